@@ -1,0 +1,52 @@
+import type { IncomingHttpHeaders } from "node:http"
+
+interface WireMessage {
+  role: string
+  content?: string | { text?: string }[] | null
+}
+
+export interface WireTool {
+  name: string
+  description: string
+  parameters: Record<string, unknown>
+}
+
+/** One request as the model received it. */
+export interface ModelRequest {
+  /** OpenCode asks for a title once per session, beside the conversation. */
+  kind: "chat" | "title"
+  sessionID: string | undefined
+  model: string
+  headers: IncomingHttpHeaders
+  /** The body, byte for byte. */
+  raw: string
+  body: Record<string, unknown>
+  system: string
+  messages: { role: string; text: string }[]
+  /** The text of the newest message, which after a tool call is the tool's result. */
+  last: string
+  tools: Record<string, WireTool>
+  receivedAt: number
+}
+
+export function describeRequest(headers: IncomingHttpHeaders, raw: string): ModelRequest {
+  const body = JSON.parse(raw) as { model: string; messages?: WireMessage[]; tools?: { function: WireTool }[] }
+  const all = (body.messages ?? []).map(({ role, content }) => ({
+    role,
+    text: Array.isArray(content) ? content.map((part) => part.text ?? "").join("\n") : (content ?? ""),
+  }))
+  const messages = all.filter(({ role }) => role !== "system")
+  return {
+    kind: !body.tools && messages[0]?.text.startsWith("Generate a title") ? "title" : "chat",
+    sessionID: headers["x-opencode-session-id"] as string | undefined,
+    model: body.model,
+    headers,
+    raw,
+    body,
+    system: all.flatMap(({ role, text }) => (role === "system" ? [text] : [])).join("\n"),
+    messages,
+    last: messages.at(-1)?.text ?? "",
+    tools: Object.fromEntries((body.tools ?? []).map((tool) => [tool.function.name, tool.function])),
+    receivedAt: Date.now(),
+  }
+}

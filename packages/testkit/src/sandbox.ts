@@ -1,0 +1,93 @@
+import { execFileSync } from "node:child_process"
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { dirname, isAbsolute, join, resolve } from "node:path"
+import { pathToFileURL } from "node:url"
+import { type Child, type ChildOptions, type Exit, startChild } from "./child.ts"
+import { installedMarker, isolatedEnv, OPENCODE_BIN, offlineConfig } from "./environment.ts"
+import { type ScriptedModel, startModel } from "./model.ts"
+
+/** Path to content. Paths start in the project, or with `~/` in the home folder. Objects are written as JSON. */
+export type Files = Record<string, string | Uint8Array | object>
+
+type PluginSpec = string | URL
+
+export interface SandboxOptions {
+  /** OpenCode's `plugin` list: npm names, absolute paths or file URLs. */
+  plugins?: (PluginSpec | [PluginSpec, object])[]
+  files?: Files
+  /** More top-level keys for OpenCode's global config. */
+  config?: Record<string, unknown>
+  env?: Record<string, string>
+}
+
+export interface Sandbox extends AsyncDisposable {
+  home: string
+  /** The project: an empty git repository. */
+  directory: string
+  env: Record<string, string>
+  model: ScriptedModel
+  path(file: string): string
+  /** A text that starts with `#!` becomes executable. */
+  write(files: Files): void
+  read(file: string): string
+  /** Starts any program in the project, with the sandbox's environment plus `env`. It ends with the sandbox. */
+  spawn(argv: readonly string[], options?: Partial<ChildOptions>): Child
+  /** Runs `opencode` with these arguments to its end. */
+  opencode(...args: string[]): Promise<Exit>
+  /** Registers work to do before the sandbox goes. */
+  onDispose(cleanUp: () => unknown): void
+  dispose(): Promise<void>
+}
+
+const toSpec = (spec: PluginSpec): string =>
+  typeof spec === "string" && isAbsolute(spec) ? pathToFileURL(spec).href : String(spec)
+
+/** A throwaway home and project, with OpenCode set up to use a scripted model. No OpenCode runs yet. */
+export async function createSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), "perks-")))
+  // The space and the accent make every test a test of such paths.
+  const [home, directory] = [join(root, "home"), join(root, "my projé")]
+  const model = await startModel()
+  const cleanUps: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }), model.close]
+
+  const sandbox: Sandbox = {
+    home,
+    directory,
+    model,
+    env: { ...isolatedEnv(home), TMPDIR: join(root, "tmp"), ...options.env },
+    path: (file) => (file.startsWith("~/") ? join(home, file.slice(2)) : resolve(directory, file)),
+    write(files) {
+      for (const [file, content] of Object.entries(files)) {
+        const data =
+          typeof content === "string" || content instanceof Uint8Array ? content : JSON.stringify(content, null, 2)
+        mkdirSync(dirname(sandbox.path(file)), { recursive: true })
+        writeFileSync(sandbox.path(file), data, {
+          mode: typeof data === "string" && data.startsWith("#!") ? 0o755 : 0o644,
+        })
+      }
+    },
+    read: (file) => readFileSync(sandbox.path(file), "utf8"),
+    spawn(argv, { cwd = directory, env, stdin } = {}) {
+      const child = startChild(argv, { cwd, stdin, env: { ...sandbox.env, ...env } })
+      cleanUps.push(() => child.kill().catch(() => {}))
+      return child
+    },
+    opencode: (...args) => sandbox.spawn([OPENCODE_BIN, ...args]).exited,
+    onDispose: (cleanUp) => void cleanUps.push(cleanUp),
+    async dispose() {
+      for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp()
+    },
+    [Symbol.asyncDispose]: () => sandbox.dispose(),
+  }
+
+  mkdirSync(join(root, "tmp"))
+  execFileSync("git", ["init", "--quiet", "--template=", directory], { env: sandbox.env })
+  const plugin = options.plugins?.map((entry) => (Array.isArray(entry) ? [toSpec(entry[0]), entry[1]] : toSpec(entry)))
+  sandbox.write({
+    "~/.config/opencode/opencode.json": { ...offlineConfig(model.url), plugin, ...options.config },
+    ...installedMarker("~/.config/opencode"),
+    ...options.files,
+  })
+  return sandbox
+}

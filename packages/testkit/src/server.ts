@@ -1,0 +1,156 @@
+import type { AssistantMessage, Message, Part, ToolPart } from "@opencode-ai/sdk/v2"
+import type { Child } from "./child.ts"
+import { OPENCODE_BIN } from "./environment.ts"
+import { freePort } from "./listen.ts"
+import type { Step } from "./model.ts"
+import type { ModelRequest } from "./requests.ts"
+import { createSandbox, type Sandbox, type SandboxOptions } from "./sandbox.ts"
+import { waitFor } from "./wait.ts"
+
+export interface HostEvent {
+  type: string
+  properties: Record<string, unknown>
+}
+
+export interface StoredMessage {
+  info: Message
+  parts: Part[]
+}
+
+/** What one prompt or command led to. */
+export interface Turn {
+  sessionID: string
+  /** The assistant's stored text. */
+  text: string
+  /** Each tool call as stored, with its output or its error. */
+  calls: { tool: string; args: unknown; output?: string; error?: string; state: ToolPart["state"] }[]
+  /** What the model was sent, less title requests. */
+  requests: ModelRequest[]
+  /** Why the turn failed, if it did. */
+  error?: string
+}
+
+/** `sessionID` goes on in that session; other fields (`agent`, `model`, `parts`, …) go into the request's body. */
+export type TurnOptions = { sessionID?: string } & Record<string, unknown>
+
+export interface OpenCode extends Sandbox {
+  /** The server's address and process. Both change on `restart`. */
+  url: string
+  server: Child
+  /** Every bus event so far. */
+  events: HostEvent[]
+  /** Calls OpenCode's HTTP API, and throws on an error status. */
+  api<Result = unknown>(method: string, path: string, body?: unknown): Promise<Result>
+  newSession(body?: object): Promise<string>
+  messages(sessionID: string): Promise<StoredMessage[]>
+  /** Sends a message and waits for the turn's end. A `script`, if given, replaces the model's. */
+  prompt(text: string, script?: Step[], options?: TurnOptions): Promise<Turn>
+  command(name: string, args?: string, script?: Step[], options?: TurnOptions): Promise<Turn>
+  /** The first event of this type, past or future, that has these properties. */
+  event(type: string, properties?: Record<string, unknown>): Promise<HostEvent>
+  /** Kills the server outright, and starts another on the same files. */
+  restart(): Promise<void>
+}
+
+async function record(url: string, events: HostEvent[]): Promise<void> {
+  const response = await fetch(`${url}/global/event`, { timeout: false } as RequestInit)
+  async function read(stream: ReadableStream<string>): Promise<void> {
+    let rest = ""
+    for await (const chunk of stream) {
+      const lines = (rest + chunk).split("\n")
+      rest = lines.pop() ?? ""
+      for (const line of lines) if (line.startsWith("data: ")) events.push(JSON.parse(line.slice(6)).payload)
+    }
+  }
+  // The stream breaks when the server is killed.
+  if (response.body) read(response.body.pipeThrough(new TextDecoderStream())).catch(() => {})
+}
+
+function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "error"> {
+  const replies = messages.filter(({ info }) => info.role === "assistant")
+  const parts = replies.flatMap((reply) => reply.parts)
+  const error = replies.map(({ info }) => (info as AssistantMessage).error).findLast(Boolean)
+  return {
+    text: parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n"),
+    calls: parts
+      .filter((part) => part.type === "tool")
+      .map(({ tool, state }) => ({
+        tool,
+        state,
+        args: state.input,
+        output: state.status === "completed" ? state.output : undefined,
+        error: state.status === "error" ? state.error : undefined,
+      })),
+    error: error && String((error.data as { message?: string }).message ?? error.name),
+  }
+}
+
+/** Starts `opencode serve` in an existing sandbox, and waits until the project's plugins have loaded. */
+export async function serve(sandbox: Sandbox): Promise<OpenCode> {
+  const events: HostEvent[] = []
+
+  async function launch(): Promise<{ url: string; server: Child }> {
+    const server = sandbox.spawn([OPENCODE_BIN, "serve", "--hostname", "127.0.0.1", "--port", String(await freePort())])
+    const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
+    const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
+    await record(url, events)
+    await (await fetch(`${url}/config`)).arrayBuffer()
+    return { url, server }
+  }
+
+  async function turn(route: string, body: object, script?: Step[], options: TurnOptions = {}): Promise<Turn> {
+    const { sessionID = await host.newSession(), ...more } = options
+    const earlier = new Set(options.sessionID ? (await host.messages(sessionID)).map(({ info }) => info.id) : [])
+    const sent = sandbox.model.requests.length
+    if (script) sandbox.model.script(...script)
+    const failure = await host.api("POST", `/session/${sessionID}/${route}`, { ...body, ...more }).then(
+      () => undefined,
+      (error: Error) => error.message,
+    )
+    const summary = summarise((await host.messages(sessionID)).filter(({ info }) => !earlier.has(info.id)))
+    const requests = sandbox.model.requests.slice(sent).filter(({ kind }) => kind === "chat")
+    return { sessionID, requests, ...summary, error: summary.error ?? failure }
+  }
+
+  const host: OpenCode = {
+    ...sandbox,
+    ...(await launch()),
+    events,
+    async api(method, path, body) {
+      const headers = { "content-type": "application/json" }
+      const response = await fetch(host.url + path, { method, headers, body: JSON.stringify(body) })
+      const text = await response.text()
+      if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`)
+      return text ? JSON.parse(text) : undefined
+    },
+    newSession: async (body = {}) => (await host.api<{ id: string }>("POST", "/session", body)).id,
+    messages: (sessionID) => host.api("GET", `/session/${sessionID}/message`),
+    prompt: (text, script, options) => turn("message", { parts: [{ type: "text", text }] }, script, options),
+    command: (command, args = "", script, options) => turn("command", { command, arguments: args }, script, options),
+    event(type, properties = {}) {
+      const fits = (event: HostEvent): boolean =>
+        event.type === type && Object.entries(properties).every(([key, value]) => event.properties[key] === value)
+      return waitFor(() => events.find(fits), `the event ${type} with ${JSON.stringify(properties)}`)
+    },
+    async restart() {
+      await host.server.kill()
+      Object.assign(host, await launch())
+    },
+  }
+  return host
+}
+
+/**
+ * The real OpenCode in a throwaway home, talking to a scripted model.
+ *
+ * @example
+ * await using opencode = await startOpenCode({ plugins: [new URL("./plugin.ts", import.meta.url)] })
+ * const turn = await opencode.prompt("List the files", [{ tool: "bash", args: { command: "ls" } }, "Done"])
+ */
+export async function startOpenCode(options?: SandboxOptions): Promise<OpenCode> {
+  const sandbox = await createSandbox(options)
+  return serve(sandbox).catch(async (error) => {
+    await sandbox.dispose()
+    throw error
+  })
+}
