@@ -1,0 +1,36 @@
+/** One comparison, both sides measured in this run. */
+export interface Row {
+  case: string
+  /** What ours is compared with. */
+  peer: string
+  ours: number
+  theirs: number
+  /** For `/s` more is better; for the others, less. */
+  unit: "ns" | "µs" | "ms" | "/s"
+  /** How many times better ours should be. "Under 2% of the peer" is 50. */
+  target?: number
+}
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN
+}
+
+export async function elapsedMs(work: () => unknown): Promise<number> {
+  const start = performance.now()
+  await work()
+  return performance.now() - start
+}
+
+/** Each contender's median over `rounds`. They take turns, so that a busy spell of the machine hits all alike. */
+export async function race<Name extends string>(
+  rounds: number,
+  contenders: Record<Name, () => Promise<number>>,
+): Promise<Record<Name, number>> {
+  const entries = Object.entries<() => Promise<number>>(contenders).map(([name, measure]) => ({
+    name,
+    measure,
+    samples: [] as number[],
+  }))
+  for (let round = 0; round < rounds; round++) for (const { measure, samples } of entries) samples.push(await measure())
+  return Object.fromEntries(entries.map(({ name, samples }) => [name, median(samples)])) as Record<Name, number>
+}

@@ -1,0 +1,7 @@
+export * from "./dispatcher.ts"
+export * from "./tool.ts"
+export type * from "./types/auth.ts"
+export type * from "./types/events.ts"
+export type * from "./types/hooks.ts"
+export type * from "./types/plugin.ts"
+export type * from "./types/shell.ts"

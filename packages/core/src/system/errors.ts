@@ -1,0 +1,14 @@
+/** The text of anything thrown. Bun's build errors and OpenCode's API errors are not instances of `Error`. */
+export function messageOf(error: unknown): string {
+  if (typeof error !== "object" || error === null) return String(error)
+  const { message, data } = error as { message?: unknown; data?: { message?: unknown } }
+  const text = data?.message ?? message
+  return typeof text === "string" ? text : JSON.stringify(error)
+}
+
+/** Rejects with `message` unless `work` settles within `ms`. The work itself is not stopped. */
+export function withDeadline<Result>(work: Promise<Result> | Result, ms: number, message: string): Promise<Result> {
+  const { promise: late, reject } = Promise.withResolvers<never>()
+  const timer = setTimeout(() => reject(new Error(message)), ms)
+  return Promise.race([work, late]).finally(() => clearTimeout(timer))
+}

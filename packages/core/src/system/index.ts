@@ -1,0 +1,7 @@
+export * from "./errors.ts"
+export * from "./files.ts"
+export * from "./folders.ts"
+export * from "./host-binary.ts"
+export * from "./lock.ts"
+export * from "./process.ts"
+export * from "./store.ts"
