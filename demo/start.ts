@@ -1,0 +1,33 @@
+import { readdirSync, statSync } from "node:fs"
+import { join, resolve } from "node:path"
+import { pathToFileURL } from "node:url"
+import { runCli } from "@agent-perks/core/cli"
+import { parseDocument } from "@agent-perks/core/config"
+import { findHostBinary } from "@agent-perks/core/system"
+import { OPENCODE_BIN } from "@agent-perks/testkit"
+import { HUB } from "./stage.ts"
+
+async function playScenes(): Promise<void> {
+  console.log("This is the real OpenCode with the Perks hub, on a copy of examples/sample-project.")
+  console.log("The model is scripted and runs on this machine, so no key is needed and nothing is spent.")
+  const scenes = join(import.meta.dirname, "scenes")
+  for (const file of readdirSync(scenes).sort()) await (await import(join(scenes, file))).default()
+  console.log("\nTo use your own project and providers: bun start <folder>")
+}
+
+/** The hub travels in the environment, which OpenCode adds to the user's config without changing a file. */
+async function openProject(folder: string, args: string[]): Promise<void> {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder`)
+  const { data } = parseDocument("OPENCODE_CONFIG_CONTENT", process.env.OPENCODE_CONFIG_CONTENT ?? "", true)
+  const config = JSON.stringify({ ...data, plugin: [data.plugin ?? [], [pathToFileURL(HUB).href]].flat() })
+  const env = { ...process.env, PWD: folder, OPENCODE_CONFIG_CONTENT: config }
+  const tui = Bun.spawn([findHostBinary() ?? OPENCODE_BIN, ...args], {
+    cwd: folder,
+    env,
+    stdio: ["inherit", "inherit", "inherit"],
+  })
+  process.exitCode = await tui.exited
+}
+
+const [folder, ...args] = process.argv.slice(2)
+await runCli(() => (folder ? openProject(resolve(folder), args) : playScenes()))

@@ -1,0 +1,94 @@
+import { expect, test } from "bun:test"
+import { pathToFileURL } from "node:url"
+import { parseDocument } from "@agent-perks/core/config"
+import { createSandbox } from "@agent-perks/testkit"
+import { HUB, perks, stamping } from "../hub.fixture.ts"
+
+const hubUrl = pathToFileURL(HUB).href
+
+test("init makes OpenCode load the hub, and is safe to repeat", async () => {
+  const saying =
+    'export default async () => ({ "chat.headers": async (_, { headers }) => { headers["x-hub"] = "on" } })'
+  await using sandbox = await createSandbox({ files: { ".tfcode/plugins/a.js": saying } })
+  expect((await perks(sandbox, "init")).stdout).toContain("Added the hub")
+  const written = sandbox.read("opencode.json")
+  expect((await perks(sandbox, "init")).stdout).toContain("already")
+  await sandbox.opencode("run", "hello")
+  expect(sandbox.model.requests.at(-1).headers["x-hub"]).toBe("on")
+  expect(sandbox.read("opencode.json")).toBe(written)
+})
+
+test.each([
+  ['{\n  // keep me\n  "plugin": [\n    "a", // keep me too\n  ],\n}\n', ["a", hubUrl]],
+  ['\uFEFF{\r\n\t"model": "x" // keep me\r\n}\r\n', [hubUrl]],
+  ['{ "plugin": [] /* keep me */ }', [hubUrl]],
+  ["// keep me", [hubUrl]],
+])("init keeps what %j holds", async (text, plugin) => {
+  await using sandbox = await createSandbox({ files: { "opencode.jsonc": text } })
+  await perks(sandbox, "init")
+  const after = sandbox.read("opencode.jsonc")
+  expect(parseDocument("", after.replace("\uFEFF", "")).data.plugin).toEqual(plugin)
+  for (const line of text.split("\n").filter((line) => line.includes("// keep"))) expect(after).toContain(line)
+  expect(after).toContain("keep me")
+  expect([after[0], /[^\r]\n/.test(after)]).toEqual([text[0], !text.includes("\r")])
+})
+
+test("init --global covers every project", async () => {
+  await using sandbox = await createSandbox()
+  await perks(sandbox, "init", "--global")
+  expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.json"))).toMatchObject({
+    plugin: [hubUrl],
+    model: "mock/m1",
+  })
+  expect(JSON.parse((await perks(sandbox, "init", "--json")).stdout).changed).toBe(false)
+})
+
+test("list shows order and source, and runs nothing", async () => {
+  await using sandbox = await createSandbox({
+    plugins: [HUB, "theirs"],
+    files: {
+      "tfcode.json": { plugin: [["b@1.0.0", { key: "hush" }], "a"] },
+      ".tfcode/plugins/a.js": "process.exit(3)",
+    },
+  })
+  const { stdout, exitCode } = await perks(sandbox, "list")
+  expect(stdout).toMatch(/1\. +b@1\.0\.0 +project +tfcode\.json\n +2\. +a +directory +\.tfcode\/plugins\n/)
+  expect(stdout).toMatch(/by itself:\n +theirs[\s\S]*Skipped:\n +a +project .*replaced by/)
+  expect(exitCode).toBe(0)
+  const json = (await perks(sandbox, "list", "--json")).stdout
+  expect(JSON.parse(json).plugins.map(({ name }) => name)).toEqual(["b", "a"])
+  expect(json).not.toContain("hush")
+})
+
+test("doctor passes a sound project, though a plugin leaves a timer", async () => {
+  await using sandbox = await createSandbox({
+    plugins: [HUB],
+    files: { ".tfcode/plugins/a.js": `setInterval(() => {}, 1000); console.log("noise")\n${stamping("a")}` },
+  })
+  const { stdout, exitCode } = await perks(sandbox, "doctor", "--json")
+  expect([JSON.parse(stdout).ok, exitCode]).toEqual([true, 0])
+  expect(stdout).toContain("Plugin a starts")
+})
+
+test("doctor names each fault and its mend, and exits non-zero", async () => {
+  await using sandbox = await createSandbox({
+    env: { PERKS_HOST_BIN: "/nonexistent/opencode" },
+    files: { ".tfcode/plugins/a.js": "export default async () => {}", ".tfcode/plugins/b.mjs": "" },
+  })
+  const { stdout, exitCode } = await perks(sandbox, "doctor")
+  for (const part of [
+    "/nonexistent/opencode does not run",
+    "→ Run: perks init",
+    "Plugin a failed to start",
+    "b.mjs is not picked up",
+  ])
+    expect(stdout).toContain(part)
+  expect(exitCode).toBe(1)
+})
+
+test.each(["init", "list", "doctor"])("%s names the line of a broken config", async (command) => {
+  await using sandbox = await createSandbox({ files: { "tfcode.json": "{\n  perks: {}\n}" } })
+  const { stdout, stderr, exitCode } = await perks(sandbox, command)
+  expect(stdout + stderr).toContain("tfcode.json:2:3: unexpected text")
+  expect(exitCode).toBe(1)
+})

@@ -1,0 +1,23 @@
+import { print } from "@agent-perks/core/cli"
+import type { Finding } from "@agent-perks/core/config"
+import { Command } from "commander"
+import { diagnose } from "../doctor.ts"
+
+const MARKS: Record<Finding["level"], string> = { ok: "✓", warning: "!", error: "✗" }
+
+const toLines = ({ level, message, fix }: Finding): string =>
+  `${MARKS[level]} ${message.replaceAll("\n", "\n  ")}${fix ? `\n  → ${fix}` : ""}`
+
+export function command(): Command {
+  return new Command()
+    .description("Checks OpenCode and your settings, then installs and starts your plugins to see that they work.")
+    .option("--json", "print JSON")
+    .action(async ({ json }: { json?: boolean }) => {
+      // What plugins print must not end up inside the JSON.
+      console.log = console.info = console.debug = console.error
+      const findings = await diagnose(process.cwd())
+      const ok = findings.every(({ level }) => level !== "error")
+      print({ ok, findings }, json, () => findings.map(toLines).join("\n"))
+      if (!ok) process.exitCode = 1
+    })
+}

@@ -1,0 +1,126 @@
+import { existsSync, readdirSync } from "node:fs"
+import { join } from "node:path"
+import { type Finding, loadConfig, type PerksConfig } from "@agent-perks/core/config"
+import { createDispatcher } from "@agent-perks/core/dispatcher"
+import { findHostBinary, messageOf, runProcess } from "@agent-perks/core/system"
+import { BUILTINS } from "./builtins.ts"
+import { pluginInput } from "./input.ts"
+import { pluginFolders } from "./loader/discover.ts"
+import type { Failure, Stage } from "./loader/failure.ts"
+import { loadPlugins, START_TIMEOUT_MS } from "./loader/load.ts"
+import { dispatchOrder } from "./loader/order.ts"
+import { isHub, type Plan, planPlugins } from "./loader/plan.ts"
+
+const TESTED_HOST = "1.19.5"
+
+const FIXES: Record<Stage, string> = {
+  config: "Correct or remove that entry",
+  install: "Check the package's name and version, and that the registry can be reached",
+  import: "Mend the plugin, add what it imports to .tfcode/package.json, or remove it",
+  start: "Mend the plugin, or remove it",
+}
+
+const ok = (message: string): Finding => ({ level: "ok", message })
+const warning = (message: string, fix?: string): Finding => ({ level: "warning", message, fix })
+const error = (message: string, fix?: string): Finding => ({ level: "error", message, fix })
+const fromFailure = ({ message, stage, source }: Failure): Finding => error(message, `${FIXES[stage]} (${source}).`)
+
+async function checkHost(): Promise<{ finding: Finding; version?: string }> {
+  const fix = "Install it with `npm i -g opencode-ai`, or set PERKS_HOST_BIN to its path."
+  const binary = findHostBinary()
+  if (!binary) return { finding: error("OpenCode is not on the PATH", fix) }
+  const result = await runProcess([binary, "--version"], { timeoutMs: 30_000 }).catch(() => undefined)
+  const version = /\d+\.\d+\.\d+/.exec(result?.stdout ?? "")?.[0]
+  if (!version) return { finding: error(`${binary} does not run, or prints no version`, fix) }
+  const old = version.localeCompare(TESTED_HOST, "en", { numeric: true }) < 0
+  return {
+    version,
+    finding: old
+      ? warning(`OpenCode ${version} is older than ${TESTED_HOST}, which Perks is tested with`, "Run: opencode upgrade")
+      : ok(`OpenCode ${version}`),
+  }
+}
+
+function checkOuter({ outer, plugins }: Plan): Finding[] {
+  const hub = outer.find(isHub)
+  const alone = plugins.length === 0 && BUILTINS.some((builtin) => outer.some(({ name }) => name === builtin.package))
+  const missing = outer.filter((listing) => listing.kind === "path" && !existsSync(listing.path))
+  return [
+    ...(hub ? [ok(`The hub is listed in ${hub.source}`)] : []),
+    ...(hub || alone
+      ? []
+      : [error("OpenCode does not load the hub here, so it ignores tfcode.json and .tfcode/", "Run: perks init")]),
+    ...missing.map(({ spec, source }) =>
+      error(`${source} lists ${spec}, which does not exist`, "Correct or remove that entry."),
+    ),
+  ]
+}
+
+/** Files that look like plugins, but that the loader passes over. */
+function checkStrays(config: PerksConfig, { plugins }: Plan): Finding[] {
+  return pluginFolders(config)
+    .filter(({ owner, path }) => owner === "tfcode" && existsSync(`${path}/.`))
+    .flatMap(({ path }) => readdirSync(path).map((name) => join(path, name)))
+    .filter(
+      (path) =>
+        /\.([cm][jt]s|[jt]sx|JS|TS)$/.test(path) ||
+        ["index.ts", "index.js"].some((index) => existsSync(join(path, index))),
+    )
+    .filter((path) => !plugins.some((plugin) => plugin.kind === "path" && plugin.path.startsWith(path)))
+    .map((path) =>
+      warning(
+        `${path} is not picked up: only top-level .ts and .js files are`,
+        'Rename it, or list its path under "plugin" in tfcode.json.',
+      ),
+    )
+}
+
+/** Starts the user's plugins for real. Builtins are not started, since they would begin to work; they have checks instead. */
+async function checkPlugins(config: PerksConfig, plan: Plan, version: string | undefined): Promise<Finding[]> {
+  const input = await pluginInput({ onLog() {} }, config)
+  const planned = plan.plugins.filter(({ kind }) => kind !== "builtin")
+  const { plugins, failures, warnings } = await loadPlugins(planned, input, config, {
+    hostVersion: async () => version,
+  })
+  await createDispatcher(dispatchOrder(plugins, START_TIMEOUT_MS)).dispose()
+  return [
+    ...plugins.map(({ name }) => ok(`Plugin ${name} starts`)),
+    ...[...plan.failures, ...failures].map(fromFailure),
+    ...warnings.map((message) => warning(message)),
+  ]
+}
+
+async function checkBuiltins(config: PerksConfig, plan: Plan): Promise<Finding[]> {
+  const findings = BUILTINS.map(async ({ perk, package: name, doctor }) => {
+    const running =
+      plan.plugins.find((plugin) => plugin.kind === "builtin" && plugin.name === perk) ??
+      plan.outer.findLast((listing) => listing.name === name)
+    if (!running || config.perks.get(perk)?.on === false) return []
+    try {
+      return (await (await doctor?.())?.checks(config, running.options)) ?? [ok(`Perk ${perk} is on`)]
+    } catch (cause) {
+      return [error(`${perk}: ${messageOf(cause)}`, `Mend that, or set perks.${perk} to false.`)]
+    }
+  })
+  return (await Promise.all(findings)).flat()
+}
+
+/** Everything that `perks doctor` reports for a project. */
+export async function diagnose(directory: string): Promise<Finding[]> {
+  const host = await checkHost()
+  let config: PerksConfig
+  try {
+    config = await loadConfig({ directory })
+  } catch (cause) {
+    return [host.finding, error(messageOf(cause), "Mend it. Until then, the hub stops every model request.")]
+  }
+  const plan = planPlugins(config, { insideOpenCode: true })
+  return [
+    host.finding,
+    ...checkOuter(plan),
+    ...config.warnings.map((message) => warning(message)),
+    ...checkStrays(config, plan),
+    ...(await checkPlugins(config, plan, host.version)),
+    ...(await checkBuiltins(config, plan)),
+  ]
+}

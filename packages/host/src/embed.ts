@@ -1,0 +1,5 @@
+export { ConfigError } from "@agent-perks/core/config"
+export { createHost, type Host, type HostOptions } from "./host.ts"
+export type { LogEntry } from "./input.ts"
+export type { Failure } from "./loader/failure.ts"
+export type { LoadedPlugin } from "./loader/load.ts"

@@ -1,0 +1,54 @@
+import type { HookName } from "@agent-perks/core"
+import { isObject, type JsonObject } from "@agent-perks/core/config"
+
+/** The output fields that OpenCode goes on reading through its own reference, so that it misses an assignment. */
+const READ_IN_PLACE: Partial<Record<HookName, readonly string[]>> = {
+  "chat.message": ["message", "parts"],
+  "command.execute.before": ["parts"],
+  "tool.execute.before": ["args"],
+  "experimental.chat.messages.transform": ["messages"],
+  "experimental.chat.system.transform": ["system"],
+}
+
+function overwrite(original: unknown, replacement: unknown, name: string): void {
+  if (Array.isArray(original) && Array.isArray(replacement)) {
+    original.length = 0
+    for (const item of replacement) original.push(item)
+  } else if (isObject(original) && isObject(replacement)) {
+    const entries = Object.entries(replacement)
+    for (const key of Object.keys(original)) delete original[key]
+    for (const [key, value] of entries)
+      Object.defineProperty(original, key, { value, writable: true, enumerable: true, configurable: true })
+  } else {
+    throw new TypeError(
+      `A plugin set ${name} to something that is not ${Array.isArray(original) ? "a list" : "an object"}`,
+    )
+  }
+}
+
+/** OpenCode's `parameters` is a schema type of its own. What plugins write, zod or JSON Schema, goes in `jsonSchema`. */
+async function moveParameters(before: JsonObject, output: JsonObject): Promise<void> {
+  const { parameters } = output
+  if (parameters === before.parameters || !isObject(parameters) || "ast" in parameters) return
+  output.parameters = before.parameters
+  output.jsonSchema =
+    "_zod" in parameters
+      ? (await import("@agent-perks/core")).tool.schema.toJSONSchema(parameters as never, { io: "input" })
+      : parameters
+}
+
+/** Runs a hook so that `output.field = value` takes effect in OpenCode, as the specification has it. */
+export async function honourAssignments(
+  hook: HookName,
+  output: JsonObject,
+  run: () => Promise<unknown>,
+): Promise<void> {
+  const before = { ...output }
+  await run()
+  if (hook === "tool.definition") await moveParameters(before, output)
+  for (const field of READ_IN_PLACE[hook] ?? []) {
+    if (output[field] === before[field]) continue
+    overwrite(before[field], output[field], `output.${field} of ${hook}`)
+    output[field] = before[field]
+  }
+}

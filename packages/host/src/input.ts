@@ -1,0 +1,48 @@
+import type { Client, PluginInput } from "@agent-perks/core"
+import type { PerksConfig } from "@agent-perks/core/config"
+
+export interface LogEntry {
+  service: string
+  level: string
+  message: string
+}
+
+export interface InputOptions extends Partial<Omit<PluginInput, "serverUrl">> {
+  /** An OpenCode server, to which the default `client` then talks. */
+  serverUrl?: URL | string
+  /** Receives `client.app.log` when there is neither a `client` nor a `serverUrl`. Default: a line on stderr. */
+  onLog?: (entry: LogEntry) => void
+}
+
+const printLog = ({ service, level, message }: LogEntry): void => console.error(`[${service}] ${level}: ${message}`)
+
+async function defaultClient({ serverUrl, onLog = printLog }: InputOptions, directory: string): Promise<Client> {
+  const { createOpencodeClient } = await import("@opencode-ai/sdk/client")
+  if (serverUrl) return createOpencodeClient({ baseUrl: String(serverUrl).replace(/\/$/, ""), directory })
+  return createOpencodeClient({
+    baseUrl: "http://localhost",
+    async fetch(request) {
+      const { pathname } = new URL(request.url)
+      if (pathname !== "/log")
+        return Response.json(
+          { message: `${pathname} needs a server: pass client or serverUrl to createHost` },
+          { status: 501 },
+        )
+      onLog(await request.json())
+      return Response.json(true)
+    },
+  })
+}
+
+/** The context that plugins get, with a default for whatever the embedding program leaves out. */
+export async function pluginInput(options: InputOptions, { directory, worktree }: PerksConfig): Promise<PluginInput> {
+  return {
+    directory,
+    worktree,
+    client: options.client ?? (await defaultClient(options, directory)),
+    project: options.project ?? { id: "global", worktree, time: { created: Date.now() } },
+    $: options.$ ?? (globalThis.Bun?.$ as unknown as PluginInput["$"]),
+    serverUrl: new URL(options.serverUrl ?? "http://localhost:4096"),
+    experimental_workspace: options.experimental_workspace ?? { register() {} },
+  }
+}

@@ -1,0 +1,61 @@
+import { existsSync } from "node:fs"
+import { basename, dirname, join } from "node:path"
+import { editDocument, readText } from "@agent-perks/core/config"
+import { type Env, folders, lineage, writeAtomic } from "@agent-perks/core/system"
+import { readManifest } from "../loader/manifest.ts"
+import type { Planned } from "../loader/plan.ts"
+import { bunInstall, type Installer, withFolderLock } from "./bun.ts"
+import { injectShims, shimOverrides, UNPUBLISHED } from "./shims.ts"
+
+/** The folders that local plugins import from: their `.tfcode` (or the global folder), and any package.json beside them. */
+export function dependencyFolders(planned: Planned[], env: Env): string[] {
+  const isRoot = (folder: string): boolean => basename(folder) === ".tfcode" || folder === folders(env).config
+  const found = planned.flatMap((plugin) => {
+    if (plugin.kind !== "path") return []
+    const beside = dirname(plugin.path)
+    const root = lineage(beside).findLast(isRoot)
+    if (!root) return []
+    return existsSync(join(beside, "package.json")) ? [root, beside] : [root]
+  })
+  return [...new Set(found)]
+}
+
+function create(file: string, lines: string[]): void {
+  if (!existsSync(file)) writeAtomic(file, `${lines.join("\n")}\n`, 0o644)
+}
+
+async function installDependencies(folder: string, installer: Installer): Promise<void> {
+  const manifest = readManifest(folder)
+  const required = Object.keys({ ...manifest?.dependencies, ...manifest?.devDependencies })
+  const names = [...required, ...Object.keys({ ...manifest?.optionalDependencies })]
+  const [file, stamp] = [join(folder, "package.json"), join(folder, "node_modules", ".perks", "installed")]
+  const isCurrent = (): boolean =>
+    readText(stamp) === readText(file, true) && required.every((name) => existsSync(join(folder, "node_modules", name)))
+  if (names.length === 0 || isCurrent()) return
+
+  await withFolderLock(folder, installer.env, async () => {
+    if (isCurrent()) return
+    // The one edit that we make: TF Code adds its own package to this file, and no registry has that.
+    const ranges = { ...manifest?.dependencies, ...manifest?.devDependencies }
+    const missing = UNPUBLISHED.filter((name) => ranges[name] !== undefined && !ranges[name].includes(":"))
+    for (const [name, path] of Object.entries(shimOverrides(folder, missing))) {
+      if (!manifest?.overrides?.[name]) editDocument(file, ["overrides", name], path)
+    }
+    const installed = readText(file, true) ?? ""
+    await bunInstall(folder, installer)
+    writeAtomic(stamp, installed, 0o644)
+  })
+}
+
+/** Installs a folder's dependencies if they have changed, and makes the plugin API importable there. */
+export async function prepareFolder(folder: string, installer: Installer): Promise<void> {
+  create(join(folder, ".gitignore"), ["node_modules", "package.json", "bun.lock", ".gitignore"])
+  // A .gitignore of the user's own is left alone, and may not cover this.
+  create(join(folder, "node_modules", ".gitignore"), ["*"])
+  try {
+    await installDependencies(folder, installer)
+  } finally {
+    // Beside the plugin files, a shim would hide a real copy that is installed one folder up.
+    if (!/^plugins?$/.test(basename(folder))) injectShims(folder)
+  }
+}

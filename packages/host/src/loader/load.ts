@@ -1,0 +1,101 @@
+import { pathToFileURL } from "node:url"
+import type { Hooks, PluginInput } from "@agent-perks/core"
+import type { PerksConfig } from "@agent-perks/core/config"
+import type { HostedInput } from "@agent-perks/core/session"
+import { withDeadline } from "@agent-perks/core/system"
+import { installPackage } from "../install/cache.ts"
+import { dependencyFolders, prepareFolder } from "../install/dependencies.ts"
+import { findEntry } from "./entry.ts"
+import { type Failure, failure, type Stage } from "./failure.ts"
+import type { Planned } from "./plan.ts"
+import { misspeltHooks, pluginFunctions, startPlugin } from "./start.ts"
+
+export const START_TIMEOUT_MS = 10_000
+const INSTALL_TIMEOUT_MS = 60_000
+
+export type LoadedPlugin = Planned & { hooks: Hooks }
+
+export interface Loaded {
+  plugins: LoadedPlugin[]
+  failures: Failure[]
+  warnings: string[]
+}
+
+export interface LoadOptions {
+  /** How long a plugin may take to import, and again to start. Default: 10,000. */
+  startTimeoutMs?: number
+  /** For packages that declare `engines.opencode`. Without it, the declaration is not checked. */
+  hostVersion?: () => Promise<string | undefined>
+}
+
+/** Installs, imports and starts plugins in order. One that fails is recorded, and the rest go on. */
+export async function loadPlugins(
+  planned: Planned[],
+  input: PluginInput,
+  config: PerksConfig,
+  options: LoadOptions = {},
+): Promise<Loaded> {
+  const { startTimeoutMs = START_TIMEOUT_MS, hostVersion } = options
+  const loaded: Loaded = { plugins: [], failures: [], warnings: [] }
+
+  async function attempt<Result>(
+    who: { name: string; source: string },
+    stage: Stage,
+    work: () => Promise<Result>,
+  ): Promise<Result | undefined> {
+    try {
+      return await work()
+    } catch (error) {
+      loaded.failures.push(failure(who, stage, error))
+      return undefined
+    }
+  }
+
+  const late = `bun install was still running after ${INSTALL_TIMEOUT_MS / 1000} s. Check the network, then start again`
+  const install = <Result>(
+    who: { name: string; source: string },
+    work: () => Promise<Result>,
+  ): Promise<Result | undefined> => attempt(who, "install", () => withDeadline(work(), INSTALL_TIMEOUT_MS, late))
+
+  // Every install ends before the first import, because Bun remembers a module that it could not find.
+  const installer = { $: input.$, env: config.env }
+  const [paths] = await Promise.all([
+    Promise.all(
+      planned.map((plugin) =>
+        plugin.kind === "npm"
+          ? install(plugin, () => installPackage(plugin, installer))
+          : plugin.kind === "path"
+            ? plugin.path
+            : undefined,
+      ),
+    ),
+    ...dependencyFolders(planned, config.env).map((source) =>
+      install({ name: `dependencies in ${source}`, source }, () => prepareFolder(source, installer)),
+    ),
+  ])
+
+  async function importPlugin(plugin: Planned, path: string | undefined): Promise<object | undefined> {
+    if (plugin.kind === "builtin") return plugin.builtin.load()
+    return path && import(pathToFileURL(await findEntry(path, hostVersion)).href)
+  }
+
+  for (const [index, plugin] of planned.entries()) {
+    const functions = await attempt(plugin, "import", async () => {
+      const module = await withDeadline(
+        importPlugin(plugin, paths[index]),
+        startTimeoutMs,
+        `its module was still loading after ${startTimeoutMs / 1000} s`,
+      )
+      return module && pluginFunctions(module)
+    })
+    const given: HostedInput = plugin.kind === "builtin" ? { ...input, perksConfig: config } : input
+    for (const [exportName, start] of functions ?? []) {
+      const named = { ...plugin, name: functions?.length === 1 ? plugin.name : `${plugin.name}#${exportName}` }
+      const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs))
+      if (!hooks) continue
+      loaded.plugins.push({ ...named, hooks })
+      loaded.warnings.push(...misspeltHooks(hooks).map((slip) => `Plugin ${named.name} ${slip}`))
+    }
+  }
+  return loaded
+}

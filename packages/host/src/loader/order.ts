@@ -1,0 +1,27 @@
+import type { HookName, Hooks, NamedHooks } from "@agent-perks/core"
+import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
+import { withDeadline } from "@agent-perks/core/system"
+import type { LoadedPlugin } from "./load.ts"
+
+type Handler = (...args: unknown[]) => unknown
+
+/** OpenCode waits for these two as it starts and stops, so one that hangs would hang it. */
+const BOUNDED: readonly HookName[] = ["config", "dispose"]
+
+/** The order in which hooks run: load order, except for a builtin that wraps all the others. */
+export function dispatchOrder(plugins: LoadedPlugin[], timeoutMs: number): NamedHooks[] {
+  const [first, middle, last]: [NamedHooks[], NamedHooks[], NamedHooks[]] = [[], [], []]
+  for (const plugin of plugins) {
+    const outermost = plugin.kind === "builtin" ? plugin.builtin.outermost : undefined
+    for (const hook of HOOK_NAMES) {
+      const bound = (plugin.hooks[hook] as Handler | undefined)?.bind?.(plugin.hooks)
+      if (!bound) continue
+      const handler: Handler = BOUNDED.includes(hook)
+        ? (input) => withDeadline(bound(input), timeoutMs, `it did not finish within ${timeoutMs / 1000} s`)
+        : bound
+      const place = outermost ? (outermost.includes(hook) ? first : last) : middle
+      place.push({ name: plugin.name, hooks: { [hook]: handler } as Hooks })
+    }
+  }
+  return [...first, ...middle, ...last]
+}

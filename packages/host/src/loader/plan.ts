@@ -1,0 +1,79 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import type { PluginOptions } from "@agent-perks/core"
+import type { PerksConfig } from "@agent-perks/core/config"
+import { BUILTINS, type BuiltinEntry } from "../builtins.ts"
+import { discover, type Listing } from "./discover.ts"
+import type { Failure } from "./failure.ts"
+
+export interface PlannedBuiltin {
+  kind: "builtin"
+  name: string
+  level: "builtin"
+  source: string
+  spec: string
+  options?: PluginOptions
+  builtin: BuiltinEntry
+}
+
+export type Planned = PlannedBuiltin | Listing
+
+export interface Plan {
+  /** What to load, in order. */
+  plugins: Planned[]
+  /** What OpenCode loads by itself, the hub included. */
+  outer: Listing[]
+  skipped: { listing: Listing; reason: string }[]
+  failures: Failure[]
+}
+
+export interface PlanOptions {
+  /** Whether we run inside OpenCode, which loads some sources by itself. */
+  insideOpenCode: boolean
+  builtins?: readonly BuiltinEntry[]
+}
+
+/** A git install is the whole repository, whose root package has another name. */
+export function isHub(listing: Listing): boolean {
+  return (
+    listing.name === "agent-perks" ||
+    (listing.kind === "path" && existsSync(join(listing.path, "packages/host/src/hub")))
+  )
+}
+
+/** Decides what loads and in which order. It installs and imports nothing. */
+export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BUILTINS }: PlanOptions): Plan {
+  const failures: Failure[] = []
+  const listings = discover(config, (failure) => failures.push(failure))
+  const outer = insideOpenCode ? listings.filter(({ owner }) => owner !== "tfcode") : []
+  const ours = listings.filter(({ owner }) => owner === "tfcode" || (owner === "shared" && !insideOpenCode))
+  const strongest = new Map(ours.map((listing) => [listing.name, listing]))
+  const theirs = new Map(outer.map((listing) => [listing.name, listing]))
+
+  const plugins = builtins.flatMap((builtin): Planned[] => {
+    const setting = config.perks.get(builtin.perk)
+    const listing = strongest.get(builtin.package)
+    const source = setting?.layer.source ?? listing?.source
+    if (!source || setting?.on === false) return []
+    const options = listing?.options ?? theirs.get(builtin.package)?.options
+    return [{ kind: "builtin", name: builtin.perk, level: "builtin", source, spec: builtin.package, options, builtin }]
+  })
+
+  function reasonToSkip(listing: Listing): string | undefined {
+    const builtin = builtins.find((entry) => entry.package === listing.name)
+    if (builtin)
+      return config.perks.get(builtin.perk)?.on === false ? `perks.${builtin.perk} is false` : "it loads as a builtin"
+    if (isHub(listing)) return "it is the hub itself"
+    if (theirs.has(listing.name)) return `OpenCode loads it from ${theirs.get(listing.name)?.source}`
+    const winner = strongest.get(listing.name) as Listing
+    return winner === listing ? undefined : `replaced by the one from ${winner.source}`
+  }
+
+  const skipped: Plan["skipped"] = []
+  for (const listing of ours) {
+    const reason = reasonToSkip(listing)
+    if (reason) skipped.push({ listing, reason })
+    else plugins.push(listing)
+  }
+  return { plugins, outer, skipped, failures }
+}

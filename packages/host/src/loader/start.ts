@@ -1,0 +1,70 @@
+import type { Hooks, Plugin, PluginInput, PluginOptions } from "@agent-perks/core"
+import { isObject, suggest } from "@agent-perks/core/config"
+import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
+import { withDeadline } from "@agent-perks/core/system"
+
+const DECLARATIONS = ["tool", "auth", "provider"]
+
+/** The plugin functions of a module, each once. A default export `{ server }` stands alone. */
+export function pluginFunctions(module: object): [exportName: string, Plugin][] {
+  const serverOf = (value: unknown): unknown => (isObject(value) ? value.server : value)
+  const { default: main } = module as { default?: unknown }
+  const alone = isObject(main) && typeof main.server === "function"
+  const found = new Map<unknown, string>()
+  for (const [name, value] of alone ? [["default", main] as const] : Object.entries(module)) {
+    const plugin = serverOf(value)
+    if (typeof plugin === "function" && !found.has(plugin)) found.set(plugin, name)
+  }
+  if (found.size === 0)
+    throw new Error("it exports no function. Export one, as in: export const MyPlugin = async () => ({})")
+  return [...found].map(([plugin, name]) => [name, plugin as Plugin])
+}
+
+/** One malformed hook or tool would fail every request of the host, so it is refused here. */
+function checkHooks(hooks: unknown): Hooks {
+  if (hooks === undefined || hooks === null)
+    throw new Error("it returned nothing. Return its hooks, or {} if it has none")
+  if (!isObject(hooks))
+    throw new Error(
+      `it returned ${Array.isArray(hooks) ? "a list" : `a ${typeof hooks}`} instead of an object of hooks`,
+    )
+  const broken = HOOK_NAMES.find((name) => hooks[name] && typeof hooks[name] !== "function")
+  if (broken) throw new Error(`its "${broken}" hook is not a function`)
+  for (const [name, tool] of Object.entries(hooks.tool ?? {})) {
+    if (typeof tool?.execute !== "function" || typeof tool.description !== "string") {
+      throw new Error(`its tool "${name}" needs a description and an execute function`)
+    }
+  }
+  const { auth } = hooks as Hooks
+  if (auth && (typeof auth.provider !== "string" || !Array.isArray(auth.methods)))
+    throw new Error('its "auth" hook needs a provider and a list of methods')
+  return hooks
+}
+
+/** A misspelt hook never runs, which for a guard goes unnoticed until it matters. */
+export function misspeltHooks(hooks: Hooks): string[] {
+  const known: string[] = [...HOOK_NAMES, ...DECLARATIONS]
+  return Object.keys(hooks).flatMap((name) => {
+    const likely = known.includes(name)
+      ? undefined
+      : (suggest(name, known) ?? known.find((hook) => hook === `experimental.${name}`))
+    return likely ? `has a hook "${name}" that never runs; did you mean "${likely}"?` : []
+  })
+}
+
+export async function startPlugin(
+  plugin: Plugin,
+  input: PluginInput,
+  options: PluginOptions | undefined,
+  timeoutMs: number,
+): Promise<Hooks> {
+  const starting = (async () => plugin(input, options))()
+  try {
+    const late = `it was still starting after ${timeoutMs / 1000} s. While starting, a plugin must not await the client, except client.app.log`
+    return checkHooks(await withDeadline(starting, timeoutMs, late))
+  } catch (error) {
+    // A plugin that was refused, or that finishes late, may still hold timers or ports.
+    starting.then((hooks) => hooks.dispose?.()).catch(() => {})
+    throw error
+  }
+}
