@@ -1,4 +1,5 @@
 export * from "./board.ts"
 export * from "./builtin.ts"
+export * from "./origin.ts"
 export * from "./permission.ts"
 export * from "./tell.ts"

@@ -1,0 +1,33 @@
+import type { Env } from "../system/folders.ts"
+
+/**
+ * Who wrote a text part of a user message. `user`: a person, now or as a job's or route's own prompt. `perks`: we did, as
+ * a continuation or a command's answer. `outside`: a stranger or a program, as a webhook's payload or a gate's output.
+ */
+export type Author = "user" | "perks" | "outside"
+
+/** The `metadata` for a text part that is not the user's own words. OpenCode stores it with the part. */
+export function writtenBy(author: Exclude<Author, "user">): { perksAuthor: Author } {
+  return { perksAuthor: author }
+}
+
+export function authorOf(part: { metadata?: Record<string, unknown> }): Author {
+  const marked = part.metadata?.perksAuthor
+  return marked === "perks" || marked === "outside" ? marked : "user"
+}
+
+/** What started an unattended host: `perks run`, a scheduled job or a gateway route. */
+export interface Starter {
+  kind: "run" | "job" | "route"
+  name: string
+}
+
+/** The variables that mark a host as unattended, and say what started it. */
+export function unattendedEnv({ kind, name }: Starter): Record<string, string> {
+  return { PERKS_UNATTENDED: "1", PERKS_STARTER: `${kind}:${name}` }
+}
+
+export function starterOf(env: Env = process.env): Starter | undefined {
+  const [, kind, name = ""] = /^(run|job|route):(.*)$/s.exec(env.PERKS_STARTER ?? "") ?? []
+  return kind ? { kind: kind as Starter["kind"], name } : undefined
+}
