@@ -1,0 +1,26 @@
+import { expect, test } from "bun:test"
+import { cpSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { createSandbox } from "@agent-perks/testkit"
+import { createHost } from "./embed.ts"
+
+const root = join(import.meta.dirname, "../../..")
+
+test("the embedding example runs on the sample project", async () => {
+  await using sandbox = await createSandbox()
+  cpSync(join(root, "examples/sample-project"), sandbox.directory, { recursive: true })
+  const { stdout } = await sandbox.spawn([process.execPath, join(root, "examples/embed.ts")]).exited
+  expect(stdout).toBe("Tools: top_words\nReading README.md: allowed\nReading .env: blocked (.env is off limits)\n")
+})
+
+test("the plugins printed in the manual work", async () => {
+  const blocks = [...readFileSync(join(root, "docs/plugins.md"), "utf8").matchAll(/```ts\n([^`]+)```/g)]
+  await using sandbox = await createSandbox({
+    files: Object.fromEntries(blocks.map(([, code], index) => [`.tfcode/plugins/${index}.ts`, code])),
+  })
+  const host = await createHost({ directory: sandbox.directory, env: sandbox.env })
+  expect(await host.tools.roll.execute({})).toMatch(/^[1-6]$/)
+  await expect(
+    host.trigger("tool.execute.before", { tool: "bash" }, { args: { command: "git push --force" } }),
+  ).rejects.toThrow("not allowed")
+})
