@@ -1,4 +1,5 @@
 import type { Perk } from "../config/perks.ts"
+import type { OutcomeRecord } from "../runner/outcomes.ts"
 import type { PluginOptions } from "../types/hooks.ts"
 import type { Client } from "../types/plugin.ts"
 
@@ -23,6 +24,8 @@ export interface Board {
   /** Sessions that nobody watches, in a host that somebody otherwise does. */
   unattended: Set<string>
   redactor?: Redactor
+  /** Each hears, once, of every goal or loop that stops. */
+  listeners: Set<(record: OutcomeRecord) => unknown>
 }
 
 // OpenCode installs each package apart, so one process may hold several copies of core. They meet under this key, whose
@@ -32,7 +35,12 @@ const KEY = Symbol.for("agent-perks.board.1")
 export function board(directory: string): Board {
   const shared = globalThis as { [KEY]?: Map<string, Board> }
   shared[KEY] ??= new Map()
-  const found = shared[KEY].get(directory) ?? { builtins: new Map(), drivers: new Map(), unattended: new Set() }
+  const found = shared[KEY].get(directory) ?? {
+    builtins: new Map(),
+    drivers: new Map(),
+    unattended: new Set(),
+    listeners: new Set(),
+  }
   shared[KEY].set(directory, found)
   return found
 }

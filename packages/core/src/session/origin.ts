@@ -31,3 +31,19 @@ export function starterOf(env: Env = process.env): Starter | undefined {
   const [, kind, name = ""] = /^(run|job|route):(.*)$/s.exec(env.PERKS_STARTER ?? "") ?? []
   return kind ? { kind: kind as Starter["kind"], name } : undefined
 }
+
+/** What the runner allows a whole unattended run. A goal or loop inside it wraps up in time. */
+export interface Allowance {
+  /** Milliseconds since the epoch. */
+  deadline?: number
+  /** Dollars. */
+  maxCost?: number
+}
+
+export function allowanceEnv(allowance: Allowance): Record<string, string> {
+  return { PERKS_ALLOWANCE: JSON.stringify(allowance) }
+}
+
+export function allowanceOf(env: Env = process.env): Allowance {
+  return JSON.parse(env.PERKS_ALLOWANCE || "{}")
+}

@@ -1,3 +1,4 @@
+import { isMainThread } from "node:worker_threads"
 import type { Client } from "../types/plugin.ts"
 
 /** Begins the name of every prompt that only a person may answer. */
@@ -7,8 +8,8 @@ export const CONSENT_PREFIX = "Perks: "
 export function oneShotRun(argv: readonly string[] = process.argv): { auto: boolean } | undefined {
   const end = argv.indexOf("--")
   const args = argv.slice(2, end < 0 ? undefined : end)
-  // Of OpenCode's flags that may come before a command, only this one takes a value.
-  const command = args.find((arg, index) => !arg.startsWith("-") && args[index - 1] !== "--log-level")
+  // Flags and their values may come before the command. The TUI has no command, and runs plugins in a worker.
+  const command = isMainThread && args.find((arg) => /^(run|serve|web|acp)$/.test(arg))
   if (command !== "run" || args.some((arg) => /^(--mini|--interactive|-i)$/.test(arg))) return undefined
   return { auto: args.some((arg) => /^--(auto|yolo|dangerously-skip-permissions)(=true)?$/.test(arg)) }
 }

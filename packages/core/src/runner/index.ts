@@ -1,0 +1,3 @@
+export * from "./outcomes.ts"
+export * from "./run.ts"
+export type * from "./types.ts"

@@ -1,0 +1,6 @@
+/** The arguments for `runProcess` that run a command line, as its author wrote it, in the system's shell. */
+export function shellArgv(command: string): [string, ...string[]] {
+  return process.platform === "win32"
+    ? ["powershell.exe", "-NoProfile", "-Command", command]
+    : ["/bin/sh", "-c", command]
+}
