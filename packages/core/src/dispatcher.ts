@@ -1,17 +1,17 @@
-import { HOOK_NAMES, HOOK_POLICY } from "./policy.ts"
+import { HOOK_NAMES, HOOK_POLICY, type Policy } from "./policy.ts"
 import type { Event } from "./types/events.ts"
 import type { HookInput, HookName, HookOutput, Hooks } from "./types/hooks.ts"
 
-export { HOOK_NAMES, HOOK_POLICY }
+export { HOOK_NAMES, HOOK_POLICY, type Policy }
 
 export interface NamedHooks {
   name: string
   hooks: Hooks
 }
 
-export interface HookFailure {
+export interface HookFailure<Name extends string = HookName> {
   plugin: string
-  hook: HookName
+  hook: Name
   error: unknown
 }
 
@@ -67,38 +67,58 @@ function printFailure({ plugin, hook, error }: HookFailure): void {
   console.error(`Plugin ${plugin} failed in its ${hook} hook:`, error)
 }
 
-/**
- * Indexes the plugins' hooks once, so that a call visits only the plugins that have that hook.
- *
- * @example
- * const dispatcher = createDispatcher([{ name: "guard", hooks }])
- * const { args } = await dispatcher.trigger("tool.execute.before", call, { args: { command: "ls" } })
- */
-export function createDispatcher(plugins: readonly NamedHooks[], options: DispatcherOptions = {}): Dispatcher {
-  const { onError = printFailure } = options
+/** The dispatch loop over any set of hooks. */
+export interface HookTable<Name extends string> {
+  /** Calls each plugin's handler in turn, and resolves to `output`. */
+  run(hook: Name, input: unknown, output: unknown): Promise<unknown>
+  /** Calls each plugin's handler without waiting. */
+  notify(hook: Name, input: unknown): void
+  has(hook: Name): boolean
+}
 
-  function handlersOf(hook: HookName): Handler[] {
+/** Indexes the hooks that `policy` names once, so that a call visits only the plugins that have that hook. */
+export function createHookTable<Name extends string>(
+  policy: Readonly<Record<Name, Policy>>,
+  plugins: readonly { name: string; hooks: Partial<Record<NoInfer<Name>, unknown>> }[],
+  onError: (failure: HookFailure<Name>) => void,
+): HookTable<Name> {
+  function handlersOf(hook: Name): Handler[] {
     const handlers = plugins.flatMap(({ name, hooks }) => {
       const found: unknown = hooks[hook]
       if (!found) return []
       if (typeof found !== "function")
         throw new TypeError(`Plugin ${name}: "${hook}" is a ${typeof found}, not a function`)
       const handler: Handler = found.bind(hooks)
-      return HOOK_POLICY[hook] === "block"
-        ? handler
-        : reporting(handler, (error) => onError({ plugin: name, hook, error }))
+      return policy[hook] === "block" ? handler : reporting(handler, (error) => onError({ plugin: name, hook, error }))
     })
     return hook === "dispose" ? handlers.reverse() : handlers
   }
 
-  const table = Object.fromEntries(HOOK_NAMES.map((hook) => [hook, handlersOf(hook)])) as Record<HookName, Handler[]>
+  const names = Object.keys(policy) as Name[]
+  const table = Object.fromEntries(names.map((hook) => [hook, handlersOf(hook)])) as Record<Name, Handler[]>
 
   return {
-    trigger: (hook, input, output) => run(table[hook] ?? [], input, output) as Promise<typeof output>,
-    emit(event) {
-      for (const listener of table.event) listener({ event }, undefined)
+    run: (hook, input, output) => run(table[hook] ?? [], input, output),
+    notify(hook, input) {
+      for (const handler of table[hook]) handler(input, undefined)
     },
     has: (hook) => table[hook].length > 0,
-    dispose: () => run(table.dispose, undefined, undefined) as Promise<void>,
+  }
+}
+
+/**
+ * Runs OpenCode's hooks, each under its policy.
+ *
+ * @example
+ * const dispatcher = createDispatcher([{ name: "guard", hooks }])
+ * const { args } = await dispatcher.trigger("tool.execute.before", call, { args: { command: "ls" } })
+ */
+export function createDispatcher(plugins: readonly NamedHooks[], options: DispatcherOptions = {}): Dispatcher {
+  const table = createHookTable(HOOK_POLICY, plugins, options.onError ?? printFailure)
+  return {
+    trigger: table.run as Dispatcher["trigger"],
+    emit: (event) => table.notify("event", { event }),
+    has: table.has,
+    dispose: () => table.run("dispose", undefined, undefined) as Promise<void>,
   }
 }

@@ -1,12 +1,14 @@
 import type { HookName } from "./types/hooks.ts"
 
+export type Policy = "block" | "report"
+
 /**
  * What a throw in each hook does. `block`: the error reaches the caller and the operation stops. `report`: the error is
  * reported with its plugin's name, and the next plugin runs.
  *
  * Gates block by throwing, and so does everything bound for the model, because skipping a failed redactor would leak.
  */
-export const HOOK_POLICY: Readonly<Record<HookName, "block" | "report">> = {
+export const HOOK_POLICY: Readonly<Record<HookName, Policy>> = {
   event: "report",
   config: "report",
   dispose: "report",
