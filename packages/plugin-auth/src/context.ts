@@ -1,0 +1,82 @@
+import type { AuthOAuthResult, PluginOptions } from "@agent-perks/core"
+import { loadConfig } from "@agent-perks/core/config"
+import { type HostedInput, log, tellUser } from "@agent-perks/core/session"
+import { type Env, messageOf } from "@agent-perks/core/system"
+import type { Settings } from "./settings.ts"
+import type { Login, LoginStore } from "./store.ts"
+
+/** An embedding host also gives its store. OpenCode's is reached through the client. */
+export type AuthInput = HostedInput & { logins?: LoginStore }
+
+export type Credentials =
+  | { key: string; metadata?: Record<string, string> }
+  | { access: string; refresh: string; expires: number; accountId?: string; enterpriseUrl?: string }
+
+/** A login that has begun: what to show the user, and the wait for its end. */
+export interface Begun {
+  url: string
+  instructions: string
+  finish(): Promise<Credentials>
+}
+
+export interface AuthContext {
+  env: Env
+  settings(): Promise<Settings>
+  save(provider: string, login: Login): Promise<void>
+  warn(message: string): void
+  /** Runs a login, in place of any earlier one. `signal` aborts with the reason when it has to stop. */
+  login(begin: (settings: Settings, signal: AbortSignal) => Promise<Begun>): Promise<AuthOAuthResult>
+  dispose(): Promise<void>
+}
+
+/** What the three plugins share. They load at every start, so settings are read only once a login or request needs them. */
+export function authContext(name: string, input: AuthInput, options: PluginOptions | undefined): AuthContext {
+  const { client, directory, worktree, perksConfig, logins } = input
+  let current: AbortController | undefined
+
+  async function settings(): Promise<Settings> {
+    const config = perksConfig ?? (await loadConfig({ directory, worktree }))
+    return config.section("auth", (await import("./settings.ts")).settingsSchema, options)
+  }
+
+  function failed(error: unknown): { type: "failed"; reason: string } {
+    const reason = `The ${name} login failed: ${messageOf(error)}`
+    // OpenCode shows no more than that a login failed.
+    if (!logins) tellUser(client, "error", reason)
+    return { type: "failed", reason }
+  }
+
+  return {
+    env: perksConfig?.env ?? process.env,
+    settings,
+    warn: (message) => log(client, "warn", message),
+    async save(provider, login) {
+      if (logins) return logins.set(provider, login)
+      await client.auth.set({ path: { id: provider }, body: login, throwOnError: true })
+    },
+    async login(begin) {
+      current?.abort(new Error("a newer login took its place"))
+      const attempt = new AbortController()
+      current = attempt
+      try {
+        const read = await settings()
+        const late = new Error(`it was not finished within ${read.loginTimeoutSeconds} s. Start it again`)
+        setTimeout(() => attempt.abort(late), read.loginTimeoutSeconds * 1000).unref()
+        const { url, instructions, finish } = await begin(read, attempt.signal)
+        const callback = (): Promise<({ type: "success" } & Credentials) | { type: "failed" }> =>
+          finish()
+            .then(
+              (credentials) => ({ type: "success" as const, ...credentials }),
+              (error) => failed(attempt.signal.reason ?? error),
+            )
+            .finally(() => attempt.abort())
+        return { url, instructions, method: "auto", callback }
+      } catch (error) {
+        const { reason } = failed(attempt.signal.reason ?? error)
+        attempt.abort()
+        throw new Error(reason)
+      }
+    },
+    dispose: async () => current?.abort(new Error("the host shut down")),
+  }
+}

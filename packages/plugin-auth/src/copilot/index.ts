@@ -1,0 +1,34 @@
+import type { Plugin } from "@agent-perks/core"
+import { authContext } from "../context.ts"
+import { PROMPTS } from "./account.ts"
+
+const PROVIDER = "github-copilot"
+
+/** The GitHub Copilot login, by GitHub's device flow. */
+export const Copilot: Plugin = async (input, options) => {
+  const context = authContext("GitHub Copilot", input, options)
+  return {
+    dispose: context.dispose,
+    auth: {
+      provider: PROVIDER,
+      methods: [
+        {
+          type: "oauth",
+          label: "GitHub device code",
+          prompts: PROMPTS,
+          authorize: (answers = {}) =>
+            context.login(async ({ copilot }, signal) =>
+              (await import("./login.ts")).beginLogin(answers, copilot, signal),
+            ),
+        },
+      ],
+      loader: async (stored) => (await import("./requests.ts")).providerOptions(stored, context),
+    },
+    // A summary's or a subagent's request ends in a user message that no person wrote, which the body does not show.
+    async "chat.headers"({ model, agent, sessionID }, { headers }) {
+      if (model?.providerID !== PROVIDER) return
+      const { data } = await input.client.session.get({ path: { id: sessionID } })
+      if (agent === "compaction" || data?.parentID) headers["x-initiator"] = "agent"
+    },
+  }
+}

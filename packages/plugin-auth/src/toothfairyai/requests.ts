@@ -1,0 +1,26 @@
+import { messageOf } from "@agent-perks/core/system"
+import type { AuthContext } from "../context.ts"
+import { providerFetch } from "../request.ts"
+import type { Login } from "../store.ts"
+import { inRegion } from "./account.ts"
+
+/** Sends the key as a header and the workspace in the body, or in the query of a request that has no JSON body. */
+export async function providerOptions(stored: () => Promise<Login | undefined>, context: AuthContext): Promise<object> {
+  const first = await stored()
+  if (first?.type !== "api") return {}
+
+  const fetch = providerFetch(async ({ url, json, send }) => {
+    const login = await stored()
+    const workspaceid = login?.type === "api" && (login.metadata?.workspaceId ?? context.env.TF_WORKSPACE_ID)
+    if (!workspaceid) throw new Error("There is no ToothFairyAI login with a workspace. Log in again")
+    if (!json) url.searchParams.set("workspaceid", workspaceid)
+    return send({ "x-api-key": login.key }, { json: json && { ...json, workspaceid } })
+  })
+  try {
+    return { fetch, baseURL: inRegion((await context.settings()).toothfairyai.modelUrl, first.metadata?.region) }
+  } catch (error) {
+    // A throw from a loader would take every other provider down too.
+    const refuse = (): Promise<never> => Promise.reject(new Error(`ToothFairyAI: ${messageOf(error)}`))
+    return { fetch: refuse, baseURL: "https://toothfairyai.invalid" }
+  }
+}
