@@ -77,7 +77,8 @@ function checkStrays(config: PerksConfig, { plugins }: Plan): Finding[] {
 
 /** Starts the user's plugins for real. Builtins are not started, since they would begin to work; they have checks instead. */
 async function checkPlugins(config: PerksConfig, plan: Plan, version: string | undefined): Promise<Finding[]> {
-  const input = await pluginInput({ onLog() {} }, config)
+  // As in OpenCode, a call of the client gets no answer while plugins start.
+  const input = await pluginInput({ onLog() {}, onCall: () => new Promise(() => {}) }, config)
   const planned = plan.plugins.filter(({ kind }) => kind !== "builtin")
   const { plugins, failures, warnings } = await loadPlugins(planned, input, config, {
     hostVersion: async () => version,
@@ -105,6 +106,16 @@ async function checkBuiltins(config: PerksConfig, plan: Plan): Promise<Finding[]
   return (await Promise.all(findings)).flat()
 }
 
+/** The logins read their settings only when used, so nothing else would show a slip in them before then. */
+async function checkLogins(config: PerksConfig, { internal }: Plan): Promise<Finding[]> {
+  try {
+    config.section("auth", (await import("@agent-perks/plugin-auth/settings")).settingsSchema, internal[0]?.options)
+    return []
+  } catch (cause) {
+    return [error(messageOf(cause), "Mend it. Until then, the logins of Perks fail.")]
+  }
+}
+
 /** Everything that `perks doctor` reports for a project. */
 export async function diagnose(directory: string): Promise<Finding[]> {
   const host = await checkHost()
@@ -120,7 +131,11 @@ export async function diagnose(directory: string): Promise<Finding[]> {
     ...checkOuter(plan),
     ...config.warnings.map((message) => warning(message)),
     ...checkStrays(config, plan),
+    ...plan.skipped
+      .filter(({ listing }) => listing.kind === "path")
+      .map(({ listing, reason }) => warning(`${listing.spec} is skipped: ${reason}`)),
     ...(await checkPlugins(config, plan, host.version)),
+    ...(await checkLogins(config, plan)),
     ...(await checkBuiltins(config, plan)),
   ]
 }

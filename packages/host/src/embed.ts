@@ -1,5 +1,8 @@
 export { ConfigError } from "@agent-perks/core/config"
+export type { Login, LoginStore } from "@agent-perks/plugin-auth/store"
 export { createHost, type Host, type HostOptions } from "./host.ts"
 export type { LogEntry } from "./input.ts"
 export type { Failure } from "./loader/failure.ts"
 export type { LoadedPlugin } from "./loader/load.ts"
+export type { Auth, PendingLogin } from "./logins.ts"
+export type { Agent, Incoming, Invoke, Messages, Transformed } from "./messages/types.ts"

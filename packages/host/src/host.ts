@@ -1,18 +1,47 @@
 import type { Dispatcher, DispatcherOptions, Event, Hooks, ToolDefinition } from "@agent-perks/core"
 import { type ConfigOptions, loadConfig, type PerksConfig } from "@agent-perks/core/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
-import { refuseRequests } from "@agent-perks/core/session"
+import { log, refuseRequests } from "@agent-perks/core/session"
+import { fileLogins, type LoginStore } from "@agent-perks/plugin-auth/store"
 import { type InputOptions, pluginInput } from "./input.ts"
 import { type Loaded, type LoadOptions, loadPlugins, START_TIMEOUT_MS } from "./loader/load.ts"
 import { dispatchOrder } from "./loader/order.ts"
 import { type PlanOptions, planPlugins } from "./loader/plan.ts"
+import { type Auth, createAuth } from "./logins.ts"
+import type { Messages } from "./messages/types.ts"
 
-export type HostOptions = ConfigOptions & InputOptions & LoadOptions & DispatcherOptions & Partial<PlanOptions>
+interface EmbedOptions {
+  /** Where `host.auth` keeps credentials. Default: a private file in the state folder. */
+  logins?: LoginStore
+  /** Whether to load TinyAGI's plugins although no config sets their perk. Default: true, except inside OpenCode. */
+  messagePlugins?: boolean
+}
+
+export type HostOptions = ConfigOptions &
+  InputOptions &
+  LoadOptions &
+  DispatcherOptions &
+  EmbedOptions &
+  Partial<PlanOptions>
 
 export interface Host extends Loaded, Dispatcher {
   config: PerksConfig
   /** Every plugin's tools. Of two with one name, the later plugin's. */
   tools: Record<string, ToolDefinition>
+  messages: Messages
+  auth: Auth
+}
+
+function notLoaded(): never {
+  throw new Error("Message plugins are not loaded in this host. Set perks.tinyagi to true")
+}
+
+const NO_MESSAGES: Messages = {
+  plugins: [],
+  transformIncoming: notLoaded,
+  transformOutgoing: notLoaded,
+  emit: notLoaded,
+  handle: notLoaded,
 }
 
 /**
@@ -25,8 +54,19 @@ export interface Host extends Loaded, Dispatcher {
  */
 export async function createHost(options: HostOptions): Promise<Host> {
   const config = await loadConfig(options)
-  const plan = planPlugins(config, { insideOpenCode: false, ...options })
-  const loaded = await loadPlugins(plan.plugins, await pluginInput(options, config), config, options)
+  const { insideOpenCode = false, messagePlugins = !insideOpenCode } = options
+  const plan = planPlugins(config, { ...options, insideOpenCode })
+  const input = await pluginInput(options, config)
+
+  const layer =
+    messagePlugins || config.perks.get("tinyagi")?.on
+      ? await (await import("./messages/start.ts")).startMessages(config, input.client, insideOpenCode)
+      : undefined
+  const messages = layer?.messages ?? NO_MESSAGES
+  const logins = options.logins ?? fileLogins(config.env, (message) => log(input.client, "error", message))
+  // OpenCode keeps its logins itself.
+  const services = { messages, logins: insideOpenCode ? undefined : logins }
+  const loaded = await loadPlugins([...plan.internal, ...plan.plugins], input, config, options, services)
 
   const guards = plan.plugins.filter((plugin) => plugin.kind === "builtin" && plugin.builtin.guard)
   const refusals = loaded.failures
@@ -44,8 +84,10 @@ export async function createHost(options: HostOptions): Promise<Host> {
   return {
     config,
     plugins: loaded.plugins,
-    failures: [...plan.failures, ...loaded.failures],
-    warnings: [...config.warnings, ...loaded.warnings],
+    failures: [...plan.failures, ...loaded.failures, ...(layer?.failures ?? [])],
+    warnings: [...config.warnings, ...loaded.warnings, ...(layer?.warnings ?? [])],
+    messages,
+    auth: createAuth(loaded.plugins, logins),
     tools: Object.assign({}, ...loaded.plugins.map(({ hooks }) => hooks.tool)),
     emit: dispatcher.emit,
     has: (hook) => dispatcher.has(hook) || isAlsoEvent(hook),
@@ -58,7 +100,7 @@ export async function createHost(options: HostOptions): Promise<Host> {
       })
     },
     dispose() {
-      disposed ??= dispatcher.dispose()
+      disposed ??= dispatcher.dispose().then(layer?.close)
       return disposed
     },
   }

@@ -5,13 +5,16 @@ import { folders } from "@agent-perks/core/system"
 import { Command } from "commander"
 import { BUILTINS } from "../builtins.ts"
 import { isHub, type Planned, planPlugins } from "../loader/plan.ts"
+import { discoverPlugins } from "../messages/discover.ts"
 
 type Row = Pick<Planned, "name" | "kind" | "level" | "source" | "spec">
 
 interface Listed {
   hubListed: boolean
+  internal: Row[]
   plugins: Row[]
   openCode: Row[]
+  messagePlugins: { name: string; source: string }[]
   skipped: (Row & { reason: string })[]
   perks: { name: string; on: boolean; description: string }[]
   problems: string[]
@@ -21,10 +24,13 @@ interface Listed {
 const row = ({ name, kind, level, source, spec }: Planned): Row => ({ name, kind, level, source, spec })
 
 function list(config: PerksConfig): Listed {
-  const { plugins, outer, skipped, failures } = planPlugins(config, { insideOpenCode: true })
+  const { internal, plugins, outer, skipped, failures } = planPlugins(config, { insideOpenCode: true })
   const specs = [...plugins, ...outer].map((plugin) => (plugin.kind === "builtin" ? plugin.spec : plugin.name))
+  const messages = config.perks.get("tinyagi")?.on ? discoverPlugins(config.env) : { found: [], warnings: [] }
   return {
     hubListed: outer.some(isHub),
+    internal: internal.map(row),
+    messagePlugins: messages.found.map(({ name, file }) => ({ name, source: file })),
     plugins: plugins.map(row),
     openCode: outer.filter((listing) => !isHub(listing)).map(row),
     skipped: skipped.map(({ listing, reason }) => ({ ...row(listing), reason })),
@@ -33,22 +39,27 @@ function list(config: PerksConfig): Listed {
       description,
       on: config.perks.get(perk)?.on ?? specs.includes(name),
     })),
-    problems: [...failures.map(({ message }) => message), ...config.warnings],
+    problems: [...failures.map(({ message }) => message), ...config.warnings, ...messages.warnings],
   }
 }
 
-function toText({ hubListed, plugins, openCode, skipped, perks, problems }: Listed): string {
+function toText({ hubListed, internal, plugins, messagePlugins, openCode, skipped, perks, problems }: Listed): string {
   const section = (title: string, rows: string[][]): string[] =>
     rows.length > 0 ? [`${title}\n${columns(rows.map((cells) => ["", ...cells]))}`] : []
   const cells = ({ name, kind, level, source, spec }: Row): string[] => [kind === "npm" ? spec : name, level, source]
   return [
+    `Always loaded, for logins: ${internal.map(({ name }) => name).join(", ")}`,
     ...section(
       "The hub loads, in this order:",
       plugins.map((plugin, index) => [`${index + 1}.`, ...cells(plugin)]),
     ),
     ...(plugins.length === 0
-      ? ["The hub has nothing to load. Put a plugin in .tfcode/plugins/, or list one in tfcode.json."]
+      ? ["The hub has nothing else to load. Put a plugin in .tfcode/plugins/, or list one in tfcode.json."]
       : []),
+    ...section(
+      "Message plugins, in this order:",
+      messagePlugins.map(({ name, source }, index) => [`${index + 1}.`, name, source]),
+    ),
     ...section("OpenCode loads by itself:", openCode.map(cells)),
     ...section(
       "Skipped:",
@@ -75,10 +86,16 @@ function shorten(path: string, config: PerksConfig): string {
 export function command(): Command {
   return new Command().option("--json", "print JSON").action(async ({ json }: { json?: boolean }) => {
     const config = await loadConfig({ directory: process.cwd() })
-    const short = <Item extends Row>(items: Item[]): Item[] =>
+    const short = <Item extends { source: string }>(items: Item[]): Item[] =>
       items.map((item) => ({ ...item, source: shorten(item.source, config) }))
     print(list(config), json, (all) =>
-      toText({ ...all, plugins: short(all.plugins), openCode: short(all.openCode), skipped: short(all.skipped) }),
+      toText({
+        ...all,
+        plugins: short(all.plugins),
+        messagePlugins: short(all.messagePlugins),
+        openCode: short(all.openCode),
+        skipped: short(all.skipped),
+      }),
     )
   })
 }

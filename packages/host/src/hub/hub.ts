@@ -5,7 +5,7 @@ import { callHost, log, refuseRequests, tellAtStart, tellUser } from "@agent-per
 import { messageOf } from "@agent-perks/core/system"
 import { createHost, type Host } from "../host.ts"
 import { honourAssignments } from "./outputs.ts"
-import { decidePermission } from "./permissions.ts"
+import { decidePermission, notePermissionReply } from "./permissions.ts"
 
 /** How many plugins' `auth` or `provider` hooks can be passed on: one for each spare export of the entry point. */
 export const SPARE_EXPORTS = 16
@@ -18,11 +18,16 @@ function forward(host: Host, client: Client): Hooks {
     ...Object.fromEntries(gates.filter((hook) => hook !== "permission.ask").map((hook) => [hook, gate(hook)])),
     tool: host.tools,
     dispose: host.dispose,
-    config: async (config) => void (await host.trigger("config", config, undefined)),
+    async config(config) {
+      await host.trigger("config", config, undefined)
+      // OpenCode sends this event to its HTTP clients only.
+      host.emit({ type: "server.connected", properties: {} })
+    },
     async event({ event }) {
       if (event.type === "permission.asked" && host.has("permission.ask")) {
         decidePermission(host, client, event.properties).catch((error) => log(client, "error", messageOf(error)))
       }
+      if (event.type === "permission.replied") notePermissionReply(event.properties)
       host.emit(event)
     },
   }
@@ -49,7 +54,9 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
     return [refuseRequests(messageOf(error))]
   }
 
-  const logins = host.plugins.filter(({ hooks }) => hooks.auth || hooks.provider)
+  // Inside OpenCode there is one internal plugin. Its login travels with the hub's own hooks, and needs no spare export.
+  const auth = host.plugins.find(({ kind }) => kind === "internal")?.hooks.auth
+  const logins = host.plugins.filter(({ kind, hooks }) => kind !== "internal" && (hooks.auth || hooks.provider))
   const problems = [
     ...host.failures.map(({ message }) => message),
     ...host.warnings,
@@ -61,5 +68,8 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
       ),
   ]
   if (problems.length > 0) tellAtStart(client, host.failures.length > 0 ? "error" : "warn", problems.join("\n"))
-  return [forward(host, client), ...logins.map(({ hooks: { auth, provider } }) => ({ auth, provider }))]
+  return [
+    { ...forward(host, client), auth },
+    ...logins.map(({ hooks }) => ({ auth: hooks.auth, provider: hooks.provider })),
+  ]
 }

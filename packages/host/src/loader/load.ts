@@ -3,8 +3,10 @@ import type { Hooks, PluginInput } from "@agent-perks/core"
 import type { PerksConfig } from "@agent-perks/core/config"
 import type { HostedInput } from "@agent-perks/core/session"
 import { withDeadline } from "@agent-perks/core/system"
+import type { LoginStore } from "@agent-perks/plugin-auth/store"
 import { installPackage } from "../install/cache.ts"
 import { dependencyFolders, prepareFolder } from "../install/dependencies.ts"
+import type { Messages } from "../messages/types.ts"
 import { findEntry } from "./entry.ts"
 import { type Failure, failure, type Stage } from "./failure.ts"
 import type { Planned } from "./plan.ts"
@@ -28,12 +30,19 @@ export interface LoadOptions {
   hostVersion?: () => Promise<string | undefined>
 }
 
+/** What the host gives its own plugins alone. */
+export interface Services {
+  messages?: Messages
+  logins?: LoginStore
+}
+
 /** Installs, imports and starts plugins in order. One that fails is recorded, and the rest go on. */
 export async function loadPlugins(
   planned: Planned[],
   input: PluginInput,
   config: PerksConfig,
   options: LoadOptions = {},
+  services: Services = {},
 ): Promise<Loaded> {
   const { startTimeoutMs = START_TIMEOUT_MS, hostVersion } = options
   const loaded: Loaded = { plugins: [], failures: [], warnings: [] }
@@ -75,6 +84,7 @@ export async function loadPlugins(
   ])
 
   async function importPlugin(plugin: Planned, path: string | undefined): Promise<object | undefined> {
+    if (plugin.kind === "internal") return plugin.load()
     if (plugin.kind === "builtin") return plugin.builtin.load()
     return path && import(pathToFileURL(await findEntry(path, hostVersion)).href)
   }
@@ -88,7 +98,8 @@ export async function loadPlugins(
       )
       return module && pluginFunctions(module)
     })
-    const given: HostedInput = plugin.kind === "builtin" ? { ...input, perksConfig: config } : input
+    const ours = plugin.kind === "builtin" || plugin.kind === "internal"
+    const given: HostedInput = ours ? { ...input, ...services, perksConfig: config } : input
     for (const [exportName, start] of functions ?? []) {
       const named = { ...plugin, name: functions?.length === 1 ? plugin.name : `${plugin.name}#${exportName}` }
       const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs))

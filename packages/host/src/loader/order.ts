@@ -8,7 +8,7 @@ type Handler = (...args: unknown[]) => unknown
 /** OpenCode waits for these two as it starts and stops, so one that hangs would hang it. */
 const BOUNDED: readonly HookName[] = ["config", "dispose"]
 
-/** The order in which hooks run: load order, except for a builtin that wraps all the others. */
+/** The order in which hooks run: load order, except for builtins that wrap the others. The first of those is outermost. */
 export function dispatchOrder(plugins: LoadedPlugin[], timeoutMs: number): NamedHooks[] {
   const [first, middle, last]: [NamedHooks[], NamedHooks[], NamedHooks[]] = [[], [], []]
   for (const plugin of plugins) {
@@ -23,5 +23,5 @@ export function dispatchOrder(plugins: LoadedPlugin[], timeoutMs: number): Named
       place.push({ name: plugin.name, hooks: { [hook]: handler } as Hooks })
     }
   }
-  return [...first, ...middle, ...last]
+  return [...first, ...middle, ...last.reverse()]
 }

@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import type { PluginOptions } from "@agent-perks/core"
 import type { PerksConfig } from "@agent-perks/core/config"
 import { BUILTINS, type BuiltinEntry } from "../builtins.ts"
+import { AUTH_PACKAGE, INTERNAL } from "../internal.ts"
 import { discover, type Listing } from "./discover.ts"
 import type { Failure } from "./failure.ts"
 
@@ -16,10 +17,18 @@ export interface PlannedBuiltin {
   builtin: BuiltinEntry
 }
 
-export type Planned = PlannedBuiltin | Listing
+export interface PlannedInternal extends Omit<PlannedBuiltin, "kind" | "level" | "builtin"> {
+  kind: "internal"
+  level: "internal"
+  load(): Promise<object>
+}
+
+export type Planned = PlannedInternal | PlannedBuiltin | Listing
 
 export interface Plan {
-  /** What to load, in order. */
+  /** The auth plugins, which load first whatever the config says. */
+  internal: PlannedInternal[]
+  /** What to load after them, in order. */
   plugins: Planned[]
   /** What OpenCode loads by itself, the hub included. */
   outer: Listing[]
@@ -41,6 +50,15 @@ export function isHub(listing: Listing): boolean {
   )
 }
 
+const isSameCode = (a: Listing, b: Listing): boolean =>
+  a.kind === "path" && b.kind === "path" ? a.path === b.path : a.kind === b.kind
+
+/** One name is one plugin, except that one list may name files in different folders that happen to share theirs. */
+function replaces(other: Listing, listing: Listing): boolean {
+  const apart = other.kind === "path" && listing.kind === "path" && dirname(other.path) !== dirname(listing.path)
+  return other.name === listing.name && !(apart && other.source === listing.source)
+}
+
 /** Decides what loads and in which order. It installs and imports nothing. */
 export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BUILTINS }: PlanOptions): Plan {
   const failures: Failure[] = []
@@ -49,6 +67,13 @@ export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BU
   const ours = listings.filter(({ owner }) => owner === "tfcode" || (owner === "shared" && !insideOpenCode))
   const strongest = new Map(ours.map((listing) => [listing.name, listing]))
   const theirs = new Map(outer.map((listing) => [listing.name, listing]))
+
+  const internal = INTERNAL.filter(({ inOpenCode }) => !(inOpenCode && insideOpenCode)).map(
+    ({ name, spec, load }): PlannedInternal => {
+      const { options } = strongest.get(AUTH_PACKAGE) ?? theirs.get(AUTH_PACKAGE) ?? {}
+      return { kind: "internal", level: "internal", source: "always on", name, spec, load, options }
+    },
+  )
 
   const plugins = builtins.flatMap((builtin): Planned[] => {
     const setting = config.perks.get(builtin.perk)
@@ -63,10 +88,14 @@ export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BU
     const builtin = builtins.find((entry) => entry.package === listing.name)
     if (builtin)
       return config.perks.get(builtin.perk)?.on === false ? `perks.${builtin.perk} is false` : "it loads as a builtin"
+    if (listing.name === AUTH_PACKAGE) return "it is always loaded"
     if (isHub(listing)) return "it is the hub itself"
-    if (theirs.has(listing.name)) return `OpenCode loads it from ${theirs.get(listing.name)?.source}`
-    const winner = strongest.get(listing.name) as Listing
-    return winner === listing ? undefined : `replaced by the one from ${winner.source}`
+    // What OpenCode loads cannot be replaced, but a weaker source's file of the same name must not displace ours.
+    const outside = theirs.get(listing.name)
+    if (outside && (isSameCode(outside, listing) || listings.indexOf(outside) > listings.indexOf(listing)))
+      return `OpenCode loads it from ${outside.source}`
+    const winner = ours.findLast((other) => replaces(other, listing))
+    return winner === listing ? undefined : `replaced by the one from ${winner?.source}`
   }
 
   const skipped: Plan["skipped"] = []
@@ -75,5 +104,5 @@ export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BU
     if (reason) skipped.push({ listing, reason })
     else plugins.push(listing)
   }
-  return { plugins, outer, skipped, failures }
+  return { internal, plugins, outer, skipped, failures }
 }

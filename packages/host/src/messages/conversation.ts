@@ -1,0 +1,75 @@
+import { response } from "./flow.ts"
+import type { HookContext, Messages } from "./types.ts"
+
+/** All that follows from a user's message, subagents and continuations included. */
+interface Conversation {
+  /** The id of the user's session, which is also the team's. */
+  id: string
+  context: HookContext
+  steps: number
+  team?: Set<string>
+}
+
+/** One session's part in a conversation. A subagent's has a `parent`. */
+export interface Seat {
+  conversation: Conversation
+  parent?: Seat
+  /** The agent that spoke last since the user did. */
+  agent?: string
+  /** The agent at work, and its own words so far. */
+  step?: { agent: string; texts: string[] }
+  /** What the user has been shown since the session was last idle. */
+  reply?: { agent: string; texts: string[] }
+  /** Whether the model is writing a compaction's summary. */
+  summarising?: boolean
+}
+
+type Emit = Messages["emit"]
+
+const joined = (texts: string[]): ReturnType<typeof response> => response(texts.join("\n\n"))
+
+function finishStep(emit: Emit, seat: Seat): void {
+  if (!seat.step) return
+  const { agent, texts } = seat.step
+  seat.step = undefined
+  emit("chain_step_done", { agentId: agent, agentName: agent, ...joined(texts) })
+}
+
+function handOff(emit: Emit, conversation: Conversation, teamName: string, fromAgent: string, toAgent: string): void {
+  const teamId = conversation.id
+  if (!conversation.team) {
+    conversation.team = new Set([fromAgent, toAgent])
+    emit("team_chain_start", { teamId, teamName, agents: [...conversation.team], leader: fromAgent })
+  }
+  conversation.team.add(fromAgent).add(toAgent)
+  emit("chain_handoff", { teamId, fromAgent, toAgent })
+}
+
+/** Notes that `agent` is calling the model. If it was not at work already, that begins a step, and may be a handoff. */
+export function atWork(emit: Emit, seat: Seat, agent: string, teamName: string): void {
+  const previous = seat.agent
+  seat.agent = agent
+  if (seat.step?.agent === agent) return
+  finishStep(emit, seat)
+  const fromAgent = previous === agent ? undefined : (previous ?? seat.parent?.step?.agent)
+  if (fromAgent) handOff(emit, seat.conversation, teamName, fromAgent, agent)
+  seat.step = { agent, texts: [] }
+  seat.conversation.steps++
+  emit("chain_step_start", { agentId: agent, agentName: agent, fromAgent: fromAgent ?? null })
+}
+
+/** Ends the session's step and announces its reply, if it has either. */
+export function atRest(emit: Emit, seat: Seat): void {
+  finishStep(emit, seat)
+  if (!seat.reply) return
+  const { agent, texts } = seat.reply
+  const { channel, sender, messageId } = seat.conversation.context
+  seat.reply = undefined
+  emit("response_ready", { channel, sender, agentId: agent, messageId, ...joined(texts) })
+}
+
+export function leave(emit: Emit, seat: Seat): void {
+  atRest(emit, seat)
+  const { id, team, steps } = seat.conversation
+  if (team && !seat.parent) emit("team_chain_end", { teamId: id, totalSteps: steps, agents: [...team] })
+}
