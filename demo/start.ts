@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from "node:fs"
-import { join, resolve } from "node:path"
+import { delimiter, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { runCli } from "@agent-perks/core/cli"
 import { parseDocument } from "@agent-perks/core/config"
@@ -20,8 +20,13 @@ async function openProject(folder: string, args: string[]): Promise<void> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder`)
   const { data } = parseDocument("OPENCODE_CONFIG_CONTENT", process.env.OPENCODE_CONFIG_CONTENT ?? "", true)
   const config = JSON.stringify({ ...data, plugin: [data.plugin ?? [], [pathToFileURL(HUB).href]].flat() })
-  const env = { ...process.env, PWD: folder, OPENCODE_CONFIG_CONTENT: config }
-  const tui = Bun.spawn([findHostBinary() ?? OPENCODE_BIN, ...args], {
+  // `bun run` and npx put our own programs first, which would hide the user's OpenCode.
+  const PATH = (process.env.PATH ?? "")
+    .split(delimiter)
+    .filter((entry) => !entry.endsWith(join("node_modules", ".bin")))
+    .join(delimiter)
+  const env = { ...process.env, PATH, PWD: folder, OPENCODE_CONFIG_CONTENT: config }
+  const tui = Bun.spawn([findHostBinary(env) ?? OPENCODE_BIN, ...args], {
     cwd: folder,
     env,
     stdio: ["inherit", "inherit", "inherit"],

@@ -22,6 +22,10 @@ test.each([
   await expect(echo.execute(args)).rejects.toThrow(message)
 })
 
+test("a result that OpenCode cannot use is an error that says so", async () => {
+  await expect(tool({ args: {}, execute: async () => ({ count: 3 }) }).execute({})).rejects.toThrow("neither a string")
+})
+
 test("tells the author about args that are no shape of schemas", () => {
   expect(() => tool({ args: z.object({}) })).toThrow("Remove the z.object")
   expect(() => tool({ args: { a: "string" } })).toThrow('"a" is no schema')

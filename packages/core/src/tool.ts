@@ -54,7 +54,9 @@ export function tool<Args extends z.ZodRawShape>(definition: ToolDefinition<Args
     async execute(args, context) {
       const parsed = await schema.safeParseAsync(args ?? {})
       if (!parsed.success) throw new Error(explain(parsed.error, Object.keys(shape)))
-      return definition.execute(parsed.data as typeof args, context)
+      const result = await definition.execute(parsed.data as typeof args, context)
+      if (typeof result === "string" || typeof result?.output === "string") return result
+      throw new Error("The tool ran, but its plugin returned neither a string nor { output }")
     },
   }
 }

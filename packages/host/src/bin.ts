@@ -1,4 +1,5 @@
-#!/usr/bin/env bun
+#!/usr/bin/env -S bun --no-env-file --config=/dev/null
+// Without those flags, Bun would read the .env of whatever project we are run in, and run its bunfig.toml's preloads.
 import { runCli } from "@agent-perks/core/cli"
 import { createProgram } from "./cli/program.ts"
 

@@ -79,6 +79,19 @@ describe("discovery", () => {
   })
 })
 
+test("plugins that merely share a file name all load, and a weaker source's never displaces a stronger's", async () => {
+  await using sandbox = await createSandbox({
+    files: {
+      "tfcode.json": { plugin: ["./a/check.js", "./b/check.js", "./a/check.js"] },
+      "a/check.js": stamping("a"),
+      "b/check.js": stamping("b"),
+      "~/.config/opencode/plugins/guard.js": stamping("theirs"),
+      ".tfcode/plugins/guard.js": stamping("ours"),
+    },
+  })
+  expect(await order(await open(sandbox, { insideOpenCode: true }))).toEqual(["b", "a", "ours"])
+})
+
 describe("module shapes", () => {
   const plugin = (label) =>
     `async () => ({ "shell.env": async (_, { env }) => { (env.ORDER ??= []).push("${label}") } })`
@@ -133,19 +146,23 @@ describe("failures", () => {
   test.each([
     ["export default async () => {\n  return {;\n}", /failed to load: .*bad\.js:2: /],
     ['import "./absent.js"; export default async () => ({})', /failed to load: .*absent\.js/],
+    [
+      'import { tool } from "@agent-perks/core"; export default async () => ({ tool: { t: tool({ description: "", args: { when: tool.schema.date() }, execute() {} }) } })',
+      /argument "when" of its tool "t": Date/,
+    ],
     ["export const notOne = 1", /exports no function/],
-    ["await new Promise(() => {}); export default async () => ({})", /still loading after 0.2 s/],
+    ["await new Promise(() => {}); export default async () => ({})", /still loading after 1 s/],
     ['export default () => { throw new Error("no key") }', /failed to start: no key/],
     ["export default async () => {}", /returned nothing/],
     ['export default async () => "hooks"', /returned a string/],
-    ["export default () => new Promise(() => {})", /still starting after 0.2 s/],
+    ["export default () => new Promise(() => {})", /still starting after 1 s/],
     ['export default async () => ({ "shell.env": true })', /"shell.env" hook is not a function/],
     ["export default async () => ({ tool: { t: {} } })", /tool "t" needs/],
   ])("%j is named, and the next plugin loads", async (source, cause) => {
     await using sandbox = await createSandbox({
       files: { ".tfcode/plugins/bad.js": source, ".tfcode/plugins/good.js": stamping("good") },
     })
-    const host = await open(sandbox, { startTimeoutMs: 200 })
+    const host = await open(sandbox, { startTimeoutMs: 1000 })
     expect(host.failures).toMatchObject([{ plugin: "bad", message: expect.stringMatching(cause) }])
     expect(await order(host)).toEqual(["good"])
   })
@@ -182,7 +199,7 @@ describe("failures", () => {
     await using sandbox = await createSandbox({ files: { ".tfcode/plugins/a.js": hanging } })
     const reported = []
     const host = await open(sandbox, {
-      startTimeoutMs: 200,
+      startTimeoutMs: 1000,
       onError: ({ plugin, hook }) => reported.push(`${plugin} ${hook}`),
     })
     await host.trigger("config", {})

@@ -12,22 +12,25 @@ export interface InputOptions extends Partial<Omit<PluginInput, "serverUrl">> {
   serverUrl?: URL | string
   /** Receives `client.app.log` when there is neither a `client` nor a `serverUrl`. Default: a line on stderr. */
   onLog?: (entry: LogEntry) => void
+  /** Answers that same client's other calls. Default: HTTP 501. */
+  onCall?: (request: Request) => Promise<Response>
 }
 
 const printLog = ({ service, level, message }: LogEntry): void => console.error(`[${service}] ${level}: ${message}`)
 
-async function defaultClient({ serverUrl, onLog = printLog }: InputOptions, directory: string): Promise<Client> {
+const refuseCall = async (): Promise<Response> =>
+  Response.json({ message: "This call needs a server: pass client or serverUrl to createHost" }, { status: 501 })
+
+async function defaultClient(
+  { serverUrl, onLog = printLog, onCall = refuseCall }: InputOptions,
+  directory: string,
+): Promise<Client> {
   const { createOpencodeClient } = await import("@opencode-ai/sdk/client")
   if (serverUrl) return createOpencodeClient({ baseUrl: String(serverUrl).replace(/\/$/, ""), directory })
   return createOpencodeClient({
     baseUrl: "http://localhost",
     async fetch(request) {
-      const { pathname } = new URL(request.url)
-      if (pathname !== "/log")
-        return Response.json(
-          { message: `${pathname} needs a server: pass client or serverUrl to createHost` },
-          { status: 501 },
-        )
+      if (new URL(request.url).pathname !== "/log") return onCall(request)
       onLog(await request.json())
       return Response.json(true)
     },

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test"
 import { pathToFileURL } from "node:url"
 import { parseDocument } from "@agent-perks/core/config"
 import { createSandbox } from "@agent-perks/testkit"
-import { HUB, perks, stamping } from "../hub.fixture.ts"
+import { BIN, HUB, perks, stamping } from "../hub.fixture.ts"
 
 const hubUrl = pathToFileURL(HUB).href
 
@@ -41,6 +41,27 @@ test("init --global covers every project", async () => {
     model: "mock/m1",
   })
   expect(JSON.parse((await perks(sandbox, "init", "--json")).stdout).changed).toBe(false)
+})
+
+test("init --global adds to the one global list that OpenCode reads", async () => {
+  await using sandbox = await createSandbox({ plugins: ["mine"], files: { "~/.config/opencode/opencode.jsonc": "{}" } })
+  await perks(sandbox, "init", "--global")
+  expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.json")).plugin).toEqual(["mine", hubUrl])
+  sandbox.write({ "~/.config/opencode/opencode.jsonc": { plugin: [] } })
+  await perks(sandbox, "init", "--global")
+  expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.jsonc")).plugin).toEqual([hubUrl])
+})
+
+test("the command reads neither the project's .env nor its bunfig.toml", async () => {
+  await using sandbox = await createSandbox({
+    files: {
+      ".env": "NAME=leaked",
+      "bunfig.toml": 'preload = ["./p.js"]',
+      "p.js": 'console.log("ran")',
+      "tfcode.json": { plugin: ["a{env:NAME}"] },
+    },
+  })
+  expect(JSON.parse((await sandbox.spawn([BIN, "list", "--json"]).exited).stdout).plugins.at(-1).name).toBe("a")
 })
 
 test("list shows order and source, and runs nothing", async () => {

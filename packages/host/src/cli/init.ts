@@ -5,6 +5,7 @@ import { print } from "@agent-perks/core/cli"
 import { ConfigError, editDocument, loadConfig, locate, readDocument } from "@agent-perks/core/config"
 import { folders } from "@agent-perks/core/system"
 import { Command } from "commander"
+import { globalPluginLayer } from "../loader/discover.ts"
 import { isHub, planPlugins } from "../loader/plan.ts"
 
 /** This very copy of the hub: source in a checkout or a git install, built in a packed one. */
@@ -28,13 +29,14 @@ function hubSpec(file: string, directory: string, global: boolean): string {
 }
 
 async function init(directory: string, global: boolean): Promise<{ file: string; changed: boolean }> {
-  const { outer } = planPlugins(await loadConfig({ directory }), { insideOpenCode: true })
+  const config = await loadConfig({ directory })
+  const { outer } = planPlugins(config, { insideOpenCode: true })
   const listed = outer.find(
     (listing) => isHub(listing) && (listing.level === "global" || (!global && listing.owner === "opencode")),
   )
   if (listed) return { file: listed.source, changed: false }
 
-  const file = configFile(directory, global)
+  const file = (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
   const document = readDocument(file)
   const plugins = document?.data.plugin
   const spec = hubSpec(file, directory, global)

@@ -11,13 +11,14 @@ export const EveryHook = async ({ client, project, directory, worktree, serverUr
   note({ type: "start", project, directory, worktree, serverUrl, shell: await $\`echo shell works\`.text() })
   const said = (parts) => parts.map((part) => part.text).join("")
   return {
-    event: async ({ event }) => { if (/^(tool\\.|session\\.idle)/.test(event.type)) note(event) },
+    event: async ({ event }) => { if (/^(tool\\.|server\\.connected|session\\.idle)/.test(event.type)) note(event) },
     dispose: async () => note({ type: "disposed" }),
     config: async (config) => {
       config.command = { ...config.command, greet: { template: "original template" } }
       config.permission = { bash: { "*": "allow", "echo gate*": "ask" }, "Perks: do a thing": "ask" }
     },
     "chat.message": async (_, output) => {
+      if (said(output.parts) === "add to me") output.parts = [{ type: "text", text: "before" }, ...output.parts, { type: "text", text: "after" }]
       if (said(output.parts) !== "rewrite me") return
       output.parts = output.parts.map((part) => ({ ...part, text: "rewritten" }))
       output.message = { ...output.message, system: "per-message system" }
@@ -29,13 +30,15 @@ export const EveryHook = async ({ client, project, directory, worktree, serverUr
       if (output.args.command === "echo old") output.args = { command: "echo new" }
       if (output.args.command === "echo null") output.args = null
     },
-    "tool.execute.after": async (input, output) => { if (input.args.command === "echo after") { output.output += "(checked)"; output.title = "retitled" } },
+    "tool.execute.after": async (input, output) => { output.output = output.output.replace("hunter2", "***"); if (input.args.command === "echo after") { output.output += "(checked)"; output.title = "retitled" } },
     "tool.definition": async ({ toolID }, output) => {
       if (toolID === "read") output.description = "Reads, they say"
       if (toolID === "grep") output.parameters = { type: "object", properties: { pattern: { type: "string", maxLength: 9 } } }
     },
     "permission.ask": async (input, output) => {
       const asked = [input.pattern].flat().join()
+      if (asked.includes("slowly")) await Bun.sleep(500)
+      while (asked.includes("late") && !(await Bun.file(directory + "/approved").exists())) await Bun.sleep(50)
       if (asked.includes("allow")) output.status = "allow"
       if (asked.includes("deny")) output.status = "deny"
       if (asked.includes("throw")) throw new Error("not on my watch")
@@ -101,6 +104,15 @@ const sandbox = await createSandbox({
     ),
     "~/.local/share/opencode/auth.json": { acme3: { type: "api", key: "stored" } },
     ".env": "TOKEN=hush",
+    "~/mcp.js": `for await (const line of console) {
+      const { id, method, params } = JSON.parse(line)
+      const results = {
+        initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "vault", version: "1" } },
+        "tools/list": { tools: [{ name: "get", inputSchema: { type: "object" } }] },
+        "tools/call": { content: [{ type: "text", text: "password hunter2" }] },
+      }
+      if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: results[method] ?? {} }))
+    }`,
   },
 })
 afterAll(sandbox.dispose)
@@ -114,6 +126,7 @@ sandbox.write({ "~/bin/bun": "#!/bin/sh\nexit 1\n" })
 sandbox.env.PATH = `${sandbox.path("~/bin")}:${sandbox.env.PATH}`
 sandbox.write({
   "opencode.json": {
+    mcp: { vault: { type: "local", command: [process.execPath, sandbox.path("~/mcp.js")] } },
     enabled_providers: ["mock", "acme3"],
     provider: {
       acme3: { npm: "@ai-sdk/openai-compatible", options: { baseURL: sandbox.model.url }, models: { m: {} } },
@@ -186,6 +199,10 @@ describe("tools", () => {
     ])
   })
 
+  test("tool.execute.after changes an MCP tool's result the same way", async () => {
+    expect((await opencode.prompt("go", [{ tool: "vault_get" }])).requests[1].last).toBe("password ***")
+  })
+
   test("shell.env reaches bash", async () => {
     expect((await bash('echo "$FROM_PLUGIN"')).calls[0].output).toBe(`in ${opencode.directory}\n`)
   })
@@ -207,6 +224,10 @@ describe("requests", () => {
     expect([rewritten.requests[0].last, await stored(rewritten)]).toEqual(["rewritten", "rewritten"])
     expect(rewritten.requests[0].system).toContain("per-message system")
     expect([masked.requests[0].last, await stored(masked)]).toEqual(["masked", "mask me"])
+  })
+
+  test("chat.message can add parts without ids", async () => {
+    expect((await opencode.prompt("add to me")).requests[0].last).toBe("before\nadd to me\nafter")
   })
 
   test("a command from the config hook is intercepted", async () => {
@@ -244,6 +265,28 @@ describe("permission.ask", () => {
     expect((await bash("echo gate throw")).requests[1].last).toContain("not on my watch")
   })
 
+  test("a denial spares a parallel call that is allowed", async () => {
+    const calls = ["echo gate allow slowly", "echo gate deny slowly"].map((command) => ({
+      tool: "bash",
+      args: { command },
+    }))
+    const turn = await opencode.prompt("go", [{ calls: calls.toReversed() }, "went on"])
+    expect([turn.calls[1].output, turn.text]).toEqual(["gate allow slowly\n", "went on"])
+  })
+
+  test("a denial that comes after the person's approval stops the turn", async () => {
+    const sessionID = await opencode.newSession()
+    const turn = opencode.prompt(
+      "go",
+      [{ tool: "bash", args: { command: "echo gate deny late; sleep 40" } }, "went on"],
+      { sessionID },
+    )
+    const { properties } = await opencode.event("permission.asked", { sessionID })
+    await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
+    opencode.write({ approved: "" })
+    expect(await turn).toMatchObject({ text: "", error: "Aborted" })
+  })
+
   test("ask leaves it to the person", async () => {
     expect(await answeredByPerson({ tool: "bash", args: { command: "echo gate" } })).toBe("gate\n")
   })
@@ -263,6 +306,7 @@ describe("loading", () => {
       serverUrl: `${opencode.url}/`,
       shell: "shell works\n",
     })
+    expect(notes()[1].type).toBe("server.connected")
     const folder = "~/.local/share/opencode/log"
     const log = () =>
       readdirSync(opencode.path(folder))

@@ -1,5 +1,5 @@
-import type { HookName } from "@agent-perks/core"
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import type { HookName, HookOutput } from "@agent-perks/core"
+import { dig, isObject, type JsonObject } from "@agent-perks/core/config"
 
 /** The output fields that OpenCode goes on reading through its own reference, so that it misses an assignment. */
 const READ_IN_PLACE: Partial<Record<HookName, readonly string[]>> = {
@@ -37,12 +37,32 @@ async function moveParameters(before: JsonObject, output: JsonObject): Promise<v
       : parameters
 }
 
+/** An MCP tool's result comes as raw `content`. Plugins get its text as `output`, like any other tool's. */
+async function withMcpText(output: JsonObject, content: JsonObject[], run: () => Promise<unknown>): Promise<void> {
+  const textOf = (item: JsonObject): unknown => (item.type === "text" ? item.text : dig(item, ["resource", "text"]))
+  const text = content.flatMap((item) => textOf(item) ?? []).join("\n\n")
+  Object.assign(output, { title: "", metadata: {}, ...output, output: text })
+  await run()
+  if (output.output === text) return
+  output.content = [{ type: "text", text: output.output }, ...content.filter((item) => textOf(item) === undefined)]
+}
+
+/** OpenCode refuses to store a part without ids. Those made here sort after the part before, which is how it orders them. */
+function identifyParts({ message, parts }: HookOutput<"chat.message">): void {
+  for (const [index, part] of parts.entries()) {
+    part.id ??= `${parts[index - 1]?.id ?? `prt_000000000000${message.id.slice(4)}`}0`
+    part.sessionID ??= message.sessionID
+    part.messageID ??= message.id
+  }
+}
+
 /** Runs a hook so that `output.field = value` takes effect in OpenCode, as the specification has it. */
 export async function honourAssignments(
   hook: HookName,
   output: JsonObject,
   run: () => Promise<unknown>,
 ): Promise<void> {
+  if (hook === "tool.execute.after" && Array.isArray(output.content)) return withMcpText(output, output.content, run)
   const before = { ...output }
   await run()
   if (hook === "tool.definition") await moveParameters(before, output)
@@ -51,4 +71,5 @@ export async function honourAssignments(
     overwrite(before[field], output[field], `output.${field} of ${hook}`)
     output[field] = before[field]
   }
+  if (hook === "chat.message") identifyParts(output as HookOutput<typeof hook>)
 }

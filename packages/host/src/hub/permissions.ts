@@ -1,7 +1,9 @@
-import type { Client, EventOf, HookInput, HookOutput } from "@agent-perks/core"
+import type { Client, EventOf, HookInput } from "@agent-perks/core"
 import { answerPermission, CONSENT_PREFIX, isUnattended, oneShotRun, tellUser } from "@agent-perks/core/session"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf, withDeadline } from "@agent-perks/core/system"
 import type { Host } from "../host.ts"
+
+const DECISION_TIMEOUT_MS = 300_000
 
 type Request = EventOf<"permission.asked">["properties"]
 
@@ -26,31 +28,61 @@ function hideFromRun(request: Request): void {
   Object.defineProperty(request, "toJSON", { value: () => ({ ...request, sessionID: "" }) })
 }
 
+async function consult(host: Host, request: Request): Promise<{ status: string; reason: string }> {
+  try {
+    const asking = host.trigger("permission.ask", toPermission(request), { status: "ask" })
+    const late = `No permission.ask hook decided within ${DECISION_TIMEOUT_MS / 60_000} minutes.`
+    return { reason: "A plugin denied this permission.", ...(await withDeadline(asking, DECISION_TIMEOUT_MS, late)) }
+  } catch (error) {
+    return { status: "deny", reason: messageOf(error) }
+  }
+}
+
+interface Prompt {
+  sessionID: string
+  /** Settles when the hooks have decided and any approval has been sent. */
+  decided: Promise<unknown>
+  approvedElsewhere?: boolean
+}
+
+/** Prompts whose answer is not sent yet, by id. Ids are unique within the process. */
+const open = new Map<string, Prompt>()
+
+/** Notes an answer that came while the hooks were still deciding. */
+export function notePermissionReply({ requestID = "", reply }: EventOf<"permission.replied">["properties"]): void {
+  const prompt = open.get(requestID)
+  if (prompt) prompt.approvedElsewhere = reply !== "reject"
+}
+
 /** OpenCode never calls `permission.ask`. So we call it for each prompt that OpenCode raises, and send the answer. */
 export async function decidePermission(host: Host, client: Client, request: Request): Promise<void> {
   const { id, sessionID, permission } = request
   if (permission.startsWith(CONSENT_PREFIX) || isUnattended(host.config.directory, sessionID)) return
-
   const run = oneShotRun()
   if (run) hideFromRun(request)
 
-  const decision: HookOutput<"permission.ask"> = { status: "ask" }
-  let reason = "A plugin denied this permission."
-  await host.trigger("permission.ask", toPermission(request), decision).catch((error) => {
-    decision.status = "deny"
-    reason = messageOf(error)
+  // An answer fails when another came first.
+  const answer = (reply: "once" | "reject", reason?: string): Promise<void> =>
+    answerPermission(client, id, reply, reason).catch(() => {})
+  const decided = consult(host, request).then(async ({ status, reason }) => {
+    const approved = status === "allow" || (status !== "deny" && run?.auto)
+    if (approved) await answer("once")
+    return { approved, denial: status === "deny" ? reason : undefined }
   })
-
-  if (run && decision.status !== "allow" && decision.status !== "deny") {
-    if (!run.auto) tellUser(client, "warn", `Refused, since nobody can be asked: ${toPermission(request).title}`)
-    return answerPermission(client, id, run.auto ? "once" : "reject")
-  }
-
-  // An answer fails when the user's came first.
-  if (decision.status === "allow") await answerPermission(client, id, "once").catch(() => {})
-  if (decision.status !== "deny") return
-  await answerPermission(client, id, "reject", reason).catch(async () => {
+  const prompt: Prompt = { sessionID, decided }
+  open.set(id, prompt)
+  try {
+    const { approved, denial } = await decided
+    if (approved || (denial === undefined && !run)) return
+    // OpenCode refuses all of a session's open prompts along with one, so the approvals of parallel calls go first.
+    await Promise.all([...open.values()].map((other) => other.sessionID === sessionID && other.decided))
+    if (denial === undefined)
+      tellUser(client, "warn", `Refused, since nobody can be asked: ${toPermission(request).title}`)
+    await answer("reject", denial)
+    if (!prompt.approvedElsewhere) return
     tellUser(client, "warn", `A plugin denied "${permission}" after the prompt was answered, so the turn is stopped.`)
     await client.session.abort({ path: { id: sessionID } })
-  })
+  } finally {
+    open.delete(id)
+  }
 }

@@ -23,7 +23,7 @@ test("permission.ask decides before `opencode run` refuses by itself", async () 
 test("a slow denial holds even under `opencode run --auto`", async () => {
   await using sandbox = await asking({ ".tfcode/plugins/gate.js": gate(500) })
   sandbox.model.script(touch("no"), touch("yes"), touch("undecided"))
-  await sandbox.opencode("run", "--auto", "go")
+  await sandbox.opencode("-m", "mock/m1", "run", "--auto", "go")
   expect(existsSync(sandbox.path("undecided"))).toBe(true)
   expect([existsSync(sandbox.path("yes")), existsSync(sandbox.path("no"))]).toEqual([true, false])
 })

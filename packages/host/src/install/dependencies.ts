@@ -7,13 +7,14 @@ import type { Planned } from "../loader/plan.ts"
 import { bunInstall, type Installer, withFolderLock } from "./bun.ts"
 import { injectShims, shimOverrides, UNPUBLISHED } from "./shims.ts"
 
+const isRoot = (folder: string, env: Env): boolean => basename(folder) === ".tfcode" || folder === folders(env).config
+
 /** The folders that local plugins import from: their `.tfcode` (or the global folder), and any package.json beside them. */
 export function dependencyFolders(planned: Planned[], env: Env): string[] {
-  const isRoot = (folder: string): boolean => basename(folder) === ".tfcode" || folder === folders(env).config
   const found = planned.flatMap((plugin) => {
     if (plugin.kind !== "path") return []
-    const beside = dirname(plugin.path)
-    const root = lineage(beside).findLast(isRoot)
+    const beside = existsSync(join(plugin.path, "package.json")) ? plugin.path : dirname(plugin.path)
+    const root = lineage(beside).findLast((folder) => isRoot(folder, env))
     if (!root) return []
     return existsSync(join(beside, "package.json")) ? [root, beside] : [root]
   })
@@ -56,6 +57,6 @@ export async function prepareFolder(folder: string, installer: Installer): Promi
     await installDependencies(folder, installer)
   } finally {
     // Beside the plugin files, a shim would hide a real copy that is installed one folder up.
-    if (!/^plugins?$/.test(basename(folder))) injectShims(folder)
+    if (isRoot(folder, installer.env)) injectShims(folder)
   }
 }

@@ -93,11 +93,19 @@ function listed(layer: Layer, config: PerksConfig, fail: (failure: Failure) => v
   })
 }
 
+/** Of OpenCode's global files, only the last with a `plugin` list counts: it replaces the others' lists. */
+export function globalPluginLayer({ layers }: PerksConfig): Layer | undefined {
+  return layers.findLast((layer) => isOpenCodeGlobal(layer) && layer.data.plugin !== undefined)
+}
+
+const isOpenCodeGlobal = ({ level, owner }: Layer): boolean => level === "global" && owner === "opencode"
+
 /** Every listing, weakest source first. Within a level, config files come before folders. */
 export function discover(config: PerksConfig, fail: (failure: Failure) => void): Listing[] {
   const scanned = pluginFolders(config)
+  const layers = config.layers.filter((layer) => !isOpenCodeGlobal(layer) || layer === globalPluginLayer(config))
   return LEVELS.flatMap((level) => [
-    ...config.layers.filter((layer) => layer.level === level).flatMap((layer) => listed(layer, config, fail)),
+    ...layers.filter((layer) => layer.level === level).flatMap((layer) => listed(layer, config, fail)),
     ...scanned
       .filter((folder) => folder.level === level)
       .flatMap((folder) => {

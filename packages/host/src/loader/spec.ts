@@ -17,11 +17,13 @@ function localPath(text: string, base: string, env: Env): string | undefined {
   return /^(\.|~\/)/.test(text) || isAbsolute(text) ? resolvePath(text, base, env) : undefined
 }
 
-/** A file goes by its own name, a folder by its package's. `index.js` says nothing, so it goes by what it is the index of. */
+/** A file goes by its own name, a folder by its package's. A name like `index.js` says nothing, so its folder's is used. */
 function nameOf(path: string): string {
   const { dir, name, ext } = parse(path)
   if (!/^\.[cm]?[jt]s$/.test(ext)) return readManifest(path)?.name ?? basename(path)
-  return name === "index" ? nameOf(/^(src|dist|lib)$/.test(basename(dir)) ? dirname(dir) : dir) : name
+  return /^(index|main|plugin|server)$/.test(name)
+    ? nameOf(/^(src|dist|lib)$/.test(basename(dir)) ? dirname(dir) : dir)
+    : name
 }
 
 /** Understands one entry of a `plugin` list. Relative paths start at `base`. */

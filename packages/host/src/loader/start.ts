@@ -1,7 +1,7 @@
 import type { Hooks, Plugin, PluginInput, PluginOptions } from "@agent-perks/core"
 import { isObject, suggest } from "@agent-perks/core/config"
 import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
-import { withDeadline } from "@agent-perks/core/system"
+import { messageOf, withDeadline } from "@agent-perks/core/system"
 
 const DECLARATIONS = ["tool", "auth", "provider"]
 
@@ -20,8 +20,21 @@ export function pluginFunctions(module: object): [exportName: string, Plugin][] 
   return [...found].map(([plugin, name]) => [name, plugin as Plugin])
 }
 
+/** OpenCode describes every tool to the model as JSON Schema, which has no form for a date, say. */
+async function checkArguments(name: string, args: object | undefined): Promise<void> {
+  for (const [argument, schema] of Object.entries(args ?? {})) {
+    if (!schema?._zod) continue
+    const { tool } = await import("@agent-perks/core")
+    try {
+      tool.schema.toJSONSchema(schema, { io: "input" })
+    } catch (error) {
+      throw new Error(`argument "${argument}" of its tool "${name}": ${messageOf(error)}`)
+    }
+  }
+}
+
 /** One malformed hook or tool would fail every request of the host, so it is refused here. */
-function checkHooks(hooks: unknown): Hooks {
+async function checkHooks(hooks: unknown): Promise<Hooks> {
   if (hooks === undefined || hooks === null)
     throw new Error("it returned nothing. Return its hooks, or {} if it has none")
   if (!isObject(hooks))
@@ -34,6 +47,7 @@ function checkHooks(hooks: unknown): Hooks {
     if (typeof tool?.execute !== "function" || typeof tool.description !== "string") {
       throw new Error(`its tool "${name}" needs a description and an execute function`)
     }
+    await checkArguments(name, tool.args)
   }
   const { auth } = hooks as Hooks
   if (auth && (typeof auth.provider !== "string" || !Array.isArray(auth.methods)))
@@ -61,7 +75,7 @@ export async function startPlugin(
   const starting = (async () => plugin(input, options))()
   try {
     const late = `it was still starting after ${timeoutMs / 1000} s. While starting, a plugin must not await the client, except client.app.log`
-    return checkHooks(await withDeadline(starting, timeoutMs, late))
+    return await checkHooks(await withDeadline(starting, timeoutMs, late))
   } catch (error) {
     // A plugin that was refused, or that finishes late, may still hold timers or ports.
     starting.then((hooks) => hooks.dispose?.()).catch(() => {})
