@@ -107,6 +107,13 @@ describe("requests", () => {
   })
 })
 
+test("a config that does not name the provider is left alone, so that OpenCode's default model stays", async () => {
+  await using plugin = await open()
+  const config = {}
+  await plugin.hooks.config(config)
+  expect(config).toEqual({})
+})
+
 test.each([
   ["listed alone", "index.ts"],
   ["through the hub", "../../host/src/index.ts"],
