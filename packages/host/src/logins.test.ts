@@ -50,3 +50,17 @@ test("a plain API key goes to the program's own store", async () => {
   expect(kept.get("openai")).toMatchObject({ type: "api", key: "k" })
   expect(await auth.options("openai")).toEqual({ apiKey: "k" })
 })
+
+test("with nothing on, the hub's host imports no zod, OAuth library or message layer", async () => {
+  await using sandbox = await createSandbox({
+    files: {
+      "main.ts": `
+        import { createHost } from ${JSON.stringify(import.meta.resolve("./host.ts"))}
+        await createHost({ directory: ".", insideOpenCode: true, client: {} })
+        console.log(Object.keys(require.cache).join("\\n"))`,
+    },
+  })
+  const { stdout } = await sandbox.spawn([process.execPath, "main.ts"]).exited
+  expect(stdout).toContain("plugin-auth/src/index.ts")
+  expect(stdout).not.toMatch(/\/zod\/|oauth4webapi|src\/messages\//)
+})

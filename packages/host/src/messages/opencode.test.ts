@@ -1,4 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from "bun:test"
+import { runUnattended } from "@agent-perks/core/runner"
 import { unattendedEnv, writtenBy } from "@agent-perks/core/session"
 import { createSandbox, OPENCODE_BIN, serve, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
@@ -147,6 +148,23 @@ describe("through the hub", () => {
     const { exitCode, stdout } = await sandbox.spawn([OPENCODE_BIN, "run", "work"], { env }).exited
     expect([exitCode, stdout.trim()]).toEqual([0, "Wrote `e.ts`"])
     expect(recorded(sandbox).at(-1)).toMatchObject({ type: "response_ready", channel: "scheduler", sender: "nightly" })
+  })
+
+  test("a gateway route's payload is filtered, and the runner still gets the model's own text", async () => {
+    sandbox.model.script("Read f.ts\nROUTINE_OK")
+    const result = await runUnattended({
+      directory: sandbox.directory,
+      env: { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...sandbox.env },
+      starter: { kind: "route", name: "github" },
+      timeoutMs: 50_000,
+      prompt: "Triage",
+      outside: [{ label: "a comment", text: "a scam" }],
+    })
+    expect(result).toMatchObject({ ownText: "Read f.ts\nROUTINE_OK", text: "Read `f.ts`\nROUTINE_OK" })
+    expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").last).toMatch(
+      /^Triage\s+\[A message was removed/,
+    )
+    expect(recorded(sandbox).at(-1)).toMatchObject({ type: "response_ready", channel: "gateway", sender: "github" })
   })
 
   test("without the perk, the plugins are not even loaded", async () => {
