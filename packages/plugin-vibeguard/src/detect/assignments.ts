@@ -1,0 +1,166 @@
+import { categoryOfName, isSecretValue, type Setting, type Sort, sortOfName } from "./names.ts"
+import type { Rule } from "./scanner.ts"
+import type { Range, Span } from "./span.ts"
+import { before, COLOUR, endAt, isAlphanumeric, lineBefore, matchAt } from "./text.ts"
+
+const GAP = `(?:[ \\t]|${COLOUR}){0,48}`
+const QUOTE = "\\\\{0,7}[\"'`]|&quot;"
+const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
+/** A line break, and the line number or diff sign that a tool puts after it. */
+const NEXT_LINE = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
+const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
+
+/** What may stand between a name and its value, in the order tried. */
+const LINKS: readonly (readonly [how: "sign" | "pair" | "element" | "argument" | "space" | "prose", RegExp])[] = [
+  // name="password" value="…", and Kubernetes' name and value on two lines
+  ["pair", sticky(`${CLOSE},?${GAP}(?:${NEXT_LINE})?(?:${QUOTE})?[vV]alue(?:${QUOTE})?${GAP}[:=]${GAP}`)],
+  // A Terraform variable
+  ["pair", sticky(String.raw`" \{[^{}]{0,200}?\b(?:default|value) {0,12}= (?=")`)],
+  ["sign", sticky(`:${GAP}[|>][-+]?${NEXT_LINE}`)],
+  ["sign", sticky(String.raw`(?:\??: ?[&\w][\w<>[\]|.' ]{1,28}?| string|\[\d*\]) ?= (?=[bru@]?["'\x60])`)],
+  ["sign", sticky(`${CLOSE}${GAP}(?::=|=>|:-|\\?=|[:：=](?![:=]))(?:\\*\\*)?${GAP}(?:${NEXT_LINE}(?=["']))?`)],
+  ["element", sticky(String.raw`(?:"|(?: [\w:]{1,20}="[^"]{0,40}"){1,3}|</key>\s{0,40}<string)?>(?:<!\[CDATA\[)?`)],
+  [
+    "argument",
+    sticky(`(?:${CLOSE}\\)?${GAP}(?:\\|\\||\\?\\?|or|={2,3})|(?:${QUOTE}),(?: default=)?|\\()${GAP}(?=\\\\*["'])`),
+  ],
+  [
+    "prose",
+    sticky(
+      String.raw`(?: (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?: (?:is|was|to)(?: now| set to| still)?:?|:) ${GAP}`,
+    ),
+  ],
+  // A table's next cell, an arrow, or the flag that takes a named secret's value
+  ["prose", sticky(`\\x60?${GAP}(?:[|│→]|->|-(?= )|--(?:body|value|secret-string)=?|-b )${GAP}`)],
+  ["space", sticky(`[ \\t]${GAP}`)],
+]
+
+const OPENING = sticky(`(?:[bru@]|\\[\\]byte\\()?(${QUOTE}|[“「‘])`)
+const CLOSING: Record<string, string> = { "“": "”", "「": "」", "‘": "’" }
+const WORD = sticky(String.raw`(?:[!#-&(-[\]-_a-~À-ɏЀ-ӿ]|\\(?![nrt"'\\]|u001|x1|033|e\[))+`)
+const SCHEME = sticky("(?:Bearer|Basic|Token|Bot|ApiKey|Api-Key|Key|OAuth|SSWS|Splunk|Negotiate|NTLM) +", "i")
+const LINE_END = sticky(String.raw`[ \t]*(?:$|[\r\n]|\\[nr]| #)`)
+const LONGEST = 8192
+
+interface Value extends Range {
+  quoted: boolean
+}
+
+/** A quoted string's content, or a word less the punctuation of the code or sentence around it. */
+export function readValue(text: string, at: number, stop?: RegExp): Value | undefined {
+  const opening = matchAt(OPENING, text, at)
+  const from = at + (opening?.[0].length ?? 0)
+  const start = Math.max(from, endAt(SCHEME, text, from))
+  const near = text.slice(start, start + LONGEST)
+  if (opening) {
+    const quote = CLOSING[opening[1] as string] ?? (opening[1] as string)
+    let length = near.indexOf(quote)
+    while (length > 0 && near[length - 1] === "\\" && near[length - 2] !== "\\")
+      length = near.indexOf(quote, length + 1)
+    return length < 0 || near.slice(0, length).includes("\n") ? undefined : { start, end: start + length, quoted: true }
+  }
+  let word = matchAt(WORD, near, 0)?.[0] ?? ""
+  const cut = stop ? word.search(stop) : -1
+  if (cut >= 0) word = word.slice(0, cut)
+  let length = word.length
+  const stray = (close: string | undefined, pair: string): boolean =>
+    close === pair[1] && !word.includes(pair[0] as string)
+  while (length > 0) {
+    const last = word[length - 1] as string
+    if (!",;.:".includes(last) && !["()", "[]", "{}", "<>"].some((pair) => stray(last, pair))) break
+    length--
+  }
+  return { start, end: start + length, quoted: false }
+}
+
+function nameStart(text: string, at: number): number {
+  let start = at
+  for (; start > at - 64; start--) {
+    const code = text.charCodeAt(start - 1)
+    if (!isAlphanumeric(code) && code !== 95 && code !== 45 && code !== 46) break
+  }
+  // The end of an escape or a colour code is not the beginning of the name.
+  if (text[start - 1] === "\\") return start + 1
+  return text[start - 1] === "[" || text[start - 1] === ";" ? Math.max(start, endAt(/\d{0,3}m/y, text, start)) : start
+}
+
+const LINE_START = /^(?:\s*\d+[:|\t])?[+-]?\s*(?:- |# ?)?$|\\n\s*$/
+const NEXT_FIELD = /[&;,][\w .-]{1,30}=|;$|<\/|&amp;/
+const IN_CODE = /[,;](?:$|[A-Za-z_$]\w*[:=(])|[)}][,;)}.]|&[\w.-]{1,30}=|<\/|&amp;/
+
+function judge(text: string, name: Range, sort: Sort): Value | undefined {
+  for (const [how, link] of LINKS) {
+    const at = endAt(link, text, name.end)
+    if (at < 0) continue
+    const word = text.slice(name.start, name.end)
+    const sign = text.slice(name.end, at)
+    const previous = text[name.start - 1] ?? ""
+    const flag = word.startsWith("-")
+    const constant = !/[a-z]/.test(word) && !word.includes(".")
+    const field = sign === "=" && /[?&;]$|; $/.test(before(text, name.start, 2))
+    const variable = how === "pair" || how === "element" || field || (sign === "=" && (constant || flag))
+    const stop =
+      how === "element" ? /<|]]>/ : field ? (/[; ]/.test(previous) ? /;/ : /[&#]/) : variable ? NEXT_FIELD : IN_CODE
+    const value = readValue(text, at, stop)
+    if (!value || value.end - value.start < 4) continue
+    if (how === "element" && !/^(?:<\/|]]>)/.test(text.slice(value.end, value.end + 3))) continue
+
+    let setting: Setting = value.quoted ? "quoted" : variable ? "variable" : "bare"
+    if (how === "sign" && !value.quoted && endAt(LINE_END, text, value.end) >= 0) {
+      const line = lineBefore(text, name.start)
+      const settingsFile = sign.includes(":") || sign === "=" || !/\s$/.test(line.replace(/^\s*\d+: /, ""))
+      if (!variable && settingsFile && LINE_START.test(line)) setting = "line"
+    } else if (how === "sign" && text[value.end] === "," && variable && !field) setting = "bare"
+    // As in a log line or a connection string, and unlike a call's keyword argument.
+    else if (sign === "=" && setting === "bare" && previous === " " && text[value.end] === " ") setting = "line"
+    // In a list of names, a call or a sentence, the neighbour of a name is usually not its value.
+    const statement = how === "space" && value.quoted && (flag || constant)
+    if (how === "prose" || how === "argument" || (how === "space" && !statement)) setting = "loose"
+    if (
+      how === "space" &&
+      flag &&
+      sort === "password" &&
+      !/^[-A-Z]+$|^[a-z]{1,9}$/.test(text.slice(value.start, value.end))
+    )
+      setting = value.quoted ? "quoted" : "variable"
+    if (sort === "maybe" && setting === "loose" && !constant && how !== "prose") continue
+    // The quote that seems to open a value may be closing the string that the name is in.
+    if (
+      value.quoted &&
+      /^\s*[+,.)]\s|[+,(]\s*$/.test(text.slice(value.start, value.end)) &&
+      /\s/.test(text.slice(value.start, value.end))
+    )
+      continue
+    if (isSecretValue(sort, text.slice(value.start, value.end), setting)) return value
+  }
+  return undefined
+}
+
+const NAME_CUES = "pass pwd _pw psk secr toke key auth cred bearer _pat jwt salt pepp hmac mnem sig= ssid onid .sid"
+const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
+/** Most names in source code are followed by none of these. */
+const MAY_LINK = sticky(
+  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[]|\?[:=]|</|\(\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|for|o[fnr])`,
+)
+
+/** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */
+export const assignments: Rule = {
+  cues: NAME_CUES.split(" "),
+  look(text, at, found) {
+    const end = endAt(NAME_REST, text, at)
+    if (endAt(MAY_LINK, text, end) < 0) return end
+    const start = nameStart(text, at)
+    const name = text.slice(start, end)
+    const sort = sortOfName(name)
+    // `$TOKEN …` uses a variable instead of setting it.
+    if (!sort || (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))) return end
+    const value = judge(text, { start, end }, sort)
+    if (!value) return end
+    found.push(credential(value, categoryOfName(name)))
+    return value.end
+  },
+}
+
+export function credential({ start, end }: Range, category: string): Span {
+  return { start, end, label: { category, kind: "credential" } }
+}

@@ -1,0 +1,147 @@
+import { looksRandom, wordsOf } from "./text.ts"
+
+/**
+ * What a name promises of its value. A `password` may be any word, and a `secret` any phrase. A `token` is generated.
+ * A `maybe`, such as a bare `key`, counts only when its value is long and random.
+ */
+export type Sort = "password" | "secret" | "token" | "maybe"
+
+/** How firmly a value is tied to its name, and whether it could be code instead of data. */
+export type Setting = "quoted" | "variable" | "line" | "bare" | "loose"
+
+const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.replaceAll(" ", "|")})$`)
+
+const SUFFIX = oneOf(
+  "\\d+ v b base value val string str text plain plaintext raw hex encoded data prod production live dev staging " +
+    "test old new primary secondary backup default admin root ro rw confirm confirmation",
+)
+const PASSWORD =
+  /(?:password|passwd|passphrase|passcode|passwort)s?$|^(?:(?:db|pg|ssh|key|store|require)?pass|pwd|pw|psk|masterauth)$/
+const SECRET_KEY = oneOf(
+  "api secret private priv access signing sign encryption encrypt crypto master licen[cs]e account auth app " +
+    "application client shared preshared subscription service role admin session hmac jwt aes write deploy " +
+    "consumer webhook functions integration routing ingest unseal recovery developer server",
+)
+const HARMLESS = oneOf(
+  "public pub publishable cache primary foreign partition sort row object idempotency site host gpg pgp page " +
+    "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
+    "s query message max min num first second render compiler test",
+)
+const GLUED = /(?:api|secret|access|private|auth|app|master|license|signing)key$/
+
+function classify(name: string): Sort | undefined {
+  const words = wordsOf(name).map((word) => word.toLowerCase())
+  while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
+  const [last = "", previous = ""] = [words.at(-1), words.at(-2)]
+  if (/^(?:is|has|use|show|hide|no|allow|enable|require)$/.test(words[0] ?? "") && words.length > 1) return undefined
+  if (PASSWORD.test(last)) {
+    if (/^(?:hashed|encrypted)$/.test(previous)) return "maybe"
+    return last.length > 4 || !(HARMLESS.test(previous) || words.length === 1) ? "password" : "token"
+  }
+  if (/secrets?$|^mnemonic$/.test(last) || (/^keys?$/.test(last) && previous === "secret")) return "secret"
+  if (/token$/.test(last)) return HARMLESS.test(previous) && previous !== "test" ? undefined : "token"
+  if (/^keys?$/.test(last)) {
+    if (SECRET_KEY.test(previous)) return "token"
+    return HARMLESS.test(previous) && previous !== "storage" ? undefined : "maybe"
+  }
+  if (GLUED.test(last) || /^(?:auth|authorization|bearer|credentials?|creds|pepper)$/.test(last)) return "token"
+  if (/^(?:pat|jwt|salt|sig|hmac|tokens|sessionid|sessid|phpsessid|jsessionid|sid)$/.test(last)) return "maybe"
+  // A secret further from the end, as in TOKEN_GITHUB, unless the rest says that this is only about one.
+  const about =
+    /id$|name|url|uri|path|file|hash|digest|sha|arn|ref|type|version|header|print|sum|address|prefix|char|regex|pattern/
+  const inside = words.findIndex(
+    (word, at) => /^(?:password|secret|token|apikey)$/.test(word) || (word === "key" && words[at - 1] === "api"),
+  )
+  return inside >= 0 && !about.test(words.slice(inside + 1).join(" ")) ? "maybe" : undefined
+}
+
+const known = new Map<string, Sort | null>()
+
+export function sortOfName(name: string): Sort | undefined {
+  let sort = known.get(name)
+  if (sort === undefined) {
+    if (known.size > 10_000) known.clear()
+    sort = classify(name) ?? null
+    known.set(detach(name), sort)
+  }
+  return sort ?? undefined
+}
+
+/** A copy that does not keep alive the whole text that it was cut from. */
+export function detach(slice: string): string {
+  return Buffer.from(slice, "utf16le").toString("utf16le")
+}
+
+const REFERENCE = new RegExp(
+  [
+    String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
+    String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{0,60}|\d?)\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
+    String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:home|Users|tmp|root|app)\b|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
+    String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
+    String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
+    String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^[\d.]+e[-+]?\d+$`,
+    String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
+  ].join("|"),
+)
+const STAND_IN =
+  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
+const COMMON = oneOf(
+  "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
+    "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
+    "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
+    "always prompt masked value username x-oauth-basic current-password new-password",
+)
+const ABOUT_SECRETS = /pass|secret|token|key|pwd|credential|auth/i
+
+/** Whether a value only points to a secret, or stands where one would go. */
+export function isStandIn(value: string): boolean {
+  const start = value.slice(0, 300)
+  return value.length < 4 || COMMON.test(start.toLowerCase()) || REFERENCE.test(start) || STAND_IN.test(start)
+}
+
+const CALL_OR_MEMBER = /^[!&*@$+-]{0,2}[A-Za-z_$][\w$]*(?:[?!]?\.[A-Za-z_$#][\w$]*|::\w+|->\w+)*(?:[?!]?\.?[([<]|!?$)/
+
+function isCode(value: string): boolean {
+  if (/^[([{<!/]|^0x[0-9a-f]{1,8}$/i.test(value) && !/^[!/][\w+/=!@#$%^&*-]{7,}$/.test(value)) return true
+  const head = CALL_OR_MEMBER.exec(value)?.[0]
+  return head !== undefined && /[.([<>:]/.test(head) && !(/\d/.test(head) && looksRandom(head) && value.length > 11)
+}
+
+/** Whether a value, found under a name of this sort, is a secret. */
+export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
+  if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6) || isStandIn(value)) return false
+  const data = setting === "quoted" || setting === "variable"
+  if (!data && isCode(value)) return false
+  const spaced = /\s/.test(value)
+  const random = !spaced && value.length >= 8 && looksRandom(value)
+  if (sort === "maybe")
+    return random && /^[\w+/=.~:%-]+$/.test(value) && /\d/.test(value) && !/[a-z]{4}[:/.][a-z]{4}/.test(value)
+  if (/^[\d.,_ -]+$/.test(value))
+    return /^\d+$/.test(value) && (sort === "password" ? setting !== "loose" || value.length > 5 : value.length > 15)
+  if (!/[A-Za-z]/.test(value) && !/\d/.test(value)) return false
+  if (random && (/\d/.test(value) || value.length > 15)) return true
+  // A constant's or a variable's name, a label or a message.
+  if (/^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$/.test(value)) return false
+  const mixed = !spaced && /\d|[A-Za-z][!@#$%^&*+=?~]+[A-Za-z]|[!@#$%^&*]$/.test(value)
+  if (setting === "loose" && /^[a-z_]+=[a-z_]+$/.test(value)) return false
+  if (mixed) {
+    const identifier = /^[a-z_][A-Za-z_]*\d{0,3}[A-Za-z_]*$/.test(value) && /[A-Z_]/.test(value)
+    if (setting === "bare" && (identifier || /^(?:password|token|key|secret|pwd|pass|u?int)\d{1,2}$/i.test(value)))
+      return false
+    if (/^(?:[A-Z][a-z]*\d{1,3}(?:Array|String)|(?:sha|aes|rsa|hs|rs|es|oauth|base|utf|scram-sha)-?\d+)$/i.test(value))
+      return false
+    return sort !== "token" || (value.length >= 8 && (setting !== "loose" || value.length >= 12))
+  }
+  if (setting === "bare" || setting === "loose") return false
+  if (setting === "variable") return sort !== "token" || value.length >= 12
+  if (sort === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
+  if (ABOUT_SECRETS.test(value)) return /super|^my(?![-_])|top|very|strong/i.test(value) && !spaced
+  if (setting === "line") return sort === "password" && value.length >= 6 && /^[a-z]+(?:-[a-z]+)*$/.test(value)
+  if (spaced && /\b(?:the|is|be|to|of|for|not|must|a|an|or)\b/.test(value)) return false
+  return value.length >= (sort === "password" ? 5 : 10)
+}
+
+export function categoryOfName(name: string): string {
+  if (/pass|pw/i.test(name)) return "PASSWORD"
+  return /secret/i.test(name) ? "SECRET" : /key/i.test(name) ? "API_KEY" : "TOKEN"
+}

@@ -1,0 +1,79 @@
+/** `custom` is what the user's own keywords and regexes find. Only `personal` may be restored into outgoing text. */
+export type Kind = "credential" | "custom" | "personal"
+
+export interface Label {
+  category: string
+  kind: Kind
+  /** The rules find this value without its surroundings, so nobody need remember it. */
+  evident?: boolean
+}
+
+export interface Range {
+  start: number
+  end: number
+}
+
+export interface Span extends Range {
+  label: Label
+}
+
+/** Sorts spans, and joins those that overlap under the label of the widest. Spans that only touch stay apart. */
+export function mergeSpans(spans: Span[]): Span[] {
+  if (spans.every((span, index) => index === 0 || (spans[index - 1] as Span).end <= span.start)) return spans
+  const merged: Span[] = []
+  const rank = ({ label }: Span): number => (label.kind === "personal" ? 2 : label.evident ? 0 : 1)
+  let widest = 0
+  for (const span of spans.toSorted((a, b) => a.start - b.start || b.end - a.end || rank(a) - rank(b))) {
+    const last = merged.at(-1)
+    if (!last || span.start >= last.end) {
+      merged.push(span)
+      widest = span.end - span.start
+      continue
+    }
+    const { category, kind } = span.end - span.start > widest ? span.label : last.label
+    const secret = span.label.kind === "credential" || last.label.kind === "credential"
+    const evident = last.label.evident && span.end <= last.end
+    const label: Label = { category, kind: secret ? "credential" : kind, evident }
+    merged[merged.length - 1] = { start: last.start, end: Math.max(last.end, span.end), label }
+    widest = Math.max(widest, span.end - span.start)
+  }
+  return merged
+}
+
+/** What is left of merged `spans` outside the sorted `holes`. A fragment of an address, or of punctuation, is dropped. */
+export function outside(text: string, spans: Span[], holes: readonly Range[]): Span[] {
+  if (holes.length === 0) return spans
+  const kept: Span[] = []
+  let first = 0
+  for (const span of spans) {
+    while (first < holes.length && (holes[first] as Range).end <= span.start) first++
+    let from = span.start
+    const keepUpTo = (end: number): void => {
+      if (span.label.kind === "personal" || !/[\p{L}\p{N}]/u.test(text.slice(from, end))) return
+      kept.push({ start: from, end, label: { ...span.label, evident: false } })
+    }
+    for (let index = first; index < holes.length && (holes[index] as Range).start < span.end; index++) {
+      keepUpTo((holes[index] as Range).start)
+      from = (holes[index] as Range).end
+    }
+    if (from === span.start) kept.push(span)
+    else keepUpTo(span.end)
+  }
+  return kept
+}
+
+export function replaceSpans<Part extends Range>(
+  text: string,
+  spans: readonly Part[],
+  by: (value: string, span: Part) => string,
+): string {
+  if (spans.length === 0) return text
+  const pieces: string[] = []
+  let from = 0
+  for (const span of spans) {
+    pieces.push(text.slice(from, span.start), by(text.slice(span.start, span.end), span))
+    from = span.end
+  }
+  pieces.push(text.slice(from))
+  return pieces.join("")
+}

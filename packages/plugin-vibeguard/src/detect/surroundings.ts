@@ -1,0 +1,177 @@
+import { credential, readValue } from "./assignments.ts"
+import { isSecretValue, isStandIn, type Sort } from "./names.ts"
+import type { Rule } from "./scanner.ts"
+import { endAt, lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
+
+/** The secret is the last group of `pattern`, which starts at the cue. `line` must match the line before the cue. */
+function captured(category: string, cues: string[], pattern: RegExp, line?: RegExp, generated = false): Rule {
+  return {
+    cues,
+    look(text, at, found) {
+      const match = matchAt(pattern, text, at)
+      const value = match?.findLast(Boolean)
+      if (!match || !value || isStandIn(value) || (generated && !looksRandom(value))) return
+      if (line && !line.test(lineBefore(text, at))) return
+      const start = at + match[0].lastIndexOf(value)
+      found.push(credential({ start, end: start + value.length }, category))
+      return start + value.length
+    },
+  }
+}
+
+/** One shell argument, in either kind of quotes or none. */
+const ARGUMENT = String.raw`(?:'([^'\n]{1,200})'|\\?"([^"\\\n]{1,200})\\?"|([^\s'"\x60\\;|<>-][^\s'"\x60\\;|<>]{0,200}))`
+const flag = (name: string): RegExp => new RegExp(name + ARGUMENT, "y")
+
+const USER_AND_PASSWORD = /:(?:\/\/|\\\/\\\/)([^\s:/?#"'`<>]{0,128}):([^\s"'`<>\\]{1,512})/y
+const HOST_AFTER = /@[\w.[$%{/-]/g
+
+/** scheme://user:password@host. People leave `@`, `/` and `#` in passwords unescaped, so the host is the last one. */
+const urlPassword: Rule = {
+  cues: ["://", ":\\/"],
+  look(text, at, found) {
+    const match = matchAt(USER_AND_PASSWORD, text, at)
+    const rest = match?.[2]
+    if (!match || !rest || /^\d{1,5}(?:[/?#,]|$)/.test(rest) || match[1]?.startsWith("[")) return
+    let length = -1
+    for (const { index } of rest.matchAll(HOST_AFTER)) {
+      if (length >= 0 && /[/?,]/.test(rest.slice(length, index))) break
+      length = index
+    }
+    const start = at + match[0].length - rest.length
+    if (length > 0 && !isStandIn(rest.slice(0, length)))
+      found.push(credential({ start, end: start + length }, "PASSWORD"))
+    return start
+  },
+}
+
+/** user:password@tcp(host), as Go's MySQL driver has it. */
+const goDsn: Rule = {
+  cues: ["@tc"],
+  look(text, end, found) {
+    const value = text.startsWith("@tcp(", end) ? /\w:([^\s"'`:]+)$/.exec(lineBefore(text, end))?.[1] : undefined
+    if (value && !isStandIn(value)) found.push(credential({ start: end - value.length, end }, "PASSWORD"))
+    return end
+  },
+}
+
+const COOKIES = /cookie["']?: ?["']?([^\n"'\\]{1,8192})/iy
+
+const cookies: Rule = {
+  cues: ["cook"],
+  look(text, at, found) {
+    const match = matchAt(COOKIES, text, at)
+    if (!match?.[1]) return
+    const end = at + match[0].length
+    for (const { 1: name = "", 2: value = "", index } of match[1].matchAll(/(?:^|[ ;])([\w.-]{1,64})=([^\s;]{8,})/g)) {
+      const wanted = /sess|sid|auth|token|jwt|login|remember/i.test(name) || value.length >= 24
+      if (!wanted || /^_g|expires|domain|path/i.test(name) || !isSecretValue("token", value, "quoted")) continue
+      const start = match[1].indexOf("=", index) + 1 + end - match[1].length
+      found.push(credential({ start, end: start + value.length }, "COOKIE"))
+    }
+    return end
+  },
+}
+
+/** A word for a secret in another language, then a few words at most, then the value. */
+function foreign(sort: Sort, category: string, words: string): Rule {
+  const cues = words.split(",")
+  const link = String.raw`[^\x21-\x7e\n]{0,24}?(?:(?:es|ist|est|lautet|é|è|is) )?[:=：]?[ \t]*(?=[\x21-\x7e“「])`
+  const pattern = new RegExp(
+    `(?:${cues.join("|")})["']?${link}(?![:=]|(?:es|ist|est|lautet|is)[ :])|(?:${cues.join("|")})(?: [\\p{L}]{1,20}){0,4}? (?:es|ist|est|lautet|é|è|is) ?:? `,
+    "iuy",
+  )
+  return {
+    cues,
+    look(text, at, found) {
+      const from = endAt(pattern, text, at)
+      const glued = /^[A-Za-z]+$/.test(text.slice(at, from))
+      const value = from < 0 || glued ? undefined : readValue(text, from)
+      if (!value || !isSecretValue(sort, text.slice(value.start, value.end), "loose")) return
+      found.push(credential(value, category))
+      return value.end
+    },
+  }
+}
+
+const BEARER = /(?:Bearer|bearer|Basic) +([\w.~+/-]{12,}=*)/y
+
+const bearer: Rule = {
+  cues: ["bearer ", "basic "],
+  look(text, at, found) {
+    const match = matchAt(BEARER, text, at)
+    const value = match?.[1]
+    if (!match || !value || !startsWord(text, at)) return
+    const end = at + match[0].length - (value.endsWith(".") ? 1 : 0)
+    if (looksRandom(value) && !isStandIn(value))
+      found.push(credential({ start: at + match[0].length - value.length, end }, "TOKEN"))
+    return end
+  },
+}
+
+/** Secrets that no name announces, known by the URL, header, command or statement that they stand in. */
+export const SURROUNDING_RULES: readonly Rule[] = [
+  urlPassword,
+  cookies,
+  bearer,
+  captured("TOKEN", ["://"], /:\/\/([\w-]{20,200}):?(?:x-oauth-basic)?@/y, undefined, true),
+  goDsn,
+  captured(
+    "WEBHOOK_SECRET",
+    ["slack.com/"],
+    /slack\.com\/(?:services|workflows|triggers)\/([\w/]{20,200})/y,
+    undefined,
+    true,
+  ),
+  captured("WEBHOOK_SECRET", ["/webhooks/"], /\/webhooks\/\d{10,22}\/([\w-]{30,200})/y),
+  captured("WEBHOOK_SECRET", ["incomingwebhook/"], /IncomingWebhook\/([\w/-]{30,200})/y),
+  captured("WEBHOOK_SECRET", ["/hook/"], /\/hook\/([\w-]{30,200})/y, /feishu|larksuite/),
+  captured("WEBHOOK_SECRET", ["/catch/"], /\/catch\/\d+\/(\w{6,40})/y, /zapier/),
+  captured(
+    "SIGNATURE",
+    ["signature="],
+    /Signature=([\w%+/~-]{20,2000}=*)/iy,
+    /[?&, ](?:X-Amz-|X-Goog-|oauth_)?$/i,
+    true,
+  ),
+  captured("TOKEN", ["code="], /code=([\w%/.~-]{24,2000}=*)/y, /[?&]$/, true),
+  captured("PASSWORD", [" -p"], flag(" -p"), /\b(?:mysql|mariadb|7z|unrar|sshpass)[^|;&]*$/),
+  captured("PASSWORD", [" -p"], flag(" -p "), /\bsshpass$|\b(?:login|mongo\w*|cqlsh)\b[^|;&]*$/),
+  captured("PASSWORD", [" -p"], flag(" -P "), /\b(?:sqlcmd|bcp|ipmitool|mosquitto_\w+|zip|unzip)\b[^|;&]*$/),
+  captured("PASSWORD", [" -a"], flag(" -a "), /\b(?:redis|valkey)-cli\b[^|;&]*$/),
+  captured("PASSWORD", [" -w"], flag(" -w "), /\b(?:ldap[a-z]+|add-generic-password)\b[^|;&]*$/),
+  captured(
+    "PASSWORD",
+    [" -u", " --user", " --auth", " -a"],
+    / (?:-[ua] ?|--(?:user|auth)[ =])\\?["']?[^\s:"']{0,100}:([^\s"'\\]{1,200})/y,
+    /\b(?:curl|https?|xh)(?: |$)|^(?:\s*\d+: )?\s+$/,
+  ),
+  captured("PASSWORD", [" pass:"], / pass:([^\s"']{1,200})/y, /-pass(?:in|out|word)?$/),
+  captured(
+    "PASSWORD",
+    ["echo "],
+    new RegExp(String.raw`echo (?:-n )?${ARGUMENT} ?\| ?(?:sudo -S|[^|\n]{0,80}--password-stdin)`, "y"),
+  ),
+  captured("PASSWORD", ["identified "], /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^"'\n]{1,200})["']/iy),
+  captured("PASSWORD", [" password "], / password (\S{1,200})/y, /\blogin \S+$/),
+  captured(
+    "PASSWORD",
+    ["auth(", "auth=(", "credential(", "credentials(", "login("],
+    /(?:auth=?|credentials?|login)\(["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["']\)/iy,
+  ),
+  captured(
+    "PASSWORD",
+    [" / "],
+    / \/ (?=\S{0,40}\d)(?=\S{0,40}[A-Za-z])([^\s"'`(),]{7,100}[^\s"'`(),.])/y,
+    /\b(?:log ?in|sign in|cred(?:ential)?s?)\b.{0,40} [\w.@-]+$/i,
+  ),
+  captured("PASSWORD", ["echo "], /echo ["']?\w{1,32}:([^\s"']{1,200})["']? ?\| ?(?:sudo )?chpasswd/y),
+  captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),
+  captured("PASSWORD", [":thin:"], /:thin:\w{1,64}\/([^\s@]{1,200})@/y),
+  foreign(
+    "password",
+    "PASSWORD",
+    "密码,密碼,口令,パスワード,비밀번호,암호,пароль,contraseña,senha,mot de passe,kennwort,passwort,wachtwoord,hasło,şifre,mật khẩu,كلمة المرور,סיסמה,पासवर्ड,รหัสผ่าน,κωδικός",
+  ),
+  foreign("token", "TOKEN", "密钥,秘钥,金鑰,令牌,トークン,キー,토큰,токен,ключ,clave,schlüssel,jeton,chave"),
+]

@@ -1,0 +1,66 @@
+/** A colour code, raw or as logs and source code spell it. */
+export const COLOUR: string = String.raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,24}[mK]`
+
+const ENDS_IN_ESCAPE = new RegExp(String.raw`(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|${COLOUR})$`)
+
+export function isDigit(code: number): boolean {
+  return code >= 48 && code <= 57
+}
+
+export function isAlphanumeric(code: number): boolean {
+  return isDigit(code) || ((code | 32) >= 97 && (code | 32) <= 122)
+}
+
+export function before(text: string, at: number, length: number): string {
+  return text.slice(Math.max(0, at - length), at)
+}
+
+/** The line up to `at`, as far back as a command or a key can plausibly reach. */
+export function lineBefore(text: string, at: number): string {
+  const near = before(text, at, 240)
+  return near.slice(near.lastIndexOf("\n") + 1)
+}
+
+/** Whether a word can begin here. The last letter of `\n` or of a colour code is no part of the word after it. */
+export function startsWord(text: string, at: number): boolean {
+  return !isAlphanumeric(text.charCodeAt(at - 1)) || ENDS_IN_ESCAPE.test(before(text, at, 32))
+}
+
+/** Runs a sticky regex at one place. */
+export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
+  pattern.lastIndex = at
+  return pattern.exec(text)
+}
+
+/** Where a sticky regex that starts at `at` ends, or -1. */
+export function endAt(pattern: RegExp, text: string, at: number): number {
+  pattern.lastIndex = at
+  return at >= 0 && pattern.test(text) ? pattern.lastIndex : -1
+}
+
+export function escapeRegex(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
+}
+
+/** The words and numbers of an identifier in any style. */
+export function wordsOf(text: string): string[] {
+  return text.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? []
+}
+
+function isPronounceable(word: string): boolean {
+  const vowels = word.replace(/[^aeiou]/gi, "").length / word.length
+  return word.length < 32 && vowels > 0.32 && vowels < 0.6
+}
+
+/** Generated text falls apart into crumbs or one long lump, where names and phrases fall into words. */
+export function looksRandom(text: string): boolean {
+  const words = wordsOf(text.slice(0, 200))
+  const letters = words.join("").length
+  const numbers = words.filter((word) => isDigit(word.charCodeAt(0)))
+  return (
+    numbers.length >= 3 ||
+    (words.length >= 4 && letters / words.length < 2.9) ||
+    (words.length > 1 && numbers.some((number) => number.length >= 6)) ||
+    words.some((word) => /[^aeiouy\d]{7}/i.test(word) || (word.length > 20 && !isPronounceable(word)))
+  )
+}

@@ -1,0 +1,23 @@
+import type { Use } from "./restore.ts"
+
+/** Tools whose arguments go to strangers. */
+const OUTWARD = new Set(["websearch", "codesearch", "send_email", "webfetch"])
+
+/** The first value that must not leave the machine through this tool unless the user has allowed it. */
+export function outwardSecret(tool: string, uses: readonly Use[]): Use | undefined {
+  return OUTWARD.has(tool) ? uses.find(({ entry }) => entry.label.kind !== "personal") : undefined
+}
+
+export function isAllowedHost(url: string, hosts: readonly string[]): boolean {
+  const hostname = URL.parse(url)?.hostname ?? ""
+  return hosts.some((host) => (host.startsWith("*.") ? hostname.endsWith(host.slice(1)) : hostname === host))
+}
+
+/** Whether one of the texts holds this very URL, and not merely a longer one that contains it. */
+export function isWrittenIn(url: string, texts: readonly string[]): boolean {
+  return texts.some((text) =>
+    (text.match(/https?:\/\/[!#-;=?-_a-~]+/g) ?? []).some(
+      (written) => written.startsWith(url) && /^[.,;:!?')\]*]*$/.test(written.slice(url.length)),
+    ),
+  )
+}

@@ -1,0 +1,47 @@
+import type { Plugin } from "@agent-perks/core"
+import { board, defineBuiltin, log } from "@agent-perks/core/session"
+import { createGuard } from "./guard.ts"
+import { inboundHooks } from "./inbound/hooks.ts"
+import { loadSettings } from "./load-settings.ts"
+import { createRedactor } from "./mask.ts"
+import { hideBody } from "./outbound/hide-body.ts"
+import { outboundHooks } from "./outbound/hooks.ts"
+import { guardWire } from "./outbound/wire.ts"
+
+/** Replaces secrets with placeholders in all that a model is sent, and puts them back in what it answers. */
+export const VibeGuard: Plugin = defineBuiltin({
+  perk: "vibeguard",
+  guard: true,
+  async start(context) {
+    const { settings, file } = loadSettings(context.config, context.options)
+    if (!settings.enabled) {
+      log(context.client, "warn", `VibeGuard is off: "enabled" is false in ${file ?? "its settings"}`)
+      return {}
+    }
+    const guard = await createGuard(context, settings)
+    const { sessions } = guard
+    const wire = guardWire(hideBody(guard))
+    const redactor = createRedactor(guard)
+    const shared = board(context.directory)
+    shared.redactor = redactor
+    guard.debug(`on, with ${file ?? "no config file"}`)
+
+    return {
+      ...outboundHooks(guard, wire),
+      ...inboundHooks(guard),
+      async event({ event }) {
+        if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
+        if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
+        if (event.type !== "session.idle") return
+        guard.keepHidden.delete(event.properties.sessionID)
+        await sessions.idle(event.properties.sessionID)
+      },
+      async dispose() {
+        wire.release()
+        // After a reload, the board may already hold our successor's.
+        if (shared.redactor === redactor) delete shared.redactor
+        await sessions.close()
+      },
+    }
+  },
+})

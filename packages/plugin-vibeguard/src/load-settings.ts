@@ -1,0 +1,53 @@
+import { existsSync } from "node:fs"
+import { dirname, join } from "node:path"
+import {
+  ConfigError,
+  type Document,
+  locate,
+  merge,
+  type PerksConfig,
+  parseSettings,
+  readDocument,
+  resolvePath,
+  valueAt,
+} from "@agent-perks/core/config"
+import { folders, lineage } from "@agent-perks/core/system"
+import { z } from "zod"
+import { type Settings, settingsSchema } from "./settings.ts"
+
+const FILE = "vibeguard.config.json"
+
+function findFile({ directory, worktree, env }: PerksConfig): string | undefined {
+  if (env.OPENCODE_VIBEGUARD_CONFIG) {
+    const named = resolvePath(env.OPENCODE_VIBEGUARD_CONFIG, directory, env)
+    if (!existsSync(named)) throw new ConfigError(`OPENCODE_VIBEGUARD_CONFIG names ${named}, which does not exist`)
+    return named
+  }
+  const project = worktree === "/" ? [directory] : lineage(directory, worktree).reverse()
+  const user = (["opencode", "tfcode"] as const).flatMap((app) => [
+    folders(env, app).config,
+    join(folders(env).home, ".config", app),
+  ])
+  return [...project.flatMap((folder) => [folder, join(folder, ".opencode")]), ...user]
+    .map((folder) => join(folder, FILE))
+    .find((file) => existsSync(file))
+}
+
+/** The first config file found, beneath the `vibeguard` section of `tfcode.json` and the plugin's options. */
+export function loadSettings(config: PerksConfig, options?: object): { settings: Settings; file?: string } {
+  const file = findFile(config)
+  let own: unknown = {}
+  if (file) {
+    const document = readDocument(file) as Document
+    own = valueAt({ ...document, base: dirname(file) }, [], config.env)
+    // Checked by itself first, so that a fault is blamed on this file.
+    parseSettings(settingsSchema, own, (path) => locate(document, path))
+  }
+  const settings = config.section(
+    "vibeguard",
+    z.preprocess((section) => merge(own, section), settingsSchema),
+    options,
+  )
+  settings.debug ||= !/^(?:0|false|)$/i.test(config.env.OPENCODE_VIBEGUARD_DEBUG ?? "")
+  return { settings, file }
+}

@@ -1,0 +1,42 @@
+import type { Range } from "../detect/span.ts"
+import { escapeRegex } from "../detect/text.ts"
+
+export interface Mention extends Range {
+  hash: string
+  /** Enough of the form is there that this cannot be an ordinary identifier. */
+  unmistakable: boolean
+}
+
+export interface Placeholders {
+  format(category: string, hash: string): string
+  /** Placeholders as we write them. */
+  exact(text: string): Mention[]
+  /** Also as models garble them: in another case or category, with underscores escaped or lost, or a hash cut short. */
+  garbled(text: string): Mention[]
+}
+
+export function createPlaceholders(prefix: string): Placeholders {
+  const bar = String.raw`(?:\\{0,2}_)`
+  const core = prefix.replace(/^_+(?=[^_])/, "")
+  const opening = `${bar}{0,${prefix.length - core.length}}${escapeRegex(core).replaceAll("_", bar)}`
+  const exact = new RegExp(`${escapeRegex(prefix)}(?:[A-Z0-9]{1,48}_){1,8}?([0-9a-f]{12})__`, "g")
+  const garbled = new RegExp(
+    `${opening}(?:[a-z0-9]{1,48}(?:${bar}|-)){0,8}?(?:([0-9a-f]{12})(?![0-9a-z])${bar}{0,2}|([0-9a-f]{6,16})${bar}{2})`,
+    "gi",
+  )
+
+  function mentions(text: string, pattern: RegExp): Mention[] {
+    return [...text.matchAll(pattern)].map(({ 0: whole, 1: hash, 2: damaged = "", index }) => ({
+      start: index,
+      end: index + whole.length,
+      hash: (hash ?? damaged).toLowerCase(),
+      unmistakable: /_\\*_$/.test(whole) || (core !== prefix && whole.toLowerCase().startsWith(prefix.toLowerCase())),
+    }))
+  }
+
+  return {
+    format: (category, hash) => `${prefix}${category}_${hash}__`,
+    exact: (text) => (text.includes(core) ? mentions(text, exact) : []),
+    garbled: (text) => mentions(text, garbled),
+  }
+}

@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto"
+import { rmSync } from "node:fs"
+import { join } from "node:path"
+import { setImmediate as nextTurn } from "node:timers/promises"
+import { type Env, folders, messageOf, openStore } from "@agent-perks/core/system"
+import { z } from "zod"
+import { type Fingerprint, fingerprintSchema } from "./fingerprints.ts"
+
+type Report = (message: string) => void
+
+const keySchema = z.object({ key: z.string().regex(/^[0-9a-f]{64}$/) })
+const recordSchema = z.object({ fingerprints: z.array(fingerprintSchema) })
+
+export function stateFolder(env: Env): string {
+  return join(folders(env).state, "vibeguard")
+}
+
+/** The random key that makes placeholders the same after a restart. It is made on first use. */
+export async function loadKey(folder: string, report: Report): Promise<Buffer> {
+  const store = openStore({
+    file: join(folder, "key.json"),
+    version: 1,
+    empty: () => ({ key: "" }),
+    parse: keySchema.parse,
+    report,
+  })
+  const key = store.read().key || (await store.update((data) => (data.key ||= randomBytes(32).toString("hex"))))
+  return Buffer.from(key, "hex")
+}
+
+export interface SessionRecord {
+  recorded: Fingerprint[]
+  /** Writes in the background, so that a request does not wait for the disk. */
+  record(prints: Fingerprint[]): void
+  /** Resolves once everything so far is written. */
+  written(): Promise<void>
+}
+
+const fileOf = (folder: string, sessionID: string): string =>
+  join(folder, "sessions", `${encodeURIComponent(sessionID)}.json`)
+
+/** The fingerprints of one session and its subagents. */
+export function openRecord(folder: string, sessionID: string, report: Report): SessionRecord {
+  const empty = (): z.output<typeof recordSchema> => ({ fingerprints: [] })
+  const store = openStore({ file: fileOf(folder, sessionID), version: 1, empty, parse: recordSchema.parse, report })
+  const recorded = store.read().fingerprints
+  const known = new Set(recorded.map(({ hash }) => hash))
+  const unwritten: Fingerprint[] = []
+  let writing = Promise.resolve()
+
+  async function write(): Promise<void> {
+    await nextTurn()
+    const batch = unwritten.splice(0)
+    try {
+      await store.update((data) => {
+        data.fingerprints = data.fingerprints.concat(batch)
+      })
+    } catch (error) {
+      report(`VibeGuard could not record what it hid, and may miss it after a restart: ${messageOf(error)}`)
+    }
+  }
+
+  return {
+    recorded,
+    record(prints) {
+      for (const print of prints) {
+        if (known.has(print.hash)) continue
+        known.add(print.hash)
+        if (unwritten.push(print) === 1) writing = writing.then(write)
+      }
+    },
+    written: () => writing,
+  }
+}
+
+export function deleteRecord(folder: string, sessionID: string): void {
+  // Nobody takes the lock of a deleted session again.
+  for (const suffix of ["", ".lock"]) rmSync(fileOf(folder, sessionID) + suffix, { force: true })
+}
