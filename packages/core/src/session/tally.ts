@@ -53,6 +53,10 @@ export class Reply {
   }
 }
 
+/** What comes before a marker that is quoted, promised or denied rather than meant. */
+const MENTION =
+  /^\s*>|["'“]$|(\b(not|no|never|say|write|with|use|mark|emit|output|print|reply|add|marker|token|the|a|as|or|until|before|yet)|n['’]t)[\s:*`]*$/i
+
 /**
  * Finds a marker that ends a reply, and gives the pattern's groups. Markdown emphasis and a full stop around it do not
  * matter; a marker that is only mentioned in passing does not count. Pass the model's own text.
@@ -62,6 +66,6 @@ export class Reply {
  */
 export function endMarker(text: string, marker: RegExp): string[] | undefined {
   const line = text.trimEnd().slice(-1000).split("\n").at(-1) ?? ""
-  const ending = new RegExp(`(?:^|[.!?:)*✅]\\s|\\s[-–—]\\s)[\\s*_\`]{0,8}(?:${marker.source})[\\s*_\`.!]*$`, "i")
-  return ending.exec(line)?.slice(1)
+  const found = new RegExp(`(?<![\\w])(?:${marker.source})[\\s*_\`.!]*$`, "i").exec(line.replace(/(^|\s)_+/g, "$1"))
+  return found && !MENTION.test(found.input.slice(0, found.index)) ? found.slice(1) : undefined
 }

@@ -38,7 +38,7 @@ export interface AgentInfo {
   name: string
   hidden?: boolean
   model?: ModelRef
-  variant?: string
+  variant?: string | null
   permission: PermissionRule[]
 }
 
