@@ -1,0 +1,96 @@
+import { suggest } from "@agent-perks/core/config"
+import { type Driver, describeProgress, describeStatus } from "@agent-perks/core/driver"
+import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/core/session"
+import { FLAGS, type Parsed, parseFlags } from "./flags.ts"
+import { BEGIN, reminder } from "./prompts.ts"
+import { limitsOf, type Settings } from "./settings.ts"
+import { freshCounters, type Goal, type State } from "./state.ts"
+
+const VERBS = ["status", "history", "pause", "resume", "clear", "edit", "help"]
+/** What people type when they mean to stop. Taking one for a new goal would spend money instead. */
+const SYNONYMS: Record<string, string> = {
+  stop: "pause",
+  cancel: "clear",
+  continue: "resume",
+  list: "status",
+  show: "status",
+}
+
+const USAGE = [
+  '/goal <condition> [--check "<command>"]   work until the condition is met',
+  "/goal status | history | pause | resume | clear",
+  "/goal edit [<condition>] [flags]",
+  `Flags: ${FLAGS.join(" ")}`,
+].join("\n")
+
+function describe(goal: Goal): string {
+  const { check, waitMs } = goal.state
+  const waiting = goal.status === "active" && waitMs > 0 ? `, waiting ${Math.round(waitMs / 1000)} s` : ""
+  return [
+    `Goal ${describeStatus(goal)}${waiting}: ${goal.name}`,
+    ...(check ? [`Check: ${check}`] : []),
+    ...describeProgress(goal),
+  ].join("\n")
+}
+
+function revise(
+  { name, state }: Goal,
+  { text, settings, check = state.check }: Parsed,
+): Pick<Goal, "name" | "state" | "limits"> {
+  const merged = { ...state.settings, ...settings }
+  const failure = check === state.check ? state.failure : undefined
+  return {
+    name: text || name,
+    limits: limitsOf(merged),
+    state: { ...freshCounters(), settings: merged, check: check || undefined, failure },
+  }
+}
+
+export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCommand {
+  async function start({ sessionID, voice }: CommandCall, { text, settings, check }: Parsed): Promise<CommandPrompt> {
+    if (!text) throw new Error(`Say what the goal is.\n${USAGE}`)
+    const meant = /^\w+$/.test(text) && suggest(text, VERBS)
+    if (meant) throw new Error(`Did you mean /goal ${meant}?`)
+    if (driver.driving(sessionID))
+      throw new Error("A goal is already running here. Change it with /goal edit, or end it with /goal clear.")
+    const merged = { ...defaults, ...settings }
+    const state = { ...freshCounters(), settings: merged, check: check || undefined }
+    await driver.start({ sessionID, voice, name: text, limits: limitsOf(merged), state })
+    return { prompt: BEGIN }
+  }
+
+  async function run(call: CommandCall): Promise<string | CommandPrompt> {
+    const parsed = parseFlags(/^(--help|-h)$/.test(call.args) ? "help" : call.args || "status")
+    const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(parsed.text) ?? []
+    const lower = word.toLowerCase()
+    const verb = Object.hasOwn(SYNONYMS, lower) ? SYNONYMS[lower] : VERBS.find((known) => known === lower)
+    const found = verb ? await driver.find(call.sessionID) : undefined
+    const open = found?.status === "ended" ? undefined : found
+    // "clear the cache" is a goal, and so is "edit the README" when there is no goal to edit.
+    if (!verb || (rest && !(verb === "edit" && open))) return start(call, parsed)
+
+    if (verb === "help") return USAGE
+    if (verb === "history")
+      return (
+        found?.history.map(({ at, text }) => `${new Date(at).toLocaleString("sv")}  ${text}`).join("\n") ??
+        "This session has had no goal."
+      )
+    if (verb === "status")
+      return found && found.stop?.outcome !== "cancelled" ? describe(found) : `No goal is set.\n${USAGE}`
+    if (!open) throw new Error(`There is no goal to ${verb}.`)
+
+    if (verb === "resume") {
+      const { run: goal } = await driver.resume({ ...open, ...revise(open, { ...parsed, text: "" }) }, call.voice)
+      return { prompt: reminder(goal) }
+    }
+    if (verb === "edit") {
+      if (call.args.toLowerCase() === verb) throw new Error("Give the new condition, or flags, or both.")
+      await driver.edit(open, revise(open, { ...parsed, text: rest }))
+      return describe(open)
+    }
+    if (verb === "clear" || open.status === "active") await driver.stop(open, verb === "clear" ? "cancelled" : "paused")
+    return verb === "clear" ? "Goal cleared." : "Goal paused. Go on with /goal resume"
+  }
+
+  return { description: "work until a condition is met (also: status, history, pause, resume, edit, clear)", run }
+}

@@ -1,0 +1,28 @@
+import { join } from "node:path"
+import type { Plugin } from "@agent-perks/core"
+import { createDriver } from "@agent-perks/core/driver"
+import { commandHooks, defineBuiltin, mergeHooks } from "@agent-perks/core/session"
+import { folders } from "@agent-perks/core/system"
+import { goalCommand } from "./command.ts"
+import { createJudge } from "./judge.ts"
+import { KEEP, objectiveBlock, reminder } from "./prompts.ts"
+import { settingsSchema } from "./settings.ts"
+import { stateSchema } from "./state.ts"
+
+export const Goal: Plugin = defineBuiltin({
+  perk: "goal",
+  async start(context) {
+    const { config, options, worktree, directory } = context
+    const defaults = config.section("goal", settingsSchema, options)
+    const driver = createDriver(context, {
+      kind: "goal",
+      file: join(folders().home, ".tfcode", "goal-plugin", "state.json"),
+      stateSchema,
+      system: objectiveBlock,
+      keep: () => KEEP,
+      reminder,
+      judge: createJudge(worktree === "/" ? directory : worktree),
+    })
+    return mergeHooks(commandHooks(context, { goal: goalCommand(driver, defaults) }), driver.hooks)
+  },
+})

@@ -1,0 +1,87 @@
+import { digest, type Program, type Prompt, runCheck, type Stop, type Turn } from "@agent-perks/core/driver"
+import { endMarker } from "@agent-perks/core/session"
+import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, refusal } from "./prompts.ts"
+import type { Goal, State } from "./state.ts"
+import { digestTree } from "./tree.ts"
+
+const MARKER = /\[goal: ?(complete|blocked|wait)(?:[: ] ?([^\]]{0,300}))?\]/
+/** Enough to notice an agent that goes back and forth between a few turns. */
+const REMEMBERED = 6
+/** After these, a wait uses up a turn like any other. */
+const FREE_WAITS = 20
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 }
+
+export function readMarker(text: string): { kind: string; detail: string } | undefined {
+  // Models often give the reason after this one.
+  const blocked = /^[\s*_`]*\[goal: ?(blocked)\][*_`]*[:\s–—-]+(.+)$/i.exec(
+    text.trimEnd().slice(-1000).split("\n").at(-1) ?? "",
+  )
+  const [kind, detail = ""] = endMarker(text, MARKER) ?? blocked?.slice(1) ?? []
+  return kind ? { kind: kind.toLowerCase(), detail } : undefined
+}
+
+/** The last paragraph before the marker, from the stored text, in which VibeGuard's placeholders are restored. */
+function whyBlocked({ reply }: Turn): string {
+  const text = reply.text.replace(/[*_`]*\[goal: ?blocked(?:[: ] ?([^\]]{0,300}))?\][*_`:]*/gi, "$1").trim()
+  return (
+    text
+      .split(/\n\s*\n/)
+      .at(-1)
+      ?.slice(-600)
+      .trim() || "The agent gave no reason."
+  )
+}
+
+function waitFor(detail: string, state: State): Prompt {
+  const [, amount = "1", unit = "m"] = /(\d+(?:\.\d+)?)\s*([smh])?/i.exec(detail) ?? []
+  // Each wait that follows another is at least twice as long, so that waiting cannot become polling.
+  state.waitMs = Math.max(Number(amount) * (UNIT_MS[unit.toLowerCase()] ?? 0), 1000, state.waitMs * 2)
+  return { prompt: AFTER_WAIT, status: "Goal: the wait is over", waitMs: state.waitMs }
+}
+
+/** Why a turn made no progress, if it made none. */
+async function findStall(state: State, turn: Turn, worktree: string, signal: AbortSignal): Promise<string | undefined> {
+  const worked = turn.toolCalls.size > 0
+  if (worked) state.tree = await digestTree(worktree, signal)
+  const what = worked ? [...turn.toolCalls].sort().join() : turn.reply.ownText.replace(/\s+/g, " ")
+  const signature = digest(`${state.tree} ${what}`)
+  const repeated = state.recent.includes(signature)
+  state.recent = [...state.recent, signature].slice(-REMEMBERED)
+  if (repeated) return "repeated an earlier one with nothing changed"
+  const threshold = state.settings.no_progress_threshold
+  return turn.outputTokens < threshold ? `wrote fewer than ${threshold} tokens` : undefined
+}
+
+async function verify({ state, directory }: Goal, signal: AbortSignal): Promise<Prompt | Stop> {
+  if (!state.check) return { outcome: "done", reason: "The agent says so. No --check was set." }
+  const { passed, verdict, tail, report } = await runCheck(state.check, directory, signal)
+  state.failure = passed ? undefined : report
+  return passed
+    ? { outcome: "done", reason: `${verdict}.\n${tail}`.trim() }
+    : { prompt: refusal(report), status: `Goal: not done, ${verdict}` }
+}
+
+export function createJudge(worktree: string): Program<State>["judge"] {
+  return async function judge(goal, turn, { signal, unsent }) {
+    const { state } = goal
+    const marker = readMarker(turn.reply.ownText)
+    if (marker?.kind === "blocked") return { outcome: "blocked", reason: whyBlocked(turn) }
+    if (marker?.kind === "wait" && state.waits++ < FREE_WAITS) return waitFor(marker.detail, state)
+    state.waitMs = 0
+
+    const next =
+      marker?.kind === "complete"
+        ? await verify(goal, signal)
+        : (unsent ?? { prompt: CONTINUE, status: "Goal: continuing" })
+    // A short answer to a person is no stall.
+    if ("outcome" in next || turn.author === "user") return next
+    const stall = await findStall(state, turn, worktree, signal)
+    state.stalls = stall ? state.stalls + 1 : 0
+    if (state.stalls >= state.settings.no_progress_turns)
+      return {
+        outcome: "stalled",
+        reason: `No progress for ${state.stalls} turn${state.stalls === 1 ? "" : "s"}. The last ${stall}.`,
+      }
+    return stall ? { ...next, prompt: `${CHANGE_COURSE}\n\n${next.prompt}` } : next
+  }
+}

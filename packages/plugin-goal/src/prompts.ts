@@ -1,0 +1,33 @@
+import type { Goal } from "./state.ts"
+
+/** Nothing in here changes while a goal runs. */
+export function objectiveBlock({ name, state: { check } }: Goal): string {
+  return [
+    `<goal_objective>\n${name.replace(/<(\/?goal_objective)/gi, "&lt;$1")}\n</goal_objective>`,
+    "The user has set the goal above, and may be away. Work towards it without asking for confirmation. You will be prompted to go on until you end a reply with one of these, alone on its last line:",
+    `[goal:complete] when you have verified that the whole goal is met.${check ? ` This command is then run, and must pass: ${check}` : ""} Do not weaken a test or a check to get there.`,
+    "[goal:blocked] when only the user can take it further. Say just before it what you need.",
+    "[goal:wait 5m] when you can only wait for something outside, such as a build. Give the time in s, m or h, and do not poll.",
+  ].join("\n")
+}
+
+export const BEGIN = "That is now the goal in <goal_objective>. Its flags are limits that are enforced for you. Begin."
+export const CONTINUE =
+  "Go on with the goal in <goal_objective>: take the next concrete step. If it is met, or you are stuck, end with the marker for that."
+export const CHANGE_COURSE =
+  "Your last turn made no progress. Try something different, or end with [goal:blocked] and say what you need."
+export const AFTER_WAIT = "The wait is over. See whether what you waited for has happened, and go on with the goal."
+export const KEEP =
+  "A goal is being worked on. Keep what is done, what was tried and failed, what is left, and the next step."
+
+export function refusal(report: string): string {
+  return `The goal is not complete: its check failed. Mend the cause, not the check.\n\n${report}`
+}
+
+export function reminder({ handoff, state: { failure } }: Goal): string {
+  return [
+    `${CONTINUE} Do not start over.`,
+    ...(handoff ? [`Where you left off:\n${handoff}`] : []),
+    ...(failure ? [`The last check failed: ${failure}`] : []),
+  ].join("\n\n")
+}

@@ -1,0 +1,43 @@
+import { createHash } from "node:crypto"
+import { lstatSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { runProcess } from "@agent-perks/core/system"
+
+const READ_FILES = 200
+const READ_BYTES = 256 * 1024
+const MAX_FILES = 5000
+
+/** A digest of the commit and the uncommitted files. Outside a git repository it never changes. */
+export async function digestTree(worktree: string, signal: AbortSignal): Promise<string> {
+  const argv = [
+    "git",
+    "--no-optional-locks",
+    "status",
+    "--porcelain=v2",
+    "--branch",
+    "--no-renames",
+    "-uall",
+    "-z",
+  ] as const
+  const status = await runProcess(argv, { cwd: worktree, signal, timeoutMs: 5000 }).catch(() => undefined)
+  if (status?.exitCode !== 0) return ""
+  const hash = createHash("sha1").update(status.stdout)
+  const paths = status.stdout
+    .split("\0", MAX_FILES)
+    .flatMap((entry) => /^(?:\? |1 (?:\S+ ){7})(.+)$/s.exec(entry)?.[1] ?? [])
+  for (const [index, path] of paths.entries()) {
+    try {
+      const file = join(worktree, path)
+      const stat = lstatSync(file)
+      // By content where that is cheap, since writing the same bytes again is no change.
+      hash.update(
+        stat.isFile() && index < READ_FILES && stat.size <= READ_BYTES
+          ? readFileSync(file)
+          : `${stat.size} ${stat.mtimeMs}`,
+      )
+    } catch {
+      // It was deleted, which the status already says.
+    }
+  }
+  return hash.digest("base64url")
+}

@@ -1,0 +1,50 @@
+import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/core/session"
+import { castStep, catalogOf } from "./catalog.ts"
+import { describe, listLoops, reminder } from "./prompts.ts"
+import { VERBS } from "./settings.ts"
+import { type Loops, startLoop } from "./start.ts"
+
+const USAGE = "/loop <name> <task>\n/loop list | status | stop | resume"
+
+export function loopCommand(loops: Loops): SlashCommand {
+  const { driver, settings } = loops
+
+  async function run({ sessionID, args, voice }: CommandCall): Promise<string | CommandPrompt> {
+    const [, word = "help", task = ""] = /^(\S+)\s*(.*)$/s.exec(args) ?? []
+    const verb = word.toLowerCase()
+    if (!VERBS.includes(verb)) {
+      const { run: loop } = await startLoop(loops, { sessionID, voice, name: word, task, enter: true })
+      return { prompt: reminder(loop), voice: loop.swap }
+    }
+    if (verb === "help") return `${USAGE}\n\n${listLoops(settings.definitions)}`
+    if (verb === "list") return listLoops(settings.definitions)
+
+    const loop = await driver.find(sessionID)
+    if (verb === "status") return loop ? describe(loop) : "This session has had no loop. See /loop list."
+    if (!loop || loop.status === "ended") throw new Error(`There is no loop to ${verb}.`)
+    if (verb === "resume") {
+      // A person has looked at it, so a loop that hit a cap gets its visits afresh.
+      const visits =
+        loop.stop?.outcome === "needs-you"
+          ? loop.state.visits.map((_, index) => Number(index === loop.state.at))
+          : loop.state.visits
+      const ending = loop.state.ending?.outcome === "done" ? loop.state.ending : undefined
+      const { run: resumed } = await driver.resume(
+        { ...loop, state: { ...loop.state, visits, ending, nudges: 0 } },
+        voice,
+      )
+      // The user may have changed the model, perhaps because it failed, and a step that swaps only the agent follows that.
+      const step = resumed.state.steps[resumed.state.at]
+      if (step && resumed.swap)
+        resumed.swap = await castStep(catalogOf(loops.client), step, resumed.voice).then(
+          ({ voice }) => voice,
+          () => resumed.swap,
+        )
+      return { prompt: reminder(resumed), voice: resumed.swap ?? resumed.voice }
+    }
+    if (loop.status === "active") await driver.stop(loop, "paused")
+    return "Loop stopped. Go on with /loop resume, or start another."
+  }
+
+  return { description: "take a task through a loop's steps (also: list, status, stop, resume)", run }
+}

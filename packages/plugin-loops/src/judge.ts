@@ -1,0 +1,21 @@
+import type { Program } from "@agent-perks/core/driver"
+import { reminder, stepLabel } from "./prompts.ts"
+import type { State } from "./state.ts"
+
+/** Moves happen in tool calls, so a turn that ends has either ended the loop or left a step unfinished. */
+export const judge: Program<State>["judge"] = async (loop, turn) => {
+  const { state } = loop
+  if (state.ending) return state.ending
+  // Answering a person is not going idle.
+  if (turn.author !== "user" && state.nudges++ >= state.maxNudges) {
+    const words = turn.lastWords && ` It said: ${turn.lastWords.slice(-400)}`
+    return {
+      outcome: "needs-you",
+      reason: `The agent went idle at ${stepLabel(state)}, and ${state.maxNudges} nudges did not move it.${words}`,
+    }
+  }
+  return {
+    status: `Loop ${loop.name}: still at ${stepLabel(state)}`,
+    prompt: `You stopped without leaving the step. Finish it, or call loop_done with blocked if you cannot.\n\n${reminder(loop)}`,
+  }
+}

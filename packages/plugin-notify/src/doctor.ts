@@ -1,0 +1,27 @@
+import { desktopCommands, overSsh } from "@agent-perks/core/alerts"
+import type { Checks, Finding } from "@agent-perks/core/config"
+import { findProgram } from "@agent-perks/core/system"
+import { settingsSchema } from "./settings.ts"
+
+export const checks: Checks = async (config, options) => {
+  const { env } = config
+  const settings = config.section("notifications", settingsSchema, options)
+  const wanted = settings.desktop === "auto" ? !overSsh(env) : settings.desktop
+  const program = desktopCommands({ title: "", body: "", sound: false }, env)[0]?.argv[0] ?? ""
+  const desktop = wanted && findProgram(process.platform === "win32" ? "powershell" : program, env)
+  const terminal = settings.terminal === "auto" ? overSsh(env) || (wanted && !desktop) : settings.terminal
+  const { ntfy, webhook, command } = settings
+  const channels = Object.entries({ desktop, terminal, ntfy, webhook, command }).flatMap(([name, on]) =>
+    on ? name : [],
+  )
+
+  const findings: Finding[] = [
+    {
+      level: channels.length > 0 ? "ok" : "warning",
+      message: `Notifications go to: ${channels.join(", ") || "nowhere"}`,
+    },
+  ]
+  if (!wanted || desktop) return findings
+  const fix = "Install it (Debian: libnotify-bin), or set notifications.ntfy for your phone."
+  return [...findings, { level: "warning", message: `No desktop notifications: ${program} is not on the PATH`, fix }]
+}

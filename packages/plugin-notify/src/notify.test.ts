@@ -1,0 +1,72 @@
+import { afterAll, describe, expect, jest, test } from "bun:test"
+import { existsSync } from "node:fs"
+import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
+import { startAlerted } from "./alerts.fixture.ts"
+import { createWatcher, GRACE_MS } from "./watcher.ts"
+
+describe("in OpenCode", async () => {
+  const opencode = await startAlerted("alone", [], { config: { permission: { bash: "ask" } } })
+  afterAll(() => opencode.dispose())
+  const headlines = async (id) => (await opencode.alertsOf(id)).map(({ body }) => body.split("\n")[0])
+  const task = { tool: "task", args: { description: "Look", prompt: "Look", subagent_type: "general" } }
+
+  test("a subagent's idle is silent, but its permission request is not", async () => {
+    const turn = opencode.prompt("Go", [task, { tool: "bash", args: { command: "echo hi" } }, "Seen", "Done"])
+    const { id, sessionID: child } = (await opencode.event("permission.asked")).properties
+    await waitFor(() => opencode.alerts.some(({ body }) => body === "Permission request\nbash echo hi"))
+    await opencode.api("POST", `/permission/${id}/reply`, { reply: "once" })
+    expect(await headlines((await turn).sessionID)).toEqual(["Generation completed"])
+    expect(await headlines(child)).toEqual(["Permission request"])
+  })
+
+  test("a question alerts with its text", async () => {
+    const questions = [{ question: "Which colour?", header: "Colour", options: [{ label: "Red", description: "red" }] }]
+    const turn = opencode.prompt("Go", [{ tool: "question", args: { questions } }])
+    await waitFor(() => opencode.alerts.some(({ body }) => body === "Question\nWhich colour?"))
+    await opencode.api("POST", `/question/${(await opencode.event("question.asked")).properties.id}/reject`)
+    await turn
+  })
+
+  test("an error alerts once, although the session goes idle twice", async () => {
+    const { sessionID } = await opencode.prompt("Go", [{ error: { status: 401, message: "Bad key" } }])
+    expect((await opencode.alertsOf(sessionID)).map(({ body }) => body)).toEqual(["Generation failed\nBad key"])
+  })
+
+  test("Esc is silent", async () => {
+    const sessionID = await opencode.newSession()
+    await opencode.prompt("Go", [() => opencode.api("POST", `/session/${sessionID}/abort`).then(() => "late")], {
+      sessionID,
+    })
+    expect(await headlines(sessionID)).toEqual([])
+  })
+
+  test("a push arrives although `opencode run` exits at once", async () => {
+    const before = opencode.alerts.length
+    await opencode.opencode("run", "hello")
+    expect(opencode.alerts.slice(before).map(({ event }) => event)).toEqual(["idle"])
+  })
+})
+
+test("with no settings it calls the desktop's program, and does not wait for one that hangs", async () => {
+  const program =
+    '#!/bin/sh\necho $$ > "$HOME/pid"; echo "$@" > "$HOME/tmp"; mv "$HOME/tmp" "$HOME/shown"; exec sleep 600'
+  const files = { "bin/notify-send": program, "bin/osascript": program, "bin/afplay": "#!/bin/sh" }
+  await using sandbox = await createSandbox({ plugins: [new URL("./index.ts", import.meta.url)], files })
+  const env = { PATH: `${sandbox.path("bin")}:${sandbox.env.PATH}` }
+  expect((await sandbox.spawn([OPENCODE_BIN, "run", "hello"], { env }).exited).exitCode).toBe(0)
+  await waitFor(() => existsSync(sandbox.path("~/shown")))
+  expect(process.kill(Number(sandbox.read("~/pid")))).toBe(true)
+  expect(sandbox.read("~/shown")).toContain("Generation completed")
+})
+
+test("a permission answered at once is silent, and requests are told apart by id, not by time", () => {
+  jest.useFakeTimers()
+  const details = []
+  const watcher = createWatcher({ directory: "/p", isDriven: () => false, alert: ({ detail }) => details.push(detail) })
+  for (const id of ["answered", "first", "first", "second"])
+    watcher.hear({ type: "permission.asked", properties: { id, sessionID: "s", permission: "bash", patterns: [id] } })
+  watcher.hear({ type: "permission.replied", properties: { sessionID: "s", requestID: "answered" } })
+  jest.advanceTimersByTime(GRACE_MS)
+  jest.useRealTimers()
+  expect(details).toEqual(["bash first", "bash second"])
+})

@@ -1,0 +1,1 @@
+export { alertSettingsSchema as settingsSchema } from "@agent-perks/core/alerts"
