@@ -1,8 +1,14 @@
+import { stripVTControlCharacters } from "node:util"
 import { messageOf } from "./system/errors.ts"
 
 /** Prints `data` as JSON when `--json` was given, and otherwise as `toText` words it. */
 export function print<Data>(data: Data, json: boolean | undefined, toText: (data: Data) => string): void {
   process.stdout.write(`${json ? JSON.stringify(data, null, 2) : toText(data)}\n`)
+}
+
+/** Text without control characters, so that a model's or a stranger's words cannot drive the terminal. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "")
 }
 
 /** Rows as left-aligned columns. */

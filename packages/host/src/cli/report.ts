@@ -1,0 +1,36 @@
+import { print } from "@agent-perks/core/cli"
+import { readOutcomes } from "@agent-perks/core/runner"
+import { Command, InvalidArgumentError, Option } from "commander"
+import { render } from "../report/render.ts"
+import { summarise } from "../report/summarise.ts"
+
+const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }
+
+function parseSince(text: string): Date {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)([mhdw])$/i.exec(text) ?? []
+  // JavaScript reads a bare date as UTC, and a date with a time as local.
+  const moment = /^\d{4}-\d\d-\d\d/.test(text) ? text.replace(/^.{10}$/, "$&T00:00") : Number.NaN
+  const since = new Date(amount ? Date.now() - Number(amount) * (UNIT_MS[unit.toLowerCase()] as number) : moment)
+  if (Number.isNaN(since.getTime()))
+    throw new InvalidArgumentError(
+      "Give a span such as 90m, 12h or 7d, or a date such as 2027-01-31 or 2027-01-31T18:00.",
+    )
+  return since
+}
+
+export function command(): Command {
+  return new Command()
+    .description(
+      "Shows every goal, loop, run, job and delivery that has ended, in all projects. What needs you comes first.",
+    )
+    .addOption(
+      new Option("--since <when>", "a span such as 12h or 7d, or a date")
+        .argParser(parseSince)
+        .default(parseSince("24h"), "24h"),
+    )
+    .option("--all", "list each repeat of a job or route by itself")
+    .option("--json", "print JSON")
+    .action(({ since, all = false, json }: { since: Date; all?: boolean; json?: boolean }) => {
+      print(summarise(readOutcomes({ since }), since), json, (report) => render(report, all))
+    })
+}

@@ -1,0 +1,51 @@
+import { basename } from "node:path"
+import { describeOutcome, describeSpending } from "@agent-perks/core/alerts"
+import { plain } from "@agent-perks/core/cli"
+import { clip } from "@agent-perks/core/runner"
+import { type Entry, type Report, SECTIONS, type Section } from "./summarise.ts"
+
+const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
+
+const oneLine = (text: string, length: number): string => clip(plain(text).replace(/\s+/g, " ").trim(), length)
+
+function when(iso: string): string {
+  const local = new Date(Date.parse(iso) - new Date(iso).getTimezoneOffset() * 60_000)
+  return local.toISOString().slice(0, 16).replace("T", " ")
+}
+
+/** Records alike in all but time, newest first, as one item. */
+function renderGroup(group: Entry[]): string[] {
+  const newest = group[0] as Entry
+  const sum = (field: "turns" | "cost"): number => group.reduce((total, entry) => total + (entry[field] ?? 0), 0)
+  const headline = describeOutcome({ ...newest, turns: sum("turns"), cost: sum("cost") })
+  const times = group.length > 1 ? ` ×${group.length}` : ""
+  const details = [
+    oneLine(newest.reason, 300),
+    ...newest.inner.map((inner) => `${describeOutcome(inner)}: ${oneLine(inner.name, 80)}`),
+    newest.section === "needs-you" && newest.handoff && `Last words: ${oneLine(newest.handoff, 300)}`,
+    newest.section !== "other" && newest.reopen && plain(newest.reopen),
+  ]
+  return [
+    `  ${when(newest.at)}  ${headline}${times}: ${oneLine(newest.name, 60)}  [${oneLine(basename(newest.directory), 30)}]`,
+    ...details.filter(Boolean).map((line) => `      ${line}`),
+  ]
+}
+
+/** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
+export function render({ since, cost, entries }: Report, all: boolean): string {
+  if (entries.length === 0) return `Nothing has ended since ${when(since)}.`
+  const alike = ({ kind, name, directory, outcome, section }: Entry, index: number): string | number =>
+    // Each delivery is about something else, so none that needs a person may hide behind another.
+    all || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
+      ? index
+      : `${kind} ${outcome} ${directory} ${name}`
+  const sections = SECTIONS.flatMap((section) => {
+    const found = entries.filter((entry) => entry.section === section)
+    const lines = [...Map.groupBy(found, alike).values()].flatMap(renderGroup)
+    return found.length > 0 ? [`${TITLES[section]} (${found.length})\n${lines.join("\n")}`] : []
+  })
+  return [
+    `Since ${when(since)}: ${entries.length} ended, ${describeSpending({ cost }) || "nothing"} spent.`,
+    ...sections,
+  ].join("\n\n")
+}
