@@ -1,5 +1,9 @@
+import { join } from "node:path"
+import { createDispatcher } from "@agent-perks/core"
+import { loadConfig } from "@agent-perks/core/config"
 import { createDetector } from "./detect/detector.ts"
 import { readPlaceholders, restore } from "./inbound/restore.ts"
+import { VibeGuard } from "./index.ts"
 import { Mapping } from "./mapping/mapping.ts"
 import { createPlaceholders } from "./mapping/placeholders.ts"
 import { settingsSchema } from "./settings.ts"
@@ -21,5 +25,54 @@ export function mappingFor(given: object = {}) {
         text,
         readPlaceholders(text, placeholders, (hash) => mapping.ledger.get(hash)),
       ),
+  }
+}
+
+export const PLUGIN = join(import.meta.dirname, "index.ts")
+export const HUB = join(import.meta.dirname, "../../host/src/index.ts")
+export const placeholdersIn = (text: string): string[] => text.match(/__VG_[A-Z0-9_]+?_[0-9a-f]{12}__/g) ?? []
+
+export const user = (text: string, more = {}) => ({ role: "user", parts: [{ type: "text", text, ...more }] })
+export const assistant = (...parts: object[]) => ({ role: "assistant", parts })
+export const result = (output: string, input = {}, tool = "read") =>
+  assistant({ type: "tool", tool, state: { status: "completed", input, output } })
+
+/** The plugin behind the real dispatcher, in a sandbox's folders. `stored` and `parents` stand in for the host's database. */
+export async function startGuard(sandbox, options?: object, env = {}) {
+  const [stored, parents, logs] = [{}, {}, []]
+  const client = {
+    app: { log: async ({ body }) => logs.push(body.message) },
+    tui: { showToast: async () => {} },
+    session: {
+      get: async ({ path }) => ({ data: { parentID: parents[path.id] } }),
+      messages: async ({ path }) => ({ data: withSession(path.id, stored[path.id] ?? []) }),
+    },
+  }
+  const withSession = (sessionID, messages) =>
+    structuredClone(messages).map(({ role, parts }) => ({ info: { sessionID, role }, parts }))
+  const { directory } = sandbox
+  const perksConfig = await loadConfig({ directory, env: { ...sandbox.env, ...env } })
+  const hooks = await VibeGuard({ client, directory, worktree: directory, perksConfig }, options)
+  const dispatcher = createDispatcher([{ name: "vibeguard", hooks }])
+  sandbox.onDispose(dispatcher.dispose)
+
+  async function send(messages, sessionID = "s1") {
+    const output = { messages: withSession(sessionID, messages) }
+    return (await dispatcher.trigger("experimental.chat.messages.transform", {}, output)).messages
+  }
+  return {
+    ...dispatcher,
+    stored,
+    parents,
+    logs,
+    send,
+    hide: async (text, sessionID = "s1") => (await send([user(text)], sessionID))[0].parts[0].text,
+    call: async (tool, args, sessionID = "s1") =>
+      (await dispatcher.trigger("tool.execute.before", { tool, sessionID }, { args })).args,
+    reply: async (text, sessionID = "s1") =>
+      (await dispatcher.trigger("experimental.text.complete", { sessionID }, { text })).text,
+    event: (type, properties) => hooks.event({ event: { type, properties } }),
+    stamp: async (sessionID = "s1") =>
+      (await dispatcher.trigger("chat.headers", { sessionID }, { headers: {} })).headers,
   }
 }

@@ -10,15 +10,25 @@ const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
 const NEXT_LINE = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
 const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
 
+type How = "sign" | "pair" | "element" | "argument" | "space" | "prose"
+
 /** What may stand between a name and its value, in the order tried. */
-const LINKS: readonly (readonly [how: "sign" | "pair" | "element" | "argument" | "space" | "prose", RegExp])[] = [
+const LINKS: readonly (readonly [How, RegExp])[] = [
   // name="password" value="…", and Kubernetes' name and value on two lines
   ["pair", sticky(`${CLOSE},?${GAP}(?:${NEXT_LINE})?(?:${QUOTE})?[vV]alue(?:${QUOTE})?${GAP}[:=]${GAP}`)],
+  ["element", sticky(`</(?:name|key)>(?:${NEXT_LINE})?${GAP}<value>`)],
   // A Terraform variable
   ["pair", sticky(String.raw`" \{[^{}]{0,200}?\b(?:default|value) {0,12}= (?=")`)],
   ["sign", sticky(`:${GAP}[|>][-+]?${NEXT_LINE}`)],
   ["sign", sticky(String.raw`(?:\??: ?[&\w][\w<>[\]|.' ]{1,28}?| string|\[\d*\]) ?= (?=[bru@]?["'\x60])`)],
-  ["sign", sticky(`${CLOSE}${GAP}(?::=|=>|:-|\\?=|[:：=](?![:=]))(?:\\*\\*)?${GAP}(?:${NEXT_LINE}(?=["']))?`)],
+  [
+    "sign",
+    sticky(`${CLOSE}${GAP}(?::=|=>|:-|\\?=|[:：=](?![:=]))(?:\\*\\*)?${GAP}(?:${NEXT_LINE}(?=["'])|\\[(?=["']))?`),
+  ],
+  [
+    "prose",
+    sticky(`:${NEXT_LINE}(?=[^\\s:]{8,200}(?:$|[\\r\\n]))|%3[AD]|%22%3A%22| ?(?:是|为|為|は|[는은])[:：]?${GAP}`),
+  ],
   ["element", sticky(String.raw`(?:"|(?: [\w:]{1,20}="[^"]{0,40}"){1,3}|</key>\s{0,40}<string)?>(?:<!\[CDATA\[)?`)],
   [
     "argument",
@@ -86,52 +96,78 @@ function nameStart(text: string, at: number): number {
 
 const LINE_START = /^(?:\s*\d+[:|\t])?[+-]?\s*(?:- |# ?)?$|\\n\s*$/
 const NEXT_FIELD = /[&;,][\w .-]{1,30}=|;$|<\/|&amp;/
-const IN_CODE = /[,;](?:$|[A-Za-z_$]\w*[:=(])|[)}][,;)}.]|&[\w.-]{1,30}=|<\/|&amp;/
+const IN_CODE = /[,;](?:$|[A-Za-z_$][\w$.]*[:=(,])|[)}][,;)}.]|&[\w.-]{1,30}=|<\/|&amp;/
 
-function judge(text: string, name: Range, sort: Sort): Value | undefined {
-  for (const [how, link] of LINKS) {
-    const at = endAt(link, text, name.end)
+/** A name and what follows it. */
+interface Site {
+  how: How
+  name: string
+  /** The text between the name and the value. */
+  link: string
+  /** The line up to the name. */
+  lead: string
+}
+
+const isConstant = ({ name }: Site): boolean => !/[a-z.]/.test(name)
+const isFlag = ({ name }: Site): boolean => name.startsWith("-")
+const inQuery = ({ link, lead }: Site): boolean => link === "=" && /(?:\?|[^&]&|&amp;)$/.test(lead)
+const inConnectionString = ({ name, link, lead }: Site): boolean =>
+  link === "=" && /; ?$/.test(lead) && !name.includes(".")
+
+/** Where a value without quotes ends, if before the next space. */
+function stopOf(site: Site): RegExp | undefined {
+  if (site.how === "element") return /<|]]>/
+  if (site.link.startsWith("%")) return /%2[26]/
+  if (inQuery(site)) return /[&#)]/
+  if (inConnectionString(site)) return /;/
+  if (site.link !== "=" || !(isConstant(site) || isFlag(site))) return IN_CODE
+  return site.lead === "" && site.name !== "PWD" ? undefined : NEXT_FIELD
+}
+
+function settingOf(site: Site, text: string, value: Value, sort: Sort): Setting {
+  const { how, name, link, lead } = site
+  const content = text.slice(value.start, value.end)
+  const data = value.quoted ? "quoted" : "variable"
+  // In a list of names, a call or a sentence, the neighbour of a name is usually not its value.
+  if (how === "argument") return "loose"
+  if (how === "prose") return value.quoted && sort === "password" && /\d/.test(content) ? "quoted" : "loose"
+  if (how === "space") {
+    if (isFlag(site) && sort === "password" && !/^[-A-Z]+$|^[a-z]{1,9}$/.test(content)) return data
+    return value.quoted && (isFlag(site) || isConstant(site) || /[a-z]Password$/.test(name)) ? "quoted" : "loose"
+  }
+  if (value.quoted || how === "element" || inQuery(site)) return data
+  if (how === "pair" || inConnectionString(site)) return "line"
+  const next = text[value.end]
+  if (link === "=" && (isConstant(site) || isFlag(site)) && next !== ",") return "variable"
+  // As in a log line, and unlike a call's keyword argument.
+  if (link === "=" && lead.endsWith(" ") && next === " ") return "line"
+  // An indented `name = value` is code, where one at the margin is a settings file.
+  const inFile = link.includes(":") || link === "=" || !/\s$/.test(lead.replace(/^\s*\d+: /, ""))
+  return inFile && LINE_START.test(lead) && endAt(LINE_END, text, value.end) >= 0 ? "line" : "bare"
+}
+
+/** Neighbours that would pass for a secret by their own looks. */
+function isCoincidence(site: Site, content: string, setting: Setting, sort: Sort): boolean {
+  // "Pass" is a verb and a test's result as well.
+  if (/^pass$/i.test(site.name) && (setting === "loose" || (setting === "line" && !/\d/.test(content)))) return true
+  if (sort === "maybe" && setting === "loose" && !isConstant(site) && site.how !== "prose") return true
+  if (sort === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
+  // The quote that seems to open a value may be closing the string that the name is in.
+  if (/^[,)][^\s]*[()]/.test(content)) return true
+  return /\s/.test(content) && /^\s*[+,.)]\s|[+,(]\s*$/.test(content)
+}
+
+function secretAfter(text: string, { start, end }: Range, sort: Sort): Value | undefined {
+  for (const [how, pattern] of LINKS) {
+    const at = endAt(pattern, text, end)
     if (at < 0) continue
-    const word = text.slice(name.start, name.end)
-    const sign = text.slice(name.end, at)
-    const previous = text[name.start - 1] ?? ""
-    const flag = word.startsWith("-")
-    const constant = !/[a-z]/.test(word) && !word.includes(".")
-    const field = sign === "=" && /[?&;]$|; $/.test(before(text, name.start, 2))
-    const variable = how === "pair" || how === "element" || field || (sign === "=" && (constant || flag))
-    const stop =
-      how === "element" ? /<|]]>/ : field ? (/[; ]/.test(previous) ? /;/ : /[&#]/) : variable ? NEXT_FIELD : IN_CODE
-    const value = readValue(text, at, stop)
+    const site = { how, name: text.slice(start, end), link: text.slice(end, at), lead: lineBefore(text, start) }
+    const value = readValue(text, at, stopOf(site))
     if (!value || value.end - value.start < 4) continue
     if (how === "element" && !/^(?:<\/|]]>)/.test(text.slice(value.end, value.end + 3))) continue
-
-    let setting: Setting = value.quoted ? "quoted" : variable ? "variable" : "bare"
-    if (how === "sign" && !value.quoted && endAt(LINE_END, text, value.end) >= 0) {
-      const line = lineBefore(text, name.start)
-      const settingsFile = sign.includes(":") || sign === "=" || !/\s$/.test(line.replace(/^\s*\d+: /, ""))
-      if (!variable && settingsFile && LINE_START.test(line)) setting = "line"
-    } else if (how === "sign" && text[value.end] === "," && variable && !field) setting = "bare"
-    // As in a log line or a connection string, and unlike a call's keyword argument.
-    else if (sign === "=" && setting === "bare" && previous === " " && text[value.end] === " ") setting = "line"
-    // In a list of names, a call or a sentence, the neighbour of a name is usually not its value.
-    const statement = how === "space" && value.quoted && (flag || constant)
-    if (how === "prose" || how === "argument" || (how === "space" && !statement)) setting = "loose"
-    if (
-      how === "space" &&
-      flag &&
-      sort === "password" &&
-      !/^[-A-Z]+$|^[a-z]{1,9}$/.test(text.slice(value.start, value.end))
-    )
-      setting = value.quoted ? "quoted" : "variable"
-    if (sort === "maybe" && setting === "loose" && !constant && how !== "prose") continue
-    // The quote that seems to open a value may be closing the string that the name is in.
-    if (
-      value.quoted &&
-      /^\s*[+,.)]\s|[+,(]\s*$/.test(text.slice(value.start, value.end)) &&
-      /\s/.test(text.slice(value.start, value.end))
-    )
-      continue
-    if (isSecretValue(sort, text.slice(value.start, value.end), setting)) return value
+    const content = text.slice(value.start, value.end)
+    const setting = settingOf(site, text, value, sort)
+    if (isSecretValue(sort, content, setting) && !isCoincidence(site, content, setting, sort)) return value
   }
   return undefined
 }
@@ -140,7 +176,7 @@ const NAME_CUES = "pass pwd _pw psk secr toke key auth cred bearer _pat jwt salt
 const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
 /** Most names in source code are followed by none of these. */
 const MAY_LINK = sticky(
-  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[]|\?[:=]|</|\(\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|for|o[fnr])`,
+  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|\(\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|for|o[fnr])`,
 )
 
 /** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */
@@ -152,9 +188,14 @@ export const assignments: Rule = {
     const start = nameStart(text, at)
     const name = text.slice(start, end)
     const sort = sortOfName(name)
-    // `$TOKEN …` uses a variable instead of setting it.
-    if (!sort || (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))) return end
-    const value = judge(text, { start, end }, sort)
+    // `$TOKEN …` uses a variable instead of setting it, and `!secret …` is a YAML tag.
+    if (
+      !sort ||
+      (text[start - 1] === "!" && text[end] === " ") ||
+      (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))
+    )
+      return end
+    const value = secretAfter(text, { start, end }, sort)
     if (!value) return end
     found.push(credential(value, categoryOfName(name)))
     return value.end

@@ -71,7 +71,30 @@ const FRAMES = [
   (token: string) => `+${token}`,
 ]
 
+/** Rarer forms, which the rules were then extended to find. */
+const RARER = [
+  `  password: ${s("S3", lower(4), "(Pass)")}`,
+  `PASSWORD=${s("a;b=", password())}`,
+  `pass: '${pw()}'`,
+  `Uid=a;Pwd=${s("maple", "river")};`,
+  s(hex(32), "-", hex(8), "-", hex(8)),
+  `<name>fs.s3a.secret.key</name>\n  <value>${s(base64(40))}</value>`,
+  `password:\n  ${pw()}`,
+  `${s("AKIA", upper(16))},${s(base64(40))}`,
+  `ConvertTo-SecureString "${pw()}" -AsPlainText`,
+  `storePassword '${s("maple", "river")}'`,
+  `password%3D${pw()}%26x`,
+  `token是${s(alnum(24))}`,
+  `my password is "${s("maple river ", digits(2))}"`,
+  `vault login ${s("s.", alnum(24))}`,
+  `"apiKeys": ["${s(alnum(32))}"]`,
+  `jwt.sign(claims, "${s(alnum(32))}")`,
+  `sentinel auth-pass main ${pw()}`,
+  `htpasswd -bc /etc/users ana ${pw()}`,
+]
+
 export const CREDENTIALS: string[] = [
+  ...RARER,
   ...TOKENS.map((token, index) => FRAMES[index % FRAMES.length]?.(token) as string),
   `DB_PASSWORD=${pw()}`,
   `export SMTP_PASS="${strong()}"`,
@@ -203,6 +226,17 @@ export const PERSONAL: string[] = [
 
 export const ORDINARY: string[] = [
   "999.999.999.999",
+  "x();this.token=t,this.isExpr=!!i,this.next=n}",
+  "{auth:d.auth??Lg,apiKey:e.key2??t.key}",
+  "[OAuth 2.0 Token Revocation](https://a.corp.test/rfc7009)",
+  "  type Token = XOAuth2Token;",
+  `Release GPG key: ${hex(40)}`,
+  "secret = secret_v2",
+  "password: !secret db_pw1",
+  "PWD=/Volumes/Data",
+  "Pass follow_links=False to it",
+  "2.5.29.17",
+  `token: 0x${hex(40)}`,
   "1.2.3.4.5",
   "1234.5.6.7890",
   "OID 1.3.6.1.4.1.311",

@@ -63,11 +63,11 @@ export function watchEnvFiles(directory: string, worktree: string): () => Env[] 
       files.push(...found.flatMap((listing) => listing.files))
       level = found.flatMap((listing) => listing.folders)
     }
-    return files.flatMap((file): Env | Env[] => {
+    return files.flatMap((file): Env[] => {
       const stamp = stampOf(file, "isFile")
       if (stamp === undefined || stamp === stamps.get(file)) return []
       stamps.set(file, stamp)
-      return attempt(() => parseEnv(new TextDecoder().decode(readFileSync(file))) as Env) ?? []
+      return attempt(() => [parseEnv(new TextDecoder().decode(readFileSync(file))) as Env]) ?? []
     })
   }
 }

@@ -25,9 +25,9 @@ const SECRET_KEY = oneOf(
 const HARMLESS = oneOf(
   "public pub publishable cache primary foreign partition sort row object idempotency site host gpg pgp page " +
     "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
-    "s query message max min num first second render compiler test",
+    "socket s query message max min num first second render compiler test",
 )
-const GLUED = /(?:api|secret|access|private|auth|app|master|license|signing)key$/
+const GLUED = /(?:api|secret|access|private|auth|app|master|license)key$/
 
 function classify(name: string): Sort | undefined {
   const words = wordsOf(name).map((word) => word.toLowerCase())
@@ -36,7 +36,7 @@ function classify(name: string): Sort | undefined {
   if (/^(?:is|has|use|show|hide|no|allow|enable|require)$/.test(words[0] ?? "") && words.length > 1) return undefined
   if (PASSWORD.test(last)) {
     if (/^(?:hashed|encrypted)$/.test(previous)) return "maybe"
-    return last.length > 4 || !(HARMLESS.test(previous) || words.length === 1) ? "password" : "token"
+    return last.length <= 4 && HARMLESS.test(previous) ? "token" : "password"
   }
   if (/secrets?$|^mnemonic$/.test(last) || (/^keys?$/.test(last) && previous === "secret")) return "secret"
   if (/token$/.test(last)) return HARMLESS.test(previous) && previous !== "test" ? undefined : "token"
@@ -69,17 +69,17 @@ export function sortOfName(name: string): Sort | undefined {
 
 /** A copy that does not keep alive the whole text that it was cut from. */
 export function detach(slice: string): string {
-  return Buffer.from(slice, "utf16le").toString("utf16le")
+  return ` ${slice}`.slice(1)
 }
 
 const REFERENCE = new RegExp(
   [
     String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
-    String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{0,60}|\d?)\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
-    String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:home|Users|tmp|root|app)\b|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
+    String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{1,60}|\d?)\}|^\{\w\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
+    String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:[A-Za-z][a-z]{1,15}|-)(?:/|$)|^x-[a-z\d-]+$|^0x[\da-fA-F]{40}$|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
     String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
-    String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
-    String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^[\d.]+e[-+]?\d+$`,
+    String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env|png|jpg|pdf|csv|zip|gz)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
+    String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^\d+(?:\.\d+){4,}$|^[\d.]+e[-+]?\d+$`,
     String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
   ].join("|"),
 )
@@ -101,21 +101,35 @@ export function isStandIn(value: string): boolean {
 
 const CALL_OR_MEMBER = /^[!&*@$+-]{0,2}[A-Za-z_$][\w$]*(?:[?!]?\.[A-Za-z_$#][\w$]*|::\w+|->\w+)*(?:[?!]?\.?[([<]|!?$)/
 
+/** Operators, a Markdown link, or a list of short names, as in minified code. */
+const EXPRESSION =
+  /\?\?|\|\||&&|==.*\w|=>|\]\(|\*\*|\\[xu]|^function\b|^[\w$]{1,4}[,;}=]|\b(?:this|exports|null|void|yield)\b|^\w{1,3}\.\w+=/
+
 function isCode(value: string): boolean {
+  if (EXPRESSION.test(value)) return true
   if (/^[([{<!/]|^0x[0-9a-f]{1,8}$/i.test(value) && !/^[!/][\w+/=!@#$%^&*-]{7,}$/.test(value)) return true
   const head = CALL_OR_MEMBER.exec(value)?.[0]
-  return head !== undefined && /[.([<>:]/.test(head) && !(/\d/.test(head) && looksRandom(head) && value.length > 11)
+  return (
+    head !== undefined &&
+    /[.([<>:]/.test(head) &&
+    !(/\d/.test(head) && looksRandom(head) && value.length > 11 && !/\.[a-z]{4}/.test(head))
+  )
 }
 
 /** Whether a value, found under a name of this sort, is a secret. */
 export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
   if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6) || isStandIn(value)) return false
   const data = setting === "quoted" || setting === "variable"
-  if (!data && isCode(value)) return false
+  const capitalWithDigit = setting === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
+  if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
+  const typeName = /^[A-Za-z]+\d[A-Za-z]*$/.test(value) && ABOUT_SECRETS.test(value)
+  if ((setting === "bare" && typeName) || (setting === "loose" && /^\d+-[a-z]+$|\|/.test(value))) return false
   const random = !spaced && value.length >= 8 && looksRandom(value)
   if (sort === "maybe")
-    return random && /^[\w+/=.~:%-]+$/.test(value) && /\d/.test(value) && !/[a-z]{4}[:/.][a-z]{4}/.test(value)
+    return (
+      random && /^[\w+/=.~:%-]+$/.test(value) && /\d/.test(value) && !/[a-z]{4}[:/.][a-z]{4}|^v\d-[a-z]+-/.test(value)
+    )
   if (/^[\d.,_ -]+$/.test(value))
     return /^\d+$/.test(value) && (sort === "password" ? setting !== "loose" || value.length > 5 : value.length > 15)
   if (!/[A-Za-z]/.test(value) && !/\d/.test(value)) return false
@@ -133,6 +147,7 @@ export function isSecretValue(sort: Sort, value: string, setting: Setting): bool
     return sort !== "token" || (value.length >= 8 && (setting !== "loose" || value.length >= 12))
   }
   if (setting === "bare" || setting === "loose") return false
+  if (setting === "line" && sort === "password" && /^[A-Z][a-z]{7,}$/.test(value)) return !ABOUT_SECRETS.test(value)
   if (setting === "variable") return sort !== "token" || value.length >= 12
   if (sort === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
   if (ABOUT_SECRETS.test(value)) return /super|^my(?![-_])|top|very|strong/i.test(value) && !spaced

@@ -1,6 +1,6 @@
 import type { Rule } from "./scanner.ts"
 import type { Label } from "./span.ts"
-import { before, COLOUR, endAt, isAlphanumeric, isDigit, matchAt, startsWord } from "./text.ts"
+import { before, betweenHex, COLOUR, endAt, isAlphanumeric, isDigit, matchAt, startsWord } from "./text.ts"
 
 export const RECOGNIZERS = ["email", "china_phone", "china_id", "uuid", "ipv4", "mac"] as const
 export type Recognizer = (typeof RECOGNIZERS)[number]
@@ -75,7 +75,7 @@ const DOTTED = /[\d.]*/y
 const NOBODYS =
   /(?:0|127|22[4-9]|2[3-5]\d)\.|(?:8\.8\.[84]\.[84]|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|169\.254\.169\.254|\d+\.0\.0\.0|\d+\.\d+\.0\.0)(?!\d)|(?:10\.\d+|192\.168|172\.\d+)\.\d+\.0\/|2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
 const VERSION_WORD =
-  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
+  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
 const VERSION_SIGN = /(?:[a-z][@-]|[(^~]|\b(?:bump|upgrad|updat)\w* .{0,40}|\bd="[^"]*|## \[?)$/i
 
 function isVersion(text: string, start: number, end: number): boolean {
@@ -103,9 +103,6 @@ const ipv4: Rule = {
     return end
   },
 }
-
-/** Every way that `sign` can stand between two hexadecimal digits. */
-const betweenHex = (sign: string): string[] => [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))
 
 const UUID_SHAPE = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])/iy
 

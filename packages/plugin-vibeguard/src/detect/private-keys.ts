@@ -31,8 +31,8 @@ function takeLines(text: string, lines: Iterable<[number, number]>, added: boole
   let [taken, passed] = [0, 0]
   for (const [start, end] of lines) {
     const line = text.slice(start, end)
-    const span = material(line, start, added)
     const armour = line.indexOf("----")
+    const span = material(armour < 0 ? line : line.slice(0, armour), start, added)
     const full = span && span.end - span.start >= 20 && looksRandom(text.slice(span.start, span.end))
     // The first or last line is short, and so is PGP's checksum.
     if (short && (full || armour >= 0 || (span && text[span.start] === "="))) found.push(short)

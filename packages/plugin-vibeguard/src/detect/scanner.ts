@@ -22,32 +22,47 @@ interface Alarm {
 const GATE_MASK = (1 << 18) - 1
 const BLOCK = 4096
 
-/** Six bits for each UTF-16 unit. */
-const CLASSES = new Uint8Array(0x10000)
-for (let code = 0x80; code < CLASSES.length; code++) CLASSES[code] = code >> 12 === 2 ? 0 : 44 + (code % 20)
+/** Six bits for a character, by its low byte. Scripts beyond Latin-1 share classes with it, which only wakes a rule in vain. */
+const CLASSES = new Uint8Array(256).map((_, byte) => (byte < 0x80 ? 0 : 44 + (byte % 20)))
 for (const [index, character] of [..."abcdefghijklmnopqrstuvwxyz_-.:/@%=~ ($"].entries())
   CLASSES[character.charCodeAt(0)] = CLASSES[character.toUpperCase().charCodeAt(0)] = index + 1
 CLASSES.fill(40, 48, 58)
 
-/** Pairs of an index and its window. */
+const classAt = (text: string, index: number): number => CLASSES[text.charCodeAt(index) & 255] as number
+
+/** The window that ends just before `end`. */
+function windowBefore(text: string, end: number): number {
+  let window = 0
+  for (let index = Math.max(0, end - 5); index < end; index++) window = (window << 6) | classAt(text, index)
+  return window
+}
+
+const bytes = Buffer.alloc(BLOCK)
+/** Pairs of an index in the block and its window. */
 const hits = new Int32Array(2 * BLOCK)
 
-/** Fills `hits` for one block and returns its length. The loop calls nothing, which lets the engine keep it tight. */
-function sweep(text: string, from: number, gate: Uint16Array): number {
-  const classes = CLASSES
-  const found = hits
-  const end = Math.min(text.length, from + BLOCK)
-  let window = 0
+/** Fills `hits` from `bytes` and returns its length. Reading bytes four at a time takes half as long as reading a string. */
+function sweep(length: number, before: number, gate: Uint16Array): number {
   let count = 0
-  for (let index = Math.max(0, from - 4); index < from; index++)
-    window = (window << 6) | (classes[text.charCodeAt(index)] as number)
-  for (let index = from; index < end; index++) {
-    window = (window << 6) | (classes[text.charCodeAt(index)] as number)
-    if (gate[window & GATE_MASK] === 0) continue
-    found[count++] = index
-    found[count++] = window
+  let fourth = before
+  for (let index = 0; index < length; index += 4) {
+    const first = (fourth << 6) | (CLASSES[bytes[index] as number] as number)
+    const second = (first << 6) | (CLASSES[bytes[index + 1] as number] as number)
+    const third = (second << 6) | (CLASSES[bytes[index + 2] as number] as number)
+    fourth = (third << 6) | (CLASSES[bytes[index + 3] as number] as number)
+    if (gate[first & GATE_MASK] !== 0) count = note(count, index, first)
+    if (gate[second & GATE_MASK] !== 0) count = note(count, index + 1, second)
+    if (gate[third & GATE_MASK] !== 0) count = note(count, index + 2, third)
+    if (gate[fourth & GATE_MASK] !== 0) count = note(count, index + 3, fourth)
   }
+  while (count > 0 && (hits[count - 2] as number) >= length) count -= 2
   return count
+}
+
+function note(count: number, index: number, window: number): number {
+  hits[count] = index
+  hits[count + 1] = window
+  return count + 2
 }
 
 /** One pass over the text for any number of rules: each runs only where one of its cues appears. */
@@ -57,9 +72,8 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   const lists: Alarm[][] = [[]]
   for (const [slot, rule] of rules.entries()) {
     for (const cue of rule.cues) {
-      const last = cue.slice(-5).split("")
-      const bits = last.reduce((window, unit) => (window << 6) | (CLASSES[unit.charCodeAt(0)] as number), 0)
-      const alarm = { rule, slot, length: cue.length, bits, mask: (1 << (6 * last.length)) - 1 }
+      const bits = windowBefore(cue, cue.length)
+      const alarm = { rule, slot, length: cue.length, bits, mask: (1 << (6 * Math.min(5, cue.length))) - 1 }
       // A cue of under three characters may follow anything.
       for (let key = bits & GATE_MASK; key <= GATE_MASK; key += alarm.mask + 1) {
         gate[key] ||= lists.push([]) - 1
@@ -69,14 +83,14 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   }
   const asleepUntil = new Int32Array(rules.length)
 
-  function wake(text: string, count: number, found: Span[]): void {
+  function wake(text: string, from: number, count: number, found: Span[]): void {
     for (let hit = 0; hit < count; hit += 2) {
       const window = hits[hit + 1] as number
       const alarms = lists[gate[window & GATE_MASK] as number] as Alarm[]
       for (let index = 0; index < alarms.length; index++) {
         const alarm = alarms[index] as Alarm
         if ((window & alarm.mask) !== alarm.bits) continue
-        const at = (hits[hit] as number) + 1 - alarm.length
+        const at = from + (hits[hit] as number) + 1 - alarm.length
         if (at >= (asleepUntil[alarm.slot] as number)) asleepUntil[alarm.slot] = alarm.rule.look(text, at, found) ?? 0
       }
     }
@@ -85,7 +99,10 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   return function scan(text) {
     const found: Span[] = []
     asleepUntil.fill(0)
-    for (let from = 0; from < text.length; from += BLOCK) wake(text, sweep(text, from, gate), found)
+    for (let from = 0; from < text.length; from += BLOCK) {
+      const length = bytes.write(text.slice(from, from + BLOCK), "latin1")
+      wake(text, from, sweep(length, windowBefore(text, from), gate), found)
+    }
     return found
   }
 }

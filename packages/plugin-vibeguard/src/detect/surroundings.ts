@@ -75,7 +75,10 @@ const cookies: Rule = {
 
 /** A word for a secret in another language, then a few words at most, then the value. */
 function foreign(sort: Sort, category: string, words: string): Rule {
-  const cues = words.split(",")
+  // The scanner knows the letter case of ASCII alone.
+  const cues = words
+    .split(",")
+    .flatMap((word) => (/^[а-я]/.test(word) ? [word, word.replace(/^./, (first) => first.toUpperCase())] : word))
   const link = String.raw`[^\x21-\x7e\n]{0,24}?(?:(?:es|ist|est|lautet|é|è|is) )?[:=：]?[ \t]*(?=[\x21-\x7e“「])`
   const pattern = new RegExp(
     `(?:${cues.join("|")})["']?${link}(?![:=]|(?:es|ist|est|lautet|is)[ :])|(?:${cues.join("|")})(?: [\\p{L}]{1,20}){0,4}? (?:es|ist|est|lautet|é|è|is) ?:? `,
@@ -85,7 +88,7 @@ function foreign(sort: Sort, category: string, words: string): Rule {
     cues,
     look(text, at, found) {
       const from = endAt(pattern, text, at)
-      const glued = /^[A-Za-z]+$/.test(text.slice(at, from))
+      const glued = /^[A-Za-zÀ-ž]+$/.test(text.slice(at, from))
       const value = from < 0 || glued ? undefined : readValue(text, from)
       if (!value || !isSecretValue(sort, text.slice(value.start, value.end), "loose")) return
       found.push(credential(value, category))
@@ -166,6 +169,17 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     /\b(?:log ?in|sign in|cred(?:ential)?s?)\b.{0,40} [\w.@-]+$/i,
   ),
   captured("PASSWORD", ["echo "], /echo ["']?\w{1,32}:([^\s"']{1,200})["']? ?\| ?(?:sudo )?chpasswd/y),
+  captured("SECRET", ["akia"], /AKIA\w{16}["']?[,:;\s]{1,4}["']?([A-Za-z0-9+/]{40})(?![\w+/])/y, undefined, true),
+  captured(
+    "SECRET",
+    ["jwt.sign(", "jwt.verify(", "jwt.encode(", "jwt.decode("],
+    /jwt\.\w+\((?:\{[^{}\n]{0,200}\}|[\w.]{1,60}), ?["']([^"'\n]{6,200})["']/y,
+  ),
+  captured("SECRET", ["createhmac("], /createHmac\(["']\w+["'], ?["']([^"'\n]{8,200})["']/y),
+  captured("PASSWORD", ["securestring "], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
+  captured("PASSWORD", ["auth-pass "], /auth-pass \S{1,64} (\S{1,200})/y),
+  captured("PASSWORD", ["htpasswd "], /htpasswd -\w*b\w* (?:\S*[./]\S* )?\w{1,64} ([^\s"']{1,200})/y),
+  captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, true),
   captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),
   captured("PASSWORD", [":thin:"], /:thin:\w{1,64}\/([^\s@]{1,200})@/y),
   foreign(

@@ -64,3 +64,7 @@ export function looksRandom(text: string): boolean {
     words.some((word) => /[^aeiouy\d]{7}/i.test(word) || (word.length > 20 && !isPronounceable(word)))
   )
 }
+
+/** Every way that `sign` can stand between two hexadecimal digits. */
+export const betweenHex = (sign: string): string[] =>
+  [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))

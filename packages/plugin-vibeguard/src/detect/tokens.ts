@@ -1,6 +1,6 @@
 import type { Rule } from "./scanner.ts"
 import type { Label } from "./span.ts"
-import { before, endAt, escapeRegex, isAlphanumeric, looksRandom, matchAt, startsWord } from "./text.ts"
+import { before, betweenHex, endAt, escapeRegex, isAlphanumeric, looksRandom, matchAt, startsWord } from "./text.ts"
 import { TOKEN_FORMATS } from "./token-formats.ts"
 
 const token = (category: string): Label => ({ category, kind: "credential", evident: true })
@@ -87,6 +87,7 @@ export const TOKEN_RULES: readonly Rule[] = [
   discord,
   marked("TELEGRAM_TOKEN", [":aa"], /\d{6,12}$/, /:AA[\w-]{30,}/y),
   marked("MAIL_KEY", ["-us"], /[0-9a-f]{32}$/, /-us\d{1,2}\b/y),
+  marked("MAIL_KEY", betweenHex("-"), /\b[0-9a-f]{31}$/, /[0-9a-f](?:-[0-9a-f]{8}){2}\b/y),
   marked("TERRAFORM_TOKEN", [".atlasv1."], /[A-Za-z0-9]{14}$/, /\.atlasv1\.[\w=-]{40,}/y),
   marked("AZURE_KEY", ["0q~"], /[\w~.-]{3}$/, /\dQ~[\w~.-]{30,36}/y),
   marked("AZURE_KEY", ["jqqj"], /[A-Za-z0-9+/]{32,60}$/, /JQQJ9[A-Za-z0-9+/]{19,}={0,2}/y),

@@ -42,7 +42,7 @@ export class Fingerprints {
     this.#waiting.set(width, marks)
     const alike = marks.get(print.mark) ?? []
     marks.set(print.mark, alike)
-    if (!alike.some(({ hash }) => hash === print.hash)) alike.push(print)
+    if (!alike.some(({ hash, kind }) => hash === print.hash && kind === print.kind)) alike.push(print)
   }
 
   /** Stops looking for a value that is in memory again. */

@@ -65,8 +65,7 @@ export class Ledger {
   /** A value keeps the placeholder that it first got, but is treated as the most secret thing it was taken for. */
   enter(value: string, label: Label): Entry {
     const entry = this.#byValue.get(value) ?? this.#create(detach(value), label)
-    if (label.kind === "credential" && entry.label.kind !== "credential")
-      entry.label = { ...entry.label, kind: "credential" }
+    if (label.kind === "credential" && entry.label.kind !== "credential") this.#promote(entry)
     this.touch(entry)
     return entry
   }
@@ -125,6 +124,13 @@ export class Ledger {
     const excess = this.size - max_mappings
     if (excess > 0) for (const entry of spare.sort((a, b) => a.use - b.use).slice(0, excess)) this.#drop(entry)
     return this.size < size
+  }
+
+  #promote(entry: Entry): void {
+    entry.label = { ...entry.label, kind: "credential" }
+    this.lexicon.delete(entry.value)
+    entry.standing = "mapped"
+    this.remember(entry, true)
   }
 
   #hashOf(value: string): string {

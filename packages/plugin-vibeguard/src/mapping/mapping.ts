@@ -57,11 +57,11 @@ export class Mapping {
     }
     const holes = this.#placeholders.exact(text)
     const spans = memo?.spans ?? this.#learn(text, holes)
-    const entries = new Set(holes.flatMap(({ hash }) => this.ledger.get(hash) ?? []))
+    const entries = holes.flatMap(({ hash }) => this.ledger.get(hash) ?? [])
     for (const entry of entries) this.ledger.touch(entry)
     const output = this.#replace(text, this.#locate(text, spans, holes), entries)
 
-    const known = { version: this.version, entries: [...entries] }
+    const known = { version: this.version, entries }
     if (output !== text) this.#memos.set(output, { spans: [], ...known })
     this.#memos.set(text, { spans, output: output === text ? undefined : output, ...known })
     return output
@@ -94,24 +94,27 @@ export class Mapping {
     return outside(text, mergeSpans(spans.concat(exact)), holes)
   }
 
-  #replace(text: string, spans: Span[], entries: Set<Entry>): string {
+  #replace(text: string, spans: Span[], entries: Entry[]): string {
+    if (spans.length === 0) return text
     const seams: number[] = []
     let shift = 0
     const output = replaceSpans(text, spans, (value, { start, end, label }) => {
       const entry = this.ledger.enter(value, label)
       if (!label.evident) this.ledger.remember(entry, true)
-      entries.add(entry)
-      if (JOINS_A_MATCH.test((text[start - 1] ?? "") + (text[end] ?? ""))) seams.push(start + shift)
+      entries.push(entry)
+      // An address set off by spaces, of which a log has thousands, changes nothing around it.
+      if (label.kind !== "personal" || JOINS_A_MATCH.test((text[start - 1] ?? "") + (text[end] ?? "")))
+        seams.push(start + shift)
       shift += entry.placeholder.length - value.length
       return entry.placeholder
     })
-    if (seams.length === 0) return output
 
-    // A placeholder ends a word where the value did not, so the text that touched the value may be a match now.
-    const few = seams.length * REACH * 4 < output.length
-    const near = few ? seams.map((at) => output.slice(Math.max(0, at - REACH), at + 2 * REACH)).join("\n") : output
-    if (few && outside(near, mergeSpans(this.#detector.scan(near)), this.#placeholders.exact(near)).length === 0)
-      return output
+    // A placeholder ends a word where the value did not, so the text near it may be a match now.
+    if (seams.length * REACH * 4 < output.length) {
+      const near = seams.map((at) => output.slice(Math.max(0, at - REACH), at + 2 * REACH)).join("\n")
+      if (outside(near, mergeSpans(this.#detector.scan(near)), this.#placeholders.exact(near)).length === 0)
+        return output
+    }
     return this.#replace(output, this.find(output), entries)
   }
 }

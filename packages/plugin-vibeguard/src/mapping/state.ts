@@ -44,7 +44,7 @@ export function openRecord(folder: string, sessionID: string, report: Report): S
   const empty = (): z.output<typeof recordSchema> => ({ fingerprints: [] })
   const store = openStore({ file: fileOf(folder, sessionID), version: 1, empty, parse: recordSchema.parse, report })
   const recorded = store.read().fingerprints
-  const known = new Set(recorded.map(({ hash }) => hash))
+  const known = new Set(recorded.map(({ hash, kind }) => hash + kind))
   const unwritten: Fingerprint[] = []
   let writing = Promise.resolve()
 
@@ -64,8 +64,8 @@ export function openRecord(folder: string, sessionID: string, report: Report): S
     recorded,
     record(prints) {
       for (const print of prints) {
-        if (known.has(print.hash)) continue
-        known.add(print.hash)
+        if (known.has(print.hash + print.kind)) continue
+        known.add(print.hash + print.kind)
         if (unwritten.push(print) === 1) writing = writing.then(write)
       }
     },

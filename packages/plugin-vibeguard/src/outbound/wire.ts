@@ -47,7 +47,8 @@ async function readBody([input, init]: Call): Promise<string> {
 async function isStrayModelRequest(call: Call, headers: Headers): Promise<boolean> {
   const [input, init] = call
   // A session's request with no stamp is from a directory where VibeGuard is off. A stream cannot be read twice.
-  if (headers.has("x-opencode-session-id") || init?.body instanceof ReadableStream) return false
+  const rereadable = !init?.body || typeof init.body === "string" || ArrayBuffer.isView(init.body)
+  if (headers.has("x-opencode-session-id") || !rereadable) return false
   if (!MODEL_PATH.test((input instanceof Request ? input.url : String(input)).split("?")[0] as string)) return false
   const text = await readBody(call)
   return (

@@ -1,0 +1,161 @@
+import { describe, expect, test } from "bun:test"
+import { globSync, readFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import * as fc from "fast-check"
+import { mappingFor, placeholdersIn } from "../guard.fixture.ts"
+import { alnum, armour, base64, githubToken, password } from "../samples.fixture.ts"
+import { CREDENTIALS, ORDINARY, PERSONAL, unmark } from "./corpus.fixture.ts"
+
+describe("the model-labelled set", () => {
+  test("every credential is hidden whole, and comes back", () => {
+    for (const { text, secrets } of CREDENTIALS.map(unmark)) {
+      const { found, redact, restore } = mappingFor()
+      expect(
+        secrets.filter((secret) => !found(text).some((span) => span.includes(secret))),
+        text,
+      ).toEqual([])
+      expect(restore(redact(text))).toBe(text)
+    }
+  })
+
+  test("personal data is found to its exact edges", () => {
+    for (const { text, secrets } of PERSONAL.map(unmark)) expect(mappingFor().found(text), text).toEqual(secrets)
+  })
+
+  test("ordinary lines stay as they are", () => {
+    expect(ORDINARY.filter((line) => mappingFor().redact(line) !== line)).toEqual([])
+  })
+})
+
+test("no credential is seen in the source of real libraries", () => {
+  const { redact } = mappingFor({ patterns: { builtin: [] } })
+  const root = dirname(require.resolve("zod/package.json"))
+  const files = globSync(["src/v4/{core,classic,locales}/*.ts", "../commander/lib/*.js"], { cwd: root })
+  expect(files.length).toBeGreaterThan(50)
+  for (const text of files.map((file) => readFileSync(join(root, file), "utf8")))
+    expect(placeholdersIn(redact(text))).toEqual([])
+})
+
+test("quotes, colour codes and line numbers stay outside the placeholder", () => {
+  const { redact } = mappingFor()
+  const shape = (text) => redact(text).replace(/__VG_\w+?_[0-9a-f]{12}__/g, "#")
+  expect(shape(`\x1b[31m${githubToken()}\x1b[0m`)).toBe("\x1b[31m#\x1b[0m")
+  expect(shape(`h = {"Authorization": "Bearer ${alnum(30)}"}`)).toBe('h = {"Authorization": "Bearer #"}')
+  expect(shape(`A_TOKEN=${alnum(30)}\r\nB=1`)).toBe("A_TOKEN=#\r\nB=1")
+  const key = [armour("BEGIN"), base64(64), `${base64(6)}==`, armour("END")]
+  expect(shape(key.map((line, n) => `${n + 1}: ${line}`).join("\n"))).toBe(`1: ${key[0]}\n2: #\n3: #\n4: ${key[3]}`)
+})
+
+test("a password is hidden where it is bare, even earlier in the text that explains it", () => {
+  const secret = password()
+  expect(mappingFor().redact(`tried ${secret}\nDB_PASSWORD=${secret}`)).not.toContain(secret)
+})
+
+test("overlapping matches become one placeholder", () => {
+  const { found } = mappingFor({ patterns: { keywords: ["corp", "abcd", "cdef"] } })
+  expect(found("wx13812345678@163.com ana@corp.test abcdef")).toEqual([
+    "wx13812345678@163.com",
+    "ana@corp.test",
+    "abcdef",
+  ])
+})
+
+test.each([3, 3000])("each of %i keywords is found inside words, in any script, and as JSON escapes it", (count) => {
+  const keywords = [...Array.from({ length: count }, (_, n) => `client-${n}-x`), "张三", 'say "when"']
+  const { found } = mappingFor({ patterns: { keywords } })
+  expect(found(`aclient-2-xb 给张三的 ${JSON.stringify('say "when"')}`)).toEqual([
+    "client-2-x",
+    "张三",
+    'say \\"when\\"',
+  ])
+})
+
+test("a user's regex leaves placeholders alone, and takes inline flags and the sticky one", () => {
+  const regex = [{ pattern: "[0-9a-f]{12}" }, { pattern: "(?s)(?i)start.end", flags: "y", category: "my block" }]
+  const { redact, restore } = mappingFor({ patterns: { regex } })
+  const text = "10.1.2.3 then START\nend"
+  const hidden = redact(text)
+  expect(hidden).toMatch(/^__VG_IPV4_\w{12}__ then __VG_MY_BLOCK_\w{12}__$/)
+  expect(restore(redact(`${hidden}.`))).toBe(`${text}.`)
+})
+
+test("settings choose what is found", () => {
+  const token = githubToken()
+  const text = `${token} ana@corp.test 10.1.2.3`
+  const found = (patterns) => mappingFor({ patterns }).found(text)
+  expect(found({ builtin: ["ipv4"] })).toEqual([token, "10.1.2.3"])
+  expect(found({ credentials: false })).toEqual(["ana@corp.test", "10.1.2.3"])
+  expect(found({ exclude: [token, "corp.test"] })).toEqual(["10.1.2.3"])
+})
+
+// A rule that is quadratic on any of these would not finish within the test's time limit.
+test.each([
+  "a",
+  "A",
+  "1",
+  ".",
+  "1.",
+  "a@",
+  "a-",
+  "ab:",
+  "sk-",
+  "eyJ-",
+  "key=",
+  "token ",
+  'password="',
+  "://a:",
+  "_",
+  "__VG_A_",
+  " -p",
+  "\\",
+  `${armour("BEGIN")}\n`,
+  `${armour("END")}\n`,
+  "密码",
+])("half a megabyte of %j is got through", (unit) => {
+  const text = unit.repeat(500_000 / unit.length)
+  const { redact, restore } = mappingFor()
+  expect(restore(redact(text)) === text).toBe(true)
+})
+
+describe("for any text", () => {
+  const pieces = [...CREDENTIALS, ...PERSONAL].flatMap((sample) => [unmark(sample).text, ...unmark(sample).secrets])
+  const glue = fc.constantFrom(
+    "",
+    " ",
+    "\n",
+    "_",
+    "__",
+    "__VG_",
+    "\\",
+    '"',
+    "=",
+    "@",
+    ".",
+    "9",
+    "corp",
+    "password: ",
+    "\ud800",
+  )
+  const texts = fc
+    .array(fc.oneof(fc.constantFrom(...pieces), glue, glue, fc.string()), { maxLength: 8 })
+    .map((parts) => parts.join(""))
+  const settings = fc.constantFrom(
+    {},
+    { placeholder_prefix: "X" },
+    { patterns: { keywords: ["corp", "9"], regex: ["[0-9a-f]{12}"] } },
+  )
+  const holds = (check) => fc.assert(fc.property(texts, settings, check), { seed: 7, numRuns: 2000 })
+
+  test("restoring the redacted text gives the original", () =>
+    holds((text, given) => {
+      const { redact, restore } = mappingFor(given)
+      expect(restore(redact(text))).toBe(text)
+    }))
+
+  test("redacting twice changes nothing", () =>
+    holds((text, given) => {
+      const { redact, found } = mappingFor(given)
+      // `found` scans afresh, where `redact` would recognise its own output.
+      expect(found(redact(text))).toEqual([])
+    }))
+})
