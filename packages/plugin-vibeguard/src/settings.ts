@@ -85,7 +85,12 @@ export const settingsSchema = z.strictObject({
   session: z
     .strictObject({
       ttl: duration.prefault("1h").describe("How long an unused value stays in memory"),
-      max_mappings: z.int().positive().default(100_000).describe("How many values a session keeps in memory"),
+      max_mappings: z.coerce
+        .number("expected a number")
+        .int()
+        .positive()
+        .default(100_000)
+        .describe("How many values a session keeps in memory"),
     })
     .prefault({})
     .describe("Limits for each session, together with its subagents"),

@@ -4,7 +4,8 @@ import { dirname, join } from "node:path"
 import * as fc from "fast-check"
 import { mappingFor, placeholdersIn } from "../guard.fixture.ts"
 import { alnum, armour, base64, githubToken, password } from "../samples.fixture.ts"
-import { CREDENTIALS, ORDINARY, PERSONAL, unmark } from "./corpus.fixture.ts"
+import { CREDENTIALS, PERSONAL, unmark } from "./corpus.fixture.ts"
+import { ORDINARY } from "./ordinary.fixture.ts"
 
 describe("the model-labelled set", () => {
   test("every credential is hidden whole, and comes back", () => {
@@ -68,6 +69,11 @@ test.each([3, 3000])("each of %i keywords is found inside words, in any script, 
     "张三",
     'say \\"when\\"',
   ])
+})
+
+test("a keyword is found however its accents and spaces were typed", () => {
+  const { found } = mappingFor({ patterns: { keywords: ["Cafe\u0301\u00a0Falcon"] } })
+  expect(found("at Caf\u00e9 Falcon")).toEqual(["Caf\u00e9 Falcon"])
 })
 
 test("a user's regex leaves placeholders alone, and takes inline flags and the sticky one", () => {

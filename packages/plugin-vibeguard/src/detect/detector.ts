@@ -33,6 +33,12 @@ function custom(category: string, evident: boolean): Label {
   return { category, kind: personal ? "personal" : "custom", evident }
 }
 
+/** A pasted keyword may have composed or split accents, no-break spaces or wide letters, where the text has the others. */
+function lookalikes(keyword: string): string[] {
+  if (/^[ -~]*$/.test(keyword)) return [keyword]
+  return [keyword, ...["NFC", "NFD", "NFKC"].map((form) => keyword.normalize(form))]
+}
+
 const scanners = new Map<string, Scanner>()
 
 /** Directories and reloads share one scanner, with its tables and the engine's compiled code. */
@@ -52,7 +58,7 @@ export function createDetector(patterns: Settings["patterns"], place?: Surroundi
   const excluded = new Set(patterns.exclude)
   const lexicon = new Lexicon()
   for (const { value, category } of patterns.keywords)
-    if (!excluded.has(value)) lexicon.add(value, custom(category, true))
+    if (!excluded.has(value)) for (const form of lookalikes(value)) lexicon.add(form, custom(category, true))
 
   function excludes(value: string, label: Label): boolean {
     if (excluded.has(value)) return true
