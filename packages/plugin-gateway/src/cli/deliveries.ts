@@ -1,0 +1,90 @@
+import { columns, print } from "@agent-perks/core/cli"
+import { clip } from "@agent-perks/core/outcomes"
+import { isUnattended } from "@agent-perks/core/session"
+import { type Delivery, Store } from "../queue/store.ts"
+import { logToTerminal, printable, setupHere } from "./terminal.ts"
+
+interface Flags {
+  route?: string
+  state?: string
+  limit?: number
+  rerun?: boolean
+  json?: boolean
+}
+
+const iso = (time: number): string => new Date(time).toISOString()
+const dollars = (cost: number | undefined): string => (cost === undefined ? "" : `$${cost.toFixed(4)}`)
+
+function summary({ job, state, due, progress }: Delivery) {
+  const { id, route, event, session: sessionKey } = job
+  const nextTry = state === "pending" ? iso(due) : undefined
+  return { id, route, event, state, receivedAt: iso(job.receivedAt), nextTry, sessionKey, ...progress }
+}
+
+function table(rows: ReturnType<typeof summary>[]): string {
+  if (rows.length === 0) return "No deliveries."
+  const cells = rows.map(({ id, receivedAt, route, event, state, outcome, sessionID, cost, reason }) =>
+    [
+      id,
+      `${receivedAt.slice(0, 19)}Z`,
+      route,
+      event,
+      state,
+      outcome,
+      sessionID,
+      dollars(cost),
+      state === "done" ? "" : reason,
+    ].map((cell = "") => clip(printable(cell).replace(/\s+/g, " "), 80)),
+  )
+  return columns([["ID", "RECEIVED", "ROUTE", "EVENT", "STATE", "OUTCOME", "SESSION", "COST", "REASON"], ...cells])
+}
+
+function details({ values, ...fields }: ReturnType<typeof summary> & { values: Record<string, string> }): string {
+  const named = Object.entries(values).map(([name, text]) => [`{${name}}`, text])
+  return [...Object.entries(fields), ...named]
+    .filter(([, value]) => String(value ?? "") !== "")
+    .map(([name, value]) => `${name}: ${printable(String(value)).replaceAll("\n", "\n  ")}`)
+    .join("\n")
+}
+
+async function withStore(work: (store: Store) => void): Promise<void> {
+  const store = new Store((await setupHere()).folder, logToTerminal)
+  try {
+    work(store)
+  } finally {
+    store.close()
+  }
+}
+
+function findOne(store: Store, id: string, route: string | undefined): Delivery {
+  const [found, other] = store.list({ id, route, limit: 2 })
+  if (!found) throw new Error(`This project has no delivery "${id}". \`perks gateway deliveries\` lists them.`)
+  if (other) throw new Error(`Several deliveries begin with "${id}". Give more of the id, or --route.`)
+  return found
+}
+
+export function deliveries(id: string | undefined, { route, state, limit = 20, json }: Flags): Promise<void> {
+  return withStore((store) => {
+    if (id === undefined) return print(store.list({ route, state, limit }).map(summary), json, table)
+    const found = findOne(store, id, route)
+    print({ ...summary(found), values: found.job.values }, json, details)
+  })
+}
+
+export function replay(id: string, { route, rerun, json }: Flags): Promise<void> {
+  if (isUnattended(process.cwd())) throw new Error("An unattended run cannot replay a delivery.")
+  return withStore((store) => {
+    const queued = store.transaction(() => {
+      const found = findOne(store, id, route)
+      if (["pending", "running", "taken"].includes(found.state))
+        throw new Error(`${found.job.id} is ${found.state}, so there is nothing to replay yet.`)
+      store.requeue(found, rerun)
+      return findOne(store, found.job.id, found.job.route)
+    })
+    print(summary(queued), json, ({ id, reply }) =>
+      reply === undefined
+        ? `${id} is queued to run again.`
+        : `${id} is queued. Its reply will be posted, with no new run.`,
+    )
+  })
+}

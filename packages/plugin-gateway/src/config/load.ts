@@ -1,0 +1,118 @@
+import { statSync } from "node:fs"
+import { basename, dirname, join } from "node:path"
+import { findListing } from "@agent-perks/core/alerts"
+import {
+  dig,
+  type KeyPath,
+  type Layer,
+  loadConfig,
+  type PerksConfig,
+  projectFolders,
+  resolvePath,
+} from "@agent-perks/core/config"
+import { folders, messageOf } from "@agent-perks/core/system"
+import { digest } from "../job.ts"
+import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
+import { filterProblem, secretProblem, targetProblem, tokenOf, vibeGuardOn } from "./problems.ts"
+
+export interface Route extends RouteSettings {
+  name: string
+  secret: string
+  /** What relative paths in its settings start from. */
+  base: string
+  /** Whether a reply may leave the machine only once VibeGuard has masked it. */
+  mustMask: boolean
+  /** Why it cannot take events, and why it cannot act on them. */
+  problems: { intake?: string; work?: string }
+}
+
+export interface Setup {
+  config: PerksConfig
+  settings: Settings
+  routes: Map<string, Route>
+  /** The project whose config declares the routes. Missing if all are global. */
+  project?: string
+  /** Holds the store and the locks. */
+  folder: string
+}
+
+export interface Roles {
+  intake: boolean
+  work: boolean
+}
+
+/** Why a route does not start in a process with these roles. */
+export function problemOf({ problems }: Route, roles: Roles): string | undefined {
+  return (roles.intake && problems.intake) || (roles.work && problems.work) || undefined
+}
+
+export const listedOptions = (config: PerksConfig): object | undefined => findListing(config, "plugin-gateway")?.options
+
+function projectOf(config: PerksConfig, layer: Layer | undefined): string | undefined {
+  // With no layer, an embedding host has passed the options itself.
+  if (!layer || layer.level === "inline") return config.directory
+  if (layer.level !== "project" && layer.level !== "directory") return undefined
+  const folder = /^\.(tfcode|opencode)$/.test(basename(layer.base)) ? dirname(layer.base) : layer.base
+  return folder !== folders(config.env).home && projectFolders(config).includes(folder) ? folder : undefined
+}
+
+/** The sources that have this key of our section, weakest first. */
+function declaring(config: PerksConfig, path: KeyPath): Layer[] {
+  return config.layers.filter((layer) =>
+    [layer.data.gateway, listedOptions({ ...config, layers: [layer] })].some((data) => dig(data, path) !== undefined),
+  )
+}
+
+async function loadRoute(config: PerksConfig, all: Settings, name: string, given: RouteSettings): Promise<Route> {
+  const baseOf = (layer: Layer | undefined): string => projectOf(config, layer) ?? (layer as Layer).base
+  const [home] = declaring(config, ["routes", name])
+  const directory = given.directory
+    ? resolvePath(given.directory, baseOf(declaring(config, ["routes", name, "directory"]).at(-1)), config.env)
+    : projectOf(config, home)
+  const route: Route = {
+    ...given,
+    name,
+    directory,
+    base: baseOf(home),
+    // An unset variable must not quietly hand the route to the holders of the shared secret.
+    secret: given.secret ?? all.secret ?? "",
+    deliver_extra: { ...given.deliver_extra, token: tokenOf(given, config.env) },
+    mustMask: false,
+    problems: {},
+  }
+
+  async function workProblem(): Promise<string | undefined> {
+    if (route.deliver_only) return targetProblem(route)
+    if (!directory) return 'it is declared outside any project, so it needs a "directory"'
+    if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) return `${directory} is not a folder`
+    const guarded = vibeGuardOn(await loadConfig({ directory, env: config.env }))
+    const toForge = String(route.deliver).endsWith("_comment")
+    route.mustMask = toForge || (guarded && route.deliver === "http")
+    if (toForge && !guarded)
+      return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${directory}`
+    return targetProblem(route)
+  }
+  route.problems = {
+    intake: secretProblem(route) ?? filterProblem(route, config.env),
+    work: await workProblem().catch(messageOf),
+  }
+  return route
+}
+
+/** The settings, with each route placed in its directory and checked. A bad route never stops the others. */
+export async function loadSetup(config: PerksConfig, options?: object): Promise<Setup> {
+  const settings = config.section("gateway", settingsSchema, options)
+  const routes = await Promise.all(
+    Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route)),
+  )
+  const sources = declaring(config, ["routes"])
+  const project =
+    sources.length > 0 ? sources.map((layer) => projectOf(config, layer)).findLast(Boolean) : config.directory
+  return {
+    config,
+    settings,
+    project,
+    routes: new Map(routes.map((route) => [route.name, route])),
+    folder: join(folders(config.env).state, "gateway", project ? digest(project).slice(0, 16) : "global"),
+  }
+}

@@ -1,0 +1,69 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import { findListing } from "@agent-perks/core/alerts"
+import { dig, type PerksConfig, projectFolders, readDocument, resolvePath } from "@agent-perks/core/config"
+import { type Env, folders, messageOf } from "@agent-perks/core/system"
+import { readList } from "../intake/filters.ts"
+import { standardKey } from "../intake/senders/standard.ts"
+import type { RouteSettings } from "../settings.ts"
+import type { Filter } from "./filter-schema.ts"
+import type { Route } from "./load.ts"
+
+const TOKEN_VARIABLES: Record<string, string[] | undefined> = {
+  github_comment: ["GITHUB_TOKEN", "GH_TOKEN"],
+  gitea_comment: ["GITEA_TOKEN"],
+  gitlab_comment: ["GITLAB_TOKEN"],
+}
+
+export function tokenOf({ deliver, deliver_extra }: RouteSettings, env: Env): string | undefined {
+  return deliver_extra.token ?? TOKEN_VARIABLES[String(deliver)]?.map((name) => env[name]).find(Boolean)
+}
+
+export function secretProblem({ source, secret, topics }: Route): string | undefined {
+  if (source === "sns")
+    return topics.length > 0 ? undefined : 'any AWS customer can sign an SNS message, so list your "topics"'
+  if (!secret.trim()) return 'it has no secret; set its "secret" or gateway.secret, and any variable that they name'
+  if (secret === "INSECURE_NO_AUTH") return "INSECURE_NO_AUTH is not supported; every route needs a real secret"
+  if (source === "standard" && !standardKey(secret))
+    return "a Standard Webhooks secret is whsec_ or whpk_ and then at least 16 bytes in base64"
+  return undefined
+}
+
+const listFiles = (filter: Filter): string[] =>
+  [filter.all ?? [], filter.any ?? [], filter.not ?? []]
+    .flat()
+    .flatMap(listFiles)
+    .concat(filter.in_file ?? [])
+
+export function filterProblem({ filters, script, base }: Route, env: Env): string | undefined {
+  try {
+    for (const file of filters.flatMap(listFiles)) readList(resolvePath(file, base, env))
+  } catch (error) {
+    return messageOf(error)
+  }
+  const program = script && resolvePath(script, base, env)
+  return program && !existsSync(program) ? `its script ${program} does not exist` : undefined
+}
+
+export function targetProblem({ deliver, deliver_extra: { url, token } }: Route): string | undefined {
+  if (!deliver || deliver === "log") return undefined
+  if (!url && deliver !== "github_comment") return `"${deliver}" needs deliver_extra.url`
+  const [variable] = TOKEN_VARIABLES[deliver] ?? []
+  return variable && !token ? `"${deliver}" needs deliver_extra.token, or ${variable} in the environment` : undefined
+}
+
+/** As far as the settings tell. The run itself checks again, before any model call. */
+export function vibeGuardOn(config: PerksConfig): boolean {
+  const listing = findListing(config, "plugin-vibeguard")
+  if (!(config.perks.get("vibeguard")?.on ?? listing)) return false
+  const file = [...projectFolders(config).reverse(), folders(config.env, "opencode").config]
+    .flatMap((folder) => [folder, join(folder, ".opencode")])
+    .map((folder) => join(folder, "vibeguard.config.json"))
+    .find((path) => existsSync(path))
+  const sources = [
+    file && readDocument(file)?.data,
+    ...config.layers.map(({ data }) => data.vibeguard),
+    listing?.options,
+  ]
+  return String(sources.map((data) => dig(data, ["enabled"])).findLast((value) => value !== undefined)) !== "false"
+}

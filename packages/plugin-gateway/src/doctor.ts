@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs"
+import type { Checks, Finding } from "@agent-perks/core/config"
+import { findProgram, messageOf, withDeadline } from "@agent-perks/core/system"
+import { loadSetup, problemOf, type Route, type Setup } from "./config/load.ts"
+import { addressOf } from "./intake/listen.ts"
+import { databaseFile } from "./queue/database.ts"
+import { Store } from "./queue/store.ts"
+
+function checkRoute(setup: Setup, route: Route): Finding {
+  const subject = `Gateway route "${route.name}"`
+  if (!route.enabled) return { level: "ok", message: `${subject} is switched off` }
+  const problem = problemOf(route, { intake: true, work: true })
+  if (problem) return { level: "error", message: `${subject} does not start: ${problem}` }
+  return { level: "ok", message: `${subject} takes POST ${addressOf(setup)}/webhooks/${route.name}` }
+}
+
+function checkStore({ folder }: Setup): Finding[] {
+  if (!existsSync(databaseFile(folder))) return []
+  const findings: Finding[] = []
+  const store = new Store(folder, (_, message) => findings.push({ level: "warning", message }))
+  const { dead } = store.counts()
+  store.close()
+  const fix = "See `perks gateway deliveries --state dead`, then `perks gateway replay <id>`."
+  return dead ? [...findings, { level: "warning", message: `Dead gateway deliveries: ${dead}`, fix }] : findings
+}
+
+async function checkQueue({ settings: { queue } }: Setup): Promise<Finding[]> {
+  if (!queue) return []
+  const { connect, depthOf } = await import("./queue/sqs-client.ts")
+  try {
+    const depth = await withDeadline(depthOf(connect(queue), queue.url), 10_000, "it does not answer")
+    return [{ level: "ok", message: `The gateway's queue holds about ${depth} deliveries` }]
+  } catch (error) {
+    const fix = "Check gateway.queue and your AWS credentials."
+    return [{ level: "error", message: `Cannot reach ${queue.url}: ${messageOf(error)}`, fix }]
+  }
+}
+
+export const checks: Checks = async (config, options) => {
+  const setup = await loadSetup(config, options)
+  if (setup.routes.size === 0)
+    return [{ level: "warning", message: "The gateway has no routes here", fix: "Add one under gateway.routes." }]
+  const findings = [...setup.routes.values()].map((route) => checkRoute(setup, route))
+  if (!findProgram("git", config.env))
+    findings.push({ level: "error", message: "Without git, a gateway run can read no file", fix: "Install git." })
+  return [...findings, ...checkStore(setup), ...(await checkQueue(setup))]
+}

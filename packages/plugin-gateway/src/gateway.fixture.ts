@@ -1,0 +1,92 @@
+import { createHmac } from "node:crypto"
+import { join } from "node:path"
+import { text as readBody } from "node:stream/consumers"
+import { loadConfig } from "@agent-perks/core/config"
+import { createSandbox, freePort, listen, waitFor } from "@agent-perks/testkit"
+import { loadSetup } from "./config/load.ts"
+
+export const SECRET = "a-secret-for-the-tests"
+export const BIN = join(import.meta.dirname, "bin.ts")
+export const PLUGIN = join(import.meta.dirname, "index.ts")
+export const HUB = join(import.meta.dirname, "../../host/src/index.ts")
+
+export const hex = (body, secret = SECRET) => createHmac("sha256", secret).update(body).digest("hex")
+
+/** A request as GitHub sends it. */
+export function fromGitHub(
+  payload,
+  { id = crypto.randomUUID(), event = "issues", secret = SECRET, headers = {} } = {},
+) {
+  const body = typeof payload === "string" ? payload : JSON.stringify(payload)
+  const ours = { "x-github-event": event, "x-hub-signature-256": `sha256=${hex(body, secret)}` }
+  return { method: "POST", body, headers: { ...ours, ...(id && { "x-github-delivery": id }), ...headers } }
+}
+
+/** A sandbox whose project has this `gateway` section, on a free port. */
+export async function gatewayProject(section, { perks = {}, ...options } = {}) {
+  const port = await freePort()
+  const sandbox = await createSandbox(options)
+  const configure = (gateway) =>
+    sandbox.write({ "tfcode.json": { perks, gateway: { port, secret: SECRET, ...gateway } } })
+  configure(section)
+  const url = `http://127.0.0.1:${port}`
+  const spawn = (args, more) => sandbox.spawn([BIN, ...args], more)
+  const project = {
+    ...sandbox,
+    port,
+    url,
+    configure,
+    cli: (...args) => spawn(args).exited,
+    setup: async () => loadSetup(await loadConfig({ directory: sandbox.directory, env: sandbox.env })),
+    async start(...flags) {
+      const child = spawn(["start", ...flags])
+      const ready = flags.includes("--intake-only") ? /Listening|takes over/ : /Working|worker\. This/
+      await waitFor(
+        () => ready.test(child.output.stdout),
+        () => `the gateway to start. It said: ${child.output.stderr}`,
+      )
+      return child
+    },
+    async send(route, payload, how) {
+      const response = await fetch(`${url}/webhooks/${route}`, fromGitHub(payload, how))
+      return { code: response.status, ...(await response.json()) }
+    },
+    /** Reads the store itself, which is quicker than the command. */
+    async store() {
+      const { Store } = await import("./queue/store.ts")
+      const store = new Store((await project.setup()).folder, () => {})
+      sandbox.onDispose(() => store.close())
+      project.store = async () => store
+      return store
+    },
+    async reaches(id, ...states) {
+      const store = await project.store()
+      const find = () => store.list({ id, limit: 1 })[0]
+      return waitFor(
+        () => states.includes(find()?.state) && find(),
+        () => `${id} to be ${states}. It is ${JSON.stringify(find())}`,
+      )
+    },
+  }
+  return project
+}
+
+/** An endpoint that records what is posted to it, and answers with `status`. */
+export async function startSink() {
+  const sink = {
+    posts: [],
+    status: 200,
+    ...(await listen(async (request, response) => {
+      const { status } = sink
+      sink.posts.push({
+        status,
+        path: request.url,
+        headers: request.headers,
+        body: JSON.parse(await readBody(request)),
+      })
+      response.writeHead(status).end("{}")
+    })),
+    [Symbol.asyncDispose]: () => sink.close(),
+  }
+  return sink
+}

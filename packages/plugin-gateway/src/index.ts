@@ -1,0 +1,21 @@
+import type { Plugin } from "@agent-perks/core"
+import { defineBuiltin, isUnattended, log, oneShotRun, tellAtStart } from "@agent-perks/core/session"
+
+/** Receives webhooks while OpenCode is open, and turns them into unattended runs. */
+export const Gateway: Plugin = defineBuiltin({
+  perk: "gateway",
+  async start({ client, config, directory, options }) {
+    // `opencode run` would end in the middle of whatever it took on.
+    if (isUnattended(directory) || oneShotRun()) return {}
+    const [{ loadSetup }, { startGateway }] = await Promise.all([import("./config/load.ts"), import("./gateway.ts")])
+    const setup = await loadSetup(config, options)
+    // Switched on for all projects, it has nothing to do in those with no routes.
+    if (setup.routes.size === 0) return {}
+    const dispose = await startGateway(setup, {
+      roles: { intake: true, work: true },
+      log: (level, message) => log(client, level, `gateway: ${message}`),
+      tell: (message) => tellAtStart(client, "warn", `gateway: ${message}`),
+    })
+    return { dispose }
+  },
+})

@@ -1,0 +1,30 @@
+import { isObject, resolvePath } from "@agent-perks/core/config"
+import { runProcess } from "@agent-perks/core/system"
+import type { Route, Setup } from "../config/load.ts"
+import { withoutSecrets } from "../config/secrets.ts"
+import type { WebhookEvent } from "./event.ts"
+
+/** The event as the route's script leaves it, or `undefined` if the script drops it. Throws if the script fails. */
+export async function applyScript(setup: Setup, route: Route, event: WebhookEvent): Promise<WebhookEvent | undefined> {
+  const { config, settings } = setup
+  const file = resolvePath(route.script as string, route.base, config.env)
+  const interpreter = /\.(ba)?sh$/.test(file) ? "bash" : file.endsWith(".py") && "python3"
+  const { exitCode, stdout, stderr, timedOut, truncated } = await runProcess(
+    interpreter ? [interpreter, file] : [file],
+    {
+      cwd: route.base,
+      env: withoutSecrets(setup, route),
+      stdin: JSON.stringify(event.payload),
+      timeoutMs: settings.script_timeout_seconds * 1000,
+      maxBytes: settings.max_body_bytes,
+    },
+  )
+  if (timedOut || truncated) throw new Error(`${file} ${timedOut ? "timed out" : "printed more than max_body_bytes"}`)
+  if (exitCode !== 0) throw new Error(`${file} exited with ${exitCode}. ${stderr.slice(-500)}`.trim())
+  const text = stdout.trim()
+  if (!text || text === "[SILENT]") return undefined
+  if (!text.startsWith("{"))
+    return { ...event, payload: { ...(isObject(event.payload) ? event.payload : {}), script_output: text } }
+  const payload = JSON.parse(text)
+  return payload.__hermes_ignore__ === true ? undefined : { ...event, payload }
+}

@@ -1,0 +1,42 @@
+import { createHmac, hash, timingSafeEqual } from "node:crypto"
+import type { WebhookEvent } from "../event.ts"
+
+export interface Incoming {
+  headers: Headers
+  body: Buffer
+}
+
+export interface Credentials {
+  secret: string
+  topics: string[]
+}
+
+export interface Sender {
+  verify(request: Incoming, credentials: Credentials): boolean | Promise<boolean>
+  /** Called only after `verify`, and by `perks gateway test`. */
+  read(request: Incoming): Omit<WebhookEvent, "headers">
+  /** Completes a handshake. */
+  confirm?(request: Incoming): Promise<void>
+}
+
+const TOLERANCE_SECONDS = 300
+
+export function hmac(key: string | Buffer, body: string | Buffer, prefix = ""): Buffer {
+  const mac = createHmac("sha256", key)
+  return (prefix ? mac.update(prefix) : mac).update(body).digest()
+}
+
+/** Compares in constant time. The length of a signature is no secret. */
+export function isSignature(given: string, expected: Buffer, encoding: "hex" | "base64" = "hex"): boolean {
+  const bytes = Buffer.from(given, encoding)
+  return bytes.length === expected.length && timingSafeEqual(bytes, expected)
+}
+
+/** Compares in constant time, and hides the secret's length too. */
+export function isSecret(given: string | null | undefined, secret: string): boolean {
+  return Boolean(given) && isSignature(hash("sha256", given as string), hash("sha256", secret, "buffer"))
+}
+
+export function isFresh(timestamp: string | null | undefined): boolean {
+  return /^\d+$/.test(timestamp ?? "") && Math.abs(Date.now() / 1000 - Number(timestamp)) <= TOLERANCE_SECONDS
+}

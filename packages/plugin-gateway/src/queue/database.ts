@@ -1,0 +1,60 @@
+import { closeSync, existsSync, openSync, renameSync } from "node:fs"
+import { join } from "node:path"
+import type { DatabaseSync } from "node:sqlite"
+import { makePrivateFolder, messageOf } from "@agent-perks/core/system"
+import type { Log } from "../job.ts"
+
+const VERSION = 1
+const UNREADABLE = [11, 26] // SQLITE_CORRUPT and SQLITE_NOTADB
+
+/** Spelled the same in each query, so that SQLite sees that a partial index applies. */
+export const OPEN = "state IN ('pending', 'running')"
+
+// `due` is when a pending row may start, and for any other when it last changed. `blocked` rows have an earlier open row
+// in their lane; keeping them out of `ready` makes a claim cost the same however long a lane is.
+const SCHEMA = `
+  CREATE TABLE IF NOT EXISTS deliveries (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, route TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
+    due INTEGER NOT NULL, since INTEGER NOT NULL, direct INTEGER NOT NULL, blocked INTEGER NOT NULL,
+    lane TEXT, burst TEXT, progress TEXT NOT NULL, job TEXT NOT NULL, UNIQUE (id, route));
+  CREATE INDEX IF NOT EXISTS ready ON deliveries (state, blocked, direct, due) WHERE ${OPEN};
+  CREATE INDEX IF NOT EXISTS lanes ON deliveries (lane, seq) WHERE lane IS NOT NULL AND ${OPEN};
+  CREATE INDEX IF NOT EXISTS bursts ON deliveries (burst) WHERE burst IS NOT NULL;
+  CREATE TABLE IF NOT EXISTS sessions (lane TEXT PRIMARY KEY, id TEXT NOT NULL, used INTEGER NOT NULL);
+  PRAGMA user_version = ${VERSION};`
+
+export const databaseFile = (folder: string): string => join(folder, "deliveries.db")
+
+function connect(file: string): DatabaseSync {
+  // SQLite gives its journals the permissions of this file.
+  if (!existsSync(file)) closeSync(openSync(file, "a", 0o600))
+  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file)
+  try {
+    database.exec("PRAGMA busy_timeout = 10000")
+    const found = Number(database.prepare("PRAGMA user_version").get()?.user_version)
+    if (found > VERSION)
+      throw new Error(`it has format ${found}, and this release reads format ${VERSION}. Upgrade Perks`)
+    // FULL flushes the log at each commit, and on macOS only fullfsync reaches the disk.
+    database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+    if (found < VERSION) database.exec(`BEGIN IMMEDIATE; ${SCHEMA} COMMIT`)
+    return database
+  } catch (error) {
+    database.close()
+    throw error
+  }
+}
+
+export function openDatabase(folder: string, log: Log): DatabaseSync {
+  const file = databaseFile(folder)
+  makePrivateFolder(folder)
+  try {
+    return connect(file)
+  } catch (error) {
+    if (!UNREADABLE.includes((error as { errcode?: number }).errcode ?? 0))
+      throw new Error(`Cannot open ${file}: ${messageOf(error)}.`)
+    const aside = `${file}.unreadable-${Date.now()}`
+    for (const end of ["", "-wal", "-shm"]) if (existsSync(file + end)) renameSync(file + end, aside + end)
+    log("error", `Cannot read ${file} (${messageOf(error)}). It is kept as ${aside}`)
+    return connect(file)
+  }
+}

@@ -1,0 +1,199 @@
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite"
+import { setImmediate as nextTurn } from "node:timers/promises"
+import { type Admission, type Job, type Log, laneOf, type Progress } from "../job.ts"
+import { OPEN, openDatabase } from "./database.ts"
+
+/** `queued`: it is in SQS. `taken`: a worker here has it from there. `merged`: a newer event of its burst runs instead. */
+export const STATES = ["pending", "running", "done", "dead", "merged", "queued", "taken"] as const
+export type State = (typeof STATES)[number]
+
+export interface Delivery {
+  seq: number
+  state: State
+  due: number
+  job: Job
+  progress: Progress
+}
+
+type Row = Omit<Delivery, "job" | "progress"> & { job: string; progress: string; since: number; lane: string | null }
+
+const FINGERPRINT_MS = 5 * 60_000
+const DAY_MS = 86_400_000
+
+const parse = ({ seq, state, due, job, progress }: Row): Delivery => ({
+  ...{ seq, state, due },
+  job: JSON.parse(job),
+  progress: JSON.parse(progress),
+})
+
+/** One project's deliveries, in SQLite. Several processes may have it open. */
+export class Store {
+  readonly #database: DatabaseSync
+  readonly #statements = new Map<string, StatementSync>()
+
+  constructor(folder: string, log: Log) {
+    this.#database = openDatabase(folder, log)
+  }
+
+  #sql(text: string): StatementSync {
+    return (
+      this.#statements.get(text) ??
+      (this.#statements.set(text, this.#database.prepare(text)).get(text) as StatementSync)
+    )
+  }
+
+  #rows(text: string, ...values: SQLInputValue[]): Row[] {
+    return this.#sql(text).all(...values) as unknown as Row[]
+  }
+
+  /** All of `work` is on the disk when this returns, or none of it. */
+  transaction<Result>(work: () => Result): Result {
+    this.#database.exec("BEGIN IMMEDIATE")
+    try {
+      const result = work()
+      this.#database.exec("COMMIT")
+      return result
+    } catch (error) {
+      if (this.#database.isTransaction) this.#database.exec("ROLLBACK")
+      throw error
+    }
+  }
+
+  #insert(job: Job, progress = "{}", due = Date.now(), since = due, burst: string | null = null): void {
+    const lane = laneOf(job)
+    const blocked = lane !== null && this.#sql(`SELECT 1 FROM deliveries WHERE lane = ? AND ${OPEN}`).get(lane)
+    const direct = job.direct || (progress !== "{}" && "reply" in JSON.parse(progress))
+    this.#sql("INSERT INTO deliveries VALUES (NULL, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?)").run(
+      ...[job.route, job.id, due, since, direct ? 1 : 0, blocked ? 1 : 0, lane, burst, progress, JSON.stringify(job)],
+    )
+  }
+
+  #unblock(lane: string | null): void {
+    if (lane === null) return
+    const head = `SELECT seq FROM deliveries WHERE lane = ? AND ${OPEN} ORDER BY seq LIMIT 1`
+    this.#sql(`UPDATE deliveries SET blocked = 0 WHERE seq = (${head})`).run(lane)
+  }
+
+  #twinOf({ id, route, fingerprint, receivedAt }: Job): Row | undefined {
+    if (!fingerprint) return this.#rows("SELECT * FROM deliveries WHERE id = ? AND route = ?", id, route)[0]
+    const recent = "SELECT * FROM deliveries WHERE id > ? AND id < ? AND route = ? AND job ->> 'receivedAt' > ?"
+    return this.#rows(recent, `${fingerprint}-`, `${fingerprint}.`, route, receivedAt - FINGERPRINT_MS)[0]
+  }
+
+  /** Adds a job, inside a transaction. The twin of a dead delivery gives that another go. */
+  admit(job: Job, hasRoom: boolean): Admission {
+    const twin = this.#twinOf(job)
+    if (twin) job.id = parse(twin).job.id
+    if (twin && twin.state !== "dead") return "duplicate"
+    if (!hasRoom) return "full"
+    if (twin) this.requeue({ ...parse(twin), job })
+    else if (job.burst) this.#joinBurst(job, job.burst)
+    else this.#insert(job)
+    return "accepted"
+  }
+
+  #joinBurst(job: Job, { key, windowMs, maxWaitMs }: NonNullable<Job["burst"]>): void {
+    const [now, burst] = [Date.now(), `${job.route}\n${key}`]
+    const [older] = this.#rows(
+      "UPDATE deliveries SET state = 'merged', burst = NULL, due = ?, progress = ? WHERE burst = ? RETURNING since, lane",
+      ...[now, JSON.stringify({ reason: `Merged into ${job.id}.` }), burst],
+    )
+    const since = older?.since ?? now
+    this.#unblock(older?.lane ?? null)
+    this.#insert(job, "{}", Math.min(now + windowMs, since + maxWaitMs), since, burst)
+  }
+
+  /** Puts a finished delivery at the back of the queue, inside a transaction. A reply that was never posted is kept. */
+  requeue({ seq, state, job, progress }: Delivery, rerun = false): void {
+    const { outcome, sessionID, masked, reply } = progress
+    const kept = state === "dead" && reply !== undefined && !rerun ? { outcome, sessionID, masked, reply } : {}
+    this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
+    this.#insert({ ...job, replayedAt: Date.now() }, JSON.stringify(kept))
+  }
+
+  /** Takes the next delivery that is due. `direct` ones need no agent. */
+  claim(direct: boolean): Delivery | undefined {
+    const next = `SELECT seq FROM deliveries WHERE ${OPEN} AND state = 'pending' AND blocked = 0 AND direct = ? AND due <= ?
+      ORDER BY due, seq LIMIT 1`
+    const values = [direct ? 1 : 0, Date.now()]
+    // Looking first keeps an idle worker from taking the write lock.
+    if (!this.#sql(next).get(...values)) return undefined
+    const taken = `UPDATE deliveries SET state = 'running', burst = NULL WHERE seq = (${next}) RETURNING *`
+    return this.#rows(taken, ...values).map(parse)[0]
+  }
+
+  /** Changes a delivery, unless it has left the state that `delivery` has. */
+  update({ seq, job, state: from }: Delivery, state: State, progress: Progress, due = Date.now()): void {
+    const direct = job.direct || progress.reply !== undefined ? 1 : 0
+    this.transaction(() => {
+      this.#sql("UPDATE deliveries SET state = ?, progress = ?, due = ?, direct = ? WHERE seq = ? AND state = ?").run(
+        ...[state, JSON.stringify(progress), Math.round(due), direct, seq, from],
+      )
+      this.#unblock(laneOf(job))
+    })
+  }
+
+  /** Notes that a worker here has a job from SQS. */
+  adopt(job: Job, progress: Progress): Delivery {
+    const upsert = `INSERT INTO deliveries VALUES (NULL, ?, ?, 'taken', ?, 0, 0, 0, NULL, NULL, ?, ?)
+      ON CONFLICT (id, route) DO UPDATE SET state = 'taken', due = excluded.due, progress = excluded.progress,
+      job = excluded.job RETURNING *`
+    return this.transaction(() => {
+      const [row] = this.#rows(upsert, job.route, job.id, Date.now(), JSON.stringify(progress), JSON.stringify(job))
+      this.#unblock(laneOf(job))
+      return parse(row as Row)
+    })
+  }
+
+  release({ seq }: Delivery): void {
+    this.#sql("UPDATE deliveries SET state = 'pending' WHERE seq = ? AND state = 'running'").run(seq)
+  }
+
+  /** Gives back what a process that has gone was holding. */
+  recover(): void {
+    this.#sql(`UPDATE deliveries SET state = 'pending' WHERE ${OPEN} AND state = 'running'`).run()
+  }
+
+  countOpen(): number {
+    return Number(this.#sql(`SELECT count(*) AS open FROM deliveries WHERE ${OPEN}`).get()?.open)
+  }
+
+  counts(): Partial<Record<State, number>> {
+    const rows = this.#sql("SELECT state, count(*) AS count FROM deliveries GROUP BY state").all()
+    return Object.fromEntries(rows.map(({ state, count }) => [state, count]))
+  }
+
+  /** Newest first. `id` may be the start of one. */
+  list(query: { id?: string; route?: string; state?: string; limit: number }): Delivery[] {
+    const { id, route = null, state = null, limit } = query
+    const rest = "route = coalesce(?, route) AND state = coalesce(?, state) ORDER BY seq DESC LIMIT ?"
+    const select = (where: string, ...values: string[]): Delivery[] =>
+      this.#rows(`SELECT * FROM deliveries WHERE ${where}${rest}`, ...values, route, state, limit).map(parse)
+    if (id === undefined) return select("")
+    const exact = select("id = ? AND ", id)
+    return exact.length > 0 ? exact : select("id > ? AND id < ? AND ", id, `${id}~`)
+  }
+
+  sessionOf(lane: string): string | undefined {
+    return this.#sql("SELECT id FROM sessions WHERE lane = ?").get(lane)?.id as string | undefined
+  }
+
+  keepSession(lane: string, id: string): void {
+    this.#sql("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)").run(lane, id, Date.now())
+  }
+
+  /** In steps, so that intake goes on meanwhile. Unfinished deliveries stay, however old. */
+  async prune(days: number, now = Date.now()): Promise<void> {
+    const step = `DELETE FROM deliveries WHERE seq IN (SELECT seq FROM deliveries
+      WHERE seq > ? AND NOT ${OPEN} AND due < iif(state = 'dead', ?, ?) ORDER BY seq LIMIT 1000) RETURNING seq`
+    this.#sql("DELETE FROM sessions WHERE used < ?").run(now - Math.max(90, days) * DAY_MS)
+    for (let after = 0; after >= 0 && this.#database.isOpen; await nextTurn()) {
+      const gone = this.#rows(step, after, now - 4 * days * DAY_MS, now - days * DAY_MS)
+      after = Math.max(-1, ...gone.map(({ seq }) => seq))
+    }
+  }
+
+  close(): void {
+    this.#database.close()
+  }
+}

@@ -1,0 +1,48 @@
+import { extname } from "node:path"
+import { loadConfig } from "@agent-perks/core/config"
+import { type RunResult, runUnattended } from "@agent-perks/core/runner"
+import type { Route, Setup } from "../config/load.ts"
+import { secretPaths, withoutSecrets } from "../config/secrets.ts"
+import { CONFINEMENT_VARIABLE, type Confinement, DENY_ALL, routeRules } from "../confine/rules.ts"
+import { type Job, labelOf, laneOf } from "../job.ts"
+import type { Store } from "../queue/store.ts"
+import { requestOf } from "./prompt.ts"
+
+const CONFINE_PLUGIN = new URL(`../confine/plugin${extname(import.meta.url)}`, import.meta.url).href
+const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
+
+export type RunAgent = (route: Route, job: Job, signal: AbortSignal) => Promise<RunResult>
+
+/** Runs a job in a private OpenCode, confined to what its route allows. */
+export function agentRunner(setup: Setup, store: Store): RunAgent {
+  return async function runAgent(route, job, signal) {
+    const directory = route.directory as string
+    const confinement: Confinement = {
+      rules: routeRules(route),
+      hidden: [setup.config, await loadConfig({ directory, env: setup.config.env })].flatMap(secretPaths),
+      mustMask: route.mustMask,
+      // OpenCode itself keeps the queue's keys, since a model on Bedrock may need the same ones.
+      unset: setup.settings.queue ? AWS_KEYS.filter((name) => !route.keep_env.includes(name)) : [],
+    }
+    const lane = laneOf(job)
+    const run = (sessionID: string | undefined): Promise<RunResult> =>
+      runUnattended({
+        ...requestOf(route, job),
+        ...{ directory, sessionID, signal, agent: route.agent, model: route.model, maxCost: route.max_cost },
+        starter: { kind: "route", name: route.name },
+        title: `Webhook ${labelOf(job)}`,
+        timeoutMs: route.timeout_seconds * 1000,
+        env: { ...withoutSecrets(setup, route), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
+        permission: [DENY_ALL],
+        plugins: [CONFINE_PLUGIN],
+        onProgress({ type, text }) {
+          if (type === "session" && lane) store.keepSession(`${directory}\n${lane}`, text)
+        },
+      })
+
+    const earlier = lane ? store.sessionOf(`${directory}\n${lane}`) : undefined
+    const result = await run(earlier)
+    // Somebody has deleted the conversation, so a new one begins.
+    return earlier && !result.sessionID && result.reason.includes(earlier) ? run(undefined) : result
+  }
+}

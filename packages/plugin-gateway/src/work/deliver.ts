@@ -1,0 +1,121 @@
+import { alertOutcome, describeOutcome } from "@agent-perks/core/alerts"
+import { loadConfig } from "@agent-perks/core/config"
+import { type Outcome, type RunResult, recordOutcome } from "@agent-perks/core/runner"
+import { endMarker } from "@agent-perks/core/session"
+import { messageOf } from "@agent-perks/core/system"
+import type { Route, Setup } from "../config/load.ts"
+import { scrub } from "../config/secrets.ts"
+import { promptOf } from "../intake/decide.ts"
+import { fill } from "../intake/template.ts"
+import { type Lease, type Log, labelOf, type Progress } from "../job.ts"
+import type { RunAgent } from "./agent.ts"
+import { PostError, postReply } from "./post.ts"
+import { SILENT } from "./prompt.ts"
+
+export interface Workplace {
+  setup: Setup
+  runAgent: RunAgent
+  log: Log
+}
+
+const LONGEST_WAIT_MS = 3_600_000
+/** Another try would spend as much again, to end the same way. */
+const FINAL: readonly Outcome[] = ["timed-out", "budget"]
+/** The agent did not get to its end, so its last words are no reply. */
+const UNFINISHED: readonly Outcome[] = [...FINAL, "failed", "interrupted"]
+const GOAL_MARKER = /[*_`]*\[goal: ?complete\][*_`]*\s*$/i
+
+/** Adds a run to the progress. `reply` is set if the agent is not needed again. */
+function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
+  const { outcome, sessionID, denied, masked } = result
+  const sum = (key: "turns" | "tokens" | "cost" | "durationMs"): number => (before[key] ?? 0) + result[key]
+  const progress: Progress = {
+    ...{ failures: before.failures, outcome, sessionID, denied, masked, reason: scrub(setup, result.reason) },
+    ...{ turns: sum("turns"), tokens: sum("tokens"), cost: sum("cost"), durationMs: sum("durationMs") },
+  }
+  if (UNFINISHED.includes(outcome)) return progress
+  if (endMarker(result.ownText, SILENT))
+    return {
+      ...progress,
+      reply: "",
+      ...(outcome === "done" && { outcome: "quiet", reason: "The agent had nothing to say." }),
+    }
+  if ((route.mustMask && !masked) || (result.text && !result.safeText))
+    return { ...progress, outcome: "failed", reason: "The reply could not be masked, so it was not sent." }
+  return { ...progress, failures: 0, reply: scrub(setup, result.safeText).replace(GOAL_MARKER, "").trim() }
+}
+
+/** Takes a job as far as it can go now: the run, unless that is done, and then the post. */
+export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease, stopping: AbortSignal): Promise<void> {
+  const { settings, config } = setup
+  const { job } = lease
+  const route = setup.routes.get(job.route)
+  let { progress } = lease
+
+  async function finish(state: "done" | "dead"): Promise<void> {
+    const { outcome = "failed", reason = "", reply } = progress
+    const directory = route?.directory ?? config.directory
+    const unposted = state === "dead" && reply !== undefined
+    await lease.finish(progress, state)
+    const record = recordOutcome(
+      {
+        ...progress,
+        kind: "delivery",
+        name: job.route,
+        id: job.id,
+        directory,
+        reason,
+        handoff: reply,
+        outcome: unposted ? "failed" : outcome,
+      },
+      config.env,
+    )
+    log(state === "dead" ? "error" : "info", `${labelOf(job)}: ${describeOutcome(record)}. ${reason}`)
+    await loadConfig({ directory, env: config.env })
+      .then((there) => alertOutcome(there, record, { masked: progress.masked }))
+      .catch((error) => log("warn", `Cannot send an alert: ${messageOf(error)}`))
+  }
+
+  function fail(reason: string, leastWaitMs = 0): Promise<void> {
+    const failures = (progress.failures ?? 0) + 1
+    const posting = progress.reply !== undefined
+    progress = { ...progress, failures, reason: scrub(setup, reason), outcome: posting ? progress.outcome : "failed" }
+    if (failures >= (posting ? settings.max_deliver_attempts : settings.max_attempts)) return finish("dead")
+    const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
+    const waitMs = Math.min(Math.max(backoff, leastWaitMs), LONGEST_WAIT_MS)
+    log("warn", `${labelOf(job)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
+    return lease.retry(progress, waitMs)
+  }
+
+  if (!route) return fail(`There is no route "${job.route}" here.`)
+  const problem = route.enabled ? route.problems.work : "it is switched off"
+  if (problem) return fail(`The route cannot run: ${problem}.`)
+
+  if (progress.reply === undefined && route.deliver_only)
+    progress = {
+      ...progress,
+      outcome: "done",
+      reason: "No agent was needed.",
+      reply: fill(promptOf(route), job.values),
+    }
+  if (progress.reply === undefined) {
+    const result = await runAgent(route, job, AbortSignal.any([stopping, lease.lost ?? []].flat())).catch(messageOf)
+    if (typeof result === "string") return fail(result)
+    progress = afterRun(setup, route, progress, result)
+    if (result.outcome === "interrupted" && (stopping.aborted || lease.lost?.aborted)) return lease.retry(progress, 0)
+    if (FINAL.includes(result.outcome)) return finish("dead")
+    if (progress.reply === undefined) return fail(progress.reason as string)
+    lease.save(progress)
+  }
+
+  try {
+    const remark = await postReply(route, job, progress, log)
+    progress = {
+      ...progress,
+      reason: remark ?? (progress.failures ? "The reply was posted on a later try." : progress.reason),
+    }
+  } catch (error) {
+    return fail(`Cannot post the reply: ${messageOf(error)}`, error instanceof PostError ? error.retryAfterMs : 0)
+  }
+  return finish("done")
+}
