@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { isMainThread } from "node:worker_threads"
 import type { ToolContext } from "../tool.ts"
 import type { Hooks } from "../types/hooks.ts"
+import type { Client } from "../types/plugin.ts"
 import { isUnattended } from "./board.ts"
-import { CONSENT_PREFIX, oneShotRun } from "./permission.ts"
+import { answerPermission, CONSENT_PREFIX, oneShotRun } from "./permission.ts"
 
 /** Longer than this, a prompt would not fit on the screen, and a person would approve what they cannot see. */
 const MAX_LENGTH = 1500
@@ -40,16 +43,49 @@ function asking(rules: unknown): object {
   return { ...rest, [name]: "ask" }
 }
 
+/** An approval slower than this came from a person. A quicker one is looked into. */
+const QUICK_MS = 2000
+const DECOY_MS = 600
+
+interface Asking {
+  /** A decoy is a prompt that no person is shown. */
+  decoy: boolean
+  /** Set once the host has raised it. */
+  id?: string
+}
+
 /**
- * Asks a person through the host's permission prompt. The answer is no if none appeared, if the run is unattended, or
- * under `opencode run`. It is never remembered.
+ * Asks a person through the host's permission prompt. The answer is no if none appeared, if the run is unattended, under
+ * `opencode run`, and in the TUI's auto-approve mode. It is never remembered.
  *
  * @example
  * const consent = createConsent(input)
  * await consent.ask(context, `run "${command}" before each tick`)
  */
-export function createConsent({ directory }: { directory: string }): Consent {
-  const appeared = new Map<unknown, boolean>()
+export function createConsent({ directory, client }: { directory: string; client: Client }): Consent {
+  const open = new Map<unknown, Asking>()
+
+  async function raise(context: ToolContext, permission: string, prompt: Asking): Promise<void> {
+    const ticket = crypto.randomUUID()
+    open.set(ticket, prompt)
+    const request = { permission, patterns: ["*"], always: [], metadata: { perksConsent: ticket } }
+    await context.ask(request).finally(() => open.delete(ticket))
+  }
+
+  /** The TUI does not say when it approves by itself. But it then also approves a prompt that it shows to nobody. */
+  async function approvesByItself(context: ToolContext, permission: string): Promise<boolean> {
+    const decoy: Asking = { decoy: true }
+    const answered = raise(context, permission, decoy).then(
+      () => true,
+      () => true,
+    )
+    if (await Promise.race([answered, sleep(DECOY_MS, false)])) return true
+    return answerPermission(client, decoy.id ?? "", "once").then(
+      () => false,
+      () => true,
+    )
+  }
+
   return {
     hooks: {
       async config(config) {
@@ -59,38 +95,31 @@ export function createConsent({ directory }: { directory: string }): Consent {
       },
       async event({ event }) {
         if (event.type !== "permission.asked") return
-        const ticket = event.properties.metadata?.perksConsent
-        if (appeared.has(ticket)) appeared.set(ticket, true)
+        const request = event.properties
+        const found = open.get(request.metadata?.perksConsent)
+        if (found) found.id = request.id
+        // The TUI's copy travels as JSON, and it shows only the prompts of a session that it knows.
+        if (found?.decoy) Object.defineProperty(request, "toJSON", { value: () => ({ ...request, sessionID: "" }) })
       },
     },
     async ask(context, what) {
+      const refusal = (code: ConsentError["code"], why: string): ConsentError => new ConsentError(code, what, why)
       if (isUnattended(directory, context.sessionID) || oneShotRun())
-        throw new ConsentError("unattended", what, "nobody can be asked in this run. Do not retry; say what is needed.")
+        throw refusal("unattended", "nobody can be asked in this run. Do not retry; say what is needed.")
       const permission = CONSENT_PREFIX + visible(what)
       if (permission.length > MAX_LENGTH)
-        throw new ConsentError(
-          "too-long",
-          what,
-          `it is too long to show (over ${MAX_LENGTH} characters). Ask for less at once.`,
-        )
-      const ticket = crypto.randomUUID()
-      appeared.set(ticket, false)
-      try {
-        await context
-          .ask({ permission, patterns: ["*"], always: [], metadata: { perksConsent: ticket } })
-          .catch((error) => {
-            const feedback = (error as { feedback?: string }).feedback
-            throw new ConsentError("refused", what, `it was refused${feedback ? `: ${feedback}` : "."} Do not retry.`)
-          })
-        if (!appeared.get(ticket))
-          throw new ConsentError(
-            "no-prompt",
-            what,
-            "no prompt appeared, because a permission rule of this session or agent allows everything.",
-          )
-      } finally {
-        appeared.delete(ticket)
-      }
+        throw refusal("too-long", `it is too long to show (over ${MAX_LENGTH} characters). Ask for less at once.`)
+
+      const prompt: Asking = { decoy: false }
+      const began = Date.now()
+      await raise(context, permission, prompt).catch(({ feedback }: { feedback?: string }) => {
+        throw refusal("refused", `it was refused${feedback ? `: ${feedback}` : "."} Do not retry.`)
+      })
+      if (!prompt.id)
+        throw refusal("no-prompt", "no prompt appeared, because a rule of this session or agent allows everything.")
+      // The TUI runs plugins in a worker.
+      if (!isMainThread && Date.now() - began < QUICK_MS && (await approvesByItself(context, permission)))
+        throw refusal("no-prompt", "no prompt appeared, because auto-approve is on. The user can switch it off.")
     },
   }
 }
