@@ -155,6 +155,16 @@ describe("waiting", () => {
   })
 })
 
+test("a wait that the host makes for a quota is taken off the clock, if the user allows it", async () => {
+  const sessionID = await opencode.newSession()
+  const script = [{ error: { status: 429, headers: { "retry-after": "3600" } } }]
+  const turn = opencode.command("goal", "Work --max-minutes 5 --quota-wait-minutes 90", script, { sessionID })
+  await waitFor(async () => (await opencode.api("GET", "/session/status"))[sessionID]?.type === "retry")
+  expect(await ask(sessionID, "status")).toStartWith("Goal active")
+  await ask(sessionID, "clear")
+  expect((await turn).requests).toHaveLength(1)
+})
+
 describe("commands", () => {
   test("show, edit, pause and clear with no model call", async () => {
     const sessionID = await cooling("clear the cache")
@@ -212,4 +222,8 @@ test("under `opencode run`, the one turn is still checked, recorded and alerted"
   const { stderr } = await opencode.opencode("run", "--command", "goal", "--", "Once", "--check", "true")
   expect(stderr).toContain("perks run")
   expect(opencode.alerts.at(-1).body).toMatch(/^Goal done.*\nOnce/)
+
+  const before = opencode.alerts.length
+  expect((await opencode.opencode("run", "--command", "goal", "status")).stdout).toStartWith("No goal")
+  expect(opencode.alerts).toHaveLength(before)
 })

@@ -8,6 +8,7 @@ import type { Reviewer } from "./review.ts"
 import { isReview, type Step } from "./settings.ts"
 import { gateBetween, type Loop, type State, workBefore } from "./state.ts"
 
+const ALL_DONE = "Its last step is done."
 const KEPT_FINDINGS = 3
 const KEPT_PATH = 300
 
@@ -58,7 +59,10 @@ export class Walk {
     const gate = gateBetween(steps, at, steps.length)
     if (gate)
       return this.#end("needs-you", `The agent ended the loop before the step "${gate.name}". ${summary ?? ""}`.trim())
-    return this.#end("done", summary || `It ended at ${stepLabel(this.#state)}.`)
+    return this.#end(
+      "done",
+      summary || (at === steps.length - 1 ? ALL_DONE : `The agent ended it at ${stepLabel(this.#state)}.`),
+    )
   }
 
   /** Counts a visit, unless the step has had all of its own. */
@@ -100,7 +104,7 @@ export class Walk {
   async #enter(index: number, news = ""): Promise<string> {
     const { run } = this.#drive
     const step = this.#state.steps[index]
-    if (!step) return [news, this.#end("done", "Every step is done.")].filter(Boolean).join("\n\n")
+    if (!step) return [news, this.#end("done", ALL_DONE)].filter(Boolean).join("\n\n")
     const cast = await castStep(this.#get, step, run.voice)
     if (!this.#visit(index)) return this.#capped(step, news)
     if (isReview(step)) return this.#review(index, step, cast)

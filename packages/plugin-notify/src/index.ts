@@ -50,7 +50,8 @@ export const Notify: Plugin = defineBuiltin({
       event: async ({ event }) => watcher.hear(event),
       async "chat.message"({ sessionID }, { parts }) {
         redactor = shared.redactor
-        if (!isNote(parts)) watcher.prompted(sessionID)
+        if (isNote(parts)) watcher.answered(sessionID)
+        else watcher.prompted(sessionID)
       },
       // `opencode run` exits as soon as this resolves.
       async dispose() {

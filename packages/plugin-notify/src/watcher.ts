@@ -14,6 +14,8 @@ export interface Watcher {
   hear(event: Event): void
   /** A prompt was sent, so the session's next end is news again. */
   prompted(sessionID: string): void
+  /** A command was answered with no model call, which is no generation. */
+  answered(sessionID: string): void
   ended(record: OutcomeRecord): void
   dispose(): void
 }
@@ -116,6 +118,9 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
     },
     prompted(sessionID) {
       session(sessionID).told = undefined
+    },
+    answered(sessionID) {
+      session(sessionID).told ??= "idle"
     },
     ended(record) {
       if (record.sessionID) session(record.sessionID).told = "outcome"

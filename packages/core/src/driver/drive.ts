@@ -8,7 +8,7 @@ import { messageOf } from "../system/errors.ts"
 import type { Event, EventOf } from "../types/events.ts"
 import type { Client } from "../types/plugin.ts"
 import { type Gauge, msUntil, readGauges, WRAP_UP_AT, warningText, wrapUpText } from "./limits.ts"
-import { excuseWait, isQuotaMessage, quotaWait } from "./quota.ts"
+import { excuseWait, isQuotaRetry, quotaWait } from "./quota.ts"
 import { addHistory, type Program, type Prompt, type Run, type Stop } from "./run.ts"
 import { sendPrompt } from "./speak.ts"
 import { Treadmill } from "./treadmill.ts"
@@ -187,7 +187,7 @@ export class Drive<State> {
     clearTimeout(this.#nextPrompt)
     if (status.type !== "retry") return
     const wait = status.next - Date.now()
-    if (isQuotaMessage(status.message)) excuseWait(wait, this.run.limits, this.run.spent)
+    if (isQuotaRetry(status.message, wait)) excuseWait(wait, this.run.limits, this.run.spent)
     const missed = this.gauges().find((gauge) => gauge.msUntil && gauge.msUntil(1) < wait)
     if (!missed) return
     const reason = `The provider's next try, at ${new Date(status.next).toISOString()}, is past ${missed.limit}: ${status.message}`

@@ -6,7 +6,8 @@ const MAX_RESUMES = 3
 /** For a provider that does not say when its quota resets. */
 const GUESS_MS = 15 * 60_000
 
-export const isQuotaMessage = (message: string): boolean => QUOTA.test(message)
+/** A retry comes with no status code. Only a provider's own word makes the host wait as long as a minute. */
+export const isQuotaRetry = (message: string, waitMs: number): boolean => QUOTA.test(message) || waitMs >= 60_000
 
 /** Takes a wait off the clock, if the minutes that the user allowed for quotas cover it. */
 export function excuseWait(ms: number, limits: Limits, spent: Spent): boolean {
@@ -17,7 +18,7 @@ export function excuseWait(ms: number, limits: Limits, spent: Spent): boolean {
 
 /** How long to wait after this error before resuming, if it is about a quota and the wait is allowed. */
 export function quotaWait({ data }: HostError, limits: Limits, spent: Spent): number | undefined {
-  if ((data?.statusCode !== 429 && !isQuotaMessage(data?.message ?? "")) || spent.quotaResumes >= MAX_RESUMES)
+  if ((data?.statusCode !== 429 && !QUOTA.test(data?.message ?? "")) || spent.quotaResumes >= MAX_RESUMES)
     return undefined
   const after = data?.responseHeaders?.["retry-after"] ?? ""
   const told = Number(after) * 1000 || Date.parse(after) - Date.now()

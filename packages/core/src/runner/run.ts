@@ -136,6 +136,8 @@ export async function runUnattended(options: RunOptions): Promise<RunResult> {
     ending.turns ??= record?.turns
     text = watch.reply.text || (record?.handoff ?? "")
     safe = await briefly(watch.ask("mask", { sessionID, texts: [text, ending.reason] }))
+    // OpenCode runs no `dispose` hook on a signal.
+    await briefly(host.call("POST", "/global/dispose"))
   }
   await host?.stop()
 

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { createSandbox, waitFor } from "@agent-perks/testkit"
+import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { runUnattended } from "./index.ts"
 
 const sandbox = await createSandbox({
@@ -130,11 +130,11 @@ test("an abort leaves no process behind", async () => {
   await waitFor(() => living().length === 0)
 })
 
-test("nor does a runner that is killed outright", async () => {
+test("nor does a runner that is killed outright, here on OpenCode's own Bun", async () => {
   const { call, started, living } = lingering("killed")
   sandbox.model.script(call)
   const script = `(await import(${JSON.stringify(join(import.meta.dirname, "index.ts"))})).runUnattended(${JSON.stringify(base)})`
-  const runner = sandbox.spawn([process.execPath, "-e", script])
+  const runner = sandbox.spawn([OPENCODE_BIN, "-e", script], { env: { BUN_BE_BUN: "1" } })
   await started()
   expect(living()).toHaveLength(3)
   await runner.kill()

@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { isMainThread } from "node:worker_threads"
 import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
 import { messageOf } from "../system/errors.ts"
 import type { Hooks } from "../types/hooks.ts"
 import type { Client } from "../types/plugin.ts"
-import { hideEarlyNotes, isNote, newPartID, postNote } from "./note.ts"
+import { hideEarlyNotes, isNote, newestMessages, newPartID, postNote } from "./note.ts"
 import { writtenBy } from "./origin.ts"
 import { oneShotRun } from "./permission.ts"
 import { type Voice, voiceOf } from "./voice.ts"
@@ -84,6 +86,20 @@ async function answer(client: Client, message: UserMessage, text: string, failed
   throw asResponse({ ...note, perksAnswer: { text, failed } })
 }
 
+/** How long the TUI is given to open a new session. It gives no sign of having done so. */
+const TUI_OPENS_MS = 1000
+
+async function revoice(client: Client, message: UserMessage, voice: Voice): Promise<void> {
+  // The TUI, which runs plugins in a worker, selects the agent and model of the first message that it finds in a new
+  // session, and keeps them for all that the user types later. So that message has to be in the user's own voice.
+  if (!isMainThread && (await newestMessages(client, message.sessionID, 1)).length === 0) {
+    await postNote(client, message.sessionID, "Starting…", { voice: voiceOf(message) })
+    await sleep(TUI_OPENS_MS)
+    message.time.created = Date.now()
+  }
+  Object.assign(message, { agent: voice.agent, model: { ...voice.model, variant: voice.variant } })
+}
+
 /**
  * Adds slash commands that can answer at once, with no model call and no effect on the session's model, title or later
  * prompts. It shares no state, so any number of plugins and copies of core can use it side by side.
@@ -107,7 +123,7 @@ export function commandHooks({ client }: { client: Client }, commands: Record<st
     const ids = { id: newPartID(), sessionID, messageID: message.id }
     parts.push({ ...ids, type: "text", text: result.prompt, synthetic: true, metadata: writtenBy("perks") })
     const { voice } = result
-    if (voice) Object.assign(message, { agent: voice.agent, model: { ...voice.model, variant: voice.variant } })
+    if (voice) await revoice(client, message, voice)
   }
 
   return {

@@ -14,7 +14,7 @@ export function isNote(parts: Part[]): boolean {
   return parts.length > 0 && parts.every((part) => part.type === "text" && part.ignored && authorOf(part) === "perks")
 }
 
-async function newest(client: Client, sessionID: string, limit: number): Promise<StoredMessage[]> {
+export async function newestMessages(client: Client, sessionID: string, limit: number): Promise<StoredMessage[]> {
   return (await callHost(client, "get", `/session/${sessionID}/message?limit=${limit}`)) as StoredMessage[]
 }
 
@@ -39,7 +39,7 @@ export async function postNote(
   text: string,
   { voice, firstVoice }: { voice?: Voice; firstVoice?: Voice } = {},
 ): Promise<StoredMessage> {
-  const [last] = await newest(client, sessionID, 1)
+  const [last] = await newestMessages(client, sessionID, 1)
   const working = (await callHost(client, "get", "/session/status")) as Record<string, unknown>
   const part = { type: "text", text, ignored: true, metadata: writtenBy("perks") } as const
   if (!last || !working[sessionID]) {
@@ -57,9 +57,9 @@ export async function postNote(
 
 /** OpenCode titles a session only while it has a single visible prompt, so notes from before the first one are hidden. */
 export async function hideEarlyNotes(client: Client, sessionID: string): Promise<void> {
-  const [last] = await newest(client, sessionID, 1)
+  const [last] = await newestMessages(client, sessionID, 1)
   if (!last || !isNote(last.parts)) return
-  const messages = await newest(client, sessionID, 100)
+  const messages = await newestMessages(client, sessionID, 100)
   if (!messages.every(({ parts }) => isNote(parts))) return
   for (const part of messages.flatMap(({ parts }) => parts))
     await savePart(client, { ...part, synthetic: true } as Part)
