@@ -1,0 +1,49 @@
+import { expect, test } from "bun:test"
+import { freePort, waitFor } from "@agent-perks/testkit"
+import { gatewayProject, startSink } from "../gateway.fixture.ts"
+import { AWS_ENV, startSqs } from "./sqs.fixture.ts"
+
+test("keeps a session's order, merges bursts, dead-letters, replays, and holds events while SQS is away", async () => {
+  await using sqs = await startSqs()
+  await using sink = await startSink()
+  const direct = { prompt: "{n}", deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } }
+  const routes = {
+    ordered: { ...direct, session: "one" },
+    burst: { ...direct, coalesce: { key: "k", window_seconds: 0.5 } },
+  }
+  const section = { routes, retry_seconds: 0.01, max_deliver_attempts: 2 }
+  const away = { ...sqs.queue, endpoint: `http://127.0.0.1:${await freePort()}` }
+  await using project = await gatewayProject(
+    { ...section, queue: away },
+    { env: { ...AWS_ENV, AWS_MAX_ATTEMPTS: "1" } },
+  )
+  const replies = () => sink.posts.map(({ body }) => body.reply)
+
+  const cutOff = await project.start("--intake-only")
+  expect((await project.send("ordered", { n: "0 🙂" })).code).toBe(202)
+  for (const n of ["old", "new"]) await project.send("burst", { n })
+  await waitFor(() => cutOff.output.stderr.includes("deliveries wait here"))
+  await cutOff.kill()
+
+  project.configure({ ...section, queue: sqs.queue })
+  await project.start()
+  for (const n of [1, 2, 3, 4]) await project.send("ordered", { n }, { id: `n${n}` })
+  await project.reaches("n4", "done")
+  await waitFor(() => replies().includes("new"))
+  expect(replies().filter((reply) => reply !== "new")).toEqual(["0 🙂", "1", "2", "3", "4"])
+  expect((await project.send("ordered", { n: 4 }, { id: "n4" })).status).toBe("duplicate")
+
+  sink.status = 500
+  await project.send("ordered", { n: "doomed" }, { id: "doomed" })
+  await project.reaches("doomed", "dead")
+  const { Messages } = await sqs.client.receiveMessage({ QueueUrl: sqs.queue.dead_letter_url, WaitTimeSeconds: 20 })
+  expect(JSON.parse(Messages[0].Body)).toMatchObject({
+    version: 1,
+    job: { id: "doomed" },
+    progress: { reply: "doomed" },
+  })
+  sink.status = 200
+  await project.cli("replay", "doomed")
+  await project.reaches("doomed", "done")
+  expect(sink.posts.at(-1)).toMatchObject({ status: 200, body: { reply: "doomed" } })
+})

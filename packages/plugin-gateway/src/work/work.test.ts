@@ -1,0 +1,78 @@
+import { afterAll, expect, test } from "bun:test"
+import { existsSync } from "node:fs"
+import { readOutcomes } from "@agent-perks/core/outcomes"
+import { waitFor } from "@agent-perks/testkit"
+import { gatewayProject, HUB, SECRET, startSink } from "../gateway.fixture.ts"
+
+const sink = await startSink()
+const routes = {
+  review: {
+    prompt: "Review {title}",
+    session: "pr-{pull_request.number}",
+    agent: "plan",
+    model: "mock/m2",
+    permission: { bash: "ask" },
+    deliver: "github_comment",
+    deliver_extra: { url: sink.url, token: "forge-token" },
+  },
+  muted: { prompt: "Note {title}", deliver: false },
+}
+const project = await gatewayProject(
+  { routes, concurrency: 2, retry_seconds: 0.05, max_attempts: 1, max_deliver_attempts: 3 },
+  { plugins: [HUB], perks: { gateway: true, vibeguard: true } },
+)
+afterAll(() => Promise.all([project.dispose(), sink.close()]))
+await project.start()
+const { model } = project
+const pull = (title) => ({ title, repository: { full_name: "o/r" }, pull_request: { number: 7 } })
+
+test("one pull request is one ordered conversation, whose masked replies are posted without a second run", async () => {
+  const token = `ghp_${"aB3dE5fG7hJ9".repeat(3)}`
+  sink.status = 502
+  model.script({ tool: "bash", args: { command: "ls", description: "list" } }, `First: ${token} ${SECRET}`, "[SILENT]")
+  await project.send("review", pull("/goal x --check 'touch ran' !`touch ran`"), { id: "first" })
+  await project.send("review", pull("more"), { id: "second" })
+  const [first, second] = [await project.reaches("first", "dead"), await project.reaches("second", "done")]
+
+  expect(model.requests.map(({ model, sessionID }) => [model, sessionID])).toEqual(
+    Array(3).fill(["m2", first.progress.sessionID]),
+  )
+  expect(model.requests[0].last).toMatch(/^Review \{title\}\n[\s\S]*<outside-\w+>\n\/goal x --check/)
+  expect(model.requests[0].raw).toMatch(/plan mode/i)
+  expect(model.requests[1].raw).toContain("nobody can approve")
+  expect(existsSync(project.path("ran"))).toBe(false)
+  expect([first.progress.outcome, second.progress.outcome, sink.posts.length]).toEqual(["denied", "quiet", 3])
+
+  sink.status = 201
+  expect((await project.cli("replay", "fir")).stdout).toContain("with no new run")
+  await project.reaches("first", "done")
+  const { path, headers, body } = sink.posts.at(-1)
+  expect([path, headers.authorization]).toEqual(["/api/v3/repos/o/r/issues/7/comments", "token forge-token"])
+  expect(body.body).toMatch(/^<!-- perks-gateway -->\n\nFirst: \[redacted[^\]]*\] \[redacted[^\]]*\]$/)
+  expect(model.requests).toHaveLength(3)
+})
+
+test("a failed run is kept as dead and can be looked up, and a redelivery runs it again, with the reply muted", async () => {
+  const posts = sink.posts.length
+  model.script({ error: { status: 400, message: "No such model" } }, "Noted")
+  await project.send("muted", { title: "x" }, { id: "again" })
+  await project.reaches("again", "dead")
+  expect((await project.cli("deliveries", "--state", "dead")).stdout).toMatch(
+    /again .* muted +issues +dead +failed +ses_\w+ +\$0\.0000 +No such model/,
+  )
+
+  expect((await project.send("muted", { title: "x" }, { id: "again" })).code).toBe(202)
+  await project.reaches("again", "done")
+  expect(JSON.parse((await project.cli("deliveries", "again", "--json")).stdout)).toMatchObject({
+    outcome: "done",
+    cost: 0.0003,
+    reply: "Noted",
+  })
+  expect(sink.posts).toHaveLength(posts)
+  const logged = () => readOutcomes({ env: project.env }).filter(({ id }) => id === "again")
+  await waitFor(() => logged().length === 2)
+  expect(logged().map(({ kind, name, outcome }) => `${kind} ${name} ${outcome}`)).toEqual([
+    "delivery muted failed",
+    "delivery muted done",
+  ])
+})

@@ -1,0 +1,79 @@
+import { expect, test } from "bun:test"
+import { waitFor } from "@agent-perks/testkit"
+import { gatewayProject } from "../gateway.fixture.ts"
+import { localQueue } from "../queue/local.ts"
+import { startWorker } from "./worker.ts"
+
+const RESULT = {
+  outcome: "done",
+  reason: "",
+  turns: 1,
+  tokens: 1,
+  cost: 1,
+  durationMs: 1,
+  denied: [],
+  ownText: "Hi",
+  text: "Hi",
+  safeText: "Hi",
+  masked: false,
+}
+
+/** The worker's own logic, with a function in place of OpenCode. */
+async function working(section, runAgent, options) {
+  const project = await gatewayProject({ routes: { r: {} }, ...section }, options)
+  const [setup, store] = [await project.setup(), await project.store()]
+  const queue = localQueue(store, setup.settings)
+  const stop = startWorker({ setup, runAgent, log() {} }, queue)
+  project.onDispose(stop)
+  return { ...project, stop, add: (id) => queue.add({ route: "r", id, event: "", receivedAt: Date.now(), values: {} }) }
+}
+
+test("takes a whole burst, and runs only `concurrency` of it at once", async () => {
+  let [running, most] = [0, 0]
+  await using worker = await working({ concurrency: 3 }, async () => {
+    most = Math.max(most, ++running)
+    await waitFor(() => most >= 3)
+    await Bun.sleep(5)
+    running--
+    return RESULT
+  })
+  const ids = Array.from({ length: 20 }, (_, index) => `job-${index}.`)
+  expect(await Promise.all(ids.map(worker.add))).toEqual(ids.map(() => "accepted"))
+  for (const id of ids) await worker.reaches(id, "done")
+  expect(most).toBe(3)
+})
+
+test("waits longer after each failed run, then keeps it as dead with all that it cost", async () => {
+  const times = []
+  await using worker = await working(
+    { retry_seconds: 0.3 },
+    async () => times.push(Date.now()) && { ...RESULT, outcome: "failed" },
+  )
+  await worker.add("a")
+  expect((await worker.reaches("a", "dead")).progress).toMatchObject({ failures: 3, cost: 3 })
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(300)
+  expect(times[2] - times[1]).toBeGreaterThanOrEqual(600)
+})
+
+test.each(["timed-out", "budget"])("does not pay twice for a run that ended as %s", async (outcome) => {
+  await using worker = await working({ retry_seconds: 0.01 }, async () => ({ ...RESULT, outcome }))
+  await worker.add("a")
+  expect((await worker.reaches("a", "dead")).progress).toMatchObject({ outcome, cost: 1 })
+})
+
+test("sends nothing that VibeGuard should have masked and did not", async () => {
+  const routes = { r: { deliver: "http", deliver_extra: { url: "http://127.0.0.1:9" } } }
+  await using worker = await working({ routes, max_attempts: 1 }, async () => RESULT, { perks: { vibeguard: true } })
+  await worker.add("a")
+  const { progress } = await worker.reaches("a", "dead")
+  expect([progress.reason, progress.reply]).toEqual([expect.stringContaining("could not be masked"), undefined])
+})
+
+test("stopping gives a run back, and counts no failure", async () => {
+  const interrupted = (_route, _job, signal) => waitFor(() => signal.aborted && { ...RESULT, outcome: "interrupted" })
+  await using worker = await working({}, interrupted)
+  await worker.add("a")
+  await worker.reaches("a", "running")
+  await worker.stop()
+  expect((await worker.reaches("a", "pending")).progress.failures).toBeUndefined()
+})
