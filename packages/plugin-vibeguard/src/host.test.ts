@@ -208,7 +208,9 @@ test.each(Object.entries(hosts))(
   async (_, opencode) => {
     async function promptWith(config) {
       opencode.write({ "vibeguard.config.json": config })
+      const seen = opencode.events.length
       await opencode.api("POST", "/instance/dispose")
+      await waitFor(() => opencode.events.slice(seen).some(({ type }) => type === "server.instance.disposed"))
       return opencode.prompt(`Hello falcon ${canary.title}`, ["ok"])
     }
     const stopped = await promptWith({ patterns: { builtin: ["emial"] } })

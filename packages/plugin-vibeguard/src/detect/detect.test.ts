@@ -52,6 +52,11 @@ test("a password is hidden where it is bare, even earlier in the text that expla
   expect(mappingFor().redact(`tried ${secret}\nDB_PASSWORD=${secret}`)).not.toContain(secret)
 })
 
+test("a placeholder is not taken for the name of what follows it", () => {
+  for (const hash of ["123456789012", "12345b789012", "0123456789ab"])
+    expect(mappingFor().found(`__VG_PASSWORD_${hash}__ build2024x __VG_API_KEY_${hash}__: ${alnum(30)}`)).toEqual([])
+})
+
 test("overlapping matches become one placeholder", () => {
   const { found } = mappingFor({ patterns: { keywords: ["corp", "abcd", "cdef"] } })
   expect(found("wx13812345678@163.com ana@corp.test abcdef")).toEqual([

@@ -30,6 +30,8 @@ const HARMLESS = oneOf(
 const GLUED = /(?:api|secret|access|private|auth|app|master|license)key$/
 
 function classify(name: string): Sort | undefined {
+  // A placeholder has its category in it, but names nothing.
+  if (/_[0-9a-f]{12}__/.test(name)) return undefined
   const words = wordsOf(name).map((word) => word.toLowerCase())
   while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
   const [last = "", previous = ""] = [words.at(-1), words.at(-2)]
