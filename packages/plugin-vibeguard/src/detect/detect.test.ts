@@ -57,6 +57,11 @@ test("a placeholder is not taken for the name of what follows it", () => {
     expect(mappingFor().found(`__VG_PASSWORD_${hash}__ build2024x __VG_API_KEY_${hash}__: ${alnum(30)}`)).toEqual([])
 })
 
+test("nor does it make the text around it look like a password", () => {
+  const { redact, found } = mappingFor()
+  expect(found(redact("password: A)ana@corp.test"))).toEqual([])
+})
+
 test("overlapping matches become one placeholder", () => {
   const { found } = mappingFor({ patterns: { keywords: ["corp", "abcd", "cdef"] } })
   expect(found("wx13812345678@163.com ana@corp.test abcdef")).toEqual([

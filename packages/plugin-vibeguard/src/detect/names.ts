@@ -27,11 +27,12 @@ const HARMLESS = oneOf(
     "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
     "socket s query message max min num first second render compiler test",
 )
+const PLACEHOLDER_END = /[A-Z\d]_[0-9a-f]{12}__/
 const GLUED = /(?:api|secret|access|private|auth|app|master|license)key$/
 
 function classify(name: string): Sort | undefined {
   // A placeholder has its category in it, but names nothing.
-  if (/_[0-9a-f]{12}__/.test(name)) return undefined
+  if (PLACEHOLDER_END.test(name)) return undefined
   const words = wordsOf(name).map((word) => word.toLowerCase())
   while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
   const [last = "", previous = ""] = [words.at(-1), words.at(-2)]
@@ -121,6 +122,8 @@ function isCode(value: string): boolean {
 /** Whether a value, found under a name of this sort, is a secret. */
 export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
   if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6) || isStandIn(value)) return false
+  // A placeholder's digits would make ordinary text around it look like a password.
+  if (PLACEHOLDER_END.test(value)) return false
   const data = setting === "quoted" || setting === "variable"
   const capitalWithDigit = setting === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
