@@ -27,6 +27,7 @@ export interface Surroundings<State> {
 
 /** How long a prompt of ours holds back for a message that somebody else has just sent. */
 const GIVE_WAY_MS = 1000
+const SAVE_MS = 100
 
 /** One session while it is driven: follows its turns, holds its limits, and sends one prompt for each finished turn. */
 export class Drive<State> {
@@ -255,7 +256,8 @@ export class Drive<State> {
     const waitMs = Math.min(next.waitMs ?? 0, msUntil(this.gauges(), WRAP_UP_AT) + (Date.now() - endedAt) + 5)
     this.#pending = { ...next, at: endedAt + Math.max(limits.cooldownMs, waitMs) }
     this.#schedule()
-    this.#save()
+    // A save waits for the disk, which must not hold up a prompt that is due. Sending it saves too.
+    if (this.#busy || this.#pending.at - Date.now() > SAVE_MS) this.#save()
   }
 
   #schedule(): void {
@@ -282,6 +284,8 @@ export class Drive<State> {
       status,
       prompt: [pending.prompt, warning].filter(Boolean).join("\n\n"),
     })
+    // The host stores the prompt after it has answered us.
+    setTimeout(() => this.#stopping || this.#save(), SAVE_MS).unref()
   }
 
   #save(): void {
