@@ -1,0 +1,25 @@
+import { join } from "node:path"
+import { heading, sampleProject, say } from "../stage.ts"
+
+const PERKS = join(import.meta.dirname, "../../packages/host/src/bin.ts")
+
+export default async function goal(): Promise<void> {
+  await using project = await sampleProject({
+    VERSION: "1.0\n",
+    "tfcode.json": {
+      perks: { goal: true, notifications: true },
+      goal: { cooldown_ms: 0 },
+      notifications: { desktop: false, terminal: false, command: 'echo "$PERKS_ALERT_BODY" >> ~/phone' },
+    },
+  })
+  const prompt = '/goal Raise the version to 2.0 --check "grep -x 2.0 VERSION"'
+  const raise = { tool: "bash", args: { command: "echo 2.0 > VERSION" } }
+  project.model.script("That is done. [goal:complete]", raise, "Now it is. [goal:complete]")
+
+  heading("perks run: a goal's check refuses a false claim, and one alert tells the outcome")
+  say("you run", `perks run '${prompt}'`)
+  const { stderr, exitCode } = await project.spawn([process.execPath, PERKS, "run", prompt]).exited
+  say("it shows", stderr)
+  say("exit code", String(exitCode))
+  say("the alert", project.read("~/phone"))
+}
