@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { chownSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { chownSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { freePort, serve, waitFor } from "@agent-perks/testkit"
@@ -19,7 +19,9 @@ async function startGitea(sandbox) {
 [webhook]\nALLOWED_HOST_LIST=loopback\n`,
   )
   mkdirSync(join(folder, "home"))
-  // Gitea refuses to run as root.
+  // Gitea refuses to run as root, and another user may not reach the folder that it is installed in.
+  const program = join(folder, "gitea")
+  copyFileSync(Bun.which("gitea") ?? "gitea", program)
   const root = process.getuid() === 0
   if (root) for (const path of [folder, file, join(folder, "home")]) chownSync(path, NOBODY, NOBODY)
   const as = root ? ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"] : []
@@ -30,7 +32,7 @@ async function startGitea(sandbox) {
     USER: "nobody",
     GITEA_WORK_DIR: folder,
   }
-  const gitea = (...args) => sandbox.spawn([...as, "gitea", "--config", file, ...args], { cwd: folder, env })
+  const gitea = (...args) => sandbox.spawn([...as, program, "--config", file, ...args], { cwd: folder, env })
   async function run(...args) {
     const { exitCode, stdout, stderr } = await gitea(...args).exited
     if (exitCode !== 0) throw new Error(stdout + stderr)

@@ -2,43 +2,51 @@ import { createHmac } from "node:crypto"
 import { join } from "node:path"
 import { text as readBody } from "node:stream/consumers"
 import { loadConfig } from "@agent-perks/core/config"
-import { createSandbox, freePort, listen, waitFor } from "@agent-perks/testkit"
+import { createSandbox, freePort, listen, type SandboxOptions, waitFor } from "@agent-perks/testkit"
 import { loadSetup } from "./config/load.ts"
+import { Store } from "./queue/store.ts"
 
 export const SECRET = "a-secret-for-the-tests"
 export const BIN = join(import.meta.dirname, "bin.ts")
 export const PLUGIN = join(import.meta.dirname, "index.ts")
 export const HUB = join(import.meta.dirname, "../../host/src/index.ts")
 
-export const hex = (body, secret = SECRET) => createHmac("sha256", secret).update(body).digest("hex")
+export const hex = (body: string, secret = SECRET) => createHmac("sha256", secret).update(body).digest("hex")
+
+interface Sending {
+  id?: string
+  event?: string
+  secret?: string
+}
 
 /** A request as GitHub sends it. */
-export function fromGitHub(
-  payload,
-  { id = crypto.randomUUID(), event = "issues", secret = SECRET, headers = {} } = {},
-) {
+export function fromGitHub(payload: unknown, how: Sending = {}) {
+  const { id = crypto.randomUUID(), event = "issues", secret = SECRET } = how
   const body = typeof payload === "string" ? payload : JSON.stringify(payload)
   const ours = { "x-github-event": event, "x-hub-signature-256": `sha256=${hex(body, secret)}` }
-  return { method: "POST", body, headers: { ...ours, ...(id && { "x-github-delivery": id }), ...headers } }
+  return { method: "POST", body, headers: { ...ours, ...(id && { "x-github-delivery": id }) } }
 }
 
 /** A sandbox whose project has this `gateway` section, on a free port. */
-export async function gatewayProject(section, { perks = {}, ...options } = {}) {
+export async function gatewayProject(
+  section: object,
+  { perks = {}, ...options }: SandboxOptions & { perks?: object } = {},
+) {
   const port = await freePort()
   const sandbox = await createSandbox(options)
-  const configure = (gateway) =>
+  const configure = (gateway: object) =>
     sandbox.write({ "tfcode.json": { perks, gateway: { port, secret: SECRET, ...gateway } } })
   configure(section)
   const url = `http://127.0.0.1:${port}`
-  const spawn = (args, more) => sandbox.spawn([BIN, ...args], more)
+  const spawn = (args: string[]) => sandbox.spawn([BIN, ...args])
   const project = {
     ...sandbox,
     port,
     url,
     configure,
-    cli: (...args) => spawn(args).exited,
+    cli: (...args: string[]) => spawn(args).exited,
     setup: async () => loadSetup(await loadConfig({ directory: sandbox.directory, env: sandbox.env })),
-    async start(...flags) {
+    async start(...flags: string[]) {
       const child = spawn(["start", ...flags])
       const ready = flags.includes("--intake-only") ? /Listening|takes over/ : /Working|worker\. This/
       await waitFor(
@@ -47,19 +55,18 @@ export async function gatewayProject(section, { perks = {}, ...options } = {}) {
       )
       return child
     },
-    async send(route, payload, how) {
+    async send(route: string, payload: unknown, how?: Sending) {
       const response = await fetch(`${url}/webhooks/${route}`, fromGitHub(payload, how))
       return { code: response.status, ...(await response.json()) }
     },
     /** Reads the store itself, which is quicker than the command. */
     async store() {
-      const { Store } = await import("./queue/store.ts")
       const store = new Store((await project.setup()).folder, () => {})
       sandbox.onDispose(() => store.close())
       project.store = async () => store
       return store
     },
-    async reaches(id, ...states) {
+    async reaches(id: string, ...states: unknown[]) {
       const store = await project.store()
       const find = () => store.list({ id, limit: 1 })[0]
       return waitFor(
@@ -74,7 +81,7 @@ export async function gatewayProject(section, { perks = {}, ...options } = {}) {
 /** An endpoint that records what is posted to it, and answers with `status`. */
 export async function startSink() {
   const sink = {
-    posts: [],
+    posts: [] as object[],
     status: 200,
     ...(await listen(async (request, response) => {
       const { status } = sink

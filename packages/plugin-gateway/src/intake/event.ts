@@ -8,6 +8,8 @@ export interface WebhookEvent {
   /** Each name that `events` may call it by. The first is its `{event_type}`. */
   names: string[]
   payload: unknown
+  /** The payload as it was sent, if the sender has it at hand. */
+  json?: string
   headers: Headers
   /** Set for a handshake: what to answer in place of a run. */
   answer?: object
@@ -30,7 +32,8 @@ export function formPayload(body: Buffer): string | undefined {
   return new URLSearchParams(body.toString()).get("payload") ?? undefined
 }
 
-export const readPayload = (body: Buffer): unknown => parseJson(formPayload(body) ?? body.toString())
+export const jsonOf = (body: Buffer): string => formPayload(body) ?? body.toString()
+export const readPayload = (body: Buffer): unknown => parseJson(jsonOf(body))
 
 /** The text or number at a path. */
 export function textAt(payload: unknown, ...path: string[]): string | undefined {

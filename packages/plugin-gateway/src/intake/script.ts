@@ -24,7 +24,11 @@ export async function applyScript(setup: Setup, route: Route, event: WebhookEven
   const text = stdout.trim()
   if (!text || text === "[SILENT]") return undefined
   if (!text.startsWith("{"))
-    return { ...event, payload: { ...(isObject(event.payload) ? event.payload : {}), script_output: text } }
+    return {
+      ...event,
+      json: undefined,
+      payload: { ...(isObject(event.payload) ? event.payload : {}), script_output: text },
+    }
   const payload = JSON.parse(text)
-  return payload.__hermes_ignore__ === true ? undefined : { ...event, payload }
+  return payload.__hermes_ignore__ === true ? undefined : { ...event, json: undefined, payload }
 }

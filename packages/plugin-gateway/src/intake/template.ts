@@ -51,7 +51,8 @@ export function valuesOf(event: WebhookEvent, template: string, limit: number): 
   for (const name of namesIn(template)) {
     const value = lookUp(event, name)
     if (value === undefined) continue
-    const text = toText(value)
+    // Written afresh only to drop indentation, which would cost tokens.
+    const text = name === "__raw__" && event.json?.startsWith('{"') ? event.json : toText(value)
     const over = text.length - limit
     values[name] = over > 0 ? `${text.slice(0, limit).toWellFormed()}\n[cut: ${over} more characters]` : text
   }

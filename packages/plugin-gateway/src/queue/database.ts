@@ -11,12 +11,13 @@ const UNREADABLE = [11, 26] // SQLITE_CORRUPT and SQLITE_NOTADB
 export const OPEN = "state IN ('pending', 'running')"
 
 // `due` is when a pending row may start, and for any other when it last changed. `blocked` rows have an earlier open row
-// in their lane; keeping them out of `ready` makes a claim cost the same however long a lane is.
+// in their lane; keeping them out of `ready` makes a claim cost the same however long a lane is. `raw` is the job's
+// `{__raw__}`, deflated: that takes less time than writing it out in full.
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS deliveries (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, route TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
+    seq INTEGER PRIMARY KEY, route TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
     due INTEGER NOT NULL, since INTEGER NOT NULL, direct INTEGER NOT NULL, blocked INTEGER NOT NULL,
-    lane TEXT, burst TEXT, progress TEXT NOT NULL, job TEXT NOT NULL, UNIQUE (id, route));
+    lane TEXT, burst TEXT, progress TEXT NOT NULL, job TEXT NOT NULL, raw BLOB, UNIQUE (id, route));
   CREATE INDEX IF NOT EXISTS ready ON deliveries (state, blocked, direct, due) WHERE ${OPEN};
   CREATE INDEX IF NOT EXISTS lanes ON deliveries (lane, seq) WHERE lane IS NOT NULL AND ${OPEN};
   CREATE INDEX IF NOT EXISTS bursts ON deliveries (burst) WHERE burst IS NOT NULL;
@@ -36,6 +37,8 @@ function connect(file: string): DatabaseSync {
       throw new Error(`it has format ${found}, and this release reads format ${VERSION}. Upgrade Perks`)
     // FULL flushes the log at each commit, and on macOS only fullfsync reaches the disk.
     database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+    // Random ids touch pages all over their index. Rarer checkpoints write each such page back once, not many times.
+    database.exec("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000")
     if (found < VERSION) database.exec(`BEGIN IMMEDIATE; ${SCHEMA} COMMIT`)
     return database
   } catch (error) {

@@ -13,13 +13,20 @@ interface Waiting {
 const POLL_MS = 250
 /** Posts get slots of their own, so that none waits for an agent. */
 const POSTING_SLOTS = 4
+const LARGEST_BATCH = 256
 
-/** Commits all the jobs of one turn of the event loop together, so that they share one flush of the disk. */
+/** Commits the jobs that arrive together in one transaction, so that they share one flush of the disk. */
 export function groupCommit(store: Store, room: () => number, committed: () => void = () => {}): Queue["add"] {
   let waiting: Waiting[] = []
   // Only ever too high, since jobs end behind its back. It is counted afresh before it turns anybody away.
   let open = Number.POSITIVE_INFINITY
   let countedAt = 0
+
+  /** Waits only for requests that have already arrived: as long as each turn brings more. */
+  function gather(seen: number): void {
+    if (waiting.length > seen && waiting.length < LARGEST_BATCH) setImmediate(gather, waiting.length)
+    else commit()
+  }
 
   function commit(): void {
     const batch = waiting
@@ -44,7 +51,7 @@ export function groupCommit(store: Store, room: () => number, committed: () => v
 
   return (job) =>
     new Promise((resolve, reject) => {
-      if (waiting.push({ job, resolve, reject }) === 1) setImmediate(commit)
+      if (waiting.push({ job, resolve, reject }) === 1) setImmediate(gather, 1)
     })
 }
 

@@ -73,6 +73,7 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
       async retry(next, delayMs) {
         clearInterval(heartbeat)
         store.update(delivery, "queued", next)
+        if (lost.signal.aborted) return
         if (next.reply === undefined || sent.progress.reply !== undefined)
           return void (await hideFor(Math.ceil(delayMs / 1000)))
         // The reply goes into the queue, so that whoever gets it next need not run the agent.

@@ -15,16 +15,29 @@ export interface Delivery {
   progress: Progress
 }
 
-type Row = Omit<Delivery, "job" | "progress"> & { job: string; progress: string; since: number; lane: string | null }
+type Row = Omit<Delivery, "job" | "progress"> & {
+  job: string
+  raw: Uint8Array<ArrayBuffer> | null
+  progress: string
+  since: number
+  lane: string | null
+}
 
 const FINGERPRINT_MS = 5 * 60_000
 const DAY_MS = 86_400_000
 
-const parse = ({ seq, state, due, job, progress }: Row): Delivery => ({
-  ...{ seq, state, due },
-  job: JSON.parse(job),
-  progress: JSON.parse(progress),
-})
+function parse({ seq, state, due, job, raw, progress }: Row): Delivery {
+  const delivery: Delivery = { seq, state, due, job: JSON.parse(job), progress: JSON.parse(progress) }
+  if (raw !== null) delivery.job.values.__raw__ = Buffer.from(Bun.inflateSync(raw)).toString()
+  return delivery
+}
+
+/** The columns `job` and `raw`. */
+function pack(job: Job): [string, Uint8Array | null] {
+  const raw = job.values.__raw__
+  if (raw === undefined) return [JSON.stringify(job), null]
+  return [JSON.stringify({ ...job, values: { ...job.values, __raw__: undefined } }), Bun.deflateSync(raw, { level: 1 })]
+}
 
 /** One project's deliveries, in SQLite. Several processes may have it open. */
 export class Store {
@@ -59,13 +72,15 @@ export class Store {
     }
   }
 
-  #insert(job: Job, progress = "{}", due = Date.now(), since = due, burst: string | null = null): void {
+  /** False if the route has this id already. */
+  #insert(job: Job, kept?: Progress, due = Date.now(), since = due, burst: string | null = null): boolean {
     const lane = laneOf(job)
-    const blocked = lane !== null && this.#sql(`SELECT 1 FROM deliveries WHERE lane = ? AND ${OPEN}`).get(lane)
-    const direct = job.direct || (progress !== "{}" && "reply" in JSON.parse(progress))
-    this.#sql("INSERT INTO deliveries VALUES (NULL, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?)").run(
-      ...[job.route, job.id, due, since, direct ? 1 : 0, blocked ? 1 : 0, lane, burst, progress, JSON.stringify(job)],
+    const blocked = lane !== null && this.#sql(`SELECT 1 FROM deliveries WHERE lane = ? AND ${OPEN}`).get(lane) ? 1 : 0
+    const [direct, progress] = [job.direct || kept ? 1 : 0, kept ? JSON.stringify(kept) : "{}"]
+    const insert = this.#sql(
+      "INSERT INTO deliveries VALUES (NULL, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
     )
+    return insert.run(job.route, job.id, due, since, direct, blocked, lane, burst, progress, ...pack(job)).changes > 0
   }
 
   #unblock(lane: string | null): void {
@@ -82,6 +97,7 @@ export class Store {
 
   /** Adds a job, inside a transaction. The twin of a dead delivery gives that another go. */
   admit(job: Job, hasRoom: boolean): Admission {
+    if (hasRoom && !job.fingerprint && !job.burst && this.#insert(job)) return "accepted"
     const twin = this.#twinOf(job)
     if (twin) job.id = parse(twin).job.id
     if (twin && twin.state !== "dead") return "duplicate"
@@ -100,15 +116,15 @@ export class Store {
     )
     const since = older?.since ?? now
     this.#unblock(older?.lane ?? null)
-    this.#insert(job, "{}", Math.min(now + windowMs, since + maxWaitMs), since, burst)
+    this.#insert(job, undefined, Math.min(now + windowMs, since + maxWaitMs), since, burst)
   }
 
   /** Puts a finished delivery at the back of the queue, inside a transaction. A reply that was never posted is kept. */
   requeue({ seq, state, job, progress }: Delivery, rerun = false): void {
     const { outcome, sessionID, masked, reply } = progress
-    const kept = state === "dead" && reply !== undefined && !rerun ? { outcome, sessionID, masked, reply } : {}
+    const kept = state === "dead" && reply !== undefined && !rerun ? { outcome, sessionID, masked, reply } : undefined
     this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
-    this.#insert({ ...job, replayedAt: Date.now() }, JSON.stringify(kept))
+    this.#insert({ ...job, replayedAt: Date.now() }, kept)
   }
 
   /** Takes the next delivery that is due. `direct` ones need no agent. */
@@ -135,11 +151,11 @@ export class Store {
 
   /** Notes that a worker here has a job from SQS. */
   adopt(job: Job, progress: Progress): Delivery {
-    const upsert = `INSERT INTO deliveries VALUES (NULL, ?, ?, 'taken', ?, 0, 0, 0, NULL, NULL, ?, ?)
+    const upsert = `INSERT INTO deliveries VALUES (NULL, ?, ?, 'taken', ?, 0, 0, 0, NULL, NULL, ?, ?, ?)
       ON CONFLICT (id, route) DO UPDATE SET state = 'taken', due = excluded.due, progress = excluded.progress,
-      job = excluded.job RETURNING *`
+      job = excluded.job, raw = excluded.raw RETURNING *`
     return this.transaction(() => {
-      const [row] = this.#rows(upsert, job.route, job.id, Date.now(), JSON.stringify(progress), JSON.stringify(job))
+      const [row] = this.#rows(upsert, job.route, job.id, Date.now(), JSON.stringify(progress), ...pack(job))
       this.#unblock(laneOf(job))
       return parse(row as Row)
     })

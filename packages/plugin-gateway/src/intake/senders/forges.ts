@@ -1,10 +1,11 @@
-import { formPayload, known, readPayload, textAt } from "../event.ts"
+import { formPayload, jsonOf, known, parseJson, textAt } from "../event.ts"
 import { hmac, isSecret, isSignature, type Sender } from "./signatures.ts"
 import { standard } from "./standard.ts"
 
 /** Gitea copies GitHub's headers, so a request cannot be told apart by them, and one reader serves all forges. */
 const read: Sender["read"] = ({ headers, body }) => {
-  const payload = readPayload(body)
+  const json = jsonOf(body)
+  const payload = parseJson(json)
   const hub = headers.get("x-github-event")
   const gitea = headers.get("x-gitea-event") ?? headers.get("x-forgejo-event")
   const names =
@@ -22,7 +23,7 @@ const read: Sender["read"] = ({ headers, body }) => {
     headers.get("x-forgejo-delivery") ||
     headers.get("webhook-id") ||
     headers.get("idempotency-key")
-  return { payload, id, names: action ? [...names, ...names.map((name) => `${name}.${action}`)] : names }
+  return { payload, json, id, names: action ? [...names, ...names.map((name) => `${name}.${action}`)] : names }
 }
 
 export const github: Sender = {
