@@ -89,7 +89,16 @@ test("in the TUI it says that its port is taken, serves once that is free, and l
       () => 0,
     )
   await waitFor(async () => (await send()) === 202)
-  expect((await project.reaches("one", "done")).progress.reply).toBe("ok")
+  const { progress } = await project
+    .reaches("one", "done")
+    .catch((error) =>
+      Promise.reject(
+        new Error(
+          `${error.message}\n${tui.screen()}\n${project.read("~/.local/share/opencode/log/opencode.log").slice(-4000)}`,
+        ),
+      ),
+    )
+  expect(progress.reply).toBe("ok")
   await tui.submit("/exit")
   await waitFor(async () => (await send()) === 0)
 })

@@ -27,6 +27,7 @@ const routes = {
     prompt: "Work",
     secret: "{file:hook.txt}",
     toolsets: ["file"],
+    skills: ["style"],
     permission: {
       task: "allow",
       greet: "allow",
@@ -54,6 +55,8 @@ const project = await gatewayProject(
       "../mcp.js": MCP_SERVER,
       "../outside.txt": "CANARY outside",
       "~/.config/opencode/plugins/tools.js": TOOLS,
+      "~/.config/opencode/skills/style/SKILL.md": "---\nname: style\ndescription: Style\n---\nUse short words",
+      "~/.config/opencode/skills/other/SKILL.md": "---\nname: other\ndescription: Other\n---\nCANARY skill",
       ".gitignore": "build/\n*.log\nsrc/AGENTS.md\n",
       "src/app.ts": "export const needle = 1",
       "src/AGENTS.md": "CANARY ignored instructions",
@@ -180,6 +183,7 @@ test("a route's permission widens only what it names, for subagents too, and the
         { tool: "bash", args: { command: "printenv", description: "env" } },
         { tool: "greet" },
         read("build/report.txt"),
+        ...["style", "other"].map((name) => ({ tool: "skill", args: { name } })),
         { tool: "bash", args: { command: "cat .env", description: "cat" } },
         { tool: "cat" },
         write("src/new.ts"),
@@ -199,11 +203,12 @@ test("a route's permission widens only what it names, for subagents too, and the
     "Done",
   )
 
-  const [env, greeting, report, ...rest] = results(requests[1])
+  const [env, greeting, report, skill, ...rest] = results(requests[1])
   expect(env).toContain("HARMLESS=kept for the run")
   expect([greeting, report]).toEqual(["hello from a plugin", expect.stringContaining("an opened report")])
   expect(project.read("src/new.ts")).toBe("changed")
-  expect(rest.slice(3)).toEqual(refused.map(() => expect.stringContaining("closed to this run")))
+  expect(skill).toContain("Use short words")
+  expect(rest.slice(4)).toEqual(refused.map(() => expect.stringMatching(/closed to this run|only the user may edit/)))
   expect(existsSync(project.path("../made.txt"))).toBe(false)
   expect(requests[3].sessionID).not.toBe(requests[0].sessionID)
   expect(results(requests[3])[0]).toContain("export const needle")

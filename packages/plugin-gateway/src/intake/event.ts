@@ -1,4 +1,5 @@
 import { dig } from "@agent-perks/core/config"
+import { messageOf } from "@agent-perks/core/system"
 import { Refusal } from "../job.ts"
 
 /** A verified request, read. */
@@ -18,8 +19,8 @@ export interface WebhookEvent {
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text.startsWith("\uFEFF") ? text.slice(1) : text)
-  } catch {
-    throw new Refusal(400, "The body is not JSON.")
+  } catch (error) {
+    throw new Refusal(400, `The body is not JSON. ${messageOf(error).slice(0, 200)}`)
   }
 }
 

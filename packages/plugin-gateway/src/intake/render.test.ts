@@ -42,6 +42,10 @@ test("a long value is cut at a settable limit, with a mark", () => {
   expect(filled("{__raw__}", 10)).toMatch(/^\{"commits"\n\[cut: \d+ more characters\]$/)
 })
 
+test("half a surrogate pair never reaches the model", () => {
+  expect(valuesOf(eventOf({ a: "x\ud800" }), "{a}", 10)).toEqual({ a: "x\uFFFD" })
+})
+
 test("unresolved names are reported, and a key with a hole is no key", () => {
   const { job, unresolved } = render(
     routeOf({ prompt: "{payload} {n}", session: "pr-{number}", coalesce: { key: "{none}" } }),

@@ -54,7 +54,8 @@ export function valuesOf(event: WebhookEvent, template: string, limit: number): 
     // Written afresh only to drop indentation, which would cost tokens.
     const text = name === "__raw__" && event.json?.startsWith('{"') ? event.json : toText(value)
     const over = text.length - limit
-    values[name] = over > 0 ? `${text.slice(0, limit).toWellFormed()}\n[cut: ${over} more characters]` : text
+    // Providers refuse a request that holds half a surrogate pair, which JSON can carry and a cut can leave.
+    values[name] = (over > 0 ? `${text.slice(0, limit)}\n[cut: ${over} more characters]` : text).toWellFormed()
   }
   return values
 }
