@@ -15,29 +15,36 @@ type How = "sign" | "pair" | "element" | "argument" | "space" | "prose"
 /** What may stand between a name and its value, in the order tried. */
 const LINKS: readonly (readonly [How, RegExp])[] = [
   // name="password" value="…", and Kubernetes' name and value on two lines
-  ["pair", sticky(`${CLOSE},?${GAP}(?:${NEXT_LINE})?(?:${QUOTE})?[vV]alue(?:${QUOTE})?${GAP}[:=]${GAP}`)],
+  ["pair", sticky(`${CLOSE},?${GAP}(?:${NEXT_LINE})?(?:${QUOTE})?[\\w:]{0,16}[vV]alue(?:${QUOTE})?${GAP}[:=]${GAP}`)],
+  ["pair", sticky(`${CLOSE}: ?\\{${GAP}(?:${NEXT_LINE})?"?value"?: ?`)],
+  // A YAML anchor or type tag
+  ["sign", sticky(String.raw`: (?:&[\w-]{1,40}|!!str) `)],
   ["element", sticky(`</(?:name|key)>(?:${NEXT_LINE})?${GAP}<value>`)],
   // A Terraform variable
   ["pair", sticky(String.raw`" \{[^{}]{0,200}?\b(?:default|value) {0,12}= (?=")`)],
   ["sign", sticky(`:${GAP}[|>][-+]?${NEXT_LINE}`)],
-  ["sign", sticky(String.raw`(?:\??: ?[&\w][\w<>[\]|.' ]{1,28}?| string|\[\d*\]) ?= (?=[bru@]?["'\x60])`)],
+  ["sign", sticky(String.raw`(?:\??: ?[&\w][\w<>[\]|.' ]{1,28}?| string| As String|\[\d*\]) ?= (?=[bru@]?["'\x60])`)],
   [
     "sign",
-    sticky(`${CLOSE}${GAP}(?::=|=>|:-|\\?=|[:：=](?![:=]))(?:\\*\\*)?${GAP}(?:${NEXT_LINE}(?=["'])|\\[(?=["']))?`),
-  ],
-  [
-    "prose",
-    sticky(`:${NEXT_LINE}(?=[^\\s:]{8,200}(?:$|[\\r\\n]))|%3[AD]|%22%3A%22| ?(?:是|为|為|は|[는은])[:：]?${GAP}`),
-  ],
-  ["element", sticky(String.raw`(?:"|(?: [\w:]{1,20}="[^"]{0,40}"){1,3}|</key>\s{0,40}<string)?>(?:<!\[CDATA\[)?`)],
-  [
-    "argument",
-    sticky(`(?:${CLOSE}\\)?${GAP}(?:\\|\\||\\?\\?|or|={2,3})|(?:${QUOTE}),(?: default=)?|\\()${GAP}(?=\\\\*["'])`),
+    sticky(`${CLOSE}${GAP}(?::=|=>|<-|:-|\\?=|[:：=](?![:=]))(?:\\*\\*)?${GAP}(?:${NEXT_LINE}(?=["'])|\\[(?=["']))?`),
   ],
   [
     "prose",
     sticky(
-      String.raw`(?: (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?: (?:is|was|to)(?: now| set to| still)?:?|:) ${GAP}`,
+      `[:：](?:${NEXT_LINE}){1,2}(?=[^\\s:]{8,200}(?:$|[\\r\\n]))|%3[AD]|%22%3A%22| ?(?:是|为|為|は|[는은])[:：]?${GAP}`,
+    ),
+  ],
+  ["element", sticky(String.raw`(?:"|(?: [\w:]{1,20}="[^"]{0,40}"){1,3}|</key>\s{0,40}<string)?>(?:<!\[CDATA\[)?`)],
+  [
+    "argument",
+    sticky(
+      `(?:${CLOSE}\\)?${GAP}(?:\\|\\||\\?\\?|or|={2,3})|(?:${QUOTE}),(?: default=)?|\\(|(?:["']\\) )?\\{|["']\\)\\.(?:type|fill|send_?[kK]eys|unwrap_or|orElse)\\()${GAP}(?=\\\\*["'])`,
+    ),
+  ],
+  [
+    "prose",
+    sticky(
+      String.raw`(?:(?: (?:is|was) [a-z]{1,16})? (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?: (?:is|was|to)(?: now| set to| still)?:?|:) ${GAP}`,
     ),
   ],
   // A table's next cell, an arrow, or the flag that takes a named secret's value
@@ -45,8 +52,12 @@ const LINKS: readonly (readonly [How, RegExp])[] = [
   ["space", sticky(`[ \\t]${GAP}`)],
 ]
 
-const OPENING = sticky(`(?:[bru@]|\\[\\]byte\\()?(${QUOTE}|[“「‘])`)
-const CLOSING: Record<string, string> = { "“": "”", "「": "」", "‘": "’" }
+/** Calls that only give a literal its type, and a bracket that only carries it to the next line. */
+const WRAPPER = String.raw`(?:(?:new )?(?:Some|Secret(?:Str|String|::new)?|String(?:::from)?|Buffer\.from|\[\]byte|pulumi\.secret|sensitive)\(){1,2}|\(${NEXT_LINE}`
+const OPENING = sticky(`(?:${WRAPPER})?[bruLN@]?("""|'''|${QUOTE}|[“「‘«])`)
+/** Mail providers show an app password as four groups of four letters, and people paste it so. */
+const IN_GROUPS = sticky(String.raw`[a-z]{4}(?: [a-z]{4}){3}(?=$|[\r\n]|\\[rn])`)
+const CLOSING: Record<string, string> = { "“": "”", "「": "」", "‘": "’", "«": "»" }
 const WORD = sticky(String.raw`(?:[!#-&(-[\]-_a-~À-ɏЀ-ӿ]|\\(?![nrt"'\\]|u001|x1|033|e\[))+`)
 const SCHEME = sticky("(?:Bearer|Basic|Token|Bot|ApiKey|Api-Key|Key|OAuth|SSWS|Splunk|Negotiate|NTLM) +", "i")
 const LINE_END = sticky(String.raw`[ \t]*(?:$|[\r\n]|\\[nr]| #)`)
@@ -69,7 +80,7 @@ export function readValue(text: string, at: number, stop?: RegExp): Value | unde
       length = near.indexOf(quote, length + 1)
     return length < 0 || near.slice(0, length).includes("\n") ? undefined : { start, end: start + length, quoted: true }
   }
-  let word = matchAt(WORD, near, 0)?.[0] ?? ""
+  let word = (matchAt(IN_GROUPS, near, 0) ?? matchAt(WORD, near, 0))?.[0] ?? ""
   const cut = stop ? word.search(stop) : -1
   if (cut >= 0) word = word.slice(0, cut)
   let length = word.length
@@ -94,7 +105,8 @@ function nameStart(text: string, at: number): number {
   return text[start - 1] === "[" || text[start - 1] === ";" ? Math.max(start, endAt(/\d{0,3}m/y, text, start)) : start
 }
 
-const LINE_START = /^(?:\s*\d+[:|\t])?[+-]?\s*(?:- |# ?)?$|\\n\s*$/
+/** Nothing but what a read, a search or a diff puts before a line. */
+const LINE_START = /^(?:\s*(?:Line )?\d+[:|\t]|[\w./-]+\.\w+[:-](?:\d+[:-])?)?[+-]?\s*(?:- |# ?)?$|\\n\s*$/
 const NEXT_FIELD = /[&;,][\w .-]{1,30}=|;$|<\/|&amp;/
 const IN_CODE = /[,;](?:$|[A-Za-z_$][\w$.]*[:=(,])|[)}][,;)}.]|&[\w.-]{1,30}=|<\/|&amp;/
 
@@ -148,10 +160,16 @@ function settingOf(site: Site, text: string, value: Value, sort: Sort): Setting 
 
 /** Neighbours that would pass for a secret by their own looks. */
 function isCoincidence(site: Site, content: string, setting: Setting, sort: Sort): boolean {
+  // These name a method or a profile as often as they hold a secret.
+  if (/^(?:auth|credentials?)$/i.test(site.name) && /^[a-z]+(?:-[a-z]*\d?)+$/.test(content)) return true
   // "Pass" is a verb and a test's result as well.
   if (/^pass$/i.test(site.name) && (setting === "loose" || (setting === "line" && !/\d/.test(content)))) return true
+  if (/(?:^|\.)pass$/.test(site.name) && (site.link === "(" || site.link.startsWith(" to "))) return true
   if (sort === "maybe" && setting === "loose" && !isConstant(site) && site.how !== "prose") return true
   if (sort === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
+  if (site.lead.endsWith("/etc/")) return true
+  // The middle of a list of names.
+  if (site.how === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
   // The quote that seems to open a value may be closing the string that the name is in.
   if (/^[,)][^\s]*[()]/.test(content)) return true
   return /\s/.test(content) && /^\s*[+,.)]\s|[+,(]\s*$/.test(content)
@@ -172,11 +190,12 @@ function secretAfter(text: string, { start, end }: Range, sort: Sort): Value | u
   return undefined
 }
 
-const NAME_CUES = "pass pwd _pw psk secr toke key auth cred bearer _pat jwt salt pepp hmac mnem sig= ssid onid .sid"
+const NAME_CUES =
+  "pass pwd _pw tpw dpw npw psk secr toke key auth cred bearer _pat jwt salt pepp hmac mnem sig= _sas sk= ogin= ssid onid .sid"
 const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
 /** Most names in source code are followed by none of these. */
 const MAY_LINK = sticky(
-  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|\(\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|for|o[fnr])`,
+  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|[({]\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|As|for|o[fnr])`,
 )
 
 /** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */

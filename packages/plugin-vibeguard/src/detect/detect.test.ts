@@ -127,6 +127,8 @@ test.each([
   `${armour("BEGIN")}\n`,
   `${armour("END")}\n`,
   "密码",
+  "a,token\n",
+  " -k a",
 ])("half a megabyte of %j is got through", (unit) => {
   const text = unit.repeat(500_000 / unit.length)
   const { redact, restore } = mappingFor()

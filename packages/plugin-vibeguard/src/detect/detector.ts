@@ -9,6 +9,7 @@ import { privateKeys } from "./private-keys.ts"
 import { createScanner, type Scanner } from "./scanner.ts"
 import type { Label, Span } from "./span.ts"
 import { SURROUNDING_RULES } from "./surroundings.ts"
+import { tables } from "./tables.ts"
 import { TOKEN_RULES } from "./tokens.ts"
 
 export interface Detector {
@@ -45,7 +46,7 @@ const scanners = new Map<string, Scanner>()
 function scannerFor({ credentials, builtin }: Settings["patterns"]): Scanner {
   const chosen = RECOGNIZERS.filter((name) => builtin.includes(name))
   const key = [credentials, ...chosen].join()
-  const rules = credentials ? [...TOKEN_RULES, privateKeys, ...SURROUNDING_RULES, assignments] : []
+  const rules = credentials ? [...TOKEN_RULES, privateKeys, ...SURROUNDING_RULES, assignments, tables] : []
   const scanner = scanners.get(key) ?? createScanner([...rules, ...chosen.map((name) => PERSONAL_RULES[name])])
   scanners.set(key, scanner)
   return scanner

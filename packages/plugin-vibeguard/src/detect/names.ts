@@ -16,7 +16,7 @@ const SUFFIX = oneOf(
     "test old new primary secondary backup default admin root ro rw confirm confirmation",
 )
 const PASSWORD =
-  /(?:password|passwd|passphrase|passcode|passwort)s?$|^(?:(?:db|pg|ssh|key|store|require)?pass|pwd|pw|psk|masterauth)$/
+  /(?:password|passwd|passphrase|passcode|passwort)s?$|^(?:(?:db|pg|ssh|key|store|require|root|admin|user|bind|smtp|mail|ftp|sql|mysql|proxy|wifi)?(?:pass|pwd|pw)|psk|masterauth)$/
 const SECRET_KEY = oneOf(
   "api secret private priv access signing sign encryption encrypt crypto master licen[cs]e account auth app " +
     "application client shared preshared subscription service role admin session hmac jwt aes write deploy " +
@@ -37,6 +37,7 @@ function classify(name: string): Sort | undefined {
   while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
   const [last = "", previous = ""] = [words.at(-1), words.at(-2)]
   if (/^(?:is|has|use|show|hide|no|allow|enable|require)$/.test(words[0] ?? "") && words.length > 1) return undefined
+  if (words.includes("public") && previous === "key") return undefined
   if (PASSWORD.test(last)) {
     if (/^(?:hashed|encrypted)$/.test(previous)) return "maybe"
     return last.length <= 4 && HARMLESS.test(previous) ? "token" : "password"
@@ -48,7 +49,8 @@ function classify(name: string): Sort | undefined {
     return HARMLESS.test(previous) && previous !== "storage" ? undefined : "maybe"
   }
   if (GLUED.test(last) || /^(?:auth|authorization|bearer|credentials?|creds|pepper)$/.test(last)) return "token"
-  if (/^(?:pat|jwt|salt|sig|hmac|tokens|sessionid|sessid|phpsessid|jsessionid|sid)$/.test(last)) return "maybe"
+  if (/^(?:pat|jwt|salt|sig|sas|sk|login|hmac|tokens|sessionid|sessid|phpsessid|jsessionid|sid)$/.test(last))
+    return "maybe"
   // A secret further from the end, as in TOKEN_GITHUB, unless the rest says that this is only about one.
   const about =
     /id$|name|url|uri|path|file|hash|digest|sha|arn|ref|type|version|header|print|sum|address|prefix|char|regex|pattern/
@@ -82,8 +84,8 @@ const REFERENCE = new RegExp(
     String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:[A-Za-z][a-z]{1,15}|-)(?:/|$)|^x-[a-z\d-]+$|^0x[\da-fA-F]{40}$|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
     String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
     String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env|png|jpg|pdf|csv|zip|gz)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
-    String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^\d+(?:\.\d+){4,}$|^[\d.]+e[-+]?\d+$`,
-    String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
+    String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^\d+(?:\.\d+){4,}$|^[\d.]+e[-+]?\d+$|^[\d.:]+:\d+(?:/[a-z]+)?$`,
+    String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^(?:required|nullable|sometimes)\||^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
   ].join("|"),
 )
 const STAND_IN =
@@ -92,7 +94,10 @@ const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
     "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
-    "always prompt masked value username x-oauth-basic current-password new-password",
+    "always prompt masked value username x-oauth-basic current-password new-password hashed encrypted nullable " +
+    // What images and starter kits ship with. Hiding these would hide the product's name all over the project.
+    "laravel sail wordpress drupal symfony django rails mariadb mongo mongodb rabbitmq minio minioadmin elastic " +
+    "keycloak airflow grafana neo4j docker vagrant ubuntu development local localhost",
 )
 const ABOUT_SECRETS = /pass|secret|token|key|pwd|credential|auth/i
 
@@ -119,6 +124,9 @@ function isCode(value: string): boolean {
   )
 }
 
+/** An identifier whose only digits name an encoding or an algorithm. */
+const NAME_WITH_FORMAT = /^[A-Za-z]*(?:base(?:32|58|64)|25519|sha\d+|aes\d+|pkcs\d+|x509|oauth2|utf8|int\d+)[A-Za-z]*$/i
+
 /** Whether a value, found under a name of this sort, is a secret. */
 export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
   if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6) || isStandIn(value)) return false
@@ -129,6 +137,7 @@ export function isSecretValue(sort: Sort, value: string, setting: Setting): bool
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
   const typeName = /^[A-Za-z]+\d[A-Za-z]*$/.test(value) && ABOUT_SECRETS.test(value)
+  if (!data && NAME_WITH_FORMAT.test(value)) return false
   if ((setting === "bare" && typeName) || (setting === "loose" && /^\d+-[a-z]+$|\|/.test(value))) return false
   const random = !spaced && value.length >= 8 && looksRandom(value)
   if (sort === "maybe")
@@ -152,7 +161,8 @@ export function isSecretValue(sort: Sort, value: string, setting: Setting): bool
     return sort !== "token" || (value.length >= 8 && (setting !== "loose" || value.length >= 12))
   }
   if (setting === "bare" || setting === "loose") return false
-  if (setting === "line" && sort === "password" && /^[A-Z][a-z]{7,}$/.test(value)) return !ABOUT_SECRETS.test(value)
+  if (setting === "line" && sort === "password" && /^[A-Z](?:[a-z]{7,}|[a-z]+(?:[_-][A-Za-z]+)+)$/.test(value))
+    return !ABOUT_SECRETS.test(value)
   if (setting === "variable") return sort !== "token" || value.length >= 12
   if (sort === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
   if (ABOUT_SECRETS.test(value)) return /super|^my(?![-_])|top|very|strong/i.test(value) && !spaced

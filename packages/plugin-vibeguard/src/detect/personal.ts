@@ -75,7 +75,7 @@ const DOTTED = /[\d.]*/y
 const NOBODYS =
   /(?:0|127|22[4-9]|2[3-5]\d)\.|(?:8\.8\.[84]\.[84]|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|169\.254\.169\.254|\d+\.0\.0\.0|\d+\.\d+\.0\.0)(?!\d)|(?:10\.\d+|192\.168|172\.\d+)\.\d+\.0\/|2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
 const VERSION_WORD =
-  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
+  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
 const VERSION_SIGN = /(?:[a-z][@-]|[(^~]|\b(?:bump|upgrad|updat)\w* .{0,40}|\bd="[^"]*|## \[?)$/i
 
 function isVersion(text: string, start: number, end: number): boolean {

@@ -4,19 +4,30 @@ import type { Rule } from "./scanner.ts"
 import { endAt, lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
 
 /** The secret is the last group of `pattern`, which starts at the cue. `line` must match the line before the cue. */
-function captured(category: string, cues: string[], pattern: RegExp, line?: RegExp, generated = false): Rule {
+function captured(
+  category: string,
+  cues: string[],
+  pattern: RegExp,
+  line?: RegExp,
+  fits?: (value: string) => boolean,
+): Rule {
   return {
     cues,
     look(text, at, found) {
       const match = matchAt(pattern, text, at)
       const value = match?.findLast(Boolean)
-      if (!match || !value || isStandIn(value) || (generated && !looksRandom(value))) return
+      if (!match || !value || isStandIn(value) || (fits && !fits(value))) return
       if (line && !line.test(lineBefore(text, at))) return
       const start = at + match[0].lastIndexOf(value)
       found.push(credential({ start, end: start + value.length }, category))
       return start + value.length
     },
   }
+}
+
+/** Like `captured`, for a place that holds other things too, so the value must look like a password. */
+function likely(cues: string[], pattern: RegExp, line?: RegExp): Rule {
+  return captured("PASSWORD", cues, pattern, line, (value) => isSecretValue("password", value, "loose"))
 }
 
 /** One shell argument, in either kind of quotes or none. */
@@ -117,14 +128,14 @@ export const SURROUNDING_RULES: readonly Rule[] = [
   urlPassword,
   cookies,
   bearer,
-  captured("TOKEN", ["://"], /:\/\/([\w-]{20,200}):?(?:x-oauth-basic)?@/y, undefined, true),
+  captured("TOKEN", ["://"], /:\/\/([\w-]{20,200}):?(?:x-oauth-basic)?@/y, undefined, looksRandom),
   goDsn,
   captured(
     "WEBHOOK_SECRET",
     ["slack.com/"],
     /slack\.com\/(?:services|workflows|triggers)\/([\w/]{20,200})/y,
     undefined,
-    true,
+    looksRandom,
   ),
   captured("WEBHOOK_SECRET", ["/webhooks/"], /\/webhooks\/\d{10,22}\/([\w-]{30,200})/y),
   captured("WEBHOOK_SECRET", ["incomingwebhook/"], /IncomingWebhook\/([\w/-]{30,200})/y),
@@ -135,9 +146,9 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     ["signature="],
     /Signature=([\w%+/~-]{20,2000}=*)/iy,
     /[?&, ](?:X-Amz-|X-Goog-|oauth_)?$/i,
-    true,
+    looksRandom,
   ),
-  captured("TOKEN", ["code="], /code=([\w%/.~-]{24,2000}=*)/y, /[?&]$/, true),
+  captured("TOKEN", ["code="], /code=([\w%/.~-]{24,2000}=*)/y, /[?&]$/, looksRandom),
   captured("PASSWORD", [" -p"], flag(" -p"), /\b(?:mysql|mariadb|7z|unrar|sshpass)[^|;&]*$/),
   captured("PASSWORD", [" -p"], flag(" -p "), /\bsshpass$|\b(?:login|mongo\w*|cqlsh)\b[^|;&]*$/),
   captured("PASSWORD", [" -p"], flag(" -P "), /\b(?:sqlcmd|bcp|ipmitool|mosquitto_\w+|zip|unzip)\b[^|;&]*$/),
@@ -149,6 +160,23 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     / (?:-[ua] ?|--(?:user|auth)[ =])\\?["']?[^\s:"']{0,100}:([^\s"'\\]{1,200})/y,
     /\b(?:curl|https?|xh)(?: |$)|^(?:\s*\d+: )?\s+$/,
   ),
+  captured("PASSWORD", [" -u"], / -U ["']?[^\s%]{1,100}%([^\s"']{1,200})/y, /\b(?:smb\w+|rpcclient|net)\b/),
+  captured("PASSWORD", ["mqctl "], new RegExp(String.raw`mqctl (?:add_user|change_password) \S+ ${ARGUMENT}`, "y")),
+  captured("TOKEN", [" login "], / login ([\w.-]{20,200})(?!\S)/y, undefined, looksRandom),
+  captured(
+    "TOKEN",
+    [" -k ", " -t "],
+    / -[kt] ["']?(?=\w*[A-Z])(?=\w*[a-z])(\w{24,200})(?![\w./:-])/y,
+    undefined,
+    looksRandom,
+  ),
+  likely(["nect(", "ction(", "pdo("], /\w+\([^\n,()]{1,300}, ?["'][\w.@-]{1,80}["'], ?["']([^"'\s]{1,200})["']/y),
+  likely(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
+  likely(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
+  likely([" -p ", " /p "], flag(" [-/]p (?![A-Za-z]+=)"), /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/),
+  likely([" -u "], / -u [\w.@-]{1,64},(\S{1,200})/y, /\blftp\b/),
+  likely(["net user "], /net user \S{1,64} ([^\s/]\S{0,200})/y),
+  likely(["sqlplus ", "expdp ", "impdp "], /\w+ (?:-\w+ )?\w{1,64}\/([^\s@]{1,200})/y),
   captured("PASSWORD", [" pass:"], / pass:([^\s"']{1,200})/y, /-pass(?:in|out|word)?$/),
   captured(
     "PASSWORD",
@@ -169,17 +197,23 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     /\b(?:log ?in|sign in|cred(?:ential)?s?)\b.{0,40} [\w.@-]+$/i,
   ),
   captured("PASSWORD", ["echo "], /echo ["']?\w{1,32}:([^\s"']{1,200})["']? ?\| ?(?:sudo )?chpasswd/y),
-  captured("SECRET", ["akia"], /AKIA\w{16}["']?[,:;\s]{1,4}["']?([A-Za-z0-9+/]{40})(?![\w+/])/y, undefined, true),
+  captured(
+    "SECRET",
+    ["akia"],
+    /AKIA\w{16}["']?[,:;\s]{1,4}["']?([A-Za-z0-9+/]{40})(?![\w+/])/y,
+    undefined,
+    looksRandom,
+  ),
   captured(
     "SECRET",
     ["jwt.sign(", "jwt.verify(", "jwt.encode(", "jwt.decode("],
     /jwt\.\w+\((?:\{[^{}\n]{0,200}\}|[\w.]{1,60}), ?["']([^"'\n]{6,200})["']/y,
   ),
   captured("SECRET", ["createhmac("], /createHmac\(["']\w+["'], ?["']([^"'\n]{8,200})["']/y),
-  captured("PASSWORD", ["securestring "], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
+  captured("PASSWORD", ["secures"], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
   captured("PASSWORD", ["auth-pass "], /auth-pass \S{1,64} (\S{1,200})/y),
   captured("PASSWORD", ["htpasswd "], /htpasswd -\w*b\w* (?:\S*[./]\S* )?\w{1,64} ([^\s"']{1,200})/y),
-  captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, true),
+  captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, looksRandom),
   captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),
   captured("PASSWORD", [":thin:"], /:thin:\w{1,64}\/([^\s@]{1,200})@/y),
   foreign(

@@ -1,0 +1,43 @@
+import { credential } from "./assignments.ts"
+import { categoryOfName, isSecretValue, sortOfName } from "./names.ts"
+import type { Rule } from "./scanner.ts"
+import { endAt, lineBefore, matchAt } from "./text.ts"
+
+const REST_OF_HEADER = /(?:"? *[,;|\t][\w ,;|\t"-]{0,400}|"?)(?=\r?\n)/y
+const ROW = /\r?\n([^\r\n]{1,4000})/y
+const LINE_NUMBER = /^ *\d+: /
+const RULER = /^[-+|=: ]*$/
+const HEADING = /^ *(?:"?[A-Za-z][\w -]{0,40}"? *)?$/
+const REST_OF_WORD = /[a-z]{0,7}/iy
+
+/** The column under a heading that promises secrets, in a CSV file or a database client's table. */
+export const tables: Rule = {
+  cues: ["passw", "secret", "token", "_key", " key"],
+  look(text, at, found) {
+    let end = endAt(REST_OF_HEADER, text, endAt(REST_OF_WORD, text, at + 1))
+    if (end < 0) return
+    const header = lineBefore(text, end).replace(LINE_NUMBER, "")
+    const sign = /[,;|\t]/.exec(header)?.[0]
+    // A list in source code has a space after each comma.
+    if (!sign || header.includes(", ")) return end
+    const names = header.split(sign)
+    if (!names.every((name) => HEADING.test(name)) || names.filter((name) => name.trim()).length < 2) return end
+    const sorts = names.map(sortOfName)
+
+    for (let row = matchAt(ROW, text, end); row; row = matchAt(ROW, text, end)) {
+      const line = (row[1] as string).replace(LINE_NUMBER, "")
+      const cells = line.split(sign)
+      if (cells.length !== names.length && !RULER.test(line)) break
+      end += row[0].length
+      let from = end - line.length
+      for (const [column, cell] of cells.entries()) {
+        const [sort, value] = [sorts[column], cell.trim().replace(/^"(.*)"$/, "$1")]
+        const start = from + cell.indexOf(value)
+        if (sort && isSecretValue(sort, value, "loose"))
+          found.push(credential({ start, end: start + value.length }, categoryOfName(names[column] as string)))
+        from += cell.length + 1
+      }
+    }
+    return end
+  },
+}
