@@ -117,6 +117,35 @@ describe("on the way back", () => {
     expect(await guard.call("write", { content: unknown })).toEqual({ content: unknown })
   })
 
+  test("a placeholder with a mistyped or broken-off hash fails the call, and a name that resembles one does not", async () => {
+    const guard = await startGuard(sandbox)
+    for (const content of ["__VG_EMAIL_01234567g9ab__", "__VG_EMAIL_0123456789", "VG_EMAIL_0123456789ab__"])
+      await expect(guard.call("write", { content })).rejects.toThrow("is not a placeholder")
+    const content = ".svg_facade__item {} filter(avg_202401__gte=1) AVG_DECADE__MAX vg_data_202401__old"
+    expect(await guard.call("write", { content })).toEqual({ content })
+  })
+
+  test("a value is not left to become a comment, a glob or a list, nor to be changed by sed", async () => {
+    const guard = await startGuard(sandbox)
+    for (const value of [`#${secret}`, `${secret}*`, `${secret}{1,2}`]) {
+      const command = `login ${await hidden(guard, `DB_PASSWORD='${value}'`)}`
+      await expect(guard.call("bash", { command })).rejects.toThrow("the shell would interpret")
+    }
+    const replace = async (value, sign) => {
+      const key = await hidden(guard, `DB_PASSWORD='${value}'`)
+      return guard.call("bash", { command: `sed -i '${["s", "^A=.*", `A=${key}`, ""].join(sign)}' .env` })
+    }
+    await expect(replace(`${secret}&1`, "|")).rejects.toThrow("sed would interpret")
+    await expect(replace(`${secret}/1`, "/")).rejects.toThrow("sed would interpret")
+    expect((await replace(`${secret}/1`, "|")).command).toContain(`|A=${secret}/1|`)
+  })
+
+  test("a starter kit's stock password does not hide the kit's name", async () => {
+    sandbox.write({ ".env": "DB_PASSWORD=laravel" })
+    const text = "composer require laravel/sanctum"
+    expect(await (await startGuard(sandbox)).hide(text)).toBe(text)
+  })
+
   test("a credential goes to no search and no mail, where an address does", async () => {
     const guard = await startGuard(sandbox)
     const [key, to] = placeholdersIn(await guard.hide(`${token} ana@corp.test`))

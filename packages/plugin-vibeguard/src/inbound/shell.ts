@@ -1,10 +1,11 @@
+import { lineBefore } from "../detect/text.ts"
 import type { Use } from "./restore.ts"
 
 type Quoting = "none" | "single" | "double" | "document" | "literal"
 
 /** The characters that a shell would act on instead of passing along. */
 const SPECIAL: Record<Quoting, RegExp | undefined> = {
-  none: /[\s$`"'\\;&|<>()]/,
+  none: /[\s$`"'\\;&|<>()*?[]|^[#~]|\{.*(?:,|\.\.).*\}/,
   single: /'/,
   double: /[$`"]|\\(?:[\\\n]|$)/,
   document: /[$`]|\\(?:[\\\n]|$)/,
@@ -51,6 +52,20 @@ function quotingOf(command: string): Quoting[] {
   return result
 }
 
+/** The command so far ends within the replacement of sed's `s`, whose delimiter is the group. */
+const IN_REPLACEMENT = /\bsed\b.*[\s'";/\d]s([/|#@,:~!%])(?:(?!\1).)*\1(?:(?!\1).)*$/
+
+/** sed would write the matched text in place of an `&`, drop a backslash, and end the replacement at its delimiter. */
+function sedFault(command: string, uses: readonly Use[]): string | undefined {
+  const use = uses.find(({ start, entry }) => {
+    const delimiter = IN_REPLACEMENT.exec(lineBefore(command, start))?.[1]
+    return delimiter !== undefined && ["&", "\\", delimiter].some((sign) => entry.value.includes(sign))
+  })
+  return (
+    use && `the value of ${use.entry.placeholder} has characters that sed would interpret. Use an editing tool instead.`
+  )
+}
+
 /** The model cannot see a value, so it cannot know how to quote it. Says how, if the shell would not pass one on whole. */
 export function quotingFault(command: string, uses: readonly Use[]): string | undefined {
   const risky = uses.filter(({ entry }) => SPECIAL.none?.test(entry.value))
@@ -65,5 +80,5 @@ export function quotingFault(command: string, uses: readonly Use[]): string | un
       (fits("single") ? "directly inside single quotes" : fits("double") && "directly inside double quotes")
     return `the value of ${entry.placeholder} has characters that the shell would interpret there. Put it ${inline || document}.`
   }
-  return undefined
+  return sedFault(command, uses)
 }

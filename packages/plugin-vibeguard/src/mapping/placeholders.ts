@@ -11,7 +11,7 @@ export interface Placeholders {
   format(category: string, hash: string): string
   /** Placeholders as we write them. */
   exact(text: string): Mention[]
-  /** Also as models garble them: in another case or category, with underscores escaped or lost, or a hash cut short. */
+  /** Also as models garble them: in another case or category, with underscores escaped or lost, or a hash cut short or mistyped. */
   garbled(text: string): Mention[]
 }
 
@@ -21,16 +21,22 @@ export function createPlaceholders(prefix: string): Placeholders {
   const opening = `${bar}{0,${prefix.length - core.length}}${escapeRegex(core).replaceAll("_", bar)}`
   const exact = new RegExp(`${escapeRegex(prefix)}(?:[A-Z0-9]{1,48}_){1,8}?([0-9a-f]{12})__`, "g")
   const garbled = new RegExp(
-    `${opening}(?:[a-z0-9]{1,48}(?:${bar}|-)){0,8}?(?:([0-9a-f]{12})(?![0-9a-z])${bar}{0,2}|([0-9a-f]{6,16})${bar}{2})`,
+    `${opening}(?:[a-z0-9]{1,48}(?:${bar}|-)){0,8}?(?:([0-9a-f]{12})(?![0-9a-z])${bar}{0,2}|([0-9a-f]{6,16}|(?=[a-z]{0,9}\\d)[0-9a-z]{11,13})${bar}{2}|([0-9a-f]{8,16})(?![0-9a-z_]))`,
     "gi",
   )
 
+  /** Names such as `svg_facade__item` and `avg_202401__gte` have most of the form too. */
+  function isUnmistakable(whole: string, previous = ""): boolean {
+    if (core !== prefix && whole.replaceAll("\\", "").toLowerCase().startsWith(prefix.toLowerCase())) return true
+    return /_\\*_$/.test(whole) && whole.replaceAll("\\", "").includes(core) && !/[a-z0-9]/i.test(previous)
+  }
+
   function mentions(text: string, pattern: RegExp): Mention[] {
-    return [...text.matchAll(pattern)].map(({ 0: whole, 1: hash, 2: damaged = "", index }) => ({
+    return [...text.matchAll(pattern)].map(({ 0: whole, 1: hash, 2: damaged, 3: cut = "", index }) => ({
       start: index,
       end: index + whole.length,
-      hash: (hash ?? damaged).toLowerCase(),
-      unmistakable: /_\\*_$/.test(whole) || (core !== prefix && whole.toLowerCase().startsWith(prefix.toLowerCase())),
+      hash: (hash ?? damaged ?? cut).toLowerCase(),
+      unmistakable: pattern === exact || isUnmistakable(whole, text[index - 1]),
     }))
   }
 
