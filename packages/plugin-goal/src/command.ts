@@ -66,8 +66,10 @@ export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCom
     const verb = Object.hasOwn(SYNONYMS, lower) ? SYNONYMS[lower] : VERBS.find((known) => known === lower)
     const found = verb ? await driver.find(call.sessionID) : undefined
     const open = found?.status === "ended" ? undefined : found
-    // "clear the cache" is a goal, and so is "edit the README" when there is no goal to edit.
-    if (!verb || (rest && !(verb === "edit" && open))) return start(call, parsed)
+    // "clear the cache" is a goal, and so is "edit the README" unless it would replace one that is open.
+    if (!verb || (rest && !open)) return start(call, parsed)
+    if (rest && verb !== "edit")
+      throw new Error(`/goal ${verb} takes no text. To set this as a new goal, end the present one with /goal clear.`)
 
     if (verb === "help") return USAGE
     if (verb === "history")

@@ -41,8 +41,8 @@ describe("continuations", () => {
   })
 
   test("let a person's message go first, then carry on", async () => {
-    const { sessionID } = await opencode.command("goal", "Work --cooldown-ms 600000", [fresh(), "Noted", DONE])
-    await ask(sessionID, "edit --cooldown-ms 0")
+    const note = ({ sessionID }) => ask(sessionID, "edit --cooldown-ms 0").then(() => "Noted")
+    const { sessionID } = await opencode.command("goal", "Work --cooldown-ms 600000", [fresh(), note, DONE])
     await opencode.prompt("Use tabs", undefined, { sessionID })
     expect(await stopped(sessionID)).toMatchObject({ outcome: "done", turns: 3 })
     expect(calls(sessionID).map(({ last }) => last.slice(0, 8))).toEqual(["/goal Wo", "Use tabs", "Goal: co"])

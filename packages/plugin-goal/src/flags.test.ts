@@ -23,6 +23,15 @@ test("flags may stand anywhere, and the rest stays as typed", () => {
 })
 
 test.each([
+  ["Mend the '90s page --max-turns 3 --check './t.sh'", "./t.sh"],
+  ['Mend the "open bug --max-turns 3 --check="npm test"', "npm test"],
+  ["Mend 'em --max-turns 3 but don't rush", undefined],
+])("a stray quote hides no flag: %s", (args, check) => {
+  const parsed = parseFlags(args)
+  expect([parsed.settings.max_turns, parsed.check]).toEqual([3, check])
+})
+
+test.each([
   ["x --max-turn 3", 'did you mean "--max-turns"'],
   ["x --maxTurns=3", 'did you mean "--max-turns"'],
   ["x —max-turns 3", 'did you mean "--max-turns"'],
@@ -58,7 +67,12 @@ test("any quoted command comes through whole", () => {
 test.each([
   ["Done.\n\n**[goal:complete]**\n", "complete"],
   ["All tests pass. [GOAL:COMPLETE]", "complete"],
-  ["All tests pass [goal:complete]", "complete"],
+  ["**Status:** `[goal:complete]`", "complete"],
+  ["We are still far from [goal:complete]", undefined],
+  ["Once the tests pass I will answer [goal:complete]", undefined],
+  ["Two tests fail. Next: [goal:complete]", undefined],
+  ["[goal:complete pending the tests]", undefined],
+  ["I cannot log in [goal:blocked]", "blocked"],
   ["[goal:blocked] I need the key", "blocked"],
   ["[goal:blocked: no key]", "blocked"],
   ["[goal:wait 5m]", "wait"],

@@ -1,17 +1,20 @@
-import { digest, type Program, type Prompt, runCheck, type Stop, type Turn } from "@agent-perks/core/driver"
+import { digest, type Program, type Prompt, runCheck, type Stop, type Turn, tailOf } from "@agent-perks/core/driver"
 import { endMarker } from "@agent-perks/core/session"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, refusal } from "./prompts.ts"
 import type { Goal, State } from "./state.ts"
 import { digestTree } from "./tree.ts"
 
-const MARKER = /\[goal: ?(complete|blocked|wait)(?:[: ] ?([^\]]{0,300}))?\]/
+const COMPLETE = /\[goal: ?complete\]/
+const MARKER = /\[goal: ?(blocked|wait)(?:[: ] ?([^\]]{0,300}))?\]/
+const BLOCKED = /[*_`]*\[goal: ?blocked(?:[: ] ?([^\]]{0,300}))?\][*_`:]*(.*)/gi
 /** Enough to notice an agent that goes back and forth between a few turns. */
 const REMEMBERED = 6
 /** After these, a wait uses up a turn like any other. */
 const FREE_WAITS = 20
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 }
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 
 export function readMarker(text: string): { kind: string; detail: string } | undefined {
+  if (endMarker(text, COMPLETE, { apart: true })) return { kind: "complete", detail: "" }
   // Models often give the reason after this one.
   const blocked = /^[\s*_`]*\[goal: ?(blocked)\][*_`]*[:\s–—-]+(.+)$/i.exec(
     text.trimEnd().slice(-1000).split("\n").at(-1) ?? "",
@@ -21,22 +24,23 @@ export function readMarker(text: string): { kind: string; detail: string } | und
 }
 
 /** The last paragraph before the marker, from the stored text, in which VibeGuard's placeholders are restored. */
-function whyBlocked({ reply }: Turn): string {
-  const text = reply.text.replace(/[*_`]*\[goal: ?blocked(?:[: ] ?([^\]]{0,300}))?\][*_`:]*/gi, "$1").trim()
-  return (
-    text
-      .split(/\n\s*\n/)
-      .at(-1)
-      ?.slice(-600)
-      .trim() || "The agent gave no reason."
-  )
+function whyBlocked({ reply: { text } }: Turn): string {
+  // What follows the marker's line is another plugin's, such as a signature.
+  const marker = [...text.matchAll(BLOCKED)].at(-1)
+  const paragraphs = (text.slice(0, marker?.index) + (marker?.slice(1).join("") ?? "")).trim().split(/\n\s*\n/)
+  return tailOf(paragraphs.at(-1)?.trim() ?? "", 600) || "The agent gave no reason."
 }
 
 function waitFor(detail: string, state: State): Prompt {
-  const [, amount = "1", unit = "m"] = /(\d+(?:\.\d+)?)\s*([smh])?/i.exec(detail) ?? []
+  const [, amount = "1", unit = "m"] = /(\d+(?:\.\d+)?)\s*(ms|[smhd])?/i.exec(detail) ?? []
   // Each wait that follows another is at least twice as long, so that waiting cannot become polling.
   state.waitMs = Math.max(Number(amount) * (UNIT_MS[unit.toLowerCase()] ?? 0), 1000, state.waitMs * 2)
-  return { prompt: AFTER_WAIT, status: "Goal: the wait is over", waitMs: state.waitMs }
+  return {
+    prompt: AFTER_WAIT,
+    status: "Goal: the wait is over",
+    waitMs: state.waitMs,
+    free: state.waits++ < FREE_WAITS,
+  }
 }
 
 /** Why a turn made no progress, if it made none. */
@@ -66,7 +70,7 @@ export function createJudge(worktree: string): Program<State>["judge"] {
     const { state } = goal
     const marker = readMarker(turn.reply.ownText)
     if (marker?.kind === "blocked") return { outcome: "blocked", reason: whyBlocked(turn) }
-    if (marker?.kind === "wait" && state.waits++ < FREE_WAITS) return waitFor(marker.detail, state)
+    if (marker?.kind === "wait") return waitFor(marker.detail, state)
     state.waitMs = 0
 
     const next =

@@ -13,7 +13,7 @@ export function objectiveBlock({ name, state: { check } }: Goal): string {
 
 export const BEGIN = "That is now the goal in <goal_objective>. Its flags are limits that are enforced for you. Begin."
 export const CONTINUE =
-  "Go on with the goal in <goal_objective>: take the next concrete step. If it is met, or you are stuck, end with the marker for that."
+  "Go on with the goal in <goal_objective>: take the next concrete step. If it is met, or you are stuck, end with the marker for that, alone on the last line."
 export const CHANGE_COURSE =
   "Your last turn made no progress. Try something different, or end with [goal:blocked] and say what you need."
 export const AFTER_WAIT = "The wait is over. See whether what you waited for has happened, and go on with the goal."

@@ -1,4 +1,4 @@
-import type { Program } from "@agent-perks/core/driver"
+import { type Program, tailOf } from "@agent-perks/core/driver"
 import { reminder, stepLabel } from "./prompts.ts"
 import type { State } from "./state.ts"
 
@@ -8,7 +8,7 @@ export const judge: Program<State>["judge"] = async (loop, turn) => {
   if (state.ending) return state.ending
   // Answering a person is not going idle.
   if (turn.author !== "user" && state.nudges++ >= state.maxNudges) {
-    const words = turn.lastWords && ` It said: ${turn.lastWords.slice(-400)}`
+    const words = turn.lastWords && ` It said: ${tailOf(turn.lastWords, 400)}`
     return {
       outcome: "needs-you",
       reason: `The agent went idle at ${stepLabel(state)}, and ${state.maxNudges} nudges did not move it.${words}`,

@@ -28,6 +28,7 @@ const definitions = {
   reviewed: {
     steps: [step("build"), step("polish"), step("review", { reviewer: "critic", back_to: "build", max_visits: 2 })],
   },
+  thrifty: { steps: [step("a"), step("b")], max_cost: 0.01 },
   "no-agent": { steps: [step("a"), step("b", { agent: "nobody" })] },
   "no-model": { steps: [step("a", { model_swap: "mock/m9" })] },
   "no-skill": { steps: [step("a", { skills: ["flying"] })] },

@@ -116,6 +116,15 @@ describe("a step", () => {
     expect(requests[2].tools).not.toContainKey("todowrite")
   })
 
+  test("that is ended early to wrap up is no success", async () => {
+    const { outcome, handoff } = await walk("thrifty Go", [
+      { ...bash("true"), usage: { input: 8000 } },
+      done({ summary: "Out of money" }),
+      "Left: b",
+    ])
+    expect([outcome, handoff]).toEqual(["budget", "Left: b"])
+  })
+
   test("is passed once, though the model calls twice in one reply", async () => {
     const { requests } = await walk("fix-bug Go", [{ calls: [next(), next()] }, next("biuld"), done({ blocked: true })])
     expect(requests[1].last).toContain("Do the build step")
@@ -156,7 +165,7 @@ describe("a review", () => {
     const loop = await walk("reviewed Go", [
       next(),
       next(),
-      "Seems fine",
+      "Two tests fail, so I withhold [review:approve]",
       { error: { status: 400, message: "Bad request" } },
     ])
     expect(loop).toMatchObject({

@@ -1,4 +1,5 @@
 import type { Client, Event } from "@agent-perks/core"
+import { headOf, tailOf } from "@agent-perks/core/driver"
 import {
   callHost,
   endMarker,
@@ -22,7 +23,8 @@ export interface Reviewer {
 }
 
 const READING = ["read", "grep", "glob", "list", "external_directory"]
-const VERDICT = /\[review: ?(approve|changes)\]/
+const APPROVE = /\[review: ?(approve)\]/
+const CHANGES = /\[review: ?(changes)\]/
 const DIFF_BYTES = 60_000
 
 /** Denies everything but what these rules already let a session read. Nobody watches a review, so `ask` is `deny`. */
@@ -42,7 +44,9 @@ export async function git(cwd: string, ...args: string[]): Promise<string | unde
     maxBytes: DIFF_BYTES,
   }).catch(() => undefined)
   return result?.exitCode === 0
-    ? result.stdout.trim() + (result.truncated ? "\n(cut here; read the files for the rest)" : "")
+    ? result.truncated
+      ? `${headOf(result.stdout, result.stdout.length - 1)}\n(cut here; read the files for the rest)`
+      : result.stdout.trim()
     : undefined
 }
 
@@ -84,9 +88,9 @@ export function createReviewer(client: Client): Reviewer {
     try {
       const { info } = (await post(`/session/${id}/message`, { ...cast.voice, parts })) as { info: { error?: unknown } }
       if (info.error) throw info.error
-      const [verdict] = endMarker(reply.ownText, VERDICT) ?? []
+      const [verdict] = endMarker(reply.ownText, APPROVE, { apart: true }) ?? endMarker(reply.ownText, CHANGES) ?? []
       if (!verdict) throw new Error("its reply did not end with one")
-      const text = reply.text.replace(new RegExp(VERDICT, "gi"), "").trim().slice(-6000)
+      const text = tailOf(reply.text.replace(/\[review: ?\w+\]/gi, "").trim(), 6000)
       return { verdict: verdict.toLowerCase() as "approve" | "changes", text }
     } catch (error) {
       signal.throwIfAborted()

@@ -54,6 +54,9 @@ export class Walk {
   async done(summary: string | undefined, blocked: boolean): Promise<string> {
     const { steps, at } = this.#state
     if (blocked) return this.#end("blocked", summary || `The agent is stuck at ${stepLabel(this.#state)}.`)
+    // An agent that is told to wrap up may take this for the way to do so. The loop then stops at its limit.
+    if (this.#drive.meter.wrapping && at < steps.length - 1)
+      return `The loop is not done, and pauses at ${stepLabel(this.#state)}. End your reply with the handoff, and call no tool.`
     const refusal = await this.#refusedByCheck()
     if (refusal) return refusal
     const gate = gateBetween(steps, at, steps.length)

@@ -1,4 +1,4 @@
-import { clip, OUTCOMES, type Outcome, type OutcomeRecord } from "../runner/outcomes.ts"
+import { headOf, OUTCOMES, type Outcome, type OutcomeRecord } from "../runner/outcomes.ts"
 
 export interface Alert {
   event: "idle" | "permission" | "question" | "error" | "outcome"
@@ -31,6 +31,6 @@ export function describeOutcome(record: Pick<OutcomeRecord, "kind" | "outcome" |
 export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
   const { outcome, directory, sessionID, name, reason } = record
   if (SILENT.includes(outcome)) return undefined
-  const detail = `${clip(name, 500)}\n${reason}`
+  const detail = `${headOf(name, 500)}\n${reason}`
   return { event: "outcome", headline: describeOutcome(record), detail, directory, sessionID, outcome }
 }

@@ -1,13 +1,13 @@
-import type { OutcomeRecord } from "../runner/outcomes.ts"
+import { type OutcomeRecord, tailOf } from "../runner/outcomes.ts"
 import { isUnattended } from "../session/board.ts"
-import { allowanceOf } from "../session/origin.ts"
 import { callHost } from "../session/permission.ts"
 import { finishedCall, tokensOf } from "../session/tally.ts"
 import { log } from "../session/tell.ts"
 import { messageOf } from "../system/errors.ts"
 import type { Event, EventOf } from "../types/events.ts"
 import type { Client } from "../types/plugin.ts"
-import { type Gauge, msUntil, readGauges, WRAP_UP_AT, warningText, wrapUpText } from "./limits.ts"
+import { msUntil, WRAP_UP_AT } from "./limits.ts"
+import { Meter } from "./meter.ts"
 import { excuseWait, isQuotaRetry, quotaWait } from "./quota.ts"
 import { addHistory, type Program, type Prompt, type Run, type Stop } from "./run.ts"
 import { sendPrompt } from "./speak.ts"
@@ -34,19 +34,18 @@ export class Drive<State> {
   readonly run: Run<State>
   /** Whether the request being prepared is for a compaction's summary. */
   compacting = false
+  /** The program's block of the system prompt, as the model last saw it. */
+  shown: string | undefined
+  readonly meter: Meter
   readonly #around: Surroundings<State>
   readonly #control = new AbortController()
   readonly #treadmill = new Treadmill()
-  readonly #outer = allowanceOf()
-  readonly #began = Date.now()
-  #clocked = this.#began
   #turn = new Turn()
   #busy: boolean
-  #sent = false
+  #sent: boolean
   #echoUntil = 0
-  #pending: (Prompt & { at: number }) | undefined
+  #pending: (Prompt & { endedAt: number; at: number }) | undefined
   #notBefore = 0
-  #wrapping: Gauge | undefined
   #judging: Promise<void> = Promise.resolve()
   #stopping: Promise<OutcomeRecord> | undefined
   #nextPrompt: ReturnType<typeof setTimeout> | undefined
@@ -57,8 +56,11 @@ export class Drive<State> {
     this.run = run
     this.#around = around
     this.#busy = busy
+    // The command that starts a run goes on to prompt.
+    this.#sent = !busy
+    this.meter = new Meter(run)
     this.#turn.author = "perks"
-    this.watchClock()
+    this.#watchClock()
   }
 
   /** Aborted when the run stops. */
@@ -66,12 +68,9 @@ export class Drive<State> {
     return this.#control.signal
   }
 
-  /** Brings the run's clock up to date, and reads the limits. */
-  gauges(): [Gauge, ...Gauge[]] {
-    const now = Date.now()
-    this.run.spent.ms += now - this.#clocked
-    this.#clocked = now
-    return readGauges(this.run.limits, this.run.spent, this.#outer, this.#began, now) as [Gauge]
+  /** Whether a prompt of ours is on its way, and its turn has yet to begin. */
+  get expectsTurn(): boolean {
+    return this.#sent
   }
 
   /** Hears that a message is about to be stored. Another's goes first; if no turn comes of it, ours follows. */
@@ -107,9 +106,9 @@ export class Drive<State> {
       this.#compactionQueued?.()
   }
 
-  /** Runs before each model call, and throws if none may be made. */
-  async admit(): Promise<void> {
-    const stop = this.#overLimit() ?? this.#treadmill.verdict(this.#turn)
+  /** Runs before each model call, a subagent's too, and throws if none may be made. */
+  async admit(turn: Turn = this.#turn): Promise<void> {
+    const stop = this.meter.overLimit() ?? this.#treadmill.verdict(turn)
     if (!stop && !this.#stopping) return
     const { reason } = await this.stop(stop as Stop)
     throw new Error(`The ${this.#around.program.kind} has stopped. ${reason}`)
@@ -118,9 +117,7 @@ export class Drive<State> {
   /** What to add to a request in the middle of a turn, once it is time to wrap up. */
   midTurnWrapUp(): string | undefined {
     if (this.compacting || this.#turn.calls === 0) return undefined
-    const [nearest] = this.gauges()
-    if (nearest.share >= WRAP_UP_AT && nearest.share < 1) this.#wrapping ??= nearest
-    return this.#wrapping && wrapUpText(this.#wrapping)
+    return this.meter.wrapUp()
   }
 
   /** From a tool: changes the instructions, agent and model for the turn's next call, after a compaction if asked. */
@@ -159,26 +156,28 @@ export class Drive<State> {
     const { client, close } = this.#around
     if (cutShort && manner !== "gone") await client.session.abort({ path: { id: this.run.sessionID } }).catch(() => {})
     if (cutShort) this.#countTurn(this.#turn)
-    this.gauges()
+    this.meter.gauges()
     return close(stop, manner)
   }
 
   #countTurn({ lastWords }: Turn): void {
     this.run.spent.turns++
-    if (lastWords) this.run.handoff = lastWords.slice(-4000).toWellFormed()
+    if (lastWords) this.run.handoff = tailOf(lastWords, 4000)
   }
 
-  #overLimit(): Stop | undefined {
-    const [{ share, outcome, limit }] = this.gauges()
-    return share >= 1 ? { outcome, reason: `It reached ${limit}.` } : undefined
+  /** Call it when the user has changed the limits. */
+  limitsChanged(): void {
+    if (this.meter.gauges()[0].share < WRAP_UP_AT) this.meter.wrapping = undefined
+    this.#watchClock()
+    this.#schedule()
   }
 
-  /** Stops at the time limit, in the middle of a turn too. Call it again when the limits change. */
-  watchClock(): void {
+  /** Stops at the time limit, in the middle of a turn too. */
+  #watchClock(): void {
     clearTimeout(this.#timeUp)
-    const stop = this.#overLimit()
+    const stop = this.meter.overLimit()
     if (stop) void this.stop(stop)
-    else this.#timeUp = setTimeout(() => this.watchClock(), msUntil(this.gauges(), 1) + 1).unref()
+    else this.#timeUp = setTimeout(() => this.#watchClock(), msUntil(this.meter.gauges(), 1) + 1).unref()
   }
 
   #hearStatus(status: EventOf<"session.status">["properties"]["status"]): void {
@@ -189,7 +188,7 @@ export class Drive<State> {
     if (status.type !== "retry") return
     const wait = status.next - Date.now()
     if (isQuotaRetry(status.message, wait)) excuseWait(wait, this.run.limits, this.run.spent)
-    const missed = this.gauges().find((gauge) => gauge.msUntil && gauge.msUntil(1) < wait)
+    const missed = this.meter.gauges().find((gauge) => gauge.msUntil && gauge.msUntil(1) < wait)
     if (!missed) return
     const reason = `The provider's next try, at ${new Date(status.next).toISOString()}, is past ${missed.limit}: ${status.message}`
     void this.stop({ outcome: missed.outcome, reason })
@@ -228,7 +227,14 @@ export class Drive<State> {
     const at = now + waitMs
     addHistory(this.run, `waiting for the quota until ${new Date(at).toISOString()}`)
     const prompt = this.#around.program.reminder(this.run)
-    this.#pending = { prompt, status: "Resuming after the provider's quota reset", waitMs, at }
+    this.#pending = {
+      prompt,
+      status: "Resuming after the provider's quota reset",
+      waitMs,
+      free: true,
+      endedAt: now,
+      at,
+    }
     this.#schedule()
     this.#save()
   }
@@ -237,53 +243,50 @@ export class Drive<State> {
     if (this.#stopping) return
     const unsent = this.#pending?.waitMs ? undefined : this.#pending
     this.#pending = undefined
-    const next = await this.#around.program.judge(this.run, turn, { signal: this.signal, unsent })
+    const { meter, run } = this
+    const { program } = this.#around
+    const verdict = await program.judge(run, turn, { signal: this.signal, unsent })
     if (this.#stopping) return
-    const { limits, spent } = this.run
-    const wrapped = this.#wrapping && {
-      outcome: this.#wrapping.outcome,
-      reason: `It wrapped up near ${this.#wrapping.limit}.`,
-    }
-    const lastTurn = "prompt" in next && !next.waitMs && spent.prompts >= (limits.maxTurns ?? Number.POSITIVE_INFINITY)
-    const outOfTurns: Stop = { outcome: "budget", reason: `It reached the limit of ${limits.maxTurns} continuations.` }
-    const own = "outcome" in next ? next : undefined
+    // The user has edited the work since the model saw it, so what it claims and what was checked is something else.
+    const stale = "outcome" in verdict && verdict.outcome === "done" && this.shown && this.shown !== program.system(run)
+    const next: Prompt | Stop = stale ? { prompt: program.reminder(run), status: "Going on after the edit" } : verdict
     // A handoff is short, which is no stall.
-    const stop =
-      (own?.outcome === "stalled" && wrapped) || (own ?? wrapped ?? this.#overLimit() ?? (lastTurn && outOfTurns))
-    if (stop || "outcome" in next) return void (await this.stop(stop as Stop, "running"))
+    if ("outcome" in next)
+      return void (await this.stop((next.outcome === "stalled" && meter.wrappedUp()) || next, "running"))
+    const stop = meter.wrappedUp() ?? this.#barring(next)
+    if (stop) return void (await this.stop(stop, "running"))
 
     // A wait ends in time for the handoff.
-    const waitMs = Math.min(next.waitMs ?? 0, msUntil(this.gauges(), WRAP_UP_AT) + (Date.now() - endedAt) + 5)
-    this.#pending = { ...next, at: endedAt + Math.max(limits.cooldownMs, waitMs) }
-    this.#schedule()
+    const waitMs = Math.min(next.waitMs ?? 0, msUntil(meter.gauges(), WRAP_UP_AT) + (Date.now() - endedAt) + 5)
+    this.#pending = { ...next, endedAt, at: endedAt + waitMs }
     // A save waits for the disk, which must not hold up a prompt that is due. Sending it saves too.
-    if (this.#busy || this.#pending.at - Date.now() > SAVE_MS) this.#save()
+    if (this.#schedule() > SAVE_MS) this.#save()
   }
 
-  #schedule(): void {
+  #barring({ free }: Prompt): Stop | undefined {
+    return this.meter.overLimit() ?? (free ? undefined : this.meter.outOfTurns())
+  }
+
+  /** Gives the time until the next prompt. */
+  #schedule(): number {
     clearTimeout(this.#nextPrompt)
-    if (!this.#pending || this.#busy || this.#stopping) return
-    const wait = Math.max(this.#pending.at, this.#notBefore) - Date.now()
+    if (!this.#pending || this.#busy || this.#stopping) return Number.POSITIVE_INFINITY
+    const { at, endedAt } = this.#pending
+    const wait = Math.max(at, endedAt + this.run.limits.cooldownMs, this.#notBefore) - Date.now()
     this.#nextPrompt = setTimeout(() => this.#send().catch((error) => this.#fail(error)), Math.max(0, wait))
+    return wait
   }
 
   async #send(): Promise<void> {
     const pending = this.#pending as Prompt
+    const stop = this.#barring(pending)
+    if (stop) return void (await this.stop(stop, "running"))
     this.#pending = undefined
     this.#sent = true
     this.#turn.author = "perks"
-    const { limits, spent } = this.run
-    if (!pending.waitMs) spent.prompts++
-    const [nearest] = this.gauges()
-    if (nearest.share >= WRAP_UP_AT) this.#wrapping = nearest
-    const warning = warningText(nearest, (limits.maxTurns ?? Number.POSITIVE_INFINITY) - spent.prompts)
-    const count = limits.maxTurns === undefined || pending.waitMs ? "" : ` (${spent.prompts} of ${limits.maxTurns})`
-    const status = `${pending.status}${count}${this.#wrapping ? ", wrapping up" : warning ? ", near a limit" : ""}`
-    addHistory(this.run, status)
-    await sendPrompt(this.#around.client, this.run, {
-      status,
-      prompt: [pending.prompt, warning].filter(Boolean).join("\n\n"),
-    })
+    const prompt = this.meter.charge(pending)
+    addHistory(this.run, prompt.status)
+    await sendPrompt(this.#around.client, this.run, prompt)
     // The host stores the prompt after it has answered us.
     setTimeout(() => this.#stopping || this.#save(), SAVE_MS).unref()
   }

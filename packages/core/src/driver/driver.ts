@@ -11,6 +11,7 @@ import type { Client } from "../types/plugin.ts"
 import { Drive, type Manner } from "./drive.ts"
 import { driveHooks } from "./hooks.ts"
 import { type Limits, nothingSpent } from "./limits.ts"
+import { Meter } from "./meter.ts"
 import { addHistory, type Program, type Run, type Stop } from "./run.ts"
 import { claimSession, openRuns } from "./runs.ts"
 import { showStop } from "./speak.ts"
@@ -45,6 +46,7 @@ export function createDriver<State>(
   const report = (error: unknown): void => tellUser(client, "error", `${kind}: ${messageOf(error)}`)
   const runs = openRuns(program, report)
   const drives = new Map<string, Drive<State>>()
+  const overtaken = new Set<string>()
   let recovered: Promise<void> | undefined
 
   async function recover(): Promise<void> {
@@ -70,6 +72,7 @@ export function createDriver<State>(
 
     async function close(stop: Stop, manner?: Manner): Promise<OutcomeRecord> {
       const record = runs.close(run, stop)
+      if (drive.expectsTurn) overtaken.add(sessionID)
       run.untold = manner === "gone" || undefined
       await runs.save(run).catch(report)
       release?.()
@@ -84,7 +87,8 @@ export function createDriver<State>(
       return record
     }
 
-    const drive = new Drive(run, { client, program, save: runs.save, close }, Boolean(working[sessionID]))
+    overtaken.delete(sessionID)
+    const drive: Drive<State> = new Drive(run, { client, program, save: runs.save, close }, Boolean(working[sessionID]))
     drives.set(sessionID, drive)
     shared.drivers.set(sessionID, kind)
     if (oneShotRun())
@@ -99,7 +103,7 @@ export function createDriver<State>(
 
   async function find(sessionID: string): Promise<Run<State> | undefined> {
     const drive = drives.get(sessionID)
-    drive?.gauges()
+    drive?.meter.gauges()
     if (drive) return drive.run
     await recovered
     await recover()
@@ -127,7 +131,7 @@ export function createDriver<State>(
   }
 
   return {
-    hooks: mergeHooks(lifetime, driveHooks(client, program, drives)),
+    hooks: mergeHooks(lifetime, driveHooks(client, program, drives, overtaken)),
     driving: (sessionID) => drives.get(sessionID),
     find,
     async start(given) {
@@ -149,9 +153,12 @@ export function createDriver<State>(
       if (paused.status !== "paused")
         throw new Error(`This ${kind} ${paused.status === "active" ? "is already running" : "has ended"}.`)
       const { swap, stop } = paused
-      const fresh = stop?.outcome === "budget" || stop?.outcome === "timed-out"
       // The context is measured anew, since the user may have compacted it.
-      const spent = fresh ? nothingSpent() : { ...paused.spent, context: 0 }
+      const used = { ...paused.spent, context: 0 }
+      // It may have stopped for another reason on the very turn that used a limit up.
+      const fresh =
+        stop?.outcome === "budget" || stop?.outcome === "timed-out" || new Meter({ ...paused, spent: used }).overLimit()
+      const spent = fresh ? nothingSpent() : used
       const echo = swap && JSON.stringify([swap.agent, swap.model]) === JSON.stringify([voice.agent, voice.model])
       const run: Run<State> = {
         ...paused,
@@ -176,7 +183,7 @@ export function createDriver<State>(
       refuseIfElsewhere(run)
       Object.assign(run, change)
       addHistory(run, `edited: ${run.name}`)
-      drives.get(run.sessionID)?.watchClock()
+      drives.get(run.sessionID)?.limitsChanged()
       await runs.save(run)
     },
   }

@@ -9,12 +9,21 @@ import type { Client } from "../types/plugin.ts"
 import type { Drive } from "./drive.ts"
 import type { Program } from "./run.ts"
 import { sendPrompt } from "./speak.ts"
+import { Turn } from "./turn.ts"
 
-/** Hands each hook and event to the drive of its session. A session that is not driven costs one lookup. */
-export function driveHooks<State>(client: Client, program: Program<State>, drives: Map<string, Drive<State>>): Hooks {
+/**
+ * Hands each hook and event to the drive of its session. A session that is not driven costs one lookup. `overtaken` holds
+ * the sessions whose run stopped while a prompt of ours was on its way.
+ */
+export function driveHooks<State>(
+  client: Client,
+  program: Program<State>,
+  drives: Map<string, Drive<State>>,
+  overtaken: Set<string>,
+): Hooks {
   // A subagent is never driven, but what it spends counts against its parent's limits.
-  const children = new Map<string, Drive<State>>()
-  const above = (sessionID = ""): Drive<State> | undefined => drives.get(sessionID) ?? children.get(sessionID)
+  const children = new Map<string, { drive: Drive<State>; turn: Turn }>()
+  const above = (sessionID = ""): Drive<State> | undefined => drives.get(sessionID) ?? children.get(sessionID)?.drive
 
   return {
     async event({ event }) {
@@ -22,20 +31,22 @@ export function driveHooks<State>(client: Client, program: Program<State>, drive
       const sessionID = sessionOf(event) ?? ""
       if (event.type === "session.created" || event.type === "session.updated") {
         const parent = above(event.properties.info.parentID)
-        if (parent) children.set(sessionID, parent)
+        if (parent && parent !== above(sessionID)) children.set(sessionID, { drive: parent, turn: new Turn() })
       }
       drives.get(sessionID)?.hear(event)
-      children.get(sessionID)?.count(event)
+      children.get(sessionID)?.drive.count(event)
+      children.get(sessionID)?.turn.hear(event)
     },
 
     async "chat.message"({ sessionID, agent, model }, { message, parts }) {
-      const drive = drives.get(sessionID)
-      if (!drive || isNote(parts)) return
+      if (isNote(parts)) return
       const ours =
         commandOf(parts)?.name === program.kind ||
         parts.every((part) => part.type === "text" && authorOf(part) === "perks")
-      drive.prompted(ours ? "perks" : "user")
-      if (ours) return
+      if (!ours) overtaken.delete(sessionID)
+      const drive = drives.get(sessionID)
+      drive?.prompted(ours ? "perks" : "user")
+      if (!drive || ours) return
       // The user's new choice holds from here on. What was left out, or only echoes our swap, is no choice.
       const { voice, swap } = drive.run
       const chosen = voiceOf(message)
@@ -45,17 +56,24 @@ export function driveHooks<State>(client: Client, program: Program<State>, drive
     },
 
     async "chat.params"({ sessionID, agent }) {
+      if (agent === "title") return
+      // No limit would hold in the turn that such a prompt starts.
+      if (agent !== "compaction" && overtaken.delete(sessionID)) {
+        await client.session.abort({ path: { id: sessionID } })
+        throw new Error(`The ${program.kind} has stopped.`)
+      }
       const drive = above(sessionID)
-      if (!drive || agent === "title" || (drive.signal.aborted && !drives.has(drive.run.sessionID))) return
+      if (!drive || (drive.signal.aborted && !drives.has(drive.run.sessionID))) return
       drive.compacting = false
-      await drive.admit()
+      await drive.admit(children.get(sessionID)?.turn)
     },
 
     async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {
       const drive = drives.get(sessionID)
       // This hook is not told which agent asks, and a title must not end in a marker.
-      if (drive && !drive.compacting && !system[0]?.startsWith("You are a title generator"))
-        system.push(program.system(drive.run))
+      if (!drive || drive.compacting || system[0]?.startsWith("You are a title generator")) return
+      drive.shown = program.system(drive.run)
+      system.push(drive.shown)
     },
 
     async "experimental.chat.messages.transform"(_, { messages }) {

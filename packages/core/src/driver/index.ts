@@ -1,3 +1,4 @@
+export { headOf, tailOf } from "../runner/excerpt.ts"
 export * from "./check.ts"
 export type { Drive } from "./drive.ts"
 export * from "./driver.ts"

@@ -42,23 +42,39 @@ function clock(usedMs: number, totalMs: number, limit: string, outcome: Outcome)
   return { share: usedMs / totalMs, limit, outcome, msUntil: (share) => totalMs * share - usedMs }
 }
 
-/** How near each limit is, nearest first. `outer` is what an unattended run allows, and `sinceMs` when we met it. */
-export function readGauges(limits: Limits, spent: Spent, outer: Allowance, sinceMs: number, now: number): Gauge[] {
+function purse(cost: number, maxCost: number | undefined, limit: string): Gauge[] {
+  // Sums of prices are inexact, and a limit that is met exactly must count as met.
+  return maxCost === undefined
+    ? []
+    : [{ share: cost / maxCost + 1e-9, limit: `${limit} of $${maxCost}`, outcome: "budget" }]
+}
+
+/** When this process took a run over, and what it had cost by then. */
+export interface Since {
+  at: number
+  cost: number
+}
+
+/** How near each limit is, nearest first. `outer` is what an unattended run allows, which counts from `since`. */
+export function readGauges(limits: Limits, spent: Spent, outer: Allowance, since: Since, now: number): Gauge[] {
   const { maxMinutes, maxTokens } = limits
-  const maxCost = Math.min(limits.maxCost ?? Number.POSITIVE_INFINITY, outer.maxCost ?? Number.POSITIVE_INFINITY)
-  const gauges = [clock(spent.ms - spent.quotaMs, maxMinutes * 60_000, `the time limit of ${maxMinutes} min`, "budget")]
+  const gauges = [
+    clock(spent.ms - spent.quotaMs, maxMinutes * 60_000, `the time limit of ${maxMinutes} min`, "budget"),
+    ...purse(spent.cost, limits.maxCost, "the cost limit"),
+    ...purse(spent.cost - since.cost, outer.maxCost, "the run's cost limit"),
+  ]
   if (maxTokens)
     gauges.push({
       share: spent.context / maxTokens,
       limit: `the limit of ${maxTokens} context tokens`,
       outcome: "budget",
     })
-  // Sums of prices are inexact, and a limit that is met exactly must count as met.
-  gauges.push({ share: spent.cost / maxCost + 1e-9, limit: `the cost limit of $${maxCost}`, outcome: "budget" })
   if (outer.deadline) {
     // We stop a little before the runner would, so that the stop is recorded.
-    const total = outer.deadline - sinceMs
-    gauges.push(clock(now - sinceMs, Math.max(1, total - Math.min(total / 10, 3000)), "the run's timeout", "timed-out"))
+    const total = outer.deadline - since.at
+    gauges.push(
+      clock(now - since.at, Math.max(1, total - Math.min(total / 10, 3000)), "the run's timeout", "timed-out"),
+    )
   }
   return gauges.sort((a, b) => b.share - a.share)
 }
@@ -74,10 +90,9 @@ export function wrapUpText({ limit }: Gauge): string {
   return `Wrap up now: most of ${limit} is used. Start nothing new, and leave the work in a consistent state. ${HANDOFF}`
 }
 
-/** What a continuation says of the nearest limit, if anything. */
+/** What a continuation says of the nearest limit before it is time to wrap up, if anything. */
 export function warningText(nearest: Gauge, turnsLeft: number): string | undefined {
   const advice = "Put what matters most first."
-  if (nearest.share >= WRAP_UP_AT) return wrapUpText(nearest)
   if (turnsLeft === 0) return `This is your last turn. ${HANDOFF}`
   if (nearest.share >= WARN_AT)
     return `Warning: ${Math.floor(nearest.share * 100)}% of ${nearest.limit} is used. ${advice}`

@@ -1,6 +1,6 @@
 import { z } from "zod"
 import { describeSpending } from "../alerts/alert.ts"
-import { clip, OUTCOMES, type Outcome } from "../runner/outcomes.ts"
+import { clip, OUTCOMES, type Outcome, tailOf } from "../runner/outcomes.ts"
 import type { Voice } from "../session/voice.ts"
 import { limitsSchema, spentSchema } from "./limits.ts"
 import type { Turn } from "./turn.ts"
@@ -45,8 +45,10 @@ export interface Prompt {
   prompt: string
   /** One line for the user. */
   status: string
-  /** Sends it this much later, and without using up a turn. */
+  /** Sends it this much later. */
   waitMs?: number
+  /** It uses up no turn. */
+  free?: boolean
 }
 
 /** What makes a driver a goal or a loop. */
@@ -91,6 +93,6 @@ export function describeProgress({ stop, limits, spent, handoff }: Run<unknown>)
   return [
     ...(stop ? [`Why: ${stop.reason}`] : []),
     `Used: ${used.filter(Boolean).join(", ")}`,
-    ...(stop && handoff ? [`Last words: ${handoff.length > 600 ? `…${handoff.slice(-600)}` : handoff}`] : []),
+    ...(stop && handoff ? [`Last words: ${tailOf(handoff, 600)}`] : []),
   ]
 }

@@ -4,7 +4,7 @@ import type { Turn } from "./turn.ts"
 const MAX_REPEATS = 10
 const MAX_IDLE_COMPACTIONS = 3
 
-/** Notices a turn that will never end by itself: one tool call over and over, or compacting and starting again. */
+/** Notices a turn that will never end by itself: the same tool calls over and over, or compacting and starting again. */
 export class Treadmill {
   readonly #known = new Set<string>()
   #idleCompactions = 0
@@ -22,7 +22,10 @@ export class Treadmill {
 
   verdict({ repeats }: Turn): Stop | undefined {
     if (repeats >= MAX_REPEATS)
-      return { outcome: "stalled", reason: `The same tool call gave the same result ${repeats} times in a row.` }
+      return {
+        outcome: "stalled",
+        reason: `The same tool call gave the same result ${repeats} times, with nothing new between.`,
+      }
     if (this.#idleCompactions >= MAX_IDLE_COMPACTIONS)
       return {
         outcome: "stalled",

@@ -31,12 +31,12 @@ export class Turn {
   outputTokens = 0
   /** A digest of each distinct tool call with its result. */
   readonly toolCalls: Set<string> = new Set()
-  /** How often in a row the last tool call was made with the same result. */
+  /** How often the last tool call has given its result since any call gave a new one. */
   repeats = 0
   error: HostError | undefined
   /** `open`: a reply was begun and not finished. `tools`: the model was not given its tools' results. */
   ending: "open" | "tools" | "finished" = "open"
-  #lastCall = ""
+  readonly #sinceNew = new Map<string, number>()
   #summaryID = ""
   readonly #parts = new Set<string>()
 
@@ -69,8 +69,9 @@ export class Turn {
     if (part.state.status === "completed" ? part.state.time.compacted : part.state.status !== "error") return
     this.#parts.add(part.id)
     const signature = digestCall(part)
-    this.repeats = signature === this.#lastCall ? this.repeats + 1 : 1
-    this.#lastCall = signature
+    if (!this.toolCalls.has(signature)) this.#sinceNew.clear()
+    this.repeats = (this.#sinceNew.get(signature) ?? 0) + 1
+    this.#sinceNew.set(signature, this.repeats)
     this.toolCalls.add(signature)
   }
 }

@@ -4,6 +4,9 @@ import type { Starter } from "../session/origin.ts"
 import { makePrivateFolder } from "../system/files.ts"
 import { type Env, folders } from "../system/folders.ts"
 import { tryLock } from "../system/lock.ts"
+import { headOf } from "./excerpt.ts"
+
+export * from "./excerpt.ts"
 
 /** How work can end, each with the words that people are shown. */
 export const OUTCOMES = {
@@ -98,9 +101,9 @@ export function recordOutcome(entry: Omit<OutcomeRecord, "at">, env?: Env): Outc
   const { kind, outcome, directory, id, sessionID, turns, tokens, cost, durationMs, within } = entry
   const record: OutcomeRecord = {
     at: new Date().toISOString(),
-    ...{ kind, name: clip(entry.name, 500), outcome, reason: clip(entry.reason, 2000), directory, id, sessionID },
+    ...{ kind, name: headOf(entry.name, 500), outcome, reason: headOf(entry.reason, 2000), directory, id, sessionID },
     ...{ turns, tokens, cost, durationMs, within },
-    handoff: entry.handoff && clip(entry.handoff, 8000),
+    handoff: entry.handoff && headOf(entry.handoff, 8000),
     denied: entry.denied?.slice(0, 20).map((permission) => clip(permission, 200)),
   }
   const folder = outcomeFolder(env)

@@ -1,8 +1,7 @@
 import { readFileSync } from "node:fs"
 import { extname } from "node:path"
-import { stripVTControlCharacters } from "node:util"
 import { alertOutcome, describeOutcome } from "@agent-perks/core/alerts"
-import { print } from "@agent-perks/core/cli"
+import { plain, print } from "@agent-perks/core/cli"
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
 import { clip, type Outcome, type Progress, recordOutcome, runUnattended } from "@agent-perks/core/runner"
 import { parseCommand } from "@agent-perks/core/session"
@@ -67,8 +66,6 @@ function missingPlugins(config: PerksConfig, prompt: string): string[] {
   ]
 }
 
-/** A model's text must not be able to drive the terminal. */
-const plain = (text: string): string => stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "")
 const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
 
 function showProgress({ type, text }: Progress): void {

@@ -1,0 +1,28 @@
+// Text is often cut before a redactor sees it, and half a credential would not be recognised. So these leave out what
+// remains of a token that the cut went through.
+
+const TOKEN = String.raw`[\w+/=.~:@%-]`
+const CUT_AT_END = new RegExp(`(?<!${TOKEN})${TOKEN}{1,400}$`)
+const CUT_AT_START = new RegExp(`^${TOKEN}{1,400}(?!${TOKEN})`)
+
+/** At most the first `length` characters, with a mark where the text was cut. */
+export function headOf(text: string, length: number): string {
+  return text.length > length
+    ? `${text
+        .slice(0, length)
+        .replace(CUT_AT_END, "")
+        .slice(0, length - 1)
+        .toWellFormed()}…`
+    : text
+}
+
+/** At most the last `length` characters, with a mark where the text was cut. */
+export function tailOf(text: string, length: number): string {
+  return text.length > length
+    ? `…${text
+        .slice(-length)
+        .replace(CUT_AT_START, "")
+        .slice(1 - length)
+        .toWellFormed()}`
+    : text
+}
