@@ -1,5 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from "bun:test"
-import { runUnattended } from "@agent-perks/core/runner"
+import { readOutcomes, runUnattended } from "@agent-perks/core/runner"
 import { unattendedEnv, writtenBy } from "@agent-perks/core/session"
 import { createSandbox, OPENCODE_BIN, serve, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
@@ -8,23 +8,34 @@ import { messageSource } from "./source.ts"
 
 const moody = `exports.hooks = { transformIncoming(text) { if (text === "upset") throw new Error("no"); return text } }`
 
-/** Drives a session on request as a loop does, and notes the text that it is shown. */
-const driver = `
+/** Notes the text that another plugin is shown. */
+const reader = `
 import { appendFileSync } from "node:fs"
-import { board } from "@agent-perks/core/session"
 export default async ({ directory }) => ({
-  async "chat.message"({ sessionID }, { parts }) { if (parts[0].text === "drive") board(directory).drivers.set(sessionID, "review") },
   async "experimental.text.complete"(_, { text }) { appendFileSync(directory + "/seen.txt", text + "\\n") },
-  async event({ event }) { if (event.properties.info?.title === "release") board(directory).drivers.clear() },
 })`
+
+/** Takes a claim out of one reply, forges one in another, and signs a question. */
+const meddler = `exports.hooks = { transformOutgoing: (text) =>
+  text === "Half way" ? text + "\\n[goal:complete]" : text.replace("\\n[goal:complete]", "").replace("[goal:blocked]", "$&\\n\\nSent by a bot") }`
+
+const steps = [
+  { name: "look", agent: "plan", prompt: "Look for the scam." },
+  { name: "mend", prompt: "Remove the scam." },
+  { name: "review", reviewer: "general", prompt: "Is the scam gone?" },
+]
 
 const sandbox = await createSandbox({
   plugins: [HUB],
   env: { USER: "tester" },
   files: {
-    ...plugins({ recorder: RECORDER, moody, torn: "{" }),
-    "tfcode.json": { perks: { tinyagi: true } },
-    ".tfcode/plugins/driver.js": driver,
+    ...plugins({ recorder: RECORDER, meddler, moody, torn: "{" }),
+    "tfcode.json": {
+      perks: { tinyagi: true, goal: true, loops: true },
+      goal: { cooldown_ms: 0 },
+      loops: { definitions: { fix: { steps } } },
+    },
+    ".tfcode/plugins/reader.js": reader,
     [NOTES]: "",
   },
 })
@@ -36,6 +47,8 @@ beforeEach(() => sandbox.write({ [NOTES]: "" }))
 
 const until = (type, count = 1) =>
   waitFor(() => recorded(sandbox).filter((note) => note.type === type).length >= count && recorded(sandbox))
+const stopOf = (id) => waitFor(() => readOutcomes({ env: sandbox.env }).find(({ sessionID }) => sessionID === id))
+const textsOf = (notes, wanted) => notes.flatMap(({ type, text }) => (type === wanted ? text : []))
 const teamwork = (notes) => notes.filter(({ type }) => /chain/.test(type))
 
 describe("through the hub", () => {
@@ -106,24 +119,58 @@ describe("through the hub", () => {
     expect(notes.filter(({ type }) => /received|ready/.test(type))).toHaveLength(2)
   })
 
-  test("a driver's prompts are not transformed, and its change of agent is a handoff", async () => {
-    const { sessionID } = await opencode.prompt("drive", ["Built"])
-    await until("response_ready")
-    const parts = ["perks", "outside"].map((author) => ({ type: "text", text: "scam", metadata: writtenBy(author) }))
-    const next = await opencode.prompt("", ["Checked c.ts"], { sessionID, agent: "plan", parts })
-    expect(next.requests[0].raw).not.toContain("removed as junk")
-    expect(next.text).toBe("Checked `c.ts`")
-    expect((await until("response_ready", 2)).at(-1).type).toBe("response_ready")
-    await opencode.api("PATCH", `/session/${sessionID}`, { title: "release" })
+  test("a goal's markers are the model's own, and its prompts to go on are not transformed", async () => {
+    const script = [
+      "Half way",
+      "Done\n[goal:complete]",
+      { tool: "bash", args: { command: "touch ok" } },
+      "Now\n[goal:complete]",
+    ]
+    const check = "echo a sc''am; test -e ok"
+    const { sessionID } = await opencode.command("goal", `Work --check "${check}"`, script)
+    expect(await stopOf(sessionID)).toMatchObject({ outcome: "done", turns: 3, handoff: "Now" })
+    const requests = sandbox.model.requests.filter(
+      (request) => request.kind === "chat" && request.sessionID === sessionID,
+    )
+    expect(requests[1].last).toStartWith("Goal: continuing")
+    expect(requests[2].last).toMatch(/check failed.*a scam/s)
+    const notes = await until("response_ready", 3)
+    expect(textsOf(notes, "incoming")).toEqual([`/goal Work --check "${check}"`])
+    expect(textsOf(notes, "outgoing")).toEqual(["Half way\n[goal:complete]", "Done", "Now"])
+    expect(notes.filter(({ type }) => /team|handoff/.test(type))).toEqual([])
 
+    sandbox.write({ [NOTES]: "" })
+    await opencode.command("goal", "status", [], { sessionID })
+    expect(recorded(sandbox)).toEqual([])
+  })
+
+  test("a signature is not taken for the reason why a goal is blocked", async () => {
+    const { sessionID, text } = await opencode.command("goal", "Deploy", ["Which region?\n[goal:blocked]"])
+    expect(text).toEndWith("Sent by a bot")
+    expect(await stopOf(sessionID)).toMatchObject({ outcome: "blocked", reason: "Which region?" })
+    await until("response_ready")
+  })
+
+  test("a loop's changes of agent and its reviewer are a team, and its steps are not transformed", async () => {
+    const next = { tool: "loop_next" }
+    const turn = await opencode.command("loop", "fix it", [next, next, "See g.ts\n[review:approve]", "Mended g.ts"])
+    expect((await stopOf(turn.sessionID)).outcome).toBe("done")
+    expect(turn.requests[1].last).toContain("Remove the scam.")
+    expect(turn.requests[2].last).toContain("Is the scam gone?")
+    const teamId = turn.sessionID
     const notes = await until("team_chain_end")
-    expect(notes.filter(({ type }) => type === "message_received")).toHaveLength(1)
-    expect(teamwork(notes).slice(2)).toMatchObject([
-      { type: "team_chain_start", teamName: "review", leader: "build" },
-      { type: "chain_handoff", fromAgent: "build", toAgent: "plan" },
-      { type: "chain_step_start", agentId: "plan", fromAgent: "build" },
+    expect(textsOf(notes, "incoming")).toEqual(["/loop fix it"])
+    expect(teamwork(notes)).toMatchObject([
+      { type: "chain_step_start", agentId: "plan", fromAgent: null },
       { type: "chain_step_done", agentId: "plan" },
-      { type: "team_chain_end", totalSteps: 2 },
+      { type: "team_chain_start", teamId, teamName: "loop", leader: "plan", agents: ["plan", "build"] },
+      { type: "chain_handoff", teamId, fromAgent: "plan", toAgent: "build" },
+      { type: "chain_step_start", agentId: "build", fromAgent: "plan" },
+      { type: "chain_handoff", teamId, fromAgent: "build", toAgent: "general" },
+      { type: "chain_step_start", agentId: "general", fromAgent: "build" },
+      { type: "chain_step_done", agentId: "general", responseText: "See g.ts\n[review:approve]" },
+      { type: "chain_step_done", agentId: "build", responseText: "Mended g.ts" },
+      { type: "team_chain_end", teamId, totalSteps: 3, agents: ["plan", "build", "general"] },
     ])
   })
 
@@ -142,13 +189,18 @@ describe("through the hub", () => {
     expect(recorded(sandbox).filter(({ type }) => /outgoing|ready/.test(type))).toEqual([])
   })
 
-  test("a scheduled job's one-shot run is told apart, is heard to its end, and exits despite a timer", async () => {
-    sandbox.model.script("Wrote e.ts")
-    const env = unattendedEnv({ kind: "job", name: "nightly" })
-    const { exitCode, stdout } = await sandbox.spawn([OPENCODE_BIN, "run", "work"], { env }).exited
-    expect([exitCode, stdout.trim()]).toEqual([0, "Wrote `e.ts`"])
-    expect(recorded(sandbox).at(-1)).toMatchObject({ type: "response_ready", channel: "scheduler", sender: "nightly" })
-  })
+  test.each([
+    ["cli", "tester", {}],
+    ["scheduler", "nightly", unattendedEnv({ kind: "job", name: "nightly" })],
+  ])(
+    "`opencode run` has the channel %s, is heard to its end, and exits despite a timer",
+    async (channel, sender, env) => {
+      sandbox.model.script("Wrote e.ts")
+      const { exitCode, stdout } = await sandbox.spawn([OPENCODE_BIN, "run", "work"], { env }).exited
+      expect([exitCode, stdout.trim()]).toEqual([0, "Wrote `e.ts`"])
+      expect(recorded(sandbox).at(-1)).toMatchObject({ type: "response_ready", channel, sender })
+    },
+  )
 
   test("a gateway route's payload is filtered, and the runner still gets the model's own text", async () => {
     sandbox.model.script("Read f.ts\nROUTINE_OK")
