@@ -23,10 +23,10 @@ export interface Builtin {
 }
 
 /** Hooks that stop every model request. OpenCode shows the user a throw from `chat.params`, and from few other hooks. */
-export function refuseRequests(reason: string): Hooks {
+export function refuseRequests(reason: string, next = "restart OpenCode"): Hooks {
   return {
     "chat.params": async () => {
-      throw new Error(`Perks stopped this request. ${reason}\nMend that, then restart OpenCode.`)
+      throw new Error(`Perks stopped this request. ${reason}\nMend that, then ${next}.`)
     },
   }
 }

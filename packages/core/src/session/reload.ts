@@ -1,0 +1,128 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { messageOf, withDeadline } from "../system/errors.ts"
+import type { Hooks } from "../types/hooks.ts"
+import type { Client } from "../types/plugin.ts"
+import { board, isUnattended } from "./board.ts"
+import { commandOf } from "./command.ts"
+import { mergeHooks } from "./merge.ts"
+import { isNote } from "./note.ts"
+import { callHost, oneShotRun } from "./permission.ts"
+import { log, tellUser } from "./tell.ts"
+
+const POLL_MS = 500
+/** How long a message counts as about to run. One that wants no reply never makes its session busy. */
+const ARRIVAL_MS = 3000
+const RELOAD_MS = 90_000
+
+/** Whether the plugins should start afresh. `atMessage` is true when a prompt has just arrived. */
+export type Staleness = (atMessage: boolean) => boolean
+
+/** It outlives each load of a directory. */
+interface Reloads {
+  checks: Set<Staleness>
+  /** The newest hooks of each plugin that reloads. */
+  newest: Map<string, Hooks>
+  /** Session id to the time until which its message may still start a turn. */
+  arriving: Map<string, number>
+  attempt?: Promise<boolean>
+}
+
+const KEY = Symbol.for("agent-perks.reloads.1")
+
+function reloadsOf(directory: string): Reloads {
+  const shared = globalThis as { [KEY]?: Map<string, Reloads> }
+  shared[KEY] ??= new Map()
+  const found = shared[KEY].get(directory) ?? { checks: new Set(), newest: new Map(), arriving: new Map() }
+  shared[KEY].set(directory, found)
+  return found
+}
+
+/** Gives a directory one more reason to reload, and returns the undo. Some plugin must use `withReload`. */
+export function reloadWhen(directory: string, stale: Staleness): () => void {
+  const { checks } = reloadsOf(directory)
+  checks.add(stale)
+  return () => void checks.delete(stale)
+}
+
+/**
+ * OpenCode collects tools and commands once per load of a directory, and a reload aborts every turn in it. These hooks
+ * reload it once a `reloadWhen` check holds and nothing is running or being driven: soon after the change, or at the
+ * latest as the next prompt arrives, which the new hooks of the same `name` then handle. Unattended runs never reload.
+ */
+export function withReload(input: { client: Client; directory: string }, name: string, hooks: Hooks): Hooks {
+  const { client, directory } = input
+  if (isUnattended(directory) || oneShotRun()) return hooks
+  const shared = reloadsOf(directory)
+  const { checks, newest, arriving } = shared
+  const isStale = (atMessage: boolean): boolean => [...checks].some((stale) => stale(atMessage))
+  let disposed = false
+  let toldOfDelay = false
+  newest.set(name, hooks)
+
+  async function isQuiet(except?: string): Promise<boolean> {
+    for (const [sessionID, until] of arriving) if (until < Date.now()) arriving.delete(sessionID)
+    if ([...arriving.keys()].some((sessionID) => sessionID !== except)) return false
+    const working = (await callHost(client, "get", "/session/status")) as object
+    return Object.keys(working).length === 0 && board(directory).drivers.size === 0
+  }
+
+  async function reloadIfQuiet(except?: string): Promise<boolean> {
+    if (!(await isQuiet(except))) return false
+    await callHost(client, "post", "/instance/dispose")
+    // OpenCode answers first and disposes afterwards. The first request after that loads the plugins again.
+    for (let tries = 0; tries < 600 && newest.get(name) === hooks; tries++) {
+      await sleep(25)
+      if (disposed) await callHost(client, "get", "/path")
+    }
+    await callHost(client, "get", "/path")
+    return true
+  }
+
+  function attempt(except?: string): Promise<boolean> {
+    shared.attempt ??= withDeadline(reloadIfQuiet(except), RELOAD_MS, "it took too long")
+      .catch((error) => {
+        log(client, "error", `Cannot reload the plugins: ${messageOf(error)}`)
+        return false
+      })
+      .finally(() => {
+        shared.attempt = undefined
+      })
+    return shared.attempt
+  }
+
+  const poll = setInterval(() => !shared.attempt && isStale(false) && attempt(), POLL_MS).unref()
+
+  const ours: Hooks = {
+    async event({ event }) {
+      if (event.type === "session.status") arriving.delete(event.properties.sessionID)
+    },
+    async dispose() {
+      disposed = true
+      clearInterval(poll)
+    },
+  }
+
+  return {
+    ...mergeHooks(ours, hooks),
+    async "chat.message"(message, output) {
+      // A plugin may post a note while it is being disposed of, so a note must not wait for the reload.
+      if (isNote(output.parts)) return hooks["chat.message"]?.(message, output)
+      const { sessionID } = message
+      while (shared.attempt) await shared.attempt
+      // A command belongs to the load that tagged it.
+      const due = !disposed && !commandOf(output.parts) && isStale(true)
+      if (due && !(await attempt(sessionID)) && !toldOfDelay) {
+        toldOfDelay = true
+        tellUser(client, "warn", "Changed perks and tools are not in force yet: a session in this folder is at work.")
+      }
+      arriving.set(sessionID, Number.POSITIVE_INFINITY)
+      try {
+        await newest.get(name)?.["chat.message"]?.(message, output)
+        arriving.set(sessionID, Date.now() + ARRIVAL_MS)
+      } catch (error) {
+        arriving.delete(sessionID)
+        throw error
+      }
+    },
+  }
+}
