@@ -16,6 +16,7 @@ export const lower = from(LOWER + DIGITS)
 export const digits = from(DIGITS)
 export const hex = from(`${DIGITS}abcdef`)
 export const base64 = from(`${UPPER}${LOWER}${DIGITS}+/`)
+export const printable = from(`${UPPER}${LOWER}${DIGITS}!@#$%^&*()-_=+[]{}<>?.,:;~`)
 export const urlSafe = (length: number): string => alnum(1) + from(`${UPPER}${LOWER}${DIGITS}-_`)(length - 2) + alnum(1)
 export const uuid = (): string => `${hex(8)}-${hex(4)}-4${hex(3)}-a${hex(3)}-${hex(12)}`
 export const githubToken = (): string => `ghp_${alnum(36)}`

@@ -1,7 +1,7 @@
 import { categoryOfName, isSecretValue, type Setting, type Sort, sortOfName } from "./names.ts"
 import type { Rule } from "./scanner.ts"
 import type { Range, Span } from "./span.ts"
-import { before, COLOUR, endAt, isAlphanumeric, lineBefore, matchAt } from "./text.ts"
+import { before, COLOUR, endAt, isAlphanumeric, isJumble, lineBefore, matchAt } from "./text.ts"
 
 const GAP = `(?:[ \\t]|${COLOUR}){0,48}`
 const QUOTE = "\\\\{0,7}[\"'`]|&quot;"
@@ -171,8 +171,22 @@ function isCoincidence(site: Site, content: string, setting: Setting, sort: Sort
   // The middle of a list of names.
   if (site.how === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
   // The quote that seems to open a value may be closing the string that the name is in.
-  if (/^[,)][^\s]*[()]/.test(content)) return true
+  if (/^[,)][^\s]*[()]/.test(content) && !(site.link.endsWith(" ") && isJumble(content))) return true
   return /\s/.test(content) && /^\s*[+,.)]\s|[+,(]\s*$/.test(content)
+}
+
+const PLAIN_SIGN = /=|: +| += +/y
+const REST_OF_LINE = sticky(String.raw`[^\s"'\x60\\]{12,200}(?= *(?:$|[\r\n]| #))`)
+
+/** Alone on its line, a generated password keeps the commas and brackets that would otherwise end it. */
+function wholeLine(text: string, name: Range, sort: Sort): Value | undefined {
+  const at = endAt(PLAIN_SIGN, text, name.end)
+  const end = endAt(REST_OF_LINE, text, at)
+  if (end < 0 || !LINE_START.test(lineBefore(text, name.start).replace(/export $/, ""))) return undefined
+  const content = text.slice(at, end)
+  const fits =
+    isJumble(content) && !/^[\w$.]+[([].*[)\]][,;]?$/.test(content) && isSecretValue(sort, content, "variable")
+  return fits ? { start: at, end, quoted: false } : undefined
 }
 
 function secretAfter(text: string, { start, end }: Range, sort: Sort): Value | undefined {
@@ -214,7 +228,7 @@ export const assignments: Rule = {
       (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))
     )
       return end
-    const value = secretAfter(text, { start, end }, sort)
+    const value = wholeLine(text, { start, end }, sort) ?? secretAfter(text, { start, end }, sort)
     if (!value) return end
     found.push(credential(value, categoryOfName(name)))
     return value.end

@@ -3,7 +3,7 @@ import { globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import * as fc from "fast-check"
 import { mappingFor, placeholdersIn } from "../guard.fixture.ts"
-import { alnum, armour, base64, githubToken, password } from "../samples.fixture.ts"
+import { alnum, armour, base64, githubToken, password, printable } from "../samples.fixture.ts"
 import { CREDENTIALS, PERSONAL, unmark } from "./corpus.fixture.ts"
 import { ORDINARY } from "./ordinary.fixture.ts"
 
@@ -35,6 +35,24 @@ test("no credential is seen in the source of real libraries", () => {
   expect(files.length).toBeGreaterThan(50)
   for (const text of files.map((file) => readFileSync(join(root, file), "utf8")))
     expect(placeholdersIn(redact(text))).toEqual([])
+})
+
+const letters = (length) =>
+  alnum(3 * length)
+    .replace(/\d/g, "")
+    .slice(0, length)
+test.each([
+  ["§", () => `glpat-${alnum(20)}`],
+  ["§", () => `hf_${letters(34)}`],
+  ["  password: §", () => alnum(16)],
+  ["  password: §", () => printable(20)],
+  ["DB_PASSWORD=§", () => printable(20)],
+  ['{"password": "§"}', () => printable(20)],
+  ["SECRET_KEY = '§'", () => printable(50)],
+])("hardly any generated value in %j escapes by happening to look like words or code", (frame, make) => {
+  const { found } = mappingFor()
+  const values = Array.from({ length: 500 }, make)
+  expect(values.filter((value) => !found(frame.replace("§", () => value)).includes(value)).length).toBeLessThan(15)
 })
 
 test("quotes, colour codes and line numbers stay outside the placeholder", () => {

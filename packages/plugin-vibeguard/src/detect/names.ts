@@ -1,4 +1,4 @@
-import { looksRandom, wordsOf } from "./text.ts"
+import { isJumble, isScrambled, looksRandom, wordsOf } from "./text.ts"
 
 /**
  * What a name promises of its value. A `password` may be any word, and a `secret` any phrase. A `token` is generated.
@@ -129,10 +129,12 @@ const NAME_WITH_FORMAT = /^[A-Za-z]*(?:base(?:32|58|64)|25519|sha\d+|aes\d+|pkcs
 
 /** Whether a value, found under a name of this sort, is a secret. */
 export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
-  if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6) || isStandIn(value)) return false
+  if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6)) return false
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
   const data = setting === "quoted" || setting === "variable"
+  if (data && sort !== "maybe" && isJumble(value)) return true
+  if (isStandIn(value)) return false
   const capitalWithDigit = setting === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
@@ -148,6 +150,8 @@ export function isSecretValue(sort: Sort, value: string, setting: Setting): bool
     return /^\d+$/.test(value) && (sort === "password" ? setting !== "loose" || value.length > 5 : value.length > 15)
   if (!/[A-Za-z]/.test(value) && !/\d/.test(value)) return false
   if (random && (/\d/.test(value) || value.length > 15)) return true
+  const letters = sort === "password" && setting !== "bare" && /^[A-Za-z]{8,}$/.test(value)
+  if (letters && (random || isScrambled(value)) && !ABOUT_SECRETS.test(value)) return true
   // A constant's or a variable's name, a label or a message.
   if (/^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$/.test(value)) return false
   const mixed = !spaced && /\d|[A-Za-z][!@#$%^&*+=?~]+[A-Za-z]|[!@#$%^&*]$/.test(value)

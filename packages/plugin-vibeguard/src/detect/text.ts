@@ -65,6 +65,25 @@ export function looksRandom(text: string): boolean {
   )
 }
 
+/** Letter case and digits that jump about. Weaker evidence than `looksRandom`, for generated text with few digits or none. */
+export function isScrambled(text: string): boolean {
+  return (text.slice(0, 200).match(/[a-z](?=[A-Z]{2})|[A-Z]{2}[a-z]|[a-z]\d|\d[a-z]/g)?.length ?? 0) >= 2
+}
+
+const NAME = String.raw`[\w.:-]*(?:[a-z_]{3}|[A-Z_]{3})[\w.:-]*`
+/** A space, a name in brackets as in a template, or a piece of a regex. */
+const WRITTEN = new RegExp(
+  String.raw`\s|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
+)
+
+/** A generator's mix of letters, digits and signs. By chance it holds pieces of code, templates and regexes. */
+export function isJumble(text: string): boolean {
+  if (text.length < 12 || text.length > 200 || WRITTEN.test(text)) return false
+  const words = wordsOf(text)
+  const kinds = [/[a-z]/, /[A-Z]/, /\d/].filter((kind) => kind.test(text)).length
+  return kinds >= 2 && /[^\w+/=.:~$-]/.test(text) && words.length >= 5 && words.join("").length / words.length < 2.7
+}
+
 /** Every way that `sign` can stand between two hexadecimal digits. */
 export const betweenHex = (sign: string): string[] =>
   [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))

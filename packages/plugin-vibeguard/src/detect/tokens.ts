@@ -1,6 +1,16 @@
 import type { Rule } from "./scanner.ts"
 import type { Label } from "./span.ts"
-import { before, betweenHex, endAt, escapeRegex, isAlphanumeric, looksRandom, matchAt, startsWord } from "./text.ts"
+import {
+  before,
+  betweenHex,
+  endAt,
+  escapeRegex,
+  isAlphanumeric,
+  isScrambled,
+  looksRandom,
+  matchAt,
+  startsWord,
+} from "./text.ts"
 import { TOKEN_FORMATS } from "./token-formats.ts"
 
 const token = (category: string): Label => ({ category, kind: "credential", evident: true })
@@ -24,7 +34,7 @@ function prefixed([category, prefixes, rest]: (typeof TOKEN_FORMATS)[number]): R
       // A word that merely ends in a prefix may run into a real token, but a long run is not read twice.
       if (!startsWord(text, start)) return end - 256
       const body = match.groups?.open
-      if (BLANKED.test(before(text, end, 24)) || (body && !looksRandom(body))) return end - 256
+      if (BLANKED.test(before(text, end, 24)) || (body && !looksRandom(body) && !isScrambled(body))) return end - 256
       if (/^[A-Za-z0-9]{4}/.test(match[0]) && WITHIN_BASE64.test(before(text, start, 96))) return end
       found.push({ start, end, label })
       return end
