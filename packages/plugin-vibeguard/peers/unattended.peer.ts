@@ -1,0 +1,45 @@
+import { expect, test } from "bun:test"
+import { join } from "node:path"
+import { createSandbox, serve } from "@agent-perks/testkit"
+import { HUB, PLUGIN, placeholdersIn } from "../src/guard.fixture.ts"
+import { githubToken, password, uuid } from "../src/samples.fixture.ts"
+
+const PERKS = join(HUB, "../bin.ts")
+
+test("a goal under `perks run` gets its work done, with no secret in its condition or its check's output sent", async () => {
+  const [token, secret] = [githubToken(), password()]
+  await using sandbox = await createSandbox({
+    files: {
+      "tfcode.json": { perks: { vibeguard: true }, goal: { cooldown_ms: 0 } },
+      ".env": `DB_PASSWORD=${secret}\n`,
+    },
+  })
+  const held = (raw, category) => placeholdersIn(raw).find((text) => text.includes(category))
+  sandbox.model.script(
+    "Done.\n[goal:complete]",
+    ({ raw }) => ({
+      tool: "write",
+      args: { filePath: "made", content: `${held(raw, "GITHUB")} ${held(raw, "PASSWORD")}` },
+    }),
+    ({ raw }) => `Wrote ${held(raw, "GITHUB")}.\n[goal:complete]`,
+  )
+  const goal = `/goal Store ${token} --check "cut -d= -f2 .env; test -e made"`
+  const { exitCode, stdout, stderr } = await sandbox.spawn([process.execPath, PERKS, "run", goal]).exited
+  expect([exitCode, sandbox.read("made")], stderr).toEqual([0, `${token} ${secret}`])
+  expect(stdout).toContain(`Wrote ${token}`)
+  for (const value of [token, secret]) expect(sandbox.model.requests.map(({ raw }) => raw).join()).not.toContain(value)
+})
+
+test("a tool that insists on an argument's format is given the real value", async () => {
+  const strict = `import { z } from ${JSON.stringify(require.resolve("zod"))}
+export const Strict = async () => ({ tool: { find: {
+  description: "Finds", args: { id: z.uuid(), mail: z.email() }, execute: async ({ id }) => "length " + id.length,
+} } })`
+  const sandbox = await createSandbox({ plugins: [PLUGIN], files: { "~/.config/opencode/plugins/strict.js": strict } })
+  await using opencode = await serve(sandbox)
+  const { requests } = await opencode.prompt(`${uuid()} ana@corp.test`, [
+    ({ last }) => ({ tool: "find", args: { id: placeholdersIn(last)[0], mail: placeholdersIn(last)[1] } }),
+    "done",
+  ])
+  expect(requests[1].last).toBe("length 36")
+})
