@@ -1,0 +1,118 @@
+import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test"
+import { existsSync, rmSync } from "node:fs"
+import { readOutcomes } from "@agent-perks/core/outcomes"
+import type { Sandbox } from "@agent-perks/testkit"
+import { waitFor } from "@agent-perks/testkit"
+import { ALERTS, addJob, alertsOf, BIN, cli, makeDue, moveInto, schedulerSandbox } from "../src/scheduler.fixture.ts"
+import { locateJob, readJob } from "../src/store.ts"
+import { tick } from "../src/tick/tick.ts"
+import { DAY } from "../src/zone.ts"
+
+let sandbox: Sandbox
+beforeAll(async () => {
+  const settings = { perks: { notifications: true }, notifications: ALERTS, goal: { cooldown_ms: 0 } }
+  const config = { permission: { webfetch: "ask" } }
+  sandbox = moveInto(await schedulerSandbox({ config, files: { "tfcode.json": settings } }))
+})
+beforeEach(() => {
+  sandbox.write({ "~/alerts": "" })
+  sandbox.model.requests.length = 0
+  rmSync(sandbox.path("pids"), { force: true })
+})
+afterAll(() => sandbox.dispose())
+
+const outcomes = (id) => readOutcomes().filter((record) => record.id === id)
+const HANG = { tool: "bash", args: { command: "echo $$ $PPID > pids.tmp; mv pids.tmp pids; sleep 600" } }
+const treeIsGone = () =>
+  !/^[^Z\s]/m.test(
+    Bun.spawnSync(["ps", "-o", "stat=", "-p", sandbox.read("pids").trim().replace(" ", ",")]).stdout.toString(),
+  )
+function run(id, ...script) {
+  sandbox.model.script(...script)
+  return tick(id, { trigger: "manual" })
+}
+
+test("twenty simultaneous ticks give one run, after which a one-off job is gone and its log is not", async () => {
+  const id = await addJob(sandbox, { once: true, prompt: "Say hello", model: "mock/m2" }, "crontab")
+  makeDue(sandbox, id)
+  sandbox.model.script("Hello there")
+  await Promise.all(Array.from({ length: 20 }, () => cli(sandbox, "tick", id)))
+  expect(sandbox.model.requests).toMatchObject([{ model: "m2" }])
+  expect(outcomes(id)).toMatchObject([
+    { kind: "job", outcome: "done", cost: 0.0003, sessionID: expect.stringMatching(/^ses/) },
+  ])
+  expect(alertsOf(sandbox)).toMatchObject([{ body: expect.stringContaining("Hello there") }])
+  expect([locateJob(id), sandbox.read("~/crontab")]).toEqual([undefined, ""])
+  expect((await cli(sandbox, "logs", id)).stdout).toContain("done: Hello there")
+})
+
+test("a slot during a run is skipped; kill -9 leaves interrupted and no process, and the next slot runs", async () => {
+  const id = await addJob(sandbox, { once: true })
+  makeDue(sandbox, id)
+  sandbox.model.script(HANG)
+  const child = sandbox.spawn([process.execPath, BIN, "tick", id])
+  await waitFor(() => existsSync(sandbox.path("pids")))
+  const later = (days) => tick(id, { clock: () => Date.now() + days * DAY })
+  expect((await later(1)).reason).toContain("still going")
+  await expect(run(id)).rejects.toThrow("already running")
+  await child.kill()
+  await waitFor(treeIsGone)
+
+  sandbox.model.script({ tool: "webfetch", args: { url: sandbox.model.url, format: "text" } }, "I could not")
+  await later(2)
+  expect(outcomes(id)).toMatchObject([
+    { outcome: "skipped" },
+    { outcome: "interrupted", sessionID: expect.stringMatching(/^ses/) },
+    { outcome: "denied", reason: expect.stringContaining("webfetch") },
+  ])
+  expect(locateJob(id)).toBeDefined()
+})
+
+test("a routine keeps its cursor through a failure, carries notes, and is quiet on ROUTINE_OK", async () => {
+  sandbox.write({ queue: "/goal ticket 7" })
+  const id = await addJob(sandbox, { gate: { output_of: "cat queue" }, checklist: ["Read the queue"] })
+  expect(await run(id, "JOB_FAILED: no access")).toMatchObject({ outcome: "failed", gate: "work" })
+  expect(await run(id, "Fine.\n<notes>Seen up to 7</notes>\nROUTINE_OK")).toMatchObject({ outcome: "quiet" })
+  expect(sandbox.model.requests[1].last).toMatch(/- Read the queue.*<outside-\w+>\n\/goal ticket 7/s)
+  expect(await run(id)).toMatchObject({ outcome: "skipped", gate: "idle" })
+  expect(alertsOf(sandbox)).toMatchObject([{ outcome: "failed", body: expect.stringContaining("no access") }])
+  expect((await cli(sandbox, "logs", id)).stdout).toContain("text: Fine.")
+
+  sandbox.model.script("<notes>From a test</notes>")
+  expect(await tick(id, { trigger: "test" })).toMatchObject({ outcome: "done", gate: "bypassed" })
+  expect(sandbox.model.requests[2].last).toMatch(/<outside-\w+>\nSeen up to 7/)
+  expect(readJob(id).state.notes).toBe("Seen up to 7")
+  expect(new Set(sandbox.model.requests.map(({ sessionID }) => sessionID)).size).toBe(3)
+})
+
+test("a goal runs to its proof, a session can be reused, and the daily cap holds until the next day", async () => {
+  const prompt = '/goal Make it --check "test -e made"'
+  const id = await addJob(sandbox, { prompt, session: "reuse", policy: { max_daily_cost: 1 } })
+  const make = { tool: "bash", args: { command: "touch made" } }
+  const first = await run(id, "[goal:complete]", make, "[goal:complete]")
+  expect(first).toMatchObject({ outcome: "done", turns: 2 })
+  const dear = { tool: "bash", args: { command: "true" }, usage: { input: 600_000, output: 300_000 } }
+  expect(await run(id, dear)).toMatchObject({ outcome: "budget", sessionID: first.sessionID })
+  expect(await run(id)).toMatchObject({ outcome: "skipped", reason: expect.stringContaining("daily cap") })
+  expect([sandbox.model.requests.length, readJob(id).state.failures]).toEqual([4, 0])
+  sandbox.write({ "tfcode.json": "{" })
+  const tomorrow = await tick(id, { trigger: "manual", clock: () => Date.now() + DAY })
+  sandbox.write({ "tfcode.json": {} })
+  expect(tomorrow.reason).toContain("tfcode.json")
+})
+
+test("a run that hangs is timed out", async () => {
+  const id = await addJob(sandbox, { timeout: 0.5 })
+  expect(await run(id, { delayMs: 60_000 })).toMatchObject({ outcome: "timed-out" })
+  expect(readJob(id).state).toMatchObject({ failures: 1 })
+})
+
+test("removing a job ends its run", async () => {
+  const id = await addJob(sandbox)
+  const running = run(id, HANG)
+  await waitFor(() => existsSync(sandbox.path("pids")))
+  await cli(sandbox, "remove", id)
+  expect(await running).toMatchObject({ outcome: "interrupted" })
+  await waitFor(treeIsGone)
+  expect(locateJob(id)).toBeUndefined()
+})

@@ -1,0 +1,141 @@
+import { afterEach, beforeEach, expect, test } from "bun:test"
+import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import { loadConfig } from "@agent-perks/core/config"
+import type { Sandbox } from "@agent-perks/testkit"
+import { OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
+import { checks } from "./doctor.ts"
+import { launcherFile } from "./launcher.ts"
+import { fnv1, workFile } from "./paths.ts"
+import { addJob, BIN, cli, makeDue, moveInto, schedulerSandbox } from "./scheduler.fixture.ts"
+import { readJob } from "./store.ts"
+
+let sandbox: Sandbox
+beforeEach(async () => {
+  sandbox = moveInto(await schedulerSandbox())
+})
+afterEach(() => sandbox.dispose())
+const json = async (...args) => JSON.parse((await cli(sandbox, ...args, "--json")).stdout)
+const DAILY = ["--cron", "0 9 * * 1-5", "--prompt", "Test"]
+
+test("scopes are FNV-1 hashes", () =>
+  expect(["", "a", "foobar"].map(fnv1)).toEqual(["811c9dc5", "050c5d7e", "31f0b262"]))
+
+test("adds, lists, shows, updates and removes a job", async () => {
+  const added = await json(
+    "add",
+    ...DAILY,
+    "--timezone",
+    "Europe/Berlin",
+    "--name",
+    "tests",
+    "--gate",
+    "true",
+    "--once",
+  )
+  expect(added).toMatchObject({
+    meaning: "At 09:00, Monday through Friday (Europe/Berlin)",
+    can_fire: true,
+    problems: [],
+  })
+  expect(added).toMatchObject({
+    kind: "routine",
+    timeout: 300,
+    once: true,
+    next: Array(3).fill(expect.stringContaining("T09:00")),
+  })
+  const file = sandbox.path(`~/.local/state/tfcode/scheduler/scopes/${fnv1(sandbox.directory)}/${added.id}.json`)
+  expect([statSync(file).mode & 0o777, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([0o600, 1])
+
+  const updated = await json("update", "tests", "--timeout", "2m", "--gate", "", "--max-daily-cost", "none")
+  expect(updated).toMatchObject({ timeout: 120, once: true, prompt: "Test", policy: { max_daily_cost: null } })
+  expect(updated.gate).toEqual({})
+  expect((await cli(sandbox, "show", "tests")).stdout).toMatch(/can fire +yes/)
+  const elsewhere = (...args) => sandbox.spawn([process.execPath, BIN, "list", ...args], { cwd: sandbox.home }).exited
+  expect((await elsewhere()).stdout).toBe("This project has no jobs.\n")
+  expect((await elsewhere("--all")).stdout).toContain(added.id)
+  expect((await cli(sandbox, "add", ...DAILY, "--name", "tests")).stderr).toContain("already called")
+  await cli(sandbox, "remove", "tests")
+  expect([existsSync(file), (await json("list")).jobs]).toEqual([false, []])
+})
+
+test.each([
+  [["add", "--cron", "0 9 * *", "--prompt", "x"], "needs 5 fields"],
+  [["add", "--cron", "0 9 * * *"], "Say what to do"],
+  [["add", ...DAILY, "--timeout", "0"], "timeout"],
+  [["add", ...DAILY, "--active-hours", "10:00-11:00"], "never falls within"],
+  [["add", ...DAILY, "--kind", "job", "--gate", "true"], "Only a routine"],
+  [["add", ...DAILY, "--env", "NOT_SET"], "NOT_SET is not set"],
+  [["logs", "../../outcomes/current"], "There is no job"],
+])("%j is refused, and nothing is stored", async (args, why) => {
+  expect(await cli(sandbox, ...args)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(why) })
+  expect(existsSync(sandbox.path("~/.local/state/tfcode/scheduler"))).toBe(false)
+})
+
+test("an unattended run can neither change nor start jobs", async () => {
+  const id = await addJob(sandbox)
+  sandbox.env.PERKS_UNATTENDED = "1"
+  const commands = [["add", ...DAILY], ["update", id], ["remove", id], ["run", id], ["tick", id], ["daemon"]]
+  for (const { stderr } of await Promise.all(commands.map((args) => cli(sandbox, ...args))))
+    expect(stderr).toContain("unattended run")
+})
+
+test("a key that only the shell has is found out at creation; saved, it reaches the run", async () => {
+  sandbox.write({ "opencode.json": { provider: { mock: { options: { apiKey: "{env:MOCK_PASS}" } } } } })
+  sandbox.env.MOCK_PASS = "sk-shell"
+  const { id, problems } = await json("add", ...DAILY)
+  expect(problems).toEqual([expect.stringContaining(`update ${id} --env MOCK_PASS`)])
+  expect((await json("update", id, "--env", "MOCK_PASS")).problems).toEqual([])
+  expect(statSync(workFile(id, "env.json")).mode & 0o777).toBe(0o600)
+  expect(JSON.stringify(readJob(id))).not.toContain("sk-shell")
+
+  delete sandbox.env.MOCK_PASS
+  makeDue(sandbox, id)
+  // A timer gives next to no environment, and Bun is not what will run the script on every machine.
+  writeFileSync(launcherFile(), readFileSync(launcherFile(), "utf8").replaceAll(process.execPath, OPENCODE_BIN))
+  const { stdout } = await sandbox.spawn(["env", "-i", `HOME=${sandbox.home}`, "/bin/sh", launcherFile(), "tick", id])
+    .exited
+  expect([stdout, sandbox.model.requests[0]?.headers.authorization]).toEqual(["done: ok\n", "Bearer sk-shell"])
+})
+
+test("so is a key that OpenCode finds by itself, and an agent that does not exist", async () => {
+  sandbox.write({ "opencode.json": { enabled_providers: ["anthropic"], provider: {} } })
+  Object.assign(sandbox.env, { ANTHROPIC_API_KEY: "sk-shell", OTHER_TOKEN: "x" })
+  const [model] = (await sandbox.opencode("models")).stdout.split("\n")
+  expect((await json("add", ...DAILY, "--model", model, "--agent", "biuld")).problems).toEqual([
+    expect.stringContaining("only this shell has, probably ANTHROPIC_API_KEY."),
+    "OpenCode does not know the agent biuld.",
+  ])
+})
+
+test("the launcher survives a runtime and a package that have moved, reads no .env, and logs when it is lost", async () => {
+  sandbox.write({ ".env": "LEAK=1", "bunfig.toml": 'preload = ["./missing.ts"]' })
+  const id = await addJob(sandbox, { gate: { command: 'printf %s "$LEAK$BUN_BE_BUN"' } })
+  const script = readFileSync(launcherFile(), "utf8").replace(/ PATH=.*/, ` PATH='${sandbox.path("~/new")}'`)
+  sandbox.write({ "~/new/.keep": "" })
+  async function wake(text) {
+    writeFileSync(launcherFile(), text)
+    makeDue(sandbox, id)
+    return (await sandbox.spawn(["/bin/sh", launcherFile(), "tick", id]).exited).stdout
+  }
+  const moved = script.replaceAll(process.execPath, "/gone/bun")
+  expect(await wake(moved)).toBe("")
+  symlinkSync(OPENCODE_BIN, sandbox.path("~/new/opencode"))
+  expect(await wake(moved)).toContain("Nothing to do")
+  sandbox.write({ "~/new/perks": '#!/bin/sh\necho "new $*"' })
+  expect(await wake(moved.replaceAll(BIN, "/gone/bin.js"))).toBe(`new scheduler tick ${id}\n`)
+  expect((await cli(sandbox, "logs", id)).stdout).toContain("Cannot find the scheduler")
+  expect(readFileSync(launcherFile(), "utf8")).not.toContain("/gone/")
+})
+
+test("the daemon fires what is due, runs once, and is what doctor asks for", async () => {
+  const id = await addJob(sandbox, { gate: { command: "true" } })
+  const levels = async () =>
+    (await checks(await loadConfig({ directory: sandbox.directory }))).map(({ level }) => level)
+  expect(await levels()).toEqual(["ok", "error"])
+  makeDue(sandbox, id)
+  const daemon = sandbox.spawn([process.execPath, BIN, "daemon"])
+  await waitFor(() => readJob(id).state.last?.gate === "idle")
+  expect(await levels()).toEqual(["ok"])
+  expect((await cli(sandbox, "daemon")).stderr).toContain("already running")
+  expect((await daemon.kill("SIGTERM")).exitCode).toBe(0)
+})

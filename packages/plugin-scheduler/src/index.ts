@@ -1,0 +1,16 @@
+import type { Plugin } from "@agent-perks/core"
+import { createConsent, defineBuiltin, isUnattended } from "@agent-perks/core/session"
+import { refreshLauncher } from "./launcher.ts"
+import { settingsSchema } from "./settings.ts"
+import { schedulerTools } from "./tools.ts"
+
+export const Scheduler: Plugin = defineBuiltin({
+  perk: "scheduler",
+  async start(context) {
+    const { config, options, directory } = context
+    const settings = config.section("scheduler", settingsSchema, options)
+    const consent = createConsent(context)
+    if (!isUnattended(directory)) refreshLauncher()
+    return { ...consent.hooks, tool: schedulerTools({ directory, settings }, consent) }
+  },
+})

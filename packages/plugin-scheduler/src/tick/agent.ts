@@ -1,0 +1,94 @@
+import { findListing } from "@agent-perks/core/alerts"
+import type { PerksConfig } from "@agent-perks/core/config"
+import { clip, type Progress, type RunResult, runUnattended } from "@agent-perks/core/runner"
+import { endMarker, parseCommand } from "@agent-perks/core/session"
+import type { Env } from "@agent-perks/core/system"
+import { type Job, titleOf } from "../job.ts"
+import type { Verdict } from "./gate.ts"
+
+const NOTES_CHARACTERS = 2000
+/** On any line that it begins, since a model often goes on to explain. */
+const FAILED = /^[ *_`]*JOB_FAILED[*_`]*(?::(.*)|[ .]*$)/m
+
+const UNATTENDED = "This is a scheduled run. Nobody is there to answer a question or to approve anything."
+const SAY_FAILED =
+  "If the task could not be done, or something that it depends on failed, end with a line of its own: JOB_FAILED: <the reason>"
+const SAY_QUIET = "If nothing needs the user's attention, end with a line of its own: ROUTINE_OK"
+const SAY_NOTES = `To remember something for the next run, put it in your last reply between <notes> and </notes>, before the final line. That replaces the earlier notes, and holds ${NOTES_CHARACTERS} characters.`
+
+function instructionsFor(job: Job, fileItems: string[]): string {
+  const routine = job.kind === "routine"
+  const items = [...job.checklist.map((item) => `- ${item}`), ...fileItems]
+  // A goal or a loop has its own ways to end.
+  const endings = parseCommand(job.prompt ?? "") ? [] : [routine && SAY_QUIET, SAY_FAILED]
+  const checklist = items.length > 0 && `The checklist:\n${items.join("\n")}`
+  return [UNATTENDED, checklist, routine && SAY_NOTES, ...endings].filter(Boolean).join("\n\n")
+}
+
+/**
+ * The builtins that a run needs and that OpenCode's config may not load: the command's own, and VibeGuard if it is on.
+ * One that the hub loads as well still runs once. `url` is unset if the package is not installed beside this one.
+ */
+export function neededPlugins(config: PerksConfig, prompt = ""): { perk: string; on: boolean; url?: string }[] {
+  const command = parseCommand(prompt)?.name
+  const needs = { goal: command === "goal", loops: command === "loop", vibeguard: config.perks.get("vibeguard")?.on }
+  return (["goal", "loops", "vibeguard"] as const)
+    .filter((perk) => needs[perk] && !findListing(config, `plugin-${perk}`))
+    .map((perk) => {
+      const on = config.perks.get(perk)?.on
+      try {
+        return { perk, on: on !== false, url: import.meta.resolve(`@agent-perks/plugin-${perk}`) }
+      } catch {
+        return { perk, on: on === true }
+      }
+    })
+}
+
+/** Reads the markers, from the model's own text. What it says of itself can make an outcome worse, or quiet; never better. */
+export function judge(result: RunResult, routine: boolean): RunResult & { notes?: string } {
+  const pattern = /<notes>((?:(?!<notes>)[\s\S])*?)<\/notes>/gi
+  const [own = "", safe = ""] = [result.ownText, result.safeText].map((text) => text.replace(pattern, "").trim())
+  // From the stored text, in which VibeGuard's placeholders, which the next session would not know, are restored.
+  const written = routine ? [...result.text.matchAll(pattern)].at(-1)?.[1]?.trim() : undefined
+  const notes = written && clip(written, NOTES_CHARACTERS)
+  if (result.outcome !== "done") return result
+  if (FAILED.test(own)) {
+    const why = FAILED.exec(safe)?.[1]?.trim() || clip(safe, 500)
+    return { ...result, outcome: "failed", reason: `The agent reported a failure: ${why}` }
+  }
+  if (routine && endMarker(own, /ROUTINE_OK/))
+    return { ...result, notes, outcome: "quiet", reason: "Nothing to report." }
+  // An alert that only said "done" would keep the finding from the user.
+  return { ...result, notes, reason: (result.reason === "The agent answered." && clip(safe, 1500)) || result.reason }
+}
+
+export interface AgentRun {
+  env: Env
+  config: PerksConfig
+  verdict: Verdict
+  maxCost?: number
+  signal: AbortSignal
+  onProgress(progress: Progress): void
+}
+
+export async function runAgent(
+  job: Job,
+  { env, config, verdict, ...rest }: AgentRun,
+): Promise<ReturnType<typeof judge>> {
+  const { directory, agent, model, session, state } = job
+  const notes = state.notes ? [{ label: "the notes that you left in an earlier run", text: state.notes }] : []
+  const result = await runUnattended({
+    ...{ directory, agent, model, ...rest },
+    starter: { kind: "job", name: job.name ?? job.id },
+    prompt: job.prompt ?? "Work through the checklist.",
+    instructions: instructionsFor(job, verdict.items),
+    outside: [...verdict.outside, ...notes],
+    timeoutMs: job.timeout * 1000,
+    title: titleOf(job),
+    sessionID: session === "fresh" ? undefined : session === "reuse" ? state.sessionID : session,
+    plugins: neededPlugins(config, job.prompt).flatMap(({ url }) => url ?? []),
+    // The runner lays these over our own variables, none of which may show through.
+    env: { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...env },
+  })
+  return judge(result, job.kind === "routine")
+}

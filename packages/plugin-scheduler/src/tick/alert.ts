@@ -1,0 +1,27 @@
+import { alertOutcome, alertSettingsSchema, type Delivery, outcomeAlert, sendAlert } from "@agent-perks/core/alerts"
+import { loadConfig } from "@agent-perks/core/config"
+import type { Env } from "@agent-perks/core/system"
+import type { Entered } from "./ledger.ts"
+
+/**
+ * Alerts on an ending, and says how that went. Broken settings may be the very thing that made the run fail, so without
+ * the project's we use the user's, and without those the defaults.
+ */
+export async function alertOn({ record, ending }: Entered, env: Env): Promise<string | undefined> {
+  const { directory } = record
+  const alert = outcomeAlert(record)
+  if (!alert) return undefined
+  const withSettings = async (from: Env, masked?: boolean): Promise<Delivery[]> =>
+    alertOutcome(await loadConfig({ directory, env: from }), record, { masked, always: ending.always })
+  const deliveries = await withSettings(env, ending.masked)
+    // The project may be what switches VibeGuard on, so its words stay here.
+    .catch(async () => {
+      const config = await loadConfig({ directory, env: { ...env, OPENCODE_DISABLE_PROJECT_CONFIG: "1" } })
+      const reason = `Its settings cannot be read. See: perks scheduler logs ${record.id}`
+      return alertOutcome(config, { ...record, reason }, { masked: true, always: ending.always })
+    })
+    .catch(() => (ending.always ? sendAlert(alert, alertSettingsSchema.parse({}), { env }) : []))
+  return (
+    deliveries.map(({ channel, error }) => `${channel} ${error ? `failed (${error})` : "sent"}`).join("; ") || undefined
+  )
+}

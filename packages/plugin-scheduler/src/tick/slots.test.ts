@@ -1,0 +1,134 @@
+import { afterEach, beforeEach, expect, test } from "bun:test"
+import { readFileSync, writeFileSync } from "node:fs"
+import { readOutcomes } from "@agent-perks/core/outcomes"
+import type { Sandbox } from "@agent-perks/testkit"
+import { tailLog } from "../log.ts"
+import { updateJob } from "../manage.ts"
+import { ALERTS, addJob, alertsOf, claimUpTo, moveInto, schedulerSandbox } from "../scheduler.fixture.ts"
+import { settingsSchema } from "../settings.ts"
+import { fileOf, readJob } from "../store.ts"
+import { listJobs } from "../view.ts"
+import { MINUTE } from "../zone.ts"
+import { tick } from "./tick.ts"
+
+let sandbox: Sandbox
+beforeEach(async () => {
+  // This host only leaves a mark that it was started.
+  const files = { "~/host": "#!/bin/sh\necho >> ~/started\necho broken install >&2\nexit 1\n", "~/started": "" }
+  sandbox = await schedulerSandbox({ files: { ...files, "~/.config/tfcode/tfcode.json": { notifications: ALERTS } } })
+  sandbox.env.PERKS_HOST_BIN = sandbox.path("~/host")
+  moveInto(sandbox)
+})
+afterEach(() => sandbox.dispose())
+
+const at = (id, time) => tick(id, { clock: () => new Date(time).getTime() })
+const outcomes = () => readOutcomes().map(({ outcome }) => outcome)
+const update = (id, changes) =>
+  updateJob({ directory: sandbox.directory, settings: settingsSchema.parse({ backend: "crontab" }) }, id, changes)
+async function idleRoutine(cron, from, more = {}) {
+  const id = await addJob(sandbox, { cron, gate: { command: "true" }, ...more })
+  claimUpTo(sandbox, id, from)
+  return id
+}
+
+test("1,000 idle ticks start no host and call no model; each is logged, and they leave one outcome record", async () => {
+  const start = Date.parse("2027-02-01T00:00Z")
+  const id = await idleRoutine("* * * * *", start)
+  for (let minute = 1; minute <= 1000; minute++) expect((await at(id, start + minute * MINUTE)).gate).toBe("idle")
+  expect([sandbox.read("~/started"), sandbox.model.requests.length]).toEqual(["", 0])
+  expect(tailLog(id, 2000).match(/skipped: Nothing to do/g)).toHaveLength(1000)
+  expect(outcomes()).toEqual(["skipped"])
+}, 120_000)
+
+test.each([
+  ["30 2 * * *", "2027-03-13T12:00Z", "2027-03-14T07:30:00.000Z"],
+  ["30 1 * * *", "2027-11-06T12:00Z", "2027-11-07T05:30:00.000Z"],
+])("%s runs once in the night that the clocks change", async (cron, from, slot) => {
+  const id = await idleRoutine(cron, from, { timezone: "America/New_York" })
+  const ran = []
+  for (let quarter = 0; quarter < 96; quarter++) {
+    const now = Date.parse(from) + quarter * 15 * MINUTE
+    if (await at(id, now)) ran.push(new Date(now).toISOString())
+  }
+  expect(ran).toEqual([slot])
+})
+
+test("missed slots are recorded, and caught up once, in the job's zone", async () => {
+  const id = await idleRoutine("30 8 * * *", "2027-02-01T00:00Z", { timezone: "Asia/Tokyo" })
+  expect(await at(id, "2027-02-04T03:00Z")).toMatchObject({ gate: "idle" })
+  expect(await at(id, "2027-02-04T03:15Z")).toBeUndefined()
+  expect(readOutcomes()[0]).toMatchObject({
+    outcome: "missed",
+    reason: expect.stringContaining("2 slots, from 2027-02-02T08:30"),
+  })
+})
+
+test("with missed: skip, a late slot is recorded and not run", async () => {
+  const id = await idleRoutine("30 8 * * *", "2027-02-01T00:00Z", { policy: { missed: "skip" } })
+  expect(await at(id, "2027-02-01T08:45Z")).toMatchObject({ outcome: "missed" })
+  expect(await at(id, "2027-02-02T08:30:59Z")).toMatchObject({ gate: "idle" })
+})
+
+test("a clock that is set back repeats no slot, and one that was years ahead does not stop the job", async () => {
+  const id = await idleRoutine("0 * * * *", "2027-02-01T10:00Z")
+  expect(await at(id, "2027-02-01T09:00Z")).toBeUndefined()
+  claimUpTo(sandbox, id, "2099-01-01T00:00Z")
+  expect(await at(id, "2027-02-01T11:00Z")).toMatchObject({ gate: "idle" })
+})
+
+test("a job that nothing woke is listed as overdue, and a pause is not caught up", async () => {
+  const id = await idleRoutine("0 0 1 1 *", "2020-01-01T00:00Z")
+  expect((await listJobs(sandbox.directory)).jobs).toMatchObject([{ status: "overdue" }])
+  await update(id, { enabled: false })
+  expect(await tick(id)).toBeUndefined()
+  await update(id, { enabled: true })
+  expect(await tick(id)).toBeUndefined()
+})
+
+test("outside its active hours, or with the perk off, not even the gate runs", async () => {
+  const id = await idleRoutine("0 * * * *", "2027-02-01T02:30Z", {
+    gate: { command: "exit 9", active_hours: "04:00-05:00" },
+  })
+  expect((await at(id, "2027-02-01T03:00Z")).reason).toContain("active hours")
+  sandbox.write({ "tfcode.json": { perks: { scheduler: false } } })
+  expect((await at(id, "2027-02-01T04:00Z")).reason).toBe("perks.scheduler is false.")
+})
+
+test("a host that never starts pauses the job, removes its entry and alerts, with Notifications never switched on", async () => {
+  const id = await addJob(sandbox, { once: true, prompt: "Private words" }, "crontab")
+  for (let run = 0; run < 3; run++) expect((await tick(id, { trigger: "manual" })).reason).toContain("broken install")
+  expect(outcomes()).toEqual(["failed", "failed", "failed", "needs-you"])
+  expect(alertsOf(sandbox)).toMatchObject([{ body: expect.stringMatching(/Paused after 3 failures.*broken install/s) }])
+  expect(sandbox.read("~/alerts")).not.toContain("Private")
+  expect(readJob(id)).toMatchObject({ enabled: false, state: { last: { alert: "command sent" } } })
+  expect(sandbox.read("~/crontab")).toBe("")
+  await update(id, { enabled: true })
+  expect(readJob(id).state.failures).toBe(0)
+})
+
+test("the pause is announced even when the project's settings are what is broken", async () => {
+  const id = await addJob(sandbox, { policy: { pause_after_failures: 1 } })
+  sandbox.write({ "tfcode.json": "{ broken" })
+  expect((await tick(id, { trigger: "manual" })).reason).toContain("tfcode.json")
+  expect(alertsOf(sandbox)).toMatchObject([{ outcome: "needs-you" }])
+})
+
+test("a gate that works again clears its own failures, but not those of the runs", async () => {
+  const id = await addJob(sandbox, { gate: { command: ". ./gate" } })
+  for (const gate of ["exit 2", "exit 2", "true", "exit 2", "echo work", "true"]) {
+    sandbox.write({ gate })
+    await tick(id, { trigger: "manual" })
+  }
+  expect(readJob(id).state).toMatchObject({ failures: 1, gateFailures: 0 })
+  expect(readJob(id).state.recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
+  expect((await listJobs(sandbox.directory)).jobs).toMatchObject([{ status: "failing", last: { outcome: "failed" } }])
+})
+
+test("an unreadable job is kept, reported once, and hides no other", async () => {
+  const [id] = [await addJob(sandbox), await addJob(sandbox)]
+  const file = fileOf({ id, directory: sandbox.directory })
+  writeFileSync(file, "{ torn")
+  for (let run = 0; run < 2; run++) await expect(tick(id)).rejects.toThrow("Cannot read")
+  expect([outcomes(), alertsOf(sandbox).length, readFileSync(file, "utf8")]).toEqual([["failed"], 1, "{ torn"])
+  expect(await listJobs(sandbox.directory)).toMatchObject({ total: 1, unreadable: [expect.stringContaining(id)] })
+})
