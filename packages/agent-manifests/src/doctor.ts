@@ -1,0 +1,15 @@
+import type { Checks, Finding } from "@agent-perks/core/config"
+import { openManifests } from "./api.ts"
+import { count } from "./wording.ts"
+
+export const checks: Checks = async (config) => {
+  const manifests = openManifests(config).list()
+  const enabled = manifests.filter(({ status }) => status === "enabled")
+  return [
+    { level: "ok", message: `Manifests are on, with ${count(enabled.length, "enabled manifest")}` },
+    ...manifests.flatMap(({ name, folder, errors, warnings }): Finding[] => [
+      ...errors.map((error): Finding => ({ level: "error", message: error, fix: `Mend it, or remove ${folder}.` })),
+      ...warnings.map((warning): Finding => ({ level: "warning", message: `Manifest ${name}: ${warning}` })),
+    ]),
+  ]
+}

@@ -1,0 +1,129 @@
+import { dig, hint, type KeyPath, suggest } from "@agent-perks/core/config"
+import { messageOf } from "@agent-perks/core/system"
+import { checkUrl } from "../fill/request.ts"
+import { prepareCommand } from "../fill/shell.ts"
+import { namesIn } from "../fill/template.ts"
+import { compilePattern } from "../run/match.ts"
+import { compileParameters, NO_PARAMETERS } from "./parameters.ts"
+import { EVENTS, HOST_TOOLS, PERKS_TOOLS, variableFault } from "./reserved.ts"
+import { type Action, HOOK_NAMES, type Hook, type ManifestSource, type RuleSource, type ToolSource } from "./schema.ts"
+
+export interface Fault {
+  path: KeyPath
+  message: string
+}
+
+const TAKEN = [...HOST_TOOLS, ...PERKS_TOOLS]
+
+/** Where a `transform` may point in the hooks whose data has a fixed shape. */
+const PATHS: Partial<Record<Hook, [RegExp, string]>> = {
+  "tool.execute.after": [/^(?:output|title|metadata\..+)$/, "output, title or metadata.<key>"],
+  "chat.system.transform": [/^system(?:\.(?:\d+|\*))?$/, "system, or system.<index>"],
+  "experimental.chat.messages.transform": [/^parts\.(?:\d+|\*)\..+$/, "parts.0.text, parts.*.text or the like"],
+}
+
+const when = (wrong: unknown, path: KeyPath, message: string): Fault[] => (wrong ? [{ path, message }] : [])
+const under = (prefix: KeyPath, faults: Fault[]): Fault[] =>
+  faults.map(({ path, message }) => ({ path: [...prefix, ...path], message }))
+
+function ifThrows(path: KeyPath, work: () => unknown): Fault[] {
+  try {
+    work()
+    return []
+  } catch (error) {
+    return [{ path, message: messageOf(error) }]
+  }
+}
+
+function checkVariables(env: Record<string, string> = {}): Fault[] {
+  return Object.entries(env).flatMap(([name, value]) => [
+    ...when(variableFault(name), ["env", name], variableFault(name) ?? ""),
+    ...when(value.includes("\0"), ["env", name], "a variable cannot hold a NUL character"),
+  ])
+}
+
+function checkAction(action: Action): Fault[] {
+  if (action.type === "set") return checkVariables(action.env)
+  if (action.type === "shell")
+    return [...ifThrows(["command"], () => prepareCommand(action.command)), ...checkVariables(action.env)]
+  if (action.type !== "http") return []
+  const bodiless = action.method === "GET" || action.method === "HEAD"
+  return [
+    ...ifThrows(["url"], () => checkUrl(action.url)),
+    ...when(bodiless && action.body !== undefined, ["body"], `a ${action.method} request has no body`),
+    ...Object.entries(action.headers ?? {}).flatMap(([name, value]) => [
+      ...when(!/^[\w!#$%&'*+.^`|~-]+$/.test(name), ["headers", name], "this is no header name"),
+      ...when(/^host$/i.test(name) && namesIn(value).length > 0, ["headers", name], "a value cannot choose the host"),
+    ]),
+  ]
+}
+
+function checkTool(id: string, { parameters = NO_PARAMETERS, handler }: ToolSource): Fault[] {
+  const declared = dig(parameters, ["properties"])
+  const combined = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"].some((keyword) => keyword in parameters)
+  const known = Object.keys(declared ?? {})
+  const undeclared = namesIn(handler).filter((name) => !combined && !known.includes(name.split(".")[0] as string))
+  return [
+    ...when(!/^[A-Za-z][\w-]{0,63}$/.test(id), [], "a tool's name is a letter, then up to 63 letters, digits, _ or -"),
+    ...when(
+      TAKEN.some((taken) => taken.toLowerCase() === id.toLowerCase()),
+      [],
+      `"${id}" is a built-in tool, which cannot be shadowed; choose another name`,
+    ),
+    ...ifThrows(["parameters"], () => compileParameters(parameters)),
+    ...under(["handler"], checkAction(handler)),
+    ...undeclared.map((name) => ({
+      path: ["handler"],
+      message: `{{${name}}} is not in parameters.properties; ${hint(name, known)}`,
+    })),
+  ]
+}
+
+function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
+  const { tool = "", type = "", regex = {} } = match
+  const meant = TAKEN.find((id) => id !== tool && id.toLowerCase() === tool.toLowerCase())
+  const event = type && !EVENTS.includes(type) && suggest(type, EVENTS)
+  const [paths, expected] = PATHS[hook] ?? []
+  const appends = hook === "tool.execute.after" || hook === "chat.system.transform"
+  return [
+    ...when(meant, ["match", "tool"], `this never matches; did you mean "${meant}"?`),
+    ...when(
+      /[*|,\s]/.test(tool),
+      ["match", "tool"],
+      "this is one exact id; write a rule for each tool, or leave it out",
+    ),
+    ...when(event, ["match", "type"], `there is no such event; did you mean "${event}"?`),
+    ...when(/[*|,\s]/.test(type), ["match", "type"], "this is one exact name; write a rule for each event"),
+    ...Object.entries(regex).flatMap(([path, pattern]) =>
+      ifThrows(["match", "regex", path], () => compilePattern(pattern)),
+    ),
+    ...under(
+      ["action"],
+      [
+        ...checkAction(action),
+        ...when(action.type === "transform" && paths?.test(action.path) === false, ["path"], `must be ${expected}`),
+        ...when(
+          "append" in action && !appends,
+          ["append"],
+          "only tool.execute.after and chat.system.transform have text to add to",
+        ),
+        ...when(
+          "failClosed" in action && hook !== "tool.execute.before",
+          ["failClosed"],
+          "only tool.execute.before can block",
+        ),
+      ],
+    ),
+  ]
+}
+
+/** What is wrong with a manifest that has the right shape. */
+export function checkManifest({ name, tools, hooks }: ManifestSource, folderName: string): Fault[] {
+  return [
+    ...when(name !== folderName, ["name"], `must be "${folderName}", like its folder`),
+    ...Object.entries(tools).flatMap(([id, tool]) => under(["tools", id], checkTool(id, tool))),
+    ...HOOK_NAMES.flatMap((hook) =>
+      (hooks?.[hook] ?? []).flatMap((rule, index) => under(["hooks", hook, index], checkRule(hook, rule))),
+    ),
+  ]
+}

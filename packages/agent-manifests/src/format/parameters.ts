@@ -1,0 +1,49 @@
+import type { JsonObject } from "@agent-perks/core/config"
+import { Ajv, type ErrorObject } from "ajv"
+import { Ajv2020 } from "ajv/dist/2020.js"
+import { fullFormats } from "ajv-formats/dist/formats.js"
+
+export const NO_PARAMETERS = { type: "object", properties: {}, additionalProperties: false } as const
+
+/** Returns the arguments with their defaults, or throws in words for the model. */
+export type ArgumentCheck = (args: unknown) => JsonObject
+
+// An unknown keyword is refused, since a misspelt `required` would enforce nothing.
+const OPTIONS = {
+  allErrors: true,
+  useDefaults: true,
+  strictTypes: false,
+  strictTuples: false,
+  addUsedSchema: false,
+  ownProperties: true,
+  formats: fullFormats,
+  logger: false,
+} as const
+
+const validators = new Map<typeof Ajv, Ajv>()
+
+function validatorFor({ $schema }: JsonObject): Ajv {
+  const Dialect = String($schema).includes("draft-07") ? Ajv : Ajv2020
+  if (!validators.has(Dialect)) validators.set(Dialect, new Dialect(OPTIONS))
+  return validators.get(Dialect) as Ajv
+}
+
+function explain({ instancePath, message, params }: ErrorObject): string {
+  const detail = params.additionalProperty ?? params.allowedValues ?? params.allowedValue
+  const where = instancePath.slice(1).replaceAll("/", ".") || "arguments"
+  return `- ${where}: ${message}${detail === undefined ? "" : ` (${JSON.stringify(detail)})`}`
+}
+
+/** Throws if `schema` is no valid JSON Schema. */
+export function compileParameters(schema: JsonObject): ArgumentCheck {
+  if ("$async" in schema) throw new Error("$async is not JSON Schema")
+  const ajv = validatorFor(schema)
+  const validate = ajv.compile(schema)
+  ajv.removeSchema(schema)
+  return function checkArguments(given) {
+    const args = structuredClone(given ?? {})
+    if (validate(args)) return args as JsonObject
+    const faults = (validate.errors ?? []).slice(0, 20).map(explain)
+    throw new Error(["The tool did not run, because its arguments are invalid:", ...faults].join("\n"))
+  }
+}

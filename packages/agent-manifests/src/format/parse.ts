@@ -1,0 +1,97 @@
+import { basename, dirname, join } from "node:path"
+import { type JsonObject, type KeyPath, locate, parseDocument } from "@agent-perks/core/config"
+import { messageOf } from "@agent-perks/core/system"
+import { type Condition, conditionsOf } from "../run/match.ts"
+import { checkManifest, type Fault } from "./check.ts"
+import {
+  HOOK_NAMES,
+  type Hook,
+  type ManifestSource,
+  manifestSchema,
+  type RuleSource,
+  type ToolSource,
+} from "./schema.ts"
+
+export const FILE = "plugin.json"
+export const MAX_MANIFEST_BYTES = 1024 * 1024
+const MAX_FAULTS = 20
+
+/** Whose rule or tool it is. */
+export interface Home {
+  manifest: string
+  /** The manifest's folder, where its commands run. */
+  folder: string
+  /** The folder that holds `.tfcode`. */
+  project: string
+}
+
+export interface Rule extends RuleSource, Home {
+  hook: Hook
+  /** Its place in the file, such as `tool.execute.before[0]`. */
+  id: string
+  conditions: Condition[]
+}
+
+export interface Tool extends ToolSource, Home {
+  id: string
+}
+
+export interface Manifest {
+  source: ManifestSource
+  rules: Rule[]
+  tools: Tool[]
+}
+
+export interface Parsed {
+  /** Absent when there are errors. */
+  manifest?: Manifest
+  /** The JSON as written, if it is JSON. */
+  data?: JsonObject
+  errors: string[]
+}
+
+/** A rule that can stop a tool call. */
+export function isGuard({ hook, action }: Rule): boolean {
+  if (hook !== "tool.execute.before" || action.type === "transform") return false
+  return action.type !== "http" || action.failClosed === true
+}
+
+function compile(source: ManifestSource, folder: string): Manifest {
+  const home = { manifest: source.name, folder, project: dirname(dirname(dirname(folder))) }
+  const rules = HOOK_NAMES.flatMap((hook) =>
+    (source.hooks?.[hook] ?? []).map((rule, index): Rule => {
+      const { description, match = {}, action } = rule
+      const conditions = conditionsOf(match, home.project)
+      return { ...home, hook, id: `${hook}[${index}]`, description, match, action, conditions }
+    }),
+  )
+  return { source, rules, tools: Object.entries(source.tools).map(([id, tool]) => ({ ...home, ...tool, id })) }
+}
+
+const dotted = (path: KeyPath): string =>
+  path.map((key, index) => (typeof key === "number" ? `[${key}]` : index > 0 ? `.${key}` : key)).join("")
+
+function parse(text: string, folder: string): Parsed {
+  if (Buffer.byteLength(text) > MAX_MANIFEST_BYTES) throw new Error(`${FILE} is over ${MAX_MANIFEST_BYTES} bytes`)
+  const document = parseDocument(join(basename(folder), FILE), text)
+  // The parser's objects have no prototype, which the schema validator's comparisons need.
+  const data: JsonObject = JSON.parse(JSON.stringify(document.data))
+  const shaped = manifestSchema.safeParse(data, {
+    error: ({ input }) => (input === undefined ? "is missing" : undefined),
+  })
+  const faults = shaped.success ? checkManifest(shaped.data, basename(folder)) : (shaped.error.issues as Fault[])
+  if (shaped.success && faults.length === 0) return { data, manifest: compile(shaped.data, folder), errors: [] }
+  const errors = faults
+    .slice(0, MAX_FAULTS)
+    .map(({ path, message }) => [locate(document, path), dotted(path), message].filter(Boolean).join(": "))
+  return { data, errors: faults.length > MAX_FAULTS ? [...errors, `and ${faults.length - MAX_FAULTS} more`] : errors }
+}
+
+/** Reads the text of the manifest in `folder`. Each error names line, column, field and cause. It never throws. */
+export function parseManifest(text: string, folder: string): Parsed {
+  try {
+    return parse(text, folder)
+  } catch (error) {
+    return { errors: [error instanceof RangeError ? `${FILE} is nested too deeply` : messageOf(error)] }
+  }
+}

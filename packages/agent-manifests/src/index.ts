@@ -1,0 +1,63 @@
+import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
+import {
+  createConsent,
+  defineBuiltin,
+  isUnattended,
+  log,
+  mergeHooks,
+  reloadWhen,
+  tellAtStart,
+  tellUser,
+  withReload,
+} from "@agent-perks/core/session"
+import { messageOf } from "@agent-perks/core/system"
+import { openManifests } from "./api.ts"
+import { liveEffects, sealScripts } from "./plugin/effects.ts"
+import { ruleHooks } from "./plugin/hooks.ts"
+import { manageTool } from "./plugin/manage.ts"
+import { newsOf } from "./plugin/news.ts"
+import { protectionHooks } from "./plugin/protect.ts"
+import { defineTool, toolHooks } from "./plugin/tools.ts"
+import { openCatalog } from "./store/catalog.ts"
+
+/** Runs the tools and hooks of `.tfcode/plugin/<name>/plugin.json`, and lets the agent write them with `plugin_manage`. */
+export const Manifests: Plugin = defineBuiltin({
+  perk: "plugins",
+  async start(context) {
+    const { client, directory, config } = context
+    const hosted = "perksConfig" in context
+    const frozen = isUnattended(directory)
+    const report = (message: string): void => log(client, "error", message)
+    const consent = createConsent(context)
+    // Kept up to date, for hosts that read it again. OpenCode reads it once.
+    const tool: Record<string, ToolDefinition> = {}
+    let remembered = Promise.resolve()
+
+    const catalog = openCatalog(config, {
+      frozen,
+      report,
+      changed(now, before) {
+        for (const id of before?.tools.keys() ?? []) delete tool[id]
+        for (const [id, found] of now.tools) tool[id] = defineTool(found, catalog, config.env)
+        const news = newsOf(now, before).join("\n")
+        if (news) (before ? tellUser : tellAtStart)(client, "warn", news)
+        remembered = remembered.then(catalog.remember).catch((error) => report(messageOf(error)))
+      },
+    })
+    const first = catalog.current()
+    const offered = new Set(first.tools.keys())
+    tool.plugin_manage = manageTool(openManifests(config, catalog), catalog, consent, directory)
+
+    const seal = frozen ? sealScripts(first.entries.flatMap(({ rules }) => rules)) : undefined
+    const unwatch = reloadWhen(directory, () => [...catalog.current().tools.keys()].some((id) => !offered.has(id)))
+    const hooks: Hooks = mergeHooks(
+      { dispose: async () => unwatch() },
+      consent.hooks,
+      toolHooks(catalog, offered, tool),
+      ruleHooks({ catalog, directory, hosted, effects: liveEffects(config.env, report, seal) }),
+      protectionHooks(config, catalog, hosted),
+      { dispose: () => remembered },
+    )
+    return { ...(hosted ? hooks : withReload(context, "manifests", hooks)), tool }
+  },
+})

@@ -1,0 +1,100 @@
+import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
+import { dig, parseDocument } from "@agent-perks/core/config"
+import type { Consent } from "@agent-perks/core/session"
+import { type Change, type Draft, draftSchema, filesSchema, type Manifests } from "../api.ts"
+import { HOOK_NAMES, HOOKS } from "../format/schema.ts"
+import { sampleSchema } from "../run/dry-run.ts"
+import type { Catalog } from "../store/catalog.ts"
+import { refuseIfUnattended } from "../store/changes.ts"
+import { describeDryRun, describeManifest, describeManifests } from "../wording.ts"
+import { askInParts } from "./ask.ts"
+
+const READING = ["list", "search", "read", "validate", "test", "invalidate"] as const
+const WRITING = ["create", "update", "delete", "enable", "disable"] as const
+
+const DESCRIPTION = `Manages your own plugins: manifests in .tfcode/plugin/<name>/, which editing tools cannot change. update replaces the whole manifest. validate and test take a stored name or a draft manifest, and change nothing. The user is asked before anything that adds shell, http or set, rewrites tool arguments or weakens a block.
+Manifest: {name, description?, enabled?, tools?: {<id>: {description, parameters: <JSON Schema, type object>, handler}}, hooks?: {<hook>: [{match?, action}]}}
+handler: {type:"shell", command, env?, timeoutMs?} | {type:"http", url, method?, headers?, body?} | {type:"response", text}. {{arg}} is filled in as data, and {env:NAME} in env, url, headers and body. Commands run in the manifest's folder, with the project in $PERKS_PROJECT and the arguments or facts as JSON on stdin.
+action: a handler | {type:"block", message} | {type:"transform", path, find, replace} | {type:"append", text} | {type:"set", env}. Before a tool call, a command that exits 2 blocks it.
+match, all of: tool, type (event), role, argsContains, cwdPrefix, regex: {<argument>: <RE2 pattern>}
+Hooks and their actions: ${HOOK_NAMES.map((hook) => `${hook} (${HOOKS[hook].actions.join(", ")})`).join("; ")}`
+
+function nameIn(draft: Draft | undefined): string | undefined {
+  const name = dig(typeof draft === "string" ? parseDocument("manifest", draft).data : draft, ["name"])
+  return typeof name === "string" ? name : undefined
+}
+
+export function manageTool(
+  manifests: Manifests,
+  catalog: Catalog,
+  consent: Consent,
+  directory: string,
+): ToolDefinition {
+  async function carryOut(verb: string, name: string, change: Change, context: ToolContext): Promise<string> {
+    await askInParts(consent, context, `${verb} the manifest ${name}`, change.risks)
+    const before = catalog.current().tools
+    await change.apply()
+    if (verb === "delete") return `Deleted ${name}.`
+    const added = [...catalog.current().tools.keys()].filter((id) => !before.has(id))
+    const later =
+      added.length > 0 ? ` You can call ${added.join(", ")} from the user's next message on, not in this turn.` : ""
+    return `${describeManifest(manifests.read(name))}\nSaved. Its rules apply from the next call.${later}`
+  }
+
+  return tool({
+    description: DESCRIPTION,
+    args: {
+      action: tool.schema.enum([...READING, ...WRITING]),
+      name: tool.schema.string().optional().describe("The manifest's name"),
+      manifest: draftSchema.optional().describe("The whole plugin.json, for create, update, validate and test"),
+      files: filesSchema
+        .optional()
+        .describe('For create and update: {"scripts/x.sh": "#!/bin/sh…"}. null deletes a file'),
+      query: tool.schema.string().optional().describe("For search"),
+      hook: sampleSchema.shape.hook.optional(),
+      facts: sampleSchema.shape.facts.optional(),
+    },
+    async execute({ action, name: named, manifest, files, query, hook, facts }, context) {
+      function need<Value>(value: Value | undefined, what: string): Value {
+        if (value === undefined) throw new Error(`${action} needs ${what}.`)
+        return value
+      }
+      if (WRITING.some((writing) => writing === action)) refuseIfUnattended(directory, context.sessionID)
+      if (action === "invalidate") catalog.invalidate()
+      if (action === "list" || action === "invalidate" || (action === "validate" && !named && !manifest))
+        return describeManifests(manifests.list())
+      if (action === "search") {
+        const found = manifests.search(need(query, "query"))
+        return found.length > 0 ? describeManifests(found) : "No manifest holds all of those words."
+      }
+
+      const name = need(named ?? nameIn(manifest), "name")
+      switch (action) {
+        case "read": {
+          const detail = manifests.read(name)
+          const others = detail.files.join(", ") || "none"
+          return `${describeManifest(detail)}\nOther files in ${detail.folder}: ${others}\n\n${detail.text ?? ""}`
+        }
+        case "validate":
+          if (!manifest) return describeManifest(manifests.read(name))
+          manifests.check(name, manifest, files)
+          return "The manifest is valid. Nothing was written."
+        case "test":
+          return describeDryRun(await manifests.test(name, { hook: need(hook, "hook"), facts }, manifest))
+        case "create": {
+          const change = manifests.planWrite(name, need(manifest, "manifest"), files)
+          if (!change.creates) throw new Error(`${name} exists already. Use update to replace it.`)
+          return carryOut(action, name, change, context)
+        }
+        case "update":
+          need(manifest ?? files, "manifest or files")
+          manifests.read(name)
+          return carryOut(action, name, manifests.planWrite(name, manifest, files), context)
+        case "delete":
+          return carryOut(action, name, manifests.planDelete(name), context)
+        default:
+          return carryOut(action, name, manifests.planSwitch(name, action === "enable"), context)
+      }
+    },
+  })
+}

@@ -1,0 +1,74 @@
+import { resolve, sep } from "node:path"
+import { messageOf } from "@agent-perks/core/system"
+import { RE2JS } from "re2js"
+import { textsIn } from "../fill/template.ts"
+import type { Match } from "../format/schema.ts"
+import { argumentAt, type Facts, subjectOf } from "./facts.ts"
+
+/** The facts, and what has been worked out from them for all rules to share. */
+export interface Probe {
+  facts: Facts
+  texts?: string[]
+}
+
+export interface Condition {
+  holds(probe: Probe): boolean
+  /** What it asks for and what it found. Only a dry run pays for the words. */
+  explain(probe: Probe, held: boolean): string
+}
+
+const quoted = (value: unknown): string => (value === undefined ? "absent" : JSON.stringify(value).slice(0, 200))
+
+/** RE2 takes linear time, so no pattern can hang the host, or give up and let a call through. */
+export function compilePattern(pattern: string): RE2JS {
+  try {
+    return RE2JS.compile(pattern)
+  } catch (error) {
+    throw new Error(`${messageOf(error)}. Patterns are RE2, which has no lookaround and no backreferences`)
+  }
+}
+
+function equals(field: "tool" | "type" | "role", wanted: string): Condition {
+  return {
+    holds: ({ facts }) => facts[field] === wanted,
+    explain: ({ facts }, held) => `${field} is ${quoted(facts[field])}${held ? "" : `, not ${quoted(wanted)}`}`,
+  }
+}
+
+function within(folder: string): Condition {
+  const prefix = folder.endsWith(sep) ? folder : folder + sep
+  return {
+    holds: ({ facts }) => facts.cwd === folder || facts.cwd.startsWith(prefix),
+    explain: ({ facts }, held) => `cwd ${quoted(facts.cwd)} is ${held ? "" : "not "}in ${quoted(folder)}`,
+  }
+}
+
+function contains(wanted: string): Condition {
+  return {
+    holds(probe) {
+      probe.texts ??= textsIn(subjectOf(probe.facts))
+      return probe.texts.some((text) => text.includes(wanted))
+    },
+    explain: (_, held) => `${held ? "an" : "no"} argument contains ${quoted(wanted)}`,
+  }
+}
+
+function matches(name: string, source: string): Condition {
+  const [path, pattern] = [name.split("."), compilePattern(source)]
+  return {
+    holds: ({ facts }) => textsIn(argumentAt(facts, path)).some((text) => pattern.test(text)),
+    explain: ({ facts }, held) =>
+      `${name} is ${quoted(argumentAt(facts, path))}, which ${held ? "matches" : "does not match"} /${source}/`,
+  }
+}
+
+/** A match as conditions that must all hold, cheapest first. */
+export function conditionsOf(match: Match, project: string): Condition[] {
+  const { cwdPrefix, argsContains, regex = {} } = match
+  return [
+    ...(["tool", "type", "role"] as const).flatMap((field) => (match[field] ? equals(field, match[field]) : [])),
+    ...(cwdPrefix ? [within(resolve(project, cwdPrefix))] : []),
+    ...(argsContains ? [contains(argsContains)] : []),
+    ...Object.entries(regex).map(([name, source]) => matches(name, source)),
+  ]
+}

@@ -1,0 +1,136 @@
+import { chmodSync, existsSync, rmSync, statSync } from "node:fs"
+import { join, sep } from "node:path"
+import { editDocument, type Place, readText } from "@agent-perks/core/config"
+import { isUnattended, realTarget } from "@agent-perks/core/session"
+import { folders, withLock, writeAtomic } from "@agent-perks/core/system"
+import { invalid, ManifestError } from "../errors.ts"
+import { FILE, type Manifest, parseManifest } from "../format/parse.ts"
+import type { Catalog, Entry } from "./catalog.ts"
+import { needsConsent, type Powers, runsCommands } from "./powers.ts"
+import { filesIn } from "./scan.ts"
+
+const RESOURCE = /^(?:scripts|reference)(?:\/\w[\w.-]{0,99}){1,8}$/
+const MAX_RESOURCE_BYTES = 1024 * 1024
+const NOTHING: Powers = { rules: [], tools: [] }
+
+/** Paths under `scripts/` or `reference/`, and their text. `null` deletes one. */
+export type Files = Record<string, string | null>
+
+/** A change that has been checked and not yet made. */
+export interface Change {
+  creates: boolean
+  /** What in it needs a person's consent, if the agent asks for it. */
+  risks: string[]
+  apply(): Promise<void>
+}
+
+export interface Target {
+  place: Place
+  catalog: Catalog
+  folder: string
+  /** What is there now. */
+  entry: Entry | undefined
+}
+
+export function refuseIfUnattended(directory: string, sessionID?: string): void {
+  if (isUnattended(directory, sessionID))
+    throw new ManifestError(
+      "unattended",
+      "Manifests cannot be changed in an unattended run. Do not retry; say what is needed.",
+    )
+}
+
+function changeOf({ place, catalog, folder, entry }: Target, risks: string[], work: () => void): Change {
+  const read = (): string | undefined => readText(join(folder, FILE), true)
+  const planned = read()
+  return {
+    creates: !entry,
+    risks,
+    async apply() {
+      refuseIfUnattended(place.directory)
+      await withLock(join(folders(place.env).state, "manifests", "write.lock"), () => {
+        // Consent was given to the difference from what was there then.
+        if (read() !== planned)
+          throw new ManifestError("conflict", `${FILE} has changed meanwhile. Read it, and try again.`)
+        work()
+      })
+      catalog.invalidate()
+      catalog.current()
+      await catalog.remember()
+    },
+  }
+}
+
+function checkResource(folder: string, path: string, text: string | null): string[] {
+  if (!RESOURCE.test(path))
+    return [`files: "${path}" must be under scripts/ or reference/, named with letters, digits, _, . and -`]
+  const target = realTarget(join(folder, path))
+  if (!target.startsWith(realTarget(folder) + sep))
+    return [`files: a link takes "${path}" out of the manifest's folder`]
+  if (existsSync(target) && statSync(target).isDirectory()) return [`files: "${path}" is a folder`]
+  return Buffer.byteLength(text ?? "") > MAX_RESOURCE_BYTES
+    ? [`files: "${path}" is over ${MAX_RESOURCE_BYTES} bytes`]
+    : []
+}
+
+function takenTools({ catalog, folder }: Target, { tools }: Powers): string[] {
+  const others = catalog.current().entries.flatMap((entry) => (entry.folder === folder ? [] : entry.tools))
+  return others
+    .filter((other) => tools.some(({ id }) => id === other.id))
+    .map(({ id, manifest }) => `tools.${id}: the manifest ${manifest} has a tool of this name; choose another`)
+}
+
+/** The manifest that `text` would be, or a `ManifestError` with all that is wrong. */
+export function checkWrite(target: Target, text: string, files: Files = {}): Manifest {
+  const { manifest, errors } = parseManifest(text, target.folder)
+  const faults = [
+    ...errors,
+    ...(manifest?.source.enabled ? takenTools(target, manifest) : []),
+    ...Object.entries(files).flatMap(([path, content]) => checkResource(target.folder, path, content)),
+  ]
+  if (!manifest || faults.length > 0) throw invalid(faults)
+  return manifest
+}
+
+function writeResource(file: string, text: string | null, executable: boolean): void {
+  if (text === null) rmSync(file, { force: true })
+  else writeAtomic(file, text, 0o644)
+  if (text !== null && executable) chmodSync(file, 0o755)
+}
+
+export function planWrite(target: Target, text: string, files: Files = {}): Change {
+  const { folder, entry } = target
+  const manifest = checkWrite(target, text, files)
+  const isScript = (path: string): boolean =>
+    realTarget(join(folder, path)).startsWith(join(realTarget(folder), "scripts", sep))
+  // A command can run a file from anywhere in the folder.
+  const code = Object.entries(files).filter(
+    ([path, content]) =>
+      (isScript(path) || runsCommands(manifest)) && (readText(join(folder, path), true) ?? null) !== content,
+  )
+  const risks = [
+    ...needsConsent(entry ?? NOTHING, manifest.source.enabled ? manifest : NOTHING),
+    ...code.map(([path, content]) => (content === null ? `delete ${path}` : `write ${path}: ${content.trimEnd()}`)),
+  ]
+  return changeOf(target, risks, () => {
+    // Scripts first, so that no rule ever names one that is not there yet.
+    for (const [path, content] of Object.entries(files)) writeResource(join(folder, path), content, isScript(path))
+    writeAtomic(join(folder, FILE), text, 0o644)
+  })
+}
+
+export function planSwitch(target: Target & { entry: Entry }, enabled: boolean): Change {
+  const { folder, entry } = target
+  if (!entry.manifest) throw invalid(entry.errors)
+  const after = enabled ? entry.manifest : NOTHING
+  const taken = takenTools(target, after)
+  if (taken.length > 0) throw invalid(taken)
+  return changeOf(target, needsConsent(entry, after), () => editDocument(join(folder, FILE), ["enabled"], enabled))
+}
+
+export function planDelete(target: Target & { entry: Entry }): Change {
+  const { folder, entry } = target
+  const files = filesIn(folder)
+  const risks = [...needsConsent(entry, NOTHING), ...(files.length > 0 ? [`delete ${files.join(", ")}`] : [])]
+  return changeOf(target, risks, () => rmSync(folder, { recursive: true, force: true }))
+}

@@ -1,0 +1,36 @@
+import { createHash } from "node:crypto"
+import { join } from "node:path"
+import { isDeepStrictEqual } from "node:util"
+import { type Env, folders, openStore } from "@agent-perks/core/system"
+import { z } from "zod"
+
+const storedSchema = z.object({ manifests: z.record(z.string(), z.string()) })
+
+/** By name, the last valid text of each manifest in one root that guards something. */
+export interface LastGood {
+  texts: Map<string, string>
+  /** Keeps `texts` for later processes. */
+  save(): Promise<void>
+}
+
+export function openLastGood(root: string, env: Env, report: (message: string) => void): LastGood {
+  const store = openStore<z.output<typeof storedSchema>>({
+    file: join(folders(env).state, "manifests", `${createHash("sha256").update(root).digest("hex").slice(0, 32)}.json`),
+    version: 1,
+    empty: () => ({ manifests: {} }),
+    parse: storedSchema.parse,
+    report,
+  })
+  let saved = store.read().manifests
+  const texts = new Map(Object.entries(saved))
+  return {
+    texts,
+    async save() {
+      if (isDeepStrictEqual(saved, Object.fromEntries(texts))) return
+      await store.update((data) => {
+        saved = Object.fromEntries(texts)
+        data.manifests = saved
+      })
+    },
+  }
+}
