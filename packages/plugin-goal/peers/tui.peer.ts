@@ -1,5 +1,8 @@
 import { expect, test } from "bun:test"
-import { createSandbox, openTui } from "@agent-perks/testkit"
+import { existsSync } from "node:fs"
+import { readOutcomes } from "@agent-perks/core/outcomes"
+import { createSandbox, openTui, waitFor } from "@agent-perks/testkit"
+import { HUB } from "../../host/src/hub.fixture.ts"
 import { bash, DONE } from "../src/goal.fixture.ts"
 
 test("in the TUI, commands answer with no model call, Esc pauses, and the goal ends with proof", async () => {
@@ -25,4 +28,27 @@ test("in the TUI, commands answer with no model call, Esc pauses, and the goal e
   const screen = await tui.shows("`test -e made` passed")
   expect(screen).toContain("Scripted session")
   expect(calls()).toHaveLength(4)
+})
+
+test("through the hub, a typed message ends a wait, and quitting ends a check that is running", async () => {
+  const settings = {
+    perks: { goal: true, vibeguard: true, notifications: true },
+    notifications: { desktop: false, terminal: false, command: "cat >> ~/alerts" },
+  }
+  await using sandbox = await createSandbox({ plugins: [HUB], files: { "tfcode.json": settings, "~/alerts": "" } })
+  const tui = await openTui(sandbox)
+  sandbox.model.script("The build is running.\n[goal:wait 10m]", DONE)
+  await tui.submit('/goal Ship it --check "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"')
+  await tui.shows("The build is running")
+  await tui.submit("/goal status")
+  await tui.shows("Goal active, waiting 600 s")
+  await tui.submit("The build is through")
+  await waitFor(() => existsSync(sandbox.path("pid")))
+  await tui.shows("Running the check")
+  expect(sandbox.read("~/alerts")).toBe("")
+
+  await tui.submit("/exit")
+  await tui.shows("Pane is dead")
+  await waitFor(() => !/^[^Z\s]/.test(Bun.spawnSync(["ps", "-o", "stat=", "-p", sandbox.read("pid").trim()]).stdout))
+  expect(readOutcomes({ env: sandbox.env })).toMatchObject([{ outcome: "interrupted", turns: 2 }])
 })

@@ -1,4 +1,5 @@
 import { afterAll, describe, expect, test } from "bun:test"
+import { existsSync } from "node:fs"
 import { serve, waitFor } from "@agent-perks/testkit"
 import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
 
@@ -129,8 +130,13 @@ describe("it stops", () => {
     expect((await pursue("Work", [...script, DONE])).outcome).toBe("done")
   })
 
-  test("at the time limit while its check hangs", async () => {
-    expect((await pursue('Work --check "sleep 600" --max-minutes 0.02', [DONE])).outcome).toBe("budget")
+  test("at the time limit while its check hangs, which is then ended", async () => {
+    const check = "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"
+    const { sessionID } = await opencode.command("goal", `Work --check "${check}"`, [DONE])
+    await waitFor(() => existsSync(opencode.path("pid")))
+    await ask(sessionID, "edit --max-minutes 0.02")
+    expect((await stopped(sessionID)).outcome).toBe("budget")
+    await waitFor(() => Bun.spawnSync(["ps", "-p", opencode.read("pid").trim()]).exitCode !== 0)
   })
 })
 

@@ -31,6 +31,12 @@ describe.each(["alone", "hub"])("%s", async (way) => {
 
   const sized = (input) => fresh({ usage: { input } })
   const tools = (count) => Array.from({ length: count }, (_, index) => bash(`echo ${index}`))
+  // The limit is set once the call is under way, because a loaded machine may take any time to get there.
+  async function hang({ sessionID }) {
+    const began = (await opencode.api("GET", `/session/${sessionID}`)).time.created
+    await opencode.answer(sessionID, "goal", `edit --max-minutes ${((Date.now() - began + 500) / 60_000).toFixed(4)}`)
+    return { delayMs: 60_000 }
+  }
   test.each([
     ["--max-turns 3", [], 4, "budget", "3 continuations"],
     ["--max-tokens 1000", [sized(500), sized(500), sized(700), sized(800)], 4, "budget", "wrapped up near"],
@@ -43,7 +49,7 @@ describe.each(["alone", "hub"])("%s", async (way) => {
       "reached the limit of 1000",
     ],
     ["--max-cost 0.0009", tools(9), 3, "budget", "cost limit"],
-    ["--max-minutes 0.04", [{ delayMs: 60_000 }], 1, "budget", "time limit"],
+    ["--max-minutes 1", [hang], 1, "budget", "time limit"],
     ["--max-minutes 5", [{ error: { status: 429, headers: { "retry-after": "3600" } } }], 1, "budget", "next try"],
     [
       "--no-progress-turns 3",

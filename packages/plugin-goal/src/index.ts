@@ -12,7 +12,7 @@ import { stateSchema } from "./state.ts"
 export const Goal: Plugin = defineBuiltin({
   perk: "goal",
   async start(context) {
-    const { config, options, worktree, directory } = context
+    const { client, config, options, worktree, directory } = context
     const defaults = config.section("goal", settingsSchema, options)
     const driver = createDriver(context, {
       kind: "goal",
@@ -21,7 +21,7 @@ export const Goal: Plugin = defineBuiltin({
       system: objectiveBlock,
       keep: () => KEEP,
       reminder,
-      judge: createJudge(worktree === "/" ? directory : worktree),
+      judge: createJudge(client, worktree === "/" ? directory : worktree),
     })
     return mergeHooks(commandHooks(context, { goal: goalCommand(driver, defaults) }), driver.hooks)
   },

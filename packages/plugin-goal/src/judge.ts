@@ -1,3 +1,4 @@
+import type { Client } from "@agent-perks/core"
 import { digest, type Program, type Prompt, runCheck, type Stop, type Turn, tailOf } from "@agent-perks/core/driver"
 import { endMarker } from "@agent-perks/core/session"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, refusal } from "./prompts.ts"
@@ -56,8 +57,12 @@ async function findStall(state: State, turn: Turn, worktree: string, signal: Abo
   return turn.outputTokens < threshold ? `wrote fewer than ${threshold} tokens` : undefined
 }
 
-async function verify({ state, directory }: Goal, signal: AbortSignal): Promise<Prompt | Stop> {
+async function verify(client: Client, { state, directory }: Goal, signal: AbortSignal): Promise<Prompt | Stop> {
   if (!state.check) return { outcome: "done", reason: "The agent says so. No --check was set." }
+  // The session looks idle meanwhile.
+  client.tui
+    .showToast({ body: { title: "Goal", message: `Running the check: ${state.check}`, variant: "info" } })
+    .catch(() => {})
   const { passed, verdict, tail, report } = await runCheck(state.check, directory, signal)
   state.failure = passed ? undefined : report
   return passed
@@ -65,7 +70,7 @@ async function verify({ state, directory }: Goal, signal: AbortSignal): Promise<
     : { prompt: refusal(report), status: `Goal: not done, ${verdict}` }
 }
 
-export function createJudge(worktree: string): Program<State>["judge"] {
+export function createJudge(client: Client, worktree: string): Program<State>["judge"] {
   return async function judge(goal, turn, { signal, unsent }) {
     const { state } = goal
     const marker = readMarker(turn.reply.ownText)
@@ -75,7 +80,7 @@ export function createJudge(worktree: string): Program<State>["judge"] {
 
     const next =
       marker?.kind === "complete"
-        ? await verify(goal, signal)
+        ? await verify(client, goal, signal)
         : (unsent ?? { prompt: CONTINUE, status: "Goal: continuing" })
     // A short answer to a person is no stall.
     if ("outcome" in next || turn.author === "user") return next

@@ -88,6 +88,16 @@ describe("an edit", () => {
   })
 })
 
+test("a person's turn that begins and ends during a check is judged after it", async () => {
+  const check = "touch begun; until test -e typed; do sleep 0.05; done; test -e tried || { touch tried; false; }"
+  const { sessionID } = await opencode.command("goal", `Work --check "${check}"`, [DONE, DONE])
+  await appears("begun")
+  await opencode.prompt("Look again", undefined, { sessionID })
+  opencode.write({ typed: "" })
+  expect((await stopped(sessionID)).reason).toEndWith("passed.")
+  expect(calls(sessionID).length).toBe(2)
+})
+
 test("a verb with more words does not replace a paused goal", async () => {
   const { sessionID } = await pursue("Work --max-turns 0")
   expect(await ask(sessionID, "resume please")).toContain("/goal resume takes no text")

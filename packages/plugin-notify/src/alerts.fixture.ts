@@ -4,7 +4,12 @@ import { readOutcomes } from "@agent-perks/core/outcomes"
 import { listen, startOpenCode, waitFor } from "@agent-perks/testkit"
 
 const entry = (folder) => join(import.meta.dirname, "../..", folder, "src/index.ts")
-const PERKS = { goal: "plugin-goal", loops: "plugin-loops", notifications: "plugin-notify" }
+const PERKS = {
+  vibeguard: "plugin-vibeguard",
+  goal: "plugin-goal",
+  loops: "plugin-loops",
+  notifications: "plugin-notify",
+}
 
 /** OpenCode with some perks and Notifications, listed `alone` or through the `hub`. Alerts go to a loopback webhook. */
 export async function startAlerted(way, perks, { settings, files, ...options } = {}) {

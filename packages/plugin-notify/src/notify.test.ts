@@ -32,6 +32,14 @@ describe("in OpenCode", async () => {
     expect((await opencode.alertsOf(sessionID)).map(({ body }) => body)).toEqual(["Generation failed\nBad key"])
   })
 
+  test("so does a prompt that the host cannot run", async () => {
+    const sessionID = await opencode.newSession()
+    const body = { model: { providerID: "mock", modelID: "absent" }, parts: [{ type: "text", text: "Go" }] }
+    await opencode.api("POST", `/session/${sessionID}/prompt_async`, body)
+    await opencode.event("session.idle", { sessionID })
+    expect(await headlines(sessionID)).toEqual(["Generation failed"])
+  })
+
   test("Esc is silent", async () => {
     const sessionID = await opencode.newSession()
     await opencode.prompt("Go", [() => opencode.api("POST", `/session/${sessionID}/abort`).then(() => "late")], {

@@ -243,6 +243,7 @@ export class Drive<State> {
     if (this.#stopping) return
     const unsent = this.#pending?.waitMs ? undefined : this.#pending
     this.#pending = undefined
+    clearTimeout(this.#nextPrompt)
     const { meter, run } = this
     const { program } = this.#around
     const verdict = await program.judge(run, turn, { signal: this.signal, unsent })
