@@ -83,6 +83,15 @@ describe("requests", () => {
     expect(plugin.server.requests[0].headers.authorization).toBeUndefined()
   })
 
+  test("do not go to the old region after a login to another", async () => {
+    await using plugin = await open()
+    await plugin.logins.set("toothfairyai", login)
+    const { fetch, baseURL } = await plugin.options()
+    await plugin.logins.set("toothfairyai", { ...login, metadata: { workspaceId: "w2", region: "eu" } })
+    await expect(fetch(baseURL, post({}))).rejects.toThrow("another region")
+    expect(plugin.server.requests).toEqual([])
+  })
+
   test("keep any body as it was, apart from the workspace", async () => {
     await using plugin = await open()
     await plugin.logins.set("toothfairyai", login)

@@ -53,6 +53,17 @@ test("two processes that both find the token expired spend the refresh token onc
   expect(plugin.server.to("/oauth/token")).toHaveLength(1)
 })
 
+test.each([
+  ["logout", undefined],
+  ["new login", { type: "oauth", access: "other", refresh: "other", expires: 0 }],
+])("a %s during a refresh is not undone", async (_, login) => {
+  await using plugin = await open()
+  await plugin.loggedIn(-1)
+  plugin.issuer.beforeRefresh = () => plugin.logins.set("openai", login)
+  await ask(plugin)
+  expect(await plugin.logins.get("openai")).toEqual(login)
+})
+
 test("a token that is rejected before its time is refreshed, and the request repeated", async () => {
   await using plugin = await open()
   await plugin.loggedIn(HOUR, { access: "revoked" })

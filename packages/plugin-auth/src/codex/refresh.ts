@@ -41,6 +41,12 @@ export async function freshTokens(
     const next = lasts(tokens, EARLY_MS) ? tokens : await renew(tokens)
     if (next === tokens && !unsaved.has(onDisk)) return tokens
     unsaved.set(onDisk, next)
+    // A logout or a new login takes no lock, and must not be undone by a refresh that was under way.
+    const now = await stored()
+    if (now?.type !== "oauth" || now.refresh !== onDisk) {
+      unsaved.delete(onDisk)
+      return next
+    }
     await context.save("openai", { ...next, type: "oauth" }).then(
       () => unsaved.delete(onDisk),
       () =>

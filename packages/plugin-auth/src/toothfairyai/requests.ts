@@ -13,6 +13,9 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
     const login = await stored()
     const workspaceid = login?.type === "api" && (login.metadata?.workspaceId ?? context.env.TF_WORKSPACE_ID)
     if (!workspaceid) throw new Error("There is no ToothFairyAI login with a workspace. Log in again")
+    // The address below belongs to one region, and must not be sent the key and the prompts of another.
+    if (login.metadata?.region !== first.metadata?.region)
+      throw new Error("The ToothFairyAI login is now for another region. Restart, or load the provider again")
     if (!json) url.searchParams.set("workspaceid", workspaceid)
     return send({ "x-api-key": login.key }, { json: json && { ...json, workspaceid } })
   })
