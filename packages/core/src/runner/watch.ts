@@ -53,7 +53,7 @@ export class Watch {
     if (!this.sessionID || sessionOf(event) !== this.sessionID) return
 
     this.reply.hear(event)
-    if (call) this.error = undefined
+    if (call) this.error = call.reason === "length" ? "The reply was cut off at the model's output limit." : undefined
     if (event.type === "session.error") this.error = messageOf(event.properties.error)
     if (event.type !== "message.part.updated") return
     const { part } = event.properties
