@@ -167,6 +167,20 @@ describe.each(Object.entries(hosts))("in the real OpenCode, %s", (_, opencode) =
     for (const value of [secret, token, spoken]) expect(everything(opencode)).not.toContain(value)
   })
 
+  test("a value with dollar signs is not left to the edit tool's replaceAll, which would change it", async () => {
+    const secret = `${password()}$$x$&`
+    opencode.write({ "slots.txt": "A B B" })
+    const edit =
+      (oldString, replaceAll) =>
+      ({ messages }) => ({
+        tool: "edit",
+        args: { filePath: "slots.txt", oldString, newString: placeholdersIn(messages[0].text)[0], replaceAll },
+      })
+    const turn = await opencode.prompt(`password: "${secret}"`, [edit("B", true), edit("A", false), "done"])
+    expect(turn.requests[1].last).toContain("Edit each place by itself")
+    expect(opencode.read("slots.txt")).toBe(`${secret} B B`)
+  })
+
   test("an unknown placeholder reaches no file", async () => {
     const turn = await opencode.prompt("Write", [
       { tool: "write", args: { filePath: "x.txt", content: "__VG_EMAIL_0123456789ab__" } },

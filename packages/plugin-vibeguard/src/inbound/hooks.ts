@@ -5,6 +5,7 @@ import type { Family } from "../mapping/sessions.ts"
 import { rewriteData } from "../outbound/data.ts"
 import type { Heard } from "../outbound/messages.ts"
 import { isAllowedHost, isWrittenIn, outwardSecret } from "./destinations.ts"
+import { replacementFault } from "./edit.ts"
 import { type Reading, readPlaceholders, restore } from "./restore.ts"
 import { quotingFault } from "./shell.ts"
 
@@ -63,6 +64,14 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
     debug(`${family.rootID}: restored ${uses.length} values into ${where}`)
   }
 
+  /** Why a value would not come through this tool as it is. */
+  function damage(tool: string, { command, newString, replaceAll }: JsonObject, family: Family): string | undefined {
+    if (tool === "bash" && typeof command === "string") return quotingFault(command, read(command, family).uses)
+    if (tool === "edit" && replaceAll && typeof newString === "string")
+      return replacementFault(newString, read(newString, family).uses)
+    return undefined
+  }
+
   async function mayFetch(url: unknown, family: Family): Promise<boolean> {
     if (typeof url !== "string") return false
     if (isAllowedHost(url, settings.restore_hosts)) return true
@@ -89,8 +98,7 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
         throw stop(
           `${secret} stands for a credential, and the user neither wrote this URL nor listed its host in VibeGuard's restore_hosts. Leave it out, or ask the user.`,
         )
-      const { command } = args
-      const fault = tool === "bash" && typeof command === "string" && quotingFault(command, read(command, family).uses)
+      const fault = damage(tool, args, family)
       if (fault) throw stop(fault)
 
       await release(restored, family, tool)
