@@ -44,9 +44,11 @@ const LINKS: readonly (readonly [How, RegExp])[] = [
   [
     "prose",
     sticky(
-      String.raw`(?:(?: (?:is|was) [a-z]{1,16})? (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?: (?:is|was|to)(?: now| set to| still)?:?|:) ${GAP}`,
+      String.raw`(?:(?: (?:is|was) [a-z]{1,16})? (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?:(?: is| was| to|'s)(?: now| set to| still)?:?|:) ${GAP}`,
     ),
   ],
+  // The next item in a YAML list of arguments
+  ["prose", sticky(`(?<=- --[\\w-]{1,48})${NEXT_LINE}- `)],
   // A table's next cell, an arrow, or the flag that takes a named secret's value
   ["prose", sticky(`\\x60?${GAP}(?:[|│→]|->|-(?= )|--(?:body|value|secret-string)=?|-b )${GAP}`)],
   ["space", sticky(`[ \\t]${GAP}`)],
@@ -214,8 +216,9 @@ const MAY_LINK = sticky(
 
 /** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */
 export const assignments: Rule = {
-  cues: NAME_CUES.split(" "),
-  look(text, at, found) {
+  cues: [...NAME_CUES.split(" "), " pw"],
+  look(text, cue, found) {
+    const at = text[cue] === " " ? cue + 1 : cue
     const end = endAt(NAME_REST, text, at)
     if (endAt(MAY_LINK, text, end) < 0) return end
     const start = nameStart(text, at)

@@ -43,7 +43,7 @@ function classify(name: string): Sort | undefined {
     return last.length <= 4 && HARMLESS.test(previous) ? "token" : "password"
   }
   if (/secrets?$|^mnemonic$/.test(last) || (/^keys?$/.test(last) && previous === "secret")) return "secret"
-  if (/token$/.test(last)) return HARMLESS.test(previous) && previous !== "test" ? undefined : "token"
+  if (/token$|^authtok$/.test(last)) return HARMLESS.test(previous) && previous !== "test" ? undefined : "token"
   if (/^keys?$/.test(last)) {
     if (SECRET_KEY.test(previous)) return "token"
     return HARMLESS.test(previous) && previous !== "storage" ? undefined : "maybe"

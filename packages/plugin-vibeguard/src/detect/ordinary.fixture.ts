@@ -117,6 +117,8 @@ export const ORDINARY: string[] = [
   '["username", "password", "email2"]',
   "/etc/passwd:root:x:0:0",
   "credentials: aws-prod-2",
+  'token: "%s:%d:%s:%X:%d"',
+  'addAction(menu, "file", "save-as2")',
   "t.pass('message2')",
   "the name to pass to `shm_open(2)`",
   "docker run -u node -p 8080:80 app",

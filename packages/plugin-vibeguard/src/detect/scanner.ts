@@ -42,7 +42,7 @@ const bytes = Buffer.alloc(BLOCK)
 const hits = new Int32Array(2 * BLOCK)
 
 /** Fills `hits` from `bytes` and returns its length. Reading bytes four at a time takes half as long as reading a string. */
-function sweep(length: number, before: number, gate: Uint16Array): number {
+function sweep(length: number, before: number, gate: Uint8Array): number {
   let count = 0
   let fourth = before
   for (let index = 0; index < length; index += 4) {
@@ -68,7 +68,9 @@ function note(count: number, index: number, window: number): number {
 /** One pass over the text for any number of rules: each runs only where one of its cues appears. */
 export function createScanner(rules: readonly Rule[]): Scanner {
   /** For the last three characters, the number of a list of alarms. The first list is empty. */
-  const gate = new Uint16Array(GATE_MASK + 1)
+  const listOf = new Uint16Array(GATE_MASK + 1)
+  /** Whether that list has any. The sweep reads this at every character, and at half the size more of it stays cached. */
+  const gate = new Uint8Array(GATE_MASK + 1)
   const lists: Alarm[][] = [[]]
   for (const [slot, rule] of rules.entries()) {
     for (const cue of rule.cues) {
@@ -76,8 +78,9 @@ export function createScanner(rules: readonly Rule[]): Scanner {
       const alarm = { rule, slot, length: cue.length, bits, mask: (1 << (6 * Math.min(5, cue.length))) - 1 }
       // A cue of under three characters may follow anything.
       for (let key = bits & GATE_MASK; key <= GATE_MASK; key += alarm.mask + 1) {
-        gate[key] ||= lists.push([]) - 1
-        lists[gate[key] as number]?.push(alarm)
+        gate[key] = 1
+        listOf[key] ||= lists.push([]) - 1
+        lists[listOf[key] as number]?.push(alarm)
       }
     }
   }
@@ -86,7 +89,7 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   function wake(text: string, from: number, count: number, found: Span[]): void {
     for (let hit = 0; hit < count; hit += 2) {
       const window = hits[hit + 1] as number
-      const alarms = lists[gate[window & GATE_MASK] as number] as Alarm[]
+      const alarms = lists[listOf[window & GATE_MASK] as number] as Alarm[]
       for (let index = 0; index < alarms.length; index++) {
         const alarm = alarms[index] as Alarm
         if ((window & alarm.mask) !== alarm.bits) continue

@@ -131,6 +131,16 @@ export const SURROUNDING_RULES: readonly Rule[] = [
   captured("TOKEN", ["://"], /:\/\/([\w-]{20,200}):?(?:x-oauth-basic)?@/y, undefined, looksRandom),
   goDsn,
   captured(
+    "TOKEN",
+    ["authoriza"],
+    /authorization["']?: ?["']?[\w-]{2,24} ([\w.~+/-]{16,}=*)/iy,
+    undefined,
+    looksRandom,
+  ),
+  // Blockchain gateways take the key as the last part of the path.
+  captured("API_KEY", ["/v0/"], /\/v\d\/([\w-]{24,64})/y, /(?:infura\.io|alchemy(?:api)?\.\w+)(?:\/ws)?$/, looksRandom),
+  captured("PASSWORD", [" -k "], flag(" -k "), /\bopenssl\b[^|;&]*$/),
+  captured(
     "WEBHOOK_SECRET",
     ["slack.com/"],
     /slack\.com\/(?:services|workflows|triggers)\/([\w/]{20,200})/y,
@@ -170,7 +180,10 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     undefined,
     looksRandom,
   ),
-  likely(["nect(", "ction(", "pdo("], /\w+\([^\n,()]{1,300}, ?["'][\w.@-]{1,80}["'], ?["']([^"'\s]{1,200})["']/y),
+  likely(
+    ["connect(", "connection(", "pdo("],
+    /(?:[cC]onnect(?:ion)?|PDO)\([^\n,()]{1,300}, ?["'][\w.@-]{1,80}["'], ?["']([^"'\s]{1,200})["']/y,
+  ),
   likely(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
   likely(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
   likely([" -p ", " /p "], flag(" [-/]p (?![A-Za-z]+=)"), /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/),
@@ -187,8 +200,8 @@ export const SURROUNDING_RULES: readonly Rule[] = [
   captured("PASSWORD", [" password "], / password (\S{1,200})/y, /\blogin \S+$/),
   captured(
     "PASSWORD",
-    ["auth(", "auth=(", "credential(", "credentials(", "login("],
-    /(?:auth=?|credentials?|login)\(["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["']\)/iy,
+    ["auth(", "auth=(", "credential(", "credentials(", "login(", "basic("],
+    /(?:auth=?|credentials?|login|basic)\(["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["']\)/iy,
   ),
   captured(
     "PASSWORD",
@@ -210,7 +223,7 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     /jwt\.\w+\((?:\{[^{}\n]{0,200}\}|[\w.]{1,60}), ?["']([^"'\n]{6,200})["']/y,
   ),
   captured("SECRET", ["createhmac("], /createHmac\(["']\w+["'], ?["']([^"'\n]{8,200})["']/y),
-  captured("PASSWORD", ["secures"], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
+  captured("PASSWORD", ["secur"], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
   captured("PASSWORD", ["auth-pass "], /auth-pass \S{1,64} (\S{1,200})/y),
   captured("PASSWORD", ["htpasswd "], /htpasswd -\w*b\w* (?:\S*[./]\S* )?\w{1,64} ([^\s"']{1,200})/y),
   captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, looksRandom),

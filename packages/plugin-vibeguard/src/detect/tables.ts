@@ -12,7 +12,7 @@ const REST_OF_WORD = /[a-z]{0,7}/iy
 
 /** The column under a heading that promises secrets, in a CSV file or a database client's table. */
 export const tables: Rule = {
-  cues: ["passw", "secret", "token", "_key", " key"],
+  cues: ["passw", "secr", "token", "_key", " key"],
   look(text, at, found) {
     let end = endAt(REST_OF_HEADER, text, endAt(REST_OF_WORD, text, at + 1))
     if (end < 0) return

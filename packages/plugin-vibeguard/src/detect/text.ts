@@ -73,7 +73,7 @@ export function isScrambled(text: string): boolean {
 const NAME = String.raw`[\w.:-]*(?:[a-z_]{3}|[A-Z_]{3})[\w.:-]*`
 /** A space, a name in brackets as in a template, or a piece of a regex. */
 const WRITTEN = new RegExp(
-  String.raw`\s|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
+  String.raw`\s|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|%[sd]\W%[sd]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
 )
 
 /** A generator's mix of letters, digits and signs. By chance it holds pieces of code, templates and regexes. */
