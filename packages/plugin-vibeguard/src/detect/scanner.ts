@@ -20,6 +20,8 @@ interface Alarm {
 
 /** A window holds the classes of the last five characters, and its last three index the gate. */
 const GATE_MASK = (1 << 18) - 1
+/** The class of the character before those three, folded to one of the eight bits of a gate's entry. */
+const fourthLast = (window: number): number => (window >> 18) & 7
 const BLOCK = 4096
 
 /** Six bits for a character, by its low byte. Scripts beyond Latin-1 share classes with it, which only wakes a rule in vain. */
@@ -50,26 +52,27 @@ function sweep(length: number, before: number, gate: Uint8Array): number {
     const second = (first << 6) | (CLASSES[bytes[index + 1] as number] as number)
     const third = (second << 6) | (CLASSES[bytes[index + 2] as number] as number)
     fourth = (third << 6) | (CLASSES[bytes[index + 3] as number] as number)
-    if (gate[first & GATE_MASK] !== 0) count = note(count, index, first)
-    if (gate[second & GATE_MASK] !== 0) count = note(count, index + 1, second)
-    if (gate[third & GATE_MASK] !== 0) count = note(count, index + 2, third)
-    if (gate[fourth & GATE_MASK] !== 0) count = note(count, index + 3, fourth)
+    if (gate[first & GATE_MASK] !== 0) count = note(count, index, first, gate)
+    if (gate[second & GATE_MASK] !== 0) count = note(count, index + 1, second, gate)
+    if (gate[third & GATE_MASK] !== 0) count = note(count, index + 2, third, gate)
+    if (gate[fourth & GATE_MASK] !== 0) count = note(count, index + 3, fourth, gate)
   }
   while (count > 0 && (hits[count - 2] as number) >= length) count -= 2
   return count
 }
 
-function note(count: number, index: number, window: number): number {
+/** Most cues are longer than three characters, so the one before those rules out most hits. */
+function note(count: number, index: number, window: number, gate: Uint8Array): number {
   hits[count] = index
   hits[count + 1] = window
-  return count + 2
+  return count + 2 * (((gate[window & GATE_MASK] as number) >> fourthLast(window)) & 1)
 }
 
 /** One pass over the text for any number of rules: each runs only where one of its cues appears. */
 export function createScanner(rules: readonly Rule[]): Scanner {
   /** For the last three characters, the number of a list of alarms. The first list is empty. */
   const listOf = new Uint16Array(GATE_MASK + 1)
-  /** Whether that list has any. The sweep reads this at every character, and at half the size more of it stays cached. */
+  /** Which characters may come before them. The sweep reads this at every character, so it is kept small. */
   const gate = new Uint8Array(GATE_MASK + 1)
   const lists: Alarm[][] = [[]]
   for (const [slot, rule] of rules.entries()) {
@@ -78,7 +81,7 @@ export function createScanner(rules: readonly Rule[]): Scanner {
       const alarm = { rule, slot, length: cue.length, bits, mask: (1 << (6 * Math.min(5, cue.length))) - 1 }
       // A cue of under three characters may follow anything.
       for (let key = bits & GATE_MASK; key <= GATE_MASK; key += alarm.mask + 1) {
-        gate[key] = 1
+        gate[key] = (gate[key] as number) | (cue.length > 3 ? 1 << fourthLast(bits) : 255)
         listOf[key] ||= lists.push([]) - 1
         lists[listOf[key] as number]?.push(alarm)
       }
