@@ -101,10 +101,27 @@ test("a goal runs to its proof, a session can be reused, and the daily cap holds
   expect(tomorrow.reason).toContain("tfcode.json")
 })
 
-test("a run that hangs is timed out", async () => {
-  const id = await addJob(sandbox, { timeout: 0.5 })
-  expect(await run(id, { delayMs: 60_000 })).toMatchObject({ outcome: "timed-out" })
+test("the timeout kills the whole process tree", async () => {
+  const id = await addJob(sandbox, { timeout: 25 })
+  expect(await run(id, HANG)).toMatchObject({ outcome: "timed-out" })
+  await waitFor(treeIsGone)
   expect(readJob(id).state).toMatchObject({ failures: 1 })
+})
+
+test.each([
+  ["nothing is listed", []],
+  ["the hub is listed", [new URL("../../host/src/index.ts", import.meta.url).href]],
+])("a loop runs, and VibeGuard masks a gate's output, where %s", async (_, plugin) => {
+  const loops = { definitions: { one: { steps: [{ name: "a", prompt: "A" }] } } }
+  const perks = { vibeguard: true, loops: true, scheduler: true }
+  const secret = `ghp_${"aB3dE6gH9jK2".repeat(3)}`
+  sandbox.write({ "tfcode.json": { perks, loops }, "opencode.json": { plugin }, found: `token ${secret}` })
+  const id = await addJob(sandbox, { prompt: `/loop one Look, ${plugin.length}`, gate: { command: "cat found" } })
+  const ending = await run(id, { tool: "loop_done" }, "Report")
+  sandbox.write({ "tfcode.json": {}, "opencode.json": {} })
+  expect(ending).toMatchObject({ outcome: "done", masked: true })
+  expect(sandbox.model.requests[0].raw).toContain("token __VG_")
+  expect(JSON.stringify(sandbox.model.requests)).not.toContain(secret)
 })
 
 test("removing a job ends its run", async () => {

@@ -52,8 +52,6 @@ test("generated expressions agree with systemd-analyze calendar, and our timer e
   let compared = 0
   fc.assert(
     fc.property(expressions, zones, instants, (cron, timezone, from) => {
-      // systemd 252 can loop on a calendar in a zone whose clocks move by half an hour.
-      fc.pre(timezone !== "Australia/Lord_Howe")
       const theirs = elapses(calendarOf(cron, timezone), from, 4)
       // Deliberate: a date that never comes is an error, where systemd accepts it and never fires.
       if (theirs.length === 0) return void expect(() => parseSchedule({ cron, timezone })).toThrow("never comes")

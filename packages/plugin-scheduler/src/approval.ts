@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util"
 import { parseCommand } from "@agent-perks/core/session"
 import type { Definition } from "./manage.ts"
+import { DEFAULT_POLICY, type Settings } from "./settings.ts"
 
 /** One prompt holds 1,500 characters. */
 const PROMPT_CHARACTERS = 1200
@@ -10,10 +11,14 @@ const hasCheck = (prompt = ""): boolean => Boolean(parseCommand(prompt)) && /[-â
 
 /**
  * What a person has to approve before a model's job is stored, as the texts of one or more prompts: a routine's checklist,
- * and all that would later run or be read outside the host's own permissions. What has not changed is not asked again.
+ * a higher spending cap, and all that would later run or be read outside the host's own permissions.
+ * What has not changed is not asked again.
  */
-export function approvalsFor(next: Definition, old?: Definition, confirm = false): string[] {
+export function approvalsFor(next: Definition, settings: Settings, old?: Definition, confirm = false): string[] {
   const { gate, prompt, checklist } = next
+  const cap = next.policy.max_daily_cost
+  const allowed = { ...DEFAULT_POLICY, ...(old?.policy ?? settings.policy) }.max_daily_cost
+  const variables = next.env.filter((name) => !old?.env.includes(name) && !settings.env.includes(name))
   const isNew = (pick: (definition: Definition) => unknown): boolean =>
     !old || !isDeepStrictEqual(pick(next), pick(old))
   const lines = [
@@ -25,7 +30,8 @@ export function approvalsFor(next: Definition, old?: Definition, confirm = false
     gate.command && isNew((job) => job.gate.command) && `run in a shell: ${gate.command}`,
     gate.output_of && isNew((job) => job.gate.output_of) && `run in a shell: ${gate.output_of}`,
     gate.checklist_file && isNew((job) => job.gate.checklist_file) && `follow the file: ${gate.checklist_file}`,
-    ...next.env.filter((name) => !old?.env.includes(name)).map((name) => `keep $${name} in a private file`),
+    ...variables.map((name) => `keep $${name} in a private file`),
+    allowed !== null && (cap === null ? "spend with no daily cap" : cap > allowed && `spend up to $${cap} a day`),
   ].filter((line): line is string => Boolean(line))
   if (confirm && lines.length === 0) lines.push("wake the agent")
 

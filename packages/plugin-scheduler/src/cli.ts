@@ -21,6 +21,9 @@ Examples:
 /** An id works from any folder, and a name within its project. */
 const find = (reference: string): string => (locateJob(reference) ? reference : findInProject(process.cwd(), reference))
 
+/** A job whose file was deleted still has a log, and may have a timer. */
+const findEvenIfGone = (reference: string): string => (leftLog(reference) ? reference : find(reference))
+
 async function openProject(directory = process.cwd()): Promise<Project & { off: boolean }> {
   refuseUnattended(directory)
   const config = await loadConfig({ directory })
@@ -40,13 +43,13 @@ async function update(reference: string, flags: Flags): Promise<void> {
 }
 
 async function remove(reference: string, { json }: Flags): Promise<void> {
-  const id = find(reference)
+  const id = findEvenIfGone(reference)
   await deleteJob(await openProject(), id)
   print({ id, deleted: true }, json, () => `Job ${id} is removed. Its log stays: perks scheduler logs ${id}`)
 }
 
 async function logs(reference: string, { lines, json }: { lines: number; json?: boolean }): Promise<void> {
-  const id = leftLog(reference) ? reference : find(reference)
+  const id = findEvenIfGone(reference)
   const text = lines >= 1 ? await readLog(id, lines) : ""
   print({ id, lines: text ? text.split("\n") : [] }, json, () => text)
 }

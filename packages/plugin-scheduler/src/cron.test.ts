@@ -98,9 +98,8 @@ test("agrees with Bun.cron.parse, and is woken for every slot", () => {
       const ours = schedule.next(from)
       expect(schedule.wakeMinutes).toContain(new Date(ours).getUTCMinutes())
       const first = Math.min(ours, theirs)
-      // Deliberate: in the hour after a change of clocks, the slots are the same from wherever one asks. Bun drops a
-      // left-out time once the change has passed, and repeats a time when asked from inside the repeated hour.
-      if (offsetAt(timezone, first) !== offsetAt(timezone, first - DAY / 24)) return
+      // Deliberate: asked just after clocks go forward, Bun drops the time that was left out, and we still run it.
+      if (offsetAt(timezone, first) > offsetAt(timezone, first - DAY / 24) && ours < theirs) return
       expect(ours).toBe(theirs)
     }),
     { seed: 5, numRuns: 1500 },

@@ -1,6 +1,7 @@
 import type { Plugin } from "@agent-perks/core"
 import { createConsent, defineBuiltin, isUnattended } from "@agent-perks/core/session"
 import { refreshLauncher } from "./launcher.ts"
+import { protectJobs } from "./protect.ts"
 import { settingsSchema } from "./settings.ts"
 import { schedulerTools } from "./tools.ts"
 
@@ -11,6 +12,10 @@ export const Scheduler: Plugin = defineBuiltin({
     const settings = config.section("scheduler", settingsSchema, options)
     const consent = createConsent(context)
     if (!isUnattended(directory)) refreshLauncher()
-    return { ...consent.hooks, tool: schedulerTools({ directory, settings }, consent) }
+    return {
+      ...consent.hooks,
+      tool: schedulerTools({ directory, settings }, consent),
+      "tool.execute.before": async ({ tool }, { args }) => protectJobs(tool, args, directory),
+    }
   },
 })

@@ -17,8 +17,10 @@ function script(runtimes: string[], bins: string[], path: string[]): string {
 # Starts perks-scheduler for the system's timers. It is rewritten whenever Perks finds that it has moved.
 # ${JSON.stringify({ version: 1, runtimes, bins, path })}
 umask_before=$(umask); umask 077
-export XDG_STATE_HOME=${shellWord(dirname(folders().state))} PATH=${shellWord(path.join(delimiter))}
+export XDG_STATE_HOME=${shellWord(dirname(folders().state))} XDG_CONFIG_HOME=${shellWord(dirname(folders().config))}
+export PATH=${shellWord(path.join(delimiter))}
 cd ${shellWord(inScheduler())} || exit 1
+[ -d logs ] || mkdir logs
 [ "$1" = tick ] && exec 2>>"logs/$2.log"
 umask "$umask_before"
 start() {
@@ -29,7 +31,7 @@ start() {
 for runtime in ${runtimes.map(shellWord).join(" ")}; do start "$@"; done
 for name in bun opencode tfcode; do
   runtime=$(command -v "$name")
-  # A wrapper script may pass BUN_BE_BUN on, or not.
+  # Not every program of that name has a Bun inside.
   BUN_BE_BUN=1 "$runtime" --revision >/dev/null 2>&1 && start "$@"
 done
 command -v perks-scheduler >/dev/null && exec perks-scheduler "$@"

@@ -80,6 +80,11 @@ test("a routine is confirmed first, can be tested past its gate, and a new gate 
   expect((await call("update_job", { id, timeout: 60, gate: { command: null } })).gate).toEqual({})
 })
 
+test("the agent's file tools cannot write a job", async () => {
+  const filePath = host.path("~/.local/state/tfcode/scheduler/scopes/00000000/0123456789.json")
+  expect((await call("write", { filePath, content: "{}" })).error).toContain("belongs to the scheduler")
+})
+
 test("a check that the model wrote needs consent", async () => {
   const { asked, error } = await answering("reject", "schedule_job", {
     cron: CRON,
@@ -88,10 +93,14 @@ test("a check that the model wrote needs consent", async () => {
   expect([asked, error]).toEqual([expect.stringContaining('--check "make"'), expect.stringContaining("refused")])
 })
 
-test("other spellings of a check need it too, and a long checklist is confirmed in parts", () => {
-  const asks = (changes) => approvalsFor(define(settingsSchema.parse({}), { cron: CRON, ...changes }))
+test("so do other spellings of a check and a higher cap, and a long checklist is confirmed in parts", () => {
+  const settings = settingsSchema.parse({})
+  const asks = (changes) => approvalsFor(define(settings, { cron: CRON, ...changes }), settings)
   for (const prompt of ["/goal x —check=make", " /goal x\n-check make"]) expect(asks({ prompt })).toHaveLength(1)
   expect(asks({ prompt: "Run prettier --check" })).toEqual([])
+  expect([1, 50, null].map((max_daily_cost) => asks({ prompt: "x", policy: { max_daily_cost } }).length)).toEqual([
+    0, 1, 1,
+  ])
   expect(asks({ checklist: Array(4).fill("x".repeat(500)) })).toHaveLength(2)
 })
 

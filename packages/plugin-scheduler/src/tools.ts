@@ -47,9 +47,7 @@ export function schedulerTools(project: Project, consent: Consent): Record<strin
   async function create(changes: Changes, context: ToolContext, confirm = false): Promise<string> {
     const { define, createJob } = await attended(context)
     const definition = define(settings, changes)
-    // The variables that the user's settings name need no approval.
-    const asked = { ...definition, env: definition.env.filter((variable) => !settings.env.includes(variable)) }
-    for (const what of approvalsFor(asked, undefined, confirm)) await consent.ask(context, what)
+    for (const what of approvalsFor(definition, settings, undefined, confirm)) await consent.ask(context, what)
     return json(await createJob(project, definition))
   }
 
@@ -112,7 +110,7 @@ export function schedulerTools(project: Project, consent: Consent): Record<strin
       async execute({ id: reference, ...changes }, context) {
         const { define, updateJob } = await attended(context)
         const old = readJob(find(reference))
-        for (const what of approvalsFor(define(settings, changes, old), old)) await consent.ask(context, what)
+        for (const what of approvalsFor(define(settings, changes, old), settings, old)) await consent.ask(context, what)
         return json(await updateJob(project, old.id, changes))
       },
     }),

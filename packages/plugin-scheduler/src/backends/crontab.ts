@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process"
-import { readdirSync, readFileSync } from "node:fs"
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
+import { setTimeout as sleep } from "node:timers/promises"
 import { withLock } from "@agent-perks/core/system"
 import { shellWord } from "../launcher.ts"
 import { inScheduler } from "../paths.ts"
@@ -29,11 +30,18 @@ function crontabProgram(argument: "-l" | "-", table = ""): string {
 }
 
 function replaceLine(id: string, line?: string): Promise<void> {
-  return withLock(inScheduler("crontab.lock"), () => {
+  return withLock(inScheduler("crontab.lock"), async () => {
+    // cron tells a changed table by its time in whole seconds, and could miss a second edit within the same one.
+    const stamp = inScheduler("crontab.edited")
+    const edited = statSync(stamp, { throwIfNoEntry: false })?.mtimeMs ?? 0
+    const wait = (Math.floor(edited / 1000) + 1) * 1000 + 20 - Date.now()
+    if (wait > 0) await sleep(Math.min(wait, 1020))
     const before = crontabProgram("-l")
     const others = (before.match(/[^\n]*\n|[^\n]+/g) ?? []).filter((old) => !isOwn(old, id)).join("")
     const after = line ? `${others.replace(/[^\n]$/, "$&\n")}${Buffer.from(line).toString("latin1")}\n` : others
-    if (after !== before) crontabProgram("-", after)
+    if (after === before) return
+    crontabProgram("-", after)
+    writeFileSync(stamp, "")
   })
 }
 

@@ -7,6 +7,7 @@ import type { Job } from "../job.ts"
 import { tailLog, writeLog } from "../log.ts"
 import { workFile } from "../paths.ts"
 import { changeJob, eraseJob, locateJob, NoSuchJob, readJob } from "../store.ts"
+import { MINUTE } from "../zone.ts"
 import { claimSlots, isDue, takeRunLock } from "./claim.ts"
 import { openCursor } from "./gate.ts"
 import { countFailures, type Ending, type Entered, enter, spentToday, succeeded } from "./ledger.ts"
@@ -77,7 +78,8 @@ async function conclude(job: Job, worked: Worked, trigger: Trigger, now: number)
   }
   // systemd and launchd do not wake a job that is running, and its next tick would take these slots for missed ones.
   const entered: Entered[] = []
-  if (worked.durationMs !== undefined && !isDue(job, began)) claimSlots(job, now, true, entered)
+  const lasted = worked.durationMs !== undefined || now - began > MINUTE
+  if (lasted && !isDue(job, began)) claimSlots(job, now, true, entered)
   entered.push(...enter(job, worked))
   if (trigger === "test") return []
 
