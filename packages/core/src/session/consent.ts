@@ -8,6 +8,8 @@ import { answerPermission, CONSENT_PREFIX, oneShotRun } from "./permission.ts"
 
 /** Longer than this, a prompt would not fit on the screen, and a person would approve what they cannot see. */
 const MAX_LENGTH = 1500
+/** The TUI cuts a prompt after nine lines, with no sign of it, until it is made full-screen. */
+const UNCUT_LENGTH = 550
 
 export class ConsentError extends Error {
   readonly code: "unattended" | "no-prompt" | "refused" | "too-long"
@@ -106,7 +108,8 @@ export function createConsent({ directory, client }: { directory: string; client
       const refusal = (code: ConsentError["code"], why: string): ConsentError => new ConsentError(code, what, why)
       if (isUnattended(directory, context.sessionID) || oneShotRun())
         throw refusal("unattended", "nobody can be asked in this run. Do not retry; say what is needed.")
-      const permission = CONSENT_PREFIX + visible(what)
+      const shown = visible(what)
+      const permission = CONSENT_PREFIX + (shown.length > UNCUT_LENGTH ? "(long: ctrl+f shows it all) " : "") + shown
       if (permission.length > MAX_LENGTH)
         throw refusal("too-long", `it is too long to show (over ${MAX_LENGTH} characters). Ask for less at once.`)
 

@@ -59,6 +59,9 @@ function settingsFiles({ directory, worktree, env }: Place): { ours: string[]; s
 export function protectSettings(place: Place, tool: string, args: unknown): void {
   for (const file of editedFiles(tool, args, place.directory)) {
     const target = comparable(file)
+    const anyName = place.env.OPENCODE_CONFIG || place.env.OPENCODE_VIBEGUARD_CONFIG
+    // Most edits are of source files, and need not pay for the search.
+    if (!anyName && ![file, target].some((path) => /\.jsonc?$/i.test(path))) continue
     const { ours, shared } = settingsFiles(place)
     // A file that exists may be reached through a link of any name. One that does not is known by its own.
     const among = (files: string[]): boolean =>
