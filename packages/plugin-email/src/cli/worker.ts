@@ -1,0 +1,39 @@
+import { plain } from "@agent-perks/core/cli"
+import { isUnattended } from "@agent-perks/core/session"
+import { drain, type Report } from "../send/worker.ts"
+import { settingsHere } from "./settings-here.ts"
+
+function describe({ status, id, to, reason, seconds }: Report): string {
+  const words = [status, id, to && `to ${to}`, seconds && `(next try in ${seconds} s)`].filter(Boolean).join(" ")
+  return plain(reason ? `${words}: ${reason}` : words).replaceAll("\n", " ")
+}
+
+export async function worker(flags: { once?: boolean; concurrency: number; json?: boolean }): Promise<void> {
+  if (isUnattended(process.cwd())) throw new Error("An unattended run cannot start the email worker.")
+  const { config, settings } = await settingsHere()
+  const perk = config.perks.get("email")
+  if (perk?.on === false) throw new Error(`Email is switched off in ${perk.layer.source}.`)
+  const { sqs, smtp, from } = settings
+  if (!sqs || !smtp || !from) {
+    const missing = [!sqs && "email.sqs.queueUrl", !smtp && "email.smtp", !from && "email.from"].filter(Boolean)
+    throw new Error(`The worker needs ${missing.join(" and ")} in tfcode.json.`)
+  }
+
+  const queue = (await import("../send/queue.ts")).openQueue(settings, sqs.queueUrl)
+  const mailer = (await import("../send/smtp.ts")).openMailer(settings, smtp)
+  // Wrong settings stop the worker here, before they use up any message's tries.
+  await Promise.all([queue.inspect(), mailer.verify()])
+
+  const stopping = new AbortController()
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort())
+  if (!flags.json) process.stdout.write(`Sending from ${sqs.queueUrl} through ${mailer.server}\n`)
+  await drain({
+    ...{ queue, mailer, once: flags.once, concurrency: flags.concurrency, signal: stopping.signal },
+    report(report) {
+      const [time, failed] = [new Date().toISOString(), report.status !== "sent"]
+      if (failed && flags.once) process.exitCode = 1
+      if (flags.json) process.stdout.write(`${JSON.stringify({ time, ...report })}\n`)
+      else process[failed ? "stderr" : "stdout"].write(`${time} ${describe(report)}\n`)
+    },
+  })
+}

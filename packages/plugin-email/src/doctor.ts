@@ -1,0 +1,35 @@
+import type { Checks, Finding } from "@agent-perks/core/config"
+import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"
+import { type Settings, settingsSchema } from "./settings.ts"
+
+async function checkQueue(settings: Settings, url: string): Promise<Finding[]> {
+  const { waiting, hasDeadLetters } = await (await import("./send/queue.ts")).openQueue(settings, url).inspect()
+  const reached: Finding = { level: "ok", message: `The email queue holds about ${waiting} messages` }
+  if (hasDeadLetters) return [reached]
+  const message = "The email queue has no dead-letter queue, so an undeliverable email is retried until it expires"
+  return [reached, { level: "warning", message, fix: "Give the queue a redrive policy." }]
+}
+
+async function checkServer(settings: Settings, url: string): Promise<Finding[]> {
+  const mailer = (await import("./send/smtp.ts")).openMailer(settings, url)
+  await mailer.verify()
+  return [{ level: "ok", message: `The mail server ${mailer.server} accepts our connection` }]
+}
+
+function attempt(check: Promise<Finding[]>, key: string): Promise<Finding[]> {
+  return withDeadline(check, 10_000, `The server in ${key} does not answer`).catch((error) => [
+    { level: "error", message: messageOf(error), fix: `Check ${key} and its credentials.` },
+  ])
+}
+
+export const checks: Checks = async (config, options) => {
+  const settings = config.section("email", settingsSchema, options)
+  if (!outletOf(settings))
+    return [{ level: "warning", message: `No email can be sent. ${whatIsMissing(settings)}`, fix: SETUP }]
+  const findings = await Promise.all([
+    settings.sqs ? attempt(checkQueue(settings, settings.sqs.queueUrl), "email.sqs") : [],
+    settings.smtp ? attempt(checkServer(settings, settings.smtp), "email.smtp") : [],
+  ])
+  return findings.flat()
+}

@@ -1,0 +1,46 @@
+import type { Readable } from "node:stream"
+import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { S3 } from "@aws-sdk/client-s3"
+import { type Email, Undeliverable } from "../message.ts"
+import type { Settings } from "../settings.ts"
+import { clientOptions } from "./aws.ts"
+
+const DOWNLOAD_MS = 300_000
+
+export interface File {
+  filename: string
+  content: Buffer
+}
+
+/** Downloads an email's files, and stops reading as soon as they pass the limit. */
+export async function fetchAttachments(settings: Settings, attachments: Email["attachments"]): Promise<File[]> {
+  const options = clientOptions(settings, "s3")
+  const s3 = new S3({ ...options, forcePathStyle: Boolean(options.endpoint), followRegionRedirects: true })
+  const limit = settings.maxAttachmentBytes
+  let total = 0
+
+  async function download(Bucket: string, Key: string): Promise<Buffer> {
+    const chunks: Buffer[] = []
+    for await (const chunk of (await s3.getObject({ Bucket, Key })).Body as Readable) {
+      total += chunk.length
+      if (total > limit)
+        throw new Undeliverable(`the files pass the limit of ${limit} bytes (email.maxAttachmentBytes)`)
+      chunks.push(chunk)
+    }
+    return Buffer.concat(chunks)
+  }
+
+  try {
+    const files: File[] = []
+    for (const { bucket, key, name } of attachments) {
+      const content = await withDeadline(download(bucket, key), DOWNLOAD_MS, "it takes too long").catch((error) => {
+        const lasting = error instanceof Undeliverable || error.$metadata?.httpStatusCode === 404
+        throw new (lasting ? Undeliverable : Error)(`Cannot attach s3://${bucket}/${key}: ${messageOf(error)}`)
+      })
+      files.push({ filename: name, content })
+    }
+    return files
+  } finally {
+    s3.destroy()
+  }
+}

@@ -1,0 +1,59 @@
+import { messageOf } from "@agent-perks/core/system"
+import { SQS } from "@aws-sdk/client-sqs"
+import type { Settings } from "../settings.ts"
+import { clientOptions } from "./aws.ts"
+
+export interface Received {
+  id: string
+  body: string
+  /** 1 the first time. */
+  attempt: number
+  /** Keeps the message from every worker for this long, from now. */
+  hide(seconds: number): Promise<unknown>
+  remove(): Promise<unknown>
+}
+
+export interface Queue {
+  /** Gives the message's id. */
+  send(body: string): Promise<string>
+  receive(waitSeconds: number, hideSeconds: number, signal: AbortSignal): Promise<Received | undefined>
+  inspect(): Promise<{ waiting: number; hasDeadLetters: boolean }>
+}
+
+export function openQueue(settings: Settings, QueueUrl: string): Queue {
+  const sqs = new SQS({ ...clientOptions(settings, "sqs"), useQueueUrlAsEndpoint: false })
+  function explain(error: unknown): never {
+    throw new Error(`The queue ${QueueUrl} failed: ${messageOf(error)}`, { cause: error })
+  }
+
+  return {
+    async send(MessageBody) {
+      // Emails need no order, and in a group of its own, one that fails holds up no other.
+      const unique = QueueUrl.endsWith(".fifo") ? crypto.randomUUID() : undefined
+      const message = { QueueUrl, MessageBody, MessageGroupId: unique, MessageDeduplicationId: unique }
+      return (await sqs.sendMessage(message).catch(explain)).MessageId as string
+    },
+    async receive(WaitTimeSeconds, VisibilityTimeout, abortSignal) {
+      const { Messages: [message] = [] } = await sqs
+        .receiveMessage(
+          { QueueUrl, WaitTimeSeconds, VisibilityTimeout, MessageSystemAttributeNames: ["ApproximateReceiveCount"] },
+          { abortSignal },
+        )
+        .catch(explain)
+      if (!message) return undefined
+      const handle = { QueueUrl, ReceiptHandle: message.ReceiptHandle }
+      return {
+        id: message.MessageId as string,
+        body: message.Body ?? "",
+        attempt: Number(message.Attributes?.ApproximateReceiveCount ?? 1),
+        hide: (seconds) => sqs.changeMessageVisibility({ ...handle, VisibilityTimeout: seconds }).catch(explain),
+        remove: () => sqs.deleteMessage(handle).catch(explain),
+      }
+    },
+    async inspect() {
+      const { Attributes = {} } = await sqs.getQueueAttributes({ QueueUrl, AttributeNames: ["All"] }).catch(explain)
+      const { ApproximateNumberOfMessages: ready = 0, ApproximateNumberOfMessagesNotVisible: hidden = 0 } = Attributes
+      return { waiting: Number(ready) + Number(hidden), hasDeadLetters: Boolean(Attributes.RedrivePolicy) }
+    },
+  }
+}

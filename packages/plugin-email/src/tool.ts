@@ -1,0 +1,49 @@
+import { type ToolDefinition, tool } from "@agent-perks/core"
+import { board } from "@agent-perks/core/session"
+import { brandOf } from "./brand.ts"
+import { argumentsFor } from "./request.ts"
+import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"
+import { approve, type Trust } from "./trust/approve.ts"
+
+const HOUR_MS = 3_600_000
+
+const DESCRIPTION =
+  "Sends a branded HTML email, written in Markdown. If the user has not given the recipient's address, ask for it " +
+  "first; never guess one. An address or bucket that the user did not write needs their consent."
+
+export function sendEmailTool(directory: string, trust: Trust): ToolDefinition {
+  const { settings } = trust
+  const outlet = outletOf(settings)
+  let recent: number[] = []
+
+  function countOne(): void {
+    recent = recent.filter((time) => time > Date.now() - HOUR_MS)
+    if (recent.length >= settings.maxPerHour)
+      throw new Error(`Not sent: the limit is ${settings.maxPerHour} emails an hour (email.maxPerHour). Do not retry.`)
+    recent.push(Date.now())
+  }
+
+  return tool({
+    description: DESCRIPTION,
+    args: argumentsFor(brandOf(settings)),
+    async execute(request, context) {
+      if (!outlet)
+        throw new Error(`Not sent. ${whatIsMissing(settings)} Tell the user this: ${SETUP} Then restart OpenCode.`)
+      const { compose } = await import("./compose.ts")
+      const mask = async (text: string): Promise<string> =>
+        (await board(directory).redactor?.mask(text, context.sessionID)) ?? text
+      // Whatever can be refused is, before a person is asked.
+      const { email, warnings } = await compose(settings, request, mask)
+      const handOver = outlet.prepare(email)
+      await approve(trust, context, request)
+      context.abort.throwIfAborted()
+      countOne()
+
+      const id = await handOver()
+      const { status } = outlet
+      const title = `Email to ${email.to} ${status}`
+      const next = status === "queued" ? "It is not delivered yet: a worker sends it." : "The mail server accepted it."
+      return { title, output: [`${title}, with id ${id}.`, next, ...warnings].join(" "), metadata: { id, status } }
+    },
+  })
+}
