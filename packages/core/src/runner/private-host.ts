@@ -8,6 +8,7 @@ import { text as readBody } from "node:stream/consumers"
 import { fileURLToPath } from "node:url"
 import { stripVTControlCharacters } from "node:util"
 import { parseDocument } from "../config/jsonc.ts"
+import { holdReloads } from "../session/reload.ts"
 import { messageOf } from "../system/errors.ts"
 import type { Env } from "../system/folders.ts"
 import { findHostBinary } from "../system/host-binary.ts"
@@ -94,6 +95,8 @@ export async function startPrivateHost(directory: string, env: Env, plugins: str
     throw new Error(`OpenCode (${binary}) ended early. ${stripVTControlCharacters(output).trim()}`.trim())
   })
   gone.catch(() => {})
+  // The plugin that started this run would end it on being reloaded.
+  holdReloads(exited)
 
   // Not fetch, which gives up on a long turn, and would send the password through a configured proxy.
   function send(method: string, path: string, body?: object): Promise<IncomingMessage> {

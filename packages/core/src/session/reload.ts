@@ -29,6 +29,21 @@ interface Reloads {
 
 const KEY = Symbol.for("agent-perks.reloads.1")
 
+const HOLDS = Symbol.for("agent-perks.reload-holds.1")
+
+function holds(): Set<object> {
+  const shared = globalThis as { [HOLDS]?: Set<object> }
+  shared[HOLDS] ??= new Set()
+  return shared[HOLDS]
+}
+
+/** Puts off every reload in this process until `work` settles. It is for work that a plugin's `dispose` would cut short. */
+export function holdReloads(work: Promise<unknown>): void {
+  const release = (): unknown => holds().delete(work)
+  holds().add(work)
+  work.then(release, release)
+}
+
 function reloadsOf(directory: string): Reloads {
   const shared = globalThis as { [KEY]?: Map<string, Reloads> }
   shared[KEY] ??= new Map()
@@ -63,7 +78,7 @@ export function withReload(input: { client: Client; directory: string }, name: s
     for (const [sessionID, until] of arriving) if (until < Date.now()) arriving.delete(sessionID)
     if ([...arriving.keys()].some((sessionID) => sessionID !== except)) return false
     const working = (await callHost(client, "get", "/session/status")) as object
-    return Object.keys(working).length === 0 && board(directory).drivers.size === 0
+    return Object.keys(working).length === 0 && board(directory).drivers.size === 0 && holds().size === 0
   }
 
   async function reloadIfQuiet(except?: string): Promise<boolean> {
