@@ -5,8 +5,11 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { setTimeout as sleep } from "node:timers/promises"
+import { createDispatcher, type Dispatcher, type PluginInput } from "@agent-perks/core"
+import { loadConfig } from "@agent-perks/core/config"
+import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
-import { project } from "../src/manifests.fixture.ts"
+import { Manifests } from "../src/index.ts"
 
 function manifest(index: number): object {
   const block = (match: object): object => ({ match, action: { type: "block", message: "no" } })
@@ -40,7 +43,26 @@ function manifest(index: number): object {
 
 const CALLS = 400
 
-type Project = Awaited<ReturnType<typeof project>>
+type Project = Sandbox & Pick<Dispatcher, "trigger">
+
+async function project(count: number): Promise<Project> {
+  const files = Array.from({ length: count }, (_, index) => [
+    `.tfcode/plugin/guard-${index}/plugin.json`,
+    manifest(index),
+  ])
+  const sandbox = await createSandbox({ files: Object.fromEntries(files) })
+  const input = { directory: sandbox.directory, perksConfig: await loadConfig(sandbox) }
+  const hooks = await Manifests(input as unknown as PluginInput)
+  const { trigger, dispose } = createDispatcher([{ name: "plugins", hooks }])
+  sandbox.onDispose(dispose)
+  const call = { tool: `mcp_tool_${count - 1}`, sessionID: "s", callID: "c" }
+  const blocked = await trigger("tool.execute.before", call, { args: {} }).then(
+    () => false,
+    () => true,
+  )
+  if (!blocked) throw new Error("The manifests did not load")
+  return { ...sandbox, trigger }
+}
 
 function perCall(at: Project, size: number): () => Promise<number> {
   const code = "const total = items.reduce((sum, item) => sum + item.price, 0)\n".repeat(size)
@@ -72,9 +94,8 @@ async function spawnShell(): Promise<number> {
 }
 
 export default async function hooks(): Promise<Row[]> {
-  const manifests = (count: number): object[] => Array.from({ length: count }, (_, index) => manifest(index))
-  await using usual = await project(manifests(20))
-  await using many = await project(manifests(200))
+  await using usual = await project(20)
+  await using many = await project(200)
   // A file that has only just been written is read again at each call.
   await sleep(100)
   const { small, large, more, shell } = await race(11, {

@@ -16,7 +16,6 @@ import { liveEffects, sealScripts } from "./plugin/effects.ts"
 import { ruleHooks } from "./plugin/hooks.ts"
 import { manageTool } from "./plugin/manage.ts"
 import { newsOf } from "./plugin/news.ts"
-import { protectionHooks } from "./plugin/protect.ts"
 import { defineTool, toolHooks } from "./plugin/tools.ts"
 import { openCatalog } from "./store/catalog.ts"
 
@@ -54,8 +53,7 @@ export const Manifests: Plugin = defineBuiltin({
       { dispose: async () => unwatch() },
       consent.hooks,
       toolHooks(catalog, offered, tool),
-      ruleHooks({ catalog, directory, hosted, effects: liveEffects(config.env, report, seal) }),
-      protectionHooks(config, catalog, hosted),
+      ruleHooks({ catalog, place: config, hosted, effects: liveEffects(config.env, report, seal) }),
       { dispose: () => remembered },
     )
     return { ...(hosted ? hooks : withReload(context, "manifests", hooks)), tool }

@@ -1,5 +1,5 @@
 import type { JsonObject } from "@agent-perks/core/config"
-import { Ajv, type ErrorObject } from "ajv"
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv"
 import { Ajv2020 } from "ajv/dist/2020.js"
 import { fullFormats } from "ajv-formats/dist/formats.js"
 
@@ -20,6 +20,7 @@ const OPTIONS = {
   logger: false,
 } as const
 
+const compiled = new WeakMap<JsonObject, ValidateFunction>()
 const validators = new Map<typeof Ajv, Ajv>()
 
 function validatorFor({ $schema }: JsonObject): Ajv {
@@ -38,7 +39,9 @@ function explain({ instancePath, message, params }: ErrorObject): string {
 export function compileParameters(schema: JsonObject): ArgumentCheck {
   if ("$async" in schema) throw new Error("$async is not JSON Schema")
   const ajv = validatorFor(schema)
-  const validate = ajv.compile(schema)
+  const validate = compiled.get(schema) ?? ajv.compile(schema)
+  compiled.set(schema, validate)
+  // Its own cache would keep every version of every manifest.
   ajv.removeSchema(schema)
   return function checkArguments(given) {
     const args = structuredClone(given ?? {})

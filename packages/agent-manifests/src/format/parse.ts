@@ -29,6 +29,8 @@ export interface Rule extends RuleSource, Home {
   hook: Hook
   /** Its place in the file, such as `tool.execute.before[0]`. */
   id: string
+  /** The tool that its match names. */
+  tool: string | undefined
   conditions: Condition[]
 }
 
@@ -62,7 +64,7 @@ function compile(source: ManifestSource, folder: string): Manifest {
     (source.hooks?.[hook] ?? []).map((rule, index): Rule => {
       const { description, match = {}, action } = rule
       const conditions = conditionsOf(match, home.project)
-      return { ...home, hook, id: `${hook}[${index}]`, description, match, action, conditions }
+      return { ...home, hook, id: `${hook}[${index}]`, tool: match.tool, description, match, action, conditions }
     }),
   )
   return { source, rules, tools: Object.entries(source.tools).map(([id, tool]) => ({ ...home, ...tool, id })) }

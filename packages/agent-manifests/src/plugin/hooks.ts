@@ -1,10 +1,12 @@
 import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Hooks } from "@agent-perks/core"
-import { dig } from "@agent-perks/core/config"
+import { dig, type Place } from "@agent-perks/core/config"
+import { mergeHooks } from "@agent-perks/core/session"
 import { cwdOf, type Facts } from "../run/facts.ts"
 import { type Effects, runRules } from "../run/rules.ts"
 import type { Catalog, Snapshot } from "../store/catalog.ts"
+import { protectionHooks } from "./protect.ts"
 
 /** `opencode run` ends at its idle event, so the rules for that event are given this long to finish. */
 const LINGER_MS = 5000
@@ -12,13 +14,14 @@ const LINGER_MS = 5000
 export interface RuleContext {
   catalog: Catalog
   effects: Effects
-  directory: string
+  place: Place
   /** Whether the host sends the two tool events. The hub does, and OpenCode alone does not. */
   hosted: boolean
 }
 
-/** The six hooks of manifests, on OpenCode's. Only a block ever throws. */
-export function ruleHooks({ catalog, effects, directory, hosted }: RuleContext): Hooks {
+/** The six hooks of manifests, on OpenCode's. Only a block or a protected file makes one throw. */
+export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hooks {
+  const { directory } = place
   const listening = new Set<Promise<unknown>>()
   /** What the newest call began with. Its after-hooks need no second look at the disk. */
   let begun: { callID: string; snapshot: Snapshot } | undefined
@@ -38,7 +41,7 @@ export function ruleHooks({ catalog, effects, directory, hosted }: RuleContext):
     void heard.finally(() => listening.delete(heard))
   }
 
-  return {
+  const rules: Hooks = {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       begun = { callID, snapshot: catalog.current() }
       const facts: Facts = { hook: "tool.execute.before", cwd: cwdOf(args, directory), tool, sessionID, callID, args }
@@ -74,4 +77,6 @@ export function ruleHooks({ catalog, effects, directory, hosted }: RuleContext):
       await Promise.race([Promise.all(listening), sleep(LINGER_MS, undefined, { ref: false })])
     },
   }
+  // The protection comes second, to see the arguments as the rules leave them.
+  return mergeHooks(rules, protectionHooks(place, snapshotFor, hosted))
 }

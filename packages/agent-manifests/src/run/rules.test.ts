@@ -113,11 +113,13 @@ test("the system prompt and the messages can be changed", async () => {
 
 describe("commands", () => {
   test("a timeout ends the whole process tree", async () => {
-    await using at = await project([withTool(shell("sleep 60 & echo $!; wait", { timeoutMs: 1000 }))])
-    const message = await at.call("mine", {}).catch((error) => error.message)
-    expect(message).toMatch(/stopped after 1000 ms\n\d+$/)
-    const pid = message.split("\n")[1]
-    await waitFor(() => /^Z?$/.test(Bun.spawnSync(["ps", "-o", "state=", "-p", pid]).stdout.toString().trim()))
+    await using at = await project([withTool(shell("sleep 600 > pipe & wait", { timeoutMs: 1000 }))])
+    const pipe = at.path(".tfcode/plugin/one/pipe")
+    Bun.spawnSync(["mkfifo", pipe])
+    // The reader ends only when the grandchild, which holds the pipe open, has gone.
+    const reader = Bun.spawn(["cat", pipe])
+    await expect(at.call("mine", {})).rejects.toThrow("stopped after 1000 ms")
+    expect(await reader.exited).toBe(0)
   })
 
   test("output is capped", async () => {

@@ -36,9 +36,11 @@ export function stagesOf(rules: Rule[]): Stages {
 }
 
 /** A rule has to name `plugin_manage` to apply to it. Otherwise one broad rule would lock out its own repair. */
-export const isExempt = (rule: Rule, { tool }: Facts): boolean => tool === "plugin_manage" && !rule.match?.tool
+export const isExempt = (rule: Rule, { tool }: Facts): boolean => tool === "plugin_manage" && !rule.tool
 
 function applies(rule: Rule, probe: Probe): boolean {
+  // Most rules are about another tool, and this saves them a call.
+  if (rule.tool !== undefined && rule.tool !== probe.facts.tool) return false
   for (const condition of rule.conditions) if (!condition.holds(probe)) return false
   return !isExempt(rule, probe.facts)
 }

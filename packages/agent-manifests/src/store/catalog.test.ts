@@ -56,6 +56,13 @@ test("a bad manifest leaves the others working, and near misses and dead scripts
   expect(listed.find(({ name }) => name === "one").warnings).toEqual(["scripts/no.sh does not exist"])
 })
 
+test("of two tools with one name the first stands, and only the other is warned of", async () => {
+  const saying = (name) => ({ ...withTool({ type: "response", text: name }), name })
+  await using at = await project([saying("b"), saying("a")])
+  expect(await at.call("mine", {})).toBe("a")
+  expect(["a", "b"].map((name) => at.api.read(name).warnings.length)).toEqual([0, 1])
+})
+
 test("an unattended run ignores edits, and blocks once a guard's script is tampered with", async () => {
   const script = ".tfcode/plugin/one/scripts/check.sh"
   const checked = { match: { tool: "read" }, action: { type: "shell", command: "scripts/check.sh" } }

@@ -30,7 +30,7 @@ function scriptFaults({ rules, tools }: Manifest, folder: string): string[] {
 
 export function summarise(entry: Entry, { tools }: Pick<Snapshot, "tools">): Summary {
   const { name, folder, manifest, errors } = entry
-  const displaced = entry.tools.filter((tool) => tools.get(tool.id) !== tool)
+  const displaced = entry.tools.filter(({ id }) => (tools.get(id)?.folder ?? folder) !== folder)
   return {
     name,
     status: manifest ? (manifest.source.enabled ? "enabled" : "disabled") : "invalid",
