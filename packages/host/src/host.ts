@@ -26,8 +26,10 @@ export type HostOptions = ConfigOptions &
 
 export interface Host extends Loaded, Dispatcher {
   config: PerksConfig
-  /** Every plugin's tools. Of two with one name, the later plugin's. */
-  tools: Record<string, ToolDefinition>
+  /** Every plugin's tools. Of two with one name, the later plugin's. Those of manifests come and go. */
+  readonly tools: Record<string, ToolDefinition>
+  /** The HTTP API for perks and manifests. It checks no token, so whoever serves it must. */
+  fetch(request: Request): Promise<Response>
   messages: Messages
   auth: Auth
 }
@@ -71,7 +73,10 @@ export async function createHost(options: HostOptions): Promise<Host> {
   const guards = plan.plugins.filter((plugin) => plugin.kind === "builtin" && plugin.builtin.guard)
   const refusals = loaded.failures
     .filter(({ plugin }) => guards.some(({ name }) => name === plugin))
-    .map(({ plugin, message }): { name: string; hooks: Hooks } => ({ name: plugin, hooks: refuseRequests(message) }))
+    .map(({ plugin, message }): { name: string; hooks: Hooks } => ({
+      name: plugin,
+      hooks: refuseRequests(message, insideOpenCode ? "send your message again" : "create the host again"),
+    }))
   const dispatcher = createDispatcher(
     [...refusals, ...dispatchOrder(loaded.plugins, options.startTimeoutMs ?? START_TIMEOUT_MS)],
     options,
@@ -79,6 +84,7 @@ export async function createHost(options: HostOptions): Promise<Host> {
 
   const isAlsoEvent = (hook: string): boolean =>
     (hook === "tool.execute.before" || hook === "tool.execute.after") && dispatcher.has("event")
+  let routes: Promise<Host["fetch"]> | undefined
   let disposed: Promise<void> | undefined
 
   return {
@@ -88,7 +94,13 @@ export async function createHost(options: HostOptions): Promise<Host> {
     warnings: [...config.warnings, ...loaded.warnings, ...(layer?.warnings ?? [])],
     messages,
     auth: createAuth(loaded.plugins, logins),
-    tools: Object.assign({}, ...loaded.plugins.map(({ hooks }) => hooks.tool)),
+    get tools() {
+      return Object.assign({}, ...loaded.plugins.map(({ hooks }) => hooks.tool))
+    },
+    async fetch(request) {
+      routes ??= import("./http/routes.ts").then(({ createRoutes }) => createRoutes(options))
+      return (await routes)(request)
+    },
     emit: dispatcher.emit,
     has: (hook) => dispatcher.has(hook) || isAlsoEvent(hook),
     trigger(hook, input, output) {

@@ -10,6 +10,7 @@ import { isHub, planPlugins } from "../loader/plan.ts"
 
 /** This very copy of the hub: source in a checkout or a git install, built in a packed one. */
 const HUB = join(import.meta.dirname, "..", `index${extname(import.meta.filename)}`)
+const PICKER = join(dirname(HUB), `tui${extname(HUB)}`)
 
 function configFile(directory: string, global: boolean): string {
   const folder = global ? folders(process.env, "opencode").config : directory
@@ -20,33 +21,59 @@ function configFile(directory: string, global: boolean): string {
 }
 
 /** A path inside the project is written relative, so that the file can be shared. */
-function hubSpec(file: string, directory: string, global: boolean): string {
-  const inside = relative(directory, HUB)
-  if (global || inside.startsWith("..") || isAbsolute(inside)) return pathToFileURL(HUB).href
-  return relative(dirname(file), HUB)
+function specOf(entry: string, file: string, directory: string, global: boolean): string {
+  const inside = relative(directory, entry)
+  if (global || inside.startsWith("..") || isAbsolute(inside)) return pathToFileURL(entry).href
+  return relative(dirname(file), entry)
     .replaceAll("\\", "/")
     .replace(/^(?!\.\.\/)/, "./")
 }
 
-async function init(directory: string, global: boolean): Promise<{ file: string; changed: boolean }> {
+/** Adds to a file's `plugin` list, and says whether that changed it. */
+function addPlugin(file: string, spec: string, schema: string): boolean {
+  const document = readDocument(file)
+  const plugins = document?.data.plugin
+  if (document && plugins !== undefined && !Array.isArray(plugins))
+    throw new ConfigError(`${locate(document, ["plugin"])}: "plugin" must be a list`)
+  if (Array.isArray(plugins) && plugins.flat().includes(spec)) return false
+  if (plugins) editDocument(file, ["plugin", -1], spec)
+  else editDocument(file, ["plugin"], [spec])
+  // OpenCode would otherwise rewrite the new file to add this.
+  if (!document) editDocument(file, ["$schema"], `https://opencode.ai/${schema}`)
+  return true
+}
+
+interface Initialised {
+  file: string
+  changed: boolean
+  /** The TUI's config, if the `/plugins` picker was added to it now. */
+  picker?: string
+}
+
+async function init(directory: string, global: boolean): Promise<Initialised> {
   const config = await loadConfig({ directory })
   const { outer } = planPlugins(config, { insideOpenCode: true })
   const listed = outer.find(
     (listing) => isHub(listing) && (listing.level === "global" || (!global && listing.owner === "opencode")),
   )
-  if (listed) return { file: listed.source, changed: false }
+  const file =
+    listed?.source ?? (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
+  const changed = !listed && addPlugin(file, specOf(HUB, file, directory, global), "config.json")
+  if (listed?.level === "global" && !global) return { file, changed }
 
-  const file = (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
-  const document = readDocument(file)
-  const plugins = document?.data.plugin
-  const spec = hubSpec(file, directory, global)
-  if (document && plugins !== undefined && !Array.isArray(plugins))
-    throw new ConfigError(`${locate(document, ["plugin"])}: "plugin" must be a list`)
-  if (plugins) editDocument(file, ["plugin", -1], spec)
-  else editDocument(file, ["plugin"], [spec])
-  // OpenCode would otherwise rewrite the new file to add this.
-  if (!document) editDocument(file, ["$schema"], "https://opencode.ai/config.json")
-  return { file, changed: true }
+  const tui = [join(dirname(file), "tui.jsonc")].find(existsSync) ?? join(dirname(file), "tui.json")
+  const added = addPlugin(tui, specOf(PICKER, tui, directory, global), "tui.json")
+  return { file, changed, picker: added ? tui : undefined }
+}
+
+function toText({ file, changed, picker }: Initialised): string {
+  return [
+    changed ? `Added the hub to ${file}.` : `The hub is already listed in ${file}.`,
+    ...(picker ? [`Added the /plugins picker to ${picker}.`] : []),
+    ...(changed
+      ? ["Restart OpenCode, then switch perks on with /plugins. Your own plugins go in .tfcode/plugins/."]
+      : []),
+  ].join("\n")
 }
 
 export function command(): Command {
@@ -54,10 +81,6 @@ export function command(): Command {
     .option("-g, --global", "for every project, not only this one")
     .option("--json", "print JSON")
     .action(async ({ global = false, json }: { global?: boolean; json?: boolean }) => {
-      print(await init(process.cwd(), global), json, ({ file, changed }) =>
-        changed
-          ? `Added the hub to ${file}.\nPut plugins in .tfcode/plugins/, switch perks on in tfcode.json, and restart OpenCode.`
-          : `The hub is already listed in ${file}.`,
-      )
+      print(await init(process.cwd(), global), json, toText)
     })
 }

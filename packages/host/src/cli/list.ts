@@ -3,9 +3,9 @@ import { columns, print } from "@agent-perks/core/cli"
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
 import { folders } from "@agent-perks/core/system"
 import { Command } from "commander"
-import { BUILTINS } from "../builtins.ts"
 import { isHub, type Planned, planPlugins } from "../loader/plan.ts"
 import { discoverPlugins } from "../messages/discover.ts"
+import { listPerks } from "../perks/state.ts"
 
 type Row = Pick<Planned, "name" | "kind" | "level" | "source" | "spec">
 
@@ -25,7 +25,6 @@ const row = ({ name, kind, level, source, spec }: Planned): Row => ({ name, kind
 
 function list(config: PerksConfig): Listed {
   const { internal, plugins, outer, skipped, failures } = planPlugins(config, { insideOpenCode: true })
-  const specs = [...plugins, ...outer].map((plugin) => (plugin.kind === "builtin" ? plugin.spec : plugin.name))
   const messages = config.perks.get("tinyagi")?.on ? discoverPlugins(config.env) : { found: [], warnings: [] }
   return {
     hubListed: outer.some(isHub),
@@ -34,11 +33,7 @@ function list(config: PerksConfig): Listed {
     plugins: plugins.map(row),
     openCode: outer.filter((listing) => !isHub(listing)).map(row),
     skipped: skipped.map(({ listing, reason }) => ({ ...row(listing), reason })),
-    perks: BUILTINS.map(({ perk, description, package: name }) => ({
-      name: perk,
-      description,
-      on: config.perks.get(perk)?.on ?? specs.includes(name),
-    })),
+    perks: listPerks(config).map(({ name, description, enabled }) => ({ name, description, on: enabled })),
     problems: [...failures.map(({ message }) => message), ...config.warnings, ...messages.warnings],
   }
 }

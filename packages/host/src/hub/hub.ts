@@ -1,9 +1,20 @@
 import type { Client, HookName, Hooks, PluginInput } from "@agent-perks/core"
 import type { JsonObject } from "@agent-perks/core/config"
 import { HOOK_NAMES, HOOK_POLICY } from "@agent-perks/core/dispatcher"
-import { callHost, log, refuseRequests, tellAtStart, tellUser } from "@agent-perks/core/session"
+import {
+  callHost,
+  log,
+  mergeHooks,
+  refuseRequests,
+  reloadWhen,
+  tellAtStart,
+  tellUser,
+  withReload,
+} from "@agent-perks/core/session"
 import { messageOf } from "@agent-perks/core/system"
 import { createHost, type Host } from "../host.ts"
+import { followPerks } from "../perks/follow.ts"
+import { withPerkManagement } from "../perks/tool.ts"
 import { honourAssignments } from "./outputs.ts"
 import { decidePermission, notePermissionReply } from "./permissions.ts"
 
@@ -51,7 +62,10 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
   } catch (error) {
     // The file that cannot be read may be the one that switches a guard on.
     tellAtStart(client, "error", messageOf(error))
-    return [refuseRequests(messageOf(error))]
+    // Each message tries again, since it would be refused anyway.
+    const unwatch = reloadWhen(input.directory, (atMessage) => atMessage)
+    const refusal = refuseRequests(messageOf(error), "send your message again")
+    return [withReload(input, "hub", { ...refusal, dispose: async () => unwatch() })]
   }
 
   // Inside OpenCode there is one internal plugin. Its login travels with the hub's own hooks, and needs no spare export.
@@ -68,8 +82,9 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
       ),
   ]
   if (problems.length > 0) tellAtStart(client, host.failures.length > 0 ? "error" : "warn", problems.join("\n"))
+  const hooks = withPerkManagement(input, mergeHooks(followPerks(input, host), forward(host, client)))
   return [
-    { ...forward(host, client), auth },
+    { ...withReload(input, "hub", hooks), auth },
     ...logins.map(({ hooks }) => ({ auth: hooks.auth, provider: hooks.provider })),
   ]
 }

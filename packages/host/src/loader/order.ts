@@ -14,8 +14,11 @@ export function dispatchOrder(plugins: LoadedPlugin[], timeoutMs: number): Named
   for (const plugin of plugins) {
     const outermost = plugin.kind === "builtin" ? plugin.builtin.outermost : undefined
     for (const hook of HOOK_NAMES) {
-      const bound = (plugin.hooks[hook] as Handler | undefined)?.bind?.(plugin.hooks)
-      if (!bound) continue
+      const own = (plugin.hooks[hook] as Handler | undefined)?.bind?.(plugin.hooks)
+      if (!own) continue
+      // A builtin that has been stopped has given up its hooks.
+      const bound: Handler =
+        plugin.kind === "builtin" ? (input, output) => plugin.hooks[hook] && own(input, output) : own
       const handler: Handler = BOUNDED.includes(hook)
         ? (input) => withDeadline(bound(input), timeoutMs, `it did not finish within ${timeoutMs / 1000} s`)
         : bound

@@ -1,0 +1,148 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test"
+import { symlinkSync } from "node:fs"
+import { join } from "node:path"
+import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { BIN, HUB, perks } from "../hub.fixture.ts"
+
+const CONFIG = (settings) => `{
+  // my perks
+  "perks": ${JSON.stringify(settings)},
+  "loops": { "definitions": { "one": { "steps": [{ "name": "only", "prompt": "Do it." }] } } }
+}`
+
+describe("in OpenCode", () => {
+  let opencode: OpenCode
+  beforeAll(async () => {
+    opencode = await startOpenCode({ plugins: [HUB], files: { "tfcode.json": '{ "perks": { "gaol": true } }' } })
+  })
+  afterAll(() => opencode.dispose())
+
+  const tools = async (options) => Object.keys((await opencode.prompt("Hello", ["Hi"], options)).requests[0].tools)
+  const call = async (tool, args) => (await opencode.prompt("Go", [{ tool, args }, "Done"])).calls[0]
+
+  async function askFor(args, reply) {
+    const sessionID = await opencode.newSession()
+    const turn = opencode.prompt("Go", [{ tool: "plugin_recommend", args }, "Done"], { sessionID })
+    const { id, permission } = (await opencode.event("permission.asked", { sessionID })).properties
+    await opencode.api("POST", `/permission/${id}/reply`, { reply })
+    return { ...(await turn), permission }
+  }
+
+  test("a broken config stops requests until it is mended, with no restart", async () => {
+    expect((await opencode.prompt("Hello", ["Hi"])).error).toContain("send your message again")
+    opencode.write({ "tfcode.json": CONFIG({}) })
+    expect((await opencode.prompt("Hello", ["Hi"])).text).toBe("Hi")
+  })
+
+  test("plugin_recommend lists, recommends, and names a wrong argument", async () => {
+    opencode.write({ ".env": "A=1" })
+    const script = [
+      { action: "list" },
+      { action: "recommend" },
+      { action: "enable", names: ["gaol"] },
+      { action: "on" },
+    ]
+    const { calls, requests } = await opencode.prompt(
+      "Go",
+      script.map((args) => ({ tool: "plugin_recommend", args })),
+    )
+    expect(requests[0].tools.plugin_recommend.parameters.properties.action.enum).toHaveLength(4)
+    expect(calls[0].output).toMatch(/○ goal +Works towards/)
+    expect(calls[1].output).toContain("vibeguard: the project holds .env")
+    expect(calls[2].error).toContain('did you mean "goal"')
+    expect(calls[3].error).toContain("action")
+  })
+
+  test("the tool switches a perk only with consent, and the next message has its tools", async () => {
+    await askFor({ action: "enable", names: ["loops"] }, "reject")
+    expect(opencode.read("tfcode.json")).toBe(CONFIG({}))
+    const { permission, sessionID, text } = await askFor({ action: "enable", names: ["loops"] }, "once")
+    expect([permission, text]).toEqual([expect.stringContaining("switch on loops"), "Done"])
+    expect(await tools({ sessionID })).toContain("loop_start")
+    expect(opencode.read("tfcode.json")).toContain("// my perks")
+  })
+
+  test("the command line and HTTP change the next request's tools", async () => {
+    await perks(opencode, "disable", "loops")
+    expect(await tools()).not.toContain("loop_start")
+    const server = opencode.spawn([process.execPath, BIN, "serve", "--port", "0", "--json"])
+    const { url, token } = JSON.parse(await waitFor(() => server.output.stdout))
+    await fetch(`${url}/plugin/loops/enable`, { method: "POST", headers: { authorization: `Bearer ${token}` } })
+    expect(await tools()).toContain("loop_start")
+  })
+
+  test("/plugins lists and switches with no model call", async () => {
+    const { sessionID, requests } = await opencode.command("plugins")
+    const switched = await opencode.command("plugins", "disable loops", [], { sessionID })
+    expect([...requests, ...switched.requests]).toEqual([])
+    expect((await opencode.messages(sessionID))[0].parts[0].text).toContain("● loops")
+    expect(await tools({ sessionID })).not.toContain("loop_start")
+  })
+
+  test("a reload waits for a turn in another session", async () => {
+    const [started, release] = [Promise.withResolvers(), Promise.withResolvers()]
+    const slow = opencode.prompt("Slow", [() => started.resolve() ?? release.promise])
+    await started.promise
+    opencode.write({ "tfcode.json": CONFIG({ goal: true, loops: true }) })
+    expect(await tools()).not.toContain("loop_start")
+    expect(opencode.server.output.stderr).toContain("not in force yet")
+    release.resolve("Finished")
+    expect(await slow).toMatchObject({ text: "Finished", error: undefined })
+    expect(await tools()).toContain("loop_start")
+  })
+
+  test("a reload waits for an unattended run that a plugin has started", async () => {
+    const runner = JSON.stringify(join(import.meta.dirname, "../../../core/src/runner/private-host.ts"))
+    const source = `import { startPrivateHost } from ${runner}
+      let host
+      export default async ({ directory }) => ({ tool: { toggle: { description: "Toggles", args: {}, async execute() {
+        if (host) await host.stop()
+        else host = await startPrivateHost(directory, process.env, [])
+        return "done"
+      } } } })`
+    opencode.write({ ".tfcode/plugins/running.js": source, "tfcode.json": CONFIG({ goal: true }) })
+    expect((await call("toggle")).output).toBe("done")
+    opencode.write({ "tfcode.json": CONFIG({ goal: true, loops: true }) })
+    expect(await tools()).not.toContain("loop_start")
+    await call("toggle")
+    expect(await tools()).toContain("loop_start")
+  })
+
+  test("a goal holds a reload off, but switching its perk off ends it with the current turn", async () => {
+    const writing = (settings) => () => opencode.write({ "tfcode.json": CONFIG(settings) }) ?? "Working on it"
+    const script = [writing({ goal: true }), "Still working", writing({ goal: false })]
+    const { sessionID } = await opencode.command("goal", "Count --cooldown-ms 300", script)
+    await waitFor(async () => !(await opencode.api("GET", "/command")).some(({ name }) => name === "goal"))
+    const sent = opencode.model.requests.filter((request) => request.kind === "chat" && request.sessionID === sessionID)
+    expect(sent).toHaveLength(3)
+  })
+
+  test("a guard is in force for the very next message, survives a broken config, and is announced as it goes", async () => {
+    const secret = ["ghp", "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"].join("_")
+    async function leaks() {
+      const from = opencode.model.requests.length
+      expect((await opencode.prompt(`Use ${secret}`, ["Ok"])).text).toBe("Ok")
+      return opencode.model.requests.slice(from).some(({ raw }) => raw.includes(secret))
+    }
+    opencode.write({ "tfcode.json": CONFIG({ vibeguard: true }) })
+    expect(await leaks()).toBe(false)
+    opencode.write({ "tfcode.json": "{ oops" })
+    expect(await leaks()).toBe(false)
+    expect(opencode.server.output.stderr).not.toContain("VibeGuard is now off")
+    opencode.write({ "tfcode.json": CONFIG({ vibeguard: false }) })
+    expect(await leaks()).toBe(true)
+    await waitFor(() => opencode.server.output.stderr.includes("VibeGuard is now off"))
+  })
+
+  test("editing tools are refused on the settings, by any path, and nowhere else", async () => {
+    symlinkSync(opencode.path("tfcode.json"), opencode.path("link.json"))
+    const write = (filePath, content = "{}") => ({ tool: "write", args: { filePath, content } })
+    const refused = ["tfcode.json", "link.json", "src/../.tfcode/tfcode.jsonc", "vibeguard.config.json"].map((path) =>
+      write(path),
+    )
+    const calls = [...refused, write("opencode.json", '{ "perks": { "vibeguard": false } }')]
+    for (const { error } of (await opencode.prompt("Go", [{ calls }])).calls)
+      expect(error).toContain("plugin_recommend")
+    expect((await call("write", write("examples/tfcode.json").args)).error).toBeUndefined()
+  })
+})

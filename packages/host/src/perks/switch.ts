@@ -1,0 +1,80 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
+import {
+  type ConfigOptions,
+  editDocument,
+  hint,
+  isObject,
+  loadConfig,
+  PERKS,
+  type Perk,
+  type PerksConfig,
+  projectFolders,
+  readDocument,
+} from "@agent-perks/core/config"
+import { isUnattended } from "@agent-perks/core/session"
+import { folders, withLock } from "@agent-perks/core/system"
+import { listPerks, mark, type PerkState } from "./state.ts"
+
+export class PerkError extends Error {
+  override readonly name = "PerkError"
+  readonly code: "unknown" | "unattended"
+  constructor(code: PerkError["code"], message: string) {
+    super(message)
+    this.code = code
+  }
+}
+
+export interface Switched extends PerkState {
+  requested: boolean
+  /** Where it was written. */
+  file: string
+  /** A stronger source says otherwise, so `enabled` is not what was requested. */
+  overridden: boolean
+}
+
+export function parsePerks(names: readonly string[]): Perk[] {
+  if (names.length === 0) throw new PerkError("unknown", `Name at least one perk: ${PERKS.join(", ")}`)
+  return [...new Set(names.map((name) => name.toLowerCase()))].map((name) => {
+    const perk = PERKS.find((known) => known === name)
+    if (!perk) throw new PerkError("unknown", `Unknown perk "${name.slice(0, 80)}"; ${hint(name, PERKS)}`)
+    return perk
+  })
+}
+
+/** The project's strongest `tfcode.json` when it has one, and else the global one. */
+export function perksFile(config: PerksConfig): string {
+  const { home, config: global } = folders(config.env)
+  const projects = projectFolders(config)
+  const hidden = projects.filter((folder) => folder !== home).map((folder) => join(folder, ".tfcode"))
+  const files = [global, ...projects, ...hidden].flatMap((folder) =>
+    ["tfcode.json", "tfcode.jsonc"].map((name) => join(folder, name)),
+  )
+  return files.findLast((file) => existsSync(file)) ?? join(global, "tfcode.json")
+}
+
+/** The one place that writes `perks.*`. It says what is in force afterwards, which may not be what was asked for. */
+export async function switchPerks(options: ConfigOptions, names: readonly string[], on: boolean): Promise<Switched[]> {
+  if (isUnattended(options.directory))
+    throw new PerkError("unattended", "Perks cannot be switched in an unattended run. A person has to do it.")
+  const perks = parsePerks(names)
+  const config = await loadConfig(options)
+  const file = perksFile(config)
+  await withLock(join(folders(config.env).state, "perks.lock"), () => {
+    if (!isObject(readDocument(file)?.data.perks)) editDocument(file, ["perks"], {})
+    for (const perk of perks) editDocument(file, ["perks", perk], on)
+  })
+  return listPerks(await loadConfig(options))
+    .filter(({ name }) => perks.includes(name))
+    .map((state) => ({ ...state, requested: on, file, overridden: state.enabled !== on }))
+}
+
+export function describeSwitched(switched: Switched[]): string {
+  const lines = switched.map(({ name, enabled, overridden, source, file }) =>
+    overridden
+      ? `${mark(enabled)} ${name} is still ${enabled ? "on" : "off"}: ${source} overrides what was written to ${file}`
+      : `${mark(enabled)} ${name} is ${enabled ? "on" : "off"}, in ${file}`,
+  )
+  const applies = switched.some(({ overridden }) => !overridden)
+  return [...lines, ...(applies ? ["It applies from the next message, once no session is at work."] : [])].join("\n")
+}
