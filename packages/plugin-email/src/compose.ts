@@ -3,6 +3,7 @@ import { decodeHTMLStrict } from "entities/decode"
 import { brandOf } from "./brand.ts"
 import type { Email } from "./message.ts"
 import { renderEmail } from "./render/layout.ts"
+import { withoutControls } from "./render/markdown.ts"
 import type { Request } from "./request.ts"
 import type { Settings } from "./settings.ts"
 
@@ -37,7 +38,7 @@ export async function compose(
   const subject = await hide(request.subject)
   const { html, text, warning } = renderEmail(brand, {
     subject,
-    body: await maskMarkdown(request.body, hide),
+    body: await maskMarkdown(withoutControls(request.body), hide),
     firstname: await hide(request.firstname),
     ctaUrl: await hide(request.cta_url),
     ctaLabel: await hide(request.cta_label),

@@ -130,7 +130,7 @@ test("the model cannot write a recipient of its own into a job's prompt", async 
   expect(calls).toMatchObject([{ error: expect.stringContaining(EVE) }, { output: "Saved" }])
 })
 
-test("credentials are masked in every field, Markdown escapes notwithstanding", async () => {
+test("credentials are masked in every field, even when split by an escape and a colour code", async () => {
   await aws.put(`${TOKEN}.txt`, "x")
   const fields = Object.fromEntries(["subject", "body", "firstname", "alias", "cta_label"].map((key) => [key, TOKEN]))
   const more = {
@@ -138,7 +138,7 @@ test("credentials are masked in every field, Markdown escapes notwithstanding", 
     s3_bucket: "build-reports",
     file_s3_keys: [`${TOKEN}.txt`],
   }
-  const escaped = { to: "ops@team.example", body: TOKEN.replace("_", "\\_") }
+  const escaped = { to: "ops@team.example", body: TOKEN.replace("_", "\\_\x1b[0m") }
   const turn = await opencode.prompt("Go", [sending({ to: "ops@team.example", ...fields, ...more }), sending(escaped)])
   expect(turn.calls[0].output).toContain("masked")
   expect(smtp.inbox.map(({ text }) => text.includes("[redacted"))).toEqual([true, true])

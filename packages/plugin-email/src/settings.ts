@@ -67,7 +67,7 @@ export const settingsSchema = z.strictObject({
     .default([])
     .describe("Recipients, senders and buckets that need no consent. * stands for any characters"),
   brand: z
-    .union([line(100).min(1), brand])
+    .union([line(100).min(1), brand], "give a name, or an object with only the texts name, color and footer")
     .transform((given): z.output<typeof brand> => (typeof given === "string" ? { name: given } : given))
     .prefault({})
     .describe("A name, or { name, color, footer }"),

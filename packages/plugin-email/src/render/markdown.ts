@@ -1,3 +1,4 @@
+import { plain } from "@agent-perks/core/cli"
 import { decodeHTMLStrict } from "entities/decode"
 import { Marked, type MarkedToken, type Token, type Tokens } from "marked"
 
@@ -50,11 +51,14 @@ function measureLinks(tokens: Token[], depth = 0): number {
   )
 }
 
+/** Pasted terminal output brings colour codes, which a mail client would show as debris. */
+export const withoutControls = (body: string): string => plain(body.replace(/\r\n?/g, "\n"))
+
 export function parseMarkdown(body: string): Token[] {
   const bytes = Buffer.byteLength(body)
   if (bytes > MAX_BODY_BYTES)
     throw new Error(`The body has ${bytes} bytes, and the limit is ${MAX_BODY_BYTES}. Shorten it, or attach it.`)
-  const tokens = lex(body)
+  const tokens = lex(withoutControls(body))
   if (measureLinks(tokens) > MAX_BODY_BYTES)
     throw new Error(`Spelled out, the body's links pass the limit of ${MAX_BODY_BYTES} characters.`)
   return tokens

@@ -112,3 +112,7 @@ test("a small body that would render into a huge one is refused with the limit",
   const links = `[r]: https://example.com/${"x".repeat(100_000)}\n\n${"[r] ".repeat(20_000)}`
   expect(() => render(links)).toThrow("links pass the limit")
 })
+
+test("colour codes and control characters are dropped", () => {
+  expect(render("\x1b[32mpassed\x1b[0m\0\rnext").text).toStartWith("passed\nnext\n")
+})
