@@ -16,6 +16,11 @@ test("a route's prompt may be a goal or a loop, and no payload adds a flag to it
     "~/.config/tfcode/tfcode.json": { loops: { definitions: { look: { steps } } } },
   }
   await using project = await gatewayProject({ routes }, { plugins: [HUB], perks: { goal: true, loops: true }, files })
+  project.write({ ".envrc": "", "b.txt": "" })
+  await project.spawn(["git", "add", ".envrc", "b.txt"]).exited
+  await project.spawn(["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Start"])
+    .exited
+  project.write({ ".envrc": "CANARY", "b.txt": "an open change" })
   await project.start()
   const { model } = project
   const title = `x --check "touch ran" --max-turns 1`
@@ -44,6 +49,7 @@ test("a route's prompt may be a goal or a loop, and no payload adds a flag to it
   expect((await project.reaches("loop", "done", "dead")).progress).toMatchObject({ outcome: "done" })
   const review = model.requests.findLast(reviewing)
   expect(review.raw).toContain("plain text")
+  expect(review.raw).toContain("+an open change")
   expect(review.raw).not.toContain("CANARY")
   expect(Object.keys(review.tools).sort()).toEqual(["glob", "grep", "read"])
 })

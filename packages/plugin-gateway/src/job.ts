@@ -6,6 +6,8 @@ export interface Item {
   repo: string
   number: string
   kind: "issue" | "pull"
+  /** The event is one of GitLab's internal notes, so the answer must be one too. */
+  internal?: true
 }
 
 /** An event, rendered. It holds the sender's text alone: the prompt always comes from the worker's own config. */
@@ -31,6 +33,8 @@ export interface Job {
 export interface Progress {
   /** Failed tries of the current stage: running, or posting the reply. */
   failures?: number
+  /** How often a process died while it held the job. */
+  crashes?: number
   outcome?: Outcome
   reason?: string
   sessionID?: string

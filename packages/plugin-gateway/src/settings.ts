@@ -71,7 +71,10 @@ const route = z.strictObject({
     .describe("Where the reply goes. false: nowhere"),
   deliver_extra: z
     .strictObject({
-      url: url
+      url: z
+        .string()
+        // An unset variable gives empty text, which stops this route alone.
+        .refine((text) => !text || url.safeParse(text).success, "expected an http or https URL")
         .refine((text) => !/[{}]/.test(text), "must be a fixed address, with no {name} in it")
         .optional()
         .describe("The endpoint, or the forge's address"),

@@ -39,6 +39,8 @@ test("doctor and start say why a route cannot work, before any run", async () =>
     standard: { source: "standard", secret: "whsec_" },
     list: { filters: [{ not: { field: "a", in_file: "gone.txt" } }] },
     http: { deliver: "http" },
+    unset: { deliver: "http", deliver_extra: { url: "{env:NOT_SET}" } },
+    direct: { deliver_only: true, deliver: "github_comment", deliver_extra: { url: "http://127.0.0.1:9", token: "t" } },
   }
   await using project = await gatewayProject({ routes })
   const causes = [
@@ -48,6 +50,8 @@ test("doctor and start say why a route cannot work, before any run", async () =>
     "at least 16 bytes",
     "gone.txt does not exist",
     "deliver_extra.url",
+    "url is empty",
+    "needs VibeGuard",
   ]
   expect(await diagnose(project)).toEqual(causes.map((cause) => expect.stringMatching(`^error: .*${cause}`)))
   expect(await project.cli("start")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("needs VibeGuard") })

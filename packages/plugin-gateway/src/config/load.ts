@@ -82,14 +82,13 @@ async function loadRoute(config: PerksConfig, all: Settings, name: string, given
   }
 
   async function workProblem(): Promise<string | undefined> {
-    if (route.deliver_only) return targetProblem(route)
-    if (!directory) return 'it is declared outside any project, so it needs a "directory"'
-    if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) return `${directory} is not a folder`
-    const guarded = vibeGuardOn(await loadConfig({ directory, env: config.env }))
+    if (!directory && !route.deliver_only) return 'it is declared outside any project, so it needs a "directory"'
+    const place = directory ?? route.base
+    if (!statSync(place, { throwIfNoEntry: false })?.isDirectory()) return `${place} is not a folder`
+    const guarded = vibeGuardOn(await loadConfig({ directory: place, env: config.env }))
     const toForge = String(route.deliver).endsWith("_comment")
     route.mustMask = toForge || (guarded && route.deliver === "http")
-    if (toForge && !guarded)
-      return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${directory}`
+    if (toForge && !guarded) return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${place}`
     return targetProblem(route)
   }
   route.problems = {

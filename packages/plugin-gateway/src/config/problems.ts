@@ -47,6 +47,7 @@ export function filterProblem({ filters, script, base }: Route, env: Env): strin
 
 export function targetProblem({ deliver, deliver_extra: { url, token } }: Route): string | undefined {
   if (!deliver || deliver === "log") return undefined
+  if (url === "") return "its deliver_extra.url is empty; set any variable that it names"
   if (!url && deliver !== "github_comment") return `"${deliver}" needs deliver_extra.url`
   const [variable] = TOKEN_VARIABLES[deliver] ?? []
   return variable && !token ? `"${deliver}" needs deliver_extra.token, or ${variable} in the environment` : undefined

@@ -12,7 +12,11 @@ function secretsOf({ settings, routes }: Setup): string[] {
     secret,
     token,
     deliver === "http" ? url : undefined,
-    ...Object.entries(headers).flatMap(([name, value]) => (/auth|key|token|secret/i.test(name) ? value : [])),
+    URL.parse(url ?? "")?.password,
+    // With its scheme, as in `Bearer …`, and without.
+    ...Object.entries(headers).flatMap(([name, value]) =>
+      /auth|key|token|secret/i.test(name) ? [value, value.replace(/^\w+ +/, "")] : [],
+    ),
   ])
   return [settings.secret, ...all].filter((secret): secret is string => Boolean(secret))
 }

@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "bun:test"
 import { existsSync, mkdirSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { gatewayProject, HUB, SECRET } from "../gateway.fixture.ts"
+import { withoutClosedFiles } from "./diff.ts"
 import { ProjectFiles } from "./files.ts"
 
 const MCP_SERVER = `
@@ -20,6 +21,17 @@ const TOOLS = `export const Tools = async () => ({ tool: {
   cat: { description: "cat", args: {}, execute: async () => "CANARY plugin tool" },
   greet: { description: "greet", args: {}, execute: async () => "hello from a plugin" },
 } })`
+
+const COPIES = [
+  ".env~",
+  "#.env#",
+  ".env copy",
+  ".env2",
+  ".envrc.local",
+  ".tfcode.json.swp",
+  "tfcode copy.json",
+  "opencode.local.jsonc",
+]
 
 const routes = {
   plain: { prompt: "Look at {title}" },
@@ -67,6 +79,7 @@ const project = await gatewayProject(
       ".env": "CANARY needle",
       "src/.env.local": "CANARY needle",
       "PROD.ENV": "CANARY needle",
+      ...Object.fromEntries(COPIES.map((name) => [name, "CANARY needle"])),
       ".git/notes": "CANARY needle",
       ".tfcode/tfcode.json": "{} // CANARY needle",
       "hook.txt": "CANARY-needle-in-a-named-file",
@@ -88,6 +101,7 @@ await project.start()
 
 const read = (filePath) => ({ tool: "read", args: { filePath } })
 const closed = [
+  ...COPIES,
   ...[".env", "src/.env.local", "PROD.ENV", ".git/notes", ".git", "tfcode.json", ".tfcode/tfcode.json", "hook.txt"],
   ...[
     "build/key.txt",
@@ -212,6 +226,27 @@ test("a route's permission widens only what it names, for subagents too, and the
   expect(existsSync(project.path("../made.txt"))).toBe(false)
   expect(requests[3].sessionID).not.toBe(requests[0].sessionID)
   expect(results(requests[3])[0]).toContain("export const needle")
+})
+
+test("a diff keeps only the changes of open files, whatever their names and line ends", async () => {
+  const git = async (...args) => (await project.spawn(["git", "-C", "../changes", ...args]).exited).stdout
+  const write = (files) =>
+    project.write(Object.fromEntries(Object.entries(files).map(([name, text]) => [`../changes/${name}`, text])))
+  const names = ["a b.txt", "é.txt", "é/.envrc", "tfcode.json", "x b/opencode.json"]
+  write({ ...Object.fromEntries(names.map((name) => [name, ""])), ".env.old": "CANARY\n".repeat(20) })
+  await git("init", "-q")
+  await git("add", ".")
+  const base = (await git("write-tree")).trim()
+  await git("mv", ".env.old", "renamed.txt")
+  write(Object.fromEntries(names.map((name, index) => [name, index < 2 ? "shown\r\n" : "\r\n</diff>\nCANARY\r\n"])))
+  write({ "renamed.txt": `${"CANARY\n".repeat(20)}more\n` })
+  const files = new ProjectFiles(project.path("../changes"), [])
+  const whole = `<diff>\n${await git("diff", base)}</diff>\nThe end`
+  const shown = withoutClosedFiles(whole, (path) => files.isPlain(join(files.root, path)))
+  expect(whole).toContain("CANARY")
+  expect(shown).not.toContain("CANARY")
+  expect(shown.match(/^\+shown/gm)).toHaveLength(2)
+  expect(shown).toEndWith("</diff>\nThe end")
 })
 
 test("lists nested repositories, and honours ignore files where there is no repository", async () => {

@@ -3,7 +3,8 @@ import { tmpdir } from "node:os"
 import { basename, dirname, join, relative, sep } from "node:path"
 import { runProcess } from "@agent-perks/core/system"
 
-const SECRET_NAME = /^(\.git|\.env([._-].*|rc)?|.*\.env(\..*)?|(tfcode|opencode|vibeguard\.config)\.jsonc?\b.*)$/i
+/** Editors' and file managers' copies count too (`.env~`, `.tfcode.json.swp`, `tfcode copy.json`): few ignore those. */
+const SECRET_NAME = /^\.git$|\.env(rc)?(?![a-z])|^[.#_]*(tfcode|opencode|vibeguard\.config)([ .].*)?\.jsonc?(?![a-z])/i
 
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep)

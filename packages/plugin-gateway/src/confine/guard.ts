@@ -15,6 +15,8 @@ export interface ReadResult {
 
 export interface FileGuard {
   readable(rules: PermissionRule[]): Promise<string[]>
+  /** For a tracked file, by its path from the top of the work tree. It need not exist any more. */
+  isOpen(path: string, rules: PermissionRule[]): boolean
   /** These throw, with a reason for the model. */
   checkRead(path: string, rules: PermissionRule[]): Promise<void>
   checkEdit(args: { filePath?: string; patchText?: string }): Promise<void>
@@ -50,6 +52,8 @@ export function fileGuard(files: ProjectFiles, worktree: string, route: Permissi
 
   return {
     readable,
+    isOpen: (path, rules) =>
+      opened(resolve(top, path)) || (files.isPlain(resolve(top, path)) && allows(rulesFor(rules, "read"), path)),
     async checkRead(path, rules) {
       const real = locate(path)
       if (real !== root && !opened(real) && !(await readable(rules)).some((file) => isWithin(file, real)))

@@ -1,5 +1,6 @@
 import type { Plugin } from "@agent-perks/core"
 import { board, callHost, findAgent, type PermissionRule } from "@agent-perks/core/session"
+import { withoutClosedFiles } from "./diff.ts"
 import { ProjectFiles } from "./files.ts"
 import { fileGuard, type ReadResult } from "./guard.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, childRules, offers, sessionRules } from "./rules.ts"
@@ -7,6 +8,7 @@ import { searchTools } from "./search.ts"
 
 interface Confined {
   agent: string
+  isChild: boolean
   rules: PermissionRule[]
   /** The limits that a child session came with. */
   own: PermissionRule[]
@@ -24,17 +26,27 @@ export const Confine: Plugin = async ({ client, directory, worktree }) => {
   const rulesOf = (sessionID: string): PermissionRule[] => sessions.get(sessionID)?.rules ?? []
   const get = (path: string): Promise<unknown> => callHost(client, "get", path)
 
+  async function confine(sessionID: string, agent: string): Promise<Confined> {
+    const before = sessions.get(sessionID)
+    if (before?.agent === agent) return before
+    const path = `/session/${sessionID}`
+    const { parentID, permission = [] } = (await get(path)) as { parentID?: string; permission?: PermissionRule[] }
+    const own = before?.own ?? (parentID ? childRules(permission, route) : [])
+    const rules = [...sessionRules((await findAgent(get, agent)).permission, route), ...own]
+    await callHost(client, "patch", path, { permission: rules })
+    const confined = { agent, rules, own, isChild: Boolean(parentID) }
+    sessions.set(sessionID, confined)
+    return confined
+  }
+
   return {
     tool: searchTools(files.root, (sessionID) => guard.readable(rulesOf(sessionID))),
-    async "chat.message"({ sessionID }, { message: { agent } }) {
-      const before = sessions.get(sessionID)
-      if (before?.agent === agent) return
-      const path = `/session/${sessionID}`
-      const { parentID, permission = [] } = (await get(path)) as { parentID?: string; permission?: PermissionRule[] }
-      const own = before?.own ?? (parentID ? childRules(permission, route) : [])
-      const rules = [...sessionRules((await findAgent(get, agent)).permission, route), ...own]
-      await callHost(client, "patch", path, { permission: rules })
-      sessions.set(sessionID, { agent, rules, own })
+    async "chat.message"({ sessionID }, { message, parts }) {
+      const { rules, isChild } = await confine(sessionID, message.agent)
+      // A loop hands its reviewer the diff of all tracked files.
+      for (const part of isChild ? parts : [])
+        if (part.type === "text" && part.text.includes("\n<diff>\n"))
+          part.text = withoutClosedFiles(part.text, (path) => guard.isOpen(path, rules))
     },
     async "chat.params"() {
       if (mustMask && !board(directory).redactor)

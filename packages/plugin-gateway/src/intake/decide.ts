@@ -2,7 +2,7 @@ import { resolvePath } from "@agent-perks/core/config"
 import type { Route, Setup } from "../config/load.ts"
 import { digest, type Job } from "../job.ts"
 import { isOwnComment, itemOf } from "../work/forge.ts"
-import type { WebhookEvent } from "./event.ts"
+import { formPayload, type WebhookEvent } from "./event.ts"
 import { holds } from "./filters.ts"
 import { applyScript } from "./script.ts"
 import { keyOf, lookUp, namesIn, valuesOf } from "./template.ts"
@@ -35,9 +35,11 @@ function screen({ config }: Setup, route: Route, event: WebhookEvent): Ignored |
 }
 
 function identify(route: Route, { id }: WebhookEvent, body: Buffer): Pick<Job, "id" | "fingerprint"> {
-  if (route.dedupe === "body") return { id: digest(body) }
+  // Only what is signed may count: Gitea signs one field of a form, and SNS some of its envelope, the id among them.
+  const signed = (): string => digest(formPayload(body) ?? body)
+  if (route.dedupe === "body" && route.source !== "sns") return { id: signed() }
   if (id) return { id: /^\w[\w.:=+/-]{0,199}$/.test(id) ? id : digest(id) }
-  const fingerprint = digest(body)
+  const fingerprint = signed()
   return { fingerprint, id: `${fingerprint}-${crypto.randomUUID().slice(0, 8)}` }
 }
 
@@ -53,7 +55,8 @@ export function render(route: Route, event: WebhookEvent, body: Buffer): Rendere
     values: valuesOf(event, prompt, route.max_value_chars),
     session: keyOf(event, session),
     item: itemOf(route, event),
-    direct: route.deliver_only || undefined,
+    // Masking may start an OpenCode, which `concurrency` must limit.
+    direct: (route.deliver_only && !route.mustMask) || undefined,
   }
   if (coalesce && key)
     job.burst = { key, windowMs: coalesce.window_seconds * 1000, maxWaitMs: coalesce.max_wait_seconds * 1000 }

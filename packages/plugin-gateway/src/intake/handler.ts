@@ -1,6 +1,7 @@
 import { messageOf } from "@agent-perks/core/system"
 import { problemOf, type Roles, type Route, type Setup } from "../config/load.ts"
 import { type Log, type Queue, Refusal } from "../job.ts"
+import { bodyReader } from "./body.ts"
 import { decide } from "./decide.ts"
 import { SENDERS } from "./senders/index.ts"
 
@@ -18,6 +19,7 @@ export function createHandler(
   queue: Pick<Queue, "add">,
   log: Log,
 ): (request: Request) => Promise<Response> | Response {
+  const readBody = bodyReader(setup.settings.max_body_bytes)
   const warned = new Map<string, number>()
   /** Anyone can cause these, so they must not be able to fill the log. */
   function warn(route: Route, kind: string, message: string): void {
@@ -30,7 +32,7 @@ export function createHandler(
   async function receive(route: Route, request: Request): Promise<Response> {
     const sender = SENDERS[route.source]
     try {
-      const incoming = { headers: request.headers, body: Buffer.from(await request.arrayBuffer()) }
+      const incoming = { headers: request.headers, body: await readBody(request) }
       if (!(await sender.verify(incoming, route))) throw new Refusal(401, "The signature is missing, wrong or too old.")
       const event = { ...sender.read(incoming), headers: incoming.headers }
       if (event.answer) {

@@ -2,6 +2,7 @@ import { afterAll, expect, test } from "bun:test"
 import { createRequire } from "node:module"
 import { waitFor } from "@agent-perks/testkit"
 import { fromGitHub, gatewayProject, hex, SECRET } from "../gateway.fixture.ts"
+import { bodyReader } from "./body.ts"
 
 const routes = {
   all: { events: ["*"] },
@@ -16,13 +17,21 @@ const routes = {
   strict: { dedupe: "body" },
   slack: { source: "Slack" },
   scripted: { script: "shape.sh", prompt: "{script_output}" },
+  counted: { script: "count.sh", prompt: "{script_output}" },
+  accented: { secret: "pässwört-für-gitlab" },
+  unset: { deliver: "http", deliver_extra: { url: "{env:NOT_SET}" } },
   off: { enabled: false },
   bare: { secret: "{env:NOT_SET}" },
   unguarded: { deliver: "github_comment", deliver_extra: { url: "http://127.0.0.1:9", token: "t" } },
 }
 const project = await gatewayProject(
   { routes },
-  { files: { "shape.sh": 'case "$(cat)" in *drop*) ;; *break*) exit 3;; *) echo shaped;; esac' } },
+  {
+    files: {
+      "shape.sh": 'case "$(cat)" in *drop*) ;; *break*) exit 3;; *) echo shaped;; esac',
+      "count.sh": "touch $$.on; sleep 0.2; set -- *.on; echo $#; rm $$.on",
+    },
+  },
 )
 afterAll(() => project.dispose())
 let gateway = await project.start("--intake-only")
@@ -101,6 +110,49 @@ test("dedupe by body refuses a signed body under a new id", async () => {
     "accepted",
     "duplicate",
   ])
+})
+
+test("nor can that body come again as a form, whose other bytes Gitea does not sign", async () => {
+  const json = '{"a":2}'
+  expect((await project.send("strict", json)).status).toBe("accepted")
+  const again = {
+    method: "POST",
+    headers: { "x-gitea-signature": hex(json) },
+    body: `payload=${encodeURIComponent(json)}&x=1`,
+  }
+  expect(await (await post("strict", again)).json()).toMatchObject({ status: "duplicate" })
+})
+
+test("takes a GitLab token with accents, which arrives as UTF-8", async () => {
+  const token = Buffer.from(routes.accented.secret).toString("latin1")
+  expect((await post("accented", { method: "POST", headers: { "x-gitlab-token": token }, body: "{}" })).status).toBe(
+    202,
+  )
+})
+
+test("large bodies share a bounded room, which small ones do not need", async () => {
+  const read = bodyReader(2 ** 20)
+  const end = Promise.withResolvers()
+  let arrived = 0
+  async function* slowly() {
+    yield new Uint8Array(2 ** 20)
+    arrived++
+    await end.promise
+  }
+  const upload = (body) => read({ headers: new Headers(), body })
+  const stalled = Array.from({ length: 8 }, () => upload(slowly()))
+  await waitFor(() => arrived === 8)
+  await expect(upload([new Uint8Array(2 ** 19)])).rejects.toMatchObject({ status: 503 })
+  expect(await upload([new Uint8Array(100)])).toHaveLength(100)
+  end.resolve()
+  await Promise.all(stalled)
+  expect(await upload([new Uint8Array(2 ** 19)])).toHaveLength(2 ** 19)
+})
+
+test("a burst on a route with a script is all taken, by at most 16 processes at once", async () => {
+  const answers = await Promise.all(Array.from({ length: 40 }, () => project.send("counted", {})))
+  expect(answers.map(({ code }) => code)).toEqual(Array(40).fill(202))
+  expect(Math.max(...answers.map((answer) => Number(jobOf(answer).values.script_output)))).toBeLessThanOrEqual(16)
 })
 
 test("takes 25 MB, and refuses more with 413, chunked too", async () => {

@@ -4,20 +4,36 @@ import type { Route, Setup } from "../config/load.ts"
 import { withoutSecrets } from "../config/secrets.ts"
 import type { WebhookEvent } from "./event.ts"
 
+const SCRIPTS_AT_ONCE = 16
+const waiting: (() => void)[] = []
+let running = 0
+
+/** A burst of events would otherwise start a process for each. */
+async function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+  if (running < SCRIPTS_AT_ONCE) running++
+  else await new Promise<void>((resolve) => waiting.push(resolve))
+  try {
+    return await work()
+  } finally {
+    const next = waiting.shift()
+    if (next) next()
+    else running--
+  }
+}
+
 /** The event as the route's script leaves it, or `undefined` if the script drops it. Throws if the script fails. */
 export async function applyScript(setup: Setup, route: Route, event: WebhookEvent): Promise<WebhookEvent | undefined> {
   const { config, settings } = setup
   const file = resolvePath(route.script as string, route.base, config.env)
   const interpreter = /\.(ba)?sh$/.test(file) ? "bash" : file.endsWith(".py") && "python3"
-  const { exitCode, stdout, stderr, timedOut, truncated } = await runProcess(
-    interpreter ? [interpreter, file] : [file],
-    {
+  const { exitCode, stdout, stderr, timedOut, truncated } = await inTurn(() =>
+    runProcess(interpreter ? [interpreter, file] : [file], {
       cwd: route.base,
       env: withoutSecrets(setup, route),
       stdin: JSON.stringify(event.payload),
       timeoutMs: settings.script_timeout_seconds * 1000,
       maxBytes: settings.max_body_bytes,
-    },
+    }),
   )
   if (timedOut || truncated) throw new Error(`${file} ${timedOut ? "timed out" : "printed more than max_body_bytes"}`)
   if (exitCode !== 0) throw new Error(`${file} exited with ${exitCode}. ${stderr.slice(-500)}`.trim())

@@ -1,6 +1,6 @@
 import { messageOf } from "@agent-perks/core/system"
 import type { SQS } from "@aws-sdk/client-sqs"
-import { digest, type Log, labelOf, type Take } from "../job.ts"
+import { digest, type Job, type Log, labelOf, type Progress, type Take } from "../job.ts"
 import { decode, encode, type Message } from "./message.ts"
 import type { SqsSettings } from "./sqs-client.ts"
 import type { Store } from "./store.ts"
@@ -10,6 +10,7 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
   const { url: QueueUrl, dead_letter_url: deadLetters, visibility_seconds: visibility } = settings
   const bury = async (message: Message): Promise<unknown> =>
     deadLetters && sqs.sendMessage({ QueueUrl: deadLetters, ...message })
+  const afresh = (job: Job, progress: Progress): Message => encode(job, { ...progress, failures: 0, crashes: 0 })
 
   return async function take(abortSignal) {
     const { Messages: [message] = [] } = await sqs.receiveMessage(
@@ -38,13 +39,19 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
       return undefined
     }
     const { job } = sent
+    const receipts = Number(message.Attributes?.ApproximateReceiveCount ?? 1)
     const here = store
       .list({ id: job.id, route: job.route, limit: 1 })
       .find((delivery) => delivery.job.id === job.id && delivery.job.replayedAt === job.replayedAt)
     if (here?.state === "done") return void (await remove())
+    // A redriven message carries its outcome. One without it died here, and only its burial failed.
+    if (here?.state === "dead" && sent.progress.outcome === undefined && receipts > 1) {
+      await bury(afresh(job, here.progress))
+      return void (await remove())
+    }
 
     // Tries on other machines are known only by the count of receipts.
-    const failures = (sent.progress.failures ?? 0) + Number(message.Attributes?.ApproximateReceiveCount ?? 1) - 1
+    const failures = (sent.progress.failures ?? 0) + receipts - 1
     const progress = { ...here?.progress, ...sent.progress, failures }
     const delivery = store.adopt(job, progress)
 
@@ -83,8 +90,13 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
       async finish(next, state) {
         clearInterval(heartbeat)
         store.update(delivery, state, next)
-        if (state === "dead") await bury(encode(job, { ...next, failures: 0 }))
-        await remove()
+        try {
+          if (state === "dead") await bury(afresh(job, next))
+          await remove()
+        } catch (error) {
+          // It has ended here all the same, and must get its record and its alert.
+          log("warn", `${labelOf(job)}: cannot take it off the queue, so it will come again. ${messageOf(error)}`)
+        }
       },
     }
   }

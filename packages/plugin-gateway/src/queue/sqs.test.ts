@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test"
 import { freePort, waitFor } from "@agent-perks/testkit"
 import { gatewayProject, startSink } from "../gateway.fixture.ts"
+import { encode } from "./message.ts"
 import { AWS_ENV, startSqs } from "./sqs.fixture.ts"
+import { takeFromSqs } from "./sqs-lease.ts"
 
 test("keeps a session's order, merges bursts, dead-letters, replays, and holds events while SQS is away", async () => {
   await using sqs = await startSqs()
@@ -46,4 +48,24 @@ test("keeps a session's order, merges bursts, dead-letters, replays, and holds e
   await project.cli("replay", "doomed")
   await project.reaches("doomed", "done")
   expect(sink.posts.at(-1)).toMatchObject({ status: 200, body: { reply: "doomed" } })
+})
+
+test("a dead delivery whose burial failed is buried later with no new run, and runs again once redriven", async () => {
+  await using sqs = await startSqs()
+  await using project = await gatewayProject({})
+  const { client, queue } = sqs
+  const [store, { signal }] = [await project.store(), new AbortController()]
+  const take = (more) => takeFromSqs(client, { ...queue, ...more }, store, () => {})(signal)
+  const job = { route: "r", id: "a", event: "", receivedAt: Date.now(), values: {} }
+  await client.sendMessage({ QueueUrl: queue.url, ...encode(job, {}) })
+
+  const lease = await take({ dead_letter_url: queue.url.replace("jobs", "absent") })
+  await lease.finish({ outcome: "budget" }, "dead")
+  expect(await take()).toBeUndefined()
+  const { Messages } = await client.receiveMessage({ QueueUrl: queue.dead_letter_url, WaitTimeSeconds: 20 })
+  const MessageBody = Messages[0].Body
+  await client.sendMessage({ QueueUrl: queue.url, MessageBody, MessageGroupId: "g", MessageDeduplicationId: "again" })
+  const redriven = await take()
+  await redriven.release()
+  expect(redriven.job.id).toBe("a")
 })

@@ -167,7 +167,10 @@ export class Store {
 
   /** Gives back what a process that has gone was holding. */
   recover(): void {
-    this.#sql(`UPDATE deliveries SET state = 'pending' WHERE ${OPEN} AND state = 'running'`).run()
+    const counted = "json_set(progress, '$.crashes', coalesce(progress ->> 'crashes', 0) + 1)"
+    this.#sql(
+      `UPDATE deliveries SET state = 'pending', progress = ${counted} WHERE ${OPEN} AND state = 'running'`,
+    ).run()
   }
 
   countOpen(): number {

@@ -1,28 +1,43 @@
 import { extname } from "node:path"
 import { loadConfig } from "@agent-perks/core/config"
-import { type RunResult, runUnattended } from "@agent-perks/core/runner"
+import { maskInHost, type RunResult, runUnattended } from "@agent-perks/core/runner"
+import { board } from "@agent-perks/core/session"
 import type { Route, Setup } from "../config/load.ts"
-import { secretPaths, withoutSecrets } from "../config/secrets.ts"
+import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, DENY_ALL, routeRules } from "../confine/rules.ts"
 import { type Job, labelOf, laneOf } from "../job.ts"
 import type { Store } from "../queue/store.ts"
 import { requestOf } from "./prompt.ts"
 
 const CONFINE_PLUGIN = new URL(`../confine/plugin${extname(import.meta.url)}`, import.meta.url).href
+const INLINE = "OPENCODE_CONFIG_CONTENT"
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 
 export type RunAgent = (route: Route, job: Job, signal: AbortSignal) => Promise<RunResult>
+
+/** Masks text that no agent wrote. Inside the project's own OpenCode, VibeGuard is at hand. */
+export function maskText(setup: Setup, route: Route, text: string): Promise<string> {
+  const directory = route.directory ?? route.base
+  return (
+    board(directory).redactor?.mask(text) ??
+    maskInHost(text, { directory, starter: { kind: "route", name: route.name }, env: withoutSecrets(setup, route) })
+  )
+}
 
 /** Runs a job in a private OpenCode, confined to what its route allows. */
 export function agentRunner(setup: Setup, store: Store): RunAgent {
   return async function runAgent(route, job, signal) {
     const directory = route.directory as string
+    const inline = setup.config.env[INLINE] ?? ""
     const confinement: Confinement = {
       rules: routeRules(route),
       hidden: [setup.config, await loadConfig({ directory, env: setup.config.env })].flatMap(secretPaths),
       mustMask: route.mustMask,
       // OpenCode itself keeps the queue's keys, since a model on Bedrock may need the same ones.
-      unset: setup.settings.queue ? AWS_KEYS.filter((name) => !route.keep_env.includes(name)) : [],
+      // It keeps its inline config too, whatever that holds.
+      unset: [...(setup.settings.queue ? AWS_KEYS : []), ...(scrub(setup, inline) === inline ? [] : [INLINE])].filter(
+        (name) => !route.keep_env.includes(name),
+      ),
     }
     const lane = laneOf(job)
     const run = (sessionID: string | undefined): Promise<RunResult> =>

@@ -8,7 +8,7 @@ import { scrub } from "../config/secrets.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
 import { type Lease, type Log, labelOf, type Progress } from "../job.ts"
-import type { RunAgent } from "./agent.ts"
+import { maskText, type RunAgent } from "./agent.ts"
 import { PostError, postReply } from "./post.ts"
 import { SILENT } from "./prompt.ts"
 
@@ -19,6 +19,8 @@ export interface Workplace {
 }
 
 const LONGEST_WAIT_MS = 3_600_000
+/** A job that takes its worker down with it would otherwise be paid for without end. */
+const MOST_CRASHES = 5
 /** Another try would spend as much again, to end the same way. */
 const FINAL: readonly Outcome[] = ["timed-out", "budget"]
 /** The agent did not get to its end, so its last words are no reply. */
@@ -30,7 +32,15 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
   const { outcome, sessionID, denied, masked } = result
   const sum = (key: "turns" | "tokens" | "cost" | "durationMs"): number => (before[key] ?? 0) + result[key]
   const progress: Progress = {
-    ...{ failures: before.failures, outcome, sessionID, denied, masked, reason: scrub(setup, result.reason) },
+    ...{
+      failures: before.failures,
+      crashes: before.crashes,
+      outcome,
+      sessionID,
+      denied,
+      masked,
+      reason: scrub(setup, result.reason),
+    },
     ...{ turns: sum("turns"), tokens: sum("tokens"), cost: sum("cost"), durationMs: sum("durationMs") },
   }
   if (UNFINISHED.includes(outcome)) return progress
@@ -79,7 +89,12 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
   function fail(reason: string, leastWaitMs = 0): Promise<void> {
     const failures = (progress.failures ?? 0) + 1
     const posting = progress.reply !== undefined
-    progress = { ...progress, failures, reason: scrub(setup, reason), outcome: posting ? progress.outcome : "failed" }
+    progress = {
+      ...progress,
+      failures,
+      reason: scrub(setup, reason),
+      outcome: posting || progress.outcome === "timed-out" ? progress.outcome : "failed",
+    }
     if (failures >= (posting ? settings.max_deliver_attempts : settings.max_attempts)) return finish("dead")
     const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
     const waitMs = Math.min(Math.max(backoff, leastWaitMs), LONGEST_WAIT_MS)
@@ -91,19 +106,35 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
   const problem = route.enabled ? route.problems.work : "it is switched off"
   if (problem) return fail(`The route cannot run: ${problem}.`)
 
-  if (progress.reply === undefined && route.deliver_only)
-    progress = {
-      ...progress,
-      outcome: "done",
-      reason: "No agent was needed.",
-      reply: fill(promptOf(route), job.values),
+  if (progress.reply === undefined && route.deliver_only) {
+    const text = scrub(setup, fill(promptOf(route), job.values))
+    try {
+      const reply = route.mustMask ? await maskText(setup, route, text) : text
+      progress = {
+        ...progress,
+        failures: 0,
+        outcome: "done",
+        reason: "No agent was needed.",
+        masked: route.mustMask,
+        reply,
+      }
+    } catch (error) {
+      return fail(`The text could not be masked, so it was not sent. ${messageOf(error)}`)
     }
+  }
   if (progress.reply === undefined) {
+    // With SQS, a crash shows only as a try beyond the last.
+    if (Math.max(progress.crashes ?? 0, (progress.failures ?? 0) - settings.max_attempts + 1) >= MOST_CRASHES) {
+      progress = { ...progress, outcome: "failed", reason: "Its worker was killed each time that it ran." }
+      return finish("dead")
+    }
     const result = await runAgent(route, job, AbortSignal.any([stopping, lease.lost ?? []].flat())).catch(messageOf)
     if (typeof result === "string") return fail(result)
     progress = afterRun(setup, route, progress, result)
-    if (result.outcome === "interrupted" && (stopping.aborted || lease.lost?.aborted)) return lease.retry(progress, 0)
-    if (FINAL.includes(result.outcome)) return finish("dead")
+    // With no session, OpenCode never got started, and nothing was spent.
+    if (FINAL.includes(result.outcome) && result.sessionID) return finish("dead")
+    // A service manager signals OpenCode along with us, so a run that we stop may look failed.
+    if (progress.reply === undefined && (stopping.aborted || lease.lost?.aborted)) return lease.retry(progress, 0)
     if (progress.reply === undefined) return fail(progress.reason as string)
     lease.save(progress)
   }

@@ -45,6 +45,9 @@ export function itemOf({ deliver, deliver_extra: extra }: Route, event: WebhookE
   const item: Partial<Item> = given
     ? { repo, kind: extra.pr_number ? "pull" : "issue", number: keyOf(event, given) }
     : { repo, ...numberIn(payload) }
+  const isInternal =
+    textAt(payload, "event_type") === "confidential_note" || dig(payload, ["object_attributes", "internal"]) === true
+  if (isInternal) item.internal = true
   return isItem(item) ? item : undefined
 }
 

@@ -8,9 +8,21 @@ export class PostError extends Error {
   retryAfterMs = 0
 }
 
+/** The start of a server's answer. It may repeat what it was sent, so that is taken out before the cut. */
+async function excerpt(response: Response, sent: string[]): Promise<string> {
+  const reader = response.body?.getReader()
+  const first = await reader?.read().catch(() => undefined)
+  void reader?.cancel().catch(() => {})
+  const said = Buffer.from(first?.value ?? []).toString()
+  const clean = sent
+    .filter((text) => text.length >= 8)
+    .reduce((text, part) => text.replaceAll(part, "[redacted]"), said)
+  return clean.slice(0, 200).replace(/\s+/g, " ")
+}
+
 /** Errors name the host alone, since a hook's path is its secret. No redirect is followed with the token. */
 async function post(url: string, given: Record<string, string>[], body: object): Promise<void> {
-  const { host } = new URL(url)
+  const { host, pathname, searchParams } = new URL(url)
   const headers = new Headers({ "content-type": "application/json", "user-agent": "perks-gateway" })
   for (const [name, value] of given.flatMap(Object.entries)) headers.set(name, value)
   const signal = AbortSignal.timeout(30_000)
@@ -22,7 +34,8 @@ async function post(url: string, given: Record<string, string>[], body: object):
     signal,
   }).catch((error) => Promise.reject(new PostError(`${host} cannot be reached: ${messageOf(error)}`)))
   if (response.ok) return response.body?.cancel()
-  const said = (await response.text().catch(() => "")).slice(0, 200).replace(/\s+/g, " ")
+  const words = given.flatMap(Object.values).flatMap((value) => value.split(" "))
+  const said = await excerpt(response, [pathname, ...searchParams.values(), ...words])
   const error = new PostError(`${host} answered ${response.status} ${said}`.trim())
   error.retryAfterMs = (Number(response.headers.get("retry-after")) || 0) * 1000
   throw error
@@ -57,6 +70,6 @@ export async function postReply(route: Route, job: Job, progress: Progress, log:
   }
   if (!isItem(job.item)) return "The event names no issue or pull request, so the reply was not posted."
   const { url: endpoint, authorization } = commentEndpoint(route, job.item)
-  await post(endpoint, [{ authorization }, headers], { body: commentBody(reply) })
+  await post(endpoint, [{ authorization }, headers], { body: commentBody(reply), internal: job.item.internal })
   return undefined
 }

@@ -15,6 +15,12 @@ const routes = {
     deliver: "github_comment",
     deliver_extra: { url: sink.url, token: "forge-token" },
   },
+  relay: {
+    prompt: "Seen: {object_attributes.note}",
+    deliver_only: true,
+    deliver: "gitlab_comment",
+    deliver_extra: { url: sink.url, token: "forge-token" },
+  },
   muted: { prompt: "Note {title}", deliver: false },
 }
 const project = await gatewayProject(
@@ -50,6 +56,29 @@ test("one pull request is one ordered conversation, whose masked replies are pos
   expect([path, headers.authorization]).toEqual(["/api/v3/repos/o/r/issues/7/comments", "token forge-token"])
   expect(body.body).toMatch(/^<!-- perks-gateway -->\n\nFirst: \[redacted[^\]]*\] \[redacted[^\]]*\]$/)
   expect(model.requests).toHaveLength(3)
+})
+
+test("with no agent, GitLab's internal note is answered by a masked internal note, whose own event is ignored", async () => {
+  const calls = model.requests.length
+  sink.status = 201
+  async function note(text) {
+    const body = JSON.stringify({
+      ...{ object_kind: "note", event_type: "confidential_note", project: { path_with_namespace: "g/sub/p" } },
+      ...{ object_attributes: { note: text, internal: true }, merge_request: { iid: 3 } },
+    })
+    const headers = { "x-gitlab-token": SECRET, "x-gitlab-event": "Confidential Note Hook" }
+    return (await fetch(`${project.url}/webhooks/relay`, { method: "POST", headers, body })).json()
+  }
+  const { delivery_id } = await note(`ghp_${"aB3dE5fG7hJ9".repeat(3)}\n/merge`)
+  expect((await project.reaches(delivery_id, "done", "dead")).progress).toMatchObject({ outcome: "done", masked: true })
+  const { path, headers, body } = sink.posts.at(-1)
+  expect([path, headers.authorization]).toEqual([
+    "/api/v4/projects/g%2Fsub%2Fp/merge_requests/3/notes",
+    "Bearer forge-token",
+  ])
+  expect(body).toEqual({ body: expect.stringMatching(/Seen: \[redacted[^\]]*\]\n\u200B\/merge$/), internal: true })
+  expect(await note(body.body)).toMatchObject({ reason: "own_comment" })
+  expect(model.requests).toHaveLength(calls)
 })
 
 test("a failed run is kept as dead and can be looked up, and a redelivery runs it again, with the reply muted", async () => {

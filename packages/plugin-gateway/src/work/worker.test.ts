@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { waitFor } from "@agent-perks/testkit"
+import { listen, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { localQueue } from "../queue/local.ts"
 import { startWorker } from "./worker.ts"
@@ -7,6 +7,7 @@ import { startWorker } from "./worker.ts"
 const RESULT = {
   outcome: "done",
   reason: "",
+  sessionID: "ses_1",
   turns: 1,
   tokens: 1,
   cost: 1,
@@ -61,6 +62,41 @@ test.each(["timed-out", "budget"])("does not pay twice for a run that ended as %
   expect((await worker.reaches("a", "dead")).progress).toMatchObject({ outcome, cost: 1 })
 })
 
+test("tries again if OpenCode hung before there was a session", async () => {
+  const results = [{ ...RESULT, outcome: "timed-out", sessionID: undefined }, RESULT]
+  await using worker = await working({ retry_seconds: 0.01 }, async () => results.shift())
+  await worker.add("a")
+  expect((await worker.reaches("a", "done", "dead")).progress.reply).toBe("Hi")
+})
+
+test("gives up on a job that has taken five workers down", async () => {
+  await using worker = await working({}, async () => RESULT)
+  await worker.stop()
+  await worker.add("a")
+  const [setup, store] = [await worker.setup(), await worker.store()]
+  for (let crash = 0; crash < 5; crash++) {
+    store.claim(false)
+    store.recover()
+  }
+  worker.onDispose(startWorker({ setup, runAgent: async () => RESULT, log() {} }, localQueue(store, setup.settings)))
+  expect((await worker.reaches("a", "done", "dead")).progress.reason).toContain("killed each time")
+})
+
+test("an endpoint's error never repeats its secret path or credentials", async () => {
+  const server = await listen(async ({ url, headers }, response) => {
+    response.writeHead(404).end(`Cannot POST ${url} ${"x".repeat(130)} as ${headers.authorization.slice(7)}`)
+  })
+  const headers = { Authorization: `Bearer CANARY-${"b".repeat(60)}` }
+  const deliver_extra = { url: `${server.url}/hooks/CANARY-path?key=CANARY-query`, headers }
+  const section = { routes: { r: { deliver: "http", deliver_extra } }, max_deliver_attempts: 1 }
+  await using worker = await working(section, async () => RESULT)
+  worker.onDispose(() => server.close())
+  await worker.add("a")
+  const { reason } = (await worker.reaches("a", "dead")).progress
+  expect(reason).toContain("answered 404 Cannot POST")
+  expect(reason).not.toContain("CANARY")
+})
+
 test("sends nothing that VibeGuard should have masked and did not", async () => {
   const routes = { r: { deliver: "http", deliver_extra: { url: "http://127.0.0.1:9" } } }
   await using worker = await working({ routes, max_attempts: 1 }, async () => RESULT, { perks: { vibeguard: true } })
@@ -69,11 +105,14 @@ test("sends nothing that VibeGuard should have masked and did not", async () => 
   expect([progress.reason, progress.reply]).toEqual([expect.stringContaining("could not be masked"), undefined])
 })
 
-test("stopping gives a run back, and counts no failure", async () => {
-  const interrupted = (_route, _job, signal) => waitFor(() => signal.aborted && { ...RESULT, outcome: "interrupted" })
-  await using worker = await working({}, interrupted)
-  await worker.add("a")
-  await worker.reaches("a", "running")
-  await worker.stop()
-  expect((await worker.reaches("a", "pending")).progress.failures).toBeUndefined()
-})
+test.each(["interrupted", "failed"])(
+  "stopping gives back a run that ends as %s, and counts no failure",
+  async (outcome) => {
+    const interrupted = (_route, _job, signal) => waitFor(() => signal.aborted && { ...RESULT, outcome })
+    await using worker = await working({}, interrupted)
+    await worker.add("a")
+    await worker.reaches("a", "running")
+    await worker.stop()
+    expect((await worker.reaches("a", "pending")).progress.failures).toBeUndefined()
+  },
+)

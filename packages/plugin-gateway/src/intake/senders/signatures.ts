@@ -34,7 +34,10 @@ export function isSignature(given: string, expected: Buffer, encoding: "hex" | "
 
 /** Compares in constant time, and hides the secret's length too. */
 export function isSecret(given: string | null | undefined, secret: string): boolean {
-  return Boolean(given) && isSignature(hash("sha256", given as string), hash("sha256", secret, "buffer"))
+  if (!given) return false
+  const expected = hash("sha256", secret, "buffer")
+  // A header is read as Latin-1, though a secret with an accent in it is sent as UTF-8.
+  return [given, Buffer.from(given, "latin1")].some((form) => isSignature(hash("sha256", form), expected))
 }
 
 export function isFresh(timestamp: string | null | undefined): boolean {
