@@ -1,9 +1,6 @@
 // A git install delivers the root package alone. So the root repeats every run-time library of the workspaces, and its
 // tsconfig.json maps each workspace export to source. This script derives both; `--check` only compares.
-import { writeFileSync } from "node:fs"
-import { join } from "node:path"
-import { isDeepStrictEqual } from "node:util"
-import { ROOT, readJson, workspaces } from "./workspaces.ts"
+import { readJson, workspaces, writeGenerated } from "./workspaces.ts"
 
 const sorted = <Value>(entries: [string, Value][]): Record<string, Value> =>
   Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1)))
@@ -22,13 +19,6 @@ const paths = packages.flatMap(({ folder, name, exports }) =>
   ]),
 )
 
-function update(file: string, next: unknown): void {
-  if (isDeepStrictEqual(readJson(file), next)) return
-  if (process.argv.includes("--check")) throw new Error(`${file} is behind the workspaces. Run: bun run sync`)
-  writeFileSync(join(ROOT, file), `${JSON.stringify(next, null, 2)}\n`)
-  Bun.spawnSync([process.execPath, "run", "format", file], { cwd: ROOT })
-}
-
 const tsconfig = readJson("tsconfig.json") as { compilerOptions: object }
-update("package.json", { ...(readJson("package.json") as object), dependencies: sorted(libraries) })
-update("tsconfig.json", { ...tsconfig, compilerOptions: { ...tsconfig.compilerOptions, paths: sorted(paths) } })
+writeGenerated("package.json", { ...(readJson("package.json") as object), dependencies: sorted(libraries) })
+writeGenerated("tsconfig.json", { ...tsconfig, compilerOptions: { ...tsconfig.compilerOptions, paths: sorted(paths) } })

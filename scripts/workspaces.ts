@@ -1,5 +1,6 @@
-import { globSync, readFileSync } from "node:fs"
+import { existsSync, globSync, readFileSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
+import { isDeepStrictEqual } from "node:util"
 
 export interface Workspace {
   /** From the repository's root. */
@@ -24,4 +25,13 @@ export function workspaces(): Workspace[] {
     workspace,
   ]
   return [...new Set(all.flatMap(withNeeds))]
+}
+
+/** Brings a generated JSON file up to date. With `--check` on the command line, one that is behind is an error instead. */
+export function writeGenerated(file: string, content: unknown): void {
+  const text = JSON.stringify(content, null, 2)
+  if (existsSync(join(ROOT, file)) && isDeepStrictEqual(readJson(file), JSON.parse(text))) return
+  if (process.argv.includes("--check")) throw new Error(`${file} is out of date. Run: bun run sync`)
+  writeFileSync(join(ROOT, file), `${text}\n`)
+  Bun.spawnSync([process.execPath, "run", "format", file], { cwd: ROOT })
 }

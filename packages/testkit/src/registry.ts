@@ -6,6 +6,7 @@ interface Manifest {
   name: string
   version: string
   dependencies?: Record<string, string>
+  optionalDependencies?: Record<string, string>
   peerDependencies?: Record<string, string>
 }
 
@@ -27,12 +28,17 @@ export function findPackage(name: string, from: string): string | undefined {
  */
 export async function startRegistry(folders: readonly string[]): Promise<Registry> {
   const packages = new Map<string, Manifest>()
-  function add(folder: string | undefined): void {
-    if (!folder || packages.has(folder)) return
+  const tags: Record<string, Record<string, string | undefined>> = {}
+  function add(folder: string | undefined): Manifest | undefined {
+    if (!folder || packages.has(folder)) return packages.get(folder ?? "")
     const manifest: Manifest = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"))
     packages.set(folder, manifest)
-    for (const name of Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }))
-      add(findPackage(name, folder))
+    const needs = { ...manifest.dependencies, ...manifest.optionalDependencies, ...manifest.peerDependencies }
+    for (const [name, range] of Object.entries(needs)) {
+      const found = add(findPackage(name, folder))
+      if (/^[a-z]{2,}$/.test(range)) tags[name] = { ...tags[name], [range]: found?.version }
+    }
+    return manifest
   }
   folders.forEach(add)
   const served = [...packages]
@@ -58,7 +64,9 @@ export async function startRegistry(folders: readonly string[]): Promise<Registr
     )
     const latest = versions.map(([version]) => version).sort((a, b) => b.localeCompare(a, "en", { numeric: true }))[0]
     response.writeHead(latest ? 200 : 404, { "content-type": "application/json" })
-    response.end(JSON.stringify({ name: path, "dist-tags": { latest }, versions: Object.fromEntries(versions) }))
+    response.end(
+      JSON.stringify({ name: path, "dist-tags": { ...tags[path], latest }, versions: Object.fromEntries(versions) }),
+    )
   })
   return { ...listener, requests }
 }
