@@ -1,47 +1,100 @@
-import { createSandbox } from "@agent-perks/testkit"
+// A whole run varies by more than the hub costs, so the hub is timed from inside OpenCode. Start-up is its import, its start
+// and its `config` hook. The turn is every other hook, waits included, and the time that a request spends in VibeGuard's
+// guard on the wire. Each is compared with a whole `opencode run` that has no plugin: one turn with one tool call.
+// Medians of 9 rounds, taken in turns. The commands are whole processes.
+import { PERKS } from "@agent-perks/core/config"
+import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 
-// A whole run varies by more than the hub costs, so the hub is timed from inside OpenCode: its import, its start and
-// every call of its hooks.
 const STOPWATCH = `
 export default async (input) => {
-  let spent = 0
-  const timed = (work) => async (...args) => {
-    const start = performance.now()
-    const result = work(...args)
-    spent += performance.now() - start
-    return result
-  }
-  const start = performance.now()
+  const spent = { start: 0, turn: 0 }
+  let entered
+  const send = fetch
+  globalThis.fetch = Object.assign((...args) => {
+    if (entered) spent.turn += performance.now() - entered
+    entered = undefined
+    return send(...args)
+  }, send)
+
+  const began = performance.now()
   const hooks = {}
-  for (const plugin of Object.values(await import(${JSON.stringify(import.meta.resolve("../src/index.ts"))}))) Object.assign(hooks, await plugin(input))
-  spent += performance.now() - start
-  for (const [name, hook] of Object.entries(hooks)) if (typeof hook === "function") hooks[name] = timed(hook)
-  return { ...hooks, dispose: async () => { await hooks.dispose(); console.error("spent", spent) } }
+  const hub = await import(${JSON.stringify(import.meta.resolve("../src/index.ts"))})
+  for (const plugin of Object.values(hub)) Object.assign(hooks, await plugin(input))
+  spent.start += performance.now() - began
+
+  const guarded = fetch
+  globalThis.fetch = Object.assign((...args) => {
+    entered = performance.now()
+    return guarded(...args)
+  }, guarded)
+  for (const [name, hook] of Object.entries(hooks)) {
+    if (typeof hook !== "function") continue
+    hooks[name] = async (...args) => {
+      const began = performance.now()
+      const result = hook(...args)
+      // OpenCode does not wait for a listener.
+      if (name !== "event") await result
+      spent[name === "config" ? "start" : "turn"] += performance.now() - began
+    }
+  }
+  return { ...hooks, dispose: async () => { await hooks.dispose(); console.error("spent", JSON.stringify(spent)) } }
 }`
 
+const BIN = new URL("../src/bin.ts", import.meta.url).pathname
+
+function withHub(settings: object): Promise<Sandbox> {
+  const files = {
+    "~/.config/opencode/stopwatch.js": STOPWATCH,
+    "tfcode.json": settings,
+    ".env": "API_KEY=kT9wQ2xLm4Zp7Rv1\n",
+  }
+  return createSandbox({ config: { plugin: ["./stopwatch.js"] }, files })
+}
+
+async function run(sandbox: Sandbox): Promise<string> {
+  sandbox.model.script({ tool: "bash", args: { command: "true" } }, "Done")
+  const { exitCode, stderr } = await sandbox.opencode("run", "hello")
+  if (exitCode !== 0 || /did not start|failed to/.test(stderr)) throw new Error(stderr)
+  return stderr
+}
+
 export default async function hub(): Promise<Row[]> {
-  await using sandbox = await createSandbox({
-    config: { plugin: ["./stopwatch.js"] },
-    files: { "~/.config/opencode/stopwatch.js": STOPWATCH },
-  })
   await using bare = await createSandbox()
-  const inside: number[] = []
-  const { without } = await race(9, {
-    without: () => elapsedMs(() => bare.opencode("run", "hello")),
-    with: () =>
-      elapsedMs(async () =>
-        inside.push(Number(/spent (\S+)/.exec((await sandbox.opencode("run", "hello")).stderr)?.[1])),
-      ),
+  await using off = await withHub({})
+  await using on = await withHub({
+    perks: Object.fromEntries(PERKS.map((perk) => [perk, true])),
+    scheduler: { backend: "daemon" },
+  })
+  const spentIn = async (sandbox: Sandbox): Promise<{ start: number; turn: number }> =>
+    JSON.parse(/spent (\{.*\})/.exec(await run(sandbox))?.[1] ?? "")
+  const command = (word: string) => () => elapsedMs(() => on.spawn([process.execPath, BIN, word]).exited)
+
+  const turns: number[] = []
+  const times = await race(9, {
+    bare: () => elapsedMs(() => run(bare)),
+    off: () => spentIn(off).then(({ start, turn }) => start + turn),
+    async start() {
+      const { start, turn } = await spentIn(on)
+      turns.push(turn)
+      return start
+    },
+    help: command("--help"),
+    list: command("list"),
+  })
+  const row = (name: string, ours: number, target: number): Row => ({
+    case: name,
+    peer: "opencode run",
+    ours,
+    theirs: times.bare,
+    unit: "ms",
+    target,
   })
   return [
-    {
-      case: "The hub, nothing on",
-      peer: "opencode run",
-      ours: median(inside),
-      theirs: without,
-      unit: "ms",
-      target: 50,
-    },
+    row("The hub, nothing on", times.off, 50),
+    row("All perks on, start-up", times.start, 20),
+    row("All perks on, first turn", median(turns), 20),
+    row("perks --help", times.help, 10),
+    row("perks list", times.list, 10),
   ]
 }
