@@ -60,6 +60,7 @@ test("a deleted conversation starts afresh, a slow run times out, and no model i
     talk: { prompt: "Talk", session: "one" },
     slow: { prompt: "Wait", timeout_seconds: 1 },
     post: { prompt: "Post", deliver: "github_comment", deliver_extra: { url: sink.url, token: "t" } },
+    relay: { deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } },
   }
   // The perk is on, but with no hub nothing loads it.
   await using project = await gatewayProject({ routes, max_attempts: 1 }, { perks: { vibeguard: true } })
@@ -68,7 +69,8 @@ test("a deleted conversation starts afresh, a slow run times out, and no model i
     (await project.reaches((await project.send(route, {})).delivery_id, "done", "dead")).progress
 
   expect((await run("post")).reason).toContain("VibeGuard is not running")
-  expect(project.model.requests).toEqual([])
+  expect((await run("relay")).reason).toContain("VibeGuard is not running")
+  expect([project.model.requests, sink.posts]).toEqual([[], []])
 
   const { sessionID } = await run("talk")
   expect((await project.opencode("session", "delete", sessionID)).exitCode).toBe(0)

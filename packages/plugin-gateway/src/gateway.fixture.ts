@@ -72,6 +72,8 @@ export async function gatewayProject(
       return waitFor(
         () => states.includes(find()?.state) && find(),
         () => `${id} to be ${states}. It is ${JSON.stringify(find())}`,
+        // Each run starts an OpenCode, which takes ten times as long on a loaded machine.
+        100_000,
       )
     },
   }

@@ -58,7 +58,12 @@ const project = await gatewayProject(
   {
     plugins: [HUB],
     perks: { gateway: true },
-    env: { HOOK_SECRET: "CANARY-hook-secret", HOOK_TOKEN: "CANARY-hook-token", HARMLESS: "kept for the run" },
+    env: {
+      HOOK_SECRET: "CANARY-hook-secret",
+      HOOK_TOKEN: "CANARY-hook-token",
+      HARMLESS: "kept for the run",
+      OPENCODE_CONFIG_CONTENT: JSON.stringify({ gateway: { routes: { inline: { secret: "CANARY-inline" } } } }),
+    },
     config: {
       permission: { read: { "private/*": "deny" } },
       mcp: { files: { type: "local", command: ["bun", "../mcp.js"] } },

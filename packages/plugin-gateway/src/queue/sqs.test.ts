@@ -11,7 +11,7 @@ test("keeps a session's order, merges bursts, dead-letters, replays, and holds e
   const direct = { prompt: "{n}", deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } }
   const routes = {
     ordered: { ...direct, session: "one" },
-    burst: { ...direct, coalesce: { key: "k", window_seconds: 0.5 } },
+    burst: { ...direct, coalesce: { key: "k", window_seconds: 300 } },
   }
   const section = { routes, retry_seconds: 0.01, max_deliver_attempts: 2 }
   const away = { ...sqs.queue, endpoint: `http://127.0.0.1:${await freePort()}` }
@@ -23,12 +23,14 @@ test("keeps a session's order, merges bursts, dead-letters, replays, and holds e
 
   const cutOff = await project.start("--intake-only")
   expect((await project.send("ordered", { n: "0 🙂" })).code).toBe(202)
-  for (const n of ["old", "new"]) await project.send("burst", { n })
+  for (const n of ["older", "old"]) await project.send("burst", { n })
   await waitFor(() => cutOff.output.stderr.includes("deliveries wait here"))
   await cutOff.kill()
 
+  routes.burst.coalesce.window_seconds = 0.01
   project.configure({ ...section, queue: sqs.queue })
   await project.start()
+  await project.send("burst", { n: "new" })
   for (const n of [1, 2, 3, 4]) await project.send("ordered", { n }, { id: `n${n}` })
   await project.reaches("n4", "done")
   await waitFor(() => replies().includes("new"))
