@@ -1,5 +1,6 @@
 import { resolve } from "node:path"
 import { allowanceEnv, unattendedEnv } from "../session/origin.ts"
+import { despiteCollision } from "../system/collision.ts"
 import { messageOf, withDeadline } from "../system/errors.ts"
 import type { Outcome } from "./outcomes.ts"
 import { type PrivateHost, startPrivateHost } from "./private-host.ts"
@@ -107,8 +108,13 @@ export async function runUnattended(options: RunOptions): Promise<RunResult> {
       ...unattendedEnv(options.starter),
       ...allowanceEnv({ deadline, maxCost }),
     }
-    host = await startPrivateHost(resolve(options.directory), env, options.plugins ?? [])
+    host = await despiteCollision(async () => {
+      const starting = await startPrivateHost(resolve(options.directory), env, options.plugins ?? [])
+      await Promise.race([cut.promise, starting.ready, starting.gone])
+      return starting
+    })
     watch = new Watch(host, report)
+    watch.onCost = options.onCost
     watch.onRetry = (at, message) => {
       if (at > deadline)
         cut.resolve({

@@ -38,6 +38,8 @@ export interface RunOptions {
   /** More plugins for the private host, as npm names or file URLs. The user's own load anyway. */
   plugins?: string[]
   onProgress?(progress: Progress): void
+  /** Hears the dollars spent so far after each model call, for a caller that must know them even if it is killed. */
+  onCost?(total: number): void
 }
 
 /** `session`: its id, once it exists. `note`: where a goal or loop stands. The rest are lines for a log, unmasked. */

@@ -18,6 +18,7 @@ export class Watch {
   error: string | undefined
   /** Hears when the host means to try the provider again, and why. */
   onRetry: (at: number, message: string) => void = () => {}
+  onCost: ((total: number) => void) | undefined
   readonly #host: PrivateHost
   readonly #report: (progress: Progress) => void
   readonly #waiting = new Map<string, (answer: never) => void>()
@@ -41,6 +42,7 @@ export class Watch {
       this.spent.calls++
       this.spent.tokens += tokensOf(call)
       this.spent.cost += call.cost
+      this.onCost?.(this.spent.cost)
     }
     const letter = unseal(event)
     if (letter && "answer" in letter) this.#waiting.get(letter.answer)?.(letter.body as never)

@@ -1,3 +1,5 @@
+export * from "./collision.ts"
+export * from "./duration.ts"
 export * from "./errors.ts"
 export * from "./files.ts"
 export * from "./folders.ts"
