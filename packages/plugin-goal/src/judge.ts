@@ -1,6 +1,7 @@
 import type { Client } from "@agent-perks/core"
 import { digest, type Program, type Prompt, runCheck, type Stop, type Turn, tailOf } from "@agent-perks/core/driver"
 import { endMarker } from "@agent-perks/core/session"
+import { parseDuration } from "@agent-perks/core/system"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, refusal } from "./prompts.ts"
 import type { Goal, State } from "./state.ts"
 import { digestTree } from "./tree.ts"
@@ -12,7 +13,6 @@ const BLOCKED = /[*_`]*\[goal: ?blocked(?:[: ] ?([^\]]{0,300}))?\][*_`:]*(.*)/gi
 const REMEMBERED = 6
 /** After these, a wait uses up a turn like any other. */
 const FREE_WAITS = 20
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 
 export function readMarker(text: string): { kind: string; detail: string } | undefined {
   if (endMarker(text, COMPLETE, { apart: true })) return { kind: "complete", detail: "" }
@@ -35,7 +35,7 @@ function whyBlocked({ reply: { text } }: Turn): string {
 function waitFor(detail: string, state: State): Prompt {
   const [, amount = "1", unit = "m"] = /(\d+(?:\.\d+)?)\s*(ms|[smhd])?/i.exec(detail) ?? []
   // Each wait that follows another is at least twice as long, so that waiting cannot become polling.
-  state.waitMs = Math.max(Number(amount) * (UNIT_MS[unit.toLowerCase()] ?? 0), 1000, state.waitMs * 2)
+  state.waitMs = Math.max(parseDuration(amount + unit) ?? 0, 1000, state.waitMs * 2)
   return {
     prompt: AFTER_WAIT,
     status: "Goal: the wait is over",

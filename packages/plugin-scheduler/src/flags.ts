@@ -1,3 +1,4 @@
+import { parseDuration } from "@agent-perks/core/system"
 import { type Command, InvalidArgumentError, Option } from "commander"
 import type { Changes } from "./manage.ts"
 import type { Policy } from "./settings.ts"
@@ -17,9 +18,9 @@ export interface Flags extends Partial<Record<Texts | GateTexts, string> & Recor
 }
 
 function seconds(text: string): number {
-  const [, amount, unit = "s"] = /^(\d+(?:\.\d+)?)([smh])?$/.exec(text) ?? []
-  if (!amount) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 30m or 8h.")
-  return Number(amount) * ({ m: 60, h: 3600 }[unit] ?? 1)
+  const ms = parseDuration(text, "s")
+  if (!ms) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 30m or 8h.")
+  return ms / 1000
 }
 
 export function number(text: string): number {

@@ -1,21 +1,14 @@
 import { hint } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf, parseDuration } from "@agent-perks/core/system"
 import { z } from "zod"
 import { RECOGNIZERS } from "./detect/personal.ts"
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
-const AMOUNT = /(\d+(?:\.\d+)?) ?(ms|[smhd]) ?/gi
 const DURATION = 'expected a duration with a unit, such as "90m" or "1h30m"; "0s" never expires'
 
 const duration = z
   .string(DURATION)
-  .refine((text) => text.trim() !== "" && text.replace(AMOUNT, "").trim() === "", DURATION)
-  .transform((text) =>
-    [...text.matchAll(AMOUNT)].reduce(
-      (ms, [, count, unit = ""]) => ms + Number(count) * (UNIT_MS[unit.toLowerCase()] ?? 0),
-      0,
-    ),
-  )
+  .refine((text) => parseDuration(text) !== undefined, DURATION)
+  .transform((text) => parseDuration(text) as number)
 
 const flag = z.union([z.boolean(), z.stringbool({ truthy: ["true"], falsy: ["false"] })], "expected true or false")
 

@@ -1,16 +1,15 @@
 import { print } from "@agent-perks/core/cli"
 import { readOutcomes } from "@agent-perks/core/runner"
+import { parseDuration } from "@agent-perks/core/system"
 import { Command, InvalidArgumentError, Option } from "commander"
 import { render } from "../report/render.ts"
 import { summarise } from "../report/summarise.ts"
 
-const UNIT_MS: Record<string, number> = { m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 }
-
 function parseSince(text: string): Date {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?)([mhdw])$/i.exec(text) ?? []
+  const span = parseDuration(text)
   // JavaScript reads a bare date as UTC, and a date with a time as local.
   const moment = /^\d{4}-\d\d-\d\d/.test(text) ? text.replace(/^.{10}$/, "$&T00:00") : Number.NaN
-  const since = new Date(amount ? Date.now() - Number(amount) * (UNIT_MS[unit.toLowerCase()] as number) : moment)
+  const since = new Date(span === undefined ? moment : Date.now() - span)
   if (Number.isNaN(since.getTime()))
     throw new InvalidArgumentError(
       "Give a span such as 90m, 12h or 7d, or a date such as 2027-01-31 or 2027-01-31T18:00.",

@@ -5,7 +5,7 @@ import { plain, print } from "@agent-perks/core/cli"
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
 import { clip, type Outcome, type Progress, recordOutcome, runUnattended } from "@agent-perks/core/runner"
 import { parseCommand } from "@agent-perks/core/session"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf, parseDuration } from "@agent-perks/core/system"
 import { Command, InvalidArgumentError } from "commander"
 import { isHub, planPlugins } from "../loader/plan.ts"
 
@@ -42,8 +42,7 @@ Exit codes: 0 done, 1 failed, 2 blocked or needs you, 3 out of budget, 4 timed o
 5 stalled, 6 a permission was denied, 130 interrupted.`
 
 function seconds(text: string): number {
-  const [, amount, unit = "s"] = /^(\d+(?:\.\d+)?)([smh])?$/.exec(text) ?? []
-  const value = Number(amount) * ({ m: 60, h: 3600 }[unit] ?? 1)
+  const value = (parseDuration(text, "s") ?? 0) / 1000
   if (!(value > 0)) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 30m or 8h.")
   return value
 }
