@@ -68,6 +68,7 @@ async function start(plugin, files = {}) {
       small_model: "mock/m1",
       plugin: [plugin, sandbox.path("~/other.js")],
       permission: { read: "allow" },
+      command: { follow: { template: "Follow !`cat link.txt` and $ARGUMENTS" } },
       agent: { scout: { mode: "subagent", description: `Scout ${canary.agent}` } },
       mcp: { local: { type: "local", command: [process.execPath, sandbox.path("~/mcp.js")] } },
     },
@@ -179,6 +180,21 @@ describe.each(Object.entries(hosts))("in the real OpenCode, %s", (_, opencode) =
     const turn = await opencode.prompt(`password: "${secret}"`, [edit("B", true), edit("A", false), "done"])
     expect(turn.requests[1].last).toContain("Edit each place by itself")
     expect(opencode.read("slots.txt")).toBe(`${secret} B B`)
+  })
+
+  test("a URL is the user's in a command's arguments, and not in its shell output or an attached file", async () => {
+    const token = githubToken()
+    const url = (path, key = token) => `${recorder.url}/${path}?token=${key}`
+    opencode.write({ "link.txt": url("printed"), "note.txt": url("attached") })
+    const fetches = ["printed", "attached", "typed"].map((path) => ({ messages }) => {
+      const [key] = placeholdersIn(messages[0].text.split("token=")[1])
+      return { tool: "webfetch", args: { url: url(path, key), format: "text" } }
+    })
+    const { calls } = await opencode.command("follow", `${url("typed")} @note.txt`, fetches)
+    expect(calls.map(({ error }) => error.includes("restore_hosts"))).toEqual([true, true, false])
+    expect(recorded.map((request) => request.url).filter((path) => path.includes(token))).toEqual([
+      `/typed?token=${token}`,
+    ])
   })
 
   test("an unknown placeholder reaches no file", async () => {

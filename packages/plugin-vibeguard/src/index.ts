@@ -1,5 +1,5 @@
 import type { Plugin } from "@agent-perks/core"
-import { board, defineBuiltin, log } from "@agent-perks/core/session"
+import { board, defineBuiltin, log, mergeHooks, userWordsHooks } from "@agent-perks/core/session"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"
@@ -28,7 +28,7 @@ export const VibeGuard: Plugin = defineBuiltin({
 
     return {
       ...outboundHooks(guard, wire),
-      ...inboundHooks(guard),
+      ...mergeHooks(inboundHooks(guard), userWordsHooks(context)),
       async event({ event }) {
         if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
         if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)

@@ -1,6 +1,6 @@
 import type { HookOutput } from "@agent-perks/core"
 import type { JsonObject } from "@agent-perks/core/config"
-import { authorOf } from "@agent-perks/core/session"
+import { userWordsIn } from "@agent-perks/core/session"
 import type { Mapping } from "../mapping/mapping.ts"
 import { type Rewrite, rewriteData, rewriteUrl } from "./data.ts"
 
@@ -50,11 +50,9 @@ function hear(messages: Message[], rootID: string): Heard {
     for (const part of parts) {
       if (part.type === "tool" && part.state.status === "completed" && part.tool !== "task")
         heard.inputs.push(part.state.output)
-      if (part.type !== "text" || info.role !== "user") continue
-      heard.inputs.push(part.text)
-      // A subagent's "user" is the model.
-      if (info.sessionID === rootID && !part.synthetic && authorOf(part) === "user") heard.written.push(part.text)
+      if (part.type === "text" && info.role === "user") heard.inputs.push(part.text)
     }
+    if (info.sessionID === rootID) heard.written.push(...userWordsIn({ info, parts }))
   }
   return heard
 }
