@@ -27,9 +27,11 @@ const treeIsGone = () =>
   !/^[^Z\s]/m.test(
     Bun.spawnSync(["ps", "-o", "stat=", "-p", sandbox.read("pids").trim().replace(" ", ",")]).stdout.toString(),
   )
+// A clock that stands still, so that midnight cannot bring a new daily cap in the middle of a test.
+const NOW = Date.now()
 function run(id, ...script) {
   sandbox.model.script(...script)
-  return tick(id, { trigger: "manual" })
+  return tick(id, { trigger: "manual", clock: () => NOW })
 }
 
 test("twenty simultaneous ticks give one run, after which a one-off job is gone and its log is not", async () => {
@@ -49,9 +51,10 @@ test("twenty simultaneous ticks give one run, after which a one-off job is gone 
 test("a slot during a run is skipped; kill -9 leaves interrupted and no process, and the next slot runs", async () => {
   const id = await addJob(sandbox, { once: true })
   makeDue(sandbox, id)
-  sandbox.model.script(HANG)
+  sandbox.model.script({ tool: "bash", args: { command: "true" } }, HANG)
   const child = sandbox.spawn([process.execPath, BIN, "tick", id])
   await waitFor(() => existsSync(sandbox.path("pids")))
+  await waitFor(() => readJob(id).state.spent?.cost > 0)
   const later = (days) => tick(id, { clock: () => Date.now() + days * DAY })
   expect((await later(1)).reason).toContain("still going")
   await expect(run(id)).rejects.toThrow("already running")
@@ -62,7 +65,7 @@ test("a slot during a run is skipped; kill -9 leaves interrupted and no process,
   await later(2)
   expect(outcomes(id)).toMatchObject([
     { outcome: "skipped" },
-    { outcome: "interrupted", sessionID: expect.stringMatching(/^ses/) },
+    { outcome: "interrupted", cost: 0.0003, sessionID: expect.stringMatching(/^ses/) },
     { outcome: "denied", reason: expect.stringContaining("webfetch") },
   ])
   expect(locateJob(id)).toBeDefined()
@@ -96,13 +99,36 @@ test("a goal runs to its proof, a session can be reused, and the daily cap holds
   expect(await run(id)).toMatchObject({ outcome: "skipped", reason: expect.stringContaining("daily cap") })
   expect([sandbox.model.requests.length, readJob(id).state.failures]).toEqual([4, 0])
   sandbox.write({ "tfcode.json": "{" })
-  const tomorrow = await tick(id, { trigger: "manual", clock: () => Date.now() + DAY })
+  const tomorrow = await tick(id, { trigger: "manual", clock: () => NOW + DAY })
   sandbox.write({ "tfcode.json": {} })
   expect(tomorrow.reason).toContain("tfcode.json")
 })
 
+test("a goal is told to wrap up before the job's timeout, and hands off", async () => {
+  const id = await addJob(sandbox, { prompt: "/goal Count for ever", timeout: 45 })
+  const { otherwise } = sandbox.model
+  let count = 0
+  sandbox.model.otherwise = ({ last }) =>
+    last.includes("Wrap up now: most of the run's timeout")
+      ? "Left: the rest"
+      : { tool: "bash", args: { command: `sleep 0.5; echo ${count++}` } }
+  const ending = await run(id).finally(() => Object.assign(sandbox.model, { otherwise }))
+  expect(ending).toMatchObject({
+    outcome: "timed-out",
+    text: "Left: the rest",
+    reason: expect.stringContaining("wrapped up"),
+  })
+})
+
+test("a goal that wraps up near the daily cap has not failed", async () => {
+  const id = await addJob(sandbox, { prompt: "/goal Spend", policy: { max_daily_cost: 0.1 } })
+  const dear = { tool: "bash", args: { command: "true" }, usage: { input: 1, output: 45_000 } }
+  expect(await run(id, dear, "Left: all")).toMatchObject({ outcome: "budget", text: "Left: all" })
+  expect(readJob(id).state.failures).toBe(0)
+})
+
 test("the timeout kills the whole process tree", async () => {
-  const id = await addJob(sandbox, { timeout: 25 })
+  const id = await addJob(sandbox, { timeout: 40 })
   expect(await run(id, HANG)).toMatchObject({ outcome: "timed-out" })
   await waitFor(treeIsGone)
   expect(readJob(id).state).toMatchObject({ failures: 1 })

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
+import { clip } from "@agent-perks/core/outcomes"
 import { parseCommand } from "@agent-perks/core/session"
 import type { Definition } from "./manage.ts"
 import { DEFAULT_POLICY, type Settings } from "./settings.ts"
@@ -26,7 +27,7 @@ export function approvalsFor(next: Definition, settings: Settings, old?: Definit
     prompt &&
       (confirm || hasCheck(prompt)) &&
       isNew((job) => job.prompt) &&
-      `do: ${hasCheck(prompt) ? prompt : prompt.slice(0, 1000)}`,
+      `do: ${hasCheck(prompt) ? prompt : clip(prompt, 1000)}`,
     gate.command && isNew((job) => job.gate.command) && `run in a shell: ${gate.command}`,
     gate.output_of && isNew((job) => job.gate.output_of) && `run in a shell: ${gate.output_of}`,
     gate.checklist_file && isNew((job) => job.gate.checklist_file) && `follow the file: ${gate.checklist_file}`,

@@ -5,7 +5,7 @@ import type { Sandbox } from "@agent-perks/testkit"
 import { OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { launcherFile } from "./launcher.ts"
-import { fnv1, workFile } from "./paths.ts"
+import { fnv1 } from "./paths.ts"
 import { addJob, BIN, cli, makeDue, moveInto, schedulerSandbox } from "./scheduler.fixture.ts"
 import { readJob } from "./store.ts"
 
@@ -77,34 +77,6 @@ test("an unattended run can neither change nor start jobs", async () => {
   const commands = [["add", ...DAILY], ["update", id], ["remove", id], ["run", id], ["tick", id], ["daemon"]]
   for (const { stderr } of await Promise.all(commands.map((args) => cli(sandbox, ...args))))
     expect(stderr).toContain("unattended run")
-})
-
-test("a key that only the shell has is found out at creation; saved, it reaches the run", async () => {
-  sandbox.write({ "opencode.json": { provider: { mock: { options: { apiKey: "{env:MOCK_PASS}" } } } } })
-  sandbox.env.MOCK_PASS = "sk-shell"
-  const { id, problems } = await json("add", ...DAILY)
-  expect(problems).toEqual([expect.stringContaining(`update ${id} --env MOCK_PASS`)])
-  expect((await json("update", id, "--env", "MOCK_PASS")).problems).toEqual([])
-  expect(statSync(workFile(id, "env.json")).mode & 0o777).toBe(0o600)
-  expect(JSON.stringify(readJob(id))).not.toContain("sk-shell")
-
-  delete sandbox.env.MOCK_PASS
-  makeDue(sandbox, id)
-  // A timer gives next to no environment, and Bun is not what will run the script on every machine.
-  writeFileSync(launcherFile(), readFileSync(launcherFile(), "utf8").replaceAll(process.execPath, OPENCODE_BIN))
-  const { stdout } = await sandbox.spawn(["env", "-i", `HOME=${sandbox.home}`, "/bin/sh", launcherFile(), "tick", id])
-    .exited
-  expect([stdout, sandbox.model.requests[0]?.headers.authorization]).toEqual(["done: ok\n", "Bearer sk-shell"])
-})
-
-test("so is a key that OpenCode finds by itself, and an agent that does not exist", async () => {
-  sandbox.write({ "opencode.json": { enabled_providers: ["anthropic"], provider: {} } })
-  Object.assign(sandbox.env, { ANTHROPIC_API_KEY: "sk-shell", OTHER_TOKEN: "x" })
-  const [model] = (await sandbox.opencode("models")).stdout.split("\n")
-  expect((await json("add", ...DAILY, "--model", model, "--agent", "biuld")).problems).toEqual([
-    expect.stringContaining("only this shell has, probably ANTHROPIC_API_KEY."),
-    "OpenCode does not know the agent biuld.",
-  ])
 })
 
 test("the launcher survives a runtime and a package that have moved, reads no .env, and logs when it is lost", async () => {

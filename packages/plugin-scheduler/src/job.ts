@@ -55,7 +55,9 @@ export type Tick = z.output<typeof tickSchema>
 const stateSchema = z.object({
   /** Every slot up to this instant has been dealt with. */
   claimed: z.iso.datetime(),
-  running: z.object({ since: z.iso.datetime(), sessionID: z.string().optional() }).optional(),
+  running: z
+    .object({ since: z.iso.datetime(), sessionID: z.string().optional(), cost: z.number().optional() })
+    .optional(),
   failures: z.int().default(0),
   gateFailures: z.int().default(0),
   /** Why the policy paused it. */

@@ -12,7 +12,9 @@ import { inScheduler, projectOf } from "./paths.ts"
 import { preflight } from "./preflight.ts"
 import { DEFAULT_POLICY, type Policy, type Settings } from "./settings.ts"
 import { changeJob, eraseJob, readJob, readJobs, saveNewJob } from "./store.ts"
+import { claimedUpTo } from "./tick/claim.ts"
 import { withinActiveHours } from "./tick/gate.ts"
+import { spentToday } from "./tick/ledger.ts"
 import { type JobView, viewJob } from "./view.ts"
 import { zoneName } from "./zone.ts"
 
@@ -126,12 +128,15 @@ export async function updateJob({ settings }: Project, id: string, changes: Chan
     changeJob(id, async (stored) => {
       const definition = define(settings, changes, stored)
       if (changes.name) requireFreeName(readJobs(stored.directory).jobs, definition.name, id)
-      const { state } = stored
+      const [{ state }, now] = [stored, Date.now()]
       const resumed = definition.enabled && !stored.enabled
       // Slots from before a new schedule, or during a pause, were not missed.
       if (resumed || definition.cron !== stored.cron || definition.timezone !== stored.timezone)
-        state.claimed = new Date(Math.max(Date.now(), Date.parse(state.claimed))).toISOString()
+        state.claimed = new Date(Math.max(now, claimedUpTo(stored, now))).toISOString()
       if (resumed) Object.assign(state, { failures: 0, gateFailures: 0, paused: undefined })
+      // Another zone may be in another day, which must not bring a new allowance.
+      if (definition.timezone !== stored.timezone)
+        state.spent = { ...spentToday(stored, now), day: spentToday({ ...stored, ...definition }, now).day }
       if (state.spent && changes.policy?.max_daily_cost !== undefined) state.spent.told = false
       await saveEnvironment(id, definition.env)
       const cleared = { prompt: undefined, name: undefined, agent: undefined, model: undefined }
@@ -153,7 +158,11 @@ export async function deleteJob({ settings }: Project, id: string): Promise<void
       (job) => job.backend,
       () => chooseBackend(settings.backend),
     )
-  await backends[backend].remove(id)
+  // First, so that a system that refuses us cannot keep the job running.
   await eraseJob(id)
-  writeLog(id, "deleted", "The job and its timer are removed.")
+  writeLog(id, "deleted", "The job is removed.")
+  await backends[backend].remove(id).catch((error) => {
+    const remedy = `It can start nothing. Mend that and run: perks scheduler remove ${id}`
+    throw new Error(`Job ${id} is deleted, but its timer may be left (${messageOf(error)}). ${remedy}`)
+  })
 }

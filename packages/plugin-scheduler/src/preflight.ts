@@ -1,10 +1,10 @@
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
 import { unattendedEnv } from "@agent-perks/core/session"
-import { type Env, findHostBinary, messageOf, runProcess } from "@agent-perks/core/system"
+import { despiteCollision, type Env, findHostBinary, messageOf, runProcess } from "@agent-perks/core/system"
 import { environmentOf } from "./environment.ts"
 import type { Job } from "./job.ts"
-import { neededPlugins } from "./tick/agent.ts"
 import { readChecklist } from "./tick/gate.ts"
+import { pluginsFor } from "./tick/plugins.ts"
 
 const KEY_LIKE = /KEY|TOKEN|SECRET|CREDENTIALS|_PAT$/i
 
@@ -12,7 +12,11 @@ const howToSave = (job: Job, names: string[]): string =>
   `To save it privately with the job: perks scheduler update ${job.id} ${names.map((name) => `--env ${name}`).join(" ")} (or update_job with env)`
 
 /** The lines that the host prints for a command, in a given environment. */
-async function askHost(job: Job, binary: string, env: Env, ...args: string[]): Promise<string[]> {
+function askHost(job: Job, binary: string, env: Env, ...args: string[]): Promise<string[]> {
+  return despiteCollision(() => askHostOnce(job, binary, env, args))
+}
+
+async function askHostOnce(job: Job, binary: string, env: Env, args: string[]): Promise<string[]> {
   const { directory } = job
   const { exitCode, stdout, stderr } = await runProcess([binary, ...args], {
     cwd: directory,
@@ -68,7 +72,7 @@ export async function preflight(job: Job): Promise<string[]> {
   const lost = lostReferences(config, env, model?.split("/")[0])
   const checks = await Promise.allSettled([
     lost.map((name) => `Your settings use ${name}, which only this shell has. ${howToSave(job, [name])}`),
-    neededPlugins(config, job.prompt).flatMap(({ perk, on }) => (on ? [] : `The prompt needs perks.${perk} to be on.`)),
+    loadConfig({ directory: job.directory, env }).then((there) => pluginsFor(there, job.prompt).problems),
     modelProblems(job, binary, env, model?.includes("{") ? undefined : model),
     agentProblems(job, binary, env),
     Promise.resolve(job)

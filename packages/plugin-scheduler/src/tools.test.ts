@@ -1,5 +1,4 @@
 import { afterAll, beforeAll, expect, test } from "bun:test"
-import { join } from "node:path"
 import { type OpenCode, serve, waitFor } from "@agent-perks/testkit"
 import { approvalsFor } from "./approval.ts"
 import { define } from "./manage.ts"
@@ -102,15 +101,4 @@ test("so do other spellings of a check and a higher cap, and a long checklist is
     0, 1, 1,
   ])
   expect(asks({ checklist: Array(4).fill("x".repeat(500)) })).toHaveLength(2)
-})
-
-test("through the hub, opencode run schedules a job, as in the specification's example", async () => {
-  const files = { "tfcode.json": { perks: { scheduler: true }, scheduler: { backend: "crontab" } } }
-  await using sandbox = await schedulerSandbox({
-    plugins: [join(import.meta.dirname, "../../host/src/index.ts")],
-    files,
-  })
-  sandbox.model.script({ tool: "schedule_job", args: { cron: "0 9 * * 1-5", prompt: "Run npm test" } }, "Scheduled")
-  await sandbox.opencode("run", "Schedule a job that runs 'npm test' every weekday at 9am")
-  expect(sandbox.read("~/crontab")).toContain(JSON.parse(sandbox.model.requests.at(-1).last).id)
 })

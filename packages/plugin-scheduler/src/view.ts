@@ -8,13 +8,17 @@ import { launcherFile } from "./launcher.ts"
 import { tailLog } from "./log.ts"
 import { isID, logFile, workFile } from "./paths.ts"
 import { locateJob, readJob, readJobs } from "./store.ts"
-import { GRACE_MS } from "./tick/claim.ts"
+import { claimedUpTo, GRACE_MS } from "./tick/claim.ts"
 import { spentToday } from "./tick/ledger.ts"
 import { settle } from "./tick/tick.ts"
+import { isSwitchedOff } from "./tick/work.ts"
 import { localTime } from "./zone.ts"
 
-/** `overdue`: a slot has passed and nothing woke the job. `paused`: by its policy. `disabled`: by a person. */
-export type Status = "scheduled" | "running" | "failing" | "overdue" | "paused" | "disabled"
+/**
+ * `overdue`: a slot has passed and nothing woke the job. `stranded`: the next one will not run. `paused`: by its policy.
+ * `disabled`: by a person.
+ */
+export type Status = "scheduled" | "running" | "failing" | "overdue" | "stranded" | "paused" | "disabled"
 
 export interface JobRow extends Pick<Job, "id" | "kind" | "cron" | "timezone" | "directory"> {
   name: string
@@ -38,11 +42,11 @@ export interface JobView extends Omit<Job, "state">, Pick<Job["state"], "last" |
   log: string
 }
 
-function statusOf({ enabled, state }: Job, due: number, now: number): Status {
+function statusOf({ enabled, state }: Job, due: number, now: number, stranded: boolean): Status {
   if (state.running) return "running"
   if (!enabled) return state.paused ? "paused" : "disabled"
   if (due < now - GRACE_MS) return "overdue"
-  return state.failures + state.gateFailures > 0 ? "failing" : "scheduled"
+  return state.failures + state.gateFailures > 0 ? "failing" : stranded ? "stranded" : "scheduled"
 }
 
 export async function launcherFault(): Promise<string | undefined> {
@@ -50,8 +54,19 @@ export async function launcherFault(): Promise<string | undefined> {
   return error && `The launcher does not work. It needs Bun, or OpenCode's command-line program. ${error}`
 }
 
-/** Why nothing will wake an enabled job, if that is so. */
-export async function obstacleTo({ id, backend }: Job): Promise<string | undefined> {
+/** Why a job that is woken will not run, if that is so. */
+async function projectObstacle(job: Job): Promise<string | undefined> {
+  if (!existsSync(job.directory)) return `The project folder ${job.directory} is gone.`
+  return (await isSwitchedOff(job).catch(() => false))
+    ? "perks.scheduler is false here, so its ticks are skipped."
+    : undefined
+}
+
+/** Why nothing will run an enabled job, if that is so. */
+export async function obstacleTo(job: Job): Promise<string | undefined> {
+  const { id, backend } = job
+  const inProject = await projectObstacle(job)
+  if (inProject) return inProject
   // The daemon wakes the jobs of every backend.
   const obstacle = daemonIsRunning() ? undefined : await backends[backend].obstacle(id).catch(messageOf)
   const remedy = backend === "daemon" ? "Start" : `Mend that and run "perks scheduler update ${id}", or start`
@@ -63,17 +78,20 @@ export async function viewJob(stored: Job, found: string[] = []): Promise<JobVie
   const job = await settle(stored)
   const { id, state, ...definition } = job
   const [schedule, now] = [parseSchedule(job), Date.now()]
-  const due = schedule.next(Date.parse(state.claimed))
-  const status = statusOf(job, due, now)
+  const claimed = claimedUpTo(job, now)
+  const due = schedule.next(claimed)
   const [meaning, obstacle, caveats = []] = await Promise.all([
     meaningOf(job),
     job.enabled ? launcherFault().then((fault) => fault ?? obstacleTo(job)) : undefined,
     job.enabled ? backends[job.backend].caveats?.(job.directory) : [],
   ])
+  const status = statusOf(job, due, now, Boolean(obstacle))
   const overdue = status === "overdue" && `It was due at ${localTime(job.timezone, due)}, and nothing has woken it.`
   return {
     ...{ id, meaning, status },
-    next: job.enabled ? nextSlots(schedule, now, 3).map((slot) => localTime(job.timezone, slot)) : [],
+    next: job.enabled
+      ? nextSlots(schedule, Math.max(now, claimed), 3).map((slot) => localTime(job.timezone, slot))
+      : [],
     can_fire: job.enabled && !obstacle,
     problems: [state.paused, obstacle, overdue, ...found].filter((problem) => typeof problem === "string"),
     ...{ caveats, ...definition, last: state.last, recent: state.recent, notes: state.notes },
@@ -83,7 +101,7 @@ export async function viewJob(stored: Job, found: string[] = []): Promise<JobVie
   }
 }
 
-/** One row for each job of a project, or of all. It starts no process. */
+/** One row for each job of a project, or of all. It starts no process, so only `viewJob` notices a timer that is gone. */
 export async function listJobs(
   directory?: string,
   { offset = 0, limit = Number.POSITIVE_INFINITY } = {},
@@ -91,16 +109,28 @@ export async function listJobs(
   const { jobs, unreadable } = readJobs(directory)
   const schedules = new Map<string, Schedule>()
   const [rows, now]: [JobRow[], number] = [[], Date.now()]
+  const projects = new Map<string, string | undefined>()
+  const noDaemon = jobs.some(({ backend }) => backend === "daemon") && !daemonIsRunning()
   for (const stored of jobs.slice(offset, offset + limit)) {
     try {
       const job = await settle(stored)
       const { id, kind, cron, timezone, state } = job
       const schedule = schedules.get(`${cron} ${timezone}`) ?? parseSchedule(job)
       schedules.set(`${cron} ${timezone}`, schedule)
-      const due = schedule.next(Date.parse(state.claimed))
+      const due = schedule.next(claimedUpTo(job, now))
+      if (!projects.has(job.directory)) projects.set(job.directory, await projectObstacle(job))
+      const stranded = Boolean(projects.get(job.directory)) || (noDaemon && job.backend === "daemon")
       const [last] = state.recent
       rows.push({
-        ...{ id, name: titleOf(job), kind, cron, timezone, directory: job.directory, status: statusOf(job, due, now) },
+        ...{
+          id,
+          name: titleOf(job),
+          kind,
+          cron,
+          timezone,
+          directory: job.directory,
+          status: statusOf(job, due, now, stranded),
+        },
         next: job.enabled ? localTime(timezone, due > now ? due : schedule.next(now)) : undefined,
         last: last && { at: last.at, outcome: last.outcome },
       })

@@ -1,10 +1,10 @@
-import { findListing } from "@agent-perks/core/alerts"
 import type { PerksConfig } from "@agent-perks/core/config"
 import { clip, type Progress, type RunResult, runUnattended } from "@agent-perks/core/runner"
 import { endMarker, parseCommand } from "@agent-perks/core/session"
 import type { Env } from "@agent-perks/core/system"
 import { type Job, titleOf } from "../job.ts"
 import type { Verdict } from "./gate.ts"
+import { pluginsFor } from "./plugins.ts"
 
 const NOTES_CHARACTERS = 2000
 /** On any line that it begins, since a model often goes on to explain. */
@@ -23,25 +23,6 @@ function instructionsFor(job: Job, fileItems: string[]): string {
   const endings = parseCommand(job.prompt ?? "") ? [] : [routine && SAY_QUIET, SAY_FAILED]
   const checklist = items.length > 0 && `The checklist:\n${items.join("\n")}`
   return [UNATTENDED, checklist, routine && SAY_NOTES, ...endings].filter(Boolean).join("\n\n")
-}
-
-/**
- * The builtins that a run needs and that OpenCode's config may not load: the command's own, and VibeGuard if it is on.
- * One that the hub loads as well still runs once. `url` is unset if the package is not installed beside this one.
- */
-export function neededPlugins(config: PerksConfig, prompt = ""): { perk: string; on: boolean; url?: string }[] {
-  const command = parseCommand(prompt)?.name
-  const needs = { goal: command === "goal", loops: command === "loop", vibeguard: config.perks.get("vibeguard")?.on }
-  return (["goal", "loops", "vibeguard"] as const)
-    .filter((perk) => needs[perk] && !findListing(config, `plugin-${perk}`))
-    .map((perk) => {
-      const on = config.perks.get(perk)?.on
-      try {
-        return { perk, on: on !== false, url: import.meta.resolve(`@agent-perks/plugin-${perk}`) }
-      } catch {
-        return { perk, on: on === true }
-      }
-    })
 }
 
 /** Reads the markers, from the model's own text. What it says of itself can make an outcome worse, or quiet; never better. */
@@ -69,6 +50,7 @@ export interface AgentRun {
   maxCost?: number
   signal: AbortSignal
   onProgress(progress: Progress): void
+  onCost(total: number): void
 }
 
 export async function runAgent(
@@ -86,7 +68,7 @@ export async function runAgent(
     timeoutMs: job.timeout * 1000,
     title: titleOf(job),
     sessionID: session === "fresh" ? undefined : session === "reuse" ? state.sessionID : session,
-    plugins: neededPlugins(config, job.prompt).flatMap(({ url }) => url ?? []),
+    plugins: pluginsFor(config, job.prompt).urls,
     // The runner lays these over our own variables, none of which may show through.
     env: { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...env },
   })

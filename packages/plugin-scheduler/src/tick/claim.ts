@@ -8,10 +8,16 @@ import { countFailures, type Ending, type Entered, enter } from "./ledger.ts"
 /** A slot that is older than this when we wake was missed. */
 export const GRACE_MS = 2 * MINUTE
 
+/** The instant after which slots are still to run. A claim far ahead was made by a wrong clock, and does not count. */
+export function claimedUpTo({ state }: Job, now: number): number {
+  const claimed = Date.parse(state.claimed)
+  return claimed > now + DAY ? now - MINUTE : claimed
+}
+
 /** Whether a slot has come, or the claim lies so far ahead that the clock must have been wrong. */
 export function isDue(job: Job, now: number): boolean {
-  const claimed = Date.parse(job.state.claimed)
-  return job.enabled && (claimed > now + DAY || parseSchedule(job).next(claimed) <= now)
+  const claimed = claimedUpTo(job, now)
+  return job.enabled && (claimed !== Date.parse(job.state.claimed) || parseSchedule(job).next(claimed) <= now)
 }
 
 /**
@@ -23,8 +29,14 @@ export function takeRunLock(job: Job, entered: Entered[]): (() => void) | undefi
   const { running } = job.state
   if (!release || !running) return release
   job.state.running = undefined
-  const reason = `The run that began at ${running.since} was killed, or the machine went down. Its cost is unknown.`
-  const ending: Ending = { outcome: "interrupted", reason, sessionID: running.sessionID, masked: true }
+  const reason = `The run that began at ${running.since} was killed, or the machine went down. A model call then under way is not in its cost.`
+  const ending: Ending = {
+    outcome: "interrupted",
+    reason,
+    sessionID: running.sessionID,
+    cost: running.cost,
+    masked: true,
+  }
   entered.push(...enter(job, ending), ...countFailures(job, ending))
   return release
 }
@@ -39,7 +51,7 @@ const slots = (count: number): string =>
 export function claimSlots(job: Job, now: number, busy: boolean, entered: Entered[]): number | undefined {
   const { state, policy, timezone } = job
   if (!job.enabled) return undefined
-  if (Date.parse(state.claimed) > now + DAY) state.claimed = new Date(now - MINUTE).toISOString()
+  state.claimed = new Date(claimedUpTo(job, now)).toISOString()
   const schedule = parseSchedule(job)
   const { latest, count } = slotsBetween(schedule, Date.parse(state.claimed), now)
   if (count === 0) return undefined

@@ -56,6 +56,16 @@ export function spentToday({ state, timezone }: Job, now: number): NonNullable<J
   return state.spent?.day === day ? state.spent : { day, cost: 0 }
 }
 
+/** Counts what the run under way has cost so far, against the day on which it began and whose cap it was given. */
+export function charge(job: Job, total: number): void {
+  const { running } = job.state
+  const more = total - (running?.cost ?? 0)
+  if (!running || more <= 0) return
+  const spent = spentToday(job, Date.parse(running.since))
+  job.state.spent = { ...spent, cost: Number((spent.cost + more).toFixed(8)) }
+  running.cost = Number(total.toFixed(8))
+}
+
 export const succeeded = ({ outcome }: Ending): boolean => outcome === "done" || outcome === "quiet"
 
 /** Counts failures in a row, and pauses the job at the policy's limit. */

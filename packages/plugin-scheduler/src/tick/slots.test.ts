@@ -1,14 +1,15 @@
-import { afterEach, beforeEach, expect, test } from "bun:test"
+import { afterEach, beforeEach, expect, setSystemTime, test } from "bun:test"
 import { readFileSync, writeFileSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/core/outcomes"
 import type { Sandbox } from "@agent-perks/testkit"
 import { tailLog } from "../log.ts"
-import { updateJob } from "../manage.ts"
-import { ALERTS, addJob, alertsOf, claimUpTo, moveInto, schedulerSandbox } from "../scheduler.fixture.ts"
+import { deleteJob, updateJob } from "../manage.ts"
+import { ALERTS, addJob, alertsOf, claimUpTo, moveInto, rewrite, schedulerSandbox } from "../scheduler.fixture.ts"
 import { settingsSchema } from "../settings.ts"
-import { fileOf, readJob } from "../store.ts"
-import { listJobs } from "../view.ts"
+import { fileOf, locateJob, readJob } from "../store.ts"
+import { listJobs, viewJob } from "../view.ts"
 import { MINUTE } from "../zone.ts"
+import { spentToday } from "./ledger.ts"
 import { tick } from "./tick.ts"
 
 let sandbox: Sandbox
@@ -122,6 +123,52 @@ test("a gate that works again clears its own failures, but not those of the runs
   expect(readJob(id).state).toMatchObject({ failures: 1, gateFailures: 0 })
   expect(readJob(id).state.recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
   expect((await listJobs(sandbox.directory)).jobs).toMatchObject([{ status: "failing", last: { outcome: "failed" } }])
+})
+
+test("a job that cannot run is not shown as scheduled", async () => {
+  const [id] = [await addJob(sandbox, {}, "systemd"), await addJob(sandbox)]
+  const statuses = async () => (await listJobs(sandbox.directory)).jobs.map(({ status }) => status)
+  expect(await statuses()).toEqual(["scheduled", "stranded"])
+  sandbox.write({ "tfcode.json": { perks: { scheduler: false } } })
+  expect(await statuses()).toEqual(["stranded", "stranded"])
+  const problems = [expect.stringContaining("perks.scheduler is false")]
+  expect(await viewJob(readJob(id))).toMatchObject({ status: "stranded", can_fire: false, problems })
+  expect((await viewJob({ ...readJob(id), directory: sandbox.path("moved") })).problems[0]).toContain("is gone")
+})
+
+test("the next runs are the true ones after the clock was wrong", async () => {
+  const id = await idleRoutine("* * * * *", Date.now() + 600 * MINUTE)
+  expect(Date.parse((await viewJob(readJob(id))).next[0])).toBeGreaterThan(Date.parse(readJob(id).state.claimed))
+  claimUpTo(sandbox, id, "2999-01-01T00:00Z")
+  expect((await listJobs(sandbox.directory)).jobs[0].next).not.toStartWith("2999")
+})
+
+test("neither a test nor another zone gets past the daily cap and its alert", async () => {
+  // These two are never in the same day.
+  const id = await addJob(sandbox, { timezone: "Pacific/Pago_Pago" })
+  const now = Date.now()
+  rewrite(sandbox, id, (job) => Object.assign(job.state, { spent: { ...spentToday(job, now), cost: 5 } }))
+  const run = async (trigger) => (await tick(id, { trigger, clock: () => now })).outcome
+  expect([await run("test"), await run("manual"), await run("manual")]).toEqual(["budget", "budget", "skipped"])
+  setSystemTime(now)
+  await update(id, { timezone: "Pacific/Kiritimati" }).finally(() => setSystemTime())
+  expect(await run("manual")).toBe("skipped")
+})
+
+test("a job is deleted even where the system refuses to remove its timer", async () => {
+  const id = await addJob(sandbox, {}, "crontab")
+  sandbox.write({ "~/no-crontab": "" })
+  const project = { directory: sandbox.directory, settings: settingsSchema.parse({}) }
+  await expect(deleteJob(project, id)).rejects.toThrow("timer may be left")
+  expect(locateJob(id)).toBeUndefined()
+})
+
+test("a host that loses the race to make its database is started again, and no other", async () => {
+  const id = await addJob(sandbox)
+  const first = `[ -s ~/started ] || { echo > ~/started; echo "Failed query: CREATE TABLE" >&2; exit 1; }`
+  sandbox.write({ "~/host": sandbox.read("~/host").replace("\n", `\n${first}\n`) })
+  expect((await tick(id, { trigger: "manual" })).reason).toContain("broken install")
+  expect(sandbox.read("~/started")).toBe("\n\n")
 })
 
 test("an unreadable job is kept, reported once, and hides no other", async () => {

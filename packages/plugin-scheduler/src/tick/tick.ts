@@ -10,7 +10,7 @@ import { changeJob, eraseJob, locateJob, NoSuchJob, readJob } from "../store.ts"
 import { MINUTE } from "../zone.ts"
 import { claimSlots, isDue, takeRunLock } from "./claim.ts"
 import { openCursor } from "./gate.ts"
-import { countFailures, type Ending, type Entered, enter, spentToday, succeeded } from "./ledger.ts"
+import { charge, countFailures, type Ending, type Entered, enter, spentToday, succeeded } from "./ledger.ts"
 import { type Trigger, type Worked, work } from "./work.ts"
 
 export interface TickOptions {
@@ -68,14 +68,11 @@ export async function settle(job: Job): Promise<Job> {
 
 async function conclude(job: Job, worked: Worked, trigger: Trigger, now: number): Promise<Entered[]> {
   const { state } = job
-  const spent = spentToday(job, now)
-  const began = Date.parse(state.running?.since ?? "")
+  const began = Date.parse(state.running?.since ?? "") || now
+  charge(job, worked.cost ?? 0)
   state.running = undefined
-  state.spent = {
-    ...spent,
-    cost: Number((spent.cost + (worked.cost ?? 0)).toFixed(8)),
-    told: spent.told || worked.capped,
-  }
+  // A test sends no alert, so the next real run still has to.
+  if (worked.capped && trigger !== "test") state.spent = { ...spentToday(job, began), told: true }
   // systemd and launchd do not wake a job that is running, and its next tick would take these slots for missed ones.
   const entered: Entered[] = []
   const lasted = worked.durationMs !== undefined || now - began > MINUTE

@@ -7,7 +7,7 @@ import type { Job } from "../job.ts"
 import { writeLog } from "../log.ts"
 import { changeJob, locateJob } from "../store.ts"
 import { type Cursor, checkGate, readChecklist, type Verdict, withinActiveHours } from "./gate.ts"
-import { type Ending, spentToday } from "./ledger.ts"
+import { charge, type Ending, spentToday } from "./ledger.ts"
 
 /** `slot`: the schedule. `manual`: a person, at any hour. `test`: a trial, which passes the gate by and changes nothing. */
 export type Trigger = "slot" | "manual" | "test"
@@ -37,16 +37,28 @@ async function callAgent(job: Job, verdict: Verdict, now: number, outer: AbortSi
     if (type === "session")
       changeJob(id, ({ state }) => Object.assign(state.running ?? {}, { sessionID: text })).catch(() => {})
   }
+  function onCost(total: number): void {
+    changeJob(id, (stored) => {
+      if (stored.state.running?.since === job.state.running?.since) charge(stored, total)
+    }).catch(() => {})
+  }
   const maxCost = cap === null ? undefined : Number((cap - cost).toFixed(8))
   const signal = AbortSignal.any([outer, deleted.signal])
-  const result = await runAgent(job, { env, config, verdict, maxCost, signal, onProgress }).finally(() =>
+  const result = await runAgent(job, { env, config, verdict, maxCost, signal, onProgress, onCost }).finally(() =>
     clearInterval(watch),
   )
-  const capped = result.outcome === "budget" && maxCost !== undefined && result.cost >= maxCost
-  return { ...result, capped, reason: capped ? capReason : result.reason, cursor: verdict.cursor }
+  // A goal or a loop wraps up a little before the cap.
+  const spentAll = maxCost !== undefined && (result.cost >= maxCost || result.reason.includes("the run's cost limit"))
+  const capped = result.outcome === "budget" && spentAll
+  return {
+    ...result,
+    capped,
+    reason: capped && result.cost >= (maxCost ?? 0) ? capReason : result.reason,
+    cursor: verdict.cursor,
+  }
 }
 
-async function isSwitchedOff({ id, directory }: Job): Promise<boolean> {
+export async function isSwitchedOff({ id, directory }: Job): Promise<boolean> {
   // An idle tick asks no server for settings, and leaves it to a real run to complain of broken ones.
   const config = await loadConfig({ directory, env: environmentOf(id), wellKnown: [] }).catch(() => undefined)
   return config?.perks.get("scheduler")?.on === false
