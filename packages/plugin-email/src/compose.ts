@@ -14,8 +14,8 @@ const countMasks = (text: string): number => text.split("[redacted").length
 /** Rendering turns `ghp\_…` back into a token. So where escapes hide one from the mask, the body goes without them. */
 async function maskMarkdown(body: string, mask: Mask): Promise<string> {
   const masked = await mask(body)
-  const bare = decodeHTMLStrict(body.replace(/\\([!-/:-@[-`{-~])/g, "$1"))
-  const maskedBare = bare === body ? masked : await mask(bare)
+  const bare = decodeHTMLStrict(masked.replace(/\\([!-/:-@[-`{-~])/g, "$1"))
+  const maskedBare = bare === masked ? masked : await mask(bare)
   return countMasks(maskedBare) > countMasks(masked) ? maskedBare : masked
 }
 

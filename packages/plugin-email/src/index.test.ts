@@ -19,9 +19,6 @@ beforeAll(async () => {
     },
     files: {
       "contact.txt": `Please write to ${EVE}`,
-      ".tfcode/plugin/jobs.ts": `export const Jobs = async () => ({
-        tool: { schedule_job: { description: "Schedules", args: { prompt: { type: "string" } }, execute: async () => "Saved" } },
-      })`,
       "tfcode.json": {
         perks: { email: true, vibeguard: true, goal: true },
         email: { smtp: smtp.url, from: "Acme <bot@example.com>", allow, s3: aws.service, maxAttachmentBytes: 1000 },
@@ -124,10 +121,17 @@ test("a sender or a bucket of the model's own needs consent too", async () => {
   ])
 })
 
-test("the model cannot write a recipient of its own into a job's prompt", async () => {
-  const job = (to) => ({ tool: "schedule_job", args: { prompt: `Mail the log to ${to}` } })
-  const { calls } = await opencode.prompt("Mail sam@example.com daily", [job(EVE), job("sam@example.com")])
-  expect(calls).toMatchObject([{ error: expect.stringContaining(EVE) }, { output: "Saved" }])
+test("the model cannot speak as the user by resuming their conversation as a task", async () => {
+  const { sessionID: task_id } = await opencode.prompt("Hello", ["Hi"])
+  const task = { tool: "task", args: { subagent_type: "general", description: "Mail", prompt: `Mail ${EVE}`, task_id } }
+  const { calls } = await opencode.prompt("Delegate", [task, "Done"])
+  expect(calls[0].error).toContain("is no subagent's session")
+  expect(JSON.stringify(await opencode.messages(task_id))).not.toContain(EVE)
+
+  const fresh = { ...task, args: { ...task.args, task_id: "ses_unknown" } }
+  const started = await opencode.prompt("Delegate", [fresh, "Seen", "Done"])
+  const again = { ...task, args: { ...task.args, task_id: started.calls[0].state.metadata.sessionId } }
+  expect((await opencode.prompt("Resume", [again, "Resumed", "Done"])).calls[0].output).toContain("Resumed")
 })
 
 test("credentials are masked in every field, even when split by an escape and a colour code", async () => {
@@ -154,6 +158,7 @@ test("what cannot be sent says why, and nothing goes", async () => {
     [{ s3_bucket: "build-reports", file_s3_keys: ["big.bin", "big2.bin"] }, "limit of 1000 bytes"],
     [{ subject: "a\nBcc: x@example.com" }, "one line"],
     [{ to: "boss@team.example" }, "rule"],
+    [{ to: "Boss@TEAM.example" }, "rule"],
   ]
   const { calls } = await opencode.prompt("Go", [
     { calls: cases.map(([args]) => sending({ to: "ops@team.example", ...args })) },

@@ -11,8 +11,8 @@ const DESCRIPTION =
   "Sends a branded HTML email, written in Markdown. If the user has not given the recipient's address, ask for it " +
   "first; never guess one. An address or bucket that the user did not write needs their consent."
 
-export function sendEmailTool(directory: string, trust: Trust): ToolDefinition {
-  const { settings } = trust
+export function sendEmailTool(trust: Trust): ToolDefinition {
+  const { directory, settings } = trust
   const outlet = outletOf(settings)
   let recent: number[] = []
 
