@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream"
 import type { Env } from "./folders.ts"
+import { tieToUs } from "./lifeline.ts"
 
 export interface ProcessOptions {
   cwd?: string
@@ -53,8 +54,8 @@ function collect(stream: Readable, limit: number, keep: "start" | "end"): () => 
 }
 
 /**
- * Runs a program with no shell in between. Its whole process group ends with it, at the deadline or on `signal`, so
- * that no child outlives the call or holds its pipes. Rejects only when the program cannot start.
+ * Runs a program with no shell in between. Its whole process group ends with it, at the deadline, on `signal` or with
+ * us, so that no child outlives the call or holds its pipes. Rejects only when the program cannot start.
  */
 export function runProcess(argv: readonly [string, ...string[]], options: ProcessOptions): Promise<ProcessResult> {
   const { cwd, env, signal, maxBytes = 1024 * 1024, keep = "start" } = options
@@ -66,6 +67,7 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
     const { pid } = child
     if (pid === undefined) return
 
+    const untie = tieToUs(pid)
     const stdout = collect(child.stdout, maxBytes, keep)
     const stderr = collect(child.stderr, maxBytes, keep)
     const kill = (): void => killTree(pid)
@@ -95,6 +97,7 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
     child.on("exit", () => {
       clearTimeout(timer)
       kill()
+      untie()
       // A daemon that left the group may hold the pipes for ever.
       timer = setTimeout(finish, 250)
     })

@@ -70,6 +70,29 @@ describe("runProcess", () => {
     )
   })
 
+  test.each(["SIGKILL", "SIGTERM"])("ends grandchildren when its caller gets %s", async (signal) => {
+    await using sandbox = await createSandbox({ files: { pid: "" } })
+    const command = "sleep 30 & echo $! > pid; wait"
+    const caller = sandbox.spawn(
+      script(
+        `system.runProcess(["sh", "-c", "${command}"], { timeoutMs: 60_000 }); setTimeout(console.log, 20, "started")`,
+      ),
+    )
+    const pid = await waitFor(() => caller.output.stdout && sandbox.read("pid"))
+    await caller.kill(signal)
+    await waitFor(
+      async () => !/^[RS]/.test((await sh(`ps -o stat= -p ${pid}`)).stdout),
+      "the grandchild to end",
+      10_000,
+    )
+  })
+
+  test("lets its caller exit", async () => {
+    await using sandbox = await createSandbox()
+    const caller = sandbox.spawn(script(`await system.runProcess(["true"], { timeoutMs: 60_000 })`))
+    expect((await caller.exited).exitCode).toBe(0)
+  })
+
   test("keeps the chosen end of long output", async () => {
     expect(await sh("seq 100000", { maxBytes: 4 })).toMatchObject({ stdout: "1\n2\n", truncated: true })
     expect((await sh("seq 100000", { maxBytes: 7, keep: "end" })).stdout).toBe("100000\n")
