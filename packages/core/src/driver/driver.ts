@@ -2,6 +2,7 @@ import type { OutcomeRecord } from "../runner/outcomes.ts"
 import { board } from "../session/board.ts"
 import { mergeHooks } from "../session/merge.ts"
 import { isNote } from "../session/note.ts"
+import { starterOf } from "../session/origin.ts"
 import { callHost, oneShotRun } from "../session/permission.ts"
 import { tellUser } from "../session/tell.ts"
 import type { Voice } from "../session/voice.ts"
@@ -63,6 +64,7 @@ export function createDriver<State>(
     if (owner) throw new Error(`A ${owner} is already running in this session. See /${owner} status.`)
     const release = claimSession(sessionID)
     if (!release) throw new Error("Another OpenCode is running a goal or loop in this session.")
+    run.within = starterOf()
     await runs.save(run).catch((error) => {
       release()
       throw error
@@ -176,6 +178,7 @@ export function createDriver<State>(
       const stop = { outcome, reason: outcome === "paused" ? "You paused it." : "You ended it." }
       const drive = drives.get(run.sessionID)
       if (drive) return void (await drive.stop(stop, "untold"))
+      run.within = starterOf()
       runs.close(run, stop)
       await runs.save(run)
     },

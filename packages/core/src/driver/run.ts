@@ -20,6 +20,8 @@ export const runSchema = z.object({
   stop: z.object({ outcome: z.enum(Object.keys(OUTCOMES) as Outcome[]), reason: z.string() }).optional(),
   /** Set while the session has yet to be shown the stop, because the host was going down. */
   untold: z.boolean().optional(),
+  /** The unattended run that it is part of. It is stored, because after a kill another process records the stop. */
+  within: z.object({ kind: z.enum(["run", "job", "route"]), name: z.string() }).optional(),
   /** The user's own choice. */
   voice: voiceSchema,
   /** Who answers for now instead. */

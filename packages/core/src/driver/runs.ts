@@ -2,7 +2,6 @@ import { rmSync } from "node:fs"
 import { join } from "node:path"
 import { z } from "zod"
 import { type OutcomeRecord, recordOutcome } from "../runner/outcomes.ts"
-import { starterOf } from "../session/origin.ts"
 import { folders } from "../system/folders.ts"
 import { tryLock } from "../system/lock.ts"
 import { openStore } from "../system/store.ts"
@@ -47,13 +46,13 @@ export function openRuns<State>(
   })
 
   function close(run: Run<State>, { outcome, reason }: Stop): OutcomeRecord {
-    const { name, directory, sessionID, handoff, spent, logged } = run
+    const { name, directory, sessionID, handoff, spent, logged, within } = run
     run.status = outcome === "done" || outcome === "cancelled" ? "ended" : "paused"
     run.stop = { outcome, reason }
     run.logged = { ...spent }
     addHistory(run, `${outcome}: ${reason}`)
     const entry = {
-      ...{ kind, name, outcome, reason, directory, sessionID, handoff, within: starterOf() },
+      ...{ kind, name, outcome, reason, directory, sessionID, handoff, within },
       turns: spent.turns - logged.turns,
       tokens: spent.tokens - logged.tokens,
       cost: Number((spent.cost - logged.cost).toFixed(8)),

@@ -42,3 +42,9 @@ test("--since takes a date, and names what else it takes", async () => {
     stderr: expect.stringContaining("such as 90m"),
   })
 })
+
+test("a killed delivery's loop needs nobody once the gateway has gone on", async () => {
+  record("delivery", "issues", "done", { sessionID: "ses_5" })
+  const { entries } = JSON.parse((await perks(sandbox, "report", "--json")).stdout)
+  expect(entries.find(({ name }) => name === "fix-bug")).toMatchObject({ section: "other", cost: 0.25 })
+})

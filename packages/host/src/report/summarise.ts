@@ -43,17 +43,18 @@ export function summarise(records: OutcomeRecord[], since: Date): Report {
   const waiting = new Map<string | undefined, OutcomeRecord[]>()
   const latest = new Map<string, Entry>()
 
-  function add(record: OutcomeRecord, inner: OutcomeRecord[] = []): void {
+  function add(record: OutcomeRecord, inner: OutcomeRecord[] = []): Entry {
     const { kind, outcome, sessionID, directory } = record
     const reopen = sessionID && `opencode ${quoted(directory)} --session ${quoted(sessionID)}`
     const entry: Entry = { ...record, section: SECTION_OF[outcome] ?? "needs-you", reopen, inner }
     entries.push(entry)
-    if (!sessionID || (kind !== "goal" && kind !== "loop")) return
+    if (!sessionID || (kind !== "goal" && kind !== "loop")) return entry
     // A goal or loop that stopped and was then resumed no longer waits for anyone.
     const key = `${kind} ${sessionID} ${record.name}`
     const earlier = latest.get(key)
     if (earlier?.section === "needs-you") earlier.section = "other"
     latest.set(key, entry)
+    return entry
   }
 
   for (const record of records) {
@@ -66,7 +67,15 @@ export function summarise(records: OutcomeRecord[], since: Date): Report {
     }
   }
   // Their run was killed before it could write its own record.
-  for (const orphan of [...waiting.values()].flat()) add(orphan)
+  const deliveries = entries.filter(({ kind }) => kind === "delivery")
+  const lastDelivery = new Map(deliveries.map(({ name, directory, at }) => [`${name} ${directory}`, at]))
+  for (const orphan of [...waiting.values()].flat()) {
+    const { within, directory, at } = orphan
+    const entry = add(orphan)
+    // The gateway runs a killed delivery again by itself, so whoever resumed this one would do the work twice.
+    const retried = within?.kind === "route" && (lastDelivery.get(`${within.name} ${directory}`) ?? "") >= at
+    if (retried && entry.section === "needs-you") entry.section = "other"
+  }
 
   entries
     .reverse()
