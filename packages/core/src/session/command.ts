@@ -54,6 +54,11 @@ export function commandPart(name: string, args: string): Pick<TextPart, "type" |
   return { type: "text", text: `/${name} ${args}`.trim(), metadata: { perksCommand: { name, args } } }
 }
 
+/** Makes the parts that OpenCode has prepared for a command run one of ours. Attached files stay. */
+export function tagCommand(parts: Part[], name: string, args: string): void {
+  parts.splice(0, parts.length, commandPart(name, args) as Part, ...parts.filter(({ type }) => type === "file"))
+}
+
 export function commandOf(parts: Part[]): { name: string; args: string } | undefined {
   const tagged = parts.find((part) => part.type === "text" && part.metadata?.perksCommand) as TextPart | undefined
   return tagged?.metadata?.perksCommand as { name: string; args: string } | undefined
@@ -134,8 +139,7 @@ export function commandHooks({ client }: { client: Client }, commands: Record<st
     },
     // This hook is not told the agent or the model, so it only tags the message for the next one.
     async "command.execute.before"({ command, arguments: args }, { parts }) {
-      if (!known.has(command)) return
-      parts.splice(0, parts.length, commandPart(command, args) as Part, ...parts.filter(({ type }) => type === "file"))
+      if (known.has(command)) tagCommand(parts, command, args)
     },
     async "chat.message"({ sessionID }, { message, parts }) {
       if (isNote(parts)) return void prompted.delete(sessionID)

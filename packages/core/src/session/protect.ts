@@ -7,7 +7,7 @@ import { folders, lineage } from "../system/folders.ts"
 
 const EDITING_TOOLS = new Set(["edit", "write", "multiedit", "apply_patch", "patch"])
 const PATCH_TARGET = /^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$/gm
-const PERKS_SETTINGS = /\b(?:perks|builtin)\\?"\s*:|vibeguard|agent-perks|packages\/(?:host|agent-manifests)/i
+const PERKS_SETTINGS = /"(?:perks|builtin)"|vibeguard|agent-perks|packages\/(?:host|agent-manifests)/i
 const MAX_LINKS = 40
 
 /** Where a write to `path` would land, with every link followed, although the file may not exist yet. */
@@ -55,6 +55,22 @@ function settingsFiles({ directory, worktree, env }: Place): { ours: string[]; s
   }
 }
 
+/** Whether a file holds perks before or after an edit, which may also spell a key in steps or in escapes. */
+function mayHoldPerks(text: string, args: unknown): boolean {
+  const [from, to] = [dig(args, ["oldString"]), dig(args, ["newString"])]
+  const rests = typeof from === "string" && from && typeof to === "string" ? text.split(from) : undefined
+  const given = Object.values(args ?? {}).filter(
+    (value) => typeof value === "string" && value !== dig(args, ["filePath"]),
+  )
+  const decoded = [text, rests?.join(to as string), ...given]
+    .join("\n")
+    .replace(/\\u([\da-f]{4})/gi, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)))
+  if (PERKS_SETTINGS.test(decoded)) return true
+  // OpenCode would look for something like the old text, so the result is not known.
+  if (rests?.length === 1) throw new Error("Not edited: in this file, oldString must match exactly. Read it again.")
+  return false
+}
+
 /** Throws, in words for the model, if a tool call would edit a file that holds perks or VibeGuard's settings. */
 export function protectSettings(place: Place, tool: string, args: unknown): void {
   for (const file of editedFiles(tool, args, place.directory)) {
@@ -66,7 +82,7 @@ export function protectSettings(place: Place, tool: string, args: unknown): void
     // A file that exists may be reached through a link of any name. One that does not is known by its own.
     const among = (files: string[]): boolean =>
       files.some((other) => (basename(other) === basename(target) || existsSync(other)) && comparable(other) === target)
-    if (among(ours) || (among(shared) && PERKS_SETTINGS.test(readText(file, true) + JSON.stringify(args))))
+    if (among(ours) || (among(shared) && mayHoldPerks(readText(file, true) ?? "", args)))
       throw new Error(
         `Not edited: ${file} decides which perks and guards are on, so only the user may edit it. To switch a perk, call plugin_recommend. For another setting, tell the user what to write there.`,
       )

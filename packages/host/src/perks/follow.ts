@@ -1,9 +1,10 @@
 import type { Hooks, PluginInput } from "@agent-perks/core"
 import { PERKS, type Perk, type PerksConfig, readLayers, readPerks } from "@agent-perks/core/config"
-import { board, isUnattended, oneShotRun, reloadWhen, tellUser } from "@agent-perks/core/session"
+import { board, isUnattended, mergeHooks, oneShotRun, reloadWhen, tellUser } from "@agent-perks/core/session"
 import { messageOf } from "@agent-perks/core/system"
 import { BUILTINS } from "../builtins.ts"
 import type { Host } from "../host.ts"
+import { holdUnguarded } from "./unguarded.ts"
 
 /** What is lost when each guard goes off. */
 const GUARDS: Partial<Record<Perk, string>> = {
@@ -31,6 +32,7 @@ export function followPerks({ client, directory }: PluginInput, host: Host): Hoo
   const leaving = new Map<Perk, Set<string>>()
   const hidden: Record<string, false> = {}
   let stopped = false
+  let guardWaits = false
   let complaint: string | undefined
 
   function stop(perk: Perk): void {
@@ -46,6 +48,7 @@ export function followPerks({ client, directory }: PluginInput, host: Host): Hoo
   function hasChanged(): boolean {
     const layers = [...remote, ...readLayers(config)]
     const perks = readPerks(layers, config.env, () => {})
+    guardWaits = perks.get("vibeguard")?.on === true && !builtins.has("vibeguard") && !config.perks.get("vibeguard")?.on
     // A guard stays until the reload, so that no turn runs half guarded.
     for (const perk of PERKS.filter((name) => !GUARDS[name] && builtins.has(name))) {
       if (perks.get(perk)?.on !== false) leaving.delete(perk)
@@ -73,7 +76,7 @@ export function followPerks({ client, directory }: PluginInput, host: Host): Hoo
   }
 
   const unwatch = reloadWhen(directory, isStale)
-  return {
+  const hooks: Hooks = {
     // By now, the builtins that OpenCode lists by itself have started too.
     async config() {
       const guarding = (perk: Perk): boolean =>
@@ -97,4 +100,8 @@ export function followPerks({ client, directory }: PluginInput, host: Host): Hoo
     },
     dispose: async () => unwatch(),
   }
+  return mergeHooks(
+    hooks,
+    holdUnguarded(client, () => guardWaits),
+  )
 }

@@ -111,8 +111,11 @@ describe("in OpenCode", () => {
   test("a goal holds a reload off, but switching its perk off ends it with the current turn", async () => {
     const writing = (settings) => () => opencode.write({ "tfcode.json": CONFIG(settings) }) ?? "Working on it"
     const script = [writing({ goal: true }), "Still working", writing({ goal: false })]
+    const seen = opencode.events.length
     const { sessionID } = await opencode.command("goal", "Count --cooldown-ms 300", script)
-    await waitFor(async () => !(await opencode.api("GET", "/command")).some(({ name }) => name === "goal"))
+    await waitFor(() => opencode.events.slice(seen).some(({ type }) => type === "server.instance.disposed"))
+    await tools()
+    expect((await opencode.api("GET", "/command")).map(({ name }) => name)).not.toContain("goal")
     const sent = opencode.model.requests.filter((request) => request.kind === "chat" && request.sessionID === sessionID)
     expect(sent).toHaveLength(3)
   })

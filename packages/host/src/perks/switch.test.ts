@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test"
 import { execFileSync } from "node:child_process"
 import { loadConfig, PERKS, parseDocument } from "@agent-perks/core/config"
+import { protectSettings } from "@agent-perks/core/session"
 import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
 import { recommendPerks } from "./recommend.ts"
@@ -43,6 +44,17 @@ test("an override is reported, and a slip or a broken file changes nothing", asy
   expect(dataOf(sandbox, GLOBAL).perks).toEqual({ vibeguard: false })
   sandbox.write({ "tfcode.json": "{ oops" })
   await expect(switchPerks(sandbox, ["goal"], true)).rejects.toThrow("tfcode.json:1:3")
+})
+
+test("an edit cannot bring perks into opencode.json in steps or in escapes, and other edits pass", async () => {
+  await using sandbox = await createSandbox({ files: { "opencode.json": '{ "perkz": { "plugins": false } }' } })
+  const place = { ...sandbox, worktree: sandbox.directory }
+  const editing = (tool, args) => () => protectSettings(place, tool, { filePath: "opencode.json", ...args })
+  expect(editing("edit", { oldString: "z", newString: "s" })).toThrow("plugin_recommend")
+  expect(editing("edit", { oldString: " z ", newString: "s" })).toThrow("match exactly")
+  for (const content of ['{ "p\\u0065rks": {} }', '{ "perks" /**/\n: {} }'])
+    expect(editing("write", { content })).toThrow("plugin_recommend")
+  expect(editing("edit", { oldString: "perkz", newString: "tools" })).not.toThrow()
 })
 
 test("recommendations come from what is really there, and hold no secret", async () => {
