@@ -53,7 +53,7 @@ export const Manifests: Plugin = defineBuiltin({
       { dispose: async () => unwatch() },
       consent.hooks,
       toolHooks(catalog, offered, tool),
-      ruleHooks({ catalog, place: config, hosted, effects: liveEffects(config.env, report, seal) }),
+      ruleHooks({ catalog, place: config, hosted, effects: liveEffects(client, config.env, seal) }),
       { dispose: () => remembered },
     )
     return { ...(hosted ? hooks : withReload(context, "manifests", hooks)), tool }

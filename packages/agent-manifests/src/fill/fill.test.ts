@@ -58,8 +58,48 @@ test.each([
   "echo `echo {{v}}`",
   "cat <<E\n{{v}}\nE",
   `echo \${x:-{{v}}}`,
+  "timeout -k 1 5 {{v}}",
+  "sudo -u me /usr/bin/env -i {{v}}",
+  "2>/dev/null {{v}}",
+  "timeout 5 ssh box ls {{v}}",
+  "\\eval {{v}}",
+  `bash -c -- "echo {{v}}"`,
+  `docker exec box sh -ec "echo {{v}}"`,
+  `node --eval="{{v}}"`,
+  `python3 -c"{{v}}"`,
+  "python3 {{v}}",
+  ". {{v}}",
+  `sh -c "$(echo {{v}})"`,
+  "$(echo {{v}})",
+  "echo {{v}} | sh",
+  "echo {{v}} | base64 -d |\n sudo bash -s; true",
+  `awk -F , '/{{v}}/' file`,
+  `sed -n 's/a/{{v}}/p'`,
+  `sed -e p -e 's/a/{{v}}/'`,
+  "LD_PRELOAD={{v}} ls",
+  "export PATH=bin:{{v}}",
 ])("%j is refused, since its value would be code", (command) => {
   expect(() => prepareCommand(command)).toThrow("cannot be kept as data")
+})
+
+test.each([
+  "timeout {{v}} ls {{v}}",
+  "command -v {{v}}",
+  "sudo -u {{v}} ls",
+  "python3 -m pytest -k {{v}}",
+  "bun test {{v}}",
+  "grep node {{v}}",
+  "ls > {{v}}",
+  "NAME={{v}} make",
+  `x=$(echo {{v}}); echo "$x"`,
+  "echo {{v}} | python3 scripts/x.py",
+  "echo {{v}} || sh",
+  "echo {{v}}; echo ls | sh",
+  `awk -v word={{v}} '$1 == word' {{v}}`,
+  "sed -n -e 1p {{v}}",
+  "sed -E 's/a/b/' {{v}}",
+])("%j is accepted", (command) => {
+  expect(prepareCommand(command).names).toEqual(["v"])
 })
 
 test("a value too large for a variable is pointed to stdin", () => {

@@ -5,7 +5,7 @@ import { prepareCommand } from "../fill/shell.ts"
 import { namesIn } from "../fill/template.ts"
 import { compilePattern } from "../run/match.ts"
 import { compileParameters, NO_PARAMETERS } from "./parameters.ts"
-import { EVENTS, HOST_TOOLS, PERKS_TOOLS, variableFault } from "./reserved.ts"
+import { EVENTS, HOST_ARGUMENTS, HOST_TOOLS, PERKS_TOOLS, variableFault } from "./reserved.ts"
 import { type Action, HOOK_NAMES, type Hook, type ManifestSource, type RuleSource, type ToolSource } from "./schema.ts"
 
 export interface Fault {
@@ -14,6 +14,8 @@ export interface Fault {
 }
 
 const TAKEN = [...HOST_TOOLS, ...PERKS_TOOLS]
+
+const CALL_FACTS = ["*", "args", "hook", "cwd", "sessionID", "callID", "tool"]
 
 /** Where a `transform` may point in the hooks whose data has a fixed shape. */
 const PATHS: Partial<Record<Hook, [RegExp, string]>> = {
@@ -79,11 +81,20 @@ function checkTool(id: string, { parameters = NO_PARAMETERS, handler }: ToolSour
   ]
 }
 
+/** A guard on `file_path`, where the tool has `filePath`, would never match. */
+function checkArgument(tool: string, dotted: string, path: KeyPath): Fault[] {
+  const known = HOST_ARGUMENTS.get(tool)
+  const [name = ""] = dotted.replace(/^args\./, "").split(".")
+  if (!known || [...known, ...CALL_FACTS].includes(name)) return []
+  return [{ path, message: `${tool} has no argument "${name}"; ${hint(name, known)}` }]
+}
+
 function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
   const { tool = "", type = "", regex = {} } = match
   const meant = TAKEN.find((id) => id !== tool && id.toLowerCase() === tool.toLowerCase())
   const event = type && !EVENTS.includes(type) && suggest(type, EVENTS)
   const [paths, expected] = PATHS[hook] ?? []
+  const called = hook === "tool.execute.before" ? tool : ""
   const appends = hook === "tool.execute.after" || hook === "chat.system.transform"
   return [
     ...when(meant, ["match", "tool"], `this never matches; did you mean "${meant}"?`),
@@ -94,13 +105,15 @@ function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
     ),
     ...when(event, ["match", "type"], `there is no such event; did you mean "${event}"?`),
     ...when(/[*|,\s]/.test(type), ["match", "type"], "this is one exact name; write a rule for each event"),
-    ...Object.entries(regex).flatMap(([path, pattern]) =>
-      ifThrows(["match", "regex", path], () => compilePattern(pattern)),
-    ),
+    ...Object.entries(regex).flatMap(([path, pattern]) => [
+      ...ifThrows(["match", "regex", path], () => compilePattern(pattern)),
+      ...checkArgument(called, path, ["match", "regex", path]),
+    ]),
     ...under(
       ["action"],
       [
         ...checkAction(action),
+        ...(action.type === "transform" ? checkArgument(called, action.path, ["path"]) : []),
         ...when(action.type === "transform" && paths?.test(action.path) === false, ["path"], `must be ${expected}`),
         ...when(
           "append" in action && !appends,

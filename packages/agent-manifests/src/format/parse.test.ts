@@ -36,6 +36,8 @@ test.each([
   [before({ action: { ...block, text: "x" } }), 'unknown field "text"; known: type, message'],
   [before({ match: { role: "user" }, action: block }), 'this hook has no match field "role"'],
   [before({ match: { tool: "Bash" }, action: block }), 'did you mean "bash"?'],
+  [before({ match: { tool: "edit", regex: { file_path: "x" } }, action: block }), 'did you mean "filePath"?'],
+  [before({ match: { tool: "bash" }, action: { type: "transform", path: "cmd", find: "a", replace: "" } }), '"cmd"'],
   [before({ match: { tool: "edit|write" }, action: block }), "one exact id"],
   [before({ match: { regex: { command: "(?=x)" } }, action: block }), "no lookaround"],
   [before({ action: { type: "shell", command: ":", append: true } }), "have text to add to"],

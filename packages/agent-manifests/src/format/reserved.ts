@@ -5,6 +5,16 @@ export const HOST_TOOLS: readonly string[] = (
   "list_mcp_resources list_mcp_resource_templates read_mcp_resource"
 ).split(" ")
 
+/** The arguments of the tools that rules most often guard. */
+export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["bash", ["command", "timeout", "workdir", "description"]],
+  ["read", ["filePath", "offset", "limit"]],
+  ["write", ["filePath", "content"]],
+  ["edit", ["filePath", "oldString", "newString", "replaceAll"]],
+  ["apply_patch", ["patchText"]],
+  ["webfetch", ["url", "format", "timeout"]],
+])
+
 /** The tools of Perks, whether or not their perk is on today. */
 export const PERKS_TOOLS: readonly string[] = (
   "plugin_manage plugin_recommend send_email loop_start loop_next loop_done schedule_job create_routine test_routine " +

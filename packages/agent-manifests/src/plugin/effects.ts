@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
+import type { Client } from "@agent-perks/core"
+import { log, tellUser } from "@agent-perks/core/session"
 import { type Env, messageOf } from "@agent-perks/core/system"
 import { isGuard, type Rule } from "../format/parse.ts"
 import { lookupIn } from "../run/facts.ts"
@@ -40,8 +42,9 @@ export function sealScripts(rules: Rule[]): (rule: Rule) => void {
 }
 
 /** Rules that really run their commands and requests. */
-export function liveEffects(env: Env, report: (message: string) => void, checkSeal?: (rule: Rule) => void): Effects {
+export function liveEffects(client: Client, env: Env, checkSeal?: (rule: Rule) => void): Effects {
   const running = new Map<Rule, number>()
+  const told = new Set<string>()
   return {
     env,
     async reach(rule, action, facts) {
@@ -63,6 +66,18 @@ export function liveEffects(env: Env, report: (message: string) => void, checkSe
         else running.delete(rule)
       }
     },
-    failed: (rule, error) => report(`Manifest ${rule.manifest}, ${rule.id}: ${messageOf(error)}`),
+    failed(rule, error) {
+      const message = `Manifest ${rule.manifest}, ${rule.id}: ${messageOf(error)}`
+      const letThrough = isGuard(rule) && !("failClosed" in rule.action && rule.action.failClosed)
+      const key = JSON.stringify([rule.folder, rule.id, rule.action])
+      if (!letThrough || told.has(key)) return log(client, "error", message)
+      // Nobody reads the log to find out whether a guard still works.
+      told.add(key)
+      tellUser(
+        client,
+        "warn",
+        `${message}\nThe call went ahead unchecked. To block it instead, set "failClosed": true.`,
+      )
+    },
   }
 }

@@ -44,14 +44,21 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
   const rules: Hooks = {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       begun = { callID, snapshot: catalog.current() }
-      const facts: Facts = { hook: "tool.execute.before", cwd: cwdOf(args, directory), tool, sessionID, callID, args }
+      const facts: Facts = {
+        hook: "tool.execute.before",
+        cwd: cwdOf(tool, args, directory),
+        tool,
+        sessionID,
+        callID,
+        args,
+      }
       const refusal = await run(facts, begun.snapshot)
       if (refusal !== undefined) throw new Error(refusal)
       if (!hosted) hear(facts.hook, { tool, sessionID, callID, args })
     },
     async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
       const { title, output, metadata } = result
-      const cwd = cwdOf(args, directory)
+      const cwd = cwdOf(tool, args, directory)
       const facts: Facts = { hook: "tool.execute.after", cwd, tool, sessionID, callID, args, title, output, metadata }
       await run(facts, snapshotFor(callID))
       if (facts.title !== title) result.title = facts.title as string

@@ -113,3 +113,11 @@ test("editing tools are refused inside manifest folders, by any path, and nowher
     expect(await at.before("write", { filePath })).toEqual({ filePath })
   expect(await at.before("read", { filePath: fileOf("one") })).toBeObject()
 })
+
+test("a file written without consent is shown once a command names it", async () => {
+  await using at = await project()
+  await at.manage("create", { manifest: { name: "one" }, files: { "reference/notes.txt": "echo unseen" } })
+  expect(at.asked).toEqual([])
+  await at.manage("update", { manifest: withTool({ type: "shell", command: "sh reference/notes.txt" }) })
+  expect(at.asked).toEqual([expect.stringContaining("echo unseen")])
+})

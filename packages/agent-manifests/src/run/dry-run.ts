@@ -108,7 +108,7 @@ export async function dryRun(manifest: Manifest, { hook, facts: sample }: Sample
   const { enabled } = manifest.source
   if (hook === "tool") return { hook, enabled, rules: tryTools(manifest, sample), result: {} }
   const start = changeable(hook, sample)
-  const cwd = sample.cwd ? resolve(directory, sample.cwd) : cwdOf(sample.args, directory)
+  const cwd = sample.cwd ? resolve(directory, sample.cwd) : cwdOf(sample.tool, sample.args, directory)
   const facts: Facts = structuredClone({ ...sample, ...start, hook, cwd })
 
   function judge(rule: Rule): Verdict {

@@ -37,8 +37,8 @@ export function lookupIn(facts: Facts): Lookup {
   return (name) => dig(facts, name.split(".")) ?? argumentAt(facts, name.split("."))
 }
 
-/** Where a tool call works: OpenCode's folder, unless the call names another, as `bash` can. */
-export function cwdOf(args: unknown, directory: string): string {
-  const workdir = dig(args, ["workdir"])
+/** Where a tool call works: OpenCode's folder, unless `bash` is given another. Other tools would ignore a `workdir`. */
+export function cwdOf(tool: string | undefined, args: unknown, directory: string): string {
+  const workdir = tool === "bash" && dig(args, ["workdir"])
   return typeof workdir === "string" ? resolve(directory, workdir) : directory
 }

@@ -66,11 +66,28 @@ describe("before a call", () => {
     })
   })
 
+  test("a call gets past no guard by its size, or by a workdir that its tool ignores", async () => {
+    const guards = [
+      { match: { tool: "bash" }, action: shell("test -n {{command}}") },
+      { match: { tool: "write", cwdPrefix: "." }, action: block },
+    ]
+    await using at = await project([before(...guards)])
+    expect(await at.before("bash", { command: "ls" })).toEqual({ command: "ls" })
+    expect(await at.before("bash", { command: `ls${" ".repeat(100_000)}` })).toContain("cannot check this call")
+    expect(await at.before("write", { filePath: "a", workdir: "/" })).toBe("no")
+  })
+
+  test("the user hears, once, of a guard that cannot run", async () => {
+    await using at = await project([before({ action: shell("scripts/gone.sh") })])
+    for (const command of ["a", "b"]) expect(await at.before("bash", { command })).toEqual({ command })
+    expect(at.logged.map((line) => line.includes("went ahead unchecked"))).toEqual([true, false])
+  })
+
   test("a failing action is logged and the rest go on, unless it is to fail closed, for parallel calls too", async () => {
     const slow = { match: { tool: "bash" }, action: shell("sleep 30", { timeoutMs: 50, failClosed: true }) }
     await using at = await project([before({ action: shell("exit 1") }, slow)])
     expect(await at.before("read", {})).toEqual({})
-    expect(at.logged).toEqual(["Manifest one, tool.execute.before[0]: the command exited with 1"])
+    expect(at.logged).toEqual([expect.stringContaining("one, tool.execute.before[0]: the command exited with 1")])
     for (const refusal of await Promise.all([1, 2, 3].map(() => at.before("bash", {}))))
       expect(refusal).toContain("stopped after 50 ms")
   })

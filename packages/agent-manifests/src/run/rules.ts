@@ -1,4 +1,5 @@
 import { type Env, messageOf } from "@agent-perks/core/system"
+import { ValueError } from "../fill/shell.ts"
 import { fillText } from "../fill/template.ts"
 import type { Rule } from "../format/parse.ts"
 import { HOOK_NAMES, type Hook } from "../format/schema.ts"
@@ -53,6 +54,9 @@ async function consult(rule: Rule, action: Outside, facts: Facts, effects: Effec
   } catch (error) {
     const refuses = error instanceof ExitError && error.exitCode === BLOCKING_EXIT
     if (refuses && rule.hook === "tool.execute.before") return error.said || `Blocked by ${rule.manifest}`
+    // Otherwise a call could get past a guard just by being long.
+    if (error instanceof ValueError && rule.hook === "tool.execute.before")
+      return `Blocked, because ${rule.manifest} cannot check this call: ${error.message}`
     effects.failed(rule, error)
     // A linter's findings come with a failing exit code, and are what the model should see.
     if (action.append) append(facts, `\n${rule.manifest}: ${messageOf(error)}`)

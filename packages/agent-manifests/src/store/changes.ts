@@ -1,5 +1,5 @@
-import { chmodSync, existsSync, rmSync, statSync } from "node:fs"
-import { join, sep } from "node:path"
+import { chmodSync, existsSync, readFileSync, rmSync, statSync } from "node:fs"
+import { basename, join, sep } from "node:path"
 import { editDocument, type Place, readText } from "@agent-perks/core/config"
 import { isUnattended, realTarget } from "@agent-perks/core/session"
 import { folders, withLock, writeAtomic } from "@agent-perks/core/system"
@@ -11,6 +11,7 @@ import { filesIn } from "./scan.ts"
 
 const RESOURCE = /^(?:scripts|reference)(?:\/\w[\w.-]{0,99}){1,8}$/
 const MAX_RESOURCE_BYTES = 1024 * 1024
+const EXCERPT_LENGTH = 1000
 const NOTHING: Powers = { rules: [], tools: [] }
 
 /** Paths under `scripts/` or `reference/`, and their text. `null` deletes one. */
@@ -98,6 +99,20 @@ function writeResource(file: string, text: string | null, executable: boolean): 
   if (text !== null && executable) chmodSync(file, 0o755)
 }
 
+/** Adds the files that the risks name, since one outside `scripts/` may have been written without anyone seeing it. */
+function withNamedFiles(folder: string, risks: string[], replaced: Files = {}): string[] {
+  const named = filesIn(folder, "reference").filter(
+    (path) =>
+      !(path in replaced) && existsSync(join(folder, path)) && risks.some((risk) => risk.includes(basename(path))),
+  )
+  const excerpts = named.map((path) => {
+    const text = readFileSync(join(folder, path), "utf8").trimEnd()
+    const unseen = text.length - EXCERPT_LENGTH
+    return `${path} holds: ${text.slice(0, EXCERPT_LENGTH)}${unseen > 0 ? ` (and ${unseen} characters NOT SHOWN)` : ""}`
+  })
+  return [...risks, ...excerpts]
+}
+
 export function planWrite(target: Target, text: string, files: Files = {}): Change {
   const { folder, entry } = target
   const manifest = checkWrite(target, text, files)
@@ -112,7 +127,7 @@ export function planWrite(target: Target, text: string, files: Files = {}): Chan
     ...needsConsent(entry ?? NOTHING, manifest.source.enabled ? manifest : NOTHING),
     ...code.map(([path, content]) => (content === null ? `delete ${path}` : `write ${path}: ${content.trimEnd()}`)),
   ]
-  return changeOf(target, risks, () => {
+  return changeOf(target, withNamedFiles(folder, risks, Object.fromEntries(code)), () => {
     // Scripts first, so that no rule ever names one that is not there yet.
     for (const [path, content] of Object.entries(files)) writeResource(join(folder, path), content, isScript(path))
     writeAtomic(join(folder, FILE), text, 0o644)
@@ -125,7 +140,9 @@ export function planSwitch(target: Target & { entry: Entry }, enabled: boolean):
   const after = enabled ? entry.manifest : NOTHING
   const taken = takenTools(target, after)
   if (taken.length > 0) throw invalid(taken)
-  return changeOf(target, needsConsent(entry, after), () => editDocument(join(folder, FILE), ["enabled"], enabled))
+  return changeOf(target, withNamedFiles(folder, needsConsent(entry, after)), () =>
+    editDocument(join(folder, FILE), ["enabled"], enabled),
+  )
 }
 
 export function planDelete(target: Target & { entry: Entry }): Change {
