@@ -2,7 +2,7 @@ import { describeProgress, describeStatus } from "@agent-perks/core/driver"
 import { type Definition, isReview, type Step } from "./settings.ts"
 import type { Loop, State } from "./state.ts"
 
-export const outline = (steps: Step[]): string => steps.map(({ name }) => name).join(" → ")
+const outline = (steps: Step[]): string => steps.map(({ name }) => name).join(" → ")
 
 /** Nothing in here changes while a loop runs. */
 export function loopBlock({ name, state }: Loop): string {
@@ -18,7 +18,7 @@ export function stepLabel({ at, steps }: State): string {
   return at < 0 ? "before its first step" : `step ${at + 1} of ${steps.length}, "${steps[at]?.name}"`
 }
 
-export function howToLeave({ at, steps }: State): string {
+function howToLeave({ at, steps }: State): string {
   return `When this step is done, call ${at === steps.length - 1 ? "loop_done" : "loop_next"}.`
 }
 

@@ -28,7 +28,7 @@ const CHANGES = /\[review: ?(changes)\]/
 const DIFF_BYTES = 60_000
 
 /** Denies everything but what these rules already let a session read. Nobody watches a review, so `ask` is `deny`. */
-export function readOnly(rules: PermissionRule[]): PermissionRule[] {
+function readOnly(rules: PermissionRule[]): PermissionRule[] {
   const kept = rules.flatMap(({ permission, pattern, action }) =>
     READING.filter((name) => permission === name || permission === "*").map(
       (name): PermissionRule => ({ permission: name, pattern, action: action === "allow" ? "allow" : "deny" }),

@@ -34,7 +34,7 @@ export function fillText(template: string, lookup: Lookup): string {
   return template.replace(PLACEHOLDER, (_, name: string) => asText(lookup(name)))
 }
 
-export function variable(name: string, env: Env): string {
+function variable(name: string, env: Env): string {
   const value = env[name]
   if (value === undefined) throw new Error(`{env:${name}} is not set`)
   return value

@@ -19,7 +19,7 @@ import { honourAssignments } from "./outputs.ts"
 import { decidePermission, notePermissionReply } from "./permissions.ts"
 
 /** How many plugins' `auth` or `provider` hooks can be passed on: one for each spare export of the entry point. */
-export const SPARE_EXPORTS = 16
+const SPARE_EXPORTS = 16
 
 function forward(host: Host, client: Client): Hooks {
   const gates = HOOK_NAMES.filter((hook) => HOOK_POLICY[hook] === "block" && host.has(hook))

@@ -16,7 +16,7 @@ import { isUnattended } from "@agent-perks/core/session"
 import { folders, withLock } from "@agent-perks/core/system"
 import { listPerks, mark, type PerkState } from "./state.ts"
 
-export class PerkError extends Error {
+class PerkError extends Error {
   override readonly name = "PerkError"
   readonly code: "unknown" | "unattended"
   constructor(code: PerkError["code"], message: string) {

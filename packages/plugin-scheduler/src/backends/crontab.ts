@@ -10,7 +10,7 @@ const mark = (id: string): string => ` # tfcode-job-${id}`
 const isOwn = (line: string, id: string): boolean => line.trimEnd().endsWith(mark(id))
 
 /** cron reads a bare `%` as a line break, even inside quotes. */
-export function crontabLine({ id, minutes }: Alarm): string {
+function crontabLine({ id, minutes }: Alarm): string {
   const command = tickArgv(id).map(shellWord).join(" ").replaceAll("%", "\\%")
   return `${minutes.length === 60 ? "*" : minutes.join(",")} * * * * ${command} >/dev/null 2>&1${mark(id)}`
 }
