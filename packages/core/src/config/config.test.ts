@@ -3,7 +3,7 @@ import { lstatSync, symlinkSync } from "node:fs"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { z } from "zod"
-import { editDocument, loadConfig, readDocument } from "./index.ts"
+import { editDocument, loadConfig, parseSettings, readDocument } from "./index.ts"
 
 async function load(files, env = {}) {
   await using sandbox = await createSandbox({ files })
@@ -132,4 +132,29 @@ test("an edit changes one value, and keeps comments and a symbolic link", async 
   })
   fc.assert(property, { seed: 1, numRuns: 50 })
   expect(lstatSync(file).isSymbolicLink()).toBe(true)
+})
+
+test("an edit leaves unquoted references as they were written", async () => {
+  const kept = ['"port": {env:PORT}', '"name": "{env:NAME}"', "// {env:NOTE}"]
+  await using sandbox = await createSandbox({
+    files: { "tfcode.json": `{ "perks": { "goal": {env:GOAL} }, ${kept.join(", ")}\n}` },
+    env: { PORT: "4321", GOAL: "true" },
+  })
+  editDocument(sandbox.path("tfcode.json"), ["perks", "loops"], true)
+  for (const text of [...kept, '"goal": {env:GOAL}']) expect(sandbox.read("tfcode.json")).toContain(text)
+  const { perks } = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  expect([perks.get("goal").on, perks.get("loops").on]).toEqual([true, true])
+})
+
+test.each([
+  [{ backend: "deamon" }, 'backend: unknown value "deamon"; did you mean "daemon"?'],
+  [{ backend: "windows" }, 'expected one of "auto"|"daemon"'],
+  [{ push: { url: "x", tokn: "y" } }, 'push.tokn: unknown key; did you mean "token"?'],
+  [{ push: 1 }, "push: expected a URL"],
+  [{ queue: {} }, "queue.url: is missing"],
+])("the slip in %j is named", (value, message) => {
+  const target = z.strictObject({ url: z.string(), token: z.string().optional() })
+  const push = z.union([z.string(), target], "expected a URL")
+  const schema = z.strictObject({ backend: z.enum(["auto", "daemon"]), push, queue: target }).partial()
+  expect(() => parseSettings(schema, value, () => "here")).toThrow(message)
 })

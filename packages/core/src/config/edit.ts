@@ -1,7 +1,14 @@
 import { existsSync, readFileSync } from "node:fs"
 import * as jsonc from "jsonc-parser"
 import { writeAtomic } from "../system/files.ts"
-import { type KeyPath, readDocument } from "./jsonc.ts"
+import { quoteBareReferences, unquoteBareReferences } from "./bare.ts"
+import { type Document, type KeyPath, parseDocument, readText } from "./jsonc.ts"
+
+/** A file as `editDocument` sees it. An unquoted `{env:NAME}` is some string there, and never the variable's value. */
+export function readEditable(file: string): Document | undefined {
+  const text = readText(file)
+  return text === undefined ? undefined : parseDocument(file, quoteBareReferences(text))
+}
 
 /** Appends below a last item that has a comment beside it. The library would move that comment to the new item. */
 function appendBelowComment(text: string, path: KeyPath, value: unknown): jsonc.Edit[] | undefined {
@@ -23,7 +30,7 @@ function appendBelowComment(text: string, path: KeyPath, value: unknown): jsonc.
  * stay. An index of -1 appends to a list, and `undefined` removes the key.
  */
 export function editDocument(file: string, path: KeyPath, value: unknown): void {
-  const before = readDocument(file)?.text ?? ""
+  const before = readEditable(file)?.text ?? ""
   const text = jsonc.parseTree(before) ? before : `${before}${/[^\n]$/.test(before) ? "\n" : ""}{}\n`
   const indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  "
   const formattingOptions = { insertSpaces: !indent.includes("\t"), tabSize: indent.includes("\t") ? 4 : indent.length }
@@ -32,5 +39,5 @@ export function editDocument(file: string, path: KeyPath, value: unknown): void 
     appendBelowComment(text, path, value) ??
     jsonc.modify(text, [...path], value, { formattingOptions, getInsertionIndex: () => 0 })
   const mark = existsSync(file) && readFileSync(file, "utf8").startsWith("\uFEFF") ? "\uFEFF" : ""
-  writeAtomic(file, mark + jsonc.applyEdits(text, edits), 0o644)
+  writeAtomic(file, mark + unquoteBareReferences(jsonc.applyEdits(text, edits)), 0o644)
 }

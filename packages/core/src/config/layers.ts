@@ -1,5 +1,6 @@
 import { dirname, join, resolve } from "node:path"
 import { type Env, folders, lineage } from "../system/folders.ts"
+import { fillBareReferences } from "./bare.ts"
 import { type Document, parseDocument, readText } from "./jsonc.ts"
 
 /** Where settings come from, weakest first. */
@@ -25,13 +26,6 @@ export interface Place {
 /** The folders from the work tree's root down to the project, unless project settings are switched off. */
 export function projectFolders({ directory, worktree, env }: Place): string[] {
   return /^(1|true)$/i.test(env.OPENCODE_DISABLE_PROJECT_CONFIG ?? "") ? [] : lineage(directory, worktree)
-}
-
-/** OpenCode fills references in before it parses, so `"port": {env:PORT}` is valid there without quotes. */
-function fillBareReferences(text: string, env: Env): string {
-  if (!text.includes("{env:")) return text
-  const tokens = /"(?:[^"\\\n]|\\.)*"|\/\/.*|\/\*[\s\S]*?\*\/|\{env:([^}]+)\}/g
-  return text.replace(tokens, (token, name?: string) => (name ? env[name] || "null" : token))
 }
 
 /** Every local source that exists, weakest first. At each level OpenCode's file lies just beneath ours. */

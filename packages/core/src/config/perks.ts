@@ -24,7 +24,7 @@ export interface PerkSetting {
   legacy: boolean
 }
 
-const TOP_KEYS = ["plugin", "perks", "builtin", ...PERKS.filter((perk) => perk !== "plugins")]
+const TOP_KEYS = ["plugin", "perks", "builtin", "auth", ...PERKS.filter((perk) => perk !== "plugins")]
 
 /** A file of ours may also hold the host's settings, so only a near miss of one of our keys is a fault. */
 function checkTopKeys(layer: Layer): void {

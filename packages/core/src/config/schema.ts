@@ -1,6 +1,6 @@
 import type { z } from "zod"
 import { ConfigError, type KeyPath } from "./jsonc.ts"
-import { hint } from "./suggest.ts"
+import { hint, suggest } from "./suggest.ts"
 
 interface Definition {
   shape?: Record<string, z.core.$ZodType>
@@ -22,6 +22,25 @@ function keysAt(schema: z.core.$ZodType | undefined, path: KeyPath): string[] {
   return keysAt(definition.shape?.[path[0] as string] ?? definition.valueType ?? definition.element, path.slice(1))
 }
 
+/** Where a value may be a string or an object, a slip inside the object would otherwise be hidden by "neither fits". */
+function unfold(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  const branches = issue.code === "invalid_union" ? issue.errors : []
+  const [slipped, other] = branches.filter((branch) => branch.some(({ code }) => code === "unrecognized_keys"))
+  if (!slipped || other) return [issue]
+  return slipped.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }))
+}
+
+/** Plainer words for two of zod's messages. A schema's own message comes before these. */
+function reword(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type" && issue.input === undefined) return "is missing"
+  if (issue.code !== "invalid_value" || typeof issue.input !== "string") return undefined
+  const likely = suggest(
+    issue.input,
+    issue.values.filter((known) => typeof known === "string"),
+  )
+  return likely && `unknown value "${issue.input}"; did you mean "${likely}"?`
+}
+
 /**
  * Parses settings, or throws one `ConfigError` with a line for each fault. `where` names the place of a key, and `prefix`
  * is the path of the settings themselves.
@@ -32,11 +51,11 @@ export function parseSettings<Schema extends z.ZodType>(
   where: (path: KeyPath) => string,
   prefix: KeyPath = [],
 ): z.output<Schema> {
-  const parsed = schema.safeParse(value)
+  const parsed = schema.safeParse(value, { error: reword })
   if (parsed.success) return parsed.data
   const line = (path: KeyPath, cause: string): string =>
     `${where(path)}: ${[...prefix, ...path].join(".") || "settings"}: ${cause}`
-  const faults = parsed.error.issues.flatMap((issue) => {
+  const faults = parsed.error.issues.flatMap(unfold).flatMap((issue) => {
     const path = issue.path as KeyPath
     if (issue.code !== "unrecognized_keys") return line(path, issue.message)
     return issue.keys.map((key) => line([...path, key], `unknown key; ${hint(key, keysAt(schema, path))}`))
