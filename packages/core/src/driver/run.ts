@@ -1,6 +1,6 @@
 import { z } from "zod"
 import { describeSpending } from "../alerts/alert.ts"
-import { clip, OUTCOMES, type Outcome, tailOf } from "../runner/outcomes.ts"
+import { OUTCOMES, type Outcome, oneLine, tailOf } from "../runner/outcomes.ts"
 import type { Voice } from "../session/voice.ts"
 import { limitsSchema, spentSchema } from "./limits.ts"
 import type { Turn } from "./turn.ts"
@@ -72,7 +72,7 @@ export interface Program<State> {
 const HISTORY = 50
 
 export function addHistory(run: Run<unknown>, text: string): void {
-  run.history.push({ at: new Date().toISOString(), text: clip(text.replace(/\s+/g, " "), 300) })
+  run.history.push({ at: new Date().toISOString(), text: oneLine(text, 300) })
   run.history.splice(0, run.history.length - HISTORY)
 }
 

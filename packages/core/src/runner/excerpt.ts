@@ -1,4 +1,12 @@
-// Text is often cut before a redactor sees it, and half a credential would not be recognised. So these leave out what
+/** Text cut to `length`, with a mark where it was. */
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text
+}
+
+/** Text on one line, cut to `length`. */
+export const oneLine = (text: string, length: number): string => clip(text.replace(/\s+/g, " ").trim(), length)
+
+// Text is often cut before a redactor sees it, and half a credential would not be recognised. So the next two leave out what
 // remains of a token that the cut went through.
 
 const TOKEN = String.raw`[\w+/=.~:@%-]`

@@ -4,7 +4,7 @@ import type { Starter } from "../session/origin.ts"
 import { makePrivateFolder } from "../system/files.ts"
 import { type Env, folders } from "../system/folders.ts"
 import { tryLock } from "../system/lock.ts"
-import { headOf } from "./excerpt.ts"
+import { clip, headOf } from "./excerpt.ts"
 
 export * from "./excerpt.ts"
 
@@ -67,11 +67,6 @@ const OLD_FILES = 7
 /** The folder of the log: `current.jsonl` and up to seven full files of 4 MiB. */
 export function outcomeFolder(env?: Env): string {
   return join(folders(env).state, "outcomes")
-}
-
-/** Text cut to `length`, with a mark where it was. */
-export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text
 }
 
 const logFiles = (folder: string): string[] =>

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { homedir } from "node:os"
-import { dirname, join, resolve } from "node:path"
+import { dirname, join, resolve, sep } from "node:path"
 
 export type Env = Record<string, string | undefined>
 
@@ -34,6 +34,11 @@ export function folders(env: Env = process.env, app: "tfcode" | "opencode" = "tf
 export function lineage(directory: string, top?: string): string[] {
   const parent = dirname(directory)
   return directory === top || parent === directory ? [directory] : [...lineage(parent, top), directory]
+}
+
+/** Whether `path` is `folder` or lies inside it. Both must be resolved already: no link is followed. */
+export function isWithin(path: string, folder: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep)
 }
 
 /** The root of the git work tree around `directory`. Outside one it is `/`, as in OpenCode. */

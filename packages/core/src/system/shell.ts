@@ -4,3 +4,6 @@ export function shellArgv(command: string): [string, ...string[]] {
     ? ["powershell.exe", "-NoProfile", "-Command", command]
     : ["/bin/sh", "-c", command]
 }
+
+/** Text as one word of a POSIX shell. It adds no backslash, which crontab would treat specially. */
+export const shellWord = (text: string): string => `'${text.replaceAll("'", `'"'"'`)}'`

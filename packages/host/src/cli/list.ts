@@ -1,7 +1,7 @@
-import { relative, sep } from "node:path"
+import { relative } from "node:path"
 import { columns, print } from "@agent-perks/core/cli"
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
-import { folders } from "@agent-perks/core/system"
+import { folders, isWithin } from "@agent-perks/core/system"
 import { Command } from "commander"
 import { isHub, type Planned, planPlugins } from "../loader/plan.ts"
 import { discoverPlugins } from "../messages/discover.ts"
@@ -74,8 +74,8 @@ function toText({ hubListed, internal, plugins, messagePlugins, openCode, skippe
 
 function shorten(path: string, config: PerksConfig): string {
   const { home } = folders(config.env)
-  if (path.startsWith(config.directory + sep)) return relative(config.directory, path)
-  return path.startsWith(home + sep) ? `~${path.slice(home.length)}` : path
+  if (isWithin(path, config.directory)) return relative(config.directory, path)
+  return isWithin(path, home) ? `~${path.slice(home.length)}` : path
 }
 
 export function command(): Command {

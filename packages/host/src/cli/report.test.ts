@@ -21,7 +21,7 @@ test("what needs a person comes first, on one screen, with how to reopen it", as
   expect(stdout).toMatch(
     /\$4\.75 spent\.\n\nNeeds you \(2\)\n.*Loop interrupted.*fix-bug[\s\S]*Job failed \(\$0\.50\): backup[\s\S]*\nDone \(2\)/,
   )
-  expect(stdout).toContain("Last words: The disk is full\n      opencode '/srv/it'\\''s mine' --session ses_1")
+  expect(stdout).toContain(`Last words: The disk is full\n      opencode '/srv/it'"'"'s mine' --session ses_1`)
   expect(stdout).toContain("Goal done ($2.00): tests pass")
   expect(stdout).toContain("×500: inbox")
   expect(stdout.split("\n").length).toBeLessThan(30)

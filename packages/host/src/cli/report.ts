@@ -1,5 +1,5 @@
 import { print } from "@agent-perks/core/cli"
-import { readOutcomes } from "@agent-perks/core/runner"
+import { readOutcomes } from "@agent-perks/core/outcomes"
 import { parseDuration } from "@agent-perks/core/system"
 import { Command, InvalidArgumentError, Option } from "commander"
 import { render } from "../report/render.ts"

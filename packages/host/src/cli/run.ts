@@ -3,7 +3,7 @@ import { extname } from "node:path"
 import { alertOutcome, describeOutcome } from "@agent-perks/core/alerts"
 import { plain, print } from "@agent-perks/core/cli"
 import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
-import { clip, type Outcome, type Progress, recordOutcome, runUnattended } from "@agent-perks/core/runner"
+import { type Outcome, oneLine, type Progress, recordOutcome, runUnattended } from "@agent-perks/core/runner"
 import { parseCommand } from "@agent-perks/core/session"
 import { messageOf, parseDuration } from "@agent-perks/core/system"
 import { Command, InvalidArgumentError } from "commander"
@@ -76,7 +76,7 @@ function showProgress({ type, text }: Progress): void {
     denied: "  denied: ",
     retry: "  retrying: ",
   }[type]
-  say(label + clip(text.slice(0, 1000).replace(/\s+/g, " ").trim(), 160))
+  say(label + oneLine(text.slice(0, 1000), 160))
 }
 
 async function run(words: string[], flags: Flags): Promise<void> {

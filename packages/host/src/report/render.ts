@@ -1,12 +1,12 @@
 import { basename } from "node:path"
 import { describeOutcome, describeSpending } from "@agent-perks/core/alerts"
 import { plain } from "@agent-perks/core/cli"
-import { clip } from "@agent-perks/core/runner"
+import { oneLine } from "@agent-perks/core/outcomes"
 import { type Entry, type Report, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
 
-const oneLine = (text: string, length: number): string => clip(plain(text).replace(/\s+/g, " ").trim(), length)
+const shown = (text: string, length: number): string => oneLine(plain(text), length)
 
 function when(iso: string): string {
   const local = new Date(Date.parse(iso) - new Date(iso).getTimezoneOffset() * 60_000)
@@ -20,13 +20,13 @@ function renderGroup(group: Entry[]): string[] {
   const headline = describeOutcome({ ...newest, turns: sum("turns"), cost: sum("cost") })
   const times = group.length > 1 ? ` ×${group.length}` : ""
   const details = [
-    oneLine(newest.reason, 300),
-    ...newest.inner.map((inner) => `${describeOutcome(inner)}: ${oneLine(inner.name, 80)}`),
-    newest.section === "needs-you" && newest.handoff && `Last words: ${oneLine(newest.handoff, 300)}`,
+    shown(newest.reason, 300),
+    ...newest.inner.map((inner) => `${describeOutcome(inner)}: ${shown(inner.name, 80)}`),
+    newest.section === "needs-you" && newest.handoff && `Last words: ${shown(newest.handoff, 300)}`,
     newest.section !== "other" && newest.reopen && plain(newest.reopen),
   ]
   return [
-    `  ${when(newest.at)}  ${headline}${times}: ${oneLine(newest.name, 60)}  [${oneLine(basename(newest.directory), 30)}]`,
+    `  ${when(newest.at)}  ${headline}${times}: ${shown(newest.name, 60)}  [${shown(basename(newest.directory), 30)}]`,
     ...details.filter(Boolean).map((line) => `      ${line}`),
   ]
 }

@@ -1,4 +1,5 @@
-import type { Outcome, OutcomeRecord } from "@agent-perks/core/runner"
+import type { Outcome, OutcomeRecord } from "@agent-perks/core/outcomes"
+import { shellWord } from "@agent-perks/core/system"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const
 export type Section = (typeof SECTIONS)[number]
@@ -35,7 +36,7 @@ export interface Report {
   entries: Entry[]
 }
 
-const quoted = (word: string): string => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)
+const quoted = (word: string): string => (/^[\w./-]+$/.test(word) ? word : shellWord(word))
 
 /** Orders records, which come oldest first, for a person who has been away. */
 export function summarise(records: OutcomeRecord[], since: Date): Report {

@@ -1,5 +1,5 @@
 import { columns, print } from "@agent-perks/core/cli"
-import { clip } from "@agent-perks/core/outcomes"
+import { oneLine } from "@agent-perks/core/outcomes"
 import { isUnattended } from "@agent-perks/core/session"
 import { type Delivery, Store } from "../queue/store.ts"
 import { logToTerminal, printable, setupHere } from "./terminal.ts"
@@ -34,7 +34,7 @@ function table(rows: ReturnType<typeof summary>[]): string {
       sessionID,
       dollars(cost),
       state === "done" ? "" : reason,
-    ].map((cell = "") => clip(printable(cell).replace(/\s+/g, " "), 80)),
+    ].map((cell = "") => oneLine(printable(cell), 80)),
   )
   return columns([["ID", "RECEIVED", "ROUTE", "EVENT", "STATE", "OUTCOME", "SESSION", "COST", "REASON"], ...cells])
 }

@@ -1,13 +1,10 @@
 import { existsSync, lstatSync, mkdtempSync, realpathSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { basename, dirname, join, relative, sep } from "node:path"
-import { runProcess } from "@agent-perks/core/system"
+import { isWithin, runProcess } from "@agent-perks/core/system"
 
 /** Editors' and file managers' copies count too (`.env~`, `.tfcode.json.swp`, `tfcode copy.json`): few ignore those. */
 const SECRET_NAME = /^\.git$|\.env(rc)?(?![a-z])|^[.#_]*(tfcode|opencode|vibeguard\.config)([ .].*)?\.jsonc?(?![a-z])/i
-
-export const isWithin = (path: string, folder: string): boolean =>
-  path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep)
 
 /** Where a path leads once links are followed, even if its end does not exist. Throws for a link that leads nowhere. */
 export function realPath(path: string): string {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs"
 import { relative, resolve, sep } from "node:path"
 import type { PermissionRule } from "@agent-perks/core/session"
-import { isWithin, type ProjectFiles, realPath } from "./files.ts"
+import { isWithin } from "@agent-perks/core/system"
+import { type ProjectFiles, realPath } from "./files.ts"
 import { allows, rulesFor } from "./rules.ts"
 
 /** Editing one of these would lift the confinement, in this run or the next. */

@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from "node:fs"
 import { basename, relative, resolve } from "node:path"
 import { type ToolDefinition, tool } from "@agent-perks/core"
+import { isWithin } from "@agent-perks/core/system"
 import { toRegex } from "../regex.ts"
-import { isWithin, realPath } from "./files.ts"
+import { realPath } from "./files.ts"
 
 const MOST_RESULTS = 100
 const LARGEST_FILE = 10 * 1024 * 1024
