@@ -113,3 +113,15 @@ test.each(["init", "list", "doctor"])("%s names the line of a broken config", as
   expect(stdout + stderr).toContain("tfcode.json:2:3: unexpected text")
   expect(exitCode).toBe(1)
 })
+
+test("enable says so when OpenCode would not notice", async () => {
+  await using sandbox = await createSandbox()
+  expect((await perks(sandbox, "enable", "goal")).stdout).toContain("Run: perks init")
+  await perks(sandbox, "init")
+  expect((await perks(sandbox, "enable", "loops")).stdout).not.toContain("perks init")
+})
+
+test("--version is the package's", async () => {
+  await using sandbox = await createSandbox()
+  expect((await perks(sandbox, "--version")).stdout).toBe(`${(await import("../../package.json")).version}\n`)
+})

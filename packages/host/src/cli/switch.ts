@@ -1,6 +1,7 @@
 import { print } from "@agent-perks/core/cli"
-import { PERKS } from "@agent-perks/core/config"
+import { loadConfig, PERKS } from "@agent-perks/core/config"
 import { Command } from "commander"
+import { isHub, planPlugins } from "../loader/plan.ts"
 import { describeSwitched, switchPerks } from "../perks/switch.ts"
 
 /** `perks enable` and `perks disable`. They exit 1 when a stronger source overrides what they wrote. */
@@ -9,8 +10,11 @@ export function switchCommand(on: boolean): Command {
     .argument("<name...>", PERKS.join(", "))
     .option("--json", "print JSON")
     .action(async (names: string[], { json }: { json?: boolean }) => {
-      const switched = await switchPerks({ directory: process.cwd() }, names, on)
-      print(switched, json, describeSwitched)
+      const place = { directory: process.cwd() }
+      const switched = await switchPerks(place, names, on)
+      const unheard = on && !planPlugins(await loadConfig(place), { insideOpenCode: true }).outer.some(isHub)
+      const advice = unheard ? "\nOpenCode does not load the hub here yet. Run: perks init" : ""
+      print(switched, json, () => describeSwitched(switched) + advice)
       if (switched.some(({ overridden }) => overridden)) process.exitCode = 1
     })
 }
