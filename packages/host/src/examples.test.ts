@@ -1,7 +1,10 @@
 import { expect, test } from "bun:test"
-import { cpSync, readFileSync } from "node:fs"
+import { cpSync, globSync, readFileSync } from "node:fs"
 import { join } from "node:path"
+import { parseDocument } from "@agent-perks/core/config"
 import { createSandbox } from "@agent-perks/testkit"
+import { Ajv } from "ajv"
+import schema from "../tfcode.schema.json"
 import { createHost } from "./embed.ts"
 
 const root = join(import.meta.dirname, "../../..")
@@ -24,3 +27,22 @@ test("the plugins printed in the manual work", async () => {
     host.trigger("tool.execute.before", { tool: "bash" }, { args: { command: "git push --force" } }),
   ).rejects.toThrow("not allowed")
 })
+
+const validate = new Ajv({ strict: false, validateFormats: false }).compile(schema)
+
+test("the JSON Schema accepts every tfcode.json in the manual", () => {
+  const configs = globSync(["README.md", "docs/*.md", "packages/*/README.md"], { cwd: root })
+    .flatMap((page) =>
+      [...readFileSync(join(root, page), "utf8").matchAll(/```jsonc?\n((?:\/\/.*\n)?\{[^`]+)```/g)].map(([, text]) =>
+        parseDocument(page, text),
+      ),
+    )
+    .filter(({ data }) => Object.keys(data).some((key) => key in schema.properties))
+  expect(configs.length).toBeGreaterThan(7)
+  for (const { source, data } of configs) expect([source, validate(data) || validate.errors]).toEqual([source, true])
+})
+
+test.each([{ perks: { gaol: true } }, { goal: { max_turns: "ten" } }, { loops: { definitons: {} } }])(
+  "the JSON Schema refuses %j",
+  (config) => expect(validate(config)).toBe(false),
+)
