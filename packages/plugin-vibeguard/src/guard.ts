@@ -1,5 +1,5 @@
 import { isMainThread } from "node:worker_threads"
-import { type BuiltinContext, log, tellUser } from "@agent-perks/core/session"
+import { type BuiltinContext, log, starterOf, tellUser } from "@agent-perks/core/session"
 import { createDetector, type Detector, type Surroundings } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"
@@ -15,6 +15,8 @@ export interface Guard {
   sessions: Sessions
   /** Sessions whose reply now under way is to be stored with its placeholders. */
   keepHidden: Set<string>
+  /** Whether this host is a scheduled job's run. */
+  inJob: boolean
   /** Takes counts and names, never a value. */
   debug(message: string): void
 }
@@ -32,6 +34,7 @@ export async function createGuard({ client, config }: BuiltinContext, settings: 
     placeholders,
     sessions: createSessions({ client, detector, placeholders, limits: settings.session, key, folder, report }),
     keepHidden: new Set(),
+    inJob: starterOf(config.env)?.kind === "job",
     debug(message) {
       if (!settings.debug) return
       log(client, "info", `vibeguard: ${message}`)

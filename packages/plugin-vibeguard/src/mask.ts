@@ -1,6 +1,6 @@
 import type { Redactor } from "@agent-perks/core/session"
 import { createDetector, type Detector } from "./detect/detector.ts"
-import { replaceSpans, type Span } from "./detect/span.ts"
+import { inWords, replaceSpans, type Span } from "./detect/span.ts"
 import type { Guard } from "./guard.ts"
 import { readPlaceholders, restore } from "./inbound/restore.ts"
 import { Mapping } from "./mapping/mapping.ts"
@@ -25,11 +25,7 @@ export function createRedactor({ sessions, settings, placeholders, place }: Guar
       const scratch = new Mapping(detector, { key: new Uint8Array(32), placeholders, limits: settings.session })
       const isSecret = ({ label }: Span): boolean => label.kind !== "personal"
       const spans = scratch.find(text, known.filter(isSecret)).filter(isSecret)
-      const masked = replaceSpans(
-        text,
-        spans,
-        (_, { label }) => `[redacted ${label.category.toLowerCase().replaceAll("_", " ")}]`,
-      )
+      const masked = replaceSpans(text, spans, (_, { label }) => inWords(label))
       return replaceSpans(masked, placeholders.exact(masked), () => "[redacted]")
     },
   }

@@ -8,6 +8,11 @@ export interface Label {
   evident?: boolean
 }
 
+/** What stands for a secret that is never to be restored. */
+export function inWords({ category }: Label): string {
+  return `[redacted ${category.toLowerCase().replaceAll("_", " ")}]`
+}
+
 export interface Range {
   start: number
   end: number

@@ -13,11 +13,13 @@ export function isAllowedHost(url: string, hosts: readonly string[]): boolean {
   return hosts.some((host) => (host.startsWith("*.") ? hostname.endsWith(host.slice(1)) : hostname === host))
 }
 
+export function urlsIn(text: string): string[] {
+  return text.match(/https?:\/\/[!#-;=?-_a-~]+/g) ?? []
+}
+
 /** Whether one of the texts holds this very URL, and not merely a longer one that contains it. */
 export function isWrittenIn(url: string, texts: readonly string[]): boolean {
   return texts.some((text) =>
-    (text.match(/https?:\/\/[!#-;=?-_a-~]+/g) ?? []).some(
-      (written) => written.startsWith(url) && /^[.,;:!?')\]*]*$/.test(written.slice(url.length)),
-    ),
+    urlsIn(text).some((written) => written.startsWith(url) && /^[.,;:!?')\]*]*$/.test(written.slice(url.length))),
   )
 }

@@ -1,11 +1,13 @@
 import type { Hooks } from "@agent-perks/core"
 import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { inWords, replaceSpans } from "../detect/span.ts"
 import type { Guard } from "../guard.ts"
 import type { Family } from "../mapping/sessions.ts"
 import { rewriteData } from "../outbound/data.ts"
 import type { Heard } from "../outbound/messages.ts"
 import { isAllowedHost, isWrittenIn, outwardSecret } from "./destinations.ts"
 import { replacementFault } from "./edit.ts"
+import { isFoundAlone, STORING, unstorable, urlsHolding } from "./lasting.ts"
 import { type Reading, readPlaceholders, restore } from "./restore.ts"
 import { quotingFault } from "./shell.ts"
 
@@ -21,7 +23,7 @@ function overwrite(target: JsonObject, source: JsonObject): void {
   Object.defineProperties(target, Object.getOwnPropertyDescriptors(source))
 }
 
-export function inboundHooks({ sessions, placeholders, settings, keepHidden, debug }: Guard): Hooks {
+export function inboundHooks({ sessions, placeholders, settings, keepHidden, debug, detector, inJob }: Guard): Hooks {
   function read(text: string, { mapping }: Family): Reading {
     return readPlaceholders(
       text,
@@ -75,8 +77,27 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
   async function mayFetch(url: unknown, family: Family): Promise<boolean> {
     if (typeof url !== "string") return false
     if (isAllowedHost(url, settings.restore_hosts)) return true
-    if (isWrittenIn(url, family.heard.get(family.rootID)?.written ?? [])) return true
+    // The stored messages decide, since a manifest or another plugin may have added to those of the request.
     return isWrittenIn(url, (await sessions.relearn(family, family.rootID)).written)
+  }
+
+  /** Why these arguments cannot be stored for other sessions, which have other mappings and take them for the user's. */
+  async function storingFault({ value, uses }: Restored, family: Family): Promise<string | undefined> {
+    const secret = unstorable(uses, detector)
+    if (secret)
+      return `${secret.placeholder} stands for a credential, which would be stored and given to other sessions.`
+    for (const { entry } of uses.filter((use) => use.entry.label.kind === "custom"))
+      for (const url of urlsHolding(value as JsonObject, entry))
+        if (!(await mayFetch(url.replace(/[.,;:!?')\]*]+$/, ""), family)))
+          return `${entry.placeholder} is in a URL that the user neither wrote nor allowed in VibeGuard's restore_hosts.`
+    return undefined
+  }
+
+  /** A job's reply goes to its log and its notes, which sessions with other mappings read. */
+  function forLaterSessions(text: string, { uses }: Reading): string {
+    return replaceSpans(text, uses, (_, { entry }) =>
+      entry.label.kind === "personal" || isFoundAlone(entry, detector) ? entry.value : inWords(entry.label),
+    )
   }
 
   return {
@@ -98,6 +119,8 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
         throw stop(
           `${secret} stands for a credential, and the user neither wrote this URL nor listed its host in VibeGuard's restore_hosts. Leave it out, or ask the user.`,
         )
+      const unfit = STORING.has(tool) && (await storingFault(restored, family))
+      if (unfit) throw stop(`${unfit} ${STORING.get(tool)}`)
       const fault = damage(tool, args, family)
       if (fault) throw stop(fault)
 
@@ -110,7 +133,8 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
       const restored = await resolve(output.text, family, sessionID)
       if (restored.uses.length === 0) return
       await release(restored, family, "a reply")
-      output.text = restored.value as string
+      output.text =
+        inJob && sessionID === family.rootID ? forLaterSessions(output.text, restored) : (restored.value as string)
     },
   }
 }

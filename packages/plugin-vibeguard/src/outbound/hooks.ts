@@ -50,7 +50,8 @@ export function outboundHooks(guard: Guard, wire: WireGuard): Hooks {
       // A title may be asked for before any other hook has run.
       if (agent === "title") return detector.refresh()
       // No hook sees a summary when the next compaction sends it back, and Bedrock's requests are signed by then.
-      if (agent === "compaction" && model.api.npm.includes("bedrock")) guard.keepHidden.add(sessionID)
+      // A job's replies lose some values for good, which its summary must not.
+      if (agent === "compaction" && (guard.inJob || model.api.npm.includes("bedrock"))) guard.keepHidden.add(sessionID)
       else guard.keepHidden.delete(sessionID)
     },
     async "chat.headers"({ sessionID }, { headers }) {
