@@ -63,7 +63,25 @@ function declaring(config: PerksConfig, path: KeyPath): Layer[] {
   )
 }
 
-async function loadRoute(config: PerksConfig, all: Settings, name: string, given: RouteSettings): Promise<Route> {
+type GuardCheck = (directory: string) => Promise<boolean>
+
+/** Whether VibeGuard is on in a folder. Most routes share theirs, so its config is read once. */
+function guardCheck({ env }: PerksConfig): GuardCheck {
+  const known = new Map<string, Promise<boolean>>()
+  return function isGuarded(directory) {
+    const answer = known.get(directory) ?? loadConfig({ directory, env }).then(vibeGuardOn)
+    known.set(directory, answer)
+    return answer
+  }
+}
+
+async function loadRoute(
+  config: PerksConfig,
+  all: Settings,
+  name: string,
+  given: RouteSettings,
+  isGuarded: GuardCheck,
+): Promise<Route> {
   const baseOf = (layer: Layer | undefined): string => projectOf(config, layer) ?? (layer as Layer).base
   const [home] = declaring(config, ["routes", name])
   const directory = given.directory
@@ -85,7 +103,7 @@ async function loadRoute(config: PerksConfig, all: Settings, name: string, given
     if (!directory && !route.deliver_only) return 'it is declared outside any project, so it needs a "directory"'
     const place = directory ?? route.base
     if (!statSync(place, { throwIfNoEntry: false })?.isDirectory()) return `${place} is not a folder`
-    const guarded = vibeGuardOn(await loadConfig({ directory: place, env: config.env }))
+    const guarded = await isGuarded(place)
     const toForge = String(route.deliver).endsWith("_comment")
     route.mustMask = toForge || (guarded && route.deliver === "http")
     if (toForge && !guarded) return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${place}`
@@ -101,8 +119,9 @@ async function loadRoute(config: PerksConfig, all: Settings, name: string, given
 /** The settings, with each route placed in its directory and checked. A bad route never stops the others. */
 export async function loadSetup(config: PerksConfig, options?: object): Promise<Setup> {
   const settings = config.section("gateway", settingsSchema, options)
+  const isGuarded = guardCheck(config)
   const routes = await Promise.all(
-    Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route)),
+    Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route, isGuarded)),
   )
   const sources = declaring(config, ["routes"])
   const project =
