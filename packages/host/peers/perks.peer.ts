@@ -47,3 +47,17 @@ test("in the TUI, the agent's new tool is approved on screen and works in the ne
   await tui.submit("Count")
   await tui.shows("Counted one two three")
 })
+
+test("a command that the TUI does not know yet never reaches the model as text", async () => {
+  await using sandbox = await createSandbox({ plugins: [HUB], files: { "tfcode.json": "{}" } })
+  const tui = await openTui(sandbox)
+  await tui.submit("/plugins recommend")
+  await tui.shows(/○ \w+:|othing/)
+  await tui.shows(/^(?![\s\S]*Finishing startup)/)
+  tui.press("-l", "/goal status")
+  await tui.shows("/goal status")
+  sandbox.write({ "tfcode.json": { perks: { goal: true } } })
+  tui.press("Enter")
+  await tui.shows("/goal was not run")
+  expect(sandbox.model.requests).toEqual([])
+})

@@ -105,6 +105,19 @@ async function revoice(client: Client, message: UserMessage, voice: Voice): Prom
   Object.assign(message, { agent: voice.agent, model: { ...voice.model, variant: voice.variant } })
 }
 
+/** How long after a load the TUI may still have its old list of commands. */
+const TUI_LEARNS_MS = 60_000
+
+/**
+ * The TUI sends a command that it does not know yet as plain text. The model would then work on a `/goal` with no check
+ * and no limit, and the screen would look the same.
+ */
+function typedTooSoon(parts: Part[], loadedAt: number): string | undefined {
+  if (isMainThread || Date.now() - loadedAt > TUI_LEARNS_MS) return undefined
+  const typed = parts.find((part): part is TextPart => part.type === "text" && !part.synthetic)
+  return typed?.text.startsWith("/") ? parseCommand(typed.text)?.name : undefined
+}
+
 /**
  * Adds slash commands that can answer at once, with no model call and no effect on the session's model, title or later
  * prompts. It shares no state, so any number of plugins and copies of core can use it side by side.
@@ -115,6 +128,7 @@ async function revoice(client: Client, message: UserMessage, voice: Voice): Prom
 export function commandHooks({ client }: { client: Client }, commands: Record<string, SlashCommand>): Hooks {
   const known = new Map(Object.entries(commands))
   const prompted = new Set<string>()
+  const loadedAt = Date.now()
 
   async function run(message: UserMessage, parts: Part[]): Promise<void> {
     const { name = "", args = "" } = commandOf(parts) ?? {}
@@ -145,6 +159,9 @@ export function commandHooks({ client }: { client: Client }, commands: Record<st
       if (isNote(parts)) return void prompted.delete(sessionID)
       const command = commandOf(parts)
       if (command && !known.has(command.name)) return
+      const early = command ? undefined : typedTooSoon(parts, loadedAt)
+      if (early && known.has(early))
+        return answer(client, message, `/${early} was not run: OpenCode was still loading it. Send it again.`, true)
       await run(message, parts)
       if (prompted.has(sessionID)) return
       prompted.add(sessionID)
