@@ -1,12 +1,14 @@
 // bun packages/host/bench/soak.ts [turns]
 //
-// Does memory stay flat? One OpenCode with every perk on, and a bare one, answer 2,000 turns in sessions of 10, none of
+// Does memory stay flat? One OpenCode with every perk on, and a bare one, answer 4,000 turns in sessions of 10, none of
 // which is deleted. Each prompt holds a new token, and some turns read a file of secrets. With the perks, each session
 // also runs a goal and a loop and has a command blocked, and the gateway passes on a webhook. Every twentieth of the way,
 // a plugin inside each host forces a collection and reads the heap.
 //
 // The heap does grow at first, by design: VibeGuard keeps 64 sessions, and Goal and Loops 100 runs each. So growth is the
 // least-squares slope from turn 1,000 on. It exits with 1 if the perks add over 2 KiB a turn to OpenCode's own growth.
+// The heap wavers by a MiB or two as code is compiled and dropped, which in a run of 2,000 turns can be that much alone.
+// Resident memory is printed and not judged: it rises in a bare OpenCode too.
 import { createHmac, randomBytes } from "node:crypto"
 import { join } from "node:path"
 import { freePort, listen, type Step, startOpenCode, waitFor } from "@agent-perks/testkit"
@@ -20,7 +22,7 @@ interface Sample {
   files: number
 }
 
-const TURNS = Number(process.argv[2] ?? 2000)
+const TURNS = Number(process.argv[2] ?? 4000)
 const SESSION_TURNS = 10
 const FULL_AFTER = 1000
 const ALLOWED_BYTES = 2048
