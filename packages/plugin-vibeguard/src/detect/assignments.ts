@@ -7,7 +7,7 @@ const GAP = `(?:[ \\t]|${COLOUR}){0,48}`
 const QUOTE = "\\\\{0,7}[\"'`]|&quot;"
 const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
 /** A line break, and the line number or diff sign that a tool puts after it. */
-const NEXT_LINE = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
+export const NEXT_LINE: string = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
 const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
 
 type How = "sign" | "pair" | "element" | "argument" | "space" | "prose"
@@ -22,7 +22,7 @@ const LINKS: readonly (readonly [How, RegExp])[] = [
   ["element", sticky(`</(?:name|key)>(?:${NEXT_LINE})?${GAP}<value>`)],
   // A Terraform variable
   ["pair", sticky(String.raw`" \{[^{}]{0,200}?\b(?:default|value) {0,12}= (?=")`)],
-  ["sign", sticky(`:${GAP}[|>][-+]?${NEXT_LINE}`)],
+  ["sign", sticky(`:${GAP}[|>][-+]?${NEXT_LINE}| = <<[-~]?\\w{1,20}${NEXT_LINE}`)],
   ["sign", sticky(String.raw`(?:\??: ?[&\w][\w<>[\]|.' ]{1,28}?| string| As String|\[\d*\]) ?= (?=[bru@]?["'\x60])`)],
   [
     "sign",
@@ -44,7 +44,7 @@ const LINKS: readonly (readonly [How, RegExp])[] = [
   [
     "prose",
     sticky(
-      String.raw`(?:(?: (?:is|was) [a-z]{1,16})? (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?:(?: is| was| to|'s)(?: now| set to| still)?:?|:) ${GAP}`,
+      String.raw`(?:(?: (?:is|was) [a-z]{1,16})? (?:for|of|to|on) [^\s:]{1,40}(?: [^\s:]{1,30}){0,3}?)?(?:(?: is| was| to|'s)(?: now| set to| still)?:?|(?: (?:has been|was) [a-z]{1,16})?:) ${GAP}`,
     ),
   ],
   // The next item in a YAML list of arguments
@@ -128,6 +128,12 @@ const inQuery = ({ link, lead }: Site): boolean => link === "=" && /(?:\?|[^&]&|
 const inConnectionString = ({ name, link, lead }: Site): boolean =>
   link === "=" && /; ?$/.test(lead) && !name.includes(".")
 
+/** In a sentence, the word before a name is part of it, as in "my api key". */
+function isSpelledOut({ name, lead }: Site): boolean {
+  const sort = sortOfName(`${/[A-Za-z]{1,16} $/.exec(lead.slice(-17))?.[0] ?? ""}${name}`)
+  return sort === "token" || sort === "secret"
+}
+
 /** Where a value without quotes ends, if before the next space. */
 function stopOf(site: Site): RegExp | undefined {
   if (site.how === "element") return /<|]]>/
@@ -167,9 +173,9 @@ function isCoincidence(site: Site, content: string, setting: Setting, sort: Sort
   // "Pass" is a verb and a test's result as well.
   if (/^pass$/i.test(site.name) && (setting === "loose" || (setting === "line" && !/\d/.test(content)))) return true
   if (/(?:^|\.)pass$/.test(site.name) && (site.link === "(" || site.link.startsWith(" to "))) return true
-  if (sort === "maybe" && setting === "loose" && !isConstant(site) && site.how !== "prose") return true
+  if (sort === "maybe" && setting === "loose" && !isConstant(site) && site.how !== "prose") return !isSpelledOut(site)
   if (sort === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
-  if (site.lead.endsWith("/etc/")) return true
+  if (site.lead.endsWith("/etc/") || (site.link === ":" && /\barn:[\w:-]*:$/.test(site.lead))) return true
   // The middle of a list of names.
   if (site.how === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
   // The quote that seems to open a value may be closing the string that the name is in.
@@ -192,10 +198,11 @@ function wholeLine(text: string, name: Range, sort: Sort): Value | undefined {
 }
 
 function secretAfter(text: string, { start, end }: Range, sort: Sort): Value | undefined {
+  const [name, lead] = [text.slice(start, end), lineBefore(text, start)]
   for (const [how, pattern] of LINKS) {
     const at = endAt(pattern, text, end)
     if (at < 0) continue
-    const site = { how, name: text.slice(start, end), link: text.slice(end, at), lead: lineBefore(text, start) }
+    const site = { how, name, link: text.slice(end, at), lead }
     const value = readValue(text, at, stopOf(site))
     if (!value || value.end - value.start < 4) continue
     if (how === "element" && !/^(?:<\/|]]>)/.test(text.slice(value.end, value.end + 3))) continue
@@ -211,8 +218,25 @@ const NAME_CUES =
 const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
 /** Most names in source code are followed by none of these. */
 const MAY_LINK = sticky(
-  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|[({]\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|to|As|for|o[fnr])`,
+  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|[({]\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|has|to|As|for|o[fnr])`,
 )
+
+/** How far from a name the first digit of its value can be. */
+const REACH = 400
+const DIGIT = /\d/g
+const OF_A_VALUE = /[\w+/=.~:%-]/
+
+/** Source code is full of `key`, which counts only with a value of 16 characters or more that has a digit. */
+function hasLongValue(text: string, at: number): boolean {
+  const near = text.slice(at, at + REACH)
+  for (let end = endAt(DIGIT, near, 0); end >= 0; end = endAt(DIGIT, near, end)) {
+    let start = end - 1
+    while (OF_A_VALUE.test(near.charAt(start - 1))) start--
+    while (OF_A_VALUE.test(near.charAt(end))) end++
+    if (end - start >= 16 || end === REACH) return true
+  }
+  return false
+}
 
 /** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */
 export const assignments: Rule = {
@@ -231,6 +255,7 @@ export const assignments: Rule = {
       (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))
     )
       return end
+    if (sort === "maybe" && !hasLongValue(text, end)) return end
     const value = wholeLine(text, { start, end }, sort) ?? secretAfter(text, { start, end }, sort)
     if (!value) return end
     found.push(credential(value, categoryOfName(name)))

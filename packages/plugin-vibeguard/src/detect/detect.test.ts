@@ -3,8 +3,9 @@ import { globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import * as fc from "fast-check"
 import { mappingFor, placeholdersIn } from "../guard.fixture.ts"
-import { alnum, armour, base64, githubToken, password, printable } from "../samples.fixture.ts"
+import { alnum, armour, base64, githubToken, hex, password, printable } from "../samples.fixture.ts"
 import { CREDENTIALS, PERSONAL, unmark } from "./corpus.fixture.ts"
+import { Lexicon } from "./lexicon.ts"
 import { ORDINARY } from "./ordinary.fixture.ts"
 
 describe("the model-labelled set", () => {
@@ -53,6 +54,49 @@ test.each([
   const { found } = mappingFor()
   const values = Array.from({ length: 500 }, make)
   expect(values.filter((value) => !found(frame.replace("§", () => value)).includes(value)).length).toBeLessThan(15)
+})
+
+test.each([
+  "here is my api key § please add it",
+  "Your access token has been created: §",
+  "https://api.corp.test/weather?q=Oslo&appid=#",
+  "const stripe = new Stripe('§')",
+  'new SearchClient("APP12", "§")',
+  'hmac.new(b"§", message)',
+  "api_keys:\n  - §\n  - §\nport: 80",
+  "1: passwords:\n2:   ana: §\n3:   bo: §",
+  '"tokens": {"ci": "§", "cd": "§"}',
+  "INSERT INTO users (name, made, `password`) VALUES ('o''b, c', now(), '§'),\n ('bo', NULL, '§');",
+  "SET PASSWORD FOR 'app'@'%' = '§';",
+  "password = <<EOT\n§\nEOT",
+  "username admin password 0 §",
+  "snmp-server community § RO",
+  "net use Z: /user:bo §",
+  "mc alias set s3 https://s3.corp.test admin §",
+  "> AUTH default §",
+  "USER bo\r\nPASS §",
+])("each secret in %j is found, and nothing else", (frame) => {
+  const values = []
+  const text = frame.replace(/[§#]/g, (sign) => values[values.push(sign === "#" ? hex(32) : `${alnum(28)}4x7Q`) - 1])
+  expect(mappingFor().found(text)).toEqual(values)
+})
+
+test("a lexicon finds every place of every value, whatever their number, length and alignment", () => {
+  const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom(..."ab\u0161"), minLength, maxLength })
+  const values = fc.uniqueArray(fc.oneof(word(1, 6), word(7, 12)), { minLength: 1, maxLength: 30, size: "max" })
+  const check = (known, padding) => {
+    const [lexicon, found] = [new Lexicon(), []]
+    for (const value of known) lexicon.add(value, { category: "A", kind: "custom", evident: true })
+    const text = " ".repeat(padding) + known.join("")
+    lexicon.find(text, found)
+    const places = known.flatMap((value) =>
+      [...text.matchAll(new RegExp(`(?=${value})`, "g"))].map(({ index }) => `${index} ${index + value.length}`),
+    )
+    expect(new Set(found.map(({ start, end }) => `${start} ${end}`))).toEqual(new Set(places))
+  }
+  // The text is read in blocks of 4,096 characters.
+  const paddings = fc.oneof(fc.nat(4), fc.integer({ min: 4060, max: 4100 }))
+  fc.assert(fc.property(values, paddings, check), { seed: 7, numRuns: 500 })
 })
 
 test("quotes, colour codes and line numbers stay outside the placeholder", () => {
@@ -147,6 +191,8 @@ test.each([
   "密码",
   "a,token\n",
   " -k a",
+  "tokens:\n",
+  "insert into a (token) values ('",
 ])("half a megabyte of %j is got through", (unit) => {
   const text = unit.repeat(500_000 / unit.length)
   const { redact, restore } = mappingFor()

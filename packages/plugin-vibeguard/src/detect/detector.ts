@@ -1,6 +1,7 @@
 import type { Env } from "@agent-perks/core/system"
 import type { Settings } from "../settings.ts"
 import { assignments } from "./assignments.ts"
+import { COLLECTION_RULES } from "./collections.ts"
 import { watchEnvFiles } from "./environment.ts"
 import { Lexicon } from "./lexicon.ts"
 import { categoryOfName, isSecretValue, sortOfName } from "./names.ts"
@@ -46,7 +47,9 @@ const scanners = new Map<string, Scanner>()
 function scannerFor({ credentials, builtin }: Settings["patterns"]): Scanner {
   const chosen = RECOGNIZERS.filter((name) => builtin.includes(name))
   const key = [credentials, ...chosen].join()
-  const rules = credentials ? [...TOKEN_RULES, privateKeys, ...SURROUNDING_RULES, assignments, tables] : []
+  const rules = credentials
+    ? [...TOKEN_RULES, privateKeys, ...SURROUNDING_RULES, assignments, tables, ...COLLECTION_RULES]
+    : []
   const scanner = scanners.get(key) ?? createScanner([...rules, ...chosen.map((name) => PERSONAL_RULES[name])])
   scanners.set(key, scanner)
   return scanner

@@ -25,7 +25,7 @@ const SECRET_KEY = oneOf(
 const HARMLESS = oneOf(
   "public pub publishable cache primary foreign partition sort row object idempotency site host gpg pgp page " +
     "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
-    "socket s query message max min num first second render compiler test",
+    "socket s query message max min num first second render compiler test color colour design spacing font",
 )
 const PLACEHOLDER_END = /[A-Z\d]_[0-9a-f]{12}__/
 const GLUED = /(?:api|secret|access|private|auth|app|master|license)key$/
@@ -125,11 +125,16 @@ function isCode(value: string): boolean {
 }
 
 /** An identifier whose only digits name an encoding or an algorithm. */
-const NAME_WITH_FORMAT = /^[A-Za-z]*(?:base(?:32|58|64)|25519|sha\d+|aes\d+|pkcs\d+|x509|oauth2|utf8|int\d+)[A-Za-z]*$/i
+const NAME_WITH_FORMAT =
+  /^[A-Za-z]*(?:base(?:32|58|64)|25519|sha\d+|aes\d+|pkcs\d+|x509|oauth2|utf8|int\d+)[A-Za-z]*(?:-[a-z]+ed)?$/i
 
 /** Whether a value, found under a name of this sort, is a secret. */
 export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
   if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6)) return false
+  // Most of what follows a name in code and comments is a word or a type, too short to pass for a generated value.
+  const longestWord = sort === "password" && setting === "loose" ? 7 : 15
+  if ((setting === "bare" || setting === "loose") && value.length <= longestWord && /^[A-Za-z]+$/.test(value))
+    return false
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
   const data = setting === "quoted" || setting === "variable"

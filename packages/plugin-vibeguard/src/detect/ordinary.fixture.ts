@@ -126,4 +126,10 @@ export const ORDINARY: string[] = [
   "| Name | Token |\n|---|---|\n| plus | Punctuator |",
   "secret_key = settings.SECRET_KEY",
   "password=password1, user=user1",
+  "The token is base64-encoded.",
+  "arn:aws:secretsmanager:eu-west-1:123456789012:secret:db-AbC123",
+  'colorToken: "blue-500"',
+  "secrets:\n  - db_password_v2\n  - tls-cert-2027",
+  "INSERT INTO users (name, password) VALUES ('ana2027', ?)",
+  'new HttpClient("https://api.corp.test/v2")',
 ]

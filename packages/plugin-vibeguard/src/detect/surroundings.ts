@@ -158,6 +158,7 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     /[?&, ](?:X-Amz-|X-Goog-|oauth_)?$/i,
     looksRandom,
   ),
+  captured("API_KEY", ["appid="], /appid=([0-9a-f]{32})\b/iy, /[?&]$/),
   captured("TOKEN", ["code="], /code=([\w%/.~-]{24,2000}=*)/y, /[?&]$/, looksRandom),
   captured("PASSWORD", [" -p"], flag(" -p"), /\b(?:mysql|mariadb|7z|unrar|sshpass)[^|;&]*$/),
   captured("PASSWORD", [" -p"], flag(" -p "), /\bsshpass$|\b(?:login|mongo\w*|cqlsh)\b[^|;&]*$/),
@@ -184,6 +185,24 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     ["connect(", "connection(", "pdo("],
     /(?:[cC]onnect(?:ion)?|PDO)\([^\n,()]{1,300}, ?["'][\w.@-]{1,80}["'], ?["']([^"'\s]{1,200})["']/y,
   ),
+  // Clients and ciphers take their key with no name.
+  captured(
+    "API_KEY",
+    "client( hmac.new( fernet( keyspec( cookieparser( stripe( anthropic( openai( genai( resend( twilio( algoliasearch(".split(
+      " ",
+    ),
+    /[\w.]{1,16}\((?:["']?[\w.]{1,64}["']?, ?)??b?["']([\w+/=-]{24,200})["']/y,
+    undefined,
+    (value) => isSecretValue("maybe", value, "quoted"),
+  ),
+  likely(["password for "], /PASSWORD FOR \S{1,200} ?= ?(?:PASSWORD\()?'([^'\n]{1,200})'/iy),
+  likely(["password 0 "], /password [07] (\S{1,200})/y),
+  likely(["snmp-server c"], /snmp-server community (\S{1,200})/y),
+  likely(["/user:"], /\/user:\S{1,100} ([^\s/]\S{0,200})/y, /\bnet use\b/i),
+  likely(["mc alias "], /mc alias set \S{1,64} \S{1,200} \S{1,128} (\S{1,200})/y),
+  // Commands of Redis, FTP and POP3, alone on their line.
+  likely(["auth "], /AUTH [a-z][\w-]{0,63} (\S{1,200})(?=\r?\n|$)/y, /(?:^|> |redis-cli.* )$/),
+  likely(["user "], /USER \S{1,100}\r?\n(?:> )?PASS (\S{1,200})/y),
   likely(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
   likely(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
   likely([" -p ", " /p "], flag(" [-/]p (?![A-Za-z]+=)"), /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/),
