@@ -125,3 +125,17 @@ test("--version is the package's", async () => {
   await using sandbox = await createSandbox()
   expect((await perks(sandbox, "--version")).stdout).toBe(`${(await import("../../package.json")).version}\n`)
 })
+
+test("init and enable keep an unquoted reference", async () => {
+  const [theirs, ours] = ['"server": { "port": {env:PORT} }', '"gateway": { "port": {env:PORT} }']
+  await using sandbox = await createSandbox({
+    files: { "opencode.json": `{\n  ${theirs}\n}`, "tfcode.json": `{\n  ${ours}\n}` },
+    env: { PORT: "4321" },
+  })
+  await perks(sandbox, "init")
+  await perks(sandbox, "enable", "goal")
+  const { hubListed, plugins } = JSON.parse((await perks(sandbox, "list", "--json")).stdout)
+  expect([hubListed, plugins[0]?.name]).toEqual([true, "goal"])
+  expect(sandbox.read("opencode.json")).toMatch(/"server": \{\s*"port": \{env:PORT\}/)
+  expect(sandbox.read("tfcode.json")).toMatch(/"gateway": \{\s*"port": \{env:PORT\}/)
+})

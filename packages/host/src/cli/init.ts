@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs"
-import { dirname, extname, isAbsolute, join, relative } from "node:path"
+import { dirname, extname, join, relative } from "node:path"
 import { pathToFileURL } from "node:url"
 import { print } from "@agent-perks/core/cli"
-import { ConfigError, editDocument, loadConfig, locate, readDocument } from "@agent-perks/core/config"
-import { folders } from "@agent-perks/core/system"
+import { ConfigError, editDocument, loadConfig, locate, readEditable } from "@agent-perks/core/config"
+import { folders, isWithin } from "@agent-perks/core/system"
 import { Command } from "commander"
 import { globalPluginLayer } from "../loader/discover.ts"
 import { isHub, planPlugins } from "../loader/plan.ts"
@@ -22,8 +22,7 @@ function configFile(directory: string, global: boolean): string {
 
 /** A path inside the project is written relative, so that the file can be shared. */
 function specOf(entry: string, file: string, directory: string, global: boolean): string {
-  const inside = relative(directory, entry)
-  if (global || inside.startsWith("..") || isAbsolute(inside)) return pathToFileURL(entry).href
+  if (global || !isWithin(entry, directory)) return pathToFileURL(entry).href
   return relative(dirname(file), entry)
     .replaceAll("\\", "/")
     .replace(/^(?!\.\.\/)/, "./")
@@ -31,7 +30,7 @@ function specOf(entry: string, file: string, directory: string, global: boolean)
 
 /** Adds to a file's `plugin` list, and says whether that changed it. */
 function addPlugin(file: string, spec: string, schema: string): boolean {
-  const document = readDocument(file)
+  const document = readEditable(file)
   const plugins = document?.data.plugin
   if (document && plugins !== undefined && !Array.isArray(plugins))
     throw new ConfigError(`${locate(document, ["plugin"])}: "plugin" must be a list`)

@@ -10,7 +10,7 @@ import {
   type Perk,
   type PerksConfig,
   projectFolders,
-  readDocument,
+  readEditable,
 } from "@agent-perks/core/config"
 import { isUnattended } from "@agent-perks/core/session"
 import { folders, withLock } from "@agent-perks/core/system"
@@ -61,7 +61,7 @@ export async function switchPerks(options: ConfigOptions, names: readonly string
   const config = await loadConfig(options)
   const file = perksFile(config)
   await withLock(join(folders(config.env).state, "perks.lock"), () => {
-    if (!isObject(readDocument(file)?.data.perks)) editDocument(file, ["perks"], {})
+    if (!isObject(readEditable(file)?.data.perks)) editDocument(file, ["perks"], {})
     for (const perk of perks) editDocument(file, ["perks", perk], on)
   })
   return listPerks(await loadConfig(options))
