@@ -1,4 +1,4 @@
-import { clip, OUTCOMES, type Outcome } from "@agent-perks/core/outcomes"
+import { OUTCOMES, type Outcome, oneLine } from "@agent-perks/core/outcomes"
 import { z } from "zod"
 import { BACKENDS, policySchema, variableName } from "./settings.ts"
 
@@ -87,4 +87,4 @@ export type Job = z.output<typeof jobSchema>
 export type Gate = Job["gate"]
 
 export const titleOf = (job: Job): string =>
-  job.name ?? clip((job.prompt ?? job.checklist[0] ?? job.id).slice(0, 200).replace(/\s+/g, " "), 60)
+  job.name ?? oneLine((job.prompt ?? job.checklist[0] ?? job.id).slice(0, 200), 60)

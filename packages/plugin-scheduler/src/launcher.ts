@@ -2,13 +2,11 @@ import { type ChildProcess, spawn } from "node:child_process"
 import { existsSync, readFileSync } from "node:fs"
 import { delimiter, dirname, extname } from "node:path"
 import { fileURLToPath } from "node:url"
-import { folders, makePrivateFolder, writeAtomic } from "@agent-perks/core/system"
+import { folders, makePrivateFolder, shellWord, writeAtomic } from "@agent-perks/core/system"
 import { inScheduler } from "./paths.ts"
 
 /** The one file that units, plists and crontab lines name. Unlike a package or a runtime, it never moves. */
 export const launcherFile = (): string => inScheduler("launch.sh")
-
-export const shellWord = (text: string): string => `'${text.replaceAll("'", `'"'"'`)}'`
 
 const BIN = fileURLToPath(new URL(`./bin${extname(import.meta.url)}`, import.meta.url))
 

@@ -1,13 +1,13 @@
 import { columns, plain } from "@agent-perks/core/cli"
-import { clip } from "@agent-perks/core/outcomes"
+import { oneLine } from "@agent-perks/core/outcomes"
 import type { Tick } from "./job.ts"
 import type { JobView, listJobs } from "./view.ts"
 
-const oneLine = (text: string): string => clip(text.replace(/\s+/g, " "), 200)
+const short = (text: string): string => oneLine(text, 200)
 
 function renderTick({ at, outcome, reason, gate, alert, sessionID, cost }: Tick): string {
   const details = [gate && `gate: ${gate}`, alert && `alert: ${alert}`, sessionID, cost && `$${cost}`].filter(Boolean)
-  return `${at.slice(0, 19)}Z ${outcome}: ${oneLine(reason)}${details.length > 0 ? ` (${details.join(", ")})` : ""}`
+  return `${at.slice(0, 19)}Z ${outcome}: ${short(reason)}${details.length > 0 ? ` (${details.join(", ")})` : ""}`
 }
 
 export function renderJob(job: JobView): string {
@@ -21,14 +21,14 @@ export function renderJob(job: JobView): string {
     ["next", job.next],
     ["can fire", job.can_fire ? `yes (${job.backend})` : "NO"],
     ["last woken", job.last_woken],
-    ["prompt", job.prompt && oneLine(job.prompt)],
-    ["checklist", job.checklist.map(oneLine)],
-    ["gate", Object.entries(job.gate).map(([key, value]) => `${key}: ${oneLine(String(value))}`)],
+    ["prompt", job.prompt && short(job.prompt)],
+    ["checklist", job.checklist.map(short)],
+    ["gate", Object.entries(job.gate).map(([key, value]) => `${key}: ${short(String(value))}`)],
     ["agent", job.agent],
     ["model", job.model],
     ["saved", job.env.join(", ")],
     ["policy", `missed runs: ${missed}; $${job.spent_today} spent today${cap ? ` of $${cap}` : ""}; ${pausing}`],
-    ["notes", job.notes && oneLine(job.notes)],
+    ["notes", job.notes && short(job.notes)],
     ["ticks", [...(job.last?.outcome === "skipped" ? [job.last] : []), ...job.recent].map(renderTick)],
     ["note", job.caveats],
     ["PROBLEM", job.problems],

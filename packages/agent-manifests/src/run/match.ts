@@ -1,5 +1,5 @@
-import { resolve, sep } from "node:path"
-import { messageOf } from "@agent-perks/core/system"
+import { resolve } from "node:path"
+import { isWithin, messageOf } from "@agent-perks/core/system"
 import { RE2JS } from "re2js"
 import { textsIn } from "../fill/template.ts"
 import type { Match } from "../format/schema.ts"
@@ -36,9 +36,8 @@ function equals(field: "tool" | "type" | "role", wanted: string): Condition {
 }
 
 function within(folder: string): Condition {
-  const prefix = folder.endsWith(sep) ? folder : folder + sep
   return {
-    holds: ({ facts }) => facts.cwd === folder || facts.cwd.startsWith(prefix),
+    holds: ({ facts }) => isWithin(facts.cwd, folder),
     explain: ({ facts }, held) => `cwd ${quoted(facts.cwd)} is ${held ? "" : "not "}in ${quoted(folder)}`,
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
-import { join, sep } from "node:path"
-import { folders, writeAtomic } from "@agent-perks/core/system"
+import { join } from "node:path"
+import { folders, isWithin, writeAtomic } from "@agent-perks/core/system"
 import { type Alarm, ask, type Backend, insist, tickArgv } from "./backend.ts"
 
 const label = (id: string): string => `com.tfcode.job.${id}`
@@ -50,7 +50,7 @@ export const launchd: Backend = {
   },
   async caveats(directory) {
     const guarded = ["Documents", "Desktop", "Downloads"].find((name) =>
-      (directory + sep).startsWith(join(folders().home, name) + sep),
+      isWithin(directory, join(folders().home, name)),
     )
     const privacy = `macOS asks before a background job may read ~/${guarded}, and the job waits for the answer. Move the project, or be there for the first run.`
     return ["Launch agents run only while you are logged in.", ...(guarded ? [privacy] : [])]
