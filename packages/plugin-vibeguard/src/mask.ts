@@ -1,6 +1,7 @@
 import type { Redactor } from "@agent-perks/core/session"
 import { createDetector, type Detector } from "./detect/detector.ts"
 import { inWords, replaceSpans, type Span } from "./detect/span.ts"
+import { narrowed } from "./detect/text.ts"
 import type { Guard } from "./guard.ts"
 import { readPlaceholders, restore } from "./inbound/restore.ts"
 import { Mapping } from "./mapping/mapping.ts"
@@ -9,7 +10,8 @@ import { Mapping } from "./mapping/mapping.ts"
 export function createRedactor({ sessions, settings, placeholders, place }: Guard): Redactor {
   let detector: Detector | undefined
   return {
-    async mask(given, sessionID) {
+    async mask(written, sessionID) {
+      const given = narrowed(written)
       // Whatever the model may see, no credential is posted or mailed.
       detector ??= createDetector({ ...settings.patterns, credentials: true, builtin: [] }, place)
       detector.refresh()

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { parseEnv } from "node:util"
 import { type Env, lineage } from "@agent-perks/core/system"
+import { narrowed } from "./text.ts"
 
 const MOST_FOLDERS = 2000
 const DEEPEST = 5
@@ -67,7 +68,11 @@ export function watchEnvFiles(directory: string, worktree: string): () => Env[] 
       const stamp = stampOf(file, "isFile")
       if (stamp === undefined || stamp === stamps.get(file)) return []
       stamps.set(file, stamp)
-      return attempt(() => [parseEnv(new TextDecoder().decode(readFileSync(file))) as Env]) ?? []
+      return (
+        attempt(() => [
+          parseEnv(narrowed(new TextDecoder().decode(readFileSync(file))).replace(/^\uFFFD+\0?/, "")) as Env,
+        ]) ?? []
+      )
     })
   }
 }

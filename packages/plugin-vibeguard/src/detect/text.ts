@@ -87,3 +87,8 @@ export function isJumble(text: string): boolean {
 /** Every way that `sign` can stand between two hexadecimal digits. */
 export const betweenHex = (sign: string): string[] =>
   [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))
+
+/** UTF-16 that a tool printed as if it were UTF-8 has a NUL after each letter. A model reads past those, so we must too. */
+export function narrowed(text: string): string {
+  return text.includes("\0") ? text.replace(/(?:[^\0]\0){4,}/g, (run) => run.replaceAll("\0", "")) : text
+}

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
 import { mergeSpans, outside, replaceSpans, type Span } from "../detect/span.ts"
+import { narrowed } from "../detect/text.ts"
 import { type Entry, Ledger, type LedgerOptions } from "./ledger.ts"
 import type { Mention, Placeholders } from "./placeholders.ts"
 
@@ -49,6 +50,9 @@ export class Mapping {
     if (label && this.#placeholders.exact(text).length === 0 && this.#detector.scan(text).length === 0)
       this.ledger.remember(this.ledger.enter(text, label), true)
     if (text === "") return text
+    const narrow = narrowed(text)
+    const hidden = narrow === text ? text : this.redact(narrow)
+    if (hidden !== narrow) return hidden
 
     const memo = this.#memos.get(text)
     if (memo?.version === this.version) {
