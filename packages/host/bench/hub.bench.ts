@@ -28,14 +28,16 @@ export default async (input) => {
     entered = performance.now()
     return guarded(...args)
   }, guarded)
+  // OpenCode calls tool.definition for all tools at once, and time that they share counts once.
+  let [inFlight, since] = [0, 0]
   for (const [name, hook] of Object.entries(hooks)) {
     if (typeof hook !== "function") continue
     hooks[name] = async (...args) => {
-      const began = performance.now()
+      if (inFlight++ === 0) since = performance.now()
       const result = hook(...args)
       // OpenCode does not wait for a listener.
       if (name !== "event") await result
-      spent[name === "config" ? "start" : "turn"] += performance.now() - began
+      if (--inFlight === 0) spent[name === "config" ? "start" : "turn"] += performance.now() - since
     }
   }
   return { ...hooks, dispose: async () => { await hooks.dispose(); console.error("spent", JSON.stringify(spent)) } }

@@ -35,7 +35,7 @@ test("core's main entry stays thin", () => {
 
 test.each([
   ["nothing on", [], /node_modules\/(zod|hono|commander|oauth4webapi)\/|packages\/(agent-manifests|plugin-(?!auth))/],
-  ["every perk on", PERKS, /node_modules\/(@aws-sdk|nodemailer|marked|cron-parser|hono|oauth4webapi)\//],
+  ["every perk on", PERKS, /node_modules\/(@aws-sdk|ajv|re2js|nodemailer|marked|cron-parser|hono|oauth4webapi)\//],
 ])("with %s, start-up loads no library that it does not need", async (_, perks, unwanted) => {
   await using sandbox = await createSandbox({
     files: {

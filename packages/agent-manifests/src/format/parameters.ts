@@ -1,7 +1,9 @@
+import { createRequire } from "node:module"
 import type { JsonObject } from "@agent-perks/core/config"
-import { Ajv, type ErrorObject, type ValidateFunction } from "ajv"
-import { Ajv2020 } from "ajv/dist/2020.js"
-import { fullFormats } from "ajv-formats/dist/formats.js"
+import type { Ajv, ErrorObject, ValidateFunction } from "ajv"
+
+// Ajv takes longer to load than the rest of this plugin, and only a manifest with tools needs it.
+const require = createRequire(import.meta.url)
 
 export const NO_PARAMETERS = { type: "object", properties: {}, additionalProperties: false } as const
 
@@ -16,7 +18,6 @@ const OPTIONS = {
   strictTuples: false,
   addUsedSchema: false,
   ownProperties: true,
-  formats: fullFormats,
   logger: false,
 } as const
 
@@ -24,8 +25,11 @@ const compiled = new WeakMap<JsonObject, ValidateFunction>()
 const validators = new Map<typeof Ajv, Ajv>()
 
 function validatorFor({ $schema }: JsonObject): Ajv {
-  const Dialect = String($schema).includes("draft-07") ? Ajv : Ajv2020
-  if (!validators.has(Dialect)) validators.set(Dialect, new Dialect(OPTIONS))
+  const Dialect: typeof Ajv = String($schema).includes("draft-07")
+    ? require("ajv").Ajv
+    : require("ajv/dist/2020.js").Ajv2020
+  const formats = require("ajv-formats/dist/formats.js").fullFormats
+  if (!validators.has(Dialect)) validators.set(Dialect, new Dialect({ ...OPTIONS, formats }))
   return validators.get(Dialect) as Ajv
 }
 

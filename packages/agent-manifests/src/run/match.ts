@@ -1,9 +1,12 @@
+import { createRequire } from "node:module"
 import { resolve } from "node:path"
 import { isWithin, messageOf } from "@agent-perks/core/system"
-import { RE2JS } from "re2js"
+import type { RE2JS } from "re2js"
 import { textsIn } from "../fill/template.ts"
 import type { Match } from "../format/schema.ts"
 import { argumentAt, type Facts, subjectOf } from "./facts.ts"
+
+const require = createRequire(import.meta.url)
 
 /** The facts, and what has been worked out from them for all rules to share. */
 export interface Probe {
@@ -22,7 +25,8 @@ const quoted = (value: unknown): string => (value === undefined ? "absent" : JSO
 /** RE2 takes linear time, so no pattern can hang the host, or give up and let a call through. */
 export function compilePattern(pattern: string): RE2JS {
   try {
-    return RE2JS.compile(pattern)
+    // Loaded only for a rule that has a regex.
+    return (require("re2js").RE2JS as typeof RE2JS).compile(pattern)
   } catch (error) {
     throw new Error(`${messageOf(error)}. Patterns are RE2, which has no lookaround and no backreferences`)
   }

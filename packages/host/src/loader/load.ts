@@ -89,6 +89,9 @@ export async function loadPlugins(
     return path && import(pathToFileURL(await findEntry(path, hostVersion)).href)
   }
 
+  // Importing our own has no side effects, so they can be read side by side. A failure is met again below.
+  for (const plugin of planned) if (plugin.kind === "builtin") plugin.builtin.load().catch(() => {})
+
   for (const [index, plugin] of planned.entries()) {
     const functions = await attempt(plugin, "import", async () => {
       const module = await withDeadline(
