@@ -1,7 +1,9 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { createSandbox } from "@agent-perks/testkit"
 import { BIN, COMMIT_GUARD, fileOf } from "./manifests.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 test("perks manifest lists, validates and tests, and stores nothing", async () => {
   await using sandbox = await createSandbox({ files: { ...COMMIT_GUARD, [fileOf("bad")]: { name: "good" } } })

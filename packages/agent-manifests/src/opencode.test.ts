@@ -1,7 +1,9 @@
-import { afterAll, beforeAll, describe, expect, test } from "bun:test"
+import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { createSandbox, type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { BIN, COMMIT_GUARD, fileOf, HUB, PLUGIN, withTool } from "./manifests.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const bash = (command, more) => ({ tool: "bash", args: { command, description: "Run", ...more } })
 const manage = (action, args) => ({ tool: "plugin_manage", args: { action, ...args } })

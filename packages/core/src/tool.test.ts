@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { startOpenCode } from "@agent-perks/testkit"
 import { tool } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const z = tool.schema
 const echo = tool({

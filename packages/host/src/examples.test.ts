@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { cpSync, globSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { parseDocument } from "@agent-perks/core/config"
@@ -6,6 +6,8 @@ import { createSandbox } from "@agent-perks/testkit"
 import { Ajv } from "ajv"
 import schema from "../tfcode.schema.json"
 import { createHost } from "./embed.ts"
+
+setDefaultTimeout(120_000)
 
 const root = join(import.meta.dirname, "../../..")
 

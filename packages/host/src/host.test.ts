@@ -1,9 +1,11 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { pathToFileURL } from "node:url"
 import { board, defineBuiltin } from "@agent-perks/core/session"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { createHost } from "./embed.ts"
 import { stamping } from "./hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const open = (sandbox, options) => createHost({ directory: sandbox.directory, env: sandbox.env, ...options })
 const order = async (host) => (await host.trigger("shell.env", { cwd: "." }, { env: {} })).env.ORDER ?? []

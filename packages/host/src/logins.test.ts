@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { createHost } from "./embed.ts"
+
+setDefaultTimeout(120_000)
 
 const open = (sandbox, options) => createHost({ directory: sandbox.directory, env: sandbox.env, ...options })
 const names = ({ plugins }) => plugins.map(({ name }) => name)

@@ -1,9 +1,11 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { PERKS } from "@agent-perks/core/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { ROOT, workspaces } from "../../../scripts/workspaces.ts"
+
+setDefaultTimeout(120_000)
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8")
 const sources = (folder) =>

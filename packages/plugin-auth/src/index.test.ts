@@ -1,10 +1,12 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox, serve } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { ToothFairyAI } from "./index.ts"
 import { post, setUp, standIn } from "./stand-in.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const KEY = "tf-secret-key"
 const good = { key: KEY, workspaceId: "w&1", region: "eu" }

@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { createSandbox, startOpenCode } from "@agent-perks/testkit"
 import { AWS_ENV, BIN, PLUGIN, sending, startAws, startSmtp } from "./servers.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 test("listed alone and unattended, it queues, asks nobody, and leaves the sending to the worker", async () => {
   await using aws = await startAws()

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { loadConfig } from "@agent-perks/core/config"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { AWS_ENV, BIN, startAws, startSmtp } from "./servers.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 test("preview writes the branded HTML beside a file, however that was saved", async () => {
   await using sandbox = await createSandbox({

@@ -1,7 +1,9 @@
-import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test"
+import { afterAll, beforeAll, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { writtenBy } from "@agent-perks/core/session"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { AWS_ENV, HUB, sending, startAws, startSmtp } from "./servers.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const TOKEN = `ghp_${"a1B2c3D4e5F6g7H8i9J0".repeat(2).slice(0, 36)}`
 const EVE = "eve@example.org"

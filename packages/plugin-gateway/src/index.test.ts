@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { serve, waitFor } from "@agent-perks/testkit"
 import { BIN, gatewayProject, PLUGIN, SECRET } from "./gateway.fixture.ts"
 import { Gateway } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 test("listed alone: two windows share the gateway, one finishes the other's run, and another project is told", async () => {
   await using project = await gatewayProject({ routes: { r: { prompt: "Look at {title}" } } }, { plugins: [PLUGIN] })

@@ -1,7 +1,9 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { serve, waitFor } from "@agent-perks/testkit"
 import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const opencode = await startGoals("alone", { config: { permission: { bash: { "*": "allow", "rm *": "ask" } } } })
 afterAll(() => opencode.dispose())

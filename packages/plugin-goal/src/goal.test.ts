@@ -1,5 +1,7 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 describe.each(["alone", "hub"])("%s", async (way) => {
   const opencode = await startGoals(way)

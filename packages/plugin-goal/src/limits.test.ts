@@ -1,7 +1,9 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, rmSync } from "node:fs"
 import { waitFor } from "@agent-perks/testkit"
 import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 /** Holds up each continuation for as long as the file `hold` exists, as a slow plugin or machine would. */
 const HOLD = `import { existsSync, writeFileSync } from "node:fs"

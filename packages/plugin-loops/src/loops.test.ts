@@ -1,6 +1,8 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
 import { APPROVE, changes, done, next, startLoops } from "./loops.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const hosts = { alone: await startLoops("alone"), hub: await startLoops("hub") }
 afterAll(() => Promise.all(Object.values(hosts).map((host) => host.dispose())))

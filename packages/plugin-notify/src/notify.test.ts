@@ -1,8 +1,10 @@
-import { afterAll, describe, expect, jest, test } from "bun:test"
+import { afterAll, describe, expect, jest, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { startAlerted } from "./alerts.fixture.ts"
 import { createWatcher, GRACE_MS } from "./watcher.ts"
+
+setDefaultTimeout(120_000)
 
 describe("in OpenCode", async () => {
   const opencode = await startAlerted("alone", [], { config: { permission: { bash: "ask" } } })

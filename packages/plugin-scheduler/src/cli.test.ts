@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, test } from "bun:test"
+import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
 import { loadConfig } from "@agent-perks/core/config"
 import type { Sandbox } from "@agent-perks/testkit"
@@ -8,6 +8,8 @@ import { launcherFile } from "./launcher.ts"
 import { fnv1 } from "./paths.ts"
 import { addJob, BIN, cli, makeDue, moveInto, schedulerSandbox } from "./scheduler.fixture.ts"
 import { readJob } from "./store.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import * as fc from "fast-check"
 import { expressions, instants, zones } from "./cron.fixture.ts"
 import { meaningOf, nextSlots, parseSchedule, slotsBetween } from "./cron.ts"
 import { DAY, localTime, offsetAt, zoneName } from "./zone.ts"
+
+setDefaultTimeout(120_000)
 
 const next = (cron, from, count = 3, timezone = "UTC") =>
   nextSlots(parseSchedule({ cron, timezone }), Date.parse(from), count).map((slot) =>

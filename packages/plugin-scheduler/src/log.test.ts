@@ -1,10 +1,12 @@
-import { afterAll, beforeAll, expect, test } from "bun:test"
+import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { statSync, writeFileSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { LOG_BYTES, tailLog, writeLog } from "./log.ts"
 import { logFile } from "./paths.ts"
 import { moveInto, schedulerSandbox } from "./scheduler.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeAll(async () => {

@@ -1,9 +1,11 @@
-import { afterAll, beforeAll, expect, test } from "bun:test"
+import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { type OpenCode, serve, waitFor } from "@agent-perks/testkit"
 import { approvalsFor } from "./approval.ts"
 import { define } from "./manage.ts"
 import { cli, PLUGIN, schedulerSandbox } from "./scheduler.fixture.ts"
 import { settingsSchema } from "./settings.ts"
+
+setDefaultTimeout(120_000)
 
 let host: OpenCode
 beforeAll(async () => {

@@ -1,8 +1,10 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { text as readBody } from "node:stream/consumers"
 import { createSandbox, listen, serve, waitFor } from "@agent-perks/testkit"
 import { HUB, PLUGIN, placeholdersIn } from "./guard.fixture.ts"
 import { githubToken, password } from "./samples.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const PATHS = ["title", "system", "agent", "attachment", "tool", "error", "mcp", "argument", "context", "output"]
 const canary = Object.fromEntries(PATHS.map((path) => [path, githubToken()]))

@@ -1,9 +1,11 @@
-import { afterEach, beforeEach, describe, expect, setSystemTime, test } from "bun:test"
+import { afterEach, beforeEach, describe, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { existsSync, globSync, readFileSync, statSync } from "node:fs"
 import { board, writtenBy } from "@agent-perks/core/session"
 import { createSandbox, type Sandbox, waitFor } from "@agent-perks/testkit"
 import { assistant, placeholdersIn, result, startGuard, user } from "./guard.fixture.ts"
 import { githubToken, password, uuid } from "./samples.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {

@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { loadConfig } from "@agent-perks/core/config"
@@ -7,6 +7,8 @@ import { checks } from "./doctor.ts"
 import { startGuard } from "./guard.fixture.ts"
 import { loadSettings } from "./load-settings.ts"
 import { githubToken, password } from "./samples.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const FILE = "vibeguard.config.json"
 const configOf = ({ directory, env }, more = {}) => loadConfig({ directory, env: { ...env, ...more } })

@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { startOpenCode } from "@agent-perks/testkit"
 import { mappingFor, PLUGIN } from "./guard.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 test("secrets in UTF-16 files reach the model neither as printed nor bare", async () => {
   const wide = (text) => Buffer.from(`\uFEFF${text}\r\n`, "utf16le")

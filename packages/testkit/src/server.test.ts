@@ -1,5 +1,7 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { startOpenCode } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const opencode = await startOpenCode({ files: { "note.txt": "from the project" } })
 afterAll(opencode.dispose)

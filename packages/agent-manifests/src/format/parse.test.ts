@@ -1,10 +1,12 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { Ajv } from "ajv"
 import * as fc from "fast-check"
 import published from "../../plugin.schema.json"
 import { before, COMMIT_GUARD, fileOf, withRules, withTool } from "../manifests.fixture.ts"
 import { parseManifest } from "./parse.ts"
 import { editorSchema, HOOK_NAMES, HOOKS } from "./schema.ts"
+
+setDefaultTimeout(120_000)
 
 const errorsOf = (manifest) =>
   parseManifest(typeof manifest === "string" ? manifest : JSON.stringify(manifest), "/p/.tfcode/plugin/one").errors

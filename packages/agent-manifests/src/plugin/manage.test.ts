@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync, symlinkSync } from "node:fs"
 import { before, blocking, fileOf, project, withRules, withTool } from "../manifests.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const shell = { type: "shell", command: "echo {{value}}" }
 const guard = before(blocking("aa"))

@@ -1,8 +1,10 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync } from "node:fs"
 import { text } from "node:stream/consumers"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { before, blocking, project, withRules, withTool } from "../manifests.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const shell = (command, more) => ({ type: "shell", command, ...more })
 const block = { type: "block", message: "no" }

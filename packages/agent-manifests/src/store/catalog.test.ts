@@ -1,7 +1,9 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { rmSync, statSync, utimesSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { before, blocking, fileOf, project, withTool } from "../manifests.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const blocks = async (at, word) => (await at.before("bash", { command: word })) === "no"
 

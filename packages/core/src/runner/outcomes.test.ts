@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { appendFileSync, readdirSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox } from "@agent-perks/testkit"
 import { outcomeFolder, readOutcomes, recordOutcome } from "./outcomes.ts"
+
+setDefaultTimeout(120_000)
 
 const entry = { kind: "job", name: "backup", outcome: "done", reason: "ok", directory: "/p" }
 

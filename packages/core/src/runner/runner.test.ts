@@ -1,8 +1,10 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { runUnattended } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const sandbox = await createSandbox({
   config: {

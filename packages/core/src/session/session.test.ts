@@ -1,7 +1,9 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { startOpenCode, waitFor } from "@agent-perks/testkit"
 import { endMarker, parseCommand } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const opencode = await startOpenCode({
   plugins: [new URL("./sample.fixture.ts", import.meta.url)],

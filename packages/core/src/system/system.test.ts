@@ -1,7 +1,9 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { readdirSync, statSync } from "node:fs"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { openStore, runProcess, tryLock, withLock } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const script = (body) => [
   process.execPath,

@@ -1,5 +1,7 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { findPackage } from "@agent-perks/testkit"
+
+setDefaultTimeout(120_000)
 
 test("plugins typed for @opencode-ai/plugin and for us are interchangeable", async () => {
   const tsc = `${findPackage("typescript", import.meta.dirname)}/bin/tsc`

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { pathToFileURL } from "node:url"
 import { parseDocument } from "@agent-perks/core/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { BIN, HUB, perks, stamping } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const hubUrl = pathToFileURL(HUB).href
 

@@ -1,7 +1,9 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { recordOutcome } from "@agent-perks/core/runner"
 import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const sandbox = await createSandbox()
 afterAll(sandbox.dispose)

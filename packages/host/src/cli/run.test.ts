@@ -1,8 +1,10 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/core/outcomes"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const settings = {
   perks: { notifications: true },

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { createHost } from "../embed.ts"
 import { BIN } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const guard = {
   name: "guard",

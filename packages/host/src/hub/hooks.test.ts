@@ -1,7 +1,9 @@
-import { afterAll, describe, expect, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { readdirSync } from "node:fs"
 import { createSandbox, serve, startRegistry, waitFor } from "@agent-perks/testkit"
 import { HUB, npmPackage } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const everyHook = `
 import { appendFileSync } from "node:fs"

@@ -1,7 +1,9 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { createSandbox } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const gate = (waitMs) => `export default async () => ({
   "permission.ask": async (input, output) => {

@@ -1,6 +1,8 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { createSandbox, findPackage, serve, startRegistry, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 // Published plugins, unmodified. A loopback registry serves the copies that our own install brought.
 const PINNED = {

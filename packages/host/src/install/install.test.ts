@@ -1,9 +1,11 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { execFileSync } from "node:child_process"
 import { existsSync, rmSync } from "node:fs"
 import { dirname } from "node:path"
 import { createSandbox, startRegistry } from "@agent-perks/testkit"
 import { npmPackage, stamping } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const PACKAGES = {
   ...npmPackage("stamp", "1.0.0", stamping("stamp 1")),

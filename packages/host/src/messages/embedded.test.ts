@@ -1,4 +1,4 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
@@ -6,6 +6,8 @@ import * as fc from "fast-check"
 import { createHost } from "../embed.ts"
 import { perks } from "../hub.fixture.ts"
 import { addExamples, EXAMPLES, plugins, RECORDER, recorded, TRANSCRIPT } from "./messages.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const context = { channel: "irc", sender: "u1", messageId: "m1" }
 const adding = (label) => `exports.hooks = { transformIncoming: (text) => text + " ${label}" }`

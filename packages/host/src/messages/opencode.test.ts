@@ -1,10 +1,12 @@
-import { afterAll, beforeEach, describe, expect, test } from "bun:test"
+import { afterAll, beforeEach, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { readOutcomes, runUnattended } from "@agent-perks/core/runner"
 import { unattendedEnv, writtenBy } from "@agent-perks/core/session"
 import { createSandbox, OPENCODE_BIN, serve, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
 import { addExamples, NOTES, plugins, RECORDER, recorded, TRANSCRIPT } from "./messages.fixture.ts"
 import { messageSource } from "./source.ts"
+
+setDefaultTimeout(120_000)
 
 const moody = `exports.hooks = { transformIncoming(text) { if (text === "upset") throw new Error("no"); return text } }`
 

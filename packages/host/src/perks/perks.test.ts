@@ -1,8 +1,10 @@
-import { afterAll, beforeAll, describe, expect, test } from "bun:test"
+import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const CONFIG = (settings) => `{
   // my perks

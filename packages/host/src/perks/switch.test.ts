@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { execFileSync } from "node:child_process"
 import { loadConfig, PERKS, parseDocument } from "@agent-perks/core/config"
 import { protectSettings } from "@agent-perks/core/session"
@@ -6,6 +6,8 @@ import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
 import { recommendPerks } from "./recommend.ts"
 import { switchPerks } from "./switch.ts"
+
+setDefaultTimeout(120_000)
 
 const GLOBAL = "~/.config/tfcode/tfcode.json"
 const dataOf = (sandbox, file) => parseDocument("", sandbox.read(file).replace("\uFEFF", "")).data

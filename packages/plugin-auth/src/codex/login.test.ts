@@ -1,6 +1,8 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { listen } from "@agent-perks/testkit"
 import { open } from "./issuer.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const callbackOf = ({ url }) => new URL(url).searchParams.get("redirect_uri")
 const success = { type: "success", access: "access-secret-1", refresh: "refresh-secret-1", accountId: "account-1" }

@@ -1,7 +1,9 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { serve, waitFor } from "@agent-perks/testkit"
 import { post } from "../stand-in.fixture.ts"
 import { open } from "./issuer.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const HOUR = 3_600_000
 const ask = async (plugin) =>

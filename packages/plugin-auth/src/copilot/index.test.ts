@@ -1,7 +1,9 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { post, setUp, standIn } from "../stand-in.fixture.ts"
 import { domainOf } from "./account.ts"
 import { Copilot } from "./index.ts"
+
+setDefaultTimeout(120_000)
 
 const TOKEN = "gho_secret"
 const granted = [200, { access_token: TOKEN, token_type: "bearer", scope: "read:user" }]

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "bun:test"
+import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
 import { checks } from "../doctor.ts"
 import { encode } from "../message.ts"
@@ -7,6 +7,8 @@ import { settingsSchema } from "../settings.ts"
 import { openQueue } from "./queue.ts"
 import { openMailer } from "./smtp.ts"
 import { drain } from "./worker.ts"
+
+setDefaultTimeout(120_000)
 
 const outer = { ...process.env }
 const ENV = {

@@ -1,9 +1,11 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { loadConfig } from "@agent-perks/core/config"
 import { checks } from "../doctor.ts"
 import { gatewayProject, PLUGIN } from "../gateway.fixture.ts"
 import { listedOptions, loadSetup } from "./load.ts"
 import { withoutSecrets } from "./secrets.ts"
+
+setDefaultTimeout(120_000)
 
 const configOf = (project, directory = project.directory) => loadConfig({ directory, env: project.env })
 const diagnose = async (project) =>

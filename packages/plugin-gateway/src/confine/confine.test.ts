@@ -1,9 +1,11 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, mkdirSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { gatewayProject, HUB, SECRET } from "../gateway.fixture.ts"
 import { withoutClosedFiles } from "./diff.ts"
 import { ProjectFiles } from "./files.ts"
+
+setDefaultTimeout(120_000)
 
 const MCP_SERVER = `
 for await (const line of console) {

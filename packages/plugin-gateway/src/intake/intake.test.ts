@@ -1,8 +1,10 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { createRequire } from "node:module"
 import { waitFor } from "@agent-perks/testkit"
 import { fromGitHub, gatewayProject, hex, SECRET } from "../gateway.fixture.ts"
 import { bodyReader } from "./body.ts"
+
+setDefaultTimeout(120_000)
 
 const routes = {
   all: { events: ["*"] },

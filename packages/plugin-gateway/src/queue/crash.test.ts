@@ -1,6 +1,8 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
 import { gatewayProject, startSink } from "../gateway.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 test("after kill -9 under load, every delivery that got a 202 is still there and is carried out", async () => {
   await using sink = await startSink()

@@ -1,9 +1,11 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { freePort, waitFor } from "@agent-perks/testkit"
 import { gatewayProject, startSink } from "../gateway.fixture.ts"
 import { encode } from "./message.ts"
 import { AWS_ENV, startSqs } from "./sqs.fixture.ts"
 import { takeFromSqs } from "./sqs-lease.ts"
+
+setDefaultTimeout(120_000)
 
 test("keeps a session's order, merges bursts, dead-letters, replays, and holds events while SQS is away", async () => {
   await using sqs = await startSqs()

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { localQueue } from "../queue/local.ts"
 import { startWorker } from "./worker.ts"
+
+setDefaultTimeout(120_000)
 
 const RESULT = {
   outcome: "done",

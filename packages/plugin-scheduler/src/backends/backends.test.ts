@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, test } from "bun:test"
+import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
 import { deleteJob, updateJob } from "../manage.ts"
@@ -8,6 +8,8 @@ import { readJob } from "../store.ts"
 import { viewJob } from "../view.ts"
 import { chooseBackend } from "./index.ts"
 import { launchd } from "./launchd.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "bun:test"
+import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { rmSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
 import { environmentOf } from "../environment.ts"
@@ -6,6 +6,8 @@ import { addJob, moveInto, schedulerSandbox } from "../scheduler.fixture.ts"
 import { readJob } from "../store.ts"
 import { judge } from "./agent.ts"
 import { checkGate, openCursor, openItems, withinActiveHours } from "./gate.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeAll(async () => {

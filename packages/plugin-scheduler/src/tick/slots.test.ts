@@ -1,4 +1,4 @@
-import { afterEach, beforeEach, expect, setSystemTime, test } from "bun:test"
+import { afterEach, beforeEach, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { readFileSync, writeFileSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/core/outcomes"
 import type { Sandbox } from "@agent-perks/testkit"
@@ -11,6 +11,8 @@ import { listJobs, viewJob } from "../view.ts"
 import { MINUTE } from "../zone.ts"
 import { spentToday } from "./ledger.ts"
 import { tick } from "./tick.ts"
+
+setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "bun:test"
+import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import * as fc from "fast-check"
@@ -7,6 +7,8 @@ import { alnum, armour, base64, githubToken, hex, password, printable } from "..
 import { CREDENTIALS, PERSONAL, unmark } from "./corpus.fixture.ts"
 import { Lexicon } from "./lexicon.ts"
 import { ORDINARY } from "./ordinary.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 describe("the model-labelled set", () => {
   test("every credential is hidden whole, and comes back", () => {

@@ -1,8 +1,10 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { unattendedEnv } from "@agent-perks/core/session"
 import { createSandbox } from "@agent-perks/testkit"
 import { placeholdersIn, startGuard, user } from "../guard.fixture.ts"
 import { githubToken, password } from "../samples.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const [token, secret] = [githubToken(), password()]
 

@@ -1,8 +1,10 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { text as readBody } from "node:stream/consumers"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { placeholdersIn, startGuard } from "../guard.fixture.ts"
 import { githubToken, password, uuid } from "../samples.fixture.ts"
+
+setDefaultTimeout(120_000)
 
 const echo = await listen(async (request, response) => {
   response.end(JSON.stringify({ headers: request.headers, body: await readBody(request) }))

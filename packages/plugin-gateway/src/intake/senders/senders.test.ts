@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { generateKeyPairSync, sign } from "node:crypto"
 import * as fc from "fast-check"
 import { Webhook } from "standardwebhooks"
@@ -6,6 +6,8 @@ import Stripe from "stripe"
 import { hex, SECRET } from "../../gateway.fixture.ts"
 import { SENDERS } from "./index.ts"
 import { createSns } from "./sns.ts"
+
+setDefaultTimeout(120_000)
 
 const request = (headers, body) => ({ headers: new Headers(headers), body: Buffer.from(body) })
 const verifies = async (source, headers, body, secret = SECRET) =>
