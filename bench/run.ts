@@ -1,8 +1,9 @@
 // Runs every packages/*/bench/*.bench.ts, or those whose path holds one of the arguments, and prints one table.
 // Each file's default export resolves to its rows, and runs in a process of its own so that none warms up another.
+
 import { globSync } from "node:fs"
 import { join } from "node:path"
-import { columns } from "@agent-perks/core/cli"
+import { columns } from "@agent-perks/system"
 import type { Row } from "./measure.ts"
 
 const root = join(import.meta.dirname, "..")

@@ -1,9 +1,9 @@
 import { readdirSync, statSync } from "node:fs"
 import { delimiter, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
-import { runCli } from "@agent-perks/core/cli"
-import { parseDocument } from "@agent-perks/core/config"
-import { findHostBinary } from "@agent-perks/core/system"
+import { parseDocument } from "@agent-perks/config"
+import { findHostBinary } from "@agent-perks/opencode"
+import { runCli } from "@agent-perks/system/cli"
 import { OPENCODE_BIN } from "@agent-perks/testkit"
 import { HUB } from "./stage.ts"
 

@@ -1,11 +1,11 @@
 // Versions the packages from the pending changesets, builds them, and publishes each version that the registry lacks.
 // A run that fails half-way can be repeated.
-import { rmSync } from "node:fs"
+
 import { join } from "node:path"
 import { parseArgs } from "node:util"
-import { runCli } from "@agent-perks/core/cli"
+import { runCli } from "@agent-perks/system/cli"
 import { $, Glob } from "bun"
-import { ROOT, type Workspace, workspaces } from "./workspaces.ts"
+import { publishedPackages, ROOT, type Workspace } from "./workspaces.ts"
 
 async function isPublished({ name, version }: Workspace, registry: string): Promise<boolean> {
   const response = await fetch(`${registry.replace(/\/$/, "")}/${name.replace("/", "%2f")}`)
@@ -25,10 +25,9 @@ await runCli(async () => {
     await $`${bun} --bun changeset version`
     await $`${bun} install --lockfile-only`
   }
-  for (const { folder } of workspaces()) rmSync(join(ROOT, folder, "dist"), { recursive: true, force: true })
   await $`${bun} run build --force`
 
-  for (const workspace of workspaces()) {
+  for (const workspace of publishedPackages()) {
     if (await isPublished(workspace, registry)) console.log(`${workspace.name}@${workspace.version} is already there`)
     else await $`${bun} publish --access public --registry ${registry}`.cwd(join(ROOT, workspace.folder))
   }

@@ -1,5 +1,5 @@
 // Generates the JSON Schema of tfcode.json from the zod schemas that parse it; `--check` only compares.
-import { PERKS } from "@agent-perks/core/config"
+import { PERKS } from "@agent-perks/config"
 import { z } from "zod"
 import { BUILTINS } from "../packages/host/src/builtins.ts"
 import { workspaces, writeGenerated } from "./workspaces.ts"

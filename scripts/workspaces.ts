@@ -7,8 +7,12 @@ export interface Workspace {
   folder: string
   name: string
   version: string
-  exports: Record<string, { default: string }>
+  private?: boolean
+  /** An internal package exports source files. A published one exports what is built from them. */
+  exports: Record<string, string | { types: string; default: string }>
+  bin?: Record<string, string>
   dependencies?: Record<string, string>
+  devDependencies?: Record<string, string>
 }
 
 export const ROOT: string = join(import.meta.dirname, "..")
@@ -17,7 +21,7 @@ export const readJson = (file: string): unknown => JSON.parse(readFileSync(join(
 
 /** Our packages, each after those that it depends on. */
 export function workspaces(): Workspace[] {
-  const all = globSync("packages/*/package.json", { cwd: ROOT })
+  const all = globSync("{internal,packages}/*/package.json", { cwd: ROOT })
     .sort()
     .map((file) => ({ ...(readJson(file) as Workspace), folder: dirname(file) }))
   const withNeeds = (workspace: Workspace): Workspace[] => [
@@ -25,6 +29,16 @@ export function workspaces(): Workspace[] {
     workspace,
   ]
   return [...new Set(all.flatMap(withNeeds))]
+}
+
+export const publishedPackages = (): Workspace[] => workspaces().filter((workspace) => !workspace.private)
+
+/** The source file behind each name that a package exports, from the repository's root. */
+export function exportedSources({ folder, name, exports }: Workspace): [specifier: string, file: string][] {
+  return Object.entries(exports).map(([subpath, target]) => [
+    name + subpath.slice(1),
+    typeof target === "string" ? join(folder, target) : target.types.replace(/^\.\/dist\/types\/(.+)\.d\.ts$/, "$1.ts"),
+  ])
 }
 
 /** Brings a generated JSON file up to date. With `--check` on the command line, one that is behind is an error instead. */

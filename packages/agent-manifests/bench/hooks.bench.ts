@@ -2,11 +2,12 @@
 // `sh -c :` in the same run. Each manifest has ten rules, all on those two hooks: exact tools, substrings, regular
 // expressions, a folder, a transform and an append. Calls rotate over four tools, and none is blocked, so every rule is
 // tried. The last two rows compare ten times the rules with ten calls, and ten times the size with one spawn.
+
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { setTimeout as sleep } from "node:timers/promises"
+import { loadConfig } from "@agent-perks/config"
 import { createDispatcher, type Dispatcher, type PluginInput } from "@agent-perks/core"
-import { loadConfig } from "@agent-perks/core/config"
 import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
 import { Manifests } from "../src/index.ts"

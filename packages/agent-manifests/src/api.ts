@@ -1,6 +1,6 @@
 import { join } from "node:path"
-import { hint, isObject, type JsonObject, type Place, parseDocument, parseSettings } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { hint, type Place, parseDocument, parseSettings } from "@agent-perks/config"
+import { isObject, type JsonObject, messageOf } from "@agent-perks/system"
 import { z } from "zod"
 import { invalid, ManifestError } from "./errors.ts"
 import { parseManifest } from "./format/parse.ts"

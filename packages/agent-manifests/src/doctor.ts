@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/core/config"
+import type { Checks, Finding } from "@agent-perks/config"
 import { openManifests } from "./api.ts"
 import { count } from "./wording.ts"
 

@@ -1,4 +1,3 @@
-import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
 import {
   createConsent,
   defineBuiltin,
@@ -9,8 +8,9 @@ import {
   tellAtStart,
   tellUser,
   withReload,
-} from "@agent-perks/core/session"
-import { messageOf } from "@agent-perks/core/system"
+} from "@agent-perks/builtin"
+import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
+import { messageOf } from "@agent-perks/system"
 import { openManifests } from "./api.ts"
 import { liveEffects, sealScripts } from "./plugin/effects.ts"
 import { ruleHooks } from "./plugin/hooks.ts"

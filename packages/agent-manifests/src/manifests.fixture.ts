@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
+import { loadConfig } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core"
-import { loadConfig } from "@agent-perks/core/config"
 import { openManifests } from "./api.ts"
 import { Manifests } from "./index.ts"
 

@@ -2,7 +2,7 @@
 // and its `config` hook. The turn is every other hook, waits included, and the time that a request spends in VibeGuard's
 // guard on the wire. Each is compared with a whole `opencode run` that has no plugin: one turn with one tool call.
 // Medians of 9 rounds, taken in turns. The commands are whole processes.
-import { PERKS } from "@agent-perks/core/config"
+import { PERKS } from "@agent-perks/config"
 import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { createSandbox, freePort, serve, waitFor } from "@agent-perks/testkit"
-import { ROOT, workspaces } from "../../../scripts/workspaces.ts"
+import { publishedPackages, ROOT } from "../../../scripts/workspaces.ts"
 import { copyRepository, libraryRegistry, packAll, succeed } from "./release.fixture.ts"
 
 const SLOW = 300_000
@@ -130,11 +130,11 @@ describe("published to a registry", () => {
   test(
     "the release versioned what had changed, and is safe to repeat",
     async () => {
-      const before = workspaces().find(({ name }) => name.endsWith("goal")).version
+      const before = publishedPackages().find(({ name }) => name.endsWith("goal")).version
       const { latest } = (await (await fetch(`${registry}@agent-perks%2fplugin-goal`)).json())["dist-tags"]
       expect(Bun.semver.order(latest, before)).toBe(1)
       const again = await succeed(builder, [bun, "run", "release", "--registry", registry], { cwd: copy })
-      expect(again.match(/is already there/g)).toHaveLength(workspaces().length)
+      expect(again.match(/is already there/g)).toHaveLength(publishedPackages().length)
     },
     SLOW,
   )
@@ -212,7 +212,7 @@ describe.each([
   )
 })
 
-test.each(workspaces().map(({ name }) => name))(
+test.each(publishedPackages().map(({ name }) => name))(
   "%s is packed soundly",
   async (name) => {
     expect(await succeed(builder, [bun, "--bun", tool("publint"), "--strict", tarballs[name]])).toContain("All good")

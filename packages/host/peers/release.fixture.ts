@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs
 import { join } from "node:path"
 import { findPackage, startRegistry } from "@agent-perks/testkit"
 import { $ } from "bun"
-import { ROOT, readJson, workspaces } from "../../../scripts/workspaces.ts"
+import { publishedPackages, ROOT, readJson, workspaces } from "../../../scripts/workspaces.ts"
 
 /** Runs a program in a sandbox and gives its output, which a failure carries too. */
 export async function succeed(sandbox, argv, options) {
@@ -36,7 +36,7 @@ export async function copyRepository(sandbox) {
 /** Each package's tarball, by name, from a built copy. */
 export async function packAll(sandbox, copy) {
   const tarballs = {}
-  for (const { name, folder } of workspaces()) {
+  for (const { name, folder } of publishedPackages()) {
     tarballs[name] = sandbox.path(`~/${name.replace(/\W+/g, "-")}.tgz`)
     await succeed(sandbox, [process.execPath, "pm", "pack", "--filename", tarballs[name]], { cwd: join(copy, folder) })
   }

@@ -1,5 +1,5 @@
+import type { Checks, Perk } from "@agent-perks/config"
 import type { HookName } from "@agent-perks/core"
-import type { Checks, Perk } from "@agent-perks/core/config"
 
 export interface BuiltinEntry {
   perk: Perk

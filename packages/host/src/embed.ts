@@ -1,4 +1,4 @@
-export { ConfigError } from "@agent-perks/core/config"
+export { ConfigError } from "@agent-perks/config"
 export type { Login, LoginStore } from "@agent-perks/plugin-auth/store"
 export { createHost, type Host, type HostOptions } from "./host.ts"
 export type { LogEntry } from "./input.ts"

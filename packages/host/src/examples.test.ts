@@ -1,7 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { cpSync, globSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { parseDocument } from "@agent-perks/core/config"
+import { parseDocument } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { Ajv } from "ajv"
 import schema from "../tfcode.schema.json"

@@ -1,6 +1,6 @@
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { pathToFileURL } from "node:url"
-import { board, defineBuiltin } from "@agent-perks/core/session"
+import { board, defineBuiltin } from "@agent-perks/builtin"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { createHost } from "./embed.ts"
 import { stamping } from "./hub.fixture.ts"

@@ -1,5 +1,5 @@
+import type { PerksConfig } from "@agent-perks/config"
 import type { Client, PluginInput } from "@agent-perks/core"
-import type { PerksConfig } from "@agent-perks/core/config"
 
 export interface LogEntry {
   service: string

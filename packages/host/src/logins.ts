@@ -1,5 +1,5 @@
+import { hint } from "@agent-perks/config"
 import type { AuthHook, AuthMethod } from "@agent-perks/core"
-import { hint } from "@agent-perks/core/config"
 import type { Login, LoginStore } from "@agent-perks/plugin-auth/store"
 import type { LoadedPlugin } from "./loader/load.ts"
 

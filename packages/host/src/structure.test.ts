@@ -1,9 +1,9 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { PERKS } from "@agent-perks/core/config"
+import { PERKS } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
-import { ROOT, workspaces } from "../../../scripts/workspaces.ts"
+import { ROOT, publishedPackages as workspaces } from "../../../scripts/workspaces.ts"
 
 setDefaultTimeout(120_000)
 

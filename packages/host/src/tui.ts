@@ -1,5 +1,5 @@
-import { loadConfig } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { loadConfig } from "@agent-perks/config"
+import { messageOf } from "@agent-perks/system"
 import { PICKER_COMMAND } from "./perks/tool.ts"
 
 interface Choice {

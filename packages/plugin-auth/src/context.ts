@@ -1,7 +1,7 @@
+import { type HostedInput, log, tellUser } from "@agent-perks/builtin"
+import { loadConfig } from "@agent-perks/config"
 import type { AuthOAuthResult, PluginOptions } from "@agent-perks/core"
-import { loadConfig } from "@agent-perks/core/config"
-import { type HostedInput, log, tellUser } from "@agent-perks/core/session"
-import { type Env, messageOf } from "@agent-perks/core/system"
+import { type Env, messageOf } from "@agent-perks/system"
 import type { Settings } from "./settings.ts"
 import type { Login, LoginStore } from "./store.ts"
 

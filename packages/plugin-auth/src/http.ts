@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { isObject, type JsonObject } from "@agent-perks/system"
 
 // Servers echo requests and libraries attach responses to their errors. So an error made here holds only our own words,
 // a host name, a status and a standard code, and has no `cause`.

@@ -1,4 +1,4 @@
-import type { JsonObject } from "@agent-perks/core/config"
+import type { JsonObject } from "@agent-perks/system"
 import { isHeaderSafe, parseObject } from "./http.ts"
 
 export const USER_AGENT = "agent-perks"

@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { createOpencodeClient } from "@opencode-ai/sdk/client"
 import { fileLogins } from "./store.ts"

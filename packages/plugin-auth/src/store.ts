@@ -1,7 +1,6 @@
 import { join } from "node:path"
 import type { AuthHook } from "@agent-perks/core"
-import { isObject } from "@agent-perks/core/config"
-import { type Env, folders, openStore } from "@agent-perks/core/system"
+import { type Env, folders, isObject, openStore } from "@agent-perks/system"
 
 /** One provider's credentials, in OpenCode's shape. */
 export type Login = Awaited<ReturnType<Parameters<NonNullable<AuthHook["loader"]>>[0]>>

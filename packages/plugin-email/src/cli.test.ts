@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { AWS_ENV, BIN, startAws, startSmtp } from "./servers.fixture.ts"

@@ -1,5 +1,5 @@
-import type { Checks, Finding } from "@agent-perks/core/config"
-import { messageOf, withDeadline } from "@agent-perks/core/system"
+import type { Checks, Finding } from "@agent-perks/config"
+import { messageOf, withDeadline } from "@agent-perks/system"
 import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
 

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
-import { writtenBy } from "@agent-perks/core/session"
+import { writtenBy } from "@agent-perks/builtin"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { AWS_ENV, HUB, sending, startAws, startSmtp } from "./servers.fixture.ts"
 

@@ -1,5 +1,5 @@
+import { createConsent, defineBuiltin, mergeHooks, userWordsHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { createConsent, defineBuiltin, mergeHooks, userWordsHooks } from "@agent-perks/core/session"
 import { settingsSchema } from "./settings.ts"
 import { sendEmailTool } from "./tool.ts"
 import { guardJobs } from "./trust/approve.ts"

@@ -1,5 +1,5 @@
+import { board } from "@agent-perks/builtin"
 import { type ToolDefinition, tool } from "@agent-perks/core"
-import { board } from "@agent-perks/core/session"
 import { brandOf } from "./brand.ts"
 import { argumentsFor } from "./request.ts"
 import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"

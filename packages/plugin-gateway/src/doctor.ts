@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
-import type { Checks, Finding } from "@agent-perks/core/config"
-import { findProgram, messageOf, withDeadline } from "@agent-perks/core/system"
+import type { Checks, Finding } from "@agent-perks/config"
+import { findProgram, messageOf, withDeadline } from "@agent-perks/system"
 import { loadSetup, problemOf, type Route, type Setup } from "./config/load.ts"
 import { addressOf } from "./intake/listen.ts"
 import { databaseFile } from "./queue/database.ts"

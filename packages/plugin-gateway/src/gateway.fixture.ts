@@ -1,7 +1,7 @@
 import { createHmac } from "node:crypto"
 import { join } from "node:path"
 import { text as readBody } from "node:stream/consumers"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { createSandbox, freePort, listen, type SandboxOptions, waitFor } from "@agent-perks/testkit"
 import { loadSetup } from "./config/load.ts"
 import { Store } from "./queue/store.ts"

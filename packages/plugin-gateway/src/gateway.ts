@@ -1,5 +1,5 @@
 import { join } from "node:path"
-import { messageOf, tryLock } from "@agent-perks/core/system"
+import { messageOf, tryLock } from "@agent-perks/system"
 import { problemOf, type Roles, type Setup } from "./config/load.ts"
 import { createHandler } from "./intake/handler.ts"
 import { addressOf, listen } from "./intake/listen.ts"

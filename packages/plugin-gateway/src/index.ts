@@ -1,5 +1,5 @@
+import { defineBuiltin, isUnattended, log, oneShotRun, tellAtStart } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { defineBuiltin, isUnattended, log, oneShotRun, tellAtStart } from "@agent-perks/core/session"
 
 /** Receives webhooks while OpenCode is open, and turns them into unattended runs. */
 export const Gateway: Plugin = defineBuiltin({

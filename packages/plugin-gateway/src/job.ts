@@ -1,5 +1,5 @@
 import { hash } from "node:crypto"
-import type { Outcome } from "@agent-perks/core/outcomes"
+import type { Outcome } from "@agent-perks/outcomes"
 
 /** The issue or pull request to comment on. */
 export interface Item {

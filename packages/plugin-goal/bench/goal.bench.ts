@@ -2,9 +2,10 @@
 // stored creation time of the next prompt, less the cooldown; each figure is the median of one goal's gaps. The long
 // session holds 2,000 messages. The peer has no cooldown, and goes on only while files change, so every turn changes one.
 // A streamed delta is timed in this process, through the plugin's event hook, against one stat() as the cheapest I/O.
+
 import { statSync } from "node:fs"
+import { commandPart } from "@agent-perks/builtin"
 import type { Event, PluginInput } from "@agent-perks/core"
-import { commandPart } from "@agent-perks/core/session"
 import { createSandbox, type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row } from "../../../bench/measure.ts"
 import { Goal } from "../src/index.ts"

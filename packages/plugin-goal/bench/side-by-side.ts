@@ -3,8 +3,9 @@
 // Each case has a fresh real OpenCode, the plugin's default settings, and one scripted model that claims completion in
 // the way that plugin asks for. It is watched until the model has not been called for QUIET_MS, or for MAX_CALLS calls.
 // Calls include those of a verifier's session, and leave out the title's. Outcomes are read from each plugin's own files.
+
 import { setTimeout as sleep } from "node:timers/promises"
-import { columns } from "@agent-perks/core/cli"
+import { columns } from "@agent-perks/system"
 import { type ModelRequest, type OpenCode, type Reply, type Step, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { type Contender, OURS, PEER } from "./contenders.ts"
 

@@ -1,4 +1,4 @@
-import { hint } from "@agent-perks/core/config"
+import { hint } from "@agent-perks/config"
 import { type Settings, settingsSchema } from "./settings.ts"
 
 export interface Parsed {

@@ -1,4 +1,4 @@
-import { type Limits, MAX_MINUTES } from "@agent-perks/core/driver"
+import { type Limits, MAX_MINUTES } from "@agent-perks/driver"
 import { z } from "zod"
 
 /** The `goal` section: the defaults of the flags of the same names. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import { lstatSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { runProcess } from "@agent-perks/core/system"
+import { runProcess } from "@agent-perks/system"
 
 const READ_FILES = 200
 const READ_BYTES = 256 * 1024

@@ -1,6 +1,6 @@
+import { callHost, findAgent, findModel, type HostGet, pickKnown, type Voice } from "@agent-perks/builtin"
 import type { Client } from "@agent-perks/core"
-import { callHost, findAgent, findModel, type HostGet, pickKnown, type Voice } from "@agent-perks/core/session"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import type { Step } from "./settings.ts"
 
 export interface Cast {

@@ -1,4 +1,4 @@
-import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/core/session"
+import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/builtin"
 import { castStep, catalogOf } from "./catalog.ts"
 import { describe, listLoops, reminder } from "./prompts.ts"
 import { VERBS } from "./settings.ts"

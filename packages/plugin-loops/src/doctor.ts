@@ -1,4 +1,4 @@
-import type { Checks } from "@agent-perks/core/config"
+import type { Checks } from "@agent-perks/config"
 import { settingsSchema } from "./settings.ts"
 
 export const checks: Checks = async (config, options) => {

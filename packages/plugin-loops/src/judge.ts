@@ -1,4 +1,5 @@
-import { type Program, tailOf } from "@agent-perks/core/driver"
+import type { Program } from "@agent-perks/driver"
+import { tailOf } from "@agent-perks/system"
 import { reminder, stepLabel } from "./prompts.ts"
 import type { State } from "./state.ts"
 

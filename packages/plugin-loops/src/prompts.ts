@@ -1,4 +1,4 @@
-import { describeProgress, describeStatus } from "@agent-perks/core/driver"
+import { describeProgress, describeStatus } from "@agent-perks/driver"
 import { type Definition, isReview, type Step } from "./settings.ts"
 import type { Loop, State } from "./state.ts"
 

@@ -1,5 +1,3 @@
-import type { Client, Event } from "@agent-perks/core"
-import { headOf, tailOf } from "@agent-perks/core/driver"
 import {
   callHost,
   endMarker,
@@ -9,8 +7,9 @@ import {
   Reply,
   sessionOf,
   writtenBy,
-} from "@agent-perks/core/session"
-import { messageOf, runProcess } from "@agent-perks/core/system"
+} from "@agent-perks/builtin"
+import type { Client, Event } from "@agent-perks/core"
+import { headOf, messageOf, runProcess, tailOf } from "@agent-perks/system"
 import type { Cast } from "./catalog.ts"
 import type { Loop } from "./state.ts"
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { settingsSchema } from "./settings.ts"
 

@@ -1,5 +1,5 @@
-import { hint } from "@agent-perks/core/config"
-import { MAX_MINUTES } from "@agent-perks/core/driver"
+import { hint } from "@agent-perks/config"
+import { MAX_MINUTES } from "@agent-perks/driver"
 import { z } from "zod"
 
 /** The words after `/loop` that are no loop's name. */

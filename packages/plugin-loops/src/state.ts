@@ -1,4 +1,4 @@
-import type { Run } from "@agent-perks/core/driver"
+import type { Run } from "@agent-perks/driver"
 import { z } from "zod"
 import { definitionSchema, isReview, type Step } from "./settings.ts"
 

@@ -1,6 +1,6 @@
+import { callHost, type StoredMessage, voiceOf } from "@agent-perks/builtin"
 import { type Hooks, type ToolContext, tool } from "@agent-perks/core"
-import type { Drive } from "@agent-perks/core/driver"
-import { callHost, type StoredMessage, voiceOf } from "@agent-perks/core/session"
+import type { Drive } from "@agent-perks/driver"
 import { listLoops, stepLabel } from "./prompts.ts"
 import { createReviewer } from "./review.ts"
 import { type Loops, startLoop } from "./start.ts"

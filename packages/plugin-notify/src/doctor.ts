@@ -1,6 +1,6 @@
-import { desktopCommands, overSsh } from "@agent-perks/core/alerts"
-import type { Checks, Finding } from "@agent-perks/core/config"
-import { findProgram } from "@agent-perks/core/system"
+import type { Checks, Finding } from "@agent-perks/config"
+import { desktopCommands, overSsh } from "@agent-perks/outcomes/alerts"
+import { findProgram } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
 
 export const checks: Checks = async (config, options) => {

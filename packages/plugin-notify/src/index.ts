@@ -1,8 +1,8 @@
+import { board, defineBuiltin, isNote, isUnattended, log, tellUser } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type Alert, sendAlert } from "@agent-perks/core/alerts"
-import type { OutcomeRecord } from "@agent-perks/core/outcomes"
-import { board, defineBuiltin, isNote, isUnattended, log, tellUser } from "@agent-perks/core/session"
-import { withDeadline } from "@agent-perks/core/system"
+import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { type Alert, sendAlert } from "@agent-perks/outcomes/alerts"
+import { withDeadline } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
 import { createWatcher } from "./watcher.ts"
 

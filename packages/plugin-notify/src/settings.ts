@@ -1,1 +1,1 @@
-export { alertSettingsSchema as settingsSchema } from "@agent-perks/core/alerts"
+export { alertSettingsSchema as settingsSchema } from "@agent-perks/outcomes/alerts"

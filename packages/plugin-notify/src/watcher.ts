@@ -1,7 +1,7 @@
 import type { Event } from "@agent-perks/core"
-import { type Alert, outcomeAlert } from "@agent-perks/core/alerts"
-import type { OutcomeRecord } from "@agent-perks/core/outcomes"
-import { messageOf } from "@agent-perks/core/system"
+import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { type Alert, outcomeAlert } from "@agent-perks/outcomes/alerts"
+import { messageOf } from "@agent-perks/system"
 
 export interface Surroundings {
   directory: string

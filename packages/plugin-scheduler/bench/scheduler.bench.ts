@@ -3,10 +3,11 @@
 // turns; each of ours is the median of 5 ticks.
 // list_jobs and job_logs: the tool's own `execute`, against the least that a plain way needs (reading and parsing every
 // file; reading the whole log). The 1,000 jobs have 1,000 different expressions, in four zones.
+
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
+import type { Consent } from "@agent-perks/builtin"
 import type { ToolContext } from "@agent-perks/core"
-import type { Consent } from "@agent-perks/core/session"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 import { launcherFile } from "../src/launcher.ts"
 import { logFile, scopeFolder } from "../src/paths.ts"

@@ -1,9 +1,10 @@
 // Needs root: it makes a user, and starts a cron daemon of its own.
+
 import { expect, test } from "bun:test"
 import { execFileSync } from "node:child_process"
 import { cpSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { readOutcomes } from "@agent-perks/core/outcomes"
+import { readOutcomes } from "@agent-perks/outcomes"
 import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 
 const ROOT = join(import.meta.dirname, "../../..")
@@ -11,7 +12,13 @@ const ROOT = join(import.meta.dirname, "../../..")
 /** The checkout and Bun may lie where only root can go. */
 function copyProgram(to) {
   const copy = (from, name) => cpSync(from, join(to, name), { recursive: true, dereference: true })
-  for (const path of ["tsconfig.json", "tsconfig.base.json", "packages/core/src", "packages/plugin-scheduler/src"])
+  for (const path of [
+    "tsconfig.json",
+    "tsconfig.base.json",
+    "internal",
+    "packages/core/src",
+    "packages/plugin-scheduler/src",
+  ])
     copy(join(ROOT, path), path)
   function copyLibraries(folder) {
     for (const name of Object.keys(require(join(folder, "package.json")).dependencies ?? {})) {

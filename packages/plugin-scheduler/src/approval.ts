@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util"
-import { clip } from "@agent-perks/core/outcomes"
-import { parseCommand } from "@agent-perks/core/session"
+import { parseCommand } from "@agent-perks/builtin"
+import { clip } from "@agent-perks/system"
 import type { Definition } from "./manage.ts"
 import { DEFAULT_POLICY, type Settings } from "./settings.ts"
 

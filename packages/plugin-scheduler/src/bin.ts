@@ -1,6 +1,6 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
 // Without those flags, Bun would read the .env of whatever project we are run in, and run its bunfig.toml's preloads.
-import { runCli } from "@agent-perks/core/cli"
+import { runCli } from "@agent-perks/system/cli"
 
 const [name, id = "-", ...rest] = process.argv.slice(2)
 

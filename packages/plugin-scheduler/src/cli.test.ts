@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import type { Sandbox } from "@agent-perks/testkit"
 import { OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { CronExpressionParser } from "cron-parser"
 import { expandFields, splitFields } from "./cron-fields.ts"
 import { DAY, MINUTE, offsetAt } from "./zone.ts"

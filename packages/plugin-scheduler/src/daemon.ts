@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process"
 import { once } from "node:events"
 import { setTimeout as sleep } from "node:timers/promises"
-import { withLock } from "@agent-perks/core/system"
+import { withLock } from "@agent-perks/system"
 import { daemonLock } from "./backends/index.ts"
 import type { Job } from "./job.ts"
 import { launch, writeLauncher } from "./launcher.ts"

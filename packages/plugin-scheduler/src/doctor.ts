@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/core/config"
+import type { Checks, Finding } from "@agent-perks/config"
 import { chooseBackend } from "./backends/index.ts"
 import { settingsSchema } from "./settings.ts"
 import { readJob } from "./store.ts"

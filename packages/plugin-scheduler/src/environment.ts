@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs"
-import { type Env, findHostBinary, type Store } from "@agent-perks/core/system"
+import { findHostBinary } from "@agent-perks/opencode"
+import type { Env, Store } from "@agent-perks/system"
 import { z } from "zod"
 import { workFile } from "./paths.ts"
 import { strictStore } from "./store.ts"

@@ -1,4 +1,4 @@
-import { parseDuration } from "@agent-perks/core/system"
+import { parseDuration } from "@agent-perks/system"
 import { type Command, InvalidArgumentError, Option } from "commander"
 import type { Changes } from "./manage.ts"
 import type { Policy } from "./settings.ts"

@@ -1,5 +1,5 @@
+import { createConsent, defineBuiltin, isUnattended } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { createConsent, defineBuiltin, isUnattended } from "@agent-perks/core/session"
 import { refreshLauncher } from "./launcher.ts"
 import { protectJobs } from "./protect.ts"
 import { settingsSchema } from "./settings.ts"

@@ -1,4 +1,5 @@
-import { OUTCOMES, type Outcome, oneLine } from "@agent-perks/core/outcomes"
+import { OUTCOMES, type Outcome } from "@agent-perks/outcomes"
+import { oneLine } from "@agent-perks/system"
 import { z } from "zod"
 import { BACKENDS, policySchema, variableName } from "./settings.ts"
 

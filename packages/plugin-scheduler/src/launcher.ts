@@ -1,14 +1,14 @@
 import { type ChildProcess, spawn } from "node:child_process"
 import { existsSync, readFileSync } from "node:fs"
-import { delimiter, dirname, extname } from "node:path"
+import { delimiter, dirname } from "node:path"
 import { fileURLToPath } from "node:url"
-import { folders, makePrivateFolder, shellWord, writeAtomic } from "@agent-perks/core/system"
+import { entryUrl, folders, makePrivateFolder, shellWord, writeAtomic } from "@agent-perks/system"
 import { inScheduler } from "./paths.ts"
 
 /** The one file that units, plists and crontab lines name. Unlike a package or a runtime, it never moves. */
 export const launcherFile = (): string => inScheduler("launch.sh")
 
-const BIN = fileURLToPath(new URL(`./bin${extname(import.meta.url)}`, import.meta.url))
+const BIN = fileURLToPath(entryUrl(import.meta.url, "./bin.ts"))
 
 function script(runtimes: string[], bins: string[], path: string[]): string {
   return `#!/bin/sh

@@ -1,8 +1,6 @@
 import { appendFileSync, closeSync, existsSync, openSync, readSync, renameSync, statSync } from "node:fs"
 import { dirname } from "node:path"
-import { plain } from "@agent-perks/core/cli"
-import { clip } from "@agent-perks/core/outcomes"
-import { makePrivateFolder, tryLock } from "@agent-perks/core/system"
+import { clip, makePrivateFolder, plain, tryLock } from "@agent-perks/system"
 import { inScheduler, logFile } from "./paths.ts"
 
 export const LOG_BYTES = 4 * 1024 * 1024

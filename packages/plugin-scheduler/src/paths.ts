@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync } from "node:fs"
 import { join } from "node:path"
-import { folders } from "@agent-perks/core/system"
+import { folders } from "@agent-perks/system"
 
 export const inScheduler = (...names: string[]): string => join(folders().state, "scheduler", ...names)
 

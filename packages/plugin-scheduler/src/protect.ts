@@ -1,5 +1,5 @@
-import { comparable, editedFiles } from "@agent-perks/core/session"
-import { isWithin } from "@agent-perks/core/system"
+import { comparable, editedFiles } from "@agent-perks/builtin"
+import { isWithin } from "@agent-perks/system"
 import { inScheduler } from "./paths.ts"
 
 /** Throws if a tool call would edit our files, which would set a gate with no consent, or change a job unattended. */

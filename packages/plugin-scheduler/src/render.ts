@@ -1,5 +1,4 @@
-import { columns, plain } from "@agent-perks/core/cli"
-import { oneLine } from "@agent-perks/core/outcomes"
+import { columns, oneLine, plain } from "@agent-perks/system"
 import type { Tick } from "./job.ts"
 import type { JobView, listJobs } from "./view.ts"
 

@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { openStore, type Store, withLock } from "@agent-perks/core/system"
+import { openStore, type Store, withLock } from "@agent-perks/system"
 import type { z } from "zod"
 import { type Job, jobSchema } from "./job.ts"
 import { isID, namesIn, projectOf, scopeFolder, scopeFolders, workFile } from "./paths.ts"

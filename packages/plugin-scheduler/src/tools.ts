@@ -1,5 +1,5 @@
+import type { Consent } from "@agent-perks/builtin"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
-import type { Consent } from "@agent-perks/core/session"
 import { z } from "zod"
 import { approvalsFor } from "./approval.ts"
 import { fields, gateSchema } from "./job.ts"

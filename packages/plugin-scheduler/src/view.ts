@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { ask } from "./backends/backend.ts"
 import { backends, daemonIsRunning } from "./backends/index.ts"
 import { meaningOf, nextSlots, parseSchedule, type Schedule } from "./cron.ts"

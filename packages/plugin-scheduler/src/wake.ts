@@ -1,4 +1,5 @@
-import { plain, print } from "@agent-perks/core/cli"
+import { plain } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
 import { type Ending, succeeded } from "./tick/ledger.ts"
 import { tick } from "./tick/tick.ts"
 import type { Trigger } from "./tick/work.ts"

@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/core/config"
+import type { Checks, Finding } from "@agent-perks/config"
 import { loadSettings } from "./load-settings.ts"
 import { loadKey, stateFolder } from "./mapping/state.ts"
 

@@ -1,6 +1,6 @@
 import { join } from "node:path"
+import { loadConfig } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core"
-import { loadConfig } from "@agent-perks/core/config"
 import { createDetector } from "./detect/detector.ts"
 import { readPlaceholders, restore } from "./inbound/restore.ts"
 import { VibeGuard } from "./index.ts"

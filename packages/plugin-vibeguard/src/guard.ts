@@ -1,5 +1,5 @@
 import { isMainThread } from "node:worker_threads"
-import { type BuiltinContext, log, starterOf, tellUser } from "@agent-perks/core/session"
+import { type BuiltinContext, log, starterOf, tellUser } from "@agent-perks/builtin"
 import { createDetector, type Detector, type Surroundings } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"

@@ -1,5 +1,5 @@
+import { board, defineBuiltin, log, mergeHooks, userWordsHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { board, defineBuiltin, log, mergeHooks, userWordsHooks } from "@agent-perks/core/session"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"

@@ -10,8 +10,8 @@ import {
   readDocument,
   resolvePath,
   valueAt,
-} from "@agent-perks/core/config"
-import { folders, lineage } from "@agent-perks/core/system"
+} from "@agent-perks/config"
+import { folders, lineage } from "@agent-perks/system"
 import { z } from "zod"
 import { type Settings, settingsSchema } from "./settings.ts"
 

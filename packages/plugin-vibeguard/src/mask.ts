@@ -1,4 +1,4 @@
-import type { Redactor } from "@agent-perks/core/session"
+import type { Redactor } from "@agent-perks/builtin"
 import { createDetector, type Detector } from "./detect/detector.ts"
 import { inWords, replaceSpans, type Span } from "./detect/span.ts"
 import { narrowed } from "./detect/text.ts"

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { existsSync, globSync, readFileSync, statSync } from "node:fs"
-import { board, writtenBy } from "@agent-perks/core/session"
+import { board, writtenBy } from "@agent-perks/builtin"
 import { createSandbox, type Sandbox, waitFor } from "@agent-perks/testkit"
 import { assistant, placeholdersIn, result, startGuard, user } from "./guard.fixture.ts"
 import { githubToken, password, uuid } from "./samples.fixture.ts"

@@ -1,5 +1,5 @@
-import { hint } from "@agent-perks/core/config"
-import { messageOf, parseDuration } from "@agent-perks/core/system"
+import { hint } from "@agent-perks/config"
+import { messageOf, parseDuration } from "@agent-perks/system"
 import { z } from "zod"
 import { RECOGNIZERS } from "./detect/personal.ts"
 

@@ -1,4 +1,4 @@
-import { isObject } from "@agent-perks/core/config"
+import { isObject } from "@agent-perks/system"
 import type { ActionOf } from "../format/schema.ts"
 import { asText, fill, PLACEHOLDER, type Slot, type Sources } from "./template.ts"
 

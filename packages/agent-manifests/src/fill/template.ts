@@ -1,4 +1,4 @@
-import type { Env } from "@agent-perks/core/system"
+import type { Env } from "@agent-perks/system"
 
 /** The value of a `{{dotted.name}}`. */
 export type Lookup = (name: string) => unknown

@@ -1,5 +1,5 @@
-import { dig, hint, type KeyPath, suggest } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { hint, suggest } from "@agent-perks/config"
+import { dig, type KeyPath, messageOf } from "@agent-perks/system"
 import { checkUrl } from "../fill/request.ts"
 import { prepareCommand } from "../fill/shell.ts"
 import { namesIn } from "../fill/template.ts"

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module"
-import type { JsonObject } from "@agent-perks/core/config"
+import type { JsonObject } from "@agent-perks/system"
 import type { Ajv, ErrorObject, ValidateFunction } from "ajv"
 
 // Ajv takes longer to load than the rest of this plugin, and only a manifest with tools needs it.

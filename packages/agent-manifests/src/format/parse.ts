@@ -1,6 +1,6 @@
 import { basename, dirname, join } from "node:path"
-import { type JsonObject, type KeyPath, locate, parseDocument } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { locate, parseDocument } from "@agent-perks/config"
+import { type JsonObject, type KeyPath, messageOf } from "@agent-perks/system"
 import { type Condition, conditionsOf } from "../run/match.ts"
 import { checkManifest, type Fault } from "./check.ts"
 import {

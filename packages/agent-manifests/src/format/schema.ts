@@ -1,4 +1,4 @@
-import { hint } from "@agent-perks/core/config"
+import { hint } from "@agent-perks/config"
 import { z } from "zod"
 
 export const NAME = /^[a-z0-9-]{1,64}$/

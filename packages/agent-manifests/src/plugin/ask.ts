@@ -1,5 +1,5 @@
+import type { Consent } from "@agent-perks/builtin"
 import type { ToolContext } from "@agent-perks/core"
-import type { Consent } from "@agent-perks/core/session"
 
 /** A prompt holds 1,500 characters, its heading included. */
 const PART_WIDTH = 1300

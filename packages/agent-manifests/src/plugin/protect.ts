@@ -1,8 +1,8 @@
 import { join, sep } from "node:path"
+import { comparable, editedFiles, protectSettings } from "@agent-perks/builtin"
+import type { Place } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
-import type { Place } from "@agent-perks/core/config"
-import { comparable, editedFiles, protectSettings } from "@agent-perks/core/session"
-import { folders } from "@agent-perks/core/system"
+import { folders } from "@agent-perks/system"
 import { FILE } from "../format/parse.ts"
 import type { Snapshot } from "../store/catalog.ts"
 

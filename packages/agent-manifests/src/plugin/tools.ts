@@ -1,6 +1,5 @@
 import type { Hooks, ToolDefinition } from "@agent-perks/core"
-import { dig } from "@agent-perks/core/config"
-import type { Env } from "@agent-perks/core/system"
+import { dig, type Env } from "@agent-perks/system"
 import { fillText, type Lookup } from "../fill/template.ts"
 import { compileParameters, NO_PARAMETERS } from "../format/parameters.ts"
 import type { Tool } from "../format/parse.ts"

@@ -1,4 +1,4 @@
-import type { Env } from "@agent-perks/core/system"
+import type { Env } from "@agent-perks/system"
 import { fill, fillText } from "../fill/template.ts"
 import type { ActionOf } from "../format/schema.ts"
 import { type Facts, lookupIn } from "./facts.ts"

@@ -1,6 +1,5 @@
 import { resolve } from "node:path"
-import { dig, type JsonObject } from "@agent-perks/core/config"
-import { type Env, messageOf } from "@agent-perks/core/system"
+import { dig, type Env, type JsonObject, messageOf } from "@agent-perks/system"
 import { z } from "zod"
 import { fillRequest } from "../fill/request.ts"
 import { commandValues, prepareCommand } from "../fill/shell.ts"

@@ -1,5 +1,5 @@
 import { resolve } from "node:path"
-import { dig } from "@agent-perks/core/config"
+import { dig } from "@agent-perks/system"
 import type { Lookup } from "../fill/template.ts"
 import type { Hook } from "../format/schema.ts"
 

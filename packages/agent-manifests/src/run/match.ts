@@ -1,6 +1,6 @@
 import { createRequire } from "node:module"
 import { resolve } from "node:path"
-import { isWithin, messageOf } from "@agent-perks/core/system"
+import { isWithin, messageOf } from "@agent-perks/system"
 import type { RE2JS } from "re2js"
 import { textsIn } from "../fill/template.ts"
 import type { Match } from "../format/schema.ts"

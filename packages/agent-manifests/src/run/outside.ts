@@ -1,4 +1,4 @@
-import { type Env, runProcess } from "@agent-perks/core/system"
+import { type Env, runProcess } from "@agent-perks/system"
 import { fillRequest } from "../fill/request.ts"
 import { commandValues, prepareCommand } from "../fill/shell.ts"
 import { fill, type Lookup } from "../fill/template.ts"

@@ -1,4 +1,4 @@
-import { type Env, messageOf } from "@agent-perks/core/system"
+import { type Env, messageOf } from "@agent-perks/system"
 import { ValueError } from "../fill/shell.ts"
 import { fillText } from "../fill/template.ts"
 import type { Rule } from "../format/parse.ts"

@@ -1,5 +1,5 @@
 import { join } from "node:path"
-import type { Place } from "@agent-perks/core/config"
+import type { Place } from "@agent-perks/config"
 import { FILE, isGuard, parseManifest, type Rule, type Tool } from "../format/parse.ts"
 import { type Stages, stagesOf } from "../run/rules.ts"
 import { type LastGood, openLastGood } from "./last-good.ts"

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto"
 import { join } from "node:path"
 import { isDeepStrictEqual } from "node:util"
-import { type Env, folders, openStore } from "@agent-perks/core/system"
+import { type Env, folders, openStore } from "@agent-perks/system"
 import { z } from "zod"
 
 const storedSchema = z.object({ manifests: z.record(z.string(), z.string()) })

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { type Place, projectFolders, readText } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { type Place, projectFolders, readText } from "@agent-perks/config"
+import { messageOf } from "@agent-perks/system"
 import { FILE, MAX_MANIFEST_BYTES, type Parsed, parseManifest } from "../format/parse.ts"
 
 /** What was found in one folder. */

@@ -1,6 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { pathToFileURL } from "node:url"
-import { parseDocument } from "@agent-perks/core/config"
+import { parseDocument } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { BIN, HUB, perks, stamping } from "../hub.fixture.ts"
 

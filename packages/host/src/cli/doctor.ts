@@ -1,5 +1,5 @@
-import { print } from "@agent-perks/core/cli"
-import type { Finding } from "@agent-perks/core/config"
+import type { Finding } from "@agent-perks/config"
+import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { diagnose } from "../doctor.ts"
 

@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs"
-import { dirname, extname, join, relative } from "node:path"
-import { pathToFileURL } from "node:url"
-import { print } from "@agent-perks/core/cli"
-import { ConfigError, editDocument, loadConfig, locate, readEditable } from "@agent-perks/core/config"
-import { folders, isWithin } from "@agent-perks/core/system"
+import { dirname, join, relative } from "node:path"
+import { fileURLToPath, pathToFileURL } from "node:url"
+import { ConfigError, editDocument, loadConfig, locate, readEditable } from "@agent-perks/config"
+import { entryUrl, folders, isWithin } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { globalPluginLayer } from "../loader/discover.ts"
 import { isHub, planPlugins } from "../loader/plan.ts"
 
 /** This very copy of the hub: source in a checkout or a git install, built in a packed one. */
-const HUB = join(import.meta.dirname, "..", `index${extname(import.meta.filename)}`)
-const PICKER = join(dirname(HUB), `tui${extname(HUB)}`)
+const HUB = fileURLToPath(entryUrl(import.meta.url, "../index.ts"))
+const PICKER = fileURLToPath(entryUrl(import.meta.url, "../tui.ts"))
 
 function configFile(directory: string, global: boolean): string {
   const folder = global ? folders(process.env, "opencode").config : directory

@@ -1,13 +1,12 @@
-import { readFileSync } from "node:fs"
 import { Command } from "commander"
+import manifest from "../../package.json" with { type: "json" }
 import { COMMANDS } from "./commands.ts"
 
 /** The `perks` command. Only the subcommand that `args` names is imported; the others are there for the help text. */
 export async function createProgram(args: readonly string[]): Promise<Command> {
-  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"))
   const program = new Command("perks")
     .description("Plugins that let a coding agent work unattended")
-    .version(version)
+    .version(manifest.version)
     .enablePositionalOptions()
   const wanted = args[0] === "help" ? args[1] : args[0]
   for (const [name, { summary, load }] of Object.entries(COMMANDS)) {

@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { recordOutcome } from "@agent-perks/core/runner"
+import { recordOutcome } from "@agent-perks/outcomes"
 import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
 

@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs"
-import { extname } from "node:path"
-import { alertOutcome, describeOutcome } from "@agent-perks/core/alerts"
-import { plain, print } from "@agent-perks/core/cli"
-import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
-import { type Outcome, oneLine, type Progress, recordOutcome, runUnattended } from "@agent-perks/core/runner"
-import { parseCommand } from "@agent-perks/core/session"
-import { messageOf, parseDuration } from "@agent-perks/core/system"
+import { parseCommand } from "@agent-perks/builtin"
+import { loadConfig, type PerksConfig } from "@agent-perks/config"
+import { describeOutcome, type Outcome, recordOutcome } from "@agent-perks/outcomes"
+import { alertOutcome } from "@agent-perks/outcomes/alerts"
+import { type Progress, runUnattended } from "@agent-perks/runs"
+import { entryUrl, messageOf, oneLine, parseDuration, plain } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
 import { Command, InvalidArgumentError } from "commander"
 import { isHub, planPlugins } from "../loader/plan.ts"
 
@@ -60,7 +60,7 @@ function missingPlugins(config: PerksConfig, prompt: string): string[] {
   ]
   const loaded = outer.some(({ name }) => name === needed) || plugins.some(({ spec }) => spec === needed)
   return [
-    ...(outer.some(isHub) ? [] : [new URL(`../index${extname(import.meta.url)}`, import.meta.url).href]),
+    ...(outer.some(isHub) ? [] : [entryUrl(import.meta.url, "../index.ts").href]),
     ...(needed && !loaded ? [import.meta.resolve(needed)] : []),
   ]
 }

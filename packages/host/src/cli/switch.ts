@@ -1,5 +1,5 @@
-import { print } from "@agent-perks/core/cli"
-import { loadConfig, PERKS } from "@agent-perks/core/config"
+import { loadConfig, PERKS } from "@agent-perks/config"
+import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { isHub, planPlugins } from "../loader/plan.ts"
 import { describeSwitched, switchPerks } from "../perks/switch.ts"

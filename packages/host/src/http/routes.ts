@@ -1,6 +1,6 @@
 import type { Manifests } from "@agent-perks/agent-manifests/api"
-import { type ConfigOptions, loadConfig } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { type ConfigOptions, loadConfig } from "@agent-perks/config"
+import { messageOf } from "@agent-perks/system"
 import { type Context, Hono } from "hono"
 import { bodyLimit } from "hono/body-limit"
 import { listPerks } from "../perks/state.ts"

@@ -1,6 +1,3 @@
-import type { Client, HookName, Hooks, PluginInput } from "@agent-perks/core"
-import type { JsonObject } from "@agent-perks/core/config"
-import { HOOK_NAMES, HOOK_POLICY } from "@agent-perks/core/dispatcher"
 import {
   callHost,
   log,
@@ -10,8 +7,10 @@ import {
   tellAtStart,
   tellUser,
   withReload,
-} from "@agent-perks/core/session"
-import { messageOf } from "@agent-perks/core/system"
+} from "@agent-perks/builtin"
+import type { Client, HookName, Hooks, PluginInput } from "@agent-perks/core"
+import { HOOK_NAMES, HOOK_POLICY } from "@agent-perks/core/dispatcher"
+import { type JsonObject, messageOf } from "@agent-perks/system"
 import { createHost, type Host } from "../host.ts"
 import { followPerks } from "../perks/follow.ts"
 import { withPerkManagement } from "../perks/tool.ts"

@@ -1,5 +1,5 @@
 import type { HookName, HookOutput } from "@agent-perks/core"
-import { dig, isObject, type JsonObject } from "@agent-perks/core/config"
+import { dig, isObject, type JsonObject } from "@agent-perks/system"
 
 /** The output fields that OpenCode goes on reading through its own reference, so that it misses an assignment. */
 const READ_IN_PLACE: Partial<Record<HookName, readonly string[]>> = {

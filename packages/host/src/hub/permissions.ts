@@ -1,6 +1,6 @@
+import { answerPermission, CONSENT_PREFIX, isUnattended, oneShotRun, tellUser } from "@agent-perks/builtin"
 import type { Client, EventOf, HookInput } from "@agent-perks/core"
-import { answerPermission, CONSENT_PREFIX, isUnattended, oneShotRun, tellUser } from "@agent-perks/core/session"
-import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { messageOf, withDeadline } from "@agent-perks/system"
 import type { Host } from "../host.ts"
 
 const DECISION_TIMEOUT_MS = 300_000

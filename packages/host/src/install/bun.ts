@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import type { Shell } from "@agent-perks/core"
-import { type Env, folders, withLock } from "@agent-perks/core/system"
+import { type Env, folders, withLock } from "@agent-perks/system"
 
 export interface Installer {
   $: Shell | undefined

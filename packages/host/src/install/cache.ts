@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { folders, openStore, writeAtomic } from "@agent-perks/core/system"
+import { folders, openStore, writeAtomic } from "@agent-perks/system"
 import { readManifest } from "../loader/manifest.ts"
 import { bunInstall, type Installer, shortHash, withFolderLock } from "./bun.ts"
 import { injectShims, shimOverrides } from "./shims.ts"

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { readText } from "@agent-perks/core/config"
-import { writeAtomic } from "@agent-perks/core/system"
+import { readText } from "@agent-perks/config"
+import { writeAtomic } from "@agent-perks/system"
 import { readManifest } from "../loader/manifest.ts"
 
 // A shim is a package that re-exports the core that we run on. It needs no registry, wherever we are installed.
@@ -12,7 +12,7 @@ const MARK = "0.0.0-perks-shim"
 
 /** Each package's modules, and the subpath of core behind each. */
 const SHIMS: Record<string, Record<string, string>> = {
-  [CORE]: { index: "", dispatcher: "/dispatcher", config: "/config", session: "/session", system: "/system" },
+  [CORE]: { index: "", dispatcher: "/dispatcher" },
   "@toothfairyai/tfcode-plugin": { index: "", tool: "" },
   "@opencode-ai/plugin": { index: "", tool: "" },
 }

@@ -1,8 +1,6 @@
 import { readdirSync, statSync } from "node:fs"
 import { join, parse } from "node:path"
-import type { PluginOptions } from "@agent-perks/core"
 import {
-  isObject,
   type Layer,
   LEVELS,
   type Level,
@@ -11,8 +9,9 @@ import {
   type PerksConfig,
   projectFolders,
   valueAt,
-} from "@agent-perks/core/config"
-import { folders } from "@agent-perks/core/system"
+} from "@agent-perks/config"
+import type { PluginOptions } from "@agent-perks/core"
+import { folders, isObject } from "@agent-perks/system"
 import { type Failure, failure } from "./failure.ts"
 import { parseSpec, type Target } from "./spec.ts"
 

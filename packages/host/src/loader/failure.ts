@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 
 export type Stage = "config" | "install" | "import" | "start"
 

@@ -1,5 +1,5 @@
 import { join } from "node:path"
-import { parseDocument, readText } from "@agent-perks/core/config"
+import { parseDocument, readText } from "@agent-perks/config"
 
 export interface Manifest {
   name?: string

@@ -1,6 +1,6 @@
 import type { HookName, Hooks, NamedHooks } from "@agent-perks/core"
 import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
-import { withDeadline } from "@agent-perks/core/system"
+import { withDeadline } from "@agent-perks/system"
 import type { LoadedPlugin } from "./load.ts"
 
 type Handler = (...args: unknown[]) => unknown

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
+import type { PerksConfig } from "@agent-perks/config"
 import type { PluginOptions } from "@agent-perks/core"
-import type { PerksConfig } from "@agent-perks/core/config"
 import { BUILTINS, type BuiltinEntry } from "../builtins.ts"
 import { AUTH_PACKAGE, INTERNAL } from "../internal.ts"
 import { discover, type Listing } from "./discover.ts"

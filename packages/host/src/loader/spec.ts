@@ -1,7 +1,7 @@
 import { basename, dirname, isAbsolute, parse } from "node:path"
 import { fileURLToPath } from "node:url"
-import { resolvePath } from "@agent-perks/core/config"
-import type { Env } from "@agent-perks/core/system"
+import { resolvePath } from "@agent-perks/config"
+import type { Env } from "@agent-perks/system"
 import { readManifest } from "./manifest.ts"
 
 /** Where a plugin's code comes from. `range` is a value for package.json: a version, a tag, a git URL or a tarball. */

@@ -1,7 +1,7 @@
+import { suggest } from "@agent-perks/config"
 import type { Hooks, Plugin, PluginInput, PluginOptions } from "@agent-perks/core"
-import { isObject, suggest } from "@agent-perks/core/config"
 import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
-import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { isObject, messageOf, withDeadline } from "@agent-perks/system"
 
 const DECLARATIONS = ["tool", "auth", "provider"]
 

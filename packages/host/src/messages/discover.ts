@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs"
 import { join } from "node:path"
-import { resolvePath } from "@agent-perks/core/config"
-import { type Env, messageOf } from "@agent-perks/core/system"
+import { resolvePath } from "@agent-perks/config"
+import { type Env, messageOf } from "@agent-perks/system"
 
 export interface Found {
   name: string

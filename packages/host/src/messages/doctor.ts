@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/core/config"
+import type { Checks, Finding } from "@agent-perks/config"
 import { pluginInput } from "../input.ts"
 import { discoverPlugins } from "./discover.ts"
 import { startMessages } from "./start.ts"

@@ -1,5 +1,5 @@
+import { type BuiltinContext, defineBuiltin } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type BuiltinContext, defineBuiltin } from "@agent-perks/core/session"
 import { inTime, TIMEOUT_MS } from "./guard.ts"
 import { followSessions } from "./sessions.ts"
 import type { Messages } from "./types.ts"

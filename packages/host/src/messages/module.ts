@@ -1,6 +1,7 @@
 import { createRequire } from "node:module"
 import { pathToFileURL } from "node:url"
-import { isObject, suggest } from "@agent-perks/core/config"
+import { suggest } from "@agent-perks/config"
+import { isObject } from "@agent-perks/system"
 import { describe } from "./guard.ts"
 import { TRANSFORM_POLICY } from "./transforms.ts"
 import type { MessagePlugin } from "./types.ts"

@@ -1,5 +1,5 @@
+import { authorOf, type BuiltinContext, board } from "@agent-perks/builtin"
 import type { HookOutput, Hooks } from "@agent-perks/core"
-import { authorOf, type BuiltinContext, board } from "@agent-perks/core/session"
 import { atRest, atWork, leave, type Seat } from "./conversation.ts"
 import { routed } from "./flow.ts"
 import { messageSource } from "./source.ts"

@@ -1,6 +1,6 @@
 import { isMainThread } from "node:worker_threads"
-import { oneShotRun, starterOf } from "@agent-perks/core/session"
-import type { Env } from "@agent-perks/core/system"
+import { oneShotRun, starterOf } from "@agent-perks/builtin"
+import type { Env } from "@agent-perks/system"
 
 /** The `channel` and `sender` of messages in this OpenCode process. */
 export function messageSource(env: Env): { channel: string; sender: string } {

@@ -1,5 +1,5 @@
-import { isObject } from "@agent-perks/core/config"
 import { createHookTable, type HookFailure } from "@agent-perks/core/dispatcher"
+import { isObject } from "@agent-perks/system"
 import { describe, inTime, isThenable, settled } from "./guard.ts"
 import type { Scope } from "./scope.ts"
 import type { HookContext, Hooks, Transformed } from "./types.ts"

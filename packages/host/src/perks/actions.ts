@@ -1,6 +1,6 @@
+import type { Consent } from "@agent-perks/builtin"
+import { type ConfigOptions, loadConfig } from "@agent-perks/config"
 import { type ToolContext, type ToolResult, tool } from "@agent-perks/core"
-import { type ConfigOptions, loadConfig } from "@agent-perks/core/config"
-import type { Consent } from "@agent-perks/core/session"
 import { BUILTINS } from "../builtins.ts"
 import { describeRecommendations, recommendPerks } from "./recommend.ts"
 import { describePerks, listPerks } from "./state.ts"

@@ -94,7 +94,7 @@ describe("in OpenCode", () => {
   })
 
   test("a reload waits for an unattended run that a plugin has started", async () => {
-    const runner = JSON.stringify(join(import.meta.dirname, "../../../core/src/runner/private-host.ts"))
+    const runner = JSON.stringify(join(import.meta.dirname, "../../../../internal/runs/src/private-host.ts"))
     const source = `import { startPrivateHost } from ${runner}
       let host
       export default async ({ directory }) => ({ tool: { toggle: { description: "Toggles", args: {}, async execute() {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs"
 import { join } from "node:path"
-import { dig, type Perk, type PerksConfig, readText } from "@agent-perks/core/config"
-import { findProgram, folders, runProcess } from "@agent-perks/core/system"
+import { type Perk, type PerksConfig, readText } from "@agent-perks/config"
+import { dig, findProgram, folders, runProcess } from "@agent-perks/system"
 import { discoverPlugins } from "../messages/discover.ts"
 import { listPerks } from "./state.ts"
 

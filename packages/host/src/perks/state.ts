@@ -1,5 +1,5 @@
-import { columns } from "@agent-perks/core/cli"
-import type { Perk, PerksConfig } from "@agent-perks/core/config"
+import type { Perk, PerksConfig } from "@agent-perks/config"
+import { columns } from "@agent-perks/system"
 import { BUILTINS } from "../builtins.ts"
 import { planPlugins } from "../loader/plan.ts"
 

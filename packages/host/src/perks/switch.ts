@@ -1,19 +1,18 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
+import { isUnattended } from "@agent-perks/builtin"
 import {
   type ConfigOptions,
   editDocument,
   hint,
-  isObject,
   loadConfig,
   PERKS,
   type Perk,
   type PerksConfig,
   projectFolders,
   readEditable,
-} from "@agent-perks/core/config"
-import { isUnattended } from "@agent-perks/core/session"
-import { folders, withLock } from "@agent-perks/core/system"
+} from "@agent-perks/config"
+import { folders, isObject, withLock } from "@agent-perks/system"
 import { listPerks, mark, type PerkState } from "./state.ts"
 
 class PerkError extends Error {

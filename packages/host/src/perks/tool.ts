@@ -1,6 +1,6 @@
+import { callHost, commandHooks, createConsent, mergeHooks, protectSettings } from "@agent-perks/builtin"
+import { PERKS } from "@agent-perks/config"
 import type { Hooks, PluginInput } from "@agent-perks/core"
-import { PERKS } from "@agent-perks/core/config"
-import { callHost, commandHooks, createConsent, mergeHooks, protectSettings } from "@agent-perks/core/session"
 
 export const ACTIONS = ["list", "recommend", "enable", "disable"] as const
 export const PICKER_COMMAND = "perks.pick"

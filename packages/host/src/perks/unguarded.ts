@@ -1,5 +1,5 @@
+import { authorOf } from "@agent-perks/builtin"
 import type { Client, Hooks } from "@agent-perks/core"
-import { authorOf } from "@agent-perks/core/session"
 
 const REFUSAL =
   "Perks stopped this request. VibeGuard is switched on, but cannot start while a session in this folder is at work.\nWait for that work or stop it, then send your message again."

@@ -1,7 +1,6 @@
 import { basename } from "node:path"
-import { describeOutcome, describeSpending } from "@agent-perks/core/alerts"
-import { plain } from "@agent-perks/core/cli"
-import { oneLine } from "@agent-perks/core/outcomes"
+import { describeOutcome, describeSpending } from "@agent-perks/outcomes"
+import { oneLine, plain } from "@agent-perks/system"
 import { type Entry, type Report, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }

@@ -1,5 +1,5 @@
-import type { Outcome, OutcomeRecord } from "@agent-perks/core/outcomes"
-import { shellWord } from "@agent-perks/core/system"
+import type { Outcome, OutcomeRecord } from "@agent-perks/outcomes"
+import { shellWord } from "@agent-perks/system"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const
 export type Section = (typeof SECTIONS)[number]

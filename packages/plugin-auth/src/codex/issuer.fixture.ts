@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto"
 import { setUp, standIn } from "../stand-in.fixture.ts"
-import { Codex } from "./index.ts"
+import { Codex } from "./codex.ts"
 
 const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString("base64url")}.signature`
 const s256 = (text) => createHash("sha256").update(text).digest("base64url")

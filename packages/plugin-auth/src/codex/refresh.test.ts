@@ -35,7 +35,7 @@ test("two processes that both find the token expired spend the refresh token onc
   await plugin.loggedIn(-1)
   plugin.write({
     "ask.ts": `
-      import { Codex } from ${JSON.stringify(import.meta.resolve("./index.ts"))}
+      import { Codex } from ${JSON.stringify(import.meta.resolve("./codex.ts"))}
       import { post, startPlugin } from ${JSON.stringify(import.meta.resolve("../stand-in.fixture.ts"))}
       const { hooks, logins } = await startPlugin(Codex, process.cwd(), process.env)
       let requesting = false
@@ -110,7 +110,7 @@ test("in the real OpenCode, a refresh is saved to its store", async () => {
     "tfcode.json": { auth: { codex: { ...auth.codex, apiUrl: `${plugin.model.url}/responses` } } },
     [store]: { openai: { type: "oauth", access: "old", refresh: "refresh-secret-0", expires: 1 } },
     "opencode.json": {
-      plugin: [import.meta.resolve("./index.ts")],
+      plugin: [import.meta.resolve("./codex.ts")],
       enabled_providers: ["openai"],
       provider: { openai: { npm: "@ai-sdk/openai", options, models: { m: {} } } },
     },

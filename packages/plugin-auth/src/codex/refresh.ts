@@ -1,5 +1,5 @@
 import { join } from "node:path"
-import { folders, messageOf, withLock } from "@agent-perks/core/system"
+import { folders, messageOf, withLock } from "@agent-perks/system"
 import type { AuthContext } from "../context.ts"
 import { grant } from "../oauth.ts"
 import type { Login } from "../store.ts"

@@ -1,4 +1,4 @@
-import { dig } from "@agent-perks/core/config"
+import { dig } from "@agent-perks/system"
 import { type Answer, field, parseObject, seconds } from "../http.ts"
 import { grant, type OAuthApp, oauthApp } from "../oauth.ts"
 import type { Settings } from "../settings.ts"

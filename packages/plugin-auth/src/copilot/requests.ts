@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { isObject, type JsonObject } from "@agent-perks/system"
 import type { AuthContext } from "../context.ts"
 import { providerFetch, USER_AGENT } from "../request.ts"
 import type { Login } from "../store.ts"

@@ -1,4 +1,4 @@
-import type { Env } from "@agent-perks/core/system"
+import type { Env } from "@agent-perks/system"
 import type { Begun } from "../context.ts"
 import { ask, isHeaderSafe, refusal } from "../http.ts"
 import type { Settings } from "../settings.ts"

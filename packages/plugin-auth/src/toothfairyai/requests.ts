@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import type { AuthContext } from "../context.ts"
 import { providerFetch } from "../request.ts"
 import type { Login } from "../store.ts"

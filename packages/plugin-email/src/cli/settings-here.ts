@@ -1,5 +1,5 @@
-import { findListing } from "@agent-perks/core/alerts"
-import { loadConfig, type PerksConfig } from "@agent-perks/core/config"
+import { loadConfig, type PerksConfig } from "@agent-perks/config"
+import { findListing } from "@agent-perks/outcomes/alerts"
 import { type Settings, settingsSchema } from "../settings.ts"
 
 /** The settings that the plugin would have in this folder, the options that it is listed with included. */

@@ -1,5 +1,5 @@
-import { plain } from "@agent-perks/core/cli"
-import { isUnattended } from "@agent-perks/core/session"
+import { isUnattended } from "@agent-perks/builtin"
+import { plain } from "@agent-perks/system"
 import { drain, type Report } from "../send/worker.ts"
 import { settingsHere } from "./settings-here.ts"
 

@@ -1,4 +1,4 @@
-import { plain } from "@agent-perks/core/cli"
+import { plain } from "@agent-perks/system"
 import { decodeHTMLStrict } from "entities/decode"
 import { Marked, type MarkedToken, type Token, type Tokens } from "marked"
 

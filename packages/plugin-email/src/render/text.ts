@@ -1,4 +1,4 @@
-import { columns } from "@agent-perks/core/cli"
+import { columns } from "@agent-perks/system"
 import type { MarkedToken, Token, Tokens } from "marked"
 import { imageLabel, known, targetOf, textOf } from "./markdown.ts"
 

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream"
-import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { messageOf, withDeadline } from "@agent-perks/system"
 import { S3 } from "@aws-sdk/client-s3"
 import { type Email, Undeliverable } from "../message.ts"
 import type { Settings } from "../settings.ts"

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { SQS } from "@aws-sdk/client-sqs"
 import type { Settings } from "../settings.ts"
 import { clientOptions } from "./aws.ts"

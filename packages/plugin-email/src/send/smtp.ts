@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { createTransport } from "nodemailer"
 import { type Email, Undeliverable } from "../message.ts"
 import type { Settings } from "../settings.ts"

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { decode, Undeliverable } from "../message.ts"
 import type { Queue, Received } from "./queue.ts"
 import type { Mailer } from "./smtp.ts"

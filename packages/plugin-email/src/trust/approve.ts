@@ -1,5 +1,5 @@
+import { board, type Consent, ConsentError, starterOf } from "@agent-perks/builtin"
 import type { Client, Hooks, ToolContext } from "@agent-perks/core"
-import { board, type Consent, ConsentError, starterOf } from "@agent-perks/core/session"
 import type { Request } from "../request.ts"
 import type { Settings } from "../settings.ts"
 import { type Choice, choicesIn, isAllowed, isWritten } from "./match.ts"

@@ -1,5 +1,5 @@
+import { callHost, type StoredMessage, userWordsIn } from "@agent-perks/builtin"
 import type { Client } from "@agent-perks/core"
-import { callHost, type StoredMessage, userWordsIn } from "@agent-perks/core/session"
 
 async function rootOf(client: Client, sessionID: string): Promise<string> {
   const { parentID } = (await callHost(client, "get", `/session/${sessionID}`)) as { parentID?: string }

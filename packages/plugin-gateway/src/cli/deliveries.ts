@@ -1,6 +1,6 @@
-import { columns, print } from "@agent-perks/core/cli"
-import { oneLine } from "@agent-perks/core/outcomes"
-import { isUnattended } from "@agent-perks/core/session"
+import { isUnattended } from "@agent-perks/builtin"
+import { columns, oneLine } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
 import { type Delivery, Store } from "../queue/store.ts"
 import { logToTerminal, printable, setupHere } from "./terminal.ts"
 

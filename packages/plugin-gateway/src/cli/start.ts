@@ -1,4 +1,4 @@
-import { isUnattended } from "@agent-perks/core/session"
+import { isUnattended } from "@agent-perks/builtin"
 import { logToTerminal, setupHere } from "./terminal.ts"
 
 export async function start(flags: { intakeOnly?: boolean; workerOnly?: boolean }): Promise<void> {

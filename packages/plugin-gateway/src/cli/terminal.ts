@@ -1,4 +1,4 @@
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { listedOptions, loadSetup, type Setup } from "../config/load.ts"
 import type { Log } from "../job.ts"
 

@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { loadConfig } from "@agent-perks/core/config"
+import { loadConfig } from "@agent-perks/config"
 import { checks } from "../doctor.ts"
 import { gatewayProject, PLUGIN } from "../gateway.fixture.ts"
 import { listedOptions, loadSetup } from "./load.ts"

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { z } from "zod"
 import { toRegex } from "../regex.ts"
 

@@ -1,16 +1,8 @@
 import { statSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { findListing } from "@agent-perks/core/alerts"
-import {
-  dig,
-  type KeyPath,
-  type Layer,
-  loadConfig,
-  type PerksConfig,
-  projectFolders,
-  resolvePath,
-} from "@agent-perks/core/config"
-import { folders, messageOf } from "@agent-perks/core/system"
+import { type Layer, loadConfig, type PerksConfig, projectFolders, resolvePath } from "@agent-perks/config"
+import { findListing } from "@agent-perks/outcomes/alerts"
+import { dig, folders, type KeyPath, messageOf } from "@agent-perks/system"
 import { digest } from "../job.ts"
 import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
 import { filterProblem, secretProblem, targetProblem, tokenOf, vibeGuardOn } from "./problems.ts"

@@ -1,6 +1,5 @@
-import type { PerksConfig } from "@agent-perks/core/config"
-import { resolvePath } from "@agent-perks/core/config"
-import { type Env, folders } from "@agent-perks/core/system"
+import { type PerksConfig, resolvePath } from "@agent-perks/config"
+import { type Env, folders } from "@agent-perks/system"
 import type { Route, Setup } from "./load.ts"
 
 /** Shorter text turns up by chance. */

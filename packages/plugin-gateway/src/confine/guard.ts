@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs"
 import { relative, resolve, sep } from "node:path"
-import type { PermissionRule } from "@agent-perks/core/session"
-import { isWithin } from "@agent-perks/core/system"
+import type { PermissionRule } from "@agent-perks/builtin"
+import { isWithin } from "@agent-perks/system"
 import { type ProjectFiles, realPath } from "./files.ts"
 import { allows, rulesFor } from "./rules.ts"
 

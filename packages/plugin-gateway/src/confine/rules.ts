@@ -1,4 +1,4 @@
-import { type PermissionRule, parseCommand } from "@agent-perks/core/session"
+import { type PermissionRule, parseCommand } from "@agent-perks/builtin"
 import type { RouteSettings } from "../settings.ts"
 
 /** What the worker tells the plugin in its private host. */

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs"
 import { basename, relative, resolve } from "node:path"
 import { type ToolDefinition, tool } from "@agent-perks/core"
-import { isWithin } from "@agent-perks/core/system"
+import { isWithin } from "@agent-perks/system"
 import { toRegex } from "../regex.ts"
 import { realPath } from "./files.ts"
 

@@ -1,4 +1,4 @@
-import { resolvePath } from "@agent-perks/core/config"
+import { resolvePath } from "@agent-perks/config"
 import type { Route, Setup } from "../config/load.ts"
 import { digest, type Job } from "../job.ts"
 import { isOwnComment, itemOf } from "../work/forge.ts"

@@ -1,5 +1,4 @@
-import { dig } from "@agent-perks/core/config"
-import { messageOf } from "@agent-perks/core/system"
+import { dig, messageOf } from "@agent-perks/system"
 import { Refusal } from "../job.ts"
 
 /** A verified request, read. */

@@ -1,6 +1,7 @@
 import { statSync } from "node:fs"
 import { isDeepStrictEqual } from "node:util"
-import { isObject, parseDocument, readText } from "@agent-perks/core/config"
+import { parseDocument, readText } from "@agent-perks/config"
+import { isObject } from "@agent-perks/system"
 import type { Filter } from "../config/filter-schema.ts"
 import { toRegex } from "../regex.ts"
 import type { WebhookEvent } from "./event.ts"

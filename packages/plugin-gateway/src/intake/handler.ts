@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import { problemOf, type Roles, type Route, type Setup } from "../config/load.ts"
 import { type Log, type Queue, Refusal } from "../job.ts"
 import { bodyReader } from "./body.ts"

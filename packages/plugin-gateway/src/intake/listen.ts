@@ -1,6 +1,6 @@
 import { join } from "node:path"
-import { readText } from "@agent-perks/core/config"
-import { folders, messageOf, tryLock, writeAtomic } from "@agent-perks/core/system"
+import { readText } from "@agent-perks/config"
+import { folders, messageOf, tryLock, writeAtomic } from "@agent-perks/system"
 import type { Setup } from "../config/load.ts"
 
 export function addressOf({ settings: { host, port } }: Setup): string {

@@ -1,5 +1,5 @@
-import { isObject, resolvePath } from "@agent-perks/core/config"
-import { runProcess } from "@agent-perks/core/system"
+import { resolvePath } from "@agent-perks/config"
+import { isObject, runProcess } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { withoutSecrets } from "../config/secrets.ts"
 import type { WebhookEvent } from "./event.ts"

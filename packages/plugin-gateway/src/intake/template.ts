@@ -1,4 +1,4 @@
-import { dig, isObject } from "@agent-perks/core/config"
+import { dig, isObject } from "@agent-perks/system"
 import type { WebhookEvent } from "./event.ts"
 
 /** `{a.b}`, `{a.0.b}`, `{a[0].b}`, `{detail-type}`, and `{a|b}` for the first that is there. */

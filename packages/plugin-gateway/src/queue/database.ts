@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, renameSync } from "node:fs"
 import { join } from "node:path"
 import type { DatabaseSync } from "node:sqlite"
-import { makePrivateFolder, messageOf } from "@agent-perks/core/system"
+import { makePrivateFolder, messageOf } from "@agent-perks/system"
 import type { Log } from "../job.ts"
 
 const VERSION = 1

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import type { SQS } from "@aws-sdk/client-sqs"
 import { digest, type Job, type Log, labelOf, type Progress, type Take } from "../job.ts"
 import { decode, encode, type Message } from "./message.ts"

@@ -1,4 +1,4 @@
-import { messageOf, withDeadline } from "@agent-perks/core/system"
+import { messageOf, withDeadline } from "@agent-perks/system"
 import { type Log, type Queue, Refusal } from "../job.ts"
 import type { Settings } from "../settings.ts"
 import { groupCommit } from "./local.ts"

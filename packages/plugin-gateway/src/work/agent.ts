@@ -1,7 +1,7 @@
-import { extname } from "node:path"
-import { loadConfig } from "@agent-perks/core/config"
-import { maskInHost, type RunResult, runUnattended } from "@agent-perks/core/runner"
-import { board } from "@agent-perks/core/session"
+import { board } from "@agent-perks/builtin"
+import { loadConfig } from "@agent-perks/config"
+import { maskInHost, type RunResult, runUnattended } from "@agent-perks/runs"
+import { entryUrl } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, DENY_ALL, routeRules } from "../confine/rules.ts"
@@ -9,7 +9,7 @@ import { type Job, labelOf, laneOf } from "../job.ts"
 import type { Store } from "../queue/store.ts"
 import { requestOf } from "./prompt.ts"
 
-const CONFINE_PLUGIN = new URL(`../confine/plugin${extname(import.meta.url)}`, import.meta.url).href
+const CONFINE_PLUGIN = entryUrl(import.meta.url, "../confine/confine.ts").href
 const INLINE = "OPENCODE_CONFIG_CONTENT"
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 

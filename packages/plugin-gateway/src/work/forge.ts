@@ -1,4 +1,4 @@
-import { dig } from "@agent-perks/core/config"
+import { dig } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
 import { textAt, type WebhookEvent } from "../intake/event.ts"
 import { keyOf } from "../intake/template.ts"

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
 import { digest, type Job, type Log, labelOf, type Progress } from "../job.ts"
 import { commentBody, commentEndpoint, isItem } from "./forge.ts"

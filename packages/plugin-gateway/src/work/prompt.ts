@@ -1,4 +1,4 @@
-import type { RunOptions } from "@agent-perks/core/runner"
+import type { RunOptions } from "@agent-perks/runs"
 import type { Route } from "../config/load.ts"
 import { promptOf } from "../intake/decide.ts"
 import { namesIn } from "../intake/template.ts"

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events"
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises"
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 import type { Lease, Queue, Take } from "../job.ts"
 import { deliver, type Workplace } from "./deliver.ts"
 

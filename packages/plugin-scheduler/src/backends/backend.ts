@@ -1,4 +1,4 @@
-import { messageOf, runProcess } from "@agent-perks/core/system"
+import { messageOf, runProcess } from "@agent-perks/system"
 import { launcherFile } from "../launcher.ts"
 
 /** All that the system is told about a job. There is no prompt, name or key in it. */

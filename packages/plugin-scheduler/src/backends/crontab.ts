@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process"
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
-import { shellWord, withLock } from "@agent-perks/core/system"
+import { shellWord, withLock } from "@agent-perks/system"
 import { inScheduler } from "../paths.ts"
 import { type Alarm, ask, type Backend, tickArgv } from "./backend.ts"
 

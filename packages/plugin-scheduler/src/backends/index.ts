@@ -1,4 +1,4 @@
-import { findProgram, tryLock } from "@agent-perks/core/system"
+import { findProgram, tryLock } from "@agent-perks/system"
 import { inScheduler } from "../paths.ts"
 import type { BackendName, Settings } from "../settings.ts"
 import type { Backend } from "./backend.ts"

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { folders, isWithin, writeAtomic } from "@agent-perks/core/system"
+import { folders, isWithin, writeAtomic } from "@agent-perks/system"
 import { type Alarm, ask, type Backend, insist, tickArgv } from "./backend.ts"
 
 const label = (id: string): string => `com.tfcode.job.${id}`

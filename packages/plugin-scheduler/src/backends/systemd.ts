@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { folders, writeAtomic } from "@agent-perks/core/system"
+import { folders, writeAtomic } from "@agent-perks/system"
 import { type Alarm, ask, type Backend, insist, tickArgv } from "./backend.ts"
 
 const unit = (id: string, type: "service" | "timer"): string => `tfcode-job-${id}.${type}`

@@ -1,6 +1,6 @@
-import { alertOutcome, alertSettingsSchema, type Delivery, outcomeAlert, sendAlert } from "@agent-perks/core/alerts"
-import { loadConfig } from "@agent-perks/core/config"
-import type { Env } from "@agent-perks/core/system"
+import { loadConfig } from "@agent-perks/config"
+import { alertOutcome, alertSettingsSchema, type Delivery, outcomeAlert, sendAlert } from "@agent-perks/outcomes/alerts"
+import type { Env } from "@agent-perks/system"
 import type { Entered } from "./ledger.ts"
 
 /**

@@ -1,4 +1,4 @@
-import { tryLock } from "@agent-perks/core/system"
+import { tryLock } from "@agent-perks/system"
 import { MOST_COUNTED, parseSchedule, slotsBetween } from "../cron.ts"
 import type { Job } from "../job.ts"
 import { workFile } from "../paths.ts"

@@ -1,4 +1,5 @@
-import { clip, type OutcomeRecord, recordOutcome } from "@agent-perks/core/outcomes"
+import { type OutcomeRecord, recordOutcome } from "@agent-perks/outcomes"
+import { clip } from "@agent-perks/system"
 import { type Job, type Tick, titleOf } from "../job.ts"
 import { writeLog } from "../log.ts"
 import { localTime } from "../zone.ts"

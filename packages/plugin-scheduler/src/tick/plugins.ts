@@ -1,8 +1,8 @@
 import { join } from "node:path"
-import { findListing } from "@agent-perks/core/alerts"
-import { type Perk, type PerksConfig, projectFolders } from "@agent-perks/core/config"
-import { parseCommand } from "@agent-perks/core/session"
-import { folders } from "@agent-perks/core/system"
+import { parseCommand } from "@agent-perks/builtin"
+import { type Perk, type PerksConfig, projectFolders } from "@agent-perks/config"
+import { findListing } from "@agent-perks/outcomes/alerts"
+import { folders } from "@agent-perks/system"
 import { namesIn } from "../paths.ts"
 
 /** The perks that do something within a run, each with the folder of its package. */

@@ -1,4 +1,4 @@
-import type { Env } from "@agent-perks/core/system"
+import type { Env } from "@agent-perks/system"
 import type { Settings } from "../settings.ts"
 import { assignments } from "./assignments.ts"
 import { COLLECTION_RULES } from "./collections.ts"

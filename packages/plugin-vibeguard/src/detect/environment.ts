@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { parseEnv } from "node:util"
-import { type Env, lineage } from "@agent-perks/core/system"
+import { type Env, lineage } from "@agent-perks/system"
 import { narrowed } from "./text.ts"
 
 const MOST_FOLDERS = 2000

@@ -38,10 +38,6 @@ export function endAt(pattern: RegExp, text: string, at: number): number {
   return at >= 0 && pattern.test(text) ? pattern.lastIndex : -1
 }
 
-export function escapeRegex(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")
-}
-
 /** The words and numbers of an identifier in any style. */
 export function wordsOf(text: string): string[] {
   return text.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? []

@@ -1,16 +1,7 @@
+import { escapeRegex } from "@agent-perks/system"
 import type { Rule } from "./scanner.ts"
 import type { Label } from "./span.ts"
-import {
-  before,
-  betweenHex,
-  endAt,
-  escapeRegex,
-  isAlphanumeric,
-  isScrambled,
-  looksRandom,
-  matchAt,
-  startsWord,
-} from "./text.ts"
+import { before, betweenHex, endAt, isAlphanumeric, isScrambled, looksRandom, matchAt, startsWord } from "./text.ts"
 import { TOKEN_FORMATS } from "./token-formats.ts"
 
 const token = (category: string): Label => ({ category, kind: "credential", evident: true })

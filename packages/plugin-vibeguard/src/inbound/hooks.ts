@@ -1,5 +1,5 @@
 import type { Hooks } from "@agent-perks/core"
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { isObject, type JsonObject } from "@agent-perks/system"
 import { inWords, replaceSpans } from "../detect/span.ts"
 import type { Guard } from "../guard.ts"
 import type { Family } from "../mapping/sessions.ts"

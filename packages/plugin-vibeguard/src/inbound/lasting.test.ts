@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { unattendedEnv } from "@agent-perks/core/session"
+import { unattendedEnv } from "@agent-perks/builtin"
 import { createSandbox } from "@agent-perks/testkit"
 import { placeholdersIn, startGuard, user } from "../guard.fixture.ts"
 import { githubToken, password } from "../samples.fixture.ts"

@@ -1,4 +1,4 @@
-import type { JsonObject } from "@agent-perks/core/config"
+import type { JsonObject } from "@agent-perks/system"
 import type { Detector } from "../detect/detector.ts"
 import type { Entry } from "../mapping/ledger.ts"
 import { rewriteData } from "../outbound/data.ts"

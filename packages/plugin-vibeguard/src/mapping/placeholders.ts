@@ -1,5 +1,5 @@
+import { escapeRegex } from "@agent-perks/system"
 import type { Range } from "../detect/span.ts"
-import { escapeRegex } from "../detect/text.ts"
 
 export interface Mention extends Range {
   hash: string

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto"
 import { rmSync } from "node:fs"
 import { join } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
-import { type Env, folders, messageOf, openStore } from "@agent-perks/core/system"
+import { type Env, folders, messageOf, openStore } from "@agent-perks/system"
 import { z } from "zod"
 import { type Fingerprint, fingerprintSchema } from "./fingerprints.ts"
 

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { isObject, type JsonObject } from "@agent-perks/system"
 import { checkDepth, mapItems, type Rewrite, rewriteBase64, rewriteData, rewriteUrl } from "./data.ts"
 
 /** Strings that the provider must get back as they are. Any other string, in any provider's format, is checked. */

@@ -1,4 +1,4 @@
-import type { JsonObject } from "@agent-perks/core/config"
+import type { JsonObject } from "@agent-perks/system"
 
 /** The beginning of a request that was found clean, up to the end of one of its messages. */
 export interface CleanPrefix {

@@ -1,4 +1,4 @@
-import { isObject } from "@agent-perks/core/config"
+import { isObject } from "@agent-perks/system"
 
 /** Changes one text. `name` is the key that it is stored under. */
 export type Rewrite = (text: string, name?: string) => string

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "@agent-perks/core/config"
+import { isObject, type JsonObject } from "@agent-perks/system"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"

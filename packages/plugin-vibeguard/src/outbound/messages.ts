@@ -1,6 +1,6 @@
+import { userWordsIn } from "@agent-perks/builtin"
 import type { HookOutput } from "@agent-perks/core"
-import type { JsonObject } from "@agent-perks/core/config"
-import { userWordsIn } from "@agent-perks/core/session"
+import type { JsonObject } from "@agent-perks/system"
 import type { Mapping } from "../mapping/mapping.ts"
 import { type Rewrite, rewriteData, rewriteUrl } from "./data.ts"
 

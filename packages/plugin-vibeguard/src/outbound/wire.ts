@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/core/system"
+import { messageOf } from "@agent-perks/system"
 
 /** Hides the secrets in a request's body. One that holds none comes back byte for byte. */
 export type HideBody = (body: string, sessionID: string | undefined) => Promise<string>

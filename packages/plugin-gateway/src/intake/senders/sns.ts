@@ -1,5 +1,5 @@
 import { verify } from "node:crypto"
-import { isObject } from "@agent-perks/core/config"
+import { isObject } from "@agent-perks/system"
 import { Refusal } from "../../job.ts"
 import { known, parseJson, textAt } from "../event.ts"
 import type { Sender } from "./signatures.ts"

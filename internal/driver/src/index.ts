@@ -1,0 +1,6 @@
+export * from "./check.ts"
+export type { Drive } from "./drive.ts"
+export * from "./driver.ts"
+export { type Limits, MAX_MINUTES } from "./limits.ts"
+export * from "./run.ts"
+export { digest, type Turn } from "./turn.ts"

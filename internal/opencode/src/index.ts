@@ -1,0 +1,2 @@
+export * from "./binary.ts"
+export * from "./database-race.ts"

@@ -1,0 +1,25 @@
+import { headOf } from "@agent-perks/system"
+import { describeOutcome } from "../describe.ts"
+import type { Outcome, OutcomeRecord } from "../log.ts"
+
+export interface Alert {
+  event: "idle" | "permission" | "question" | "error" | "outcome"
+  /** Our own words, such as "Generation completed". */
+  headline: string
+  /** Words of a user, a model or a program, which may hold credentials. */
+  detail?: string
+  directory: string
+  sessionID?: string
+  outcome?: Outcome
+}
+
+/** Nothing happened, or a person made it happen and knows. */
+const SILENT: readonly Outcome[] = ["quiet", "skipped", "paused", "cancelled"]
+
+/** The alert for an ended goal, loop, run, job or delivery, if it deserves one. */
+export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
+  const { outcome, directory, sessionID, name, reason } = record
+  if (SILENT.includes(outcome)) return undefined
+  const detail = `${headOf(name, 500)}\n${reason}`
+  return { event: "outcome", headline: describeOutcome(record), detail, directory, sessionID, outcome }
+}

@@ -1,0 +1,3 @@
+export * from "./mask.ts"
+export * from "./run.ts"
+export type * from "./types.ts"

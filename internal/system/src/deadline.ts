@@ -1,0 +1,21 @@
+import { clearTimeout, setTimeout } from "node:timers"
+
+/**
+ * Rejects with `message` unless `work` settles within `ms`. The work itself is not stopped. The timer comes from
+ * `node:timers` because the global one is wrapped while TinyAGI's plugins are loaded.
+ */
+export function withDeadline<Result>(work: PromiseLike<Result> | Result, ms: number, message: string): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error(message)), ms)
+    Promise.resolve(work).then(
+      (result) => {
+        clearTimeout(timer)
+        resolve(result)
+      },
+      (error) => {
+        clearTimeout(timer)
+        reject(error)
+      },
+    )
+  })
+}

@@ -1,0 +1,58 @@
+import { dirname } from "node:path"
+import { makePrivateFolder } from "./files.ts"
+
+interface Database {
+  exec(sql: string): unknown
+  close(): void
+}
+
+// A database that is garbage-collected gives up its lock, so this keeps a reference to each.
+const held = new Set<Database>()
+
+/** The Bun inside OpenCode 1.18 has no `node:sqlite`, and Node has no `bun:sqlite`. */
+function openDatabase(file: string): Database {
+  if (!process.versions.bun) return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file)
+  return new (process.getBuiltinModule("bun:sqlite") as typeof import("bun:sqlite")).Database(file)
+}
+
+/**
+ * Takes the lock named by `file` and returns its release, or `undefined` while someone else holds it, in this process or
+ * another. It is an open SQLite transaction, so the system frees it when the holder dies, even by `kill -9`.
+ *
+ * Never read or delete a lock file: on POSIX, closing any descriptor of it drops the process's lock.
+ */
+export function tryLock(file: string): (() => void) | undefined {
+  makePrivateFolder(dirname(file))
+  const database = openDatabase(file)
+  try {
+    database.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+  } catch (error) {
+    database.close()
+    if ((error as Error).message === "database is locked") return undefined
+    throw new Error(`Cannot use the lock file ${file}: ${(error as Error).message}`, { cause: error })
+  }
+  held.add(database)
+  return function release() {
+    if (held.delete(database)) database.close()
+  }
+}
+
+/** Runs `work` while holding the lock, waiting at most `waitMs` for it. */
+export async function withLock<Result>(
+  file: string,
+  work: () => Result | Promise<Result>,
+  waitMs = 30_000,
+): Promise<Result> {
+  const giveUp = Date.now() + waitMs
+  let release = tryLock(file)
+  while (!release) {
+    if (Date.now() > giveUp) throw new Error(`Another process has held ${file} for over ${waitMs / 1000} s`)
+    await new Promise((resolve) => setTimeout(resolve, 5 + Math.random() * 20))
+    release = tryLock(file)
+  }
+  try {
+    return await work()
+  } finally {
+    release()
+  }
+}

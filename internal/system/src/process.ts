@@ -1,0 +1,114 @@
+import { existsSync } from "node:fs"
+import { delimiter, join } from "node:path"
+import type { Readable } from "node:stream"
+import type { Env } from "./folders.ts"
+import { killOnExit } from "./kill-on-exit.ts"
+
+export interface ProcessOptions {
+  cwd?: string
+  /** The child's whole environment. Default: ours. */
+  env?: Env
+  stdin?: string
+  timeoutMs: number
+  signal?: AbortSignal
+  /** How much of each stream is kept. Default: 1 MiB. */
+  maxBytes?: number
+  /** Which end of a longer stream is kept. Default: the start. */
+  keep?: "start" | "end"
+}
+
+export interface ProcessResult {
+  /** `null` when a signal ended the process. */
+  exitCode: number | null
+  stdout: string
+  stderr: string
+  timedOut: boolean
+  truncated: boolean
+}
+
+/** Signals the process group of a child that was spawned `detached`. */
+export function killTree(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
+  try {
+    process.kill(process.platform === "win32" ? pid : -pid, signal)
+  } catch {
+    // The process has already exited.
+  }
+}
+
+function collect(stream: Readable, limit: number, keep: "start" | "end"): () => { text: string; cut: boolean } {
+  const chunks: Buffer[] = []
+  let kept = 0
+  let seen = 0
+  stream.on("data", (chunk: Buffer) => {
+    seen += chunk.length
+    if (keep === "start" && kept >= limit) return
+    chunks.push(chunk)
+    kept += chunk.length
+    while (keep === "end" && kept - (chunks[0] as Buffer).length >= limit) kept -= (chunks.shift() as Buffer).length
+  })
+  return () => {
+    const bytes = Buffer.concat(chunks)
+    return {
+      text: (keep === "start" ? bytes.subarray(0, limit) : bytes.subarray(-limit)).toString(),
+      cut: seen > limit,
+    }
+  }
+}
+
+/**
+ * Runs a program with no shell in between. Its whole process group ends with it, at the deadline, on `signal`, or when this
+ * process ends, so that no child outlives the call or holds its pipes. Rejects only when the program cannot start.
+ */
+export function runProcess(argv: readonly [string, ...string[]], options: ProcessOptions): Promise<ProcessResult> {
+  const { cwd, env, signal, maxBytes = 1024 * 1024, keep = "start" } = options
+  return new Promise((resolve, reject) => {
+    const child = process
+      .getBuiltinModule("node:child_process")
+      .spawn(argv[0], argv.slice(1), { cwd, env, detached: true })
+    child.on("error", reject)
+    const { pid } = child
+    if (pid === undefined) return
+
+    const cancelKillOnExit = killOnExit(pid)
+    const stdout = collect(child.stdout, maxBytes, keep)
+    const stderr = collect(child.stderr, maxBytes, keep)
+    const kill = (): void => killTree(pid)
+    let timedOut = false
+    let timer = setTimeout(() => {
+      timedOut = true
+      kill()
+    }, options.timeoutMs)
+    signal?.addEventListener("abort", kill)
+    process.once("exit", kill)
+    if (signal?.aborted) kill()
+
+    // A program may exit without reading its input.
+    child.stdin.on("error", () => {})
+    child.stdin.end(options.stdin)
+
+    function finish(): void {
+      clearTimeout(timer)
+      signal?.removeEventListener("abort", kill)
+      process.off("exit", kill)
+      child.stdout.destroy()
+      child.stderr.destroy()
+      const [out, err] = [stdout(), stderr()]
+      resolve({ exitCode: child.exitCode, stdout: out.text, stderr: err.text, timedOut, truncated: out.cut || err.cut })
+    }
+    child.on("close", finish)
+    child.on("exit", () => {
+      clearTimeout(timer)
+      kill()
+      cancelKillOnExit()
+      // A daemon that left the group may hold the pipes for ever.
+      timer = setTimeout(finish, 250)
+    })
+  })
+}
+
+/** The first program called `name` on the PATH. */
+export function findProgram(name: string, env: Env = process.env): string | undefined {
+  const file = process.platform === "win32" ? `${name}.exe` : name
+  const candidates = (env.PATH ?? "").split(delimiter).filter(Boolean)
+  return candidates.map((folder) => join(folder, file)).find((path) => existsSync(path))
+}
