@@ -4,6 +4,7 @@ import { problemOf, type Roles, type Setup } from "./config/load.ts"
 import { createHandler } from "./intake/handler.ts"
 import { addressOf, listen } from "./intake/listen.ts"
 import type { Log, Queue } from "./job.ts"
+import { requireBun } from "./queue/database.ts"
 import { localQueue } from "./queue/local.ts"
 import { Store } from "./queue/store.ts"
 import { agentRunner } from "./work/agent.ts"
@@ -59,8 +60,7 @@ async function openQueue({ settings }: Setup, store: Store, log: Log): Promise<Q
 
 /** Starts the intake, the worker or both, and resolves to what stops them. Throws if no route can start. */
 export async function startGateway(setup: Setup, { roles, log, tell, needsPort }: GatewayOptions): Promise<Stop> {
-  if (typeof Bun === "undefined")
-    throw new Error("The gateway needs Bun, and this is Node. Run `perks gateway start` in a terminal.")
+  requireBun()
   const enabled = [...setup.routes.values()].filter((route) => route.enabled)
   const good = enabled.filter((route) => !problemOf(route, roles))
   const problems = enabled

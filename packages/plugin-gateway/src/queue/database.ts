@@ -1,11 +1,11 @@
+import type { Database, SQLiteError } from "bun:sqlite"
 import { closeSync, existsSync, openSync, renameSync } from "node:fs"
 import { join } from "node:path"
-import type { DatabaseSync } from "node:sqlite"
 import { makePrivateFolder, messageOf } from "@agent-perks/system"
 import type { Log } from "../job.ts"
 
 const VERSION = 1
-const UNREADABLE = [11, 26] // SQLITE_CORRUPT and SQLITE_NOTADB
+const UNREADABLE = ["SQLITE_CORRUPT", "SQLITE_NOTADB"]
 
 /** Spelled the same in each query, so that SQLite sees that a partial index applies. */
 export const OPEN = "state IN ('pending', 'running')"
@@ -22,24 +22,35 @@ const SCHEMA = `
   CREATE INDEX IF NOT EXISTS lanes ON deliveries (lane, seq) WHERE lane IS NOT NULL AND ${OPEN};
   CREATE INDEX IF NOT EXISTS bursts ON deliveries (burst) WHERE burst IS NOT NULL;
   CREATE TABLE IF NOT EXISTS sessions (lane TEXT PRIMARY KEY, id TEXT NOT NULL, used INTEGER NOT NULL);
-  PRAGMA user_version = ${VERSION};`
+  PRAGMA user_version = ${VERSION}`
 
 export const databaseFile = (folder: string): string => join(folder, "deliveries.db")
 
-function connect(file: string): DatabaseSync {
+export function requireBun(): void {
+  if (typeof Bun === "undefined")
+    throw new Error("The gateway needs Bun, and this is Node. Run `perks gateway start` in a terminal.")
+}
+
+/** Bun 1.3.14 (in OpenCode 1.18.33) ignores an error in the middle of a script, so each statement is run separately. */
+function runScript(database: Database, script: string): void {
+  for (const statement of script.split(";")) database.run(statement)
+}
+
+function connect(file: string): Database {
   // SQLite gives its journals the permissions of this file.
   if (!existsSync(file)) closeSync(openSync(file, "a", 0o600))
-  const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file)
+  // Bun 1.3.14 has no `node:sqlite`. An import of `bun:sqlite` would fail on Node before `requireBun` could explain.
+  const database = new (process.getBuiltinModule("bun:sqlite") as typeof import("bun:sqlite")).Database(file)
   try {
-    database.exec("PRAGMA busy_timeout = 10000")
-    const found = Number(database.prepare("PRAGMA user_version").get()?.user_version)
+    database.run("PRAGMA busy_timeout = 10000")
+    const found = database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version ?? 0
     if (found > VERSION)
       throw new Error(`it has format ${found}, and this release reads format ${VERSION}. Upgrade Perks`)
     // FULL flushes the log at each commit, and on macOS only fullfsync reaches the disk.
-    database.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
+    runScript(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
     // Random ids touch pages all over their index. Rarer checkpoints write each such page back once, not many times.
-    database.exec("PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000")
-    if (found < VERSION) database.exec(`BEGIN IMMEDIATE; ${SCHEMA} COMMIT`)
+    runScript(database, "PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000")
+    if (found < VERSION) runScript(database, `BEGIN IMMEDIATE; ${SCHEMA}; COMMIT`)
     return database
   } catch (error) {
     database.close()
@@ -47,13 +58,14 @@ function connect(file: string): DatabaseSync {
   }
 }
 
-export function openDatabase(folder: string, log: Log): DatabaseSync {
+export function openDatabase(folder: string, log: Log): Database {
+  requireBun()
   const file = databaseFile(folder)
   makePrivateFolder(folder)
   try {
     return connect(file)
   } catch (error) {
-    if (!UNREADABLE.includes((error as { errcode?: number }).errcode ?? 0))
+    if (!UNREADABLE.includes((error as SQLiteError).code ?? ""))
       throw new Error(`Cannot open ${file}: ${messageOf(error)}.`)
     const aside = `${file}.unreadable-${Date.now()}`
     for (const end of ["", "-wal", "-shm"]) if (existsSync(file + end)) renameSync(file + end, aside + end)

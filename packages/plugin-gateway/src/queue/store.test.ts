@@ -1,8 +1,8 @@
+import { Database } from "bun:sqlite"
 import { afterEach, expect, setSystemTime, test } from "bun:test"
 import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { DatabaseSync } from "node:sqlite"
 import * as fc from "fast-check"
 import { databaseFile } from "./database.ts"
 import { decode, encode } from "./message.ts"
@@ -99,8 +99,20 @@ test("an unreadable store is set aside, and a newer one is refused", () => {
   expect(said).toEqual([expect.stringContaining("It is kept as")])
   expect(readdirSync(folder).filter((name) => name.includes("unreadable"))).toHaveLength(1)
   expect(statSync(databaseFile(folder)).mode & 0o777).toBe(0o600)
-  new DatabaseSync(databaseFile(folder)).exec("PRAGMA user_version = 2")
+  new Database(databaseFile(folder)).run("PRAGMA user_version = 2")
   expect(() => open(folder)).toThrow("Upgrade Perks")
+})
+
+test("reads and writes the columns of format 1", () => {
+  const folder = newFolder()
+  const store = open(folder)
+  const sent = jobOf("a", { values: { title: "é", __raw__: "{}" } })
+  add(store, "a", sent)
+  const row = new Database(databaseFile(folder)).query("SELECT * FROM deliveries").get()
+  expect(row).toMatchObject({ route: "r", id: "a", state: "pending", lane: null, progress: "{}" })
+  expect(JSON.parse(row.job)).toEqual({ ...sent, values: { title: "é" } })
+  expect(store.claim(false).job).toEqual(sent)
+  expect(store.sessionOf("unknown")).toBeUndefined()
 })
 
 test("any text survives an SQS message, which is plain ASCII", () => {

@@ -1,4 +1,4 @@
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite"
+import type { Database, SQLQueryBindings, Statement } from "bun:sqlite"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { type Admission, type Job, type Log, laneOf, type Progress } from "../job.ts"
 import { OPEN, openDatabase } from "./database.ts"
@@ -41,33 +41,33 @@ function pack(job: Job): [string, Uint8Array | null] {
 
 /** One project's deliveries, in SQLite. Several processes may have it open. */
 export class Store {
-  readonly #database: DatabaseSync
-  readonly #statements = new Map<string, StatementSync>()
+  readonly #database: Database
+  readonly #statements = new Map<string, Statement>()
+  #closed = false
 
   constructor(folder: string, log: Log) {
     this.#database = openDatabase(folder, log)
   }
 
-  #sql(text: string): StatementSync {
-    return (
-      this.#statements.get(text) ??
-      (this.#statements.set(text, this.#database.prepare(text)).get(text) as StatementSync)
-    )
+  /** Statements are cached here because the cache of `Database.query` holds only 20. */
+  #sql<Result = Row>(text: string): Statement<Result, SQLQueryBindings[]> {
+    if (!this.#statements.has(text)) this.#statements.set(text, this.#database.prepare(text))
+    return this.#statements.get(text) as Statement<Result, SQLQueryBindings[]>
   }
 
-  #rows(text: string, ...values: SQLInputValue[]): Row[] {
-    return this.#sql(text).all(...values) as unknown as Row[]
+  #rows(text: string, ...values: SQLQueryBindings[]): Row[] {
+    return this.#sql(text).all(...values)
   }
 
   /** All of `work` is on the disk when this returns, or none of it. */
   transaction<Result>(work: () => Result): Result {
-    this.#database.exec("BEGIN IMMEDIATE")
+    this.#database.run("BEGIN IMMEDIATE")
     try {
       const result = work()
-      this.#database.exec("COMMIT")
+      this.#database.run("COMMIT")
       return result
     } catch (error) {
-      if (this.#database.isTransaction) this.#database.exec("ROLLBACK")
+      if (this.#database.inTransaction) this.#database.run("ROLLBACK")
       throw error
     }
   }
@@ -174,12 +174,11 @@ export class Store {
   }
 
   countOpen(): number {
-    return Number(this.#sql(`SELECT count(*) AS open FROM deliveries WHERE ${OPEN}`).get()?.open)
+    return this.#sql<{ open: number }>(`SELECT count(*) AS open FROM deliveries WHERE ${OPEN}`).get()?.open ?? 0
   }
 
   counts(): Partial<Record<State, number>> {
-    const rows = this.#sql("SELECT state, count(*) AS count FROM deliveries GROUP BY state").all()
-    return Object.fromEntries(rows.map(({ state, count }) => [state, count]))
+    return Object.fromEntries(this.#sql("SELECT state, count(*) FROM deliveries GROUP BY state").values())
   }
 
   /** Newest first. `id` may be the start of one. */
@@ -194,7 +193,7 @@ export class Store {
   }
 
   sessionOf(lane: string): string | undefined {
-    return this.#sql("SELECT id FROM sessions WHERE lane = ?").get(lane)?.id as string | undefined
+    return this.#sql<{ id: string }>("SELECT id FROM sessions WHERE lane = ?").get(lane)?.id
   }
 
   keepSession(lane: string, id: string): void {
@@ -206,13 +205,16 @@ export class Store {
     const step = `DELETE FROM deliveries WHERE seq IN (SELECT seq FROM deliveries
       WHERE seq > ? AND NOT ${OPEN} AND due < iif(state = 'dead', ?, ?) ORDER BY seq LIMIT 1000) RETURNING seq`
     this.#sql("DELETE FROM sessions WHERE used < ?").run(now - Math.max(90, days) * DAY_MS)
-    for (let after = 0; after >= 0 && this.#database.isOpen; await nextTurn()) {
+    for (let after = 0; after >= 0 && !this.#closed; await nextTurn()) {
       const gone = this.#rows(step, after, now - 4 * days * DAY_MS, now - days * DAY_MS)
       after = Math.max(-1, ...gone.map(({ seq }) => seq))
     }
   }
 
   close(): void {
+    this.#closed = true
+    // SQLite keeps the file open while any statement is not finalized.
+    for (const statement of this.#statements.values()) statement.finalize()
     this.#database.close()
   }
 }
