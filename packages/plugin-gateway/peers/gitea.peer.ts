@@ -121,6 +121,9 @@ test("Gitea opens an issue, OpenCode handles it, and the reply appears as a comm
   expect((await comments(3))[2]).toEndWith("Use a plus.")
   expect(new Set(project.model.requests.map(({ sessionID }) => sessionID)).size).toBe(1)
   const store = await project.store()
-  expect(store.list({ route: "triage", limit: 9 }).map(({ job }) => job.event)).toEqual(["issue_comment", "issues"])
+  expect(store.list({ route: "triage", limit: 9 }).map(({ delivery }) => delivery.event)).toEqual([
+    "issue_comment",
+    "issues",
+  ])
   expect(store.list({ route: "form", limit: 9 })[0].progress.reply).toBe("Total is wrong ✗ & 1+1")
 })

@@ -1,13 +1,9 @@
-import { Command, InvalidArgumentError, Option } from "commander"
+import { integerFlag } from "@agent-perks/system/flags"
+import { Command, Option } from "commander"
 import { deliveries, replay } from "./cli/deliveries.ts"
 import { start } from "./cli/start.ts"
 import { testRoute } from "./cli/test-route.ts"
 import { STATES } from "./queue/store.ts"
-
-function positive(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number above 0.")
-  return Number(text)
-}
 
 export function command(): Command {
   const gateway = new Command().description("Receive webhooks, and inspect their deliveries")
@@ -23,7 +19,7 @@ export function command(): Command {
     .argument("[id]", "a delivery's id, or the start of one")
     .option("--route <name>", "only this route's")
     .addOption(new Option("--state <state>", "only those in this state").choices(STATES))
-    .option("--limit <count>", "at most this many", positive, 20)
+    .option("--limit <count>", "at most this many", integerFlag(1), 20)
     .option("--json", "print JSON")
     .action(deliveries)
   gateway
@@ -36,7 +32,7 @@ export function command(): Command {
     .action(replay)
   gateway
     .command("test")
-    .description("show what a route would make of a payload, with no run and nothing queued")
+    .description("show how a route would handle a payload, without running or queueing anything")
     .argument("<route>", "the route's name")
     .argument("<payload>", "a file with the request's body")
     .option("--event <name>", "the event, for senders that name it in a header")

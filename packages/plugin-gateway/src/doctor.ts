@@ -9,7 +9,7 @@ import { Store } from "./queue/store.ts"
 function checkRoute(setup: Setup, route: Route): Finding {
   const subject = `Gateway route "${route.name}"`
   if (!route.enabled) return { level: "ok", message: `${subject} is switched off` }
-  const problem = problemOf(route, { intake: true, work: true })
+  const problem = problemOf(route)
   if (problem) return { level: "error", message: `${subject} does not start: ${problem}` }
   return { level: "ok", message: `${subject} takes POST ${addressOf(setup)}/webhooks/${route.name}` }
 }

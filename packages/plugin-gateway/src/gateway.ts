@@ -1,9 +1,9 @@
 import { join } from "node:path"
 import { messageOf, tryLock } from "@agent-perks/system"
 import { problemOf, type Roles, type Setup } from "./config/load.ts"
+import type { Log, Queue } from "./delivery.ts"
 import { createHandler } from "./intake/handler.ts"
 import { addressOf, listen } from "./intake/listen.ts"
-import type { Log, Queue } from "./job.ts"
 import { requireBun } from "./queue/database.ts"
 import { localQueue } from "./queue/local.ts"
 import { Store } from "./queue/store.ts"
@@ -15,9 +15,9 @@ type Stop = () => Promise<void>
 export interface GatewayOptions {
   roles: Roles
   log: Log
-  /** Hears what keeps a route, or the listener, from starting. */
-  tell(message: string): void
-  /** Throw if the port is taken at the start, where the default is to wait for it. */
+  /** Called with the reason why a route or the listener cannot start. */
+  onStartProblem(message: string): void
+  /** Throw if the port is in use at start-up. By default the gateway waits for the port to become free. */
   needsPort?: boolean
 }
 
@@ -25,26 +25,26 @@ const STANDBY_MS = 1000
 const PRUNE_MS = 3_600_000
 
 /**
- * Does a job that one process at a time may do: now if the lock is free, or else as soon as its holder has gone. If the
- * job cannot begin, `failed` hears why, once for each reason, and it is tried again.
+ * Calls `begin` once this process holds `lock`: now if the lock is free, or else when its holder exits. If `begin`
+ * throws, it is retried every second, and `onError` is called whenever the error message changes.
  */
-function whenFree(lock: string, begin: () => Stop, waiting: () => void, failed: (error: unknown) => void): Stop {
+function runExclusively(lock: string, begin: () => Stop, onWait: () => void, onError: (error: unknown) => void): Stop {
   let stop: Stop | undefined
   let release: (() => void) | undefined
-  let told: string | undefined
+  let lastError: string | undefined
   function attempt(): void {
     try {
       release ??= tryLock(lock)
       if (release) stop ??= begin()
     } catch (error) {
-      if (told !== messageOf(error)) failed(error)
-      told = messageOf(error)
+      if (lastError !== messageOf(error)) onError(error)
+      lastError = messageOf(error)
       release?.()
       release = undefined
     }
   }
   attempt()
-  if (!stop && !told) waiting()
+  if (!stop && !lastError) onWait()
   const timer = setInterval(attempt, STANDBY_MS)
   return async function end() {
     clearInterval(timer)
@@ -58,16 +58,20 @@ async function openQueue({ settings }: Setup, store: Store, log: Log): Promise<Q
   return (await import("./queue/sqs.ts")).sqsQueue(store, settings, settings.queue, log)
 }
 
-/** Starts the intake, the worker or both, and resolves to what stops them. Throws if no route can start. */
-export async function startGateway(setup: Setup, { roles, log, tell, needsPort }: GatewayOptions): Promise<Stop> {
+/** Starts the intake, the worker or both, and returns a function that stops them. Throws if no route can start. */
+export async function startGateway(
+  setup: Setup,
+  { roles, log, onStartProblem, needsPort }: GatewayOptions,
+): Promise<Stop> {
   requireBun()
   const enabled = [...setup.routes.values()].filter((route) => route.enabled)
-  const good = enabled.filter((route) => !problemOf(route, roles))
+  const startable = enabled.filter((route) => !problemOf(route, roles))
   const problems = enabled
-    .filter((route) => !good.includes(route))
+    .filter((route) => !startable.includes(route))
     .map((route) => `Route "${route.name}" does not start: ${problemOf(route, roles)}.`)
-  if (good.length === 0) throw new Error(problems.join("\n") || "There are no routes. Add one under gateway.routes.")
-  if (problems.length > 0) tell(problems.join("\n"))
+  if (startable.length === 0)
+    throw new Error(problems.join("\n") || "There are no routes. Add one under gateway.routes.")
+  if (problems.length > 0) onStartProblem(problems.join("\n"))
 
   const store = new Store(setup.folder, log)
   const queue = await openQueue(setup, store, log)
@@ -78,7 +82,7 @@ export async function startGateway(setup: Setup, { roles, log, tell, needsPort }
 
   function beginIntake(): Stop {
     const stop = listen(setup, createHandler(setup, roles, queue, log))
-    log("info", ["Listening:", ...good.map(({ name }) => `POST ${addressOf(setup)}/webhooks/${name}`)].join("\n"))
+    log("info", ["Listening:", ...startable.map(({ name }) => `POST ${addressOf(setup)}/webhooks/${name}`)].join("\n"))
     return stop
   }
   function beginWork(): Stop {
@@ -89,19 +93,19 @@ export async function startGateway(setup: Setup, { roles, log, tell, needsPort }
 
   let started = false
   let fatal: unknown
-  const share = (role: string, begin: () => Stop): Stop =>
-    whenFree(
+  const startRole = (role: string, begin: () => Stop): Stop =>
+    runExclusively(
       join(setup.folder, `${role}.lock`),
       begin,
       () => log("info", `Another process is this project's ${role}. This one takes over when it ends.`),
       (error) => {
         if (needsPort && !started) fatal = error
-        else tell(messageOf(error))
+        else onStartProblem(messageOf(error))
       },
     )
-  const stops = roles.intake ? [share("intake", beginIntake)] : []
-  // SQS hands each job to one worker, so there any number may work side by side.
-  if (roles.work && !fatal) stops.push(setup.settings.queue ? beginWork() : share("worker", beginWork))
+  const stops = roles.intake ? [startRole("intake", beginIntake)] : []
+  // SQS gives each delivery to one worker, so workers need the lock only when the queue is local.
+  if (roles.work && !fatal) stops.push(setup.settings.queue ? beginWork() : startRole("worker", beginWork))
   started = true
 
   async function stop(): Promise<void> {

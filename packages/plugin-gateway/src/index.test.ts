@@ -6,7 +6,7 @@ import { Gateway } from "./index.ts"
 
 setDefaultTimeout(120_000)
 
-test("listed alone: two windows share the gateway, one finishes the other's run, and another project is told", async () => {
+test("listed alone: two OpenCode processes share the gateway, one finishes the other's run, and another project is told", async () => {
   await using project = await gatewayProject({ routes: { r: { prompt: "Look at {title}" } } }, { plugins: [PLUGIN] })
   const first = await serve(project)
   const second = await serve(project)

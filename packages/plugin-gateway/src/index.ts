@@ -5,16 +5,16 @@ import type { Plugin } from "@agent-perks/core"
 export const Gateway: Plugin = defineBuiltin({
   perk: "gateway",
   async start({ client, config, directory, options }) {
-    // `opencode run` would end in the middle of whatever it took on.
+    // `opencode run` exits after one prompt, which would interrupt any delivery that it had started.
     if (isUnattended(directory) || oneShotRun()) return {}
     const [{ loadSetup }, { startGateway }] = await Promise.all([import("./config/load.ts"), import("./gateway.ts")])
     const setup = await loadSetup(config, options)
-    // Switched on for all projects, it has nothing to do in those with no routes.
+    // The perk may be on globally, in which case many projects have no routes.
     if (setup.routes.size === 0) return {}
     const dispose = await startGateway(setup, {
       roles: { intake: true, work: true },
       log: (level, message) => log(client, level, `gateway: ${message}`),
-      tell: (message) => tellAtStart(client, "warn", `gateway: ${message}`),
+      onStartProblem: (message) => tellAtStart(client, "warn", `gateway: ${message}`),
     })
     return { dispose }
   },

@@ -8,15 +8,15 @@ export const SOURCES = [
 const TARGETS = ["log", "http", "github_comment", "gitea_comment", "gitlab_comment"] as const
 
 const lower = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value)
-// `{env:NAME}` always gives text.
+// A value from `{env:NAME}` is always a string, so numbers are also accepted as strings.
 const numeric = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => (typeof value === "string" && value.trim() ? Number(value) : value), schema)
-const count = (fallback: number, most = 2 ** 31) => numeric(z.int().min(1).max(most)).default(fallback)
+const count = (fallback: number, max = 2 ** 31) => numeric(z.int().min(1).max(max)).default(fallback)
 const seconds = (fallback: number) => numeric(z.number().positive().max(604_800)).default(fallback)
 const names = z.preprocess((value) => (typeof value === "string" ? [value] : value), z.array(z.string().min(1)))
 const url = z.url({ protocol: /^https?$/, error: "expected an http or https URL" })
 const fifo = url.refine((text) => text.endsWith(".fifo"), "expected a FIFO queue, whose name ends in .fifo")
-const absent = (why: string) => z.never(why).optional().describe(`Not supported: ${why}`)
+const unsupported = (why: string) => z.never(why).optional().describe(`Not supported: ${why}`)
 const action = z.enum(["allow", "ask", "deny"])
 const template = z.union([z.string(), z.number().transform(String)])
 
@@ -73,7 +73,7 @@ const route = z.strictObject({
     .strictObject({
       url: z
         .string()
-        // An unset variable gives empty text, which stops this route alone.
+        // An unset variable gives an empty string. `targetProblem` reports that, so only this route stays off.
         .refine((text) => !text || url.safeParse(text).success, "expected an http or https URL")
         .refine((text) => !/[{}]/.test(text), "must be a fixed address, with no {name} in it")
         .optional()
@@ -87,8 +87,8 @@ const route = z.strictObject({
     .prefault({})
     .describe("Details of the target"),
   deliver_only: z.boolean().default(false).describe("Deliver the filled-in prompt, with no agent"),
-  cron_job: absent("a route cannot fire a job; give it the job's prompt"),
-  profile: absent('there are no profiles; use "directory" and "agent"'),
+  cron_job: unsupported("a route cannot fire a job; give it the job's prompt"),
+  profile: unsupported('there are no profiles; use "directory" and "agent"'),
 })
 
 /** The `gateway` section. */
@@ -112,7 +112,7 @@ export const settingsSchema = z.strictObject({
     .default(7)
     .describe("How long finished deliveries are kept and recognised. Dead ones stay four times as long"),
   script_timeout_seconds: seconds(30).describe("How long a route's script may take"),
-  rate_limit: absent('intake is not limited; see "concurrency" and "max_pending"'),
+  rate_limit: unsupported('intake is not limited; see "concurrency" and "max_pending"'),
   queue: z
     .preprocess(
       (value) => (typeof value === "string" ? { url: value } : value),

@@ -1,8 +1,8 @@
 import { isUnattended } from "@agent-perks/builtin"
 import { columns, oneLine } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
-import { type Delivery, Store } from "../queue/store.ts"
-import { logToTerminal, printable, setupHere } from "./terminal.ts"
+import { Store, type StoredDelivery } from "../queue/store.ts"
+import { loadProjectSetup, logToTerminal, printable } from "./terminal.ts"
 
 interface Flags {
   route?: string
@@ -15,10 +15,10 @@ interface Flags {
 const iso = (time: number): string => new Date(time).toISOString()
 const dollars = (cost: number | undefined): string => (cost === undefined ? "" : `$${cost.toFixed(4)}`)
 
-function summary({ job, state, due, progress }: Delivery) {
-  const { id, route, event, session: sessionKey } = job
+function summary({ delivery, state, due, progress }: StoredDelivery) {
+  const { id, route, event, session: sessionKey } = delivery
   const nextTry = state === "pending" ? iso(due) : undefined
-  return { id, route, event, state, receivedAt: iso(job.receivedAt), nextTry, sessionKey, ...progress }
+  return { id, route, event, state, receivedAt: iso(delivery.receivedAt), nextTry, sessionKey, ...progress }
 }
 
 function table(rows: ReturnType<typeof summary>[]): string {
@@ -48,7 +48,7 @@ function details({ values, ...fields }: ReturnType<typeof summary> & { values: R
 }
 
 async function withStore(work: (store: Store) => void): Promise<void> {
-  const store = new Store((await setupHere()).folder, logToTerminal)
+  const store = new Store((await loadProjectSetup()).folder, logToTerminal)
   try {
     work(store)
   } finally {
@@ -56,7 +56,7 @@ async function withStore(work: (store: Store) => void): Promise<void> {
   }
 }
 
-function findOne(store: Store, id: string, route: string | undefined): Delivery {
+function findOne(store: Store, id: string, route: string | undefined): StoredDelivery {
   const [found, other] = store.list({ id, route, limit: 2 })
   if (!found) throw new Error(`This project has no delivery "${id}". \`perks gateway deliveries\` lists them.`)
   if (other) throw new Error(`Several deliveries begin with "${id}". Give more of the id, or --route.`)
@@ -67,7 +67,7 @@ export function deliveries(id: string | undefined, { route, state, limit = 20, j
   return withStore((store) => {
     if (id === undefined) return print(store.list({ route, state, limit }).map(summary), json, table)
     const found = findOne(store, id, route)
-    print({ ...summary(found), values: found.job.values }, json, details)
+    print({ ...summary(found), values: found.delivery.values }, json, details)
   })
 }
 
@@ -77,9 +77,9 @@ export function replay(id: string, { route, rerun, json }: Flags): Promise<void>
     const queued = store.transaction(() => {
       const found = findOne(store, id, route)
       if (["pending", "running", "taken"].includes(found.state))
-        throw new Error(`${found.job.id} is ${found.state}, so there is nothing to replay yet.`)
+        throw new Error(`${found.delivery.id} is ${found.state}, so there is nothing to replay yet.`)
       store.requeue(found, rerun)
-      return findOne(store, found.job.id, found.job.route)
+      return findOne(store, found.delivery.id, found.delivery.route)
     })
     print(summary(queued), json, ({ id, reply }) =>
       reply === undefined

@@ -1,17 +1,17 @@
 import { loadConfig } from "@agent-perks/config"
 import { listedOptions, loadSetup, type Setup } from "../config/load.ts"
-import type { Log } from "../job.ts"
+import type { Log } from "../delivery.ts"
 
-/** A stranger's text must not steer the terminal. */
+/** Replaces control characters, so that text from a webhook cannot send escape sequences to the terminal. */
 export const printable = (text: string): string => text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]/gu, "\uFFFD")
 
-/** Further lines are indented, so that none can pass for an entry of its own. */
+/** Continuation lines are indented, so that text in a message cannot look like a separate log entry. */
 export const logToTerminal: Log = (level, message) => {
   const line = `${new Date().toISOString()} ${printable(message).replaceAll("\n", "\n  ")}\n`
   process[level === "info" ? "stdout" : "stderr"].write(line)
 }
 
-export async function setupHere(): Promise<Setup> {
+export async function loadProjectSetup(): Promise<Setup> {
   const config = await loadConfig({ directory: process.cwd() })
   return loadSetup(config, listedOptions(config))
 }

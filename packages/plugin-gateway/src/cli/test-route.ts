@@ -2,13 +2,13 @@ import { hint, readText } from "@agent-perks/config"
 import { messageOf } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { problemOf, type Route } from "../config/load.ts"
+import type { CommentTarget } from "../delivery.ts"
 import { decide, promptOf, render } from "../intake/decide.ts"
 import type { WebhookEvent } from "../intake/event.ts"
 import { SENDERS } from "../intake/senders/index.ts"
 import { fill } from "../intake/template.ts"
-import type { Item } from "../job.ts"
 import { requestOf } from "../work/prompt.ts"
-import { printable, setupHere } from "./terminal.ts"
+import { loadProjectSetup, printable } from "./terminal.ts"
 
 interface Flags {
   event?: string
@@ -20,14 +20,14 @@ interface Report {
   verdict: "accepted" | "ignored"
   reason?: string
   event: string
-  /** Set when the event's name was taken from the route, for want of another. */
+  /** Set when no event name was given, so the first of the route's `events` was used. */
   assumed?: boolean
   prompt: string
   values: Record<string, string>
   unresolved: string[]
   session?: string
   coalesce?: string
-  item?: Item
+  item?: CommentTarget
   problem?: string
 }
 
@@ -35,7 +35,7 @@ function readEvent(route: Route, body: Buffer, name: string | undefined, lines: 
   const headers = new Headers(
     lines.map((line) => (/^(.*?):(.*)$/.exec(line)?.slice(1) ?? [line, ""]) as [string, string]),
   )
-  // The forge's reader adds the action, as it does for a real request.
+  // The forge's `read` appends the action from the payload, so the header gets only the part before the dot.
   if (name) headers.set("x-github-event", name.split(".")[0] as string)
   const event = { ...SENDERS[route.source].read({ headers, body }), headers }
   const isForge = /^(auto|git|forgejo)/.test(route.source)
@@ -60,7 +60,7 @@ function describe(report: Report): string {
 }
 
 export async function testRoute(name: string, file: string, flags: Flags): Promise<void> {
-  const setup = await setupHere()
+  const setup = await loadProjectSetup()
   const route = setup.routes.get(name)
   if (!route) throw new Error(`There is no route "${name}"; ${hint(name, [...setup.routes.keys()])}`)
   const text = readText(file)
@@ -77,13 +77,18 @@ export async function testRoute(name: string, file: string, flags: Flags): Promi
   if (assumed) event = readEvent(route, body, route.events[0], flags.header)
 
   const decision = await decide(setup, route, event, body)
-  const { job, unresolved } = "job" in decision ? decision : render(route, event, body)
+  const { delivery, unresolved } = "delivery" in decision ? decision : render(route, event, body)
   const report: Report = {
-    ...("job" in decision ? { verdict: "accepted" } : { verdict: "ignored", reason: decision.detail }),
-    ...{ event: job.event, assumed, unresolved, session: job.session, coalesce: job.burst?.key, item: job.item },
-    prompt: route.deliver_only ? fill(promptOf(route), job.values) : requestOf(route, job).prompt,
-    values: route.deliver_only ? {} : job.values,
-    problem: route.enabled ? problemOf(route, { intake: true, work: true }) : "it is switched off",
+    ...("delivery" in decision ? { verdict: "accepted" } : { verdict: "ignored", reason: decision.detail }),
+    event: delivery.event,
+    assumed,
+    unresolved,
+    session: delivery.session,
+    coalesce: delivery.burst?.key,
+    item: delivery.item,
+    prompt: route.deliver_only ? fill(promptOf(route), delivery.values) : requestOf(route, delivery).prompt,
+    values: route.deliver_only ? {} : delivery.values,
+    problem: route.enabled ? problemOf(route) : "it is switched off",
   }
   print(report, flags.json, describe)
 }

@@ -3,18 +3,19 @@ import { basename, dirname, join } from "node:path"
 import { type Layer, loadConfig, type PerksConfig, projectFolders, resolvePath } from "@agent-perks/config"
 import { findListing } from "@agent-perks/outcomes/alerts"
 import { dig, folders, type KeyPath, messageOf } from "@agent-perks/system"
-import { digest } from "../job.ts"
+import { digest } from "../delivery.ts"
 import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
+import { postsComments } from "../work/forge.ts"
 import { filterProblem, secretProblem, targetProblem, tokenOf, vibeGuardOn } from "./problems.ts"
 
 export interface Route extends RouteSettings {
   name: string
   secret: string
-  /** What relative paths in its settings start from. */
+  /** The folder that relative paths in the route's settings are resolved against. */
   base: string
   /** Whether a reply may leave the machine only once VibeGuard has masked it. */
   mustMask: boolean
-  /** Why it cannot take events, and why it cannot act on them. */
+  /** Why the route cannot accept events (`intake`), and why it cannot process them (`work`). */
   problems: { intake?: string; work?: string }
 }
 
@@ -24,7 +25,7 @@ export interface Setup {
   routes: Map<string, Route>
   /** The project whose config declares the routes. Missing if all are global. */
   project?: string
-  /** Holds the store and the locks. */
+  /** The folder that holds the database and the lock files. */
   folder: string
 }
 
@@ -34,7 +35,7 @@ export interface Roles {
 }
 
 /** Why a route does not start in a process with these roles. */
-export function problemOf({ problems }: Route, roles: Roles): string | undefined {
+export function problemOf({ problems }: Route, roles: Roles = { intake: true, work: true }): string | undefined {
   return (roles.intake && problems.intake) || (roles.work && problems.work) || undefined
 }
 
@@ -48,8 +49,8 @@ function projectOf(config: PerksConfig, layer: Layer | undefined): string | unde
   return folder !== folders(config.env).home && projectFolders(config).includes(folder) ? folder : undefined
 }
 
-/** The sources that have this key of our section, weakest first. */
-function declaring(config: PerksConfig, path: KeyPath): Layer[] {
+/** The config layers that set `path` in the gateway's settings, lowest priority first. */
+function layersDeclaring(config: PerksConfig, path: KeyPath): Layer[] {
   return config.layers.filter((layer) =>
     [layer.data.gateway, listedOptions({ ...config, layers: [layer] })].some((data) => dig(data, path) !== undefined),
   )
@@ -57,7 +58,7 @@ function declaring(config: PerksConfig, path: KeyPath): Layer[] {
 
 type GuardCheck = (directory: string) => Promise<boolean>
 
-/** Whether VibeGuard is on in a folder. Most routes share theirs, so its config is read once. */
+/** Whether VibeGuard is on in a folder. Most routes share a folder, so the answer is cached. */
 function guardCheck({ env }: PerksConfig): GuardCheck {
   const known = new Map<string, Promise<boolean>>()
   return function isGuarded(directory) {
@@ -75,16 +76,16 @@ async function loadRoute(
   isGuarded: GuardCheck,
 ): Promise<Route> {
   const baseOf = (layer: Layer | undefined): string => projectOf(config, layer) ?? (layer as Layer).base
-  const [home] = declaring(config, ["routes", name])
+  const [firstLayer] = layersDeclaring(config, ["routes", name])
   const directory = given.directory
-    ? resolvePath(given.directory, baseOf(declaring(config, ["routes", name, "directory"]).at(-1)), config.env)
-    : projectOf(config, home)
+    ? resolvePath(given.directory, baseOf(layersDeclaring(config, ["routes", name, "directory"]).at(-1)), config.env)
+    : projectOf(config, firstLayer)
   const route: Route = {
     ...given,
     name,
     directory,
-    base: baseOf(home),
-    // An unset variable must not quietly hand the route to the holders of the shared secret.
+    base: baseOf(firstLayer),
+    // `??` keeps the empty secret from an unset variable, so the route does not fall back to the shared secret.
     secret: given.secret ?? all.secret ?? "",
     deliver_extra: { ...given.deliver_extra, token: tokenOf(given, config.env) },
     mustMask: false,
@@ -93,29 +94,30 @@ async function loadRoute(
 
   async function workProblem(): Promise<string | undefined> {
     if (!directory && !route.deliver_only) return 'it is declared outside any project, so it needs a "directory"'
-    const place = directory ?? route.base
-    if (!statSync(place, { throwIfNoEntry: false })?.isDirectory()) return `${place} is not a folder`
-    const guarded = await isGuarded(place)
-    const toForge = String(route.deliver).endsWith("_comment")
+    const folder = directory ?? route.base
+    if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
+    const guarded = await isGuarded(folder)
+    const toForge = postsComments(route)
     route.mustMask = toForge || (guarded && route.deliver === "http")
-    if (toForge && !guarded) return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${place}`
+    if (toForge && !guarded)
+      return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${folder}`
     return targetProblem(route)
   }
   route.problems = {
-    intake: secretProblem(route) ?? filterProblem(route, config.env),
+    intake: secretProblem(route) ?? filterProblem(route, route.base, config.env),
     work: await workProblem().catch(messageOf),
   }
   return route
 }
 
-/** The settings, with each route placed in its directory and checked. A bad route never stops the others. */
+/** Loads the settings, and resolves and checks each route. A problem in one route never stops the others. */
 export async function loadSetup(config: PerksConfig, options?: object): Promise<Setup> {
   const settings = config.section("gateway", settingsSchema, options)
   const isGuarded = guardCheck(config)
   const routes = await Promise.all(
     Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route, isGuarded)),
   )
-  const sources = declaring(config, ["routes"])
+  const sources = layersDeclaring(config, ["routes"])
   const project =
     sources.length > 0 ? sources.map((layer) => projectOf(config, layer)).findLast(Boolean) : config.directory
   return {

@@ -7,7 +7,6 @@ import { readList } from "../intake/filters.ts"
 import { standardKey } from "../intake/senders/standard.ts"
 import type { RouteSettings } from "../settings.ts"
 import type { Filter } from "./filter-schema.ts"
-import type { Route } from "./load.ts"
 
 const TOKEN_VARIABLES: Record<string, string[] | undefined> = {
   github_comment: ["GITHUB_TOKEN", "GH_TOKEN"],
@@ -19,7 +18,7 @@ export function tokenOf({ deliver, deliver_extra }: RouteSettings, env: Env): st
   return deliver_extra.token ?? TOKEN_VARIABLES[String(deliver)]?.map((name) => env[name]).find(Boolean)
 }
 
-export function secretProblem({ source, secret, topics }: Route): string | undefined {
+export function secretProblem({ source, secret = "", topics }: RouteSettings): string | undefined {
   if (source === "sns")
     return topics.length > 0 ? undefined : 'any AWS customer can sign an SNS message, so list your "topics"'
   if (!secret.trim()) return 'it has no secret; set its "secret" or gateway.secret, and any variable that they name'
@@ -35,7 +34,7 @@ const listFiles = (filter: Filter): string[] =>
     .flatMap(listFiles)
     .concat(filter.in_file ?? [])
 
-export function filterProblem({ filters, script, base }: Route, env: Env): string | undefined {
+export function filterProblem({ filters, script }: RouteSettings, base: string, env: Env): string | undefined {
   try {
     for (const file of filters.flatMap(listFiles)) readList(resolvePath(file, base, env))
   } catch (error) {
@@ -45,7 +44,7 @@ export function filterProblem({ filters, script, base }: Route, env: Env): strin
   return program && !existsSync(program) ? `its script ${program} does not exist` : undefined
 }
 
-export function targetProblem({ deliver, deliver_extra: { url, token } }: Route): string | undefined {
+export function targetProblem({ deliver, deliver_extra: { url, token } }: RouteSettings): string | undefined {
   if (!deliver || deliver === "log") return undefined
   if (url === "") return "its deliver_extra.url is empty; set any variable that it names"
   if (!url && deliver !== "github_comment") return `"${deliver}" needs deliver_extra.url`

@@ -2,17 +2,17 @@ import { type PerksConfig, resolvePath } from "@agent-perks/config"
 import { type Env, folders } from "@agent-perks/system"
 import type { Route, Setup } from "./load.ts"
 
-/** Shorter text turns up by chance. */
-const TELLING_LENGTH = 8
+/** A shorter secret could match unrelated text by chance. */
+const MIN_SECRET_LENGTH = 8
 
-/** What the gateway verifies and posts with, on all routes. A hook's URL is its own secret. */
+/** All routes' signing secrets and posting credentials. An `http` target's URL counts, as it often holds a token. */
 function secretsOf({ settings, routes }: Setup): string[] {
   const all = [...routes.values()].flatMap(({ secret, deliver, deliver_extra: { token, headers, url } }) => [
     secret,
     token,
     deliver === "http" ? url : undefined,
     URL.parse(url ?? "")?.password,
-    // With its scheme, as in `Bearer …`, and without.
+    // A credential header counts both with its scheme, as in `Bearer …`, and without it.
     ...Object.entries(headers).flatMap(([name, value]) =>
       /auth|key|token|secret/i.test(name) ? [value, value.replace(/^\w+ +/, "")] : [],
     ),
@@ -20,7 +20,7 @@ function secretsOf({ settings, routes }: Setup): string[] {
   return [settings.secret, ...all].filter((secret): secret is string => Boolean(secret))
 }
 
-/** The environment for a route's run or script. Each variable that holds a secret of ours is `undefined`. */
+/** The environment for a route's run or script. Variables that hold a gateway secret are set to `undefined`. */
 export function withoutSecrets(setup: Setup, route: Route): Env {
   const secrets = secretsOf(setup)
   const { env, layers } = setup.config
@@ -29,7 +29,9 @@ export function withoutSecrets(setup: Setup, route: Route): Env {
     if (route.keep_env.includes(name) || name === "OPENCODE_CONFIG_CONTENT") return false
     const named = layers.some(({ text }) => text.includes(`{env:${name}}`))
     return secrets.some((secret) =>
-      value.length < TELLING_LENGTH ? named && value === secret : value === secret || (named && secret.includes(value)),
+      value.length < MIN_SECRET_LENGTH
+        ? named && value === secret
+        : value === secret || (named && secret.includes(value)),
     )
   }
   return Object.fromEntries(
@@ -37,14 +39,17 @@ export function withoutSecrets(setup: Setup, route: Route): Env {
   )
 }
 
-/** VibeGuard cannot know these, since the run never gets them. An agent with a shell may still find one in a file. */
+/**
+ * Redacts the gateway's own secrets. VibeGuard cannot recognise them, because the run's environment lacks them, but an
+ * agent with a shell may still find one in a file.
+ */
 export function scrub(setup: Setup, text: string): string {
   return secretsOf(setup)
-    .filter((secret) => secret.length >= TELLING_LENGTH)
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
     .reduce((clean, secret) => clean.replaceAll(secret, "[redacted]"), text)
 }
 
-/** Config files, what they name with `{file:…}`, and our own and OpenCode's folders. */
+/** Paths that a run must not read: config files, their `{file:…}` targets, and Perks' and OpenCode's folders. */
 export function secretPaths({ layers, env }: PerksConfig): string[] {
   const files = layers.flatMap(({ source, text, base }) => [
     source,

@@ -1,10 +1,13 @@
-import { Refusal } from "../job.ts"
+import { HttpError } from "../delivery.ts"
 
-/** Nearly all events are smaller, so large uploads never crowd them out. */
+/** Bodies up to this size are exempt from the shared memory limit, so large uploads cannot block ordinary events. */
 const SMALL_BYTES = 256 * 1024
 const LARGE_BODIES_AT_ONCE = 8
 
-/** A body is held whole before its signature can be checked, so anyone could fill the memory if there were no bound. */
+/**
+ * Limits the memory that request bodies use together. A body must be read in full before its signature can be checked,
+ * so without a limit anyone could exhaust the memory.
+ */
 export function bodyReader(maxBytes: number): (request: Request) => Promise<Buffer> {
   let held = 0
 
@@ -15,9 +18,9 @@ export function bodyReader(maxBytes: number): (request: Request) => Promise<Buff
       for await (const chunk of body) {
         size += chunk.length
         held += chunk.length
-        if (size > maxBytes) throw new Refusal(413, "The body is larger than max_body_bytes.")
+        if (size > maxBytes) throw new HttpError(413, "The body is larger than max_body_bytes.")
         if (size > SMALL_BYTES && held > LARGE_BODIES_AT_ONCE * maxBytes)
-          throw new Refusal(503, "Too many large bodies are arriving at once.")
+          throw new HttpError(503, "Too many large bodies are arriving at once.")
         chunks.push(chunk)
       }
       return Buffer.concat(chunks)
@@ -31,7 +34,7 @@ export function bodyReader(maxBytes: number): (request: Request) => Promise<Buff
     try {
       return isSmall || !request.body ? Buffer.from(await request.arrayBuffer()) : await readLarge(request.body)
     } catch (error) {
-      throw error instanceof Refusal ? error : new Refusal(400, "The body did not arrive whole.")
+      throw error instanceof HttpError ? error : new HttpError(400, "The body is incomplete.")
     }
   }
 }

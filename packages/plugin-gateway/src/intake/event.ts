@@ -1,31 +1,31 @@
 import { dig, messageOf } from "@agent-perks/system"
-import { Refusal } from "../job.ts"
+import { HttpError } from "../delivery.ts"
 
-/** A verified request, read. */
+/** A request that has been verified and parsed. */
 export interface WebhookEvent {
   /** The sender's id for this delivery. */
   id?: string | null
-  /** Each name that `events` may call it by. The first is its `{event_type}`. */
+  /** The names that a route's `events` can match. The first is the value of `{event_type}`. */
   names: string[]
   payload: unknown
-  /** The payload as it was sent, if the sender has it at hand. */
+  /** The payload's original JSON text, if available. It saves serialising the payload again. */
   json?: string
   headers: Headers
-  /** Set for a handshake: what to answer in place of a run. */
-  answer?: object
+  /** The response to a handshake request. If it is set, nothing is queued. */
+  handshakeResponse?: object
 }
 
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text.startsWith("\uFEFF") ? text.slice(1) : text)
   } catch (error) {
-    throw new Refusal(400, `The body is not JSON. ${messageOf(error).slice(0, 200)}`)
+    throw new HttpError(400, `The body is not JSON. ${messageOf(error).slice(0, 200)}`)
   }
 }
 
 /**
- * The JSON inside a form body. The bytes decide, not the content type: that is unsigned, and a stranger's `&payload=…`
- * inside signed JSON must not become the event.
+ * The JSON inside a form body. A form is recognised by its first bytes, because the content type is not signed:
+ * otherwise an attacker's `&payload=…` inside signed JSON could be resent as a form and become the event.
  */
 export function formPayload(body: Buffer): string | undefined {
   if (body.toString("latin1", 0, 8) !== "payload=") return undefined
@@ -41,6 +41,6 @@ export function textAt(payload: unknown, ...path: string[]): string | undefined 
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined
 }
 
-export function known(...names: (string | null | undefined)[]): string[] {
+export function nonEmpty(...names: (string | null | undefined)[]): string[] {
   return names.filter((name): name is string => Boolean(name))
 }

@@ -7,7 +7,7 @@ import { toRegex } from "../regex.ts"
 import type { WebhookEvent } from "./event.ts"
 import { lookUp, toText } from "./template.ts"
 
-const lists = new Map<string, { stamp: string; entries: Set<string> }>()
+const lists = new Map<string, { version: string; entries: Set<string> }>()
 
 function parseList(file: string, text: string): string[] {
   if (!/\.jsonc?$/i.test(file) && !/^\s*(\{|\[\s*["\d\]])/.test(text))
@@ -16,48 +16,50 @@ function parseList(file: string, text: string): string[] {
   return isObject(list) ? Object.keys(list) : [list].flat().map(toText)
 }
 
-/** The items of a JSON array, the keys of a JSON object, or the lines of any other file. Edits count at once. */
+/** The items of a JSON array, the keys of a JSON object, or the lines of any other file. Cached until it changes. */
 export function readList(file: string): Set<string> {
   const stat = statSync(file, { throwIfNoEntry: false })
   if (!stat) throw new Error(`the in_file ${file} does not exist`)
-  const stamp = `${stat.ino} ${stat.size} ${stat.mtimeMs}`
+  const version = `${stat.ino} ${stat.size} ${stat.mtimeMs}`
   const cached = lists.get(file)
-  if (cached?.stamp === stamp) return cached.entries
+  if (cached?.version === version) return cached.entries
   const entries = new Set(parseList(file, readText(file) ?? ""))
-  lists.set(file, { stamp, entries })
+  lists.set(file, { version, entries })
   return entries
 }
 
-/** 4 and "4" are the same, since forms and headers have only text. */
-function same(value: unknown, wanted: unknown): boolean {
+/** 4 and "4" count as equal, because values from forms and headers are always strings. */
+function looselyEqual(value: unknown, wanted: unknown): boolean {
   if (typeof value === "object" || typeof wanted === "object") return isDeepStrictEqual(value, wanted)
   return value !== undefined && String(value) === String(wanted)
 }
 
 function contains(value: unknown, wanted: unknown): boolean {
   if (typeof value === "string") return value.includes(toText(wanted))
-  // A forge's labels are objects, and people mean their names.
+  // A forge sends labels as objects, so `contains` also compares an item's name or title.
   if (Array.isArray(value))
-    return value.some((item) => same(item, wanted) || (isObject(item) && same(item.name ?? item.title, wanted)))
+    return value.some(
+      (item) => looselyEqual(item, wanted) || (isObject(item) && looselyEqual(item.name ?? item.title, wanted)),
+    )
   return isObject(value) && Object.hasOwn(value, toText(wanted))
 }
 
-export function holds(filter: Filter, event: WebhookEvent, locate: (file: string) => string): boolean {
-  const inner = (other: Filter): boolean => holds(other, event, locate)
+export function matchesFilter(filter: Filter, event: WebhookEvent, locate: (file: string) => string): boolean {
+  const inner = (other: Filter): boolean => matchesFilter(other, event, locate)
   if (filter.all?.every(inner) === false || filter.any?.some(inner) === false) return false
   if (filter.not && inner(filter.not)) return false
   if (!filter.field) return true
 
   const value = lookUp(event, filter.field)
-  const there = value !== undefined
+  const exists = value !== undefined
   return (
-    (filter.exists === undefined || filter.exists === there) &&
-    (filter.missing === undefined || filter.missing !== there) &&
-    (filter.equals === undefined || same(value, filter.equals)) &&
-    (filter.not_equals === undefined || !same(value, filter.not_equals)) &&
+    (filter.exists === undefined || filter.exists === exists) &&
+    (filter.missing === undefined || filter.missing !== exists) &&
+    (filter.equals === undefined || looselyEqual(value, filter.equals)) &&
+    (filter.not_equals === undefined || !looselyEqual(value, filter.not_equals)) &&
     (filter.contains === undefined || contains(value, filter.contains)) &&
-    (filter.in === undefined || filter.in.some((wanted) => same(value, wanted))) &&
-    (filter.in_file === undefined || (there && readList(locate(filter.in_file)).has(toText(value)))) &&
-    (filter.regex === undefined || (there && toRegex(filter.regex).test(toText(value))))
+    (filter.in === undefined || filter.in.some((wanted) => looselyEqual(value, wanted))) &&
+    (filter.in_file === undefined || (exists && readList(locate(filter.in_file)).has(toText(value)))) &&
+    (filter.regex === undefined || (exists && toRegex(filter.regex).test(toText(value))))
   )
 }

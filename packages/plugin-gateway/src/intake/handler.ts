@@ -1,18 +1,18 @@
 import { messageOf } from "@agent-perks/system"
 import { problemOf, type Roles, type Route, type Setup } from "../config/load.ts"
-import { type Log, type Queue, Refusal } from "../job.ts"
+import { HttpError, type Log, type Queue } from "../delivery.ts"
 import { bodyReader } from "./body.ts"
 import { decide } from "./decide.ts"
 import { SENDERS } from "./senders/index.ts"
 
 const PATH = /^https?:\/\/[^/]*\/(?:health|webhooks\/([^/?]+))\/?(?:\?|$)/
 const RETRY_AFTER = { "retry-after": "30" }
-const QUIET_MS = 60_000
+const WARNING_INTERVAL_MS = 60_000
 
-const answer = (status: number, body: object, headers?: Record<string, string>): Response =>
+const respond = (status: number, body: object, headers?: Record<string, string>): Response =>
   Response.json(body, { status, headers })
 
-/** Answers webhooks: verify, filter, render, commit, and only then 202. */
+/** Creates the HTTP handler. It verifies, filters, renders and stores each event before it answers 202. */
 export function createHandler(
   setup: Setup,
   roles: Roles,
@@ -21,10 +21,10 @@ export function createHandler(
 ): (request: Request) => Promise<Response> | Response {
   const readBody = bodyReader(setup.settings.max_body_bytes)
   const warned = new Map<string, number>()
-  /** Anyone can cause these, so they must not be able to fill the log. */
+  /** Logs each kind of warning at most once a minute per route, so that a sender cannot flood the log. */
   function warn(route: Route, kind: string, message: string): void {
     const key = `${route.name} ${kind}`
-    if (Date.now() - (warned.get(key) ?? 0) < QUIET_MS) return
+    if (Date.now() - (warned.get(key) ?? 0) < WARNING_INTERVAL_MS) return
     warned.set(key, Date.now())
     log("warn", `${route.name}: ${message}`)
   }
@@ -33,44 +33,45 @@ export function createHandler(
     const sender = SENDERS[route.source]
     try {
       const incoming = { headers: request.headers, body: await readBody(request) }
-      if (!(await sender.verify(incoming, route))) throw new Refusal(401, "The signature is missing, wrong or too old.")
+      if (!(await sender.verify(incoming, route)))
+        throw new HttpError(401, "The signature is missing, wrong or too old.")
       const event = { ...sender.read(incoming), headers: incoming.headers }
-      if (event.answer) {
+      if (event.handshakeResponse) {
         await sender.confirm?.(incoming)
-        return answer(200, event.answer)
+        return respond(200, event.handshakeResponse)
       }
 
       const decision = await decide(setup, route, event, incoming.body)
       if ("reason" in decision)
-        return answer(200, { status: "ignored", reason: decision.reason, event: event.names[0] })
-      const { job, unresolved } = decision
+        return respond(200, { status: "ignored", reason: decision.reason, event: event.names[0] })
+      const { delivery, unresolved } = decision
       if (unresolved.length > 0) warn(route, "names", `the event has no {${unresolved.join("}, {")}}`)
-      const status = await queue.add(job)
-      if (status === "full") throw new Refusal(503, "The queue holds max_pending deliveries.")
-      return answer(status === "accepted" ? 202 : 200, {
+      const status = await queue.add(delivery)
+      if (status === "full") throw new HttpError(503, "The queue holds max_pending deliveries.")
+      return respond(status === "accepted" ? 202 : 200, {
         status,
         route: route.name,
-        event: job.event,
-        delivery_id: job.id,
+        event: delivery.event,
+        delivery_id: delivery.id,
       })
     } catch (error) {
-      // Nesting too deep to write out again overflows the stack.
-      const refusal = error instanceof RangeError ? new Refusal(400, "The body is nested too deeply.") : error
-      const status = refusal instanceof Refusal ? refusal.status : 500
-      warn(route, String(status), `answered ${status}. ${messageOf(refusal)}`)
-      const shown = status === 500 ? "The delivery was not stored. The gateway's log says why." : messageOf(refusal)
-      return answer(status, { error: shown }, status >= 500 ? RETRY_AFTER : undefined)
+      // `JSON.stringify` overflows the stack on a very deeply nested payload.
+      const cause = error instanceof RangeError ? new HttpError(400, "The body is nested too deeply.") : error
+      const status = cause instanceof HttpError ? cause.status : 500
+      warn(route, String(status), `answered ${status}. ${messageOf(cause)}`)
+      const shown = status === 500 ? "The delivery was not stored. The gateway's log says why." : messageOf(cause)
+      return respond(status, { error: shown }, status >= 500 ? RETRY_AFTER : undefined)
     }
   }
 
   return function handle(request) {
     const [path, name] = PATH.exec(request.url) ?? []
-    if (path && !name) return answer(200, { status: "ok", platform: "webhook" })
+    if (path && !name) return respond(200, { status: "ok", platform: "webhook" })
     const route = name && setup.routes.get(name)
-    if (!route) return answer(404, { error: "There is no such route." })
-    if (request.method !== "POST") return answer(405, { error: "Use POST." }, { allow: "POST" })
-    if (!route.enabled || route.problems.intake) return answer(403, { error: "This route is off." })
-    if (problemOf(route, roles)) return answer(503, { error: "This route did not start." }, RETRY_AFTER)
+    if (!route) return respond(404, { error: "There is no such route." })
+    if (request.method !== "POST") return respond(405, { error: "Use POST." }, { allow: "POST" })
+    if (!route.enabled || route.problems.intake) return respond(403, { error: "This route is off." })
+    if (problemOf(route, roles)) return respond(503, { error: "This route did not start." }, RETRY_AFTER)
     return receive(route, request)
   }
 }

@@ -38,7 +38,7 @@ const project = await gatewayProject(
 afterAll(() => project.dispose())
 let gateway = await project.start("--intake-only")
 const store = await project.store()
-const jobOf = ({ delivery_id }) => store.list({ id: delivery_id, limit: 1 })[0].job
+const deliveryOf = ({ delivery_id }) => store.list({ id: delivery_id, limit: 1 })[0].delivery
 const post = (route, init) => fetch(`${project.url}/webhooks/${route}`, init)
 
 test("accepts and renders every one of Octokit's example payloads", async () => {
@@ -52,8 +52,8 @@ test("accepts and renders every one of Octokit's example payloads", async () => 
         ["all", "named"].map((route) => project.send(route, payload, { event: name })),
       )
       expect([whole.code, named.code]).toEqual([202, 202])
-      expect(JSON.parse(jobOf(whole).values.__raw__)).toEqual(payload)
-      const { values } = jobOf(named)
+      expect(JSON.parse(deliveryOf(whole).values.__raw__)).toEqual(payload)
+      const { values } = deliveryOf(named)
       expect([values.event_type, values["sender.login"]]).toEqual([name, payload.sender?.login])
     }),
   )
@@ -114,7 +114,7 @@ test("dedupe by body refuses a signed body under a new id", async () => {
   ])
 })
 
-test("nor can that body come again as a form, whose other bytes Gitea does not sign", async () => {
+test("dedupe by body also refuses that body as a form, whose other bytes Gitea does not sign", async () => {
   const json = '{"a":2}'
   expect((await project.send("strict", json)).status).toBe("accepted")
   const again = {
@@ -132,7 +132,7 @@ test("takes a GitLab token with accents, which arrives as UTF-8", async () => {
   )
 })
 
-test("large bodies share a bounded room, which small ones do not need", async () => {
+test("large bodies share a memory limit, from which small ones are exempt", async () => {
   const read = bodyReader(2 ** 20)
   const end = Promise.withResolvers()
   let arrived = 0
@@ -154,13 +154,13 @@ test("large bodies share a bounded room, which small ones do not need", async ()
 test("a burst on a route with a script is all taken, by at most 16 processes at once", async () => {
   const answers = await Promise.all(Array.from({ length: 40 }, () => project.send("counted", {})))
   expect(answers.map(({ code }) => code)).toEqual(Array(40).fill(202))
-  expect(Math.max(...answers.map((answer) => Number(jobOf(answer).values.script_output)))).toBeLessThanOrEqual(16)
+  expect(Math.max(...answers.map((answer) => Number(deliveryOf(answer).values.script_output)))).toBeLessThanOrEqual(16)
 })
 
 test("takes 25 MB, and refuses more with 413, chunked too", async () => {
   const body = (size) => `{"title":"${"x".repeat(size - 12)}"}`
   const taken = await project.send("plain", body(25 * 2 ** 20))
-  expect(jobOf(taken).values.title).toEndWith("more characters]")
+  expect(deliveryOf(taken).values.title).toEndWith("more characters]")
   const large = fromGitHub(body(25 * 2 ** 20 + 1))
   expect((await post("plain", large)).status).toBe(413)
   const chunks = ReadableStream.from([Buffer.from(large.body)])
@@ -180,7 +180,7 @@ test("echoes Slack's challenge once it is verified, and queues nothing", async (
 })
 
 test("a script rewrites, drops or fails an event", async () => {
-  expect(jobOf(await project.send("scripted", {})).values).toEqual({ script_output: "shaped" })
+  expect(deliveryOf(await project.send("scripted", {})).values).toEqual({ script_output: "shaped" })
   expect(await project.send("scripted", { drop: 1 })).toMatchObject({ code: 200, reason: "script" })
   expect((await project.send("scripted", { break: 1 })).code).toBe(500)
 })

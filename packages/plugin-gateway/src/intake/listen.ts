@@ -7,7 +7,7 @@ export function addressOf({ settings: { host, port } }: Setup): string {
   return `http://${host.includes(":") ? `[${host}]` : host}:${port}`
 }
 
-/** Serves until the returned function is called. Throws, naming who has it, if the port is taken. */
+/** Serves until the returned function is called. If another project's gateway has the port, the error names it. */
 export function listen(setup: Setup, handle: (request: Request) => Promise<Response> | Response): () => Promise<void> {
   const { host, port, max_body_bytes, script_timeout_seconds } = setup.settings
   const claim = join(folders(setup.config.env).state, "gateway", "ports", String(port))
@@ -29,7 +29,7 @@ export function listen(setup: Setup, handle: (request: Request) => Promise<Respo
     })
     writeAtomic(`${claim}.txt`, setup.project ?? "the global config")
     return async function stop() {
-      // Requests under way get a moment to be answered.
+      // Requests in progress get one second to finish.
       await Promise.race([server.stop(), Bun.sleep(1000)])
       void server.stop(true)
       release()
@@ -38,7 +38,9 @@ export function listen(setup: Setup, handle: (request: Request) => Promise<Respo
     release()
     const taken = (error as NodeJS.ErrnoException).code === "EADDRINUSE"
     throw new Error(
-      taken ? `Port ${port} on ${host} is taken, or that is no address of this machine. ${advice}` : messageOf(error),
+      taken
+        ? `Port ${port} on ${host} is taken, or that address does not belong to this machine. ${advice}`
+        : messageOf(error),
     )
   }
 }

@@ -2,10 +2,10 @@ import { afterAll, expect, test } from "bun:test"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { settingsSchema } from "../settings.ts"
-import { commentBody, commentEndpoint, isOwnComment, itemOf } from "../work/forge.ts"
+import { commentBody, commentEndpoint, commentTargetOf, isOwnComment } from "../work/forge.ts"
 import { requestOf } from "../work/prompt.ts"
 import { render } from "./decide.ts"
-import { holds } from "./filters.ts"
+import { matchesFilter } from "./filters.ts"
 import { fill, keyOf, valuesOf } from "./template.ts"
 
 const sandbox = await createSandbox()
@@ -46,19 +46,19 @@ test("half a surrogate pair never reaches the model", () => {
   expect(valuesOf(eventOf({ a: "x\ud800" }), "{a}", 10)).toEqual({ a: "x\uFFFD" })
 })
 
-test("unresolved names are reported, and a key with a hole is no key", () => {
-  const { job, unresolved } = render(
+test("unresolved names are reported, and a key with a missing value is dropped", () => {
+  const { delivery, unresolved } = render(
     routeOf({ prompt: "{payload} {n}", session: "pr-{number}", coalesce: { key: "{none}" } }),
     EVENT,
     Buffer.from(""),
   )
-  expect([unresolved, job.session, job.burst]).toEqual([["payload", "number"], undefined, undefined])
+  expect([unresolved, delivery.session, delivery.burst]).toEqual([["payload", "number"], undefined, undefined])
   expect(keyOf(EVENT, "pr-{n}")).toBe("pr-0")
 })
 
 test("whatever the payload says, the prompt and our instructions are the same", () => {
   const route = routeOf({ prompt: "/goal Fix {title} --max-turns 2" })
-  const request = (title) => requestOf(route, render(route, eventOf({ title }), Buffer.from("")).job)
+  const request = (title) => requestOf(route, render(route, eventOf({ title }), Buffer.from("")).delivery)
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), (title) => {
       expect(request(title)).toEqual({
@@ -93,7 +93,7 @@ test.each([
     false,
   ],
 ])("the filter %j gives %p", (filter, verdict) => {
-  expect(holds(routeOf({ filters: filter }).filters[0], EVENT, sandbox.path)).toBe(verdict)
+  expect(matchesFilter(routeOf({ filters: filter }).filters[0], EVENT, sandbox.path)).toBe(verdict)
 })
 
 test.each([
@@ -101,7 +101,7 @@ test.each([
   ["b.json", '\uFEFF// people\r\n["Bo", "Ann",]'],
   ["c", '{"Ann": true}'],
 ])("in_file reads %s as saved, and again when it changes", (file, text) => {
-  const check = () => holds({ field: "user.login", in_file: file }, EVENT, sandbox.path)
+  const check = () => matchesFilter({ field: "user.login", in_file: file }, EVENT, sandbox.path)
   sandbox.write({ [file]: text })
   expect(check()).toBe(true)
   sandbox.write({ [file]: "[]" })
@@ -135,14 +135,14 @@ test.each([
   ],
 ])("%s at %s finds its item", (deliver, url, payload, endpoint) => {
   const route = routeOf({ deliver, deliver_extra: { url } })
-  expect(commentEndpoint(route, itemOf(route, eventOf(payload))).url).toBe(endpoint)
+  expect(commentEndpoint(route, commentTargetOf(route, eventOf(payload))).url).toBe(endpoint)
 })
 
 test("a payload cannot steer a comment to another path", () => {
   const route = routeOf({ deliver: "github_comment", deliver_extra: { repo: "{repo}", pr_number: "{n}" } })
-  expect(itemOf(route, eventOf({ repo: "o/r", n: 1 }))).toEqual({ repo: "o/r", number: "1", kind: "pull" })
+  expect(commentTargetOf(route, eventOf({ repo: "o/r", n: 1 }))).toEqual({ repo: "o/r", number: "1", kind: "pull" })
   for (const payload of [{ repo: "../user", n: 1 }, { repo: "o/r?x=", n: 1 }, { repo: "o/r", n: "1/../2" }, { n: 1 }])
-    expect(itemOf(route, eventOf(payload))).toBeUndefined()
+    expect(commentTargetOf(route, eventOf(payload))).toBeUndefined()
 })
 
 test("a comment is known as ours, a quote of it is not, and no line of it is a quick action", () => {

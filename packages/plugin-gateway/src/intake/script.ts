@@ -21,7 +21,7 @@ async function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
   }
 }
 
-/** The event as the route's script leaves it, or `undefined` if the script drops it. Throws if the script fails. */
+/** Returns the event as changed by the route's script, or `undefined` if the script drops it. Throws if it fails. */
 export async function applyScript(setup: Setup, route: Route, event: WebhookEvent): Promise<WebhookEvent | undefined> {
   const { config, settings } = setup
   const file = resolvePath(route.script as string, route.base, config.env)

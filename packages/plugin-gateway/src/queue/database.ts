@@ -2,17 +2,17 @@ import type { Database, SQLiteError } from "bun:sqlite"
 import { closeSync, existsSync, openSync, renameSync } from "node:fs"
 import { join } from "node:path"
 import { makePrivateFolder, messageOf } from "@agent-perks/system"
-import type { Log } from "../job.ts"
+import type { Log } from "../delivery.ts"
 
 const VERSION = 1
 const UNREADABLE = ["SQLITE_CORRUPT", "SQLITE_NOTADB"]
 
-/** Spelled the same in each query, so that SQLite sees that a partial index applies. */
+/** The condition for unfinished rows. SQLite uses a partial index only if a query repeats its condition exactly. */
 export const OPEN = "state IN ('pending', 'running')"
 
-// `due` is when a pending row may start, and for any other when it last changed. `blocked` rows have an earlier open row
-// in their lane; keeping them out of `ready` makes a claim cost the same however long a lane is. `raw` is the job's
-// `{__raw__}`, deflated: that takes less time than writing it out in full.
+// `due` is when a pending row may start; in other states it is when the row last changed. `blocked` marks a row with an
+// earlier unfinished row in its lane, so that `claim` can skip those by index, however long the lane is. `job` is the
+// `Delivery` as JSON, except for `{__raw__}`. That is deflated into `raw`, which is faster than writing it in full.
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS deliveries (
     seq INTEGER PRIMARY KEY, route TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,

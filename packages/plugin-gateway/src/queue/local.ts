@@ -1,30 +1,30 @@
 import { EventEmitter, once } from "node:events"
-import type { Admission, Job, Lease, Queue, Take } from "../job.ts"
+import type { Admission, Delivery, Lease, Queue, TakeNext } from "../delivery.ts"
 import type { Settings } from "../settings.ts"
-import type { Delivery, Store } from "./store.ts"
+import type { Store, StoredDelivery } from "./store.ts"
 
 interface Waiting {
-  job: Job
+  delivery: Delivery
   resolve(admission: Admission): void
   reject(error: unknown): void
 }
 
-/** How soon a worker sees what another process added, or what has come due. */
+/** How often a worker checks for deliveries that another process added, or that have become due. */
 const POLL_MS = 250
-/** Posts get slots of their own, so that none waits for an agent. */
+/** Deliveries that only need posting get their own slots, so that they never wait for a run. */
 const POSTING_SLOTS = 4
-const LARGEST_BATCH = 256
+const MAX_BATCH = 256
 
-/** Commits the jobs that arrive together in one transaction, so that they share one flush of the disk. */
-export function groupCommit(store: Store, room: () => number, committed: () => void = () => {}): Queue["add"] {
+/** Commits deliveries that arrive together in one transaction, so that they share one disk flush. */
+export function groupCommit(store: Store, capacity: () => number, onCommit: () => void = () => {}): Queue["add"] {
   let waiting: Waiting[] = []
-  // Only ever too high, since jobs end behind its back. It is counted afresh before it turns anybody away.
+  // `open` can only overestimate, because it is not lowered when deliveries finish. It is recounted near the limit.
   let open = Number.POSITIVE_INFINITY
   let countedAt = 0
 
-  /** Waits only for requests that have already arrived: as long as each turn brings more. */
+  /** Delays the commit for as long as each turn of the event loop adds deliveries to the batch. */
   function gather(seen: number): void {
-    if (waiting.length > seen && waiting.length < LARGEST_BATCH) setImmediate(gather, waiting.length)
+    if (waiting.length > seen && waiting.length < MAX_BATCH) setImmediate(gather, waiting.length)
     else commit()
   }
 
@@ -32,46 +32,46 @@ export function groupCommit(store: Store, room: () => number, committed: () => v
     const batch = waiting
     waiting = []
     try {
-      const limit = room()
+      const limit = capacity()
       if (open + batch.length > limit && Date.now() - countedAt >= POLL_MS)
         [open, countedAt] = [store.countOpen(), Date.now()]
       const admissions = store.transaction(() =>
-        batch.map(({ job }) => {
-          const admission = store.admit(job, open < limit)
+        batch.map(({ delivery }) => {
+          const admission = store.admit(delivery, open < limit)
           if (admission === "accepted") open++
           return admission
         }),
       )
       for (const [index, { resolve }] of batch.entries()) resolve(admissions[index] as Admission)
-      committed()
+      onCommit()
     } catch (error) {
       for (const { reject } of batch) reject(error)
     }
   }
 
-  return (job) =>
+  return (delivery) =>
     new Promise((resolve, reject) => {
-      if (waiting.push({ job, resolve, reject }) === 1) setImmediate(gather, 1)
+      if (waiting.push({ delivery, resolve, reject }) === 1) setImmediate(gather, 1)
     })
 }
 
-/** The queue of one machine. Only the holder of the worker's lock may use its slots. */
+/** The SQLite queue for a single machine. Only the process that holds the worker lock may call `slots`. */
 export function localQueue(store: Store, settings: Settings): Queue {
   const changes = new EventEmitter().setMaxListeners(0)
 
-  const lease = (delivery: Delivery): Lease => ({
-    job: delivery.job,
-    progress: delivery.progress,
-    save: (progress) => store.update(delivery, "running", progress, delivery.due),
-    retry: async (progress, delayMs) => store.update(delivery, "pending", progress, Date.now() + delayMs),
-    finish: async (progress, state) => store.update(delivery, state, progress),
-    release: async () => store.release(delivery),
+  const lease = (stored: StoredDelivery): Lease => ({
+    delivery: stored.delivery,
+    progress: stored.progress,
+    save: (progress) => store.update(stored, "running", progress, stored.due),
+    retry: async (progress, delayMs) => store.update(stored, "pending", progress, Date.now() + delayMs),
+    finish: async (progress, state) => store.update(stored, state, progress),
+    release: async () => store.release(stored),
   })
 
-  const slot = (direct: boolean): Take =>
+  const slot = (direct: boolean): TakeNext =>
     async function take(stopping) {
-      const delivery = store.claim(direct)
-      if (delivery || stopping.aborted) return delivery && lease(delivery)
+      const stored = store.claim(direct)
+      if (stored || stopping.aborted) return stored && lease(stored)
       const timer = setTimeout(() => changes.emit("change"), POLL_MS)
       await once(changes, "change")
       clearTimeout(timer)

@@ -1,5 +1,5 @@
 import { z } from "zod"
-import { digest, type Job, laneOf, type Progress } from "../job.ts"
+import { type Delivery, digest, laneOf, type Progress } from "../delivery.ts"
 
 const VERSION = 1
 export const MAX_MESSAGE_BYTES = 1_048_576
@@ -22,13 +22,15 @@ export interface Message {
   MessageDeduplicationId: string
 }
 
-export function encode(job: Job, progress: Progress): Message {
+export function encode(delivery: Delivery, progress: Progress): Message {
   const posting = progress.reply !== undefined
-  const identity = digest(JSON.stringify([job.route, job.fingerprint ?? job.id, job.replayedAt, posting]))
-  const lane = laneOf(job)
+  const identity = digest(
+    JSON.stringify([delivery.route, delivery.fingerprint ?? delivery.id, delivery.replayedAt, posting]),
+  )
+  const lane = laneOf(delivery)
   return {
-    // SQS refuses some characters that JSON leaves as they are.
-    MessageBody: JSON.stringify({ version: VERSION, job, progress }).replace(
+    // SQS rejects some characters that JSON does not escape. Escaping all non-ASCII also makes length equal bytes.
+    MessageBody: JSON.stringify({ version: VERSION, job: delivery, progress }).replace(
       /[\u007f-\uffff]/g,
       (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
     ),
@@ -37,10 +39,11 @@ export function encode(job: Job, progress: Progress): Message {
   }
 }
 
-/** `undefined` for a message of another program or release. */
-export function decode(body: string): { job: Job; progress: Progress } | undefined {
+/** Returns `undefined` for a message from another program, or in another format version. */
+export function decode(body: string): { delivery: Delivery; progress: Progress } | undefined {
   try {
-    return envelope.parse(JSON.parse(body))
+    const { job, progress } = envelope.parse(JSON.parse(body))
+    return { delivery: job, progress }
   } catch {
     return undefined
   }

@@ -13,7 +13,7 @@ export function connect({ url, region, endpoint }: SqsSettings): SQS {
   })
 }
 
-/** About how many messages wait or are being worked on. */
+/** The approximate number of messages that are waiting or being processed. */
 export async function depthOf(sqs: SQS, QueueUrl: string): Promise<number> {
   const AttributeNames = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"] as const
   const { Attributes } = await sqs.getQueueAttributes({ QueueUrl, AttributeNames: [...AttributeNames] })

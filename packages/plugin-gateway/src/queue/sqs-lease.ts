@@ -1,16 +1,17 @@
 import { messageOf } from "@agent-perks/system"
 import type { SQS } from "@aws-sdk/client-sqs"
-import { digest, type Job, type Log, labelOf, type Progress, type Take } from "../job.ts"
+import { type Delivery, digest, type Log, labelOf, type Progress, type TakeNext } from "../delivery.ts"
 import { decode, encode, type Message } from "./message.ts"
 import type { SqsSettings } from "./sqs-client.ts"
 import type { Store } from "./store.ts"
 
-/** Takes one message, and keeps it invisible to other workers until it is settled. */
-export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: Log): Take {
+/** Receives one message, and keeps it invisible to other workers until its lease ends. */
+export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: Log): TakeNext {
   const { url: QueueUrl, dead_letter_url: deadLetters, visibility_seconds: visibility } = settings
-  const bury = async (message: Message): Promise<unknown> =>
+  const sendToDeadLetters = async (message: Message): Promise<unknown> =>
     deadLetters && sqs.sendMessage({ QueueUrl: deadLetters, ...message })
-  const afresh = (job: Job, progress: Progress): Message => encode(job, { ...progress, failures: 0, crashes: 0 })
+  const encodeForRedrive = (delivery: Delivery, progress: Progress): Message =>
+    encode(delivery, { ...progress, failures: 0, crashes: 0 })
 
   return async function take(abortSignal) {
     const { Messages: [message] = [] } = await sqs.receiveMessage(
@@ -32,28 +33,35 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
     if (!sent) {
       log(
         "warn",
-        `SQS message ${MessageId} is no delivery of this release. It is ${deadLetters ? "dead" : "left there"}.`,
+        `SQS message ${MessageId} is not a delivery that this release can read. It ${deadLetters ? "goes to the dead-letter queue" : "stays in the queue"}.`,
       )
-      if (await bury({ MessageBody: Body, MessageGroupId: "unreadable", MessageDeduplicationId: digest(Body) }))
+      if (
+        await sendToDeadLetters({
+          MessageBody: Body,
+          MessageGroupId: "unreadable",
+          MessageDeduplicationId: digest(Body),
+        })
+      )
         await remove()
       return undefined
     }
-    const { job } = sent
-    const receipts = Number(message.Attributes?.ApproximateReceiveCount ?? 1)
-    const here = store
-      .list({ id: job.id, route: job.route, limit: 1 })
-      .find((delivery) => delivery.job.id === job.id && delivery.job.replayedAt === job.replayedAt)
-    if (here?.state === "done") return void (await remove())
-    // A redriven message carries its outcome. One without it died here, and only its burial failed.
-    if (here?.state === "dead" && sent.progress.outcome === undefined && receipts > 1) {
-      await bury(afresh(job, here.progress))
+    const { delivery } = sent
+    const receiveCount = Number(message.Attributes?.ApproximateReceiveCount ?? 1)
+    const local = store
+      .list({ id: delivery.id, route: delivery.route, limit: 1 })
+      .find((stored) => stored.delivery.id === delivery.id && stored.delivery.replayedAt === delivery.replayedAt)
+    if (local?.state === "done") return void (await remove())
+    // A message redriven from the dead-letter queue has an outcome, and runs again. A message with no outcome has
+    // already failed here and only its dead-lettering failed, so just that step is repeated.
+    if (local?.state === "dead" && sent.progress.outcome === undefined && receiveCount > 1) {
+      await sendToDeadLetters(encodeForRedrive(delivery, local.progress))
       return void (await remove())
     }
 
-    // Tries on other machines are known only by the count of receipts.
-    const failures = (sent.progress.failures ?? 0) + receipts - 1
-    const progress = { ...here?.progress, ...sent.progress, failures }
-    const delivery = store.adopt(job, progress)
+    // The receive count is the only record of attempts on other machines.
+    const failures = (sent.progress.failures ?? 0) + receiveCount - 1
+    const progress = { ...local?.progress, ...sent.progress, failures }
+    const stored = store.adopt(delivery, progress)
 
     const lost = new AbortController()
     let heldUntil = Date.now() + visibility * 1000
@@ -65,37 +73,40 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
           () => {
             heldUntil = now + visibility * 1000
           },
-          (error) => log("warn", `${labelOf(job)}: cannot extend its visibility. ${messageOf(error)}`),
+          (error) => log("warn", `${labelOf(delivery)}: cannot extend its visibility. ${messageOf(error)}`),
         )
       },
       (visibility * 1000) / 3,
     )
 
     return {
-      job,
+      delivery,
       progress,
       lost: lost.signal,
-      save: (next) => store.update(delivery, "taken", next),
+      save: (next) => store.update(stored, "taken", next),
       release: async () => clearInterval(heartbeat),
       async retry(next, delayMs) {
         clearInterval(heartbeat)
-        store.update(delivery, "queued", next)
+        store.update(stored, "queued", next)
         if (lost.signal.aborted) return
         if (next.reply === undefined || sent.progress.reply !== undefined)
           return void (await hideFor(Math.ceil(delayMs / 1000)))
-        // The reply goes into the queue, so that whoever gets it next need not run the agent.
-        await sqs.sendMessage({ QueueUrl, ...encode(job, next) })
+        // The reply is put in a new message, so that the next worker can post it without running the agent again.
+        await sqs.sendMessage({ QueueUrl, ...encode(delivery, next) })
         await remove()
       },
       async finish(next, state) {
         clearInterval(heartbeat)
-        store.update(delivery, state, next)
+        store.update(stored, state, next)
         try {
-          if (state === "dead") await bury(afresh(job, next))
+          if (state === "dead") await sendToDeadLetters(encodeForRedrive(delivery, next))
           await remove()
         } catch (error) {
-          // It has ended here all the same, and must get its record and its alert.
-          log("warn", `${labelOf(job)}: cannot take it off the queue, so it will come again. ${messageOf(error)}`)
+          // The delivery has still finished, so the caller must go on to record it and send its alert.
+          log(
+            "warn",
+            `${labelOf(delivery)}: cannot delete it from the queue, so it will be received again. ${messageOf(error)}`,
+          )
         }
       },
     }

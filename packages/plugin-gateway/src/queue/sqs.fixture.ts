@@ -21,7 +21,7 @@ export async function startSqs() {
     queue: {
       endpoint,
       region,
-      url: await create("jobs.fifo"),
+      url: await create("hooks.fifo"),
       dead_letter_url: await create("dead.fifo"),
       visibility_seconds: 3,
     },

@@ -7,7 +7,7 @@ import { takeFromSqs } from "./sqs-lease.ts"
 
 setDefaultTimeout(120_000)
 
-test("keeps a session's order, merges bursts, dead-letters, replays, and holds events while SQS is away", async () => {
+test("keeps a session's order, merges bursts, dead-letters, replays, and holds events while SQS is unreachable", async () => {
   await using sqs = await startSqs()
   await using sink = await startSink()
   const direct = { prompt: "{n}", deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } }
@@ -54,16 +54,16 @@ test("keeps a session's order, merges bursts, dead-letters, replays, and holds e
   expect(sink.posts.at(-1)).toMatchObject({ status: 200, body: { reply: "doomed" } })
 })
 
-test("a dead delivery whose burial failed is buried later with no new run, and runs again once redriven", async () => {
+test("a dead delivery whose dead-lettering failed is dead-lettered later with no new run, and runs again once redriven", async () => {
   await using sqs = await startSqs()
   await using project = await gatewayProject({})
   const { client, queue } = sqs
   const [store, { signal }] = [await project.store(), new AbortController()]
   const take = (more) => takeFromSqs(client, { ...queue, ...more }, store, () => {})(signal)
-  const job = { route: "r", id: "a", event: "", receivedAt: Date.now(), values: {} }
-  await client.sendMessage({ QueueUrl: queue.url, ...encode(job, {}) })
+  const delivery = { route: "r", id: "a", event: "", receivedAt: Date.now(), values: {} }
+  await client.sendMessage({ QueueUrl: queue.url, ...encode(delivery, {}) })
 
-  const lease = await take({ dead_letter_url: queue.url.replace("jobs", "absent") })
+  const lease = await take({ dead_letter_url: queue.url.replace("hooks", "absent") })
   await lease.finish({ outcome: "budget" }, "dead")
   expect(await take()).toBeUndefined()
   const { Messages } = await client.receiveMessage({ QueueUrl: queue.dead_letter_url, WaitTimeSeconds: 20 })
@@ -71,5 +71,5 @@ test("a dead delivery whose burial failed is buried later with no new run, and r
   await client.sendMessage({ QueueUrl: queue.url, MessageBody, MessageGroupId: "g", MessageDeduplicationId: "again" })
   const redriven = await take()
   await redriven.release()
-  expect(redriven.job.id).toBe("a")
+  expect(redriven.delivery.id).toBe("a")
 })

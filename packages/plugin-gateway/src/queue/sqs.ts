@@ -1,22 +1,22 @@
 import { messageOf, withDeadline } from "@agent-perks/system"
-import { type Log, type Queue, Refusal } from "../job.ts"
+import { HttpError, type Log, type Queue } from "../delivery.ts"
 import type { Settings } from "../settings.ts"
 import { groupCommit } from "./local.ts"
 import { encode, MAX_MESSAGE_BYTES } from "./message.ts"
 import { connect, depthOf, type SqsSettings } from "./sqs-client.ts"
 import { takeFromSqs } from "./sqs-lease.ts"
-import type { Delivery, Store } from "./store.ts"
+import type { Store, StoredDelivery } from "./store.ts"
 
 const TICK_MS = 1000
-/** Slack, the least patient sender, waits three seconds. */
-const PATIENCE_MS = 2000
+/** How long the intake waits for SQS before it answers. Slack has the shortest timeout, at three seconds. */
+const SEND_WAIT_MS = 2000
 const SENDS_AT_ONCE = 25
-/** Left free for the reply, which may have to join the job. */
+/** Space reserved in each message for the reply, which is added if posting has to be retried. */
 const REPLY_BYTES = 400_000
 
 /**
- * The queue of several machines. A job passes through the local store on its way to SQS, which dedupes it for longer
- * than SQS's five minutes, merges bursts, and holds it while SQS cannot be reached.
+ * The SQS queue for several machines. Each delivery goes through the local store first, which detects duplicates for
+ * longer than SQS's five minutes, merges bursts, and keeps the delivery while SQS is unreachable.
  */
 export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, log: Log): Queue {
   const sqs = connect(queue)
@@ -27,24 +27,24 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
   let forwarding = Promise.resolve()
   const commit = groupCommit(store, () => settings.max_pending - depth)
 
-  function complain(error: unknown): void {
+  function reportSendFailure(error: unknown): void {
     if (!failing && !closed) log("warn", `Cannot send to ${queue.url}, so deliveries wait here. ${messageOf(error)}`)
     failing = true
   }
 
-  async function send(delivery: Delivery): Promise<void> {
+  async function send(stored: StoredDelivery): Promise<void> {
     try {
-      await sqs.sendMessage({ QueueUrl: queue.url, ...encode(delivery.job, delivery.progress) })
-      store.update(delivery, "queued", delivery.progress)
+      await sqs.sendMessage({ QueueUrl: queue.url, ...encode(stored.delivery, stored.progress) })
+      store.update(stored, "queued", stored.progress)
       failing = false
       depth++
     } catch (error) {
-      store.update(delivery, "pending", delivery.progress, Date.now() + TICK_MS)
-      complain(error)
+      store.update(stored, "pending", stored.progress, Date.now() + TICK_MS)
+      reportSendFailure(error)
     }
   }
 
-  /** A claim gives only the head of each lane, so sending side by side keeps each session's order. */
+  /** `claim` returns only the first delivery of each lane, so sending in parallel keeps each session's order. */
   async function drain(): Promise<void> {
     while (!closed) {
       const due = store.transaction(() =>
@@ -56,18 +56,18 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
   }
 
   let next: Promise<void> | undefined
-  /** Resolves after a pass that began later than this call. */
+  /** Resolves after a `drain` that started after this call. Concurrent callers share that `drain`. */
   function forward(): Promise<void> {
     next ??= forwarding = forwarding
       .then(() => {
         next = undefined
         return drain()
       })
-      .catch(complain)
+      .catch(reportSendFailure)
     return next
   }
 
-  async function measure(): Promise<void> {
+  async function refreshDepth(): Promise<void> {
     if (Date.now() - measuredAt < TICK_MS) return
     measuredAt = Date.now()
     depth = await withDeadline(depthOf(sqs, queue.url), 500, "").catch(() => depth)
@@ -76,19 +76,19 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
   store.recover()
   const timer = setInterval(forward, TICK_MS)
   return {
-    async add(job) {
-      if (encode(job, {}).MessageBody.length > MAX_MESSAGE_BYTES - REPLY_BYTES)
-        throw new Refusal(413, "The rendered values do not fit an SQS message. Lower the route's max_value_chars.")
-      await measure()
-      const admission = await commit(job)
-      if (admission === "accepted") await withDeadline(forward(), PATIENCE_MS, "").catch(() => {})
+    async add(delivery) {
+      if (encode(delivery, {}).MessageBody.length > MAX_MESSAGE_BYTES - REPLY_BYTES)
+        throw new HttpError(413, "The rendered values do not fit an SQS message. Lower the route's max_value_chars.")
+      await refreshDepth()
+      const admission = await commit(delivery)
+      if (admission === "accepted") await withDeadline(forward(), SEND_WAIT_MS, "").catch(() => {})
       return admission
     },
     slots: () => Array(settings.concurrency).fill(takeFromSqs(sqs, queue, store, log)),
     async close() {
       closed = true
       clearInterval(timer)
-      await withDeadline(forwarding, PATIENCE_MS, "").catch(() => {})
+      await withDeadline(forwarding, SEND_WAIT_MS, "").catch(() => {})
       sqs.destroy()
     },
   }

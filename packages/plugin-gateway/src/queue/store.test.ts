@@ -15,12 +15,12 @@ afterEach(() => {
   for (const folder of made.splice(0)) rmSync(folder, { recursive: true })
 })
 const open = (folder = newFolder(), log = () => {}) => new Store(folder, log)
-const jobOf = (id, more) => ({ route: "r", id, event: "e", receivedAt: Date.now(), values: {}, ...more })
-const add = (store, id, more) => store.transaction(() => store.admit(jobOf(id, more), true))
+const deliveryOf = (id, more) => ({ route: "r", id, event: "e", receivedAt: Date.now(), values: {}, ...more })
+const add = (store, id, more) => store.transaction(() => store.admit(deliveryOf(id, more), true))
 const later = (ms) => setSystemTime(Date.now() + ms)
 const DAY = 86_400_000
 
-test("a session's jobs run one at a time and in order, through retries and crashes", () => {
+test("a session's deliveries run one at a time and in order, through retries and crashes", () => {
   const step = fc.tuple(fc.constantFrom("add", "add", "claim", "claim", "finish", "retry", "crash"), fc.nat(2))
   fc.assert(
     fc.property(fc.array(step, { minLength: 20, maxLength: 40 }), (steps) => {
@@ -30,14 +30,14 @@ test("a session's jobs run one at a time and in order, through retries and crash
       function claim() {
         const next = store.claim(false)
         if (!next) return false
-        expect(next.job.id).toBe(lanes[next.job.session][0])
-        expect(held.map(({ job }) => job.session)).not.toContain(next.job.session)
+        expect(next.delivery.id).toBe(lanes[next.delivery.session][0])
+        expect(held.map(({ delivery }) => delivery.session)).not.toContain(next.delivery.session)
         return held.push(next)
       }
       function settle(state) {
-        const delivery = held.shift()
-        if (delivery) store.update(delivery, state, {})
-        if (delivery && state === "done") lanes[delivery.job.session].shift()
+        const stored = held.shift()
+        if (stored) store.update(stored, state, {})
+        if (stored && state === "done") lanes[stored.delivery.session].shift()
       }
       for (const [index, [action, lane]] of steps.entries()) {
         if (action === "add" && lanes[lane].push(`j${index}`)) add(store, `j${index}`, { session: String(lane) })
@@ -63,7 +63,7 @@ test("a burst becomes its newest event, after a quiet window or the longest wait
   }
   add(store, "d", more)
   later(10_000)
-  expect(store.claim(false).job.id).toBe("d")
+  expect(store.claim(false).delivery.id).toBe("d")
   add(store, "e", more)
   expect(store.counts()).toEqual({ merged: 3, running: 1, pending: 1 })
   expect(add(store, "a", more)).toBe("duplicate")
@@ -106,22 +106,22 @@ test("an unreadable store is set aside, and a newer one is refused", () => {
 test("reads and writes the columns of format 1", () => {
   const folder = newFolder()
   const store = open(folder)
-  const sent = jobOf("a", { values: { title: "é", __raw__: "{}" } })
+  const sent = deliveryOf("a", { values: { title: "é", __raw__: "{}" } })
   add(store, "a", sent)
   const row = new Database(databaseFile(folder)).query("SELECT * FROM deliveries").get()
   expect(row).toMatchObject({ route: "r", id: "a", state: "pending", lane: null, progress: "{}" })
   expect(JSON.parse(row.job)).toEqual({ ...sent, values: { title: "é" } })
-  expect(store.claim(false).job).toEqual(sent)
+  expect(store.claim(false).delivery).toEqual(sent)
   expect(store.sessionOf("unknown")).toBeUndefined()
 })
 
 test("any text survives an SQS message, which is plain ASCII", () => {
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => {
-      const job = jobOf("a", { values: { text: `${text}\uFFFF` } })
-      const { MessageBody } = encode(job, {})
+      const delivery = deliveryOf("a", { values: { text: `${text}\uFFFF` } })
+      const { MessageBody } = encode(delivery, {})
       expect(MessageBody).toMatch(/^[ -~]*$/)
-      expect(decode(MessageBody).job).toEqual(job)
+      expect(decode(MessageBody).delivery).toEqual(delivery)
     }),
     { seed: 1 },
   )

@@ -1,21 +1,24 @@
 import type { Database, SQLQueryBindings, Statement } from "bun:sqlite"
 import { setImmediate as nextTurn } from "node:timers/promises"
-import { type Admission, type Job, type Log, laneOf, type Progress } from "../job.ts"
+import { type Admission, type Delivery, type Log, laneOf, type Progress } from "../delivery.ts"
 import { OPEN, openDatabase } from "./database.ts"
 
-/** `queued`: it is in SQS. `taken`: a worker here has it from there. `merged`: a newer event of its burst runs instead. */
+/**
+ * `queued`: the delivery was sent to SQS. `taken`: a worker on this machine has received it from SQS. `merged`: a newer
+ * event of the same burst runs instead.
+ */
 export const STATES = ["pending", "running", "done", "dead", "merged", "queued", "taken"] as const
 export type State = (typeof STATES)[number]
 
-export interface Delivery {
+export interface StoredDelivery {
   seq: number
   state: State
   due: number
-  job: Job
+  delivery: Delivery
   progress: Progress
 }
 
-type Row = Omit<Delivery, "job" | "progress"> & {
+type Row = Omit<StoredDelivery, "delivery" | "progress"> & {
   job: string
   raw: Uint8Array<ArrayBuffer> | null
   progress: string
@@ -26,17 +29,20 @@ type Row = Omit<Delivery, "job" | "progress"> & {
 const FINGERPRINT_MS = 5 * 60_000
 const DAY_MS = 86_400_000
 
-function parse({ seq, state, due, job, raw, progress }: Row): Delivery {
-  const delivery: Delivery = { seq, state, due, job: JSON.parse(job), progress: JSON.parse(progress) }
-  if (raw !== null) delivery.job.values.__raw__ = Buffer.from(Bun.inflateSync(raw)).toString()
-  return delivery
+function parse({ seq, state, due, job, raw, progress }: Row): StoredDelivery {
+  const delivery: Delivery = JSON.parse(job)
+  if (raw !== null) delivery.values.__raw__ = Buffer.from(Bun.inflateSync(raw)).toString()
+  return { seq, state, due, delivery, progress: JSON.parse(progress) }
 }
 
-/** The columns `job` and `raw`. */
-function pack(job: Job): [string, Uint8Array | null] {
-  const raw = job.values.__raw__
-  if (raw === undefined) return [JSON.stringify(job), null]
-  return [JSON.stringify({ ...job, values: { ...job.values, __raw__: undefined } }), Bun.deflateSync(raw, { level: 1 })]
+/** The values of the columns `job` and `raw`. */
+function pack(delivery: Delivery): [string, Uint8Array | null] {
+  const raw = delivery.values.__raw__
+  if (raw === undefined) return [JSON.stringify(delivery), null]
+  return [
+    JSON.stringify({ ...delivery, values: { ...delivery.values, __raw__: undefined } }),
+    Bun.deflateSync(raw, { level: 1 }),
+  ]
 }
 
 /** One project's deliveries, in SQLite. Several processes may have it open. */
@@ -59,7 +65,7 @@ export class Store {
     return this.#sql(text).all(...values)
   }
 
-  /** All of `work` is on the disk when this returns, or none of it. */
+  /** When this returns, all of `work`'s changes are on disk. If it throws, none are. */
   transaction<Result>(work: () => Result): Result {
     this.#database.run("BEGIN IMMEDIATE")
     try {
@@ -72,15 +78,18 @@ export class Store {
     }
   }
 
-  /** False if the route has this id already. */
-  #insert(job: Job, kept?: Progress, due = Date.now(), since = due, burst: string | null = null): boolean {
-    const lane = laneOf(job)
+  /** Returns false if the route already has a delivery with this id. */
+  #insert(delivery: Delivery, kept?: Progress, due = Date.now(), since = due, burst: string | null = null): boolean {
+    const lane = laneOf(delivery)
     const blocked = lane !== null && this.#sql(`SELECT 1 FROM deliveries WHERE lane = ? AND ${OPEN}`).get(lane) ? 1 : 0
-    const [direct, progress] = [job.direct || kept ? 1 : 0, kept ? JSON.stringify(kept) : "{}"]
+    const [direct, progress] = [delivery.direct || kept ? 1 : 0, kept ? JSON.stringify(kept) : "{}"]
     const insert = this.#sql(
       "INSERT INTO deliveries VALUES (NULL, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
     )
-    return insert.run(job.route, job.id, due, since, direct, blocked, lane, burst, progress, ...pack(job)).changes > 0
+    return (
+      insert.run(delivery.route, delivery.id, due, since, direct, blocked, lane, burst, progress, ...pack(delivery))
+        .changes > 0
+    )
   }
 
   #unblock(lane: string | null): void {
@@ -89,83 +98,97 @@ export class Store {
     this.#sql(`UPDATE deliveries SET blocked = 0 WHERE seq = (${head})`).run(lane)
   }
 
-  #twinOf({ id, route, fingerprint, receivedAt }: Job): Row | undefined {
+  #findDuplicate({ id, route, fingerprint, receivedAt }: Delivery): Row | undefined {
     if (!fingerprint) return this.#rows("SELECT * FROM deliveries WHERE id = ? AND route = ?", id, route)[0]
     const recent = "SELECT * FROM deliveries WHERE id > ? AND id < ? AND route = ? AND job ->> 'receivedAt' > ?"
     return this.#rows(recent, `${fingerprint}-`, `${fingerprint}.`, route, receivedAt - FINGERPRINT_MS)[0]
   }
 
-  /** Adds a job, inside a transaction. The twin of a dead delivery gives that another go. */
-  admit(job: Job, hasRoom: boolean): Admission {
-    if (hasRoom && !job.fingerprint && !job.burst && this.#insert(job)) return "accepted"
-    const twin = this.#twinOf(job)
-    if (twin) job.id = parse(twin).job.id
-    if (twin && twin.state !== "dead") return "duplicate"
+  /** Adds a delivery. Call it inside a transaction. A duplicate of a dead delivery queues that delivery again. */
+  admit(delivery: Delivery, hasRoom: boolean): Admission {
+    if (hasRoom && !delivery.fingerprint && !delivery.burst && this.#insert(delivery)) return "accepted"
+    const duplicate = this.#findDuplicate(delivery)
+    if (duplicate) delivery.id = parse(duplicate).delivery.id
+    if (duplicate && duplicate.state !== "dead") return "duplicate"
     if (!hasRoom) return "full"
-    if (twin) this.requeue({ ...parse(twin), job })
-    else if (job.burst) this.#joinBurst(job, job.burst)
-    else this.#insert(job)
+    if (duplicate) this.requeue({ ...parse(duplicate), delivery })
+    else if (delivery.burst) this.#joinBurst(delivery, delivery.burst)
+    else this.#insert(delivery)
     return "accepted"
   }
 
-  #joinBurst(job: Job, { key, windowMs, maxWaitMs }: NonNullable<Job["burst"]>): void {
-    const [now, burst] = [Date.now(), `${job.route}\n${key}`]
+  #joinBurst(delivery: Delivery, { key, windowMs, maxWaitMs }: NonNullable<Delivery["burst"]>): void {
+    const [now, burst] = [Date.now(), `${delivery.route}\n${key}`]
     const [older] = this.#rows(
       "UPDATE deliveries SET state = 'merged', burst = NULL, due = ?, progress = ? WHERE burst = ? RETURNING since, lane",
-      ...[now, JSON.stringify({ reason: `Merged into ${job.id}.` }), burst],
+      now,
+      JSON.stringify({ reason: `Merged into ${delivery.id}.` }),
+      burst,
     )
     const since = older?.since ?? now
     this.#unblock(older?.lane ?? null)
-    this.#insert(job, undefined, Math.min(now + windowMs, since + maxWaitMs), since, burst)
+    this.#insert(delivery, undefined, Math.min(now + windowMs, since + maxWaitMs), since, burst)
   }
 
-  /** Puts a finished delivery at the back of the queue, inside a transaction. A reply that was never posted is kept. */
-  requeue({ seq, state, job, progress }: Delivery, rerun = false): void {
+  /** Queues a finished delivery again, keeping a reply that was never posted. Call it inside a transaction. */
+  requeue({ seq, state, delivery, progress }: StoredDelivery, rerun = false): void {
     const { outcome, sessionID, masked, reply } = progress
     const kept = state === "dead" && reply !== undefined && !rerun ? { outcome, sessionID, masked, reply } : undefined
     this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
-    this.#insert({ ...job, replayedAt: Date.now() }, kept)
+    this.#insert({ ...delivery, replayedAt: Date.now() }, kept)
   }
 
-  /** Takes the next delivery that is due. `direct` ones need no agent. */
-  claim(direct: boolean): Delivery | undefined {
+  /** Claims the next delivery that is due. `direct` selects between those that need no run and those that do. */
+  claim(direct: boolean): StoredDelivery | undefined {
     const next = `SELECT seq FROM deliveries WHERE ${OPEN} AND state = 'pending' AND blocked = 0 AND direct = ? AND due <= ?
       ORDER BY due, seq LIMIT 1`
     const values = [direct ? 1 : 0, Date.now()]
-    // Looking first keeps an idle worker from taking the write lock.
+    // Reading first keeps an idle worker from taking the write lock.
     if (!this.#sql(next).get(...values)) return undefined
     const taken = `UPDATE deliveries SET state = 'running', burst = NULL WHERE seq = (${next}) RETURNING *`
     return this.#rows(taken, ...values).map(parse)[0]
   }
 
-  /** Changes a delivery, unless it has left the state that `delivery` has. */
-  update({ seq, job, state: from }: Delivery, state: State, progress: Progress, due = Date.now()): void {
-    const direct = job.direct || progress.reply !== undefined ? 1 : 0
+  /** Updates a delivery, unless its state has changed since it was read. */
+  update({ seq, delivery, state: from }: StoredDelivery, state: State, progress: Progress, due = Date.now()): void {
+    const direct = delivery.direct || progress.reply !== undefined ? 1 : 0
     this.transaction(() => {
       this.#sql("UPDATE deliveries SET state = ?, progress = ?, due = ?, direct = ? WHERE seq = ? AND state = ?").run(
-        ...[state, JSON.stringify(progress), Math.round(due), direct, seq, from],
+        state,
+        JSON.stringify(progress),
+        Math.round(due),
+        direct,
+        seq,
+        from,
       )
-      this.#unblock(laneOf(job))
+      this.#unblock(laneOf(delivery))
     })
   }
 
-  /** Notes that a worker here has a job from SQS. */
-  adopt(job: Job, progress: Progress): Delivery {
+  /** Records that a worker on this machine has received a delivery from SQS. */
+  adopt(delivery: Delivery, progress: Progress): StoredDelivery {
     const upsert = `INSERT INTO deliveries VALUES (NULL, ?, ?, 'taken', ?, 0, 0, 0, NULL, NULL, ?, ?, ?)
       ON CONFLICT (id, route) DO UPDATE SET state = 'taken', due = excluded.due, progress = excluded.progress,
       job = excluded.job, raw = excluded.raw RETURNING *`
     return this.transaction(() => {
-      const [row] = this.#rows(upsert, job.route, job.id, Date.now(), JSON.stringify(progress), ...pack(job))
-      this.#unblock(laneOf(job))
+      const [row] = this.#rows(
+        upsert,
+        delivery.route,
+        delivery.id,
+        Date.now(),
+        JSON.stringify(progress),
+        ...pack(delivery),
+      )
+      this.#unblock(laneOf(delivery))
       return parse(row as Row)
     })
   }
 
-  release({ seq }: Delivery): void {
+  release({ seq }: StoredDelivery): void {
     this.#sql("UPDATE deliveries SET state = 'pending' WHERE seq = ? AND state = 'running'").run(seq)
   }
 
-  /** Gives back what a process that has gone was holding. */
+  /** Requeues the deliveries that a crashed process left running, and counts the crash on each. */
   recover(): void {
     const counted = "json_set(progress, '$.crashes', coalesce(progress ->> 'crashes', 0) + 1)"
     this.#sql(
@@ -181,11 +204,11 @@ export class Store {
     return Object.fromEntries(this.#sql("SELECT state, count(*) FROM deliveries GROUP BY state").values())
   }
 
-  /** Newest first. `id` may be the start of one. */
-  list(query: { id?: string; route?: string; state?: string; limit: number }): Delivery[] {
+  /** Lists deliveries, newest first. `id` may be a prefix. */
+  list(query: { id?: string; route?: string; state?: string; limit: number }): StoredDelivery[] {
     const { id, route = null, state = null, limit } = query
     const rest = "route = coalesce(?, route) AND state = coalesce(?, state) ORDER BY seq DESC LIMIT ?"
-    const select = (where: string, ...values: string[]): Delivery[] =>
+    const select = (where: string, ...values: string[]): StoredDelivery[] =>
       this.#rows(`SELECT * FROM deliveries WHERE ${where}${rest}`, ...values, route, state, limit).map(parse)
     if (id === undefined) return select("")
     const exact = select("id = ? AND ", id)
@@ -200,14 +223,14 @@ export class Store {
     this.#sql("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)").run(lane, id, Date.now())
   }
 
-  /** In steps, so that intake goes on meanwhile. Unfinished deliveries stay, however old. */
+  /** Deletes old finished deliveries in batches, so that the intake is not blocked. Unfinished ones are always kept. */
   async prune(days: number, now = Date.now()): Promise<void> {
     const step = `DELETE FROM deliveries WHERE seq IN (SELECT seq FROM deliveries
       WHERE seq > ? AND NOT ${OPEN} AND due < iif(state = 'dead', ?, ?) ORDER BY seq LIMIT 1000) RETURNING seq`
     this.#sql("DELETE FROM sessions WHERE used < ?").run(now - Math.max(90, days) * DAY_MS)
     for (let after = 0; after >= 0 && !this.#closed; await nextTurn()) {
-      const gone = this.#rows(step, after, now - 4 * days * DAY_MS, now - days * DAY_MS)
-      after = Math.max(-1, ...gone.map(({ seq }) => seq))
+      const deleted = this.#rows(step, after, now - 4 * days * DAY_MS, now - days * DAY_MS)
+      after = Math.max(-1, ...deleted.map(({ seq }) => seq))
     }
   }
 

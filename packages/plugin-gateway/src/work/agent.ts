@@ -5,7 +5,7 @@ import { entryUrl } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, DENY_ALL, routeRules } from "../confine/rules.ts"
-import { type Job, labelOf, laneOf } from "../job.ts"
+import { type Delivery, labelOf, laneOf } from "../delivery.ts"
 import type { Store } from "../queue/store.ts"
 import { requestOf } from "./prompt.ts"
 
@@ -13,9 +13,9 @@ const CONFINE_PLUGIN = entryUrl(import.meta.url, "../confine/confine.ts").href
 const INLINE = "OPENCODE_CONFIG_CONTENT"
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 
-export type RunAgent = (route: Route, job: Job, signal: AbortSignal) => Promise<RunResult>
+export type RunAgent = (route: Route, delivery: Delivery, signal: AbortSignal) => Promise<RunResult>
 
-/** Masks text that no agent wrote. Inside the project's own OpenCode, VibeGuard is at hand. */
+/** Masks the text of a `deliver_only` route. It starts a private OpenCode unless VibeGuard is loaded here. */
 export function maskText(setup: Setup, route: Route, text: string): Promise<string> {
   const directory = route.directory ?? route.base
   return (
@@ -24,28 +24,33 @@ export function maskText(setup: Setup, route: Route, text: string): Promise<stri
   )
 }
 
-/** Runs a job in a private OpenCode, confined to what its route allows. */
+/** Runs a delivery in a private OpenCode, confined to what its route allows. */
 export function agentRunner(setup: Setup, store: Store): RunAgent {
-  return async function runAgent(route, job, signal) {
+  return async function runAgent(route, delivery, signal) {
     const directory = route.directory as string
     const inline = setup.config.env[INLINE] ?? ""
     const confinement: Confinement = {
       rules: routeRules(route),
       hidden: [setup.config, await loadConfig({ directory, env: setup.config.env })].flatMap(secretPaths),
       mustMask: route.mustMask,
-      // OpenCode itself keeps the queue's keys, since a model on Bedrock may need the same ones.
-      // It keeps its inline config too, whatever that holds.
+      // These are unset only for shell commands. OpenCode itself may need the AWS keys for a model on Bedrock, and
+      // always needs its inline config.
       unset: [...(setup.settings.queue ? AWS_KEYS : []), ...(scrub(setup, inline) === inline ? [] : [INLINE])].filter(
         (name) => !route.keep_env.includes(name),
       ),
     }
-    const lane = laneOf(job)
+    const lane = laneOf(delivery)
     const run = (sessionID: string | undefined): Promise<RunResult> =>
       runUnattended({
-        ...requestOf(route, job),
-        ...{ directory, sessionID, signal, agent: route.agent, model: route.model, maxCost: route.max_cost },
+        ...requestOf(route, delivery),
+        directory,
+        sessionID,
+        signal,
+        agent: route.agent,
+        model: route.model,
+        maxCost: route.max_cost,
         starter: { kind: "route", name: route.name },
-        title: `Webhook ${labelOf(job)}`,
+        title: `Webhook ${labelOf(delivery)}`,
         timeoutMs: route.timeout_seconds * 1000,
         env: { ...withoutSecrets(setup, route), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
         permission: [DENY_ALL],
@@ -57,7 +62,7 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
 
     const earlier = lane ? store.sessionOf(`${directory}\n${lane}`) : undefined
     const result = await run(earlier)
-    // Somebody has deleted the conversation, so a new one begins.
+    // If the earlier session has been deleted, the delivery runs in a new one.
     return earlier && !result.sessionID && result.reason.includes(earlier) ? run(undefined) : result
   }
 }

@@ -6,43 +6,44 @@ import type { RunResult } from "@agent-perks/runs"
 import { messageOf } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
+import { type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
-import { type Lease, type Log, labelOf, type Progress } from "../job.ts"
 import { maskText, type RunAgent } from "./agent.ts"
 import { PostError, postReply } from "./post.ts"
 import { SILENT } from "./prompt.ts"
 
-export interface Workplace {
+export interface WorkerContext {
   setup: Setup
   runAgent: RunAgent
   log: Log
 }
 
-const LONGEST_WAIT_MS = 3_600_000
-/** A job that takes its worker down with it would otherwise be paid for without end. */
-const MOST_CRASHES = 5
-/** Another try would spend as much again, to end the same way. */
+const MAX_BACKOFF_MS = 3_600_000
+/** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
+const MAX_CRASHES = 5
+/** These outcomes are not retried, because another attempt would cost as much and end the same way. */
 const FINAL: readonly Outcome[] = ["timed-out", "budget"]
-/** The agent did not get to its end, so its last words are no reply. */
+/** After these outcomes the agent's last message is not a finished reply, so it is not posted. */
 const UNFINISHED: readonly Outcome[] = [...FINAL, "failed", "interrupted"]
 const GOAL_MARKER = /[*_`]*\[goal: ?complete\][*_`]*\s*$/i
 
-/** Adds a run to the progress. `reply` is set if the agent is not needed again. */
+/** Adds a run's result to the progress. `reply` is set if no further run is needed. */
 function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
   const { outcome, sessionID, denied, masked } = result
   const sum = (key: "turns" | "tokens" | "cost" | "durationMs"): number => (before[key] ?? 0) + result[key]
   const progress: Progress = {
-    ...{
-      failures: before.failures,
-      crashes: before.crashes,
-      outcome,
-      sessionID,
-      denied,
-      masked,
-      reason: scrub(setup, result.reason),
-    },
-    ...{ turns: sum("turns"), tokens: sum("tokens"), cost: sum("cost"), durationMs: sum("durationMs") },
+    failures: before.failures,
+    crashes: before.crashes,
+    outcome,
+    sessionID,
+    denied,
+    masked,
+    reason: scrub(setup, result.reason),
+    turns: sum("turns"),
+    tokens: sum("tokens"),
+    cost: sum("cost"),
+    durationMs: sum("durationMs"),
   }
   if (UNFINISHED.includes(outcome)) return progress
   if (endMarker(result.ownText, SILENT))
@@ -56,11 +57,15 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
   return { ...progress, failures: 0, reply: scrub(setup, result.safeText).replace(GOAL_MARKER, "").trim() }
 }
 
-/** Takes a job as far as it can go now: the run, unless that is done, and then the post. */
-export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease, stopping: AbortSignal): Promise<void> {
+/** Runs the agent unless a reply is already saved, and then posts the reply. */
+export async function deliver(
+  { setup, runAgent, log }: WorkerContext,
+  lease: Lease,
+  stopping: AbortSignal,
+): Promise<void> {
   const { settings, config } = setup
-  const { job } = lease
-  const route = setup.routes.get(job.route)
+  const { delivery } = lease
+  const route = setup.routes.get(delivery.route)
   let { progress } = lease
 
   async function finish(state: "done" | "dead"): Promise<void> {
@@ -72,8 +77,8 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
       {
         ...progress,
         kind: "delivery",
-        name: job.route,
-        id: job.id,
+        name: delivery.route,
+        id: delivery.id,
         directory,
         reason,
         handoff: reply,
@@ -81,7 +86,7 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
       },
       config.env,
     )
-    log(state === "dead" ? "error" : "info", `${labelOf(job)}: ${describeOutcome(record)}. ${reason}`)
+    log(state === "dead" ? "error" : "info", `${labelOf(delivery)}: ${describeOutcome(record)}. ${reason}`)
     await loadConfig({ directory, env: config.env })
       .then((there) => alertOutcome(there, record, { masked: progress.masked }))
       .catch((error) => log("warn", `Cannot send an alert: ${messageOf(error)}`))
@@ -98,17 +103,17 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
     }
     if (failures >= (posting ? settings.max_deliver_attempts : settings.max_attempts)) return finish("dead")
     const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
-    const waitMs = Math.min(Math.max(backoff, leastWaitMs), LONGEST_WAIT_MS)
-    log("warn", `${labelOf(job)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
+    const waitMs = Math.min(Math.max(backoff, leastWaitMs), MAX_BACKOFF_MS)
+    log("warn", `${labelOf(delivery)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
     return lease.retry(progress, waitMs)
   }
 
-  if (!route) return fail(`There is no route "${job.route}" here.`)
+  if (!route) return fail(`There is no route "${delivery.route}" here.`)
   const problem = route.enabled ? route.problems.work : "it is switched off"
   if (problem) return fail(`The route cannot run: ${problem}.`)
 
   if (progress.reply === undefined && route.deliver_only) {
-    const text = scrub(setup, fill(promptOf(route), job.values))
+    const text = scrub(setup, fill(promptOf(route), delivery.values))
     try {
       const reply = route.mustMask ? await maskText(setup, route, text) : text
       progress = {
@@ -124,24 +129,26 @@ export async function deliver({ setup, runAgent, log }: Workplace, lease: Lease,
     }
   }
   if (progress.reply === undefined) {
-    // With SQS, a crash shows only as a try beyond the last.
-    if (Math.max(progress.crashes ?? 0, (progress.failures ?? 0) - settings.max_attempts + 1) >= MOST_CRASHES) {
+    // With SQS, crashes are not counted in `crashes`. They show as `failures` beyond `max_attempts`.
+    if (Math.max(progress.crashes ?? 0, (progress.failures ?? 0) - settings.max_attempts + 1) >= MAX_CRASHES) {
       progress = { ...progress, outcome: "failed", reason: "Its worker was killed each time that it ran." }
       return finish("dead")
     }
-    const result = await runAgent(route, job, AbortSignal.any([stopping, lease.lost ?? []].flat())).catch(messageOf)
+    const result = await runAgent(route, delivery, AbortSignal.any([stopping, lease.lost ?? []].flat())).catch(
+      messageOf,
+    )
     if (typeof result === "string") return fail(result)
     progress = afterRun(setup, route, progress, result)
     // With no session, OpenCode never got started, and nothing was spent.
     if (FINAL.includes(result.outcome) && result.sessionID) return finish("dead")
-    // A service manager signals OpenCode along with us, so a run that we stop may look failed.
+    // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.
     if (progress.reply === undefined && (stopping.aborted || lease.lost?.aborted)) return lease.retry(progress, 0)
     if (progress.reply === undefined) return fail(progress.reason as string)
     lease.save(progress)
   }
 
   try {
-    const remark = await postReply(route, job, progress, log)
+    const remark = await postReply(route, delivery, progress, log)
     progress = {
       ...progress,
       reason: remark ?? (progress.failures ? "The reply was posted on a later try." : progress.reason),

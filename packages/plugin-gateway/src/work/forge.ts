@@ -1,22 +1,27 @@
 import { dig } from "@agent-perks/system"
-import type { Route } from "../config/load.ts"
+import type { CommentTarget } from "../delivery.ts"
 import { textAt, type WebhookEvent } from "../intake/event.ts"
 import { keyOf } from "../intake/template.ts"
-import type { Item } from "../job.ts"
+import type { RouteSettings } from "../settings.ts"
 
-/** Begins each comment, unseen. It works when the token is a person's own, where ignoring an account would not. */
-const MARK = "<!-- perks-gateway -->"
-/** GitHub takes 65,536 characters. */
-const LONGEST_COMMENT = 60_000
-/** GitLab, and many bots elsewhere, obey a line such as `/merge`. */
+/**
+ * An invisible prefix that identifies the gateway's own comments. Ignoring comments by author would not work, because
+ * the token may belong to a person.
+ */
+const OWN_COMMENT_MARKER = "<!-- perks-gateway -->"
+/** GitHub's limit is 65,536 characters. */
+const MAX_COMMENT_LENGTH = 60_000
+/** GitLab and many bots treat a line such as `/merge` as a command, so `commentBody` puts a zero-width space first. */
 const COMMAND = /^([^\S\n]*)(?=\/[\w-]+(?:\s|$))/gm
+
+export const postsComments = ({ deliver }: RouteSettings): boolean => String(deliver).endsWith("_comment")
 
 export function isOwnComment(payload: unknown): boolean {
   const text = textAt(payload, "comment", "body") ?? textAt(payload, "object_attributes", "note")
-  return text?.startsWith(MARK) ?? false
+  return text?.startsWith(OWN_COMMENT_MARKER) ?? false
 }
 
-function numberIn(payload: unknown): Pick<Item, "kind"> & { number?: string } {
+function numberIn(payload: unknown): Pick<CommentTarget, "kind"> & { number?: string } {
   const kind = textAt(payload, "object_kind")
   const own = textAt(payload, "object_attributes", "iid")
   const pull =
@@ -28,38 +33,40 @@ function numberIn(payload: unknown): Pick<Item, "kind"> & { number?: string } {
   return { kind: dig(payload, ["issue", "pull_request"]) ? "pull" : "issue", number: issue }
 }
 
-/** Both parts go into a URL, so each must look like what it is. */
-export function isItem(item: Partial<Item> | undefined): item is Item {
+/** `repo` and `number` go into a URL, so they are validated to keep a payload from changing its path. */
+export function isCommentTarget(item: Partial<CommentTarget> | undefined): item is CommentTarget {
   const parts = item?.repo?.split("/") ?? [""]
   return /^\d{1,18}$/.test(item?.number ?? "") && parts.every((part) => /^[\w.-]+$/.test(part) && !/^\.\.?$/.test(part))
 }
 
-/** What a route that comments should comment on, if the event has such a thing. */
-export function itemOf({ deliver, deliver_extra: extra }: Route, event: WebhookEvent): Item | undefined {
-  if (!String(deliver).endsWith("_comment")) return undefined
+/** The issue or pull request to comment on, if the route posts comments and the event names one. */
+export function commentTargetOf(route: RouteSettings, event: WebhookEvent): CommentTarget | undefined {
+  if (!postsComments(route)) return undefined
+  const extra = route.deliver_extra
   const { payload } = event
   const repo = extra.repo
     ? keyOf(event, extra.repo)
     : (textAt(payload, "repository", "full_name") ?? textAt(payload, "project", "path_with_namespace"))
   const given = extra.pr_number ?? extra.issue_number
-  const item: Partial<Item> = given
+  const item: Partial<CommentTarget> = given
     ? { repo, kind: extra.pr_number ? "pull" : "issue", number: keyOf(event, given) }
     : { repo, ...numberIn(payload) }
   const isInternal =
     textAt(payload, "event_type") === "confidential_note" || dig(payload, ["object_attributes", "internal"]) === true
   if (isInternal) item.internal = true
-  return isItem(item) ? item : undefined
+  return isCommentTarget(item) ? item : undefined
 }
 
 export function commentBody(reply: string): string {
-  const cut = reply.length > LONGEST_COMMENT ? `${reply.slice(0, LONGEST_COMMENT).toWellFormed()}\n\n(cut)` : reply
-  return `${MARK}\n\n${cut.replace(/\r\n?/g, "\n").replace(COMMAND, "$1\u200B")}`
+  const cut =
+    reply.length > MAX_COMMENT_LENGTH ? `${reply.slice(0, MAX_COMMENT_LENGTH).toWellFormed()}\n\n(cut)` : reply
+  return `${OWN_COMMENT_MARKER}\n\n${cut.replace(/\r\n?/g, "\n").replace(COMMAND, "$1\u200B")}`
 }
 
-/** The address always comes from the config. An event never says where the token goes. */
+/** The host always comes from the config, so that an event cannot redirect the token. */
 export function commentEndpoint(
-  { deliver, deliver_extra }: Route,
-  { repo, number, kind }: Item,
+  { deliver, deliver_extra }: RouteSettings,
+  { repo, number, kind }: CommentTarget,
 ): { url: string; authorization: string } {
   const { url = "https://api.github.com", token } = deliver_extra
   const root = url.replace(/(\/api\/v\d)?\/*$/, "")

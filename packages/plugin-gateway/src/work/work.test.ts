@@ -65,8 +65,11 @@ test("with no agent, GitLab's internal note is answered by a masked internal not
   sink.status = 201
   async function note(text) {
     const body = JSON.stringify({
-      ...{ object_kind: "note", event_type: "confidential_note", project: { path_with_namespace: "g/sub/p" } },
-      ...{ object_attributes: { note: text, internal: true }, merge_request: { iid: 3 } },
+      object_kind: "note",
+      event_type: "confidential_note",
+      project: { path_with_namespace: "g/sub/p" },
+      object_attributes: { note: text, internal: true },
+      merge_request: { iid: 3 },
     })
     const headers = { "x-gitlab-token": SECRET, "x-gitlab-event": "Confidential Note Hook" }
     return (await fetch(`${project.url}/webhooks/relay`, { method: "POST", headers, body })).json()

@@ -40,7 +40,7 @@ test("takes a whole burst, and runs only `concurrency` of it at once", async () 
     running--
     return RESULT
   })
-  const ids = Array.from({ length: 20 }, (_, index) => `job-${index}.`)
+  const ids = Array.from({ length: 20 }, (_, index) => `delivery-${index}.`)
   expect(await Promise.all(ids.map(worker.add))).toEqual(ids.map(() => "accepted"))
   for (const id of ids) await worker.reaches(id, "done")
   expect(most).toBe(3)
@@ -71,7 +71,7 @@ test("tries again if OpenCode hung before there was a session", async () => {
   expect((await worker.reaches("a", "done", "dead")).progress.reply).toBe("Hi")
 })
 
-test("gives up on a job that has taken five workers down", async () => {
+test("gives up on a delivery that has crashed five workers", async () => {
   await using worker = await working({}, async () => RESULT)
   await worker.stop()
   await worker.add("a")
@@ -110,7 +110,7 @@ test("sends nothing that VibeGuard should have masked and did not", async () => 
 test.each(["interrupted", "failed"])(
   "stopping gives back a run that ends as %s, and counts no failure",
   async (outcome) => {
-    const interrupted = (_route, _job, signal) => waitFor(() => signal.aborted && { ...RESULT, outcome })
+    const interrupted = (_route, _delivery, signal) => waitFor(() => signal.aborted && { ...RESULT, outcome })
     await using worker = await working({}, interrupted)
     await worker.add("a")
     await worker.reaches("a", "running")

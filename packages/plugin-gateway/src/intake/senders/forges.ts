@@ -1,8 +1,8 @@
-import { formPayload, jsonOf, known, parseJson, textAt } from "../event.ts"
-import { hmac, isSecret, isSignature, type Sender } from "./signatures.ts"
+import { formPayload, jsonOf, nonEmpty, parseJson, textAt } from "../event.ts"
+import { hmac, type Sender, secretMatches, signatureMatches } from "./signatures.ts"
 import { standard } from "./standard.ts"
 
-/** Gitea copies GitHub's headers, so a request cannot be told apart by them, and one reader serves all forges. */
+/** All forges share this parser. Gitea also sends GitHub's headers, so headers do not identify the sender. */
 const read: Sender["read"] = ({ headers, body }) => {
   const json = jsonOf(body)
   const payload = parseJson(json)
@@ -10,13 +10,13 @@ const read: Sender["read"] = ({ headers, body }) => {
   const gitea = headers.get("x-gitea-event") ?? headers.get("x-forgejo-event")
   const names =
     hub || gitea
-      ? known(gitea ?? hub, gitea && (headers.get("x-gitea-event-type") ?? headers.get("x-forgejo-event-type")))
-      : known(
+      ? nonEmpty(gitea ?? hub, gitea && (headers.get("x-gitea-event-type") ?? headers.get("x-forgejo-event-type")))
+      : nonEmpty(
           ...["object_kind", "event_type", "type"].map((key) => textAt(payload, key)),
           headers.get("x-gitlab-event"),
         )
   const action = textAt(payload, "action") ?? textAt(payload, "object_attributes", "action")
-  // Never X-Gitlab-Event-UUID, which the deliveries of one chain of events share.
+  // X-Gitlab-Event-UUID cannot be the id, because all deliveries in one chain of events share it.
   const id =
     headers.get("x-github-delivery") ||
     headers.get("x-gitea-delivery") ||
@@ -30,7 +30,7 @@ export const github: Sender = {
   read,
   verify({ headers, body }, { secret }) {
     const given = headers.get("x-hub-signature-256")
-    return Boolean(given?.startsWith("sha256=")) && isSignature((given as string).slice(7), hmac(secret, body))
+    return Boolean(given?.startsWith("sha256=")) && signatureMatches((given as string).slice(7), hmac(secret, body))
   },
 }
 
@@ -38,16 +38,16 @@ export const gitea: Sender = {
   read,
   verify({ headers, body }, { secret }) {
     const given = headers.get("x-gitea-signature") || headers.get("x-forgejo-signature")
-    // In form mode Gitea signs the decoded field, where GitHub signs the body.
-    return Boolean(given) && isSignature(given as string, hmac(secret, formPayload(body) ?? body))
+    // For a form, Gitea signs the decoded `payload` field, whereas GitHub signs the whole body.
+    return Boolean(given) && signatureMatches(given as string, hmac(secret, formPayload(body) ?? body))
   },
 }
 
 export const gitlab: Sender = {
   read,
-  // GitLab sends webhook-id and webhook-timestamp with a plain token too, so those do not choose the scheme.
+  // GitLab sends webhook-id and webhook-timestamp even with a plain token, so both schemes are tried.
   verify: (request, credentials) =>
-    isSecret(request.headers.get("x-gitlab-token"), credentials.secret) ||
+    secretMatches(request.headers.get("x-gitlab-token"), credentials.secret) ||
     (credentials.secret.startsWith("whsec_") && standard.verify(request, credentials)),
 }
 

@@ -5,7 +5,7 @@ import type { Sender } from "./signatures.ts"
 import { createSns } from "./sns.ts"
 import { standard } from "./standard.ts"
 
-/** The route fixes the scheme. A request never chooses one outside its route's. */
+/** The route's `source` selects the signature scheme, so a request cannot choose a weaker one. */
 export const SENDERS: Record<Source, Sender> = {
   auto: anyForge,
   github,

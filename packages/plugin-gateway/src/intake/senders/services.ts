@@ -1,22 +1,22 @@
-import { formPayload, known, readPayload, textAt } from "../event.ts"
-import { hmac, isFresh, isSecret, isSignature, type Sender } from "./signatures.ts"
+import { formPayload, nonEmpty, readPayload, textAt } from "../event.ts"
+import { hmac, isFresh, type Sender, secretMatches, signatureMatches } from "./signatures.ts"
 
 export const slack: Sender = {
   verify({ headers, body }, { secret }) {
     const [timestamp, given] = [headers.get("x-slack-request-timestamp"), headers.get("x-slack-signature") ?? ""]
     if (!isFresh(timestamp) || !given.startsWith("v0=")) return false
-    return isSignature(given.slice(3), hmac(secret, body, `v0:${timestamp}:`))
+    return signatureMatches(given.slice(3), hmac(secret, body, `v0:${timestamp}:`))
   },
   read({ body }) {
-    // A slash command is a plain form.
+    // Slack sends a slash command as a plain form, with no JSON in it.
     const isCommand = /^\w+=/.test(body.toString("latin1", 0, 64)) && formPayload(body) === undefined
     const payload = isCommand ? Object.fromEntries(new URLSearchParams(body.toString())) : readPayload(body)
     const type = textAt(payload, "type")
     return {
       payload,
       id: textAt(payload, "event_id") ?? textAt(payload, "trigger_id"),
-      names: known(textAt(payload, "event", "type"), type, textAt(payload, "command")),
-      answer: type === "url_verification" ? { challenge: textAt(payload, "challenge") } : undefined,
+      names: nonEmpty(textAt(payload, "event", "type"), type, textAt(payload, "command")),
+      handshakeResponse: type === "url_verification" ? { challenge: textAt(payload, "challenge") } : undefined,
     }
   },
 }
@@ -27,25 +27,25 @@ export const stripe: Sender = {
     const timestamp = fields.find(([name]) => name === "t")?.[1]
     if (!isFresh(timestamp)) return false
     const expected = hmac(secret, body, `${timestamp}.`)
-    return fields.some(([name, given = ""]) => name === "v1" && isSignature(given, expected))
+    return fields.some(([name, given = ""]) => name === "v1" && signatureMatches(given, expected))
   },
   read({ body }) {
     const payload = readPayload(body)
-    return { payload, id: textAt(payload, "id"), names: known(textAt(payload, "type")) }
+    return { payload, id: textAt(payload, "id"), names: nonEmpty(textAt(payload, "type")) }
   },
 }
 
-/** An API destination signs nothing. Its connection sends the secret as an API key, or as Basic's password. */
+/** EventBridge does not sign requests. It sends the secret as an API key, or as the password of Basic auth. */
 export const eventbridge: Sender = {
   verify({ headers }, { secret }) {
     const [, scheme = "", given = ""] = /^(\w+) (.+)$/.exec(headers.get("authorization") ?? "") ?? []
     const pair = /^basic$/i.test(scheme) ? Buffer.from(given, "base64").toString() : ""
     const offered = [headers.get("x-api-key"), given, pair, pair.slice(pair.indexOf(":") + 1)]
-    return offered.some((candidate) => isSecret(candidate, secret))
+    return offered.some((candidate) => secretMatches(candidate, secret))
   },
   read({ body }) {
     const payload = readPayload(body)
-    return { payload, id: textAt(payload, "id"), names: known(textAt(payload, "detail-type")) }
+    return { payload, id: textAt(payload, "id"), names: nonEmpty(textAt(payload, "detail-type")) }
   },
 }
 
@@ -53,12 +53,15 @@ export const eventbridge: Sender = {
 export const generic: Sender = {
   verify({ headers, body }, { secret }) {
     const [timed, timestamp] = [headers.get("x-webhook-signature-v2"), headers.get("x-webhook-timestamp")]
-    if (timed) return isFresh(timestamp) && isSignature(timed, hmac(secret, body, `${timestamp}.`))
-    return isSignature(headers.get("x-webhook-signature") ?? headers.get("linear-signature") ?? "", hmac(secret, body))
+    if (timed) return isFresh(timestamp) && signatureMatches(timed, hmac(secret, body, `${timestamp}.`))
+    return signatureMatches(
+      headers.get("x-webhook-signature") ?? headers.get("linear-signature") ?? "",
+      hmac(secret, body),
+    )
   },
   read({ headers, body }) {
     const payload = readPayload(body)
     const id = headers.get("idempotency-key") || headers.get("linear-delivery") || headers.get("x-request-id")
-    return { payload, id, names: known(textAt(payload, "event_type"), textAt(payload, "type")) }
+    return { payload, id, names: nonEmpty(textAt(payload, "event_type"), textAt(payload, "type")) }
   },
 }

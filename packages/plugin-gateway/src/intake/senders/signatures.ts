@@ -26,18 +26,18 @@ export function hmac(key: string | Buffer, body: string | Buffer, prefix = ""): 
   return (prefix ? mac.update(prefix) : mac).update(body).digest()
 }
 
-/** Compares in constant time. The length of a signature is no secret. */
-export function isSignature(given: string, expected: Buffer, encoding: "hex" | "base64" = "hex"): boolean {
+/** Compares in constant time. Returning early on the length is safe, because a signature's length is public. */
+export function signatureMatches(given: string, expected: Buffer, encoding: "hex" | "base64" = "hex"): boolean {
   const bytes = Buffer.from(given, encoding)
   return bytes.length === expected.length && timingSafeEqual(bytes, expected)
 }
 
-/** Compares in constant time, and hides the secret's length too. */
-export function isSecret(given: string | null | undefined, secret: string): boolean {
+/** Compares hashes in constant time, so that the secret's length is not revealed either. */
+export function secretMatches(given: string | null | undefined, secret: string): boolean {
   if (!given) return false
   const expected = hash("sha256", secret, "buffer")
-  // A header is read as Latin-1, though a secret with an accent in it is sent as UTF-8.
-  return [given, Buffer.from(given, "latin1")].some((form) => isSignature(hash("sha256", form), expected))
+  // Headers are decoded as Latin-1, but a non-ASCII secret is sent as UTF-8, so both readings are tried.
+  return [given, Buffer.from(given, "latin1")].some((form) => signatureMatches(hash("sha256", form), expected))
 }
 
 export function isFresh(timestamp: string | null | undefined): boolean {

@@ -1,7 +1,7 @@
 import { verify } from "node:crypto"
 import { isObject } from "@agent-perks/system"
-import { Refusal } from "../../job.ts"
-import { known, parseJson, textAt } from "../event.ts"
+import { HttpError } from "../../delivery.ts"
+import { nonEmpty, parseJson, textAt } from "../event.ts"
 import type { Sender } from "./signatures.ts"
 
 type Envelope = Record<string, string | undefined>
@@ -12,10 +12,10 @@ const ALGORITHMS = new Map([
   ["1", "sha1"],
   ["2", "sha256"],
 ])
-/** Longer than any delivery policy retries, and shorter than ids are remembered. */
-const OLDEST_MS = 24 * 3_600_000
+/** Older messages are rejected. This is longer than SNS retries, and shorter than ids are kept for deduplication. */
+const MAX_AGE_MS = 24 * 3_600_000
 
-function attempt(text: string): unknown {
+function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text)
   } catch {
@@ -31,7 +31,7 @@ function signedFields(message: unknown): Envelope {
 }
 
 /** The URL, if it is on the SNS host of the topic's own region. A looser pattern would admit S3 buckets. */
-function pinned(address: string | undefined, topic: string, path: RegExp): URL | undefined {
+function trustedSnsUrl(address: string | undefined, topic: string, path: RegExp): URL | undefined {
   const [, partition, , region] = topic.split(":")
   const origin = `https://sns.${region}.amazonaws.com${partition === "aws-cn" ? ".cn" : ""}`
   const url = URL.parse(address ?? "")
@@ -45,17 +45,18 @@ async function download(url: URL): Promise<string> {
 }
 
 export function createSns(get: (url: URL) => Promise<string> = download): Sender {
-  // Only certificates that AWS really serves get in, so it stays small.
+  // This cache needs no eviction, because only certificates downloaded from AWS enter it.
   const certificates = new Map<string, string>()
   return {
     async verify({ body }, { topics }) {
-      const message = attempt(body.toString())
+      const message = tryParseJson(body.toString())
       const signed = signedFields(message)
       const topic = topics.find((arn) => arn === signed.TopicArn)
-      const url = topic && pinned(textAt(message, "SigningCertURL"), topic, /^\/SimpleNotificationService-\w+\.pem$/)
+      const url =
+        topic && trustedSnsUrl(textAt(message, "SigningCertURL"), topic, /^\/SimpleNotificationService-\w+\.pem$/)
       const algorithm = ALGORITHMS.get(textAt(message, "SignatureVersion") ?? "1")
-      if (!url || !algorithm || !(Date.now() - Date.parse(signed.Timestamp ?? "") < OLDEST_MS)) return false
-      // A failure here is a 500, which SNS retries. It takes a 401 as final.
+      if (!url || !algorithm || !(Date.now() - Date.parse(signed.Timestamp ?? "") < MAX_AGE_MS)) return false
+      // A failed download throws, and so gives a 500, which SNS retries. SNS would not retry a 401.
       const certificate = certificates.get(url.href) ?? (await get(url))
       certificates.set(url.href, certificate)
       const text = Object.entries(signed).map(([name, value]) => `${name}\n${value}\n`)
@@ -64,20 +65,20 @@ export function createSns(get: (url: URL) => Promise<string> = download): Sender
     },
     read({ body }) {
       const signed = signedFields(parseJson(body.toString()))
-      // Unwrapped, an EventBridge event reads the same by either road.
-      const inner = attempt(signed.Message ?? "")
+      // `Message` is unwrapped, so that an EventBridge event has the same payload through SNS as when sent directly.
+      const inner = tryParseJson(signed.Message ?? "")
       return {
         id: signed.MessageId,
         payload: isObject(inner) ? inner : signed,
-        names: known(textAt(inner, "detail-type"), signed.Type),
-        answer: signed.Type === "Notification" ? undefined : { status: "confirmed" },
+        names: nonEmpty(textAt(inner, "detail-type"), signed.Type),
+        handshakeResponse: signed.Type === "Notification" ? undefined : { status: "confirmed" },
       }
     },
     async confirm({ body }) {
       const { Type, SubscribeURL, TopicArn = "" } = signedFields(parseJson(body.toString()))
       if (Type !== "SubscriptionConfirmation") return
-      const url = pinned(SubscribeURL, TopicArn, /^\/\?Action=ConfirmSubscription&/)
-      if (!url) throw new Refusal(400, "SubscribeURL is not on the topic's SNS host.")
+      const url = trustedSnsUrl(SubscribeURL, TopicArn, /^\/\?Action=ConfirmSubscription&/)
+      if (!url) throw new HttpError(400, "SubscribeURL is not on the topic's SNS host.")
       await get(url)
     },
   }

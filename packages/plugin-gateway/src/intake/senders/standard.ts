@@ -1,8 +1,8 @@
 import { createPublicKey, verify } from "node:crypto"
-import { known, readPayload, textAt } from "../event.ts"
-import { hmac, isFresh, isSignature, type Sender } from "./signatures.ts"
+import { nonEmpty, readPayload, textAt } from "../event.ts"
+import { hmac, isFresh, type Sender, signatureMatches } from "./signatures.ts"
 
-/** Unlike Stripe's `whsec_`, this one is decoded. Text that decodes to next to nothing is no key. */
+/** Decodes a Standard Webhooks secret, which is base64, unlike Stripe's `whsec_`. Too short a key is rejected. */
 export function standardKey(secret: string): Buffer | undefined {
   const [, kind, encoded = ""] = /^(?:wh(sec|pk)_)?([A-Za-z0-9+/]+=*)$/.exec(secret) ?? []
   const key = Buffer.from(encoded, "base64")
@@ -23,7 +23,7 @@ export const standard: Sender = {
         .flatMap((entry) => (entry.startsWith(version) ? entry.slice(version.length) : []))
     if (!secret.startsWith("whpk_")) {
       const expected = hmac(key, body, prefix)
-      return given("v1,").some((signature) => isSignature(signature, expected, "base64"))
+      return given("v1,").some((signature) => signatureMatches(signature, expected, "base64"))
     }
     const publicKey = createPublicKey({
       format: "jwk",
@@ -34,6 +34,10 @@ export const standard: Sender = {
   },
   read({ headers, body }) {
     const payload = readPayload(body)
-    return { payload, id: header(headers, "id"), names: known(textAt(payload, "type"), textAt(payload, "event_type")) }
+    return {
+      payload,
+      id: header(headers, "id"),
+      names: nonEmpty(textAt(payload, "type"), textAt(payload, "event_type")),
+    }
   },
 }

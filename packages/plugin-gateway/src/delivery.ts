@@ -1,0 +1,102 @@
+import { hash } from "node:crypto"
+import type { Outcome } from "@agent-perks/outcomes"
+
+/** The issue or pull request to comment on. */
+export interface CommentTarget {
+  repo: string
+  number: string
+  kind: "issue" | "pull"
+  /** The event is one of GitLab's internal notes, so the answer must be one too. */
+  internal?: true
+}
+
+/**
+ * An accepted webhook event. It holds only the sender's text, because the prompt always comes from the worker's own
+ * config. Its field names are part of the stored format.
+ */
+export interface Delivery {
+  route: string
+  id: string
+  event: string
+  receivedAt: number
+  /** The value of each variable in the route's prompt. Variables that the event lacks are left out. */
+  values: Record<string, string>
+  /** A hash of the body, set when the sender gave no id. It identifies duplicates for a few minutes only. */
+  fingerprint?: string
+  session?: string
+  burst?: { key: string; windowMs: number; maxWaitMs: number }
+  item?: CommentTarget
+  /** Set when the delivery can be posted without starting OpenCode. */
+  direct?: boolean
+  /** Distinguishes a replay from a duplicate of the original. */
+  replayedAt?: number
+}
+
+/** A delivery's results so far. Turns, tokens, cost and duration are summed over all attempts. */
+export interface Progress {
+  /** Failed attempts at the current stage, which is either the run or the posting of its reply. */
+  failures?: number
+  /** How often a process died while it held the delivery. */
+  crashes?: number
+  outcome?: Outcome
+  reason?: string
+  sessionID?: string
+  turns?: number
+  tokens?: number
+  cost?: number
+  durationMs?: number
+  denied?: string[]
+  masked?: boolean
+  /** Set once the agent has finished. From then on only the posting is retried. */
+  reply?: string
+}
+
+export type Admission = "accepted" | "duplicate" | "full"
+
+/** A delivery that one worker holds until it calls `retry` or `finish`. */
+export interface Lease {
+  delivery: Delivery
+  progress: Progress
+  /** Aborts if the lease has expired, so that another worker may have the delivery. */
+  lost?: AbortSignal
+  save(progress: Progress): void
+  retry(progress: Progress, delayMs: number): Promise<void>
+  finish(progress: Progress, state: "done" | "dead"): Promise<void>
+  /** Returns the delivery to the queue as it was last saved, unless `retry` or `finish` has succeeded. */
+  release(): Promise<void>
+}
+
+/** Waits a limited time for the next delivery, and resolves to `undefined` if none arrives. */
+export type TakeNext = (signal: AbortSignal) => Promise<Lease | undefined>
+
+export interface Queue {
+  /** Resolves once the delivery is stored durably. */
+  add(delivery: Delivery): Promise<Admission>
+  /** Returns one function for each delivery that a worker may process at the same time. */
+  slots(): TakeNext[]
+  close(): Promise<void>
+}
+
+export type Log = (level: "info" | "warn" | "error", message: string) => void
+
+/** An error that the intake answers with this HTTP status. */
+export class HttpError extends Error {
+  readonly status: number
+  constructor(status: number, message: string) {
+    super(message)
+    this.status = status
+  }
+}
+
+export function digest(data: string | Uint8Array): string {
+  return hash("sha256", data).slice(0, 32)
+}
+
+/** A lane is a route plus a `session` key. Its deliveries share a conversation, and run one after another. */
+export function laneOf({ route, session }: Delivery): string | null {
+  return session === undefined ? null : `${route}\n${session}`
+}
+
+export function labelOf({ route, id }: Delivery): string {
+  return `${route} ${id}`
+}
