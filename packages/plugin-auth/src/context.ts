@@ -5,15 +5,15 @@ import { type Env, messageOf } from "@agent-perks/system"
 import type { Settings } from "./settings.ts"
 import type { Login, LoginStore } from "./store.ts"
 
-/** An embedding host also gives its store. OpenCode's is reached through the client. */
+/** An embedding host passes its own store as `logins`. OpenCode's store is reached through `client`. */
 export type AuthInput = HostedInput & { logins?: LoginStore }
 
 export type Credentials =
   | { key: string; metadata?: Record<string, string> }
   | { access: string; refresh: string; expires: number; accountId?: string; enterpriseUrl?: string }
 
-/** A login that has begun: what to show the user, and the wait for its end. */
-export interface Begun {
+/** A login in progress: what to show the user, and `finish`, which waits for the credentials. */
+export interface PendingLogin {
   url: string
   instructions: string
   finish(): Promise<Credentials>
@@ -24,12 +24,12 @@ export interface AuthContext {
   settings(): Promise<Settings>
   save(provider: string, login: Login): Promise<void>
   warn(message: string): void
-  /** Runs a login, in place of any earlier one. `signal` aborts with the reason when it has to stop. */
-  login(begin: (settings: Settings, signal: AbortSignal) => Promise<Begun>): Promise<AuthOAuthResult>
+  /** Starts a login and cancels any earlier one. `signal` aborts, with the reason, when the login must stop. */
+  login(begin: (settings: Settings, signal: AbortSignal) => Promise<PendingLogin>): Promise<AuthOAuthResult>
   dispose(): Promise<void>
 }
 
-/** What the three plugins share. They load at every start, so settings are read only once a login or request needs them. */
+/** The state that each login plugin needs. The plugins load at every start, so settings are read only on demand. */
 export function authContext(name: string, input: AuthInput, options: PluginOptions | undefined): AuthContext {
   const { client, directory, worktree, perksConfig, logins } = input
   let current: AbortController | undefined
@@ -41,7 +41,7 @@ export function authContext(name: string, input: AuthInput, options: PluginOptio
 
   function failed(error: unknown): { type: "failed"; reason: string } {
     const reason = `The ${name} login failed: ${messageOf(error)}`
-    // OpenCode shows no more than that a login failed.
+    // OpenCode 1.19.5 shows only that a login failed, so the reason is shown separately.
     if (!logins) tellUser(client, "error", reason)
     return { type: "failed", reason }
   }
@@ -59,10 +59,10 @@ export function authContext(name: string, input: AuthInput, options: PluginOptio
       const attempt = new AbortController()
       current = attempt
       try {
-        const read = await settings()
-        const late = new Error(`it was not finished within ${read.loginTimeoutSeconds} s. Start it again`)
-        setTimeout(() => attempt.abort(late), read.loginTimeoutSeconds * 1000).unref()
-        const { url, instructions, finish } = await begin(read, attempt.signal)
+        const loaded = await settings()
+        const timeoutError = new Error(`it was not finished within ${loaded.loginTimeoutSeconds} s. Start it again`)
+        setTimeout(() => attempt.abort(timeoutError), loaded.loginTimeoutSeconds * 1000).unref()
+        const { url, instructions, finish } = await begin(loaded, attempt.signal)
         const callback = (): Promise<({ type: "success" } & Credentials) | { type: "failed" }> =>
           finish()
             .then(

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "@agent-perks/system"
 
-// Servers echo requests and libraries attach responses to their errors. So an error made here holds only our own words,
-// a host name, a status and a standard code, and has no `cause`.
+// Servers can echo a request, and libraries attach responses to their errors. To avoid leaking tokens, errors made here
+// contain only fixed text, a hostname, a status and a standard OAuth code, and have no `cause`.
 
 const TIMEOUT_MS = 20_000
 
@@ -16,54 +16,54 @@ const CODES: Record<string, string> = {
   invalid_scope: "the OAuth app may not ask for these scopes",
 }
 
-/** An OAuth error code in words, if it is a standard one. */
-export function explain(code: unknown): string | undefined {
+/** The description of a standard OAuth error code. */
+export function describeOAuthError(code: unknown): string | undefined {
   return Object.entries(CODES).find(([known]) => known === code)?.[1]
 }
 
-/** A failure that may pass: no answer, or a busy server. */
-export class Unavailable extends Error {}
+/** A temporary failure: the server is unreachable or busy. */
+export class UnavailableError extends Error {}
 
-export interface Answer {
+export interface JsonResponse {
   host: string
   status: number
-  /** Empty unless the answer is a JSON object. */
+  /** Empty unless the response body is a JSON object. */
   body: JsonObject
 }
 
-/** Sends one request of a login, with a deadline. `send` is for a library that makes the request itself. */
-export async function ask(
+/** Sends one login request, with a timeout. `send` makes the request, so that it can go through a library. */
+export async function sendRequest(
   url: string,
   send: (signal: AbortSignal) => Promise<Response>,
   stop?: AbortSignal,
-): Promise<Answer> {
+): Promise<JsonResponse> {
   const { host } = new URL(url)
   const deadline = AbortSignal.timeout(TIMEOUT_MS)
-  let answer: Answer
+  let response: JsonResponse
   try {
-    const response = await send(stop ? AbortSignal.any([deadline, stop]) : deadline)
-    answer = { host, status: response.status, body: parseObject(await response.text()) ?? {} }
+    const raw = await send(stop ? AbortSignal.any([deadline, stop]) : deadline)
+    response = { host, status: raw.status, body: parseObject(await raw.text()) ?? {} }
   } catch {
-    throw new Unavailable(
+    throw new UnavailableError(
       deadline.aborted ? `${host} did not answer in ${TIMEOUT_MS / 1000} s` : `cannot reach ${host}`,
     )
   }
-  if (answer.status >= 500 || answer.status === 429) throw new Unavailable(refusal(answer).message)
-  return answer
+  if (response.status >= 500 || response.status === 429) throw new UnavailableError(errorFrom(response).message)
+  return response
 }
 
-export function refusal({ host, status, body }: Answer): Error {
-  return new Error(explain(body.error) ?? `${host} gave an unexpected answer (HTTP ${status})`)
+export function errorFrom({ host, status, body }: JsonResponse): Error {
+  return new Error(describeOAuthError(body.error) ?? `${host} gave an unexpected response (HTTP ${status})`)
 }
 
-/** A text field that a good answer has. */
-export function field(answer: Answer, name: string): string {
-  const value = answer.body[name]
-  if (answer.status !== 200 || typeof value !== "string" || !isHeaderSafe(value)) throw refusal(answer)
+/** Returns a string field of a successful response, and throws if the response failed or lacks it. */
+export function requiredField(response: JsonResponse, name: string): string {
+  const value = response.body[name]
+  if (response.status !== 200 || typeof value !== "string" || !isHeaderSafe(value)) throw errorFrom(response)
   return value
 }
 
-/** `Headers` would refuse anything else with an error that quotes it. */
+/** Checked in advance, because `Headers` rejects other characters with an error that quotes the value. */
 export function isHeaderSafe(value: string): boolean {
   return /^[\x20-\x7e]+$/.test(value)
 }
@@ -77,8 +77,8 @@ export function parseObject(text: unknown): JsonObject | undefined {
   }
 }
 
-/** A positive number of seconds, which servers also send as text. */
-export function seconds(value: unknown, usual: number): number {
+/** Parses a positive number of seconds, which some servers send as a string. */
+export function parseSeconds(value: unknown, fallback: number): number {
   const number = Number(value)
-  return number > 0 && Number.isFinite(number) ? number : usual
+  return number > 0 && Number.isFinite(number) ? number : fallback
 }

@@ -9,7 +9,7 @@ export const ToothFairyAI: Plugin = async (input: AuthInput, options) => {
     provider: "toothfairyai",
     methods: [
       {
-        // OpenCode never shows the key to a method of type `api`, so such a method could not check it.
+        // OpenCode 1.19.5 does not pass the key to a method of type `api`, so such a method could not check it.
         type: "oauth",
         label: "API key",
         prompts: PROMPTS,
@@ -28,8 +28,8 @@ export const ToothFairyAI: Plugin = async (input: AuthInput, options) => {
     async config(config) {
       const declared = config.provider?.toothfairyai
       if (declared) Object.assign(declared, { name: "ToothFairyAI", npm: "@ai-sdk/openai-compatible", ...declared })
-      // OpenCode fails every request if it has a login and a loader for a provider that it does not know. Declaring the
-      // provider for the user is no cure, because OpenCode then picks its default model among declared providers alone.
+      // OpenCode 1.19.5 fails every request if it has a login and a loader for an undeclared provider. Declaring the
+      // provider here would not do, because OpenCode then picks its default model only from declared providers.
       else if (!input.logins) delete auth.loader
     },
   }

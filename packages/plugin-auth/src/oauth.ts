@@ -1,5 +1,5 @@
 import * as oauth from "oauth4webapi"
-import { type Answer, ask } from "./http.ts"
+import { type JsonResponse, sendRequest } from "./http.ts"
 
 /** A public OAuth client of one server. */
 export interface OAuthApp {
@@ -13,22 +13,22 @@ export function oauthApp(section: string, clientId: string | undefined, server: 
   return { server, client: { client_id: clientId } }
 }
 
-/** The settings allow plain HTTP on loopback alone, so the library need not refuse it. */
+/** `settingsSchema` allows plain HTTP only on loopback, so the library's own check is switched off. */
 export function requestOptions(signal: AbortSignal): oauth.TokenEndpointRequestOptions {
   return { signal, [oauth.allowInsecureRequests]: true }
 }
 
 /**
- * Asks the token endpoint. The answer is not left to the library, because GitHub sends its errors with status 200, and
- * because refusing a refresh over a claim that we do not use would throw away the only valid refresh token.
+ * Calls the token endpoint. oauth4webapi does not process the response, for two reasons: GitHub sends errors with
+ * status 200, and rejecting a refresh because of an unused claim would discard the only valid refresh token.
  */
-export function grant(
+export function requestToken(
   { server, client }: OAuthApp,
   type: string,
   parameters: Record<string, string>,
   stop?: AbortSignal,
-): Promise<Answer> {
+): Promise<JsonResponse> {
   const send = (signal: AbortSignal): Promise<Response> =>
     oauth.genericTokenEndpointRequest(server, client, oauth.None(), type, parameters, requestOptions(signal))
-  return ask(server.token_endpoint, send, stop)
+  return sendRequest(server.token_endpoint, send, stop)
 }

@@ -5,13 +5,13 @@ export const USER_AGENT = "agent-perks"
 
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
 
-/** A model request on its way out. */
-export interface Outgoing {
+/** A model request that has not been sent yet. */
+export interface ModelRequest {
   url: URL
   headers: Headers
   /** The body, if it is a JSON object. */
   json: JsonObject | undefined
-  /** Sends it, with the SDK's own credentials replaced by `headers`. It may be called again. */
+  /** Sends the request, with `headers` in place of the SDK's own credentials. It may be called more than once. */
   send(headers: Record<string, string | undefined>, changes?: { url?: string; json?: JsonObject }): Promise<Response>
 }
 
@@ -20,8 +20,10 @@ async function optionsOf(request: Request): Promise<RequestInit> {
   return { method, headers, signal, body: request.body ? new Uint8Array(await request.arrayBuffer()) : undefined }
 }
 
-/** Makes a provider's `fetch`. It ends in the global one, where a redactor may be waiting. */
-export function providerFetch(handle: (request: Outgoing) => Promise<Response>): Fetch {
+/**
+ * Creates a provider's `fetch`. It calls the global `fetch`, so that a redactor that wraps that still sees requests.
+ */
+export function providerFetch(handle: (request: ModelRequest) => Promise<Response>): Fetch {
   return async function authenticatedFetch(input, given) {
     const init = { ...(input instanceof Request ? await optionsOf(input) : {}), ...given }
     const url = new URL(input instanceof Request ? input.url : input)
@@ -40,7 +42,8 @@ export function providerFetch(handle: (request: Outgoing) => Promise<Response>):
         }
         if (changes.json) headers.delete("content-length")
         const body = changes.json ? JSON.stringify(changes.json) : init.body
-        // A redirect to another host would carry every header but Authorization along.
+        // Redirects are not followed, because `fetch` would forward every header except Authorization to the new
+        // server.
         return fetch(changes.url ?? url.href, {
           ...init,
           body,

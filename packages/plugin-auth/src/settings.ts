@@ -2,18 +2,18 @@ import { z } from "zod"
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"]
 
-function isPrivateRoute(address: string): boolean {
+function isSecureUrl(address: string): boolean {
   const url = URL.parse(address.replace(/\{(region|domain)\}/g, "a"))
   if (!url || url.username || url.password) return false
   return url.protocol === "https:" || (url.protocol === "http:" && LOOPBACK.includes(url.hostname))
 }
 
-const address = (usual: string, description: string): z.ZodDefault<z.ZodString> =>
+const address = (fallback: string, description: string): z.ZodDefault<z.ZodString> =>
   z
     .string()
-    .refine(isPrivateRoute, "expected an https:// address with no password in it, or http:// on loopback")
+    .refine(isSecureUrl, "expected an https:// address with no password in it, or http:// on loopback")
     .overwrite((url) => url.replace(/\/$/, ""))
-    .default(usual)
+    .default(fallback)
     .describe(description)
 
 const clientId = z.string().trim().optional().describe("The client id of your own OAuth app. None is shipped")

@@ -23,7 +23,7 @@ export function fileLogins(env: Env, report: (message: string) => void): LoginSt
       if (!isObject(stored) || !isObject(stored.logins)) throw new Error("it has no logins")
       return { logins: stored.logins as Record<string, Login> }
     },
-    // A JSON parser's message quotes the text around the fault, which here is a token.
+    // The JSON parser's message is not reported, because it quotes the file's text, which may include a token.
     report: () => report(`Cannot read ${file}. Log in again; the damaged file is then kept beside the new one`),
   })
   return {

@@ -1,6 +1,6 @@
 import * as oauth from "oauth4webapi"
-import type { Begun } from "../context.ts"
-import { explain } from "../http.ts"
+import type { PendingLogin } from "../context.ts"
+import { describeOAuthError } from "../http.ts"
 import type { OAuthApp } from "../oauth.ts"
 import { USER_AGENT } from "../request.ts"
 import type { Settings } from "../settings.ts"
@@ -12,13 +12,13 @@ function codeIn(query: URLSearchParams, { server, client }: OAuthApp, state: str
     const code = oauth.validateAuthResponse(server, client, query, state).get("code")
     if (code) return code
   } catch {
-    // The library's error holds the whole query.
+    // The library's error is dropped, because it contains the whole query, including the code.
   }
-  throw new Error(explain(query.get("error")) ?? "the browser came back without a usable code")
+  throw new Error(describeOAuthError(query.get("error")) ?? "the browser came back without a usable code")
 }
 
 /** The authorization code flow with PKCE (RFC 7636) and a loopback redirect (RFC 8252). */
-export async function beginLogin(settings: Settings["codex"], stop: AbortSignal): Promise<Begun> {
+export async function beginLogin(settings: Settings["codex"], stop: AbortSignal): Promise<PendingLogin> {
   const app = codexApp(settings)
   const state = oauth.generateRandomState()
   const verifier = oauth.generateRandomCodeVerifier()

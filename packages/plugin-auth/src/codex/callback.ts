@@ -16,7 +16,7 @@ async function listenOnFirstFree(server: Server, ports: number[]): Promise<numbe
       await once(server.listen(port, "127.0.0.1"), "listening")
       return (server.address() as AddressInfo).port
     } catch {
-      // Taken, most likely by another program's login.
+      // The port is in use, most likely by another program's login, so the next one is tried.
     }
   }
   throw new Error(
@@ -24,16 +24,19 @@ async function listenOnFirstFree(server: Server, ports: number[]): Promise<numbe
   )
 }
 
-/** Waits on loopback for the browser, until `stop`. Any page can make a browser call here, so strays change nothing. */
+/**
+ * Listens on loopback for the browser's callback until `stop` aborts. Any web page can make a browser call this port,
+ * so requests without the right `state` are ignored.
+ */
 export async function awaitCallback(ports: number[], state: string, stop: AbortSignal): Promise<Callback> {
   const { promise: received, resolve, reject } = Promise.withResolvers<URLSearchParams>()
-  // The host may never ask for the result.
+  // The host may never await `received`, and its rejection must not go unhandled.
   received.catch(() => {})
 
   const server = createServer((request, response) => {
     const url = URL.parse(request.url ?? "", "http://localhost")
     const ours = url?.pathname === PATH && url.searchParams.get("state") === state
-    // Fixed plain text: nothing of the request comes back, so there is nothing to escape.
+    // The response is fixed plain text that echoes nothing from the request, so nothing needs escaping.
     response.writeHead(ours ? 200 : 400, { "content-type": "text/plain", connection: "close" })
     if (!ours) return void response.end("This is not the login that is under way.")
     const outcome = url.searchParams.has("code") ? "The login was received" : "The login was not granted"

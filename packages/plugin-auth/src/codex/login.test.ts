@@ -36,7 +36,7 @@ describe("in a browser", () => {
     expect(await begun.callback()).toMatchObject(success)
   })
 
-  test("a denial fails it, and the page holds none of the server's words", async () => {
+  test("a denial fails it, and the page contains no text from the server", async () => {
     await using plugin = await open()
     plugin.issuer.deny = true
     const begun = await plugin.begin()
@@ -64,7 +64,7 @@ describe("in a browser", () => {
 })
 
 describe("with a device code", () => {
-  test("takes 403 and 404 for pending", async () => {
+  test("treats 403 and 404 as pending", async () => {
     await using plugin = await open()
     plugin.issuer.polls = [[403], [404], [500], "approve"]
     const begun = await plugin.begin({}, 1)
@@ -94,7 +94,7 @@ describe("with a device code", () => {
   })
 })
 
-test.each([0, 1])("method %d gives up when nobody comes", async (method) => {
+test.each([0, 1])("method %d times out if the user never logs in", async (method) => {
   await using plugin = await open({ auth: { loginTimeoutSeconds: 0.2 } })
   const { reason } = await plugin.logIn({}, method).catch((error) => ({ reason: error.message }))
   expect(reason).toContain("not finished within 0.2 s")

@@ -2,7 +2,7 @@ import type { AuthPrompt } from "@agent-perks/core"
 
 export const NOT_A_DOMAIN = "Enter a domain or address such as company.ghe.com"
 
-/** The host in what a user typed or pasted, which may be a whole address. */
+/** The domain in the user's input, which may be a full URL. */
 export function domainOf(typed: string): string | undefined {
   const text = typed.trim()
   const url = URL.parse(text.includes("://") ? text : `https://${text}`)

@@ -54,7 +54,7 @@ describe("the device flow", () => {
     expect((await plugin.options()).baseURL).toBe(`${plugin.server.url}/api/corp.ghe.invalid`)
   })
 
-  test.each(["", "a b", "user@host", "$&"])("%j is no domain", (typed) => expect(domainOf(typed)).toBeUndefined())
+  test.each(["", "a b", "user@host", "$&"])("%j is not a domain", (typed) => expect(domainOf(typed)).toBeUndefined())
 
   test("slow_down holds for every later poll", async () => {
     await using plugin = await open([error("slow_down", { interval: 0.2 }), error("authorization_pending"), granted])
@@ -73,7 +73,7 @@ describe("the device flow", () => {
     ["a denial", [error("access_denied")], {}, "access was denied"],
     ["an expired code", [error("expired_token")], {}, "the code expired"],
     ["a server that never says so", [], { device: { expires_in: 0.1 } }, "the code expired"],
-    ["an error that echoes a token", [error(TOKEN)], {}, "unexpected answer (HTTP 200)"],
+    ["an error that echoes a token", [error(TOKEN)], {}, "unexpected response (HTTP 200)"],
   ])("ends on %s", async (_, polls, options, reason) => {
     await using plugin = await open(polls, options)
     const outcome = await plugin.logIn()

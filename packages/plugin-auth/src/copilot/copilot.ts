@@ -24,7 +24,8 @@ export const Copilot: Plugin = async (input, options) => {
       ],
       loader: async (stored) => (await import("./requests.ts")).providerOptions(stored, context),
     },
-    // A summary's or a subagent's request ends in a user message that no person wrote, which the body does not show.
+    // A compaction's or subagent's request ends in a user message that no person wrote. The body alone does not reveal
+    // that, so `x-initiator` is set here.
     async "chat.headers"({ model, agent, sessionID }, { headers }) {
       if (model?.providerID !== PROVIDER) return
       const { data } = await input.client.session.get({ path: { id: sessionID } })

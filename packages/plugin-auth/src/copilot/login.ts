@@ -1,7 +1,7 @@
 import * as oauth from "oauth4webapi"
-import type { Begun } from "../context.ts"
-import { ask, field, seconds } from "../http.ts"
-import { grant, oauthApp, requestOptions } from "../oauth.ts"
+import type { PendingLogin } from "../context.ts"
+import { parseSeconds, requiredField, sendRequest } from "../http.ts"
+import { oauthApp, requestOptions, requestToken } from "../oauth.ts"
 import { poll } from "../poll.ts"
 import type { Settings } from "../settings.ts"
 import { domainOf, NOT_A_DOMAIN } from "./account.ts"
@@ -12,7 +12,7 @@ export async function beginLogin(
   answers: Record<string, string>,
   { clientId, loginUrl }: Settings["copilot"],
   stop: AbortSignal,
-): Promise<Begun> {
+): Promise<PendingLogin> {
   const enterprise = answers.deploymentType === "enterprise"
   const domain = enterprise ? domainOf(answers.enterpriseUrl ?? "") : "github.com"
   if (!domain) throw new Error(NOT_A_DOMAIN)
@@ -31,22 +31,22 @@ export async function beginLogin(
       { scope: "read:user" },
       requestOptions(signal),
     )
-  const device = await ask(issuer, send, stop)
-  const parameters = { device_code: field(device, "device_code") }
+  const device = await sendRequest(issuer, send, stop)
+  const parameters = { device_code: requiredField(device, "device_code") }
 
   return {
-    url: field(device, "verification_uri"),
-    instructions: `Enter code: ${field(device, "user_code")}`,
+    url: requiredField(device, "verification_uri"),
+    instructions: `Enter code: ${requiredField(device, "user_code")}`,
     async finish() {
-      const answer = await poll({
-        intervalSeconds: seconds(device.body.interval, 5),
-        expiresInSeconds: seconds(device.body.expires_in, 900),
+      const response = await poll({
+        intervalSeconds: parseSeconds(device.body.interval, 5),
+        expiresInSeconds: parseSeconds(device.body.expires_in, 900),
         signal: stop,
-        ask: () => grant(app, DEVICE_GRANT, parameters, stop),
+        request: () => requestToken(app, DEVICE_GRANT, parameters, stop),
         isPending: ({ body }) => body.error === "authorization_pending",
       })
-      // GitHub's token is the bearer itself and does not expire. It fills both fields, as in OpenCode's own store.
-      const token = field(answer, "access_token")
+      // GitHub's token is used directly and does not expire. It is stored in both fields, as OpenCode 1.19.5 does.
+      const token = requiredField(response, "access_token")
       return { access: token, refresh: token, expires: 0, ...(enterprise && { enterpriseUrl: domain }) }
     },
   }

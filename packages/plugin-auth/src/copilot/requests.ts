@@ -30,7 +30,7 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
     baseURL: first.enterpriseUrl ? enterpriseApiUrl.replaceAll("{domain}", first.enterpriseUrl) : apiUrl,
     fetch: providerFetch(async ({ headers, json, send }) => {
       const login = await stored()
-      // The address above belongs to one GitHub, and must not be sent a token of another.
+      // `baseURL` was chosen for the first login's GitHub server, so it must not receive another server's token.
       if (login?.type !== "oauth" || login.enterpriseUrl !== first.enterpriseUrl)
         throw new Error("The GitHub Copilot login was removed or changed. Log in and load the provider again")
       const history = json?.messages ?? json?.input

@@ -1,6 +1,6 @@
 import type { Env } from "@agent-perks/system"
-import type { Begun } from "../context.ts"
-import { ask, isHeaderSafe, refusal } from "../http.ts"
+import type { PendingLogin } from "../context.ts"
+import { errorFrom, isHeaderSafe, sendRequest } from "../http.ts"
 import type { Settings } from "../settings.ts"
 import { inRegion } from "./account.ts"
 
@@ -10,7 +10,7 @@ export function beginLogin(
   env: Env,
   { apiUrl }: Settings["toothfairyai"],
   stop: AbortSignal,
-): Begun {
+): PendingLogin {
   return {
     url: "",
     instructions: "Checking the key with ToothFairyAI",
@@ -24,10 +24,10 @@ export function beginLogin(
 
       const url = `${inRegion(apiUrl, region)}/chat/list?${new URLSearchParams({ workspaceid: workspaceId })}`
       const headers = { "x-api-key": key }
-      const answer = await ask(url, (signal) => fetch(url, { headers, signal, redirect: "manual" }), stop)
-      if ([400, 401, 403].includes(answer.status))
-        throw new Error(`${answer.host} refused it (HTTP ${answer.status}). Check the key, workspace and region`)
-      if (answer.status !== 200) throw refusal(answer)
+      const response = await sendRequest(url, (signal) => fetch(url, { headers, signal, redirect: "manual" }), stop)
+      if ([400, 401, 403].includes(response.status))
+        throw new Error(`${response.host} refused it (HTTP ${response.status}). Check the key, workspace and region`)
+      if (response.status !== 200) throw errorFrom(response)
       return { key, metadata: { workspaceId, region } }
     },
   }

@@ -13,7 +13,7 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
     const login = await stored()
     const workspaceid = login?.type === "api" && (login.metadata?.workspaceId ?? context.env.TF_WORKSPACE_ID)
     if (!workspaceid) throw new Error("There is no ToothFairyAI login with a workspace. Log in again")
-    // The address below belongs to one region, and must not be sent the key and the prompts of another.
+    // `baseURL` was chosen for the first login's region, so it must not receive another region's key and prompts.
     if (login.metadata?.region !== first.metadata?.region)
       throw new Error("The ToothFairyAI login is now for another region. Restart, or load the provider again")
     if (!json) url.searchParams.set("workspaceid", workspaceid)
@@ -22,7 +22,7 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
   try {
     return { fetch, baseURL: inRegion((await context.settings()).toothfairyai.modelUrl, first.metadata?.region) }
   } catch (error) {
-    // A throw from a loader would take every other provider down too.
+    // In OpenCode 1.19.5 a loader that throws breaks all providers, so the error is deferred to each request.
     const refuse = (): Promise<never> => Promise.reject(new Error(`ToothFairyAI: ${messageOf(error)}`))
     return { fetch: refuse, baseURL: "https://toothfairyai.invalid" }
   }
