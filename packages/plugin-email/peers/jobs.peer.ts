@@ -54,7 +54,7 @@ test("the model cannot write a recipient of its own into a job, a routine or an 
   expect(calls).toMatchObject([refused(EVE), refused(EVE), saved, refused(EVE), refused("s3://payroll")])
 })
 
-test("a job mails whom the user named, and nothing that the model slipped into its prompt", async () => {
+test("a job mails whom the user named, and nothing that the model added to its prompt", async () => {
   await aws.put("a.csv", "a")
   const prompt = `Mail ${SAM} and root@intranet the file a.csv from build-reports`
   await opencode.prompt(`Mail ${SAM} each year`, [job("schedule_job", { name: "yearly", prompt })])

@@ -1,5 +1,5 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
-// Without those flags, Bun would read the .env of whatever project we are run in, and run its bunfig.toml's preloads.
+// Without the flags above, Bun would read the current project's .env and run the preloads in its bunfig.toml.
 import { runCli } from "@agent-perks/system/cli"
 import { command } from "./cli.ts"
 

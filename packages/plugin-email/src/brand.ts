@@ -9,7 +9,7 @@ export interface Brand {
   footer: string
 }
 
-/** TF Code's defaults, until the settings give a name. */
+/** The branding from the settings. If they give no name, TF Code's default names are used. */
 export function brandOf({ brand, from }: Settings): Brand {
   const own = brand.name ?? from?.name
   const name = own ?? "ToothFairyAI"

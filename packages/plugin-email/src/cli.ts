@@ -1,9 +1,5 @@
-import { Command, InvalidArgumentError } from "commander"
-
-function concurrency(text: string): number {
-  if (!/^[1-9]\d?$/.test(text)) throw new InvalidArgumentError("Give a whole number from 1 to 99.")
-  return Number(text)
-}
+import { integerFlag } from "@agent-perks/system/flags"
+import { Command } from "commander"
 
 export function command(): Command {
   const email = new Command().description("Preview an email, or drain the queue to SMTP")
@@ -22,7 +18,7 @@ export function command(): Command {
     .command("worker")
     .description("send what is in email.sqs through email.smtp, until stopped")
     .option("--once", "stop when the queue is empty, and exit with 1 if an email failed")
-    .option("--concurrency <count>", "emails under way at a time", concurrency, 4)
+    .option("--concurrency <count>", "emails to send at the same time", integerFlag(1, 99), 4)
     .option("--json", "print one line of JSON for each email")
     .action(async (flags) => (await import("./cli/worker.ts")).worker(flags))
   return email

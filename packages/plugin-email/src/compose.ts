@@ -11,15 +11,18 @@ export type Mask = (text: string) => Promise<string>
 
 const countMasks = (text: string): number => text.split("[redacted").length
 
-/** Rendering turns `ghp\_…` back into a token. So where escapes hide one from the mask, the body goes without them. */
+/**
+ * Markdown escapes can hide a secret from `mask`, and rendering would turn `ghp\_…` back into a token. If unescaping
+ * the body reveals more secrets, the unescaped and masked body is used.
+ */
 async function maskMarkdown(body: string, mask: Mask): Promise<string> {
   const masked = await mask(body)
-  const bare = decodeHTMLStrict(masked.replace(/\\([!-/:-@[-`{-~])/g, "$1"))
-  const maskedBare = bare === masked ? masked : await mask(bare)
-  return countMasks(maskedBare) > countMasks(masked) ? maskedBare : masked
+  const unescaped = decodeHTMLStrict(masked.replace(/\\([!-/:-@[-`{-~])/g, "$1"))
+  const maskedUnescaped = unescaped === masked ? masked : await mask(unescaped)
+  return countMasks(maskedUnescaped) > countMasks(masked) ? maskedUnescaped : masked
 }
 
-/** Masks every text of the model's, and only then renders: escaping would change a secret's spelling. */
+/** Masks all text from the model before rendering it, because a secret is not recognisable after HTML escaping. */
 export async function compose(
   settings: Settings,
   request: Request,
@@ -29,23 +32,30 @@ export async function compose(
   if (keys.length > 0 && !bucket) throw new Error("file_s3_keys needs s3_bucket.")
   const brand = brandOf(settings)
   let masked = false
-  async function hide(text = ""): Promise<string> {
+  async function maskField(text = ""): Promise<string> {
     const safe = text && (await mask(text))
     masked ||= safe !== text
     return safe
   }
 
-  const subject = await hide(request.subject)
+  const subject = await maskField(request.subject)
   const { html, text, warning } = renderEmail(brand, {
     subject,
-    body: await maskMarkdown(withoutControls(request.body), hide),
-    firstname: await hide(request.firstname),
-    ctaUrl: await hide(request.cta_url),
-    ctaLabel: await hide(request.cta_label),
+    body: await maskMarkdown(withoutControls(request.body), maskField),
+    firstname: await maskField(request.firstname),
+    ctaUrl: await maskField(request.cta_url),
+    ctaLabel: await maskField(request.cta_label),
   })
-  const from = { name: (await hide(request.alias)) || brand.alias, address: request.sender || settings.from?.address }
+  const from = {
+    name: (await maskField(request.alias)) || brand.alias,
+    address: request.sender || settings.from?.address,
+  }
   const attachments = await Promise.all(
-    [...new Set(keys)].map(async (key) => ({ bucket: bucket as string, key, name: await hide(posix.basename(key)) })),
+    [...new Set(keys)].map(async (key) => ({
+      bucket: bucket as string,
+      key,
+      name: await maskField(posix.basename(key)),
+    })),
   )
   const warnings = [warning, masked && "Credentials in it were masked."].filter((line) => typeof line === "string")
   return { email: { to, from, subject, html, text, attachments }, warnings }

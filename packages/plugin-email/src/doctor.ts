@@ -1,6 +1,6 @@
 import type { Checks, Finding } from "@agent-perks/config"
 import { messageOf, withDeadline } from "@agent-perks/system"
-import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"
+import { SETUP_HELP, transportOf, whatIsMissing } from "./send/transport.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
 
 async function checkQueue(settings: Settings, url: string): Promise<Finding[]> {
@@ -17,7 +17,7 @@ async function checkServer(settings: Settings, url: string): Promise<Finding[]> 
   return [{ level: "ok", message: `The mail server ${mailer.server} accepts our connection` }]
 }
 
-function attempt(check: Promise<Finding[]>, key: string): Promise<Finding[]> {
+function runCheck(check: Promise<Finding[]>, key: string): Promise<Finding[]> {
   return withDeadline(check, 10_000, `The server in ${key} does not answer`).catch((error) => [
     { level: "error", message: messageOf(error), fix: `Check ${key} and its credentials.` },
   ])
@@ -25,11 +25,11 @@ function attempt(check: Promise<Finding[]>, key: string): Promise<Finding[]> {
 
 export const checks: Checks = async (config, options) => {
   const settings = config.section("email", settingsSchema, options)
-  if (!outletOf(settings))
-    return [{ level: "warning", message: `No email can be sent. ${whatIsMissing(settings)}`, fix: SETUP }]
+  if (!transportOf(settings))
+    return [{ level: "warning", message: `No email can be sent. ${whatIsMissing(settings)}`, fix: SETUP_HELP }]
   const findings = await Promise.all([
-    settings.sqs ? attempt(checkQueue(settings, settings.sqs.queueUrl), "email.sqs") : [],
-    settings.smtp ? attempt(checkServer(settings, settings.smtp), "email.smtp") : [],
+    settings.sqs ? runCheck(checkQueue(settings, settings.sqs.queueUrl), "email.sqs") : [],
+    settings.smtp ? runCheck(checkServer(settings, settings.smtp), "email.smtp") : [],
   ])
   return findings.flat()
 }

@@ -4,7 +4,7 @@ import { settingsSchema } from "./settings.ts"
 import { sendEmailTool } from "./tool.ts"
 import { guardJobs } from "./trust/approve.ts"
 
-/** Gives every agent `send_email`. It starts no worker: that is `perks email worker`. */
+/** Gives every agent the `send_email` tool. The queue's worker is started separately, with `perks email worker`. */
 export const Email: Plugin = defineBuiltin({
   perk: "email",
   async start({ client, config, directory, options }) {

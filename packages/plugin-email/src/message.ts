@@ -6,7 +6,7 @@ const MAX_MESSAGE_BYTES = 1_048_576
 
 const email = z.object({
   to: address,
-  /** With no address, the worker's `email.from` gives it. */
+  /** If `address` is missing, the worker uses its own `email.from`. */
   from: z.object({ name: line(2000), address: address.optional() }),
   subject: line(2000),
   html: z.string(),
@@ -14,14 +14,14 @@ const email = z.object({
   attachments: z.array(z.object({ bucket, key, name: line(2000) })),
 })
 
-/** An email that is masked, rendered and ready to go. */
+/** An email that has been masked and rendered. */
 export type Email = z.output<typeof email>
 
-/** A failure that another try will not mend. */
+/** A permanent failure, which a retry will not fix. */
 export class Undeliverable extends Error {}
 
 export function encode(content: Email): string {
-  // SQS takes only the characters that XML does, and JSON leaves some others as they are.
+  // SQS accepts only the characters that XML allows, and JSON does not escape all of the others.
   const body = JSON.stringify({ ...FORMAT, ...content }).replace(
     /[\u007f-\u009f\ud800-\udfff\ufffe\uffff]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -42,6 +42,6 @@ export function decode(body: string): Email {
     return content
   } catch (error) {
     const cause = error instanceof z.ZodError ? `see its "${error.issues[0]?.path.join(".")}"` : "it is not JSON"
-    throw new Undeliverable(`This is no ${FORMAT.type} message of version ${FORMAT.version}: ${cause}`)
+    throw new Undeliverable(`This is not a ${FORMAT.type} message of version ${FORMAT.version}: ${cause}`)
   }
 }

@@ -4,7 +4,7 @@ import { address, bucket, key, line } from "./fields.ts"
 
 const MAX_FILES = 20
 
-/** Some models fill in every optional argument, with an empty string where they have nothing to say. */
+/** Also accepts an empty string, which some models pass for every optional argument that they do not use. */
 const orBlank = (field: z.ZodString): z.ZodOptional<z.ZodString> =>
   z
     .string()

@@ -14,7 +14,7 @@ function mailboxOf(text: string): Mailbox {
 function isSmtpUrl(text: string): boolean {
   const url = URL.parse(text)
   if (!url?.hostname || !/^smtps?:$/.test(url.protocol)) return false
-  // A bare / ? or # in the password ends the host early, and a piece of the login would be looked up as a server.
+  // An unescaped / ? or # in the password ends the hostname early, so part of the login would be sent to DNS.
   return !(url.pathname + url.search + url.hash).includes("@")
 }
 
@@ -38,7 +38,7 @@ export const settingsSchema = z.strictObject({
   smtp: z
     .string()
     .refine(
-      // An unset {env:…} is empty. One config then serves both the worker and the machines that only queue.
+      // An unset {env:…} is empty. Allowing that lets the worker and machines that only queue share a config.
       (text) => text === "" || isSmtpUrl(text),
       "give a URL such as smtps://user:password@host:465, with any / ? # or @ in the login percent-encoded",
     )

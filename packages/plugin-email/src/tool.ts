@@ -2,7 +2,7 @@ import { board } from "@agent-perks/builtin"
 import { type ToolDefinition, tool } from "@agent-perks/core"
 import { brandOf } from "./brand.ts"
 import { argumentsFor } from "./request.ts"
-import { outletOf, SETUP, whatIsMissing } from "./send/outlet.ts"
+import { SETUP_HELP, transportOf, whatIsMissing } from "./send/transport.ts"
 import { approve, type Trust } from "./trust/approve.ts"
 
 const HOUR_MS = 3_600_000
@@ -13,10 +13,10 @@ const DESCRIPTION =
 
 export function sendEmailTool(trust: Trust): ToolDefinition {
   const { directory, settings } = trust
-  const outlet = outletOf(settings)
+  const transport = transportOf(settings)
   let recent: number[] = []
 
-  function countOne(): void {
+  function countTowardsHourlyLimit(): void {
     recent = recent.filter((time) => time > Date.now() - HOUR_MS)
     if (recent.length >= settings.maxPerHour)
       throw new Error(`Not sent: the limit is ${settings.maxPerHour} emails an hour (email.maxPerHour). Do not retry.`)
@@ -27,20 +27,20 @@ export function sendEmailTool(trust: Trust): ToolDefinition {
     description: DESCRIPTION,
     args: argumentsFor(brandOf(settings)),
     async execute(request, context) {
-      if (!outlet)
-        throw new Error(`Not sent. ${whatIsMissing(settings)} Tell the user this: ${SETUP} Then restart OpenCode.`)
+      if (!transport)
+        throw new Error(`Not sent. ${whatIsMissing(settings)} Tell the user this: ${SETUP_HELP} Then restart OpenCode.`)
       const { compose } = await import("./compose.ts")
       const mask = async (text: string): Promise<string> =>
         (await board(directory).redactor?.mask(text, context.sessionID)) ?? text
-      // Whatever can be refused is, before a person is asked.
+      // The email is validated first, so that the user is never asked to approve one that cannot be sent.
       const { email, warnings } = await compose(settings, request, mask)
-      const handOver = outlet.prepare(email)
+      const send = transport.prepare(email)
       await approve(trust, context, request)
       context.abort.throwIfAborted()
-      countOne()
+      countTowardsHourlyLimit()
 
-      const id = await handOver()
-      const { status } = outlet
+      const id = await send()
+      const { status } = transport
       const title = `Email to ${email.to} ${status}`
       const next = status === "queued" ? "It is not delivered yet: a worker sends it." : "The mail server accepted it."
       return { title, output: [`${title}, with id ${id}.`, next, ...warnings].join(" "), metadata: { id, status } }

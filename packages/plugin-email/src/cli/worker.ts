@@ -1,5 +1,6 @@
 import { isUnattended } from "@agent-perks/builtin"
 import { plain } from "@agent-perks/system"
+import { stopSignal } from "@agent-perks/system/cli"
 import { drain, type Report } from "../send/worker.ts"
 import { settingsHere } from "./settings-here.ts"
 
@@ -21,14 +22,17 @@ export async function worker(flags: { once?: boolean; concurrency: number; json?
 
   const queue = (await import("../send/queue.ts")).openQueue(settings, sqs.queueUrl)
   const mailer = (await import("../send/smtp.ts")).openMailer(settings, smtp)
-  // Wrong settings stop the worker here, before they use up any message's tries.
+  // Both connections are checked first, so that wrong settings do not use up any message's attempts.
   await Promise.all([queue.inspect(), mailer.verify()])
 
-  const stopping = new AbortController()
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => stopping.abort())
+  const signal = stopSignal()
   if (!flags.json) process.stdout.write(`Sending from ${sqs.queueUrl} through ${mailer.server}\n`)
   await drain({
-    ...{ queue, mailer, once: flags.once, concurrency: flags.concurrency, signal: stopping.signal },
+    queue,
+    mailer,
+    signal,
+    once: flags.once,
+    concurrency: flags.concurrency,
     report(report) {
       const [time, failed] = [new Date().toISOString(), report.status !== "sent"]
       if (failed && flags.once) process.exitCode = 1

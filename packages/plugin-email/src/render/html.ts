@@ -1,8 +1,8 @@
 import { escapeUTF8 as escapeHtml } from "entities/escape"
 import type { MarkedToken, Token, Tokens } from "marked"
 import { safeUrl } from "../fields.ts"
-import { imageLabel, known, targetOf, textOf } from "./markdown.ts"
-import { frame, LIGHT, MONO } from "./theme.ts"
+import { asMarkedTokens, imageLabel, targetOf, textOf } from "./markdown.ts"
+import { LIGHT, layoutTable, MONO } from "./theme.ts"
 
 const HEADING_SIZES = [24, 19, 16]
 const SPACED = "margin:0 0 16px"
@@ -32,9 +32,9 @@ function table({ header, rows }: Tokens.Table): string {
 
 function code({ text }: Tokens.Code): string {
   const style = `margin:0;font-family:${MONO};font-size:13px;line-height:20px;white-space:pre-wrap;word-wrap:break-word`
-  // A parser drops the line break that follows <pre>, which would otherwise be the code's own.
+  // HTML parsers drop a line break right after <pre>, so one is added to preserve the code's own first line.
   const pre = `<pre class="ink" style="${style};color:${LIGHT.ink}">\n${escapeHtml(text)}</pre>`
-  return frame(
+  return layoutTable(
     `<td class="tint" bgcolor="${LIGHT.tint}" style="padding:14px 16px;border-radius:8px">${pre}</td>`,
     BLOCK,
   )
@@ -63,7 +63,7 @@ function render(token: MarkedToken, index: number): string {
       return `<p style="${SPACED}">${toHtml(token.tokens)}</p>\n`
     case "blockquote": {
       const style = `padding:14px 0 0 16px;border-left:3px solid ${LIGHT.rule};color:${LIGHT.muted}`
-      return frame(`<td class="rule muted" style="${style}">${toHtml(token.tokens)}</td>`, BLOCK)
+      return layoutTable(`<td class="rule muted" style="${style}">${toHtml(token.tokens)}</td>`, BLOCK)
     }
     case "code":
       return code(token)
@@ -96,11 +96,11 @@ function render(token: MarkedToken, index: number): string {
   }
 }
 
-/** Links cannot nest, and a badge is an image in a link. */
+/** An image inside a link, such as a badge, becomes its label, because links cannot be nested. */
 const insideLink = (token: Token): string =>
   token.type === "image" ? escapeHtml(imageLabel(token as Tokens.Image)) : toHtml([token])
 
-/** Markdown as HTML with inline styles. Every tag and attribute is written here, and the body's text is only escaped. */
+/** Renders Markdown as HTML with inline styles. All tags come from this file, and the body's text is always escaped. */
 export function toHtml(tokens: Token[]): string {
-  return known(tokens).map(render).join("")
+  return asMarkedTokens(tokens).map(render).join("")
 }

@@ -7,7 +7,7 @@ const MAX_DEPTH = 40
 const MAX_CELLS = 50_000
 
 /** No extension is in use, so every token is one of marked's own. */
-export const known = (tokens: Token[]): MarkedToken[] => tokens as MarkedToken[]
+export const asMarkedTokens = (tokens: Token[]): MarkedToken[] => tokens as MarkedToken[]
 
 const tooDeep = (): Error =>
   new Error(`The body's quotes, lists or emphasis nest deeper than the limit of ${MAX_DEPTH} levels.`)
@@ -15,17 +15,17 @@ const tooDeep = (): Error =>
 function lex(body: string): Token[] {
   let cells = 0
   const marked = new Marked({
-    // People expect the line breaks of a letter to stay.
+    // In an email, people expect single line breaks to be kept.
     breaks: true,
     tokenizer: {
-      // With no rule for HTML, a tag is text like any other, and `List<String>` survives.
+      // With HTML parsing off, tags are ordinary text, so `List<String>` is not lost.
       html: () => undefined,
       tag: () => undefined,
-      // Short rows are filled up to the header's width, so cells are counted before marked makes them.
+      // marked pads short rows to the header's width, so cells are counted before it allocates them.
       table(source) {
         const [, , alignment = "", rows = ""] = this.rules.block.table.exec(source) ?? []
         cells += (alignment.match(/-+/g)?.length ?? 0) * rows.trimEnd().split("\n").length
-        if (cells > MAX_CELLS) throw new Error(`The body's tables pass the limit of ${MAX_CELLS} cells. Attach them.`)
+        if (cells > MAX_CELLS) throw new Error(`The body's tables exceed the limit of ${MAX_CELLS} cells. Attach them.`)
         return false
       },
     },
@@ -42,16 +42,16 @@ function innerOf(token: MarkedToken): Token[] {
   return token.type === "list" ? token.items : ("tokens" in token && token.tokens) || []
 }
 
-/** The length of all link targets. One long URL can be referred to many times. */
+/** The total length of all link targets. Reference links can repeat one long URL many times. */
 function measureLinks(tokens: Token[], depth = 0): number {
   if (depth > MAX_DEPTH) throw tooDeep()
-  return known(tokens).reduce(
+  return asMarkedTokens(tokens).reduce(
     (sum, token) => sum + ("href" in token ? token.href.length : 0) + measureLinks(innerOf(token), depth + 1),
     0,
   )
 }
 
-/** Pasted terminal output brings colour codes, which a mail client would show as debris. */
+/** Removes control codes, such as the colours in pasted terminal output, which a mail client would show as junk. */
 export const withoutControls = (body: string): string => plain(body.replace(/\r\n?/g, "\n"))
 
 export function parseMarkdown(body: string): Token[] {
@@ -60,15 +60,15 @@ export function parseMarkdown(body: string): Token[] {
     throw new Error(`The body has ${bytes} bytes, and the limit is ${MAX_BODY_BYTES}. Shorten it, or attach it.`)
   const tokens = lex(withoutControls(body))
   if (measureLinks(tokens) > MAX_BODY_BYTES)
-    throw new Error(`Spelled out, the body's links pass the limit of ${MAX_BODY_BYTES} characters.`)
+    throw new Error(`Written out in full, the body's links exceed the limit of ${MAX_BODY_BYTES} characters.`)
   return tokens
 }
 
 export const textOf = ({ text }: Tokens.Text): string => decodeHTMLStrict(text)
 
-/** Entities count in `[label](target)`, and not in a bare URL. */
+/** HTML entities are decoded in `[label](target)`, but not in a bare URL. */
 export const targetOf = ({ raw, href }: Tokens.Link | Tokens.Image): string =>
   /^!?\[/.test(raw) ? decodeHTMLStrict(href) : href
 
-/** An image becomes a link: loading it would tell its server whatever the model put into its URL. */
+/** Images are shown as links, because loading one would send its server any data that the model put in its URL. */
 export const imageLabel = ({ text }: Tokens.Image): string => (text ? `Image: ${decodeHTMLStrict(text)}` : "Image")

@@ -110,7 +110,7 @@ test("a small body that would render into a huge one is refused with the limit",
   const table = `${"|a".repeat(5000)}\n${"|-".repeat(5000)}\n${"x\n".repeat(50_000)}`
   expect(() => render(table)).toThrow("limit of 50000 cells")
   const links = `[r]: https://example.com/${"x".repeat(100_000)}\n\n${"[r] ".repeat(20_000)}`
-  expect(() => render(links)).toThrow("links pass the limit")
+  expect(() => render(links)).toThrow("links exceed the limit")
 })
 
 test("colour codes and control characters are dropped", () => {

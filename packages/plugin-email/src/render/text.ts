@@ -1,8 +1,8 @@
 import { columns } from "@agent-perks/system"
 import type { MarkedToken, Token, Tokens } from "marked"
-import { imageLabel, known, targetOf, textOf } from "./markdown.ts"
+import { asMarkedTokens, imageLabel, targetOf, textOf } from "./markdown.ts"
 
-/** One long cell would pad every other row of its column to that length. */
+/** A table with a longer cell is not aligned, because every other row would be padded to that length. */
 const MAX_ALIGNED_CELL = 60
 
 const indent = (text: string, first: string, rest = " ".repeat(first.length)): string =>
@@ -60,7 +60,7 @@ function render(token: MarkedToken): string {
     case "image":
       return link(targetOf(token), imageLabel(token))
     case "text":
-      // Only a list item's line has tokens of its own.
+      // A text token has child tokens only when it is a line of a list item.
       return token.tokens ? `${toText(token.tokens)}\n` : textOf(token)
     default:
       return token.text
@@ -69,5 +69,5 @@ function render(token: MarkedToken): string {
 
 /** Markdown as plain text, with each link's URL spelled out. */
 export function toText(tokens: Token[]): string {
-  return known(tokens).map(render).join("")
+  return asMarkedTokens(tokens).map(render).join("")
 }

@@ -21,7 +21,7 @@ const DARK: typeof LIGHT = {
   link: "#93b1ff",
 }
 
-/** Only refinements: all that matters is inline, because Gmail drops a style sheet in several of its views. */
+/** Essential styles are inline and not here, because Gmail drops the style sheet in several of its views. */
 export const STYLE_SHEET = `
 @media (max-width:480px){.edge{padding:12px 8px!important}.pad{padding-left:18px!important;padding-right:18px!important}}
 @media (prefers-color-scheme:dark){
@@ -35,7 +35,7 @@ export const STYLE_SHEET = `
 }`
 
 /** Black or white, whichever has more contrast on `color`, by WCAG's relative luminance. */
-export function inkOn(color: string): string {
+export function textColorOn(color: string): string {
   const luminance = [0.2126, 0.7152, 0.0722].reduce((sum, weight, index) => {
     const value = Number.parseInt(color.slice(1 + index * 2, 3 + index * 2), 16) / 255
     return sum + weight * (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4)
@@ -44,5 +44,5 @@ export function inkOn(color: string): string {
 }
 
 /** A table for layout. Outlook for Windows honours padding and backgrounds on cells, and on little else. */
-export const frame = (cell: string, attributes = 'width="100%"'): string =>
+export const layoutTable = (cell: string, attributes = 'width="100%"'): string =>
   `<table role="presentation" cellpadding="0" cellspacing="0" border="0" ${attributes}><tr>${cell}</tr></table>`

@@ -12,7 +12,7 @@ export interface File {
   content: Buffer
 }
 
-/** Downloads an email's files, and stops reading as soon as they pass the limit. */
+/** Downloads an email's attachments, and stops as soon as their total size exceeds `maxAttachmentBytes`. */
 export async function fetchAttachments(settings: Settings, attachments: Email["attachments"]): Promise<File[]> {
   const options = clientOptions(settings, "s3")
   const s3 = new S3({ ...options, forcePathStyle: Boolean(options.endpoint), followRegionRedirects: true })
@@ -24,7 +24,7 @@ export async function fetchAttachments(settings: Settings, attachments: Email["a
     for await (const chunk of (await s3.getObject({ Bucket, Key })).Body as Readable) {
       total += chunk.length
       if (total > limit)
-        throw new Undeliverable(`the files pass the limit of ${limit} bytes (email.maxAttachmentBytes)`)
+        throw new Undeliverable(`the files exceed the limit of ${limit} bytes (email.maxAttachmentBytes)`)
       chunks.push(chunk)
     }
     return Buffer.concat(chunks)
@@ -34,8 +34,8 @@ export async function fetchAttachments(settings: Settings, attachments: Email["a
     const files: File[] = []
     for (const { bucket, key, name } of attachments) {
       const content = await withDeadline(download(bucket, key), DOWNLOAD_MS, "it takes too long").catch((error) => {
-        const lasting = error instanceof Undeliverable || error.$metadata?.httpStatusCode === 404
-        throw new (lasting ? Undeliverable : Error)(`Cannot attach s3://${bucket}/${key}: ${messageOf(error)}`)
+        const permanent = error instanceof Undeliverable || error.$metadata?.httpStatusCode === 404
+        throw new (permanent ? Undeliverable : Error)(`Cannot attach s3://${bucket}/${key}: ${messageOf(error)}`)
       })
       files.push({ filename: name, content })
     }

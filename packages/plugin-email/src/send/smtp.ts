@@ -4,7 +4,7 @@ import { type Email, Undeliverable } from "../message.ts"
 import type { Settings } from "../settings.ts"
 
 export interface Mailer {
-  /** The server's host and port. Unlike its URL, they hold no password. */
+  /** The server's hostname and port. Unlike the URL, this contains no password and is safe to print. */
   server: string
   /** Resolves once the server has accepted the email. `id` goes into its Message-ID. */
   send(email: Email, id: string): Promise<void>
@@ -12,7 +12,7 @@ export interface Mailer {
   verify(): Promise<unknown>
 }
 
-/** A password crosses a network only under TLS, unless the URL itself says `requireTLS=false`. */
+/** Requires TLS for a login to a remote server, unless the URL sets `requireTLS` itself. */
 export function withTlsRequired(smtp: string): string {
   const url = new URL(smtp)
   const loopback = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/i.test(url.hostname)
@@ -25,31 +25,33 @@ export function openMailer(settings: Settings, smtp: string): Mailer {
   const timeouts = { connectionTimeout: 15_000, greetingTimeout: 15_000, socketTimeout: 120_000 }
   const transport = createTransport({ url: withTlsRequired(smtp), ...timeouts })
 
-  function explain(error: { code?: string; responseCode?: number }): never {
-    // A refused login is a 5xx too, but it is no fault of the message.
-    const lasting = ["EENVELOPE", "EMESSAGE"].includes(error.code ?? "") && (error.responseCode ?? 0) >= 500
-    throw new (lasting ? Undeliverable : Error)(`The mail server ${server} failed: ${messageOf(error)}`)
+  function rethrow(error: { code?: string; responseCode?: number }): never {
+    // A rejected login is also a 5xx, but only a rejected envelope or message makes the email undeliverable.
+    const permanent = ["EENVELOPE", "EMESSAGE"].includes(error.code ?? "") && (error.responseCode ?? 0) >= 500
+    throw new (permanent ? Undeliverable : Error)(`The mail server ${server} failed: ${messageOf(error)}`)
   }
 
   return {
     server,
-    verify: () => transport.verify().catch(explain),
+    verify: () => transport.verify().catch(rethrow),
     async send({ to, from, subject, html, text, attachments }, id) {
       const address = from.address ?? settings.from?.address
       if (!address) throw new Error("There is no sender. Set email.from.")
       const files = attachments.length > 0 && (await import("./attachments.ts")).fetchAttachments(settings, attachments)
       await transport
         .sendMail({
-          ...{ subject, html, text },
+          subject,
+          html,
+          text,
           to: { name: "", address: to },
           from: { name: from.name, address },
           attachments: (await files) || [],
-          // The same on every try, so that a mailbox can fold a repeat into the first.
+          // The Message-ID is the same on every attempt, so that a mail client can discard duplicates.
           messageId: `<${id}@${address.split("@")[1]}>`,
-          // RFC 3834: keeps out-of-office replies away.
+          // This header suppresses out-of-office replies (RFC 3834).
           headers: { "Auto-Submitted": "auto-generated" },
         })
-        .catch(explain)
+        .catch(rethrow)
     },
   }
 }

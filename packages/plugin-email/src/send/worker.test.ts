@@ -39,7 +39,9 @@ async function setUp(attributes) {
     return Promise.all(running)
   }
   return {
-    ...{ smtp, queue, stop },
+    smtp,
+    queue,
+    stop,
     add: (fields) => queue.send(encode({ ...email, ...fields })),
     doctor: () => checks({ section: () => settings }),
     start(leaseSeconds = 300, concurrency = 2) {
@@ -64,7 +66,7 @@ test("two workers share a queue, and send each email once", async () => {
   expect(workers.map((reports) => reports.length > 0)).toEqual([true, true])
 })
 
-test("an email is sent although a worker died with it, and the server then put it off", async () => {
+test("an email is sent although a worker died with it, and the server then deferred it", async () => {
   await using world = await setUp()
   await world.add()
   await world.queue.receive(1, 1, new AbortController().signal)

@@ -4,7 +4,7 @@ import { decode, Undeliverable } from "../message.ts"
 import type { Queue, Received } from "./queue.ts"
 import type { Mailer } from "./smtp.ts"
 
-/** SQS answers a poll within 20 seconds at most. */
+/** The longest poll that SQS allows. */
 const POLL_SECONDS = 20
 const UNDELIVERABLE_SECONDS = 3600
 const MAX_RETRY_SECONDS = 900
@@ -14,28 +14,28 @@ export interface Report {
   id?: string
   to?: string
   reason?: string
-  /** Until the next try. */
+  /** The delay before the next attempt. */
   seconds?: number
 }
 
-export interface Work {
+export interface WorkerOptions {
   queue: Queue
   mailer: Mailer
   concurrency: number
-  /** Stop when the queue has nothing more to give. */
+  /** Stop when the queue is empty. */
   once?: boolean
-  /** Stops taking messages. Those under way are finished. */
+  /** Stops receiving messages. Those already received are still sent. */
   signal: AbortSignal
   report(report: Report): void
   /** How soon another worker takes over from one that died, and the first pause after a failure. Default: 30. */
   leaseSeconds?: number
 }
 
-/** A message is deleted only once the mail server has it. What fails stays, for the queue's own redrive policy. */
-async function deliver({ mailer, report, leaseSeconds = 30 }: Work, message: Received): Promise<void> {
+/** Deletes a message only after the mail server accepts it. Failed ones are left to the queue's redrive policy. */
+async function deliver({ mailer, report, leaseSeconds = 30 }: WorkerOptions, message: Received): Promise<void> {
   const { id, attempt } = message
   let to: string | undefined
-  // A renewal that fails costs a second copy at worst.
+  // A failed renewal is ignored, because the worst result is a duplicate email.
   const renewal = setInterval(() => message.hide(leaseSeconds).catch(() => {}), (leaseSeconds * 1000) / 3)
   try {
     const email = decode(message.body)
@@ -43,9 +43,9 @@ async function deliver({ mailer, report, leaseSeconds = 30 }: Work, message: Rec
     await mailer.send(email, id)
   } catch (error) {
     clearInterval(renewal)
-    const lasting = error instanceof Undeliverable
-    const seconds = lasting ? UNDELIVERABLE_SECONDS : Math.min(leaseSeconds * 2 ** (attempt - 1), MAX_RETRY_SECONDS)
-    report({ status: lasting ? "undeliverable" : "retry", id, to, reason: messageOf(error), seconds })
+    const permanent = error instanceof Undeliverable
+    const seconds = permanent ? UNDELIVERABLE_SECONDS : Math.min(leaseSeconds * 2 ** (attempt - 1), MAX_RETRY_SECONDS)
+    report({ status: permanent ? "undeliverable" : "retry", id, to, reason: messageOf(error), seconds })
     await message.hide(seconds)
     return
   }
@@ -54,13 +54,13 @@ async function deliver({ mailer, report, leaseSeconds = 30 }: Work, message: Rec
   await message.remove()
 }
 
-async function lane(work: Work): Promise<void> {
-  const { queue, once, signal, report, leaseSeconds = 30 } = work
+async function receiveLoop(options: WorkerOptions): Promise<void> {
+  const { queue, once, signal, report, leaseSeconds = 30 } = options
   while (!signal.aborted) {
     try {
-      // A poll that does not wait asks only some of SQS's servers, and may miss a message.
+      // With a wait of 0, SQS checks only some of its servers and may miss a message, so `once` waits 1 second.
       const message = await queue.receive(once ? 1 : POLL_SECONDS, leaseSeconds, signal)
-      if (message) await deliver(work, message)
+      if (message) await deliver(options, message)
       else if (once) return
     } catch (error) {
       if (signal.aborted) return
@@ -71,7 +71,7 @@ async function lane(work: Work): Promise<void> {
   }
 }
 
-/** Sends what is queued, at least once each. Any number of workers may share a queue. */
-export async function drain(work: Work): Promise<void> {
-  await Promise.all(Array.from({ length: work.concurrency }, () => lane(work)))
+/** Sends each queued email at least once. Any number of workers may share a queue. */
+export async function drain(options: WorkerOptions): Promise<void> {
+  await Promise.all(Array.from({ length: options.concurrency }, () => receiveLoop(options)))
 }

@@ -2,7 +2,7 @@ import { board, type Consent, ConsentError, starterOf } from "@agent-perks/built
 import type { Client, Hooks, ToolContext } from "@agent-perks/core"
 import type { Request } from "../request.ts"
 import type { Settings } from "../settings.ts"
-import { type Choice, choicesIn, isAllowed, isWritten } from "./match.ts"
+import { isAllowed, isMentioned, type Target, targetsIn } from "./match.ts"
 import { userWords } from "./user-words.ts"
 
 export interface Trust {
@@ -12,34 +12,35 @@ export interface Trust {
   consent: Consent
 }
 
-const spell = ({ kind, value }: Choice): string => (kind === "bucket" ? `s3://${value}` : value)
+const formatTarget = ({ kind, value }: Target): string => (kind === "bucket" ? `s3://${value}` : value)
 
-/** A job's prompt may be the model's work, so only those names in it count that `guardJobs` would have checked. */
-const trusted = (words: string): string => (starterOf()?.kind === "job" ? choicesIn(words).map(spell).join(" ") : words)
+/** The model may have written a job's prompt, so only the targets that `guardJobs` checks count as the user's words. */
+const trustedWords = (words: string): string =>
+  starterOf()?.kind === "job" ? targetsIn(words).map(formatTarget).join(" ") : words
 
-/** Those choices that neither `email.allow` nor the user's own words cover. */
-async function uncovered({ client, settings }: Trust, sessionID: string, choices: Choice[]): Promise<string[]> {
-  const unlisted = choices.filter((choice) => !isAllowed(choice, settings.allow))
-  const words = unlisted.length > 0 ? trusted(await userWords(client, sessionID)) : ""
-  return [...new Set(unlisted.filter((choice) => !isWritten(choice, words)).map(spell))]
+/** The targets that are neither in `email.allow` nor mentioned by the user. */
+async function findUnapproved({ client, settings }: Trust, sessionID: string, targets: Target[]): Promise<string[]> {
+  const unlisted = targets.filter((target) => !isAllowed(target, settings.allow))
+  const words = unlisted.length > 0 ? trustedWords(await userWords(client, sessionID)) : ""
+  return [...new Set(unlisted.filter((target) => !isMentioned(target, words)).map(formatTarget))]
 }
 
-/** Resolves if the user stands behind the recipient, the sender and the bucket, and asks them where that is open. */
+/** Resolves if the recipient, sender and bucket are approved. Asks the user for consent if any is not approved yet. */
 export async function approve(trust: Trust, context: ToolContext, request: Request): Promise<void> {
   const { to, subject, s3_bucket: bucket, file_s3_keys: keys = [] } = request
-  // OpenCode applies the user's `permission` rules for a plugin's tool only if the tool asks. They mind letter case,
-  // and a mail server does not.
+  // OpenCode 1.19.5 applies the user's `permission` rules to a plugin's tool only if the tool calls `ask`. The rules
+  // are case-sensitive and mail servers are not, so the lower-case address is checked too.
   const patterns = [...new Set([to, to.toLowerCase()])]
   await context.ask({ permission: "send_email", patterns, always: patterns, metadata: {} })
 
   const sender = request.sender?.toLowerCase() === trust.settings.from?.address.toLowerCase() ? "" : request.sender
-  const choices: Choice[] = [{ kind: "address", value: to }]
-  if (sender) choices.push({ kind: "address", value: sender })
-  if (bucket && keys.length > 0) choices.push({ kind: "bucket", value: bucket })
-  const open = await uncovered(trust, context.sessionID, choices)
-  if (open.length === 0) return
+  const targets: Target[] = [{ kind: "address", value: to }]
+  if (sender) targets.push({ kind: "address", value: sender })
+  if (bucket && keys.length > 0) targets.push({ kind: "bucket", value: bucket })
+  const unapproved = await findUnapproved(trust, context.sessionID, targets)
+  if (unapproved.length === 0) return
 
-  // The subject is the model's free text, so it comes last, where it cannot pass for the recipient.
+  // The model writes the subject freely, so it comes last, where it cannot be mistaken for the recipient.
   const what = [
     `email ${to}`,
     sender && `as ${sender}`,
@@ -48,22 +49,24 @@ export async function approve(trust: Trust, context: ToolContext, request: Reque
   ]
   await trust.consent.ask(context, what.filter(Boolean).join(" ")).catch((error) => {
     if (!(error instanceof ConsentError) || error.code === "refused") throw error
-    throw new Error(`${error.message} The user can write ${open.join(" and ")} in the prompt, or add to email.allow.`)
+    throw new Error(
+      `${error.message} The user can write ${unapproved.join(" and ")} in the prompt, or add to email.allow.`,
+    )
   })
 }
 
 const JOB_TOOLS = new Set(["schedule_job", "create_routine", "update_job"])
 
-/** A job's prompt counts as the user's words when it runs, so the model must not put a recipient of its own there. */
+/** A job's prompt counts as the user's words when it runs, so the model must not add unapproved targets to it. */
 export function guardJobs(trust: Trust): Hooks["tool.execute.before"] {
   return async function checkJobPrompt({ tool, sessionID }, { args }) {
     if (!JOB_TOOLS.has(tool) || typeof args?.prompt !== "string") return
-    // If VibeGuard is listed after us, an address is still a placeholder here. Its mask spells those out.
+    // If VibeGuard's hook runs after this one, an address is still a placeholder here. `mask` restores addresses.
     const readable = (await board(trust.directory).redactor?.mask(args.prompt, sessionID)) ?? ""
-    const open = await uncovered(trust, sessionID, choicesIn(`${args.prompt}\n${readable}`))
-    if (open.length > 0)
+    const unapproved = await findUnapproved(trust, sessionID, targetsIn(`${args.prompt}\n${readable}`))
+    if (unapproved.length > 0)
       throw new Error(
-        `Not done: the job could use ${open.join(" and ")} in emails with nobody asked, and the user has not written that. Ask them to, or leave it out of the prompt.`,
+        `Not done: the job could use ${unapproved.join(" and ")} in emails without consent, and the user has not written that. Ask the user to write it, or leave it out of the prompt.`,
       )
   }
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test"
 import * as fc from "fast-check"
-import { choicesIn, isAllowed, isWritten } from "./match.ts"
+import { isAllowed, isMentioned, targetsIn } from "./match.ts"
 
 const bob = { kind: "address", value: "bob@example.com" }
 const bucket = (value) => ({ kind: "bucket", value })
@@ -13,7 +13,7 @@ test.each([
   "a@example.com,bob@example.com;",
   "发给bob@example.com吧",
   "**bob@example.com**",
-])("an address is written in: %s", (words) => expect(isWritten(bob, words)).toBe(true))
+])("an address is written in: %s", (words) => expect(isMentioned(bob, words)).toBe(true))
 
 test.each([
   "jimbob@example.com",
@@ -25,15 +25,15 @@ test.each([
   "bob@example.com-x.org",
   "bob@example.community",
   "bob@exampleXcom",
-])("an address is not written in: %s", (words) => expect(isWritten(bob, words)).toBe(false))
+])("an address is not written in: %s", (words) => expect(isMentioned(bob, words)).toBe(false))
 
 test("a bucket whose name is an ordinary word must be written as a bucket", () => {
   for (const words of ["s3://backups/a.pdf", "from bucket `backups`", "the backups bucket", "s3_bucket: backups"])
-    expect(isWritten(bucket("backups"), words)).toBe(true)
+    expect(isMentioned(bucket("backups"), words)).toBe(true)
   for (const words of ["Report on the backups", "s3://backups-old/a", "the old-backups bucket"])
-    expect(isWritten(bucket("backups"), words)).toBe(false)
-  expect(isWritten(bucket("build-reports"), "Attach a.pdf from build-reports.")).toBe(true)
-  expect(isWritten(bucket("example.com"), "Mail bob@example.com")).toBe(false)
+    expect(isMentioned(bucket("backups"), words)).toBe(false)
+  expect(isMentioned(bucket("build-reports"), "Attach a.pdf from build-reports.")).toBe(true)
+  expect(isMentioned(bucket("example.com"), "Mail bob@example.com")).toBe(false)
 })
 
 test("email.allow matches whole names, and keeps addresses and buckets apart", () => {
@@ -46,7 +46,7 @@ test("email.allow matches whole names, and keeps addresses and buckets apart", (
 })
 
 test("a text's addresses and buckets are found, and package versions are not", () => {
-  expect(choicesIn("Bump zod@4.1.8, mail 'bob@example.com' s3://logs/a.")).toEqual([bob, bucket("logs")])
+  expect(targetsIn("Bump zod@4.1.8, mail 'bob@example.com' s3://logs/a.")).toEqual([bob, bucket("logs")])
 })
 
 test("wherever an address counts as written, one at its domain is found", () => {
@@ -54,7 +54,7 @@ test("wherever an address counts as written, one at its domain is found", () => 
   fc.assert(
     fc.property(noise, noise, (before, after) => {
       const text = before + bob.value + after
-      if (isWritten(bob, text)) expect(JSON.stringify(choicesIn(text))).toContain(bob.value)
+      if (isMentioned(bob, text)) expect(JSON.stringify(targetsIn(text))).toContain(bob.value)
     }),
     { seed: 6, numRuns: 2000 },
   )

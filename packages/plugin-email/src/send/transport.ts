@@ -3,18 +3,18 @@ import type { Settings } from "../settings.ts"
 import type { Queue } from "./queue.ts"
 import type { Mailer } from "./smtp.ts"
 
-export const SETUP =
+export const SETUP_HELP =
   'In tfcode.json, set "email": { "smtp": "smtps://user:password@host", "from": "you@example.com" } to send directly, ' +
   'or "email": { "sqs": { "queueUrl": "…" } } to queue for `perks email worker`.'
 
-export interface Outlet {
+export interface Transport {
   status: "queued" | "sent"
-  /** Throws if the email cannot go this way. Otherwise gives the function that hands it over and returns its id. */
+  /** Throws if this transport cannot carry the email. Otherwise returns a function that sends it and returns its id. */
   prepare(email: Email): () => Promise<string>
 }
 
-/** The way out that the settings choose, if any. Its library loads when the first email goes. */
-export function outletOf(settings: Settings): Outlet | undefined {
+/** The transport that the settings select, if any. Its library is imported when the first email is sent. */
+export function transportOf(settings: Settings): Transport | undefined {
   const { sqs, smtp, from } = settings
   let queue: Queue | undefined
   let mailer: Mailer | undefined
@@ -42,7 +42,7 @@ export function outletOf(settings: Settings): Outlet | undefined {
   }
 }
 
-/** Why `outletOf` found none. */
+/** Explains why `transportOf` returned no transport. */
 export function whatIsMissing({ smtp }: Settings): string {
   if (smtp) return "email.smtp is set, but email.from is not."
   return smtp === "" ? "email.smtp is empty: is its variable set?" : "Neither email.smtp nor email.sqs is set."
