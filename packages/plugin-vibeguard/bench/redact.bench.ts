@@ -3,7 +3,7 @@
 // of rounds in which the two take turns. Every round has a new instance and freshly parsed strings; starting is not timed.
 //
 // The source is real: zod's and effect's, from node_modules, as 20 tool results of 50 KB. The access log is generated.
-// In the conversation, ours also passes each request through the guard on the wire, to a `fetch` that sends nothing.
+// In the conversation, ours also passes each request through the fetch guard, to a `fetch` that sends nothing.
 // The last rows compare ours with itself: ten times the input may cost at most fifteen times as much.
 import { globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"

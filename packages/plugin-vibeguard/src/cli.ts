@@ -26,7 +26,7 @@ interface Report {
 
 const LINES_SHOWN = 10
 
-function place(text: string, spans: Span[]): Finding[] {
+function toFindings(text: string, spans: Span[]): Finding[] {
   let [line, lineStart, next] = [1, 0, text.indexOf("\n")]
   return spans.map(({ start, end, label: { category, kind } }) => {
     for (; next >= 0 && next < start; next = text.indexOf("\n", next + 1)) [line, lineStart] = [line + 1, next + 1]
@@ -63,7 +63,7 @@ async function scan(file: string | undefined, { json }: { json?: boolean }): Pro
     placeholders,
     limits: settings.session,
   })
-  const findings = place(text, mapping.find(text))
+  const findings = toFindings(text, mapping.find(text))
   const counts: Report["counts"] = {}
   for (const { category } of findings) counts[category] = (counts[category] ?? 0) + 1
   print({ enabled: settings.enabled, counts, findings }, json, describe)

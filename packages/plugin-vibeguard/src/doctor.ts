@@ -22,6 +22,9 @@ export const checks: Checks = async (config, options) => {
   await loadKey(stateFolder(config.env), warn)
   if (!credentials) warn("VibeGuard lets credentials through to the model", "Remove patterns.credentials.")
   if (config.layers.some(({ data }) => JSON.stringify(data.plugin ?? "").includes('"opencode-vibeguard')))
-    warn("opencode-vibeguard is listed too, and neither knows the other's placeholders", 'Remove it from "plugin".')
+    warn(
+      "opencode-vibeguard is listed too, and the two plugins do not recognise each other's placeholders",
+      'Remove it from "plugin".',
+    )
   return findings
 }

@@ -2,7 +2,7 @@ import { join } from "node:path"
 import { loadConfig } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core"
 import { createDetector } from "./detect/detector.ts"
-import { readPlaceholders, restore } from "./inbound/restore.ts"
+import { findPlaceholders, restore } from "./inbound/restore.ts"
 import { VibeGuard } from "./index.ts"
 import { Mapping } from "./mapping/mapping.ts"
 import { createPlaceholders } from "./mapping/placeholders.ts"
@@ -23,7 +23,7 @@ export function mappingFor(given: object = {}) {
     restore: (text: string) =>
       restore(
         text,
-        readPlaceholders(text, placeholders, (hash) => mapping.ledger.get(hash)),
+        findPlaceholders(text, placeholders, (hash) => mapping.secrets.get(hash)),
       ),
   }
 }
@@ -72,7 +72,7 @@ export async function startGuard(sandbox, options?: object, env = {}) {
     reply: async (text, sessionID = "s1") =>
       (await dispatcher.trigger("experimental.text.complete", { sessionID }, { text })).text,
     event: (type, properties) => hooks.event({ event: { type, properties } }),
-    stamp: async (sessionID = "s1") =>
+    sessionHeader: async (sessionID = "s1") =>
       (await dispatcher.trigger("chat.headers", { sessionID }, { headers: {} })).headers,
   }
 }

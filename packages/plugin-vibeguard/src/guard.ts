@@ -1,6 +1,6 @@
 import { isMainThread } from "node:worker_threads"
 import { type BuiltinContext, log, starterOf, tellUser } from "@agent-perks/builtin"
-import { createDetector, type Detector, type Surroundings } from "./detect/detector.ts"
+import { createDetector, type Detector, type Project } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"
 import { loadKey, stateFolder } from "./mapping/state.ts"
@@ -9,15 +9,15 @@ import type { Settings } from "./settings.ts"
 /** What the hooks of one project directory share. */
 export interface Guard {
   settings: Settings
-  place: Surroundings
+  project: Project
   detector: Detector
   placeholders: Placeholders
   sessions: Sessions
-  /** Sessions whose reply now under way is to be stored with its placeholders. */
+  /** The sessions whose current reply must be stored with its placeholders, not with the real values. */
   keepHidden: Set<string>
-  /** Whether this host is a scheduled job's run. */
+  /** Whether this OpenCode process was started to run a scheduled job. */
   inJob: boolean
-  /** Takes counts and names, never a value. */
+  /** Logs a debug message. It may contain counts and names, but never a hidden value. */
   debug(message: string): void
 }
 
@@ -29,7 +29,7 @@ export async function createGuard({ client, config }: BuiltinContext, settings: 
   const placeholders = createPlaceholders(settings.placeholder_prefix)
   return {
     settings,
-    place: config,
+    project: config,
     detector,
     placeholders,
     sessions: createSessions({ client, detector, placeholders, limits: settings.session, key, folder, report }),
@@ -38,7 +38,7 @@ export async function createGuard({ client, config }: BuiltinContext, settings: 
     debug(message) {
       if (!settings.debug) return
       log(client, "info", `vibeguard: ${message}`)
-      // The TUI runs plugins in a worker, where a write would tear the screen.
+      // The TUI runs plugins in a worker thread, and writing to stderr from there would corrupt the screen.
       if (isMainThread) process.stderr.write(`vibeguard: ${message}\n`)
     },
   }

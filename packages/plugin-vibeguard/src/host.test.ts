@@ -215,7 +215,7 @@ describe("with other providers", () => {
   const sentTo = (id) => recorded.filter(({ url }) => url.startsWith(`/${id}/`))
 
   test.each(["oai", "claude", "gemini", "login"])(
-    "%s is sent no canary, not even one that only the wire shows",
+    "%s is sent no canary, not even one that only the fetch guard sees",
     async (id) => {
       await ask(id)
       const [{ body, headers }] = sentTo(id)
@@ -236,7 +236,7 @@ describe("with other providers", () => {
 })
 
 test.each(Object.entries(hosts))(
-  "%s, a config that cannot be understood stops requests until it is mended",
+  "%s, a config that cannot be understood stops requests until it is fixed",
   async (_, opencode) => {
     async function promptWith(config) {
       opencode.write({ "vibeguard.config.json": config })

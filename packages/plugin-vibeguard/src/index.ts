@@ -4,9 +4,9 @@ import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"
 import { createRedactor } from "./mask.ts"
+import { guardFetch } from "./outbound/fetch-guard.ts"
 import { hideBody } from "./outbound/hide-body.ts"
 import { outboundHooks } from "./outbound/hooks.ts"
-import { guardWire } from "./outbound/wire.ts"
 
 /** Replaces secrets with placeholders in all that a model is sent, and puts them back in what it answers. */
 export const VibeGuard: Plugin = defineBuiltin({
@@ -20,14 +20,14 @@ export const VibeGuard: Plugin = defineBuiltin({
     }
     const guard = await createGuard(context, settings)
     const { sessions } = guard
-    const wire = guardWire(hideBody(guard))
+    const fetchGuard = guardFetch(hideBody(guard))
     const redactor = createRedactor(guard)
     const shared = board(context.directory)
     shared.redactor = redactor
     guard.debug(`on, with ${file ?? "no config file"}`)
 
     return {
-      ...outboundHooks(guard, wire),
+      ...outboundHooks(guard, fetchGuard),
       ...mergeHooks(inboundHooks(guard), userWordsHooks(context)),
       async event({ event }) {
         if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
@@ -37,8 +37,8 @@ export const VibeGuard: Plugin = defineBuiltin({
         await sessions.idle(event.properties.sessionID)
       },
       async dispose() {
-        wire.release()
-        // After a reload, the board may already hold our successor's.
+        fetchGuard.release()
+        // After a reload, `shared.redactor` may already belong to the new instance.
         if (shared.redactor === redactor) delete shared.redactor
         await sessions.close()
       },

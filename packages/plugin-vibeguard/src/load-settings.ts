@@ -33,14 +33,14 @@ function findFile({ directory, worktree, env }: PerksConfig): string | undefined
     .find((file) => existsSync(file))
 }
 
-/** The first config file found, beneath the `vibeguard` section of `tfcode.json` and the plugin's options. */
+/** Reads the first config file found. The `vibeguard` section of `tfcode.json`, and then `options`, override it. */
 export function loadSettings(config: PerksConfig, options?: object): { settings: Settings; file?: string } {
   const file = findFile(config)
   let own: unknown = {}
   if (file) {
     const document = readDocument(file) as Document
     own = valueAt({ ...document, base: dirname(file) }, [], config.env)
-    // Checked by itself first, so that a fault is blamed on this file.
+    // The file is validated on its own first, so that an error names this file.
     parseSettings(settingsSchema, own, (path) => locate(document, path))
   }
   const settings = config.section(

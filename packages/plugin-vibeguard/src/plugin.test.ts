@@ -20,7 +20,7 @@ const later = (hours) => setSystemTime(Date.now() + hours * 3_600_000)
 const [token, secret] = [githubToken(), password()]
 const hidden = async (guard, text, sessionID?) => placeholdersIn(await guard.hide(text, sessionID))[0]
 
-describe("on the way out", () => {
+describe("redacting", () => {
   test("every field of a conversation that a model is sent is checked", async () => {
     const guard = await startGuard(sandbox)
     const tool = (state) => ({ type: "tool", tool: "x", state: { input: {}, ...state } })
@@ -78,7 +78,7 @@ describe("on the way out", () => {
   })
 })
 
-describe("on the way back", () => {
+describe("restoring", () => {
   test("keys, nested values and touching placeholders are restored in place", async () => {
     const guard = await startGuard(sandbox)
     const text = "C:\\10.1.2.3_10.1.2.4.tar"
@@ -295,7 +295,7 @@ describe("the redactor on the board", () => {
       expect(await mask(`${token} ${secret} ana@corp.test ${key} ${address}`, sessionID)).toBe(expected)
   })
 
-  test("goes with its own instance, and not with the one that it replaced", async () => {
+  test("is removed when its own instance is disposed of, and not when an older one is", async () => {
     const [old, fresh] = [await startGuard(sandbox), await startGuard(sandbox)]
     await old.dispose()
     expect(board(sandbox.directory).redactor).toBeDefined()

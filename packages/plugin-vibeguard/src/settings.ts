@@ -25,26 +25,26 @@ function toCategory(name = ""): string {
 
 const category = z.string().optional().describe("The name in the placeholder. Default: TEXT")
 const literal = z.union([z.string(), z.number()], "expected text").transform((value) => String(value).trim())
-const filled = literal.refine(Boolean, "must not be empty")
+const nonEmpty = literal.refine(Boolean, "must not be empty")
 
 /** A bare string is short for an object with only this key. */
-const orBare = (key: string) => (entry: unknown) => (typeof entry === "object" ? entry : { [key]: entry })
+const orShorthand = (key: string) => (entry: unknown) => (typeof entry === "object" ? entry : { [key]: entry })
 
 const keyword = z
-  .preprocess(orBare("value"), z.strictObject({ value: filled.describe("The exact text"), category }))
+  .preprocess(orShorthand("value"), z.strictObject({ value: nonEmpty.describe("The exact text"), category }))
   .transform((entry) => ({ value: entry.value, category: toCategory(entry.category) }))
 
 const regex = z
   .preprocess(
-    orBare("pattern"),
+    orShorthand("pattern"),
     z.strictObject({
-      pattern: filled.describe("A JavaScript regex. The whole match is hidden"),
+      pattern: nonEmpty.describe("A JavaScript regex. The whole match is hidden"),
       flags: z.string().default("").describe("Its flags, such as i"),
       category,
     }),
   )
   .transform((entry, context) => {
-    // Go and Python write flags at the start of a pattern. A sticky regex would stop at the first gap.
+    // Go and Python put flags at the start of a pattern. The `y` flag is dropped, since it would stop the search early.
     const inline = /^(?:\(\?[ims]+\))*/.exec(entry.pattern)?.[0] ?? ""
     const flags = new Set(`g${entry.flags}${inline}`.replace(/[(?)y\s]/g, ""))
     try {
@@ -53,7 +53,7 @@ const regex = z
         category: toCategory(entry.category),
       }
     } catch (error) {
-      // Node quotes the pattern, which may itself hold a secret.
+      // Node's error message quotes the pattern, which may itself contain a secret.
       context.addIssue({ code: "custom", message: messageOf(error).replace(/: \/.*\/\w*:/s, ":") })
       return z.NEVER
     }

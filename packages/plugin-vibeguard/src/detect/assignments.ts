@@ -1,7 +1,7 @@
-import { categoryOfName, isSecretValue, type Setting, type Sort, sortOfName } from "./names.ts"
+import { categoryOfName, isSecretValue, type SecretType, secretTypeOf, type ValueContext } from "./names.ts"
 import type { Rule } from "./scanner.ts"
 import type { Range, Span } from "./span.ts"
-import { before, COLOUR, endAt, isAlphanumeric, isJumble, lineBefore, matchAt } from "./text.ts"
+import { before, COLOUR, endAt, isAlphanumeric, isRandomMix, lineBefore, matchAt } from "./text.ts"
 
 const GAP = `(?:[ \\t]|${COLOUR}){0,48}`
 const QUOTE = "\\\\{0,7}[\"'`]|&quot;"
@@ -10,10 +10,10 @@ const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
 export const NEXT_LINE: string = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
 const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
 
-type How = "sign" | "pair" | "element" | "argument" | "space" | "prose"
+type Syntax = "sign" | "pair" | "element" | "argument" | "space" | "prose"
 
-/** What may stand between a name and its value, in the order tried. */
-const LINKS: readonly (readonly [How, RegExp])[] = [
+/** The separators that may come between a name and its value, in the order that they are tried. */
+const SEPARATORS: readonly (readonly [Syntax, RegExp])[] = [
   // name="password" value="…", and Kubernetes' name and value on two lines
   ["pair", sticky(`${CLOSE},?${GAP}(?:${NEXT_LINE})?(?:${QUOTE})?[\\w:]{0,16}[vV]alue(?:${QUOTE})?${GAP}[:=]${GAP}`)],
   ["pair", sticky(`${CLOSE}: ?\\{${GAP}(?:${NEXT_LINE})?"?value"?: ?`)],
@@ -54,27 +54,27 @@ const LINKS: readonly (readonly [How, RegExp])[] = [
   ["space", sticky(`[ \\t]${GAP}`)],
 ]
 
-/** Calls that only give a literal its type, and a bracket that only carries it to the next line. */
+/** Matches what may wrap a literal: a call that only converts its type, or a bracket before a line break. */
 const WRAPPER = String.raw`(?:(?:new )?(?:Some|Secret(?:Str|String|::new)?|String(?:::from)?|Buffer\.from|\[\]byte|pulumi\.secret|sensitive)\(){1,2}|\(${NEXT_LINE}`
 const OPENING = sticky(`(?:${WRAPPER})?[bruLN@]?("""|'''|${QUOTE}|[“「‘«])`)
-/** Mail providers show an app password as four groups of four letters, and people paste it so. */
+/** Mail providers show an app password as four groups of four letters, and people paste it that way. */
 const IN_GROUPS = sticky(String.raw`[a-z]{4}(?: [a-z]{4}){3}(?=$|[\r\n]|\\[rn])`)
 const CLOSING: Record<string, string> = { "“": "”", "「": "」", "‘": "’", "«": "»" }
 const WORD = sticky(String.raw`(?:[!#-&(-[\]-_a-~À-ɏЀ-ӿ]|\\(?![nrt"'\\]|u001|x1|033|e\[))+`)
 const SCHEME = sticky("(?:Bearer|Basic|Token|Bot|ApiKey|Api-Key|Key|OAuth|SSWS|Splunk|Negotiate|NTLM) +", "i")
 const LINE_END = sticky(String.raw`[ \t]*(?:$|[\r\n]|\\[nr]| #)`)
-const LONGEST = 8192
+const MAX_LENGTH = 8192
 
 interface Value extends Range {
   quoted: boolean
 }
 
-/** A quoted string's content, or a word less the punctuation of the code or sentence around it. */
+/** Reads the value at `at`: a quoted string's content, or a word without the punctuation that follows it. */
 export function readValue(text: string, at: number, stop?: RegExp): Value | undefined {
   const opening = matchAt(OPENING, text, at)
   const from = at + (opening?.[0].length ?? 0)
   const start = Math.max(from, endAt(SCHEME, text, from))
-  const near = text.slice(start, start + LONGEST)
+  const near = text.slice(start, start + MAX_LENGTH)
   if (opening) {
     const quote = CLOSING[opening[1] as string] ?? (opening[1] as string)
     let length = near.indexOf(quote)
@@ -102,161 +102,162 @@ function nameStart(text: string, at: number): number {
     const code = text.charCodeAt(start - 1)
     if (!isAlphanumeric(code) && code !== 95 && code !== 45 && code !== 46) break
   }
-  // The end of an escape or a colour code is not the beginning of the name.
+  // The `n` of `\n` and the `0m` of a colour code are not part of the name.
   if (text[start - 1] === "\\") return start + 1
   return text[start - 1] === "[" || text[start - 1] === ";" ? Math.max(start, endAt(/\d{0,3}m/y, text, start)) : start
 }
 
-/** Nothing but what a read, a search or a diff puts before a line. */
+/** Matches the start of a line, including a line number, file name or diff sign that a tool put there. */
 const LINE_START = /^(?:\s*(?:Line )?\d+[:|\t]|[\w./-]+\.\w+[:-](?:\d+[:-])?)?[+-]?\s*(?:- |# ?)?$|\\n\s*$/
 const NEXT_FIELD = /[&;,][\w .-]{1,30}=|;$|<\/|&amp;/
 const IN_CODE = /[,;](?:$|[A-Za-z_$][\w$.]*[:=(,])|[)}][,;)}.]|&[\w.-]{1,30}=|<\/|&amp;/
 
-/** A name and what follows it. */
+/** A name that suggests a secret, and the text around it. */
 interface Site {
-  how: How
+  syntax: Syntax
   name: string
   /** The text between the name and the value. */
-  link: string
+  separator: string
   /** The line up to the name. */
   lead: string
 }
 
 const isConstant = ({ name }: Site): boolean => !/[a-z.]/.test(name)
 const isFlag = ({ name }: Site): boolean => name.startsWith("-")
-const inQuery = ({ link, lead }: Site): boolean => link === "=" && /(?:\?|[^&]&|&amp;)$/.test(lead)
-const inConnectionString = ({ name, link, lead }: Site): boolean =>
-  link === "=" && /; ?$/.test(lead) && !name.includes(".")
+const inQuery = ({ separator, lead }: Site): boolean => separator === "=" && /(?:\?|[^&]&|&amp;)$/.test(lead)
+const inConnectionString = ({ name, separator, lead }: Site): boolean =>
+  separator === "=" && /; ?$/.test(lead) && !name.includes(".")
 
-/** In a sentence, the word before a name is part of it, as in "my api key". */
+/** In a sentence, the word before a name is part of the name, as in "my api key". */
 function isSpelledOut({ name, lead }: Site): boolean {
-  const sort = sortOfName(`${/[A-Za-z]{1,16} $/.exec(lead.slice(-17))?.[0] ?? ""}${name}`)
-  return sort === "token" || sort === "secret"
+  const type = secretTypeOf(`${/[A-Za-z]{1,16} $/.exec(lead.slice(-17))?.[0] ?? ""}${name}`)
+  return type === "token" || type === "secret"
 }
 
-/** Where a value without quotes ends, if before the next space. */
+/** The pattern that ends an unquoted value before the next space, if there is one. */
 function stopOf(site: Site): RegExp | undefined {
-  if (site.how === "element") return /<|]]>/
-  if (site.link.startsWith("%")) return /%2[26]/
+  if (site.syntax === "element") return /<|]]>/
+  if (site.separator.startsWith("%")) return /%2[26]/
   if (inQuery(site)) return /[&#)]/
   if (inConnectionString(site)) return /;/
-  if (site.link !== "=" || !(isConstant(site) || isFlag(site))) return IN_CODE
+  if (site.separator !== "=" || !(isConstant(site) || isFlag(site))) return IN_CODE
   return site.lead === "" && site.name !== "PWD" ? undefined : NEXT_FIELD
 }
 
-function settingOf(site: Site, text: string, value: Value, sort: Sort): Setting {
-  const { how, name, link, lead } = site
+function contextOf(site: Site, text: string, value: Value, type: SecretType): ValueContext {
+  const { syntax, name, separator, lead } = site
   const content = text.slice(value.start, value.end)
   const data = value.quoted ? "quoted" : "variable"
-  // In a list of names, a call or a sentence, the neighbour of a name is usually not its value.
-  if (how === "argument") return "loose"
-  if (how === "prose") return value.quoted && sort === "password" && /\d/.test(content) ? "quoted" : "loose"
-  if (how === "space") {
-    if (isFlag(site) && sort === "password" && !/^[-A-Z]+$|^[a-z]{1,9}$/.test(content)) return data
+  // In a list of names, a call or a sentence, the text after a name is usually not its value.
+  if (syntax === "argument") return "loose"
+  if (syntax === "prose") return value.quoted && type === "password" && /\d/.test(content) ? "quoted" : "loose"
+  if (syntax === "space") {
+    if (isFlag(site) && type === "password" && !/^[-A-Z]+$|^[a-z]{1,9}$/.test(content)) return data
     return value.quoted && (isFlag(site) || isConstant(site) || /[a-z]Password$/.test(name)) ? "quoted" : "loose"
   }
-  if (value.quoted || how === "element" || inQuery(site)) return data
-  if (how === "pair" || inConnectionString(site)) return "line"
+  if (value.quoted || syntax === "element" || inQuery(site)) return data
+  if (syntax === "pair" || inConnectionString(site)) return "line"
   const next = text[value.end]
-  if (link === "=" && (isConstant(site) || isFlag(site)) && next !== ",") return "variable"
-  // As in a log line, and unlike a call's keyword argument.
-  if (link === "=" && lead.endsWith(" ") && next === " ") return "line"
-  // An indented `name = value` is code, where one at the margin is a settings file.
-  const inFile = link.includes(":") || link === "=" || !/\s$/.test(lead.replace(/^\s*\d+: /, ""))
+  if (separator === "=" && (isConstant(site) || isFlag(site)) && next !== ",") return "variable"
+  // `name=value` between spaces is typical of a log line, and not of a call's keyword argument.
+  if (separator === "=" && lead.endsWith(" ") && next === " ") return "line"
+  // An indented `name = value` is probably code, and an unindented one is probably in a settings file.
+  const inFile = separator.includes(":") || separator === "=" || !/\s$/.test(lead.replace(/^\s*\d+: /, ""))
   return inFile && LINE_START.test(lead) && endAt(LINE_END, text, value.end) >= 0 ? "line" : "bare"
 }
 
-/** Neighbours that would pass for a secret by their own looks. */
-function isCoincidence(site: Site, content: string, setting: Setting, sort: Sort): boolean {
-  // These name a method or a profile as often as they hold a secret.
+/** Whether a value that looks like a secret is, given its context, something else. */
+function isFalsePositive(site: Site, content: string, context: ValueContext, type: SecretType): boolean {
+  // `auth` and `credentials` name a method or a profile as often as they hold a secret.
   if (/^(?:auth|credentials?)$/i.test(site.name) && /^[a-z]+(?:-[a-z]*\d?)+$/.test(content)) return true
   // "Pass" is a verb and a test's result as well.
-  if (/^pass$/i.test(site.name) && (setting === "loose" || (setting === "line" && !/\d/.test(content)))) return true
-  if (/(?:^|\.)pass$/.test(site.name) && (site.link === "(" || site.link.startsWith(" to "))) return true
-  if (sort === "maybe" && setting === "loose" && !isConstant(site) && site.how !== "prose") return !isSpelledOut(site)
-  if (sort === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
-  if (site.lead.endsWith("/etc/") || (site.link === ":" && /\barn:[\w:-]*:$/.test(site.lead))) return true
-  // The middle of a list of names.
-  if (site.how === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
+  if (/^pass$/i.test(site.name) && (context === "loose" || (context === "line" && !/\d/.test(content)))) return true
+  if (/(?:^|\.)pass$/.test(site.name) && (site.separator === "(" || site.separator.startsWith(" to "))) return true
+  if (type === "maybe" && context === "loose" && !isConstant(site) && site.syntax !== "prose")
+    return !isSpelledOut(site)
+  if (type === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
+  if (site.lead.endsWith("/etc/") || (site.separator === ":" && /\barn:[\w:-]*:$/.test(site.lead))) return true
+  // The name and the supposed value are just two items in a list of names.
+  if (site.syntax === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
   // The quote that seems to open a value may be closing the string that the name is in.
-  if (/^[,)][^\s]*[()]/.test(content) && !(site.link.endsWith(" ") && isJumble(content))) return true
+  if (/^[,)][^\s]*[()]/.test(content) && !(site.separator.endsWith(" ") && isRandomMix(content))) return true
   return /\s/.test(content) && /^\s*[+,.)]\s|[+,(]\s*$/.test(content)
 }
 
 const PLAIN_SIGN = /=|: +| += +/y
 const REST_OF_LINE = sticky(String.raw`[^\s"'\x60\\]{12,200}(?= *(?:$|[\r\n]| #))`)
 
-/** Alone on its line, a generated password keeps the commas and brackets that would otherwise end it. */
-function wholeLine(text: string, name: Range, sort: Sort): Value | undefined {
+/** Reads a generated password that fills the rest of its line, with the commas and brackets that `readValue` stops at. */
+function wholeLine(text: string, name: Range, type: SecretType): Value | undefined {
   const at = endAt(PLAIN_SIGN, text, name.end)
   const end = endAt(REST_OF_LINE, text, at)
   if (end < 0 || !LINE_START.test(lineBefore(text, name.start).replace(/export $/, ""))) return undefined
   const content = text.slice(at, end)
   const fits =
-    isJumble(content) && !/^[\w$.]+[([].*[)\]][,;]?$/.test(content) && isSecretValue(sort, content, "variable")
+    isRandomMix(content) && !/^[\w$.]+[([].*[)\]][,;]?$/.test(content) && isSecretValue(type, content, "variable")
   return fits ? { start: at, end, quoted: false } : undefined
 }
 
-function secretAfter(text: string, { start, end }: Range, sort: Sort): Value | undefined {
+function secretAfter(text: string, { start, end }: Range, type: SecretType): Value | undefined {
   const [name, lead] = [text.slice(start, end), lineBefore(text, start)]
-  for (const [how, pattern] of LINKS) {
+  for (const [syntax, pattern] of SEPARATORS) {
     const at = endAt(pattern, text, end)
     if (at < 0) continue
-    const site = { how, name, link: text.slice(end, at), lead }
+    const site = { syntax, name, separator: text.slice(end, at), lead }
     const value = readValue(text, at, stopOf(site))
     if (!value || value.end - value.start < 4) continue
-    if (how === "element" && !/^(?:<\/|]]>)/.test(text.slice(value.end, value.end + 3))) continue
+    if (syntax === "element" && !/^(?:<\/|]]>)/.test(text.slice(value.end, value.end + 3))) continue
     const content = text.slice(value.start, value.end)
-    const setting = settingOf(site, text, value, sort)
-    if (isSecretValue(sort, content, setting) && !isCoincidence(site, content, setting, sort)) return value
+    const context = contextOf(site, text, value, type)
+    if (isSecretValue(type, content, context) && !isFalsePositive(site, content, context, type)) return value
   }
   return undefined
 }
 
-const NAME_CUES =
+const NAME_TRIGGERS =
   "pass pwd _pw tpw dpw npw psk secr toke key auth cred bearer _pat jwt salt pepp hmac mnem sig= _sas sk= ogin= ssid onid .sid"
 const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
-/** Most names in source code are followed by none of these. */
-const MAY_LINK = sticky(
+/** A quick test that one of `SEPARATORS` could follow. It rules out most names in source code. */
+const MAYBE_SEPARATOR = sticky(
   String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|\?[:=]|</|[({]\\?["']| (?:[ =:|│→?"'\\<-]|[^\s]{4}|is|was|has|to|As|for|o[fnr])`,
 )
 
-/** How far from a name the first digit of its value can be. */
-const REACH = 400
+/** How many characters after a name `hasLongValue` searches. */
+const SEARCH_LENGTH = 400
 const DIGIT = /\d/g
-const OF_A_VALUE = /[\w+/=.~:%-]/
+const VALUE_CHARACTER = /[\w+/=.~:%-]/
 
 /** Source code is full of `key`, which counts only with a value of 16 characters or more that has a digit. */
 function hasLongValue(text: string, at: number): boolean {
-  const near = text.slice(at, at + REACH)
+  const near = text.slice(at, at + SEARCH_LENGTH)
   for (let end = endAt(DIGIT, near, 0); end >= 0; end = endAt(DIGIT, near, end)) {
     let start = end - 1
-    while (OF_A_VALUE.test(near.charAt(start - 1))) start--
-    while (OF_A_VALUE.test(near.charAt(end))) end++
-    if (end - start >= 16 || end === REACH) return true
+    while (VALUE_CHARACTER.test(near.charAt(start - 1))) start--
+    while (VALUE_CHARACTER.test(near.charAt(end))) end++
+    if (end - start >= 16 || end === SEARCH_LENGTH) return true
   }
   return false
 }
 
-/** A value beside a name that promises a secret: in env files, YAML, JSON, XML, code, queries, flags and sentences. */
+/** Finds a value after a name that suggests a secret, in env files, YAML, JSON, XML, code, queries, flags and sentences. */
 export const assignments: Rule = {
-  cues: [...NAME_CUES.split(" "), " pw"],
-  look(text, cue, found) {
-    const at = text[cue] === " " ? cue + 1 : cue
+  triggers: [...NAME_TRIGGERS.split(" "), " pw"],
+  find(text, trigger, found) {
+    const at = text[trigger] === " " ? trigger + 1 : trigger
     const end = endAt(NAME_REST, text, at)
-    if (endAt(MAY_LINK, text, end) < 0) return end
+    if (endAt(MAYBE_SEPARATOR, text, end) < 0) return end
     const start = nameStart(text, at)
     const name = text.slice(start, end)
-    const sort = sortOfName(name)
+    const type = secretTypeOf(name)
     // `$TOKEN …` uses a variable instead of setting it, and `!secret …` is a YAML tag.
     if (
-      !sort ||
+      !type ||
       (text[start - 1] === "!" && text[end] === " ") ||
       (before(text, start, 1) === "$" && !/^ ?=/.test(text.slice(end, end + 2)))
     )
       return end
-    if (sort === "maybe" && !hasLongValue(text, end)) return end
-    const value = wholeLine(text, { start, end }, sort) ?? secretAfter(text, { start, end }, sort)
+    if (type === "maybe" && !hasLongValue(text, end)) return end
+    const value = wholeLine(text, { start, end }, type) ?? secretAfter(text, { start, end }, type)
     if (!value) return end
     found.push(credential(value, categoryOfName(name)))
     return value.end

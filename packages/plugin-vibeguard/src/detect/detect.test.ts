@@ -11,7 +11,7 @@ import { ORDINARY } from "./ordinary.fixture.ts"
 setDefaultTimeout(120_000)
 
 describe("the model-labelled set", () => {
-  test("every credential is hidden whole, and comes back", () => {
+  test("every credential is hidden completely, and restored", () => {
     for (const { text, secrets } of CREDENTIALS.map(unmark)) {
       const { found, redact, restore } = mappingFor()
       expect(
@@ -88,7 +88,7 @@ test("a lexicon finds every place of every value, whatever their number, length 
   const values = fc.uniqueArray(fc.oneof(word(1, 6), word(7, 12)), { minLength: 1, maxLength: 30, size: "max" })
   const check = (known, padding) => {
     const [lexicon, found] = [new Lexicon(), []]
-    for (const value of known) lexicon.add(value, { category: "A", kind: "custom", evident: true })
+    for (const value of known) lexicon.add(value, { category: "A", kind: "custom", standalone: true })
     const text = " ".repeat(padding) + known.join("")
     lexicon.find(text, found)
     const places = known.flatMap((value) =>
@@ -121,7 +121,7 @@ test("a placeholder is not taken for the name of what follows it", () => {
     expect(mappingFor().found(`__VG_PASSWORD_${hash}__ build2024x __VG_API_KEY_${hash}__: ${alnum(30)}`)).toEqual([])
 })
 
-test("nor does it make the text around it look like a password", () => {
+test("a placeholder does not make the text around it look like a password", () => {
   const { redact, found } = mappingFor()
   expect(found(redact("password: A)ana@corp.test"))).toEqual([])
 })
@@ -195,7 +195,7 @@ test.each([
   " -k a",
   "tokens:\n",
   "insert into a (token) values ('",
-])("half a megabyte of %j is got through", (unit) => {
+])("half a megabyte of %j is scanned in time", (unit) => {
   const text = unit.repeat(500_000 / unit.length)
   const { redact, restore } = mappingFor()
   expect(restore(redact(text)) === text).toBe(true)

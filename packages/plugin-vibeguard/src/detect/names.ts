@@ -1,13 +1,16 @@
-import { isJumble, isScrambled, looksRandom, wordsOf } from "./text.ts"
+import { isRandomMix, isScrambled, looksRandom, wordsOf } from "./text.ts"
 
 /**
- * What a name promises of its value. A `password` may be any word, and a `secret` any phrase. A `token` is generated.
- * A `maybe`, such as a bare `key`, counts only when its value is long and random.
+ * The type of secret that a name suggests. A `password` may be any word, a `secret` any phrase, and a `token` must look
+ * generated. A `maybe`, such as a plain `key`, counts only when its value is long and random.
  */
-export type Sort = "password" | "secret" | "token" | "maybe"
+export type SecretType = "password" | "secret" | "token" | "maybe"
 
-/** How firmly a value is tied to its name, and whether it could be code instead of data. */
-export type Setting = "quoted" | "variable" | "line" | "bare" | "loose"
+/**
+ * Where a value was found, from the surest sign that it is data to the weakest: in quotes, in an env variable or flag, as
+ * the rest of a settings line, unquoted in what may be code, or merely near the name.
+ */
+export type ValueContext = "quoted" | "variable" | "line" | "bare" | "loose"
 
 const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.replaceAll(" ", "|")})$`)
 
@@ -28,10 +31,10 @@ const HARMLESS = oneOf(
     "socket s query message max min num first second render compiler test color colour design spacing font",
 )
 const PLACEHOLDER_END = /[A-Z\d]_[0-9a-f]{12}__/
-const GLUED = /(?:api|secret|access|private|auth|app|master|license)key$/
+const KEY_AS_ONE_WORD = /(?:api|secret|access|private|auth|app|master|license)key$/
 
-function classify(name: string): Sort | undefined {
-  // A placeholder has its category in it, but names nothing.
+function classify(name: string): SecretType | undefined {
+  // A placeholder contains a category such as `PASSWORD`, but it is not the name of the text after it.
   if (PLACEHOLDER_END.test(name)) return undefined
   const words = wordsOf(name).map((word) => word.toLowerCase())
   while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
@@ -48,10 +51,11 @@ function classify(name: string): Sort | undefined {
     if (SECRET_KEY.test(previous)) return "token"
     return HARMLESS.test(previous) && previous !== "storage" ? undefined : "maybe"
   }
-  if (GLUED.test(last) || /^(?:auth|authorization|bearer|credentials?|creds|pepper)$/.test(last)) return "token"
+  if (KEY_AS_ONE_WORD.test(last) || /^(?:auth|authorization|bearer|credentials?|creds|pepper)$/.test(last))
+    return "token"
   if (/^(?:pat|jwt|salt|sig|sas|sk|login|hmac|tokens|sessionid|sessid|phpsessid|jsessionid|sid)$/.test(last))
     return "maybe"
-  // A secret further from the end, as in TOKEN_GITHUB, unless the rest says that this is only about one.
+  // The telling word may come earlier, as in TOKEN_GITHUB. A name such as TOKEN_URL only describes a secret.
   const about =
     /id$|name|url|uri|path|file|hash|digest|sha|arn|ref|type|version|header|print|sum|address|prefix|char|regex|pattern/
   const inside = words.findIndex(
@@ -60,20 +64,20 @@ function classify(name: string): Sort | undefined {
   return inside >= 0 && !about.test(words.slice(inside + 1).join(" ")) ? "maybe" : undefined
 }
 
-const known = new Map<string, Sort | null>()
+const known = new Map<string, SecretType | null>()
 
-export function sortOfName(name: string): Sort | undefined {
-  let sort = known.get(name)
-  if (sort === undefined) {
+export function secretTypeOf(name: string): SecretType | undefined {
+  let type = known.get(name)
+  if (type === undefined) {
     if (known.size > 10_000) known.clear()
-    sort = classify(name) ?? null
-    known.set(detach(name), sort)
+    type = classify(name) ?? null
+    known.set(copyString(name), type)
   }
-  return sort ?? undefined
+  return type ?? undefined
 }
 
-/** A copy that does not keep alive the whole text that it was cut from. */
-export function detach(slice: string): string {
+/** Copies a slice, so that keeping it does not keep the whole original string in memory. */
+export function copyString(slice: string): string {
   return ` ${slice}`.slice(1)
 }
 
@@ -88,28 +92,28 @@ const REFERENCE = new RegExp(
     String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^(?:required|nullable|sometimes)\||^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
   ].join("|"),
 )
-const STAND_IN =
+const DUMMY =
   /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
 const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
     "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
     "always prompt masked value username x-oauth-basic current-password new-password hashed encrypted nullable " +
-    // What images and starter kits ship with. Hiding these would hide the product's name all over the project.
+    // These are the default passwords of images and starter kits. Hiding them would hide the product's name everywhere.
     "laravel sail wordpress drupal symfony django rails mariadb mongo mongodb rabbitmq minio minioadmin elastic " +
     "keycloak airflow grafana neo4j docker vagrant ubuntu development local localhost",
 )
 const ABOUT_SECRETS = /pass|secret|token|key|pwd|credential|auth/i
 
-/** Whether a value only points to a secret, or stands where one would go. */
-export function isStandIn(value: string): boolean {
+/** Whether a value is a reference to a secret, such as `${TOKEN}`, or a dummy, such as `your-key-here`. */
+export function isReferenceOrDummy(value: string): boolean {
   const start = value.slice(0, 300)
-  return value.length < 4 || COMMON.test(start.toLowerCase()) || REFERENCE.test(start) || STAND_IN.test(start)
+  return value.length < 4 || COMMON.test(start.toLowerCase()) || REFERENCE.test(start) || DUMMY.test(start)
 }
 
 const CALL_OR_MEMBER = /^[!&*@$+-]{0,2}[A-Za-z_$][\w$]*(?:[?!]?\.[A-Za-z_$#][\w$]*|::\w+|->\w+)*(?:[?!]?\.?[([<]|!?$)/
 
-/** Operators, a Markdown link, or a list of short names, as in minified code. */
+/** Matches operators, a Markdown link, or a list of short names as in minified code. */
 const EXPRESSION =
   /\?\?|\|\||&&|==.*\w|=>|\]\(|\*\*|\\[xu]|^function\b|^[\w$]{1,4}[,;}=]|\b(?:this|exports|null|void|yield)\b|^\w{1,3}\.\w+=/
 
@@ -128,56 +132,56 @@ function isCode(value: string): boolean {
 const NAME_WITH_FORMAT =
   /^[A-Za-z]*(?:base(?:32|58|64)|25519|sha\d+|aes\d+|pkcs\d+|x509|oauth2|utf8|int\d+)[A-Za-z]*(?:-[a-z]+ed)?$/i
 
-/** Whether a value, found under a name of this sort, is a secret. */
-export function isSecretValue(sort: Sort, value: string, setting: Setting): boolean {
-  if (value.length < (sort === "password" ? 4 : sort === "maybe" ? 16 : 6)) return false
+/** Whether a value is a secret, given the type that its name suggests and the context that it was found in. */
+export function isSecretValue(type: SecretType, value: string, context: ValueContext): boolean {
+  if (value.length < (type === "password" ? 4 : type === "maybe" ? 16 : 6)) return false
   // Most of what follows a name in code and comments is a word or a type, too short to pass for a generated value.
-  const longestWord = sort === "password" && setting === "loose" ? 7 : 15
-  if ((setting === "bare" || setting === "loose") && value.length <= longestWord && /^[A-Za-z]+$/.test(value))
+  const longestWord = type === "password" && context === "loose" ? 7 : 15
+  if ((context === "bare" || context === "loose") && value.length <= longestWord && /^[A-Za-z]+$/.test(value))
     return false
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
-  const data = setting === "quoted" || setting === "variable"
-  if (data && sort !== "maybe" && isJumble(value)) return true
-  if (isStandIn(value)) return false
-  const capitalWithDigit = setting === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
+  const data = context === "quoted" || context === "variable"
+  if (data && type !== "maybe" && isRandomMix(value)) return true
+  if (isReferenceOrDummy(value)) return false
+  const capitalWithDigit = context === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
   const typeName = /^[A-Za-z]+\d[A-Za-z]*$/.test(value) && ABOUT_SECRETS.test(value)
   if (!data && NAME_WITH_FORMAT.test(value)) return false
-  if ((setting === "bare" && typeName) || (setting === "loose" && /^\d+-[a-z]+$|\|/.test(value))) return false
+  if ((context === "bare" && typeName) || (context === "loose" && /^\d+-[a-z]+$|\|/.test(value))) return false
   const random = !spaced && value.length >= 8 && looksRandom(value)
-  if (sort === "maybe")
+  if (type === "maybe")
     return (
       random && /^[\w+/=.~:%-]+$/.test(value) && /\d/.test(value) && !/[a-z]{4}[:/.][a-z]{4}|^v\d-[a-z]+-/.test(value)
     )
   if (/^[\d.,_ -]+$/.test(value))
-    return /^\d+$/.test(value) && (sort === "password" ? setting !== "loose" || value.length > 5 : value.length > 15)
+    return /^\d+$/.test(value) && (type === "password" ? context !== "loose" || value.length > 5 : value.length > 15)
   if (!/[A-Za-z]/.test(value) && !/\d/.test(value)) return false
   if (random && (/\d/.test(value) || value.length > 15)) return true
-  const letters = sort === "password" && setting !== "bare" && /^[A-Za-z]{8,}$/.test(value)
+  const letters = type === "password" && context !== "bare" && /^[A-Za-z]{8,}$/.test(value)
   if (letters && (random || isScrambled(value)) && !ABOUT_SECRETS.test(value)) return true
-  // A constant's or a variable's name, a label or a message.
+  // A value in UPPER_SNAKE_CASE is the name of a constant or a variable.
   if (/^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$/.test(value)) return false
   const mixed = !spaced && /\d|[A-Za-z][!@#$%^&*+=?~]+[A-Za-z]|[!@#$%^&*]$/.test(value)
-  if (setting === "loose" && /^[a-z_]+=[a-z_]+$/.test(value)) return false
+  if (context === "loose" && /^[a-z_]+=[a-z_]+$/.test(value)) return false
   if (mixed) {
     const identifier = /^[a-z_][A-Za-z_]*\d{0,3}[A-Za-z_]*$/.test(value) && /[A-Z_]/.test(value)
-    if (setting === "bare" && (identifier || /^(?:password|token|key|secret|pwd|pass|u?int)\d{1,2}$/i.test(value)))
+    if (context === "bare" && (identifier || /^(?:password|token|key|secret|pwd|pass|u?int)\d{1,2}$/i.test(value)))
       return false
     if (/^(?:[A-Z][a-z]*\d{1,3}(?:Array|String)|(?:sha|aes|rsa|hs|rs|es|oauth|base|utf|scram-sha)-?\d+)$/i.test(value))
       return false
-    return sort !== "token" || (value.length >= 8 && (setting !== "loose" || value.length >= 12))
+    return type !== "token" || (value.length >= 8 && (context !== "loose" || value.length >= 12))
   }
-  if (setting === "bare" || setting === "loose") return false
-  if (setting === "line" && sort === "password" && /^[A-Z](?:[a-z]{7,}|[a-z]+(?:[_-][A-Za-z]+)+)$/.test(value))
+  if (context === "bare" || context === "loose") return false
+  if (context === "line" && type === "password" && /^[A-Z](?:[a-z]{7,}|[a-z]+(?:[_-][A-Za-z]+)+)$/.test(value))
     return !ABOUT_SECRETS.test(value)
-  if (setting === "variable") return sort !== "token" || value.length >= 12
-  if (sort === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
+  if (context === "variable") return type !== "token" || value.length >= 12
+  if (type === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
   if (ABOUT_SECRETS.test(value)) return /super|^my(?![-_])|top|very|strong/i.test(value) && !spaced
-  if (setting === "line") return sort === "password" && value.length >= 6 && /^[a-z]+(?:-[a-z]+)*$/.test(value)
+  if (context === "line") return type === "password" && value.length >= 6 && /^[a-z]+(?:-[a-z]+)*$/.test(value)
   if (spaced && /\b(?:the|is|be|to|of|for|not|must|a|an|or)\b/.test(value)) return false
-  return value.length >= (sort === "password" ? 5 : 10)
+  return value.length >= (type === "password" ? 5 : 10)
 }
 
 export function categoryOfName(name: string): string {

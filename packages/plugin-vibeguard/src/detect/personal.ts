@@ -5,10 +5,10 @@ import { before, betweenHex, COLOUR, endAt, isAlphanumeric, isDigit, matchAt, st
 export const RECOGNIZERS = ["email", "china_phone", "china_id", "uuid", "ipv4", "mac"] as const
 export type Recognizer = (typeof RECOGNIZERS)[number]
 
-const personal = (name: Recognizer): Label => ({ category: name.toUpperCase(), kind: "personal", evident: true })
+const personal = (name: Recognizer): Label => ({ category: name.toUpperCase(), kind: "personal", standalone: true })
 const [EMAIL, PHONE, ID, UUID, IPV4, MAC] = RECOGNIZERS.map(personal) as [Label, Label, Label, Label, Label, Label]
 
-/** Scripts that put spaces between words. A Chinese sentence runs straight into an address. */
+/** Only scripts that put spaces between words are included, because Chinese text can run straight into an address. */
 const LETTER = "A-Za-z0-9À-ÖØ-öø-ɏͰ-ϿЀ-ӿ"
 const LOCAL_CHARACTER = new RegExp(`[${LETTER}._%+'-]`, "y")
 const DOMAIN = new RegExp(
@@ -18,7 +18,7 @@ const DOMAIN = new RegExp(
 const LEAD_IN = new RegExp(`^(?:${COLOUR}|\\\\u[0-9a-f]{4}|\\\\[nrt])`)
 const NOT_A_DOMAIN =
   /(?:^|\.)example\.(?:com|org|net)$|\.(?:png|jpe?g|gif|svg|webp|avif|ico|[mc]?[jt]sx?|json|css|html|tgz|gz|zip|tar|whl|jar|patch|service|socket|timer|target|mount|slice|ya?ml|lock|txt|invalid)$|^(?:openssh\.com|libssh\.org)$|^v?\d+\.(?:\d+|x)(?:\.|$)/i
-const NOBODY = /^(?:git|hg|no-?reply|do-?not-?reply)$/i
+const IMPERSONAL_MAILBOX = /^(?:git|hg|no-?reply|do-?not-?reply)$/i
 
 function localStart(text: string, at: number): number {
   let start = at
@@ -34,14 +34,14 @@ function localStart(text: string, at: number): number {
 }
 
 const email: Rule = {
-  cues: ["@", "%00"],
-  look(text, at, found) {
+  triggers: ["@", "%00"],
+  find(text, at, found) {
     const domain = text.charCodeAt(at - 1) > 32 ? matchAt(DOMAIN, text, at) : null
     if (!domain || NOT_A_DOMAIN.test(domain[1] as string)) return
     const start = localStart(text, at)
-    // What stands before the host of a URL is a user or a password.
+    // The text before the `@` in a URL is a user name or a password, not a mailbox.
     const inUrl = /:\/\/[^\s/"'?,]*$/.test(before(text, start, 200)) && text[at] === "@"
-    if (start < at && !inUrl && !NOBODY.test(text.slice(start, at)))
+    if (start < at && !inUrl && !IMPERSONAL_MAILBOX.test(text.slice(start, at)))
       found.push({ start, end: at + domain[0].length, label: EMAIL })
     return at + 1
   },
@@ -49,11 +49,11 @@ const email: Rule = {
 
 const DIGITS = /\d*/y
 
-/** A number that is neither part of a word or hash, nor of a decimal fraction. */
+/** A rule for a number that is not part of a word, a hash or a decimal fraction. */
 function number(label: Label, pattern: RegExp): Rule {
   return {
-    cues: ["000"],
-    look(text, at, found) {
+    triggers: ["000"],
+    find(text, at, found) {
       const country = isAlphanumeric(text.charCodeAt(at - 1))
         ? undefined
         : /\+(?:86[ -])?$/.exec(before(text, at, 4))?.[0]
@@ -71,8 +71,8 @@ function number(label: Label, pattern: RegExp): Rule {
 const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
 const ADDRESS = new RegExp(String.raw`${OCTET}(?:\.${OCTET}){3}(?![\dA-Za-z]|\.\d{1,3}(?!\d))`, "y")
 const DOTTED = /[\d.]*/y
-/** Loopback, "any", masks, multicast, whole networks, public resolvers, clouds' metadata, and X.509's OIDs. */
-const NOBODYS =
+/** Addresses that identify nobody: loopback, masks, multicast, networks, public resolvers, cloud metadata, X.509 OIDs. */
+const IMPERSONAL_ADDRESS =
   /(?:0|127|22[4-9]|2[3-5]\d)\.|(?:8\.8\.[84]\.[84]|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|169\.254\.169\.254|\d+\.0\.0\.0|\d+\.\d+\.0\.0)(?!\d)|(?:10\.\d+|192\.168|172\.\d+)\.\d+\.0\/|2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
 const VERSION_WORD =
   /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
@@ -83,14 +83,14 @@ function isVersion(text: string, start: number, end: number): boolean {
   const lead = before(text, start, 48)
   const word = VERSION_WORD.exec(lead.slice(-24))?.[0]
   if (word && (!word.endsWith("/") || /^[A-Z][a-z]/.test(word))) return true
-  // Small numbers alone are seldom an address, so weaker signs will do.
+  // Four small numbers are seldom an address, so weaker evidence is enough to treat them as a version.
   const small = /^\d\.\d\d?\.\d\d?\.\d\d?$/.test(text.slice(start, end))
   return small && (VERSION_SIGN.test(lead) || /^-[a-z\d]+\b(?!\.\d+\.)/.test(text.slice(end, end + 16)))
 }
 
 const ipv4: Rule = {
-  cues: ["0.0"],
-  look(text, at, found) {
+  triggers: ["0.0"],
+  find(text, at, found) {
     let start = at
     while (start > at - 4 && isDigit(text.charCodeAt(start - 1))) start--
     // The first digits may be the end of an escape, as in %2010.1.2.3.
@@ -98,7 +98,12 @@ const ipv4: Rule = {
     const end = endAt(ADDRESS, text, start)
     if (end < 0) return endAt(DOTTED, text, at)
     const inNumber = text[start - 1] === "." && isDigit(text.charCodeAt(start - 2))
-    if (!inNumber && startsWord(text, start) && endAt(NOBODYS, text, start) < 0 && !isVersion(text, start, end))
+    if (
+      !inNumber &&
+      startsWord(text, start) &&
+      endAt(IMPERSONAL_ADDRESS, text, start) < 0 &&
+      !isVersion(text, start, end)
+    )
       found.push({ start, end, label: IPV4 })
     return end
   },
@@ -107,8 +112,8 @@ const ipv4: Rule = {
 const UUID_SHAPE = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])/iy
 
 const uuid: Rule = {
-  cues: betweenHex("-"),
-  look(text, at, found) {
+  triggers: betweenHex("-"),
+  find(text, at, found) {
     const start = at - 7
     const end = text[at + 6] === "-" ? endAt(UUID_SHAPE, text, start) : -1
     if (end < 0) return
@@ -121,17 +126,17 @@ const HEX_GROUPS =
   /[0-9a-f]{2}([:-])[0-9a-f]{2}(?:\1[0-9a-f]{2}(?![0-9a-z])){4,}|[0-9a-f]{4}\.[0-9a-f]{4}\.[0-9a-f]{4}(?!\.?\w)/iy
 
 const mac: Rule = {
-  cues: [":", "-", "."].flatMap(betweenHex),
-  look(text, at, found) {
+  triggers: [":", "-", "."].flatMap(betweenHex),
+  find(text, at, found) {
     const dotted = text[at + 1] === "."
     if (text[at + (dotted ? 6 : 4)] !== text[at + 1]) return
     const start = at - (dotted ? 3 : 1)
     const end = endAt(HEX_GROUPS, text, start)
     if (end < 0) return
-    // The first group was the end of a word, as in mac:00:1b:…
+    // The first group was really the end of a word, as the `ac` is in `mac:00:1b:…`.
     if (!startsWord(text, start) && end - start === 20) return
     const value = text.slice(start, end)
-    // More groups make a fingerprint, and decimal ones between dashes or dots a date or a version.
+    // More than six groups are a fingerprint. Decimal groups between dashes or dots are a date or a version.
     const fits = value.length <= 17 && /[a-f:]|^00/i.test(value) && !/^(?:[0:.-]+|[f:.-]+)$/i.test(value)
     if (fits && startsWord(text, start) && !isAlphanumeric(text.charCodeAt(end))) found.push({ start, end, label: MAC })
     return end

@@ -3,28 +3,28 @@ import type { Label, Span } from "./span.ts"
 import { before, COLOUR, endAt, lineBefore, looksRandom, matchAt } from "./text.ts"
 
 const KEY: Label = { category: "PRIVATE_KEY", kind: "credential" }
-/** Several times the size of an 8192-bit PGP key with subkeys. */
-const LONGEST = 65_536
+/** This is several times the size of an 8192-bit PGP key with subkeys. */
+const MAX_LENGTH = 65_536
 const ARMOUR = /PRIVATE KEY(?: BLOCK)? ?-{4,5}/y
 const PUTTY = /Private-Lines: \d+/y
 const ON_ONE_LINE = /((?:\\+[nr]| )*)((?:[A-Za-z0-9+/=:, ]|\\+[nr/]|-(?!-)){40,})/y
-const RUNS = new RegExp(`${COLOUR}|\\\\+[nr]|([A-Za-z0-9+/]+={0,2}|=[A-Za-z0-9+/]{4})`, "g")
+const BASE64_CHUNKS = new RegExp(`${COLOUR}|\\\\+[nr]|([A-Za-z0-9+/]+={0,2}|=[A-Za-z0-9+/]{4})`, "g")
 
 /** The key material of one line, which may have a line number, a diff's sign, quotes or a comment sign around it. */
 function material(line: string, offset: number, added: boolean): Span | undefined {
   let longest: Span | undefined
-  for (const { 1: run, index } of line.matchAll(RUNS)) {
-    if (!run || (/^\d+$/.test(run) && !longest)) continue
-    const start = offset + index + (added && run.startsWith("+") && !longest ? 1 : 0)
-    const end = offset + index + run.length
+  for (const { 1: chunk, index } of line.matchAll(BASE64_CHUNKS)) {
+    if (!chunk || (/^\d+$/.test(chunk) && !longest)) continue
+    const start = offset + index + (added && chunk.startsWith("+") && !longest ? 1 : 0)
+    const end = offset + index + chunk.length
     if (end > start && (!longest || end - start >= longest.end - longest.start)) longest = { start, end, label: KEY }
   }
   return longest
 }
 
 /**
- * Takes each line of a key by itself, so that line numbers and indentation stay outside the placeholders and are never
- * restored into a file. `lines` are in the order met, going away from the armour line.
+ * Reports each line of a key separately, so that line numbers and indentation stay outside the placeholders and are never
+ * restored into a file. `lines` start next to the BEGIN or END line and move away from it.
  */
 function takeLines(text: string, lines: Iterable<[number, number]>, added: boolean, found: Span[]): void {
   let short: Span | undefined
@@ -34,7 +34,7 @@ function takeLines(text: string, lines: Iterable<[number, number]>, added: boole
     const armour = line.indexOf("----")
     const span = material(armour < 0 ? line : line.slice(0, armour), start, added)
     const full = span && span.end - span.start >= 20 && looksRandom(text.slice(span.start, span.end))
-    // The first or last line is short, and so is PGP's checksum.
+    // A short line counts only next to a full line, the BEGIN or END line, or PGP's checksum.
     if (short && (full || armour >= 0 || (span && text[span.start] === "="))) found.push(short)
     short = undefined
     if (full) taken = found.push(span)
@@ -46,7 +46,7 @@ function takeLines(text: string, lines: Iterable<[number, number]>, added: boole
 }
 
 function* linesAfter(text: string, at: number): Generator<[number, number]> {
-  const near = text.slice(at, at + LONGEST)
+  const near = text.slice(at, at + MAX_LENGTH)
   for (let start = near.indexOf("\n") + 1; start > 0; start = near.indexOf("\n", start) + 1) {
     const end = near.indexOf("\n", start)
     yield [at + start, at + (end < 0 ? near.length : end)]
@@ -54,7 +54,7 @@ function* linesAfter(text: string, at: number): Generator<[number, number]> {
 }
 
 function* linesBefore(text: string, at: number): Generator<[number, number]> {
-  const near = before(text, at, LONGEST)
+  const near = before(text, at, MAX_LENGTH)
   const offset = at - near.length
   for (let end = near.lastIndexOf("\n"); end > 0; end = near.lastIndexOf("\n", end - 1)) {
     yield [offset + near.lastIndexOf("\n", end - 1) + 1, offset + end]
@@ -62,14 +62,14 @@ function* linesBefore(text: string, at: number): Generator<[number, number]> {
 }
 
 export const privateKeys: Rule = {
-  cues: ["private k", "private-l"],
-  look(text, at, found) {
+  triggers: ["private k", "private-l"],
+  find(text, at, found) {
     const end = Math.max(endAt(ARMOUR, text, at), endAt(PUTTY, text, at))
     if (end < 0) return
     const line = lineBefore(text, at)
     const added = /^(?:\s*\d+[:\t|] ?)?\+/.test(line)
     const count = found.length
-    // A read from an offset shows only the end of a key.
+    // A file that was read from an offset may show only the end of a key, so we search backwards from the END line.
     if (/END [A-Z0-9 ]{0,20}$/.test(line)) {
       if (!line.includes("BEGIN") && line.length < 80) takeLines(text, linesBefore(text, at), added, found)
       return end

@@ -1,15 +1,15 @@
-/** `custom` is what the user's own keywords and regexes find. Only `personal` may be restored into outgoing text. */
+/** `custom` is what the user's keywords and regexes find. Only `personal` values may be restored into text for outsiders. */
 export type Kind = "credential" | "custom" | "personal"
 
 export interface Label {
   category: string
   kind: Kind
-  /** The rules find this value without its surroundings, so nobody need remember it. */
-  evident?: boolean
+  /** The rules find this value without any surrounding text, so it need not be remembered. */
+  standalone?: boolean
 }
 
-/** What stands for a secret that is never to be restored. */
-export function inWords({ category }: Label): string {
+/** The text that replaces a secret which is never to be restored. */
+export function maskFor({ category }: Label): string {
   return `[redacted ${category.toLowerCase().replaceAll("_", " ")}]`
 }
 
@@ -26,7 +26,7 @@ export interface Span extends Range {
 export function mergeSpans(spans: Span[]): Span[] {
   if (spans.every((span, index) => index === 0 || (spans[index - 1] as Span).end <= span.start)) return spans
   const merged: Span[] = []
-  const rank = ({ label }: Span): number => (label.kind === "personal" ? 2 : label.evident ? 0 : 1)
+  const rank = ({ label }: Span): number => (label.kind === "personal" ? 2 : label.standalone ? 0 : 1)
   let widest = 0
   for (const span of spans.toSorted((a, b) => a.start - b.start || b.end - a.end || rank(a) - rank(b))) {
     const last = merged.at(-1)
@@ -37,29 +37,32 @@ export function mergeSpans(spans: Span[]): Span[] {
     }
     const { category, kind } = span.end - span.start > widest ? span.label : last.label
     const secret = span.label.kind === "credential" || last.label.kind === "credential"
-    const evident = last.label.evident && span.end <= last.end
-    const label: Label = { category, kind: secret ? "credential" : kind, evident }
+    const standalone = last.label.standalone && span.end <= last.end
+    const label: Label = { category, kind: secret ? "credential" : kind, standalone }
     merged[merged.length - 1] = { start: last.start, end: Math.max(last.end, span.end), label }
     widest = Math.max(widest, span.end - span.start)
   }
   return merged
 }
 
-/** What is left of merged `spans` outside the sorted `holes`. A fragment of an address, or of punctuation, is dropped. */
-export function outside(text: string, spans: Span[], holes: readonly Range[]): Span[] {
-  if (holes.length === 0) return spans
+/**
+ * The parts of the merged `spans` that lie outside the sorted `skipped` ranges. A part is dropped if it is only
+ * punctuation, or a piece of personal data.
+ */
+export function subtractRanges(text: string, spans: Span[], skipped: readonly Range[]): Span[] {
+  if (skipped.length === 0) return spans
   const kept: Span[] = []
   let first = 0
   for (const span of spans) {
-    while (first < holes.length && (holes[first] as Range).end <= span.start) first++
+    while (first < skipped.length && (skipped[first] as Range).end <= span.start) first++
     let from = span.start
     const keepUpTo = (end: number): void => {
       if (span.label.kind === "personal" || !/[\p{L}\p{N}]/u.test(text.slice(from, end))) return
-      kept.push({ start: from, end, label: { ...span.label, evident: false } })
+      kept.push({ start: from, end, label: { ...span.label, standalone: false } })
     }
-    for (let index = first; index < holes.length && (holes[index] as Range).start < span.end; index++) {
-      keepUpTo((holes[index] as Range).start)
-      from = (holes[index] as Range).end
+    for (let index = first; index < skipped.length && (skipped[index] as Range).start < span.end; index++) {
+      keepUpTo((skipped[index] as Range).start)
+      from = (skipped[index] as Range).end
     }
     if (from === span.start) kept.push(span)
     else keepUpTo(span.end)

@@ -1,5 +1,5 @@
 import { credential } from "./assignments.ts"
-import { categoryOfName, isSecretValue, sortOfName } from "./names.ts"
+import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
 import type { Rule } from "./scanner.ts"
 import { endAt, lineBefore, matchAt } from "./text.ts"
 
@@ -10,10 +10,10 @@ const RULER = /^[-+|=: ]*$/
 const HEADING = /^ *(?:"?[A-Za-z][\w -]{0,40}"? *)?$/
 const REST_OF_WORD = /[a-z]{0,7}/iy
 
-/** The column under a heading that promises secrets, in a CSV file or a database client's table. */
+/** Finds the values in a column whose heading suggests secrets, in a CSV file or a database client's table. */
 export const tables: Rule = {
-  cues: ["passw", "secr", "token", "_key", " key"],
-  look(text, at, found) {
+  triggers: ["passw", "secr", "token", "_key", " key"],
+  find(text, at, found) {
     let end = endAt(REST_OF_HEADER, text, endAt(REST_OF_WORD, text, at + 1))
     if (end < 0) return
     const header = lineBefore(text, end).replace(LINE_NUMBER, "")
@@ -22,7 +22,7 @@ export const tables: Rule = {
     if (!sign || header.includes(", ")) return end
     const names = header.split(sign)
     if (!names.every((name) => HEADING.test(name)) || names.filter((name) => name.trim()).length < 2) return end
-    const sorts = names.map(sortOfName)
+    const types = names.map(secretTypeOf)
 
     for (let row = matchAt(ROW, text, end); row; row = matchAt(ROW, text, end)) {
       const line = (row[1] as string).replace(LINE_NUMBER, "")
@@ -31,9 +31,9 @@ export const tables: Rule = {
       end += row[0].length
       let from = end - line.length
       for (const [column, cell] of cells.entries()) {
-        const [sort, value] = [sorts[column], cell.trim().replace(/^"(.*)"$/, "$1")]
+        const [type, value] = [types[column], cell.trim().replace(/^"(.*)"$/, "$1")]
         const start = from + cell.indexOf(value)
-        if (sort && isSecretValue(sort, value, "loose"))
+        if (type && isSecretValue(type, value, "loose"))
           found.push(credential({ start, end: start + value.length }, categoryOfName(names[column] as string)))
         from += cell.length + 1
       }

@@ -15,13 +15,13 @@ export function before(text: string, at: number, length: number): string {
   return text.slice(Math.max(0, at - length), at)
 }
 
-/** The line up to `at`, as far back as a command or a key can plausibly reach. */
+/** The line up to `at`, limited to a length that covers any plausible command or key. */
 export function lineBefore(text: string, at: number): string {
   const near = before(text, at, 240)
   return near.slice(near.lastIndexOf("\n") + 1)
 }
 
-/** Whether a word can begin here. The last letter of `\n` or of a colour code is no part of the word after it. */
+/** Whether a word can begin at `at`. The last letter of `\n` or of a colour code is not part of the word after it. */
 export function startsWord(text: string, at: number): boolean {
   return !isAlphanumeric(text.charCodeAt(at - 1)) || ENDS_IN_ESCAPE.test(before(text, at, 32))
 }
@@ -48,7 +48,7 @@ function isPronounceable(word: string): boolean {
   return word.length < 32 && vowels > 0.32 && vowels < 0.6
 }
 
-/** Generated text falls apart into crumbs or one long lump, where names and phrases fall into words. */
+/** Generated text splits into many tiny pieces or one unpronounceable one, whereas names and phrases split into words. */
 export function looksRandom(text: string): boolean {
   const words = wordsOf(text.slice(0, 200))
   const letters = words.join("").length
@@ -61,20 +61,20 @@ export function looksRandom(text: string): boolean {
   )
 }
 
-/** Letter case and digits that jump about. Weaker evidence than `looksRandom`, for generated text with few digits or none. */
+/** Whether case and digits alternate often. This is weaker evidence than `looksRandom`, for text with few digits. */
 export function isScrambled(text: string): boolean {
   return (text.slice(0, 200).match(/[a-z](?=[A-Z]{2})|[A-Z]{2}[a-z]|[a-z]\d|\d[a-z]/g)?.length ?? 0) >= 2
 }
 
 const NAME = String.raw`[\w.:-]*(?:[a-z_]{3}|[A-Z_]{3})[\w.:-]*`
-/** A space, a name in brackets as in a template, or a piece of a regex. */
-const WRITTEN = new RegExp(
+/** Matches signs that a person wrote the text: a space, a template's bracketed name, or a piece of a regex. */
+const HANDWRITTEN = new RegExp(
   String.raw`\s|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|%[sd]\W%[sd]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
 )
 
-/** A generator's mix of letters, digits and signs. By chance it holds pieces of code, templates and regexes. */
-export function isJumble(text: string): boolean {
-  if (text.length < 12 || text.length > 200 || WRITTEN.test(text)) return false
+/** Whether text looks like a password generator's mix of letters, digits and symbols, which can resemble code by chance. */
+export function isRandomMix(text: string): boolean {
+  if (text.length < 12 || text.length > 200 || HANDWRITTEN.test(text)) return false
   const words = wordsOf(text)
   const kinds = [/[a-z]/, /[A-Z]/, /\d/].filter((kind) => kind.test(text)).length
   return kinds >= 2 && /[^\w+/=.:~$-]/.test(text) && words.length >= 5 && words.join("").length / words.length < 2.7
@@ -84,7 +84,7 @@ export function isJumble(text: string): boolean {
 export const betweenHex = (sign: string): string[] =>
   [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))
 
-/** UTF-16 that a tool printed as if it were UTF-8 has a NUL after each letter. A model reads past those, so we must too. */
-export function narrowed(text: string): string {
-  return text.includes("\0") ? text.replace(/(?:[^\0]\0){4,}/g, (run) => run.replaceAll("\0", "")) : text
+/** UTF-16 that a tool printed as UTF-8 has a NUL after each letter. A model can still read it, so we must scan it too. */
+export function stripUtf16Nuls(text: string): string {
+  return text.includes("\0") ? text.replace(/(?:[^\0]\0){4,}/g, (match) => match.replaceAll("\0", "")) : text
 }

@@ -17,7 +17,7 @@ export function urlsIn(text: string): string[] {
   return text.match(/https?:\/\/[!#-;=?-_a-~]+/g) ?? []
 }
 
-/** Whether one of the texts holds this very URL, and not merely a longer one that contains it. */
+/** Whether one of `texts` contains exactly this URL. A longer URL that starts with it does not count. */
 export function isWrittenIn(url: string, texts: readonly string[]): boolean {
   return texts.some((text) =>
     urlsIn(text).some((written) => written.startsWith(url) && /^[.,;:!?')\]*]*$/.test(written.slice(url.length))),

@@ -1,25 +1,26 @@
 import { type Range, replaceSpans } from "../detect/span.ts"
-import type { Entry } from "../mapping/ledger.ts"
 import type { Placeholders } from "../mapping/placeholders.ts"
+import type { Entry } from "../mapping/secret-table.ts"
 
+/** One place in a text where a known placeholder appears. */
 export interface Use extends Range {
   entry: Entry
 }
 
-export interface Reading {
+export interface FoundPlaceholders {
   uses: Use[]
-  /** Placeholders that stand for nothing known, as written. */
+  /** The placeholders that have no known value, exactly as the model wrote them. */
   unknown: string[]
 }
 
 export type Lookup = (hash: string) => Entry | undefined
 
-/** Finds the placeholders in a text that the model wrote. The hash alone decides what each stands for. */
-export function readPlaceholders(text: string, placeholders: Placeholders, lookup: Lookup): Reading {
-  const reading: Reading = { uses: [], unknown: [] }
+/** Finds the placeholders in text that the model wrote. Only the hash decides which value each one stands for. */
+export function findPlaceholders(text: string, placeholders: Placeholders, lookup: Lookup): FoundPlaceholders {
+  const found: FoundPlaceholders = { uses: [], unknown: [] }
   const intact = placeholders.exact(text).flatMap(({ start, end, hash }): Use[] => {
     const entry = lookup(hash)
-    // What precedes a placeholder may look like its beginning, and is not ours to replace.
+    // The match may include preceding text that looks like the prefix, and that text must not be replaced.
     const own = entry && text.endsWith(entry.placeholder, end) ? end - entry.placeholder.length : start
     return entry ? [{ start: own, end, entry }] : []
   })
@@ -28,15 +29,15 @@ export function readPlaceholders(text: string, placeholders: Placeholders, looku
     const between = text.slice(from, use?.start)
     for (const { start, end, hash, unmistakable } of placeholders.garbled(between)) {
       const entry = lookup(hash)
-      if (entry) reading.uses.push({ start: from + start, end: from + end, entry })
-      else if (unmistakable) reading.unknown.push(between.slice(start, end))
+      if (entry) found.uses.push({ start: from + start, end: from + end, entry })
+      else if (unmistakable) found.unknown.push(between.slice(start, end))
     }
-    if (use) reading.uses.push(use)
+    if (use) found.uses.push(use)
     from = use?.end ?? from
   }
-  return reading
+  return found
 }
 
-export function restore(text: string, { uses }: Reading): string {
+export function restore(text: string, { uses }: FoundPlaceholders): string {
   return replaceSpans(text, uses, (_, { entry }) => entry.value)
 }

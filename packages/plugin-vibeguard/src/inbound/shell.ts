@@ -52,11 +52,11 @@ function quotingOf(command: string): Quoting[] {
   return result
 }
 
-/** The command so far ends within the replacement of sed's `s`, whose delimiter is the group. */
+/** Matches a line that ends inside the replacement of sed's `s` command, and captures the delimiter. */
 const IN_REPLACEMENT = /\bsed\b.*[\s'";/\d]s([/|#@,:~!%])(?:(?!\1).)*\1(?:(?!\1).)*$/
 
 /** sed would write the matched text in place of an `&`, drop a backslash, and end the replacement at its delimiter. */
-function sedFault(command: string, uses: readonly Use[]): string | undefined {
+function sedProblem(command: string, uses: readonly Use[]): string | undefined {
   const use = uses.find(({ start, entry }) => {
     const delimiter = IN_REPLACEMENT.exec(lineBefore(command, start))?.[1]
     return delimiter !== undefined && ["&", "\\", delimiter].some((sign) => entry.value.includes(sign))
@@ -66,8 +66,8 @@ function sedFault(command: string, uses: readonly Use[]): string | undefined {
   )
 }
 
-/** The model cannot see a value, so it cannot know how to quote it. Says how, if the shell would not pass one on whole. */
-export function quotingFault(command: string, uses: readonly Use[]): string | undefined {
+/** The model cannot see a value, so it cannot know how to quote it. If the shell would alter one, this says how. */
+export function quotingProblem(command: string, uses: readonly Use[]): string | undefined {
   const risky = uses.filter(({ entry }) => SPECIAL.none?.test(entry.value))
   const quoting = risky.length > 0 ? quotingOf(command) : []
   for (const { start, entry } of risky) {
@@ -80,5 +80,5 @@ export function quotingFault(command: string, uses: readonly Use[]): string | un
       (fits("single") ? "directly inside single quotes" : fits("double") && "directly inside double quotes")
     return `the value of ${entry.placeholder} has characters that the shell would interpret there. Put it ${inline || document}.`
   }
-  return sedFault(command, uses)
+  return sedProblem(command, uses)
 }

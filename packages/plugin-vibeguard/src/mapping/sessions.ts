@@ -2,19 +2,19 @@ import { createHmac } from "node:crypto"
 import type { Client } from "@agent-perks/core"
 import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
-import { type Heard, hideInMessages, type Message } from "../outbound/messages.ts"
+import { hideInMessages, type Message, type OriginalTexts } from "../outbound/messages.ts"
 import type { Settings } from "../settings.ts"
 import { Mapping } from "./mapping.ts"
 import type { Placeholders } from "./placeholders.ts"
-import { deleteRecord, openRecord } from "./state.ts"
+import { deleteFingerprintFile, openFingerprintFile } from "./state.ts"
 
-/** A session together with its subagents. */
-export interface Family {
+/** A root session and all its subagents' sessions. They share one mapping. */
+export interface SessionTree {
   rootID: string
   mapping: Mapping
-  /** For each member, what its current request was given. */
-  heard: Map<string, Heard>
-  written(): Promise<void>
+  /** For each session in the tree, the texts of its current request before redaction. */
+  originals: Map<string, OriginalTexts>
+  flush(): Promise<void>
 }
 
 export interface SessionsOptions {
@@ -28,33 +28,33 @@ export interface SessionsOptions {
 }
 
 export interface Sessions {
-  /** For text that belongs to no session, such as a tool's description. */
-  shared: Family
-  open(sessionID: string | undefined): Promise<Family>
-  live(): Promise<Family[]>
-  /** Learns again from all that the host has stored of a session, from before its compactions too. */
-  relearn(family: Family, sessionID: string): Promise<Heard>
+  /** The mapping for text that belongs to no session, such as a tool's description. */
+  shared: SessionTree
+  open(sessionID: string | undefined): Promise<SessionTree>
+  live(): Promise<SessionTree[]>
+  /** Rebuilds the mapping from all the messages that OpenCode has stored for a session, including compacted ones. */
+  relearn(tree: SessionTree, sessionID: string): Promise<OriginalTexts>
   created(sessionID: string, parentID: string | undefined): void
   idle(sessionID: string): Promise<void>
   deleted(sessionID: string): Promise<void>
   close(): Promise<void>
 }
 
-/** A family that is pushed out loses nothing: it is learnt again when it is next needed. */
-const MOST_FAMILIES = 64
+/** Evicting a tree loses nothing, because `open` rebuilds it from the stored history. */
+const MAX_TREES = 64
 const SWEEP_MS = 60_000
 
 export function createSessions(options: SessionsOptions): Sessions {
   const { client, detector, placeholders, limits, folder, report } = options
-  const families = new LRUCache<string, Promise<Family>>({ max: MOST_FAMILIES })
-  /** A session with no parent has "". */
+  const trees = new LRUCache<string, Promise<SessionTree>>({ max: MAX_TREES })
+  /** Maps a session's id to its parent's id, or to "" for a root session. */
   const parents = new LRUCache<string, string>({ max: 10_000 })
 
-  function create(rootID: string): Family {
+  function create(rootID: string): SessionTree {
     const key = createHmac("sha256", options.key).update(rootID).digest()
-    const record = rootID ? openRecord(folder, rootID, report) : undefined
-    const mapping = new Mapping(detector, { key, placeholders, limits, ...record })
-    return { rootID, mapping, heard: new Map(), written: async () => record?.written() }
+    const file = rootID ? openFingerprintFile(folder, rootID, report) : undefined
+    const mapping = new Mapping(detector, { key, placeholders, limits, ...file })
+    return { rootID, mapping, originals: new Map(), flush: async () => file?.flush() }
   }
 
   async function rootOf(id: string): Promise<string> {
@@ -67,7 +67,7 @@ export function createSessions(options: SessionsOptions): Sessions {
     if (visited.has(id)) return []
     visited.add(id)
     const messages = (await client.session.messages({ path: { id } })).data ?? []
-    // A fork has its source's task results, and what explains them is in the source's subagents.
+    // A forked session has copies of the original's task results, whose secrets were found in the original's subagents.
     const children = messages
       .flatMap(({ parts }) => parts)
       .map(
@@ -78,31 +78,31 @@ export function createSessions(options: SessionsOptions): Sessions {
     return messages.concat(...(await Promise.all(children.map((child) => history(child, visited)))))
   }
 
-  async function relearn(family: Family, sessionID: string): Promise<Heard> {
+  async function relearn(tree: SessionTree, sessionID: string): Promise<OriginalTexts> {
     const visited = new Set<string>()
-    const messages = (await history(family.rootID, visited)).concat(await history(sessionID, visited))
-    return hideInMessages(messages, family.mapping, family.rootID)
+    const messages = (await history(tree.rootID, visited)).concat(await history(sessionID, visited))
+    return hideInMessages(messages, tree.mapping, tree.rootID)
   }
 
-  async function revive(rootID: string, sessionID: string): Promise<Family> {
-    const family = create(rootID)
-    await relearn(family, sessionID)
-    return family
+  async function rebuild(rootID: string, sessionID: string): Promise<SessionTree> {
+    const tree = create(rootID)
+    await relearn(tree, sessionID)
+    return tree
   }
 
-  async function opened(sessionID: string): Promise<Family | undefined> {
+  async function opened(sessionID: string): Promise<SessionTree | undefined> {
     const parent = parents.get(sessionID)
-    return parent ? opened(parent) : families.peek(sessionID)?.catch(() => undefined)
+    return parent ? opened(parent) : trees.peek(sessionID)?.catch(() => undefined)
   }
 
-  async function live(): Promise<Family[]> {
-    const results = await Promise.allSettled([...families.values()])
+  async function live(): Promise<SessionTree[]> {
+    const results = await Promise.allSettled([...trees.values()])
     return results.flatMap((result) => (result.status === "fulfilled" ? [result.value] : []))
   }
 
   async function sweep(): Promise<void> {
     for (const { rootID, mapping } of await live()) {
-      if (mapping.ledger.expired) families.delete(rootID)
+      if (mapping.secrets.expired) trees.delete(rootID)
       else mapping.trim()
     }
   }
@@ -117,31 +117,31 @@ export function createSessions(options: SessionsOptions): Sessions {
     async open(sessionID) {
       if (!sessionID) return shared
       const rootID = await rootOf(sessionID)
-      const opening = families.get(rootID) ?? revive(rootID, sessionID)
-      families.set(rootID, opening)
+      const opening = trees.get(rootID) ?? rebuild(rootID, sessionID)
+      trees.set(rootID, opening)
       return opening.catch((error) => {
-        families.delete(rootID)
+        trees.delete(rootID)
         throw error
       })
     },
     created: (sessionID, parentID) => void parents.set(sessionID, parentID ?? ""),
     async idle(sessionID) {
-      const family = await opened(sessionID)
-      family?.heard.delete(sessionID)
-      family?.mapping.ledger.unpin(sessionID)
-      family?.mapping.trim()
+      const tree = await opened(sessionID)
+      tree?.originals.delete(sessionID)
+      tree?.mapping.secrets.unpin(sessionID)
+      tree?.mapping.trim()
     },
     async deleted(sessionID) {
       await this.idle(sessionID)
-      await (await opened(sessionID))?.written()
-      families.delete(sessionID)
+      await (await opened(sessionID))?.flush()
+      trees.delete(sessionID)
       parents.delete(sessionID)
-      deleteRecord(folder, sessionID)
+      deleteFingerprintFile(folder, sessionID)
     },
     async close() {
       clearInterval(timer)
-      await Promise.all((await live()).map((family) => family.written()))
-      families.clear()
+      await Promise.all((await live()).map((tree) => tree.flush()))
+      trees.clear()
     },
   }
 }

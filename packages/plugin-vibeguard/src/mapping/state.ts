@@ -9,7 +9,7 @@ import { type Fingerprint, fingerprintSchema } from "./fingerprints.ts"
 type Report = (message: string) => void
 
 const keySchema = z.object({ key: z.string().regex(/^[0-9a-f]{64}$/) })
-const recordSchema = z.object({ fingerprints: z.array(fingerprintSchema) })
+const fileSchema = z.object({ fingerprints: z.array(fingerprintSchema) })
 
 export function stateFolder(env: Env): string {
   return join(folders(env).state, "vibeguard")
@@ -28,23 +28,23 @@ export async function loadKey(folder: string, report: Report): Promise<Buffer> {
   return Buffer.from(key, "hex")
 }
 
-export interface SessionRecord {
-  recorded: Fingerprint[]
-  /** Writes in the background, so that a request does not wait for the disk. */
-  record(prints: Fingerprint[]): void
-  /** Resolves once everything so far is written. */
-  written(): Promise<void>
+export interface FingerprintFile {
+  persisted: Fingerprint[]
+  /** Saves fingerprints in the background, so that a request does not wait for the disk. */
+  persist(fingerprints: Fingerprint[]): void
+  /** Resolves once everything passed to `persist` is on disk. */
+  flush(): Promise<void>
 }
 
 const fileOf = (folder: string, sessionID: string): string =>
   join(folder, "sessions", `${encodeURIComponent(sessionID)}.json`)
 
 /** The fingerprints of one session and its subagents. */
-export function openRecord(folder: string, sessionID: string, report: Report): SessionRecord {
-  const empty = (): z.output<typeof recordSchema> => ({ fingerprints: [] })
-  const store = openStore({ file: fileOf(folder, sessionID), version: 1, empty, parse: recordSchema.parse, report })
-  const recorded = store.read().fingerprints
-  const known = new Set(recorded.map(({ hash, kind }) => hash + kind))
+export function openFingerprintFile(folder: string, sessionID: string, report: Report): FingerprintFile {
+  const empty = (): z.output<typeof fileSchema> => ({ fingerprints: [] })
+  const store = openStore({ file: fileOf(folder, sessionID), version: 1, empty, parse: fileSchema.parse, report })
+  const persisted = store.read().fingerprints
+  const known = new Set(persisted.map(({ hash, kind }) => hash + kind))
   const unwritten: Fingerprint[] = []
   let writing = Promise.resolve()
 
@@ -61,19 +61,19 @@ export function openRecord(folder: string, sessionID: string, report: Report): S
   }
 
   return {
-    recorded,
-    record(prints) {
-      for (const print of prints) {
-        if (known.has(print.hash + print.kind)) continue
-        known.add(print.hash + print.kind)
-        if (unwritten.push(print) === 1) writing = writing.then(write)
+    persisted,
+    persist(fingerprints) {
+      for (const fingerprint of fingerprints) {
+        if (known.has(fingerprint.hash + fingerprint.kind)) continue
+        known.add(fingerprint.hash + fingerprint.kind)
+        if (unwritten.push(fingerprint) === 1) writing = writing.then(write)
       }
     },
-    written: () => writing,
+    flush: () => writing,
   }
 }
 
-export function deleteRecord(folder: string, sessionID: string): void {
-  // Nobody takes the lock of a deleted session again.
+export function deleteFingerprintFile(folder: string, sessionID: string): void {
+  // Deleting the lock file is safe here, because nobody locks a deleted session's file again.
   for (const suffix of ["", ".lock"]) rmSync(fileOf(folder, sessionID) + suffix, { force: true })
 }

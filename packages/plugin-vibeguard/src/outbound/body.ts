@@ -1,23 +1,23 @@
 import { isObject, type JsonObject } from "@agent-perks/system"
 import { checkDepth, mapItems, type Rewrite, rewriteBase64, rewriteData, rewriteUrl } from "./data.ts"
 
-/** Strings that the provider must get back as they are. Any other string, in any provider's format, is checked. */
+/** The keys whose values the provider needs unchanged. Every other string is checked, in any provider's format. */
 const PROTOCOL =
   /^(?:id|role|type|name|model|project|format|status|required|propertyOrdering|include|\$ref|\$schema|\$id|anthropic_\w+|prompt_?[cC]ache_?[kK]ey|encrypted_\w+|reasoning_opaque|file_?[uU]ri|cachedContent|media_type|mime_?[tT]ype)$|_ids?$|I[dD]$|[sS]ignature$/
 const isProtocol = new Map<string, boolean>()
 
-/** Objects whose keys and values are a tool's own. */
+/** The keys whose objects hold a tool's arguments or result, where `PROTOCOL` does not apply. */
 const TOOL_DATA = new Set(["input", "args", "arguments", "response", "json"])
-const SEALS = ["signature", "encrypted_content", "thoughtSignature"]
+const SIGNATURE_KEYS = ["signature", "encrypted_content", "thoughtSignature"]
 
-function isSealedReasoning(node: JsonObject): boolean {
+function isSignedReasoning(node: JsonObject): boolean {
   const { type } = node
   if (type === "redacted_thinking" || type === "reasoning.encrypted" || "redactedContent" in node) return true
   const reasoning =
     type === undefined
       ? node.thought === true || ("text" in node && "signature" in node)
       : /^(?:thinking|reasoning)/.test(String(type))
-  return reasoning && SEALS.some((seal) => node[seal])
+  return reasoning && SIGNATURE_KEYS.some((key) => node[key])
 }
 
 function rewriteJsonText(text: string, rewrite: Rewrite): string {
@@ -25,7 +25,7 @@ function rewriteJsonText(text: string, rewrite: Rewrite): string {
   try {
     value = JSON.parse(text)
   } catch {
-    // A call that the model broke off is sent back as it was written.
+    // The arguments of a tool call that was cut short are sent back as they are, so they may not be valid JSON.
     return rewrite(text)
   }
   const next = rewriteData(value, rewrite)
@@ -46,7 +46,7 @@ function rewriteString(text: string, key: string, parent: JsonObject, rewrite: R
   return text.startsWith("data:") ? rewriteUrl(text, rewrite) : rewrite(text)
 }
 
-/** Bedrock gives a document's type as a file ending, one level above its bytes. */
+/** Bedrock gives a document's type as a file extension in `format`, one level above `source.bytes`. */
 function rewriteDocument(node: JsonObject, rewrite: Rewrite): JsonObject {
   const { source, format } = node
   if (!isObject(source) || typeof source.bytes !== "string" || !/^(?:txt|md|csv|html)$/.test(String(format)))
@@ -56,21 +56,23 @@ function rewriteDocument(node: JsonObject, rewrite: Rewrite): JsonObject {
 }
 
 /**
- * Rewrites the text in a model request, or in a JSON Schema, and leaves ids, signatures and binary data alone. What does
- * not change keeps its identity.
+ * Rewrites the text in a model request or a JSON Schema, but not ids, signatures or binary data. An object in which nothing
+ * changes is returned as it is, so callers can compare with `===`.
  */
 export function rewriteBody(body: unknown, rewrite: Rewrite): unknown {
   function visit(value: unknown, key: string, parent: JsonObject, depth: number): unknown {
     if (typeof value === "string") return rewriteString(value, key, parent, rewrite)
     checkDepth(depth)
     if (Array.isArray(value)) return mapItems(value, (item) => visit(item, key, parent, depth + 1))
-    if (!isObject(value) || isSealedReasoning(value)) return value
+    if (!isObject(value) || isSignedReasoning(value)) return value
     let result = key === "document" ? rewriteDocument(value, rewrite) : value
-    const call = key !== "properties" && depth > 0
+    const mayHaveToolData = key !== "properties" && depth > 0
     for (const name in value) {
       const item = result[name]
       const next =
-        call && TOOL_DATA.has(name) && isObject(item) ? rewriteData(item, rewrite) : visit(item, name, value, depth + 1)
+        mayHaveToolData && TOOL_DATA.has(name) && isObject(item)
+          ? rewriteData(item, rewrite)
+          : visit(item, name, value, depth + 1)
       if (next !== item) result = { ...result, [name]: next }
     }
     return result

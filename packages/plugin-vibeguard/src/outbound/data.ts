@@ -3,11 +3,11 @@ import { isObject } from "@agent-perks/system"
 /** Changes one text. `name` is the key that it is stored under. */
 export type Rewrite = (text: string, name?: string) => string
 
-/** Far beyond any real value, and far below where the stack would end. */
-const DEEPEST = 500
+/** This depth is far more than real data has, and far less than would overflow the stack. */
+const MAX_DEPTH = 500
 
 export function checkDepth(depth: number): void {
-  if (depth > DEEPEST) throw new Error(`VibeGuard cannot check a value that is nested over ${DEEPEST} levels deep`)
+  if (depth > MAX_DEPTH) throw new Error(`VibeGuard cannot check a value that is nested over ${MAX_DEPTH} levels deep`)
 }
 
 /** Applies `change` to each item, and gives the same array back when none changed. */
@@ -22,7 +22,7 @@ export function mapItems(items: unknown[], change: (item: unknown) => unknown): 
   return copy ?? items
 }
 
-/** Rewrites every key, string and number of a tool's arguments or result. What does not change keeps its identity. */
+/** Rewrites every key, string and number of a tool's arguments or result. Unchanged objects are not copied. */
 export function rewriteData(value: unknown, rewrite: Rewrite, name?: string, depth = 0): unknown {
   if (typeof value === "string") return rewrite(value, name)
   if (typeof value === "number" && Math.abs(value) >= 1000) {

@@ -3,19 +3,19 @@ import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"
 import { afterPrefix, type CleanPrefix, cleanPrefix } from "./clean-prefix.ts"
-import type { HideBody } from "./wire.ts"
+import type { HideBody } from "./fetch-guard.ts"
 
 function parse(text: string): JsonObject {
   try {
     const body: unknown = JSON.parse(text)
     if (isObject(body)) return body
   } catch {
-    // The parser's own message quotes the text.
+    // The parser's error is dropped, because its message quotes the text, which may contain a secret.
   }
   throw new Error("its body is not a JSON object, so it cannot be checked")
 }
 
-/** The last check, for what no hook is shown: titles, earlier summaries, and MCP and subagent descriptions. */
+/** The last check. It covers what OpenCode 1.19.5 shows to no hook: titles, old summaries, MCP and subagent descriptions. */
 export function hideBody({ sessions, debug }: Guard): HideBody {
   const prefixes = new WeakMap<Mapping, { prefix: CleanPrefix; version: number }>()
 
@@ -23,8 +23,8 @@ export function hideBody({ sessions, debug }: Guard): HideBody {
     const { mapping } = await sessions.open(sessionID)
     const check = (body: unknown): unknown => rewriteBody(body, (value, name) => mapping.redact(value, name))
 
-    /** A prefix is clean only for as long as no new secret has been learnt. */
-    function clean(body: JsonObject): string {
+    /** The prefix is saved with `mapping.version`, because it is known to be clean only until a new secret is learnt. */
+    function markClean(body: JsonObject): string {
       const prefix = cleanPrefix(text, body)
       if (prefix) prefixes.set(mapping, { prefix, version: mapping.version })
       return text
@@ -34,16 +34,16 @@ export function hideBody({ sessions, debug }: Guard): HideBody {
     const rest = known?.version === mapping.version ? afterPrefix(text, known.prefix) : undefined
     if (known && rest) {
       const added = parse(rest)
-      if (check(added) === added && known.version === mapping.version) return clean(added)
+      if (check(added) === added && known.version === mapping.version) return markClean(added)
     }
 
     const body = parse(text)
     let hidden: unknown = body
-    mapping.thoroughly(() => {
+    mapping.redactTwice(() => {
       hidden = check(hidden)
     })
-    if (hidden === body) return clean(body)
-    debug(`${sessionID}: hid more on the wire; ${mapping.ledger.size} values are mapped`)
+    if (hidden === body) return markClean(body)
+    debug(`${sessionID}: hid more in the request body; ${mapping.secrets.size} values are mapped`)
     return JSON.stringify(hidden)
   }
 }

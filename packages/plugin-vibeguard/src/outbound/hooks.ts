@@ -2,31 +2,31 @@ import type { Hooks } from "@agent-perks/core"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"
+import type { FetchGuard } from "./fetch-guard.ts"
 import { hideInMessages } from "./messages.ts"
-import type { WireGuard } from "./wire.ts"
 
 function hideInList(texts: string[], mapping: Mapping): void {
-  mapping.thoroughly(() => {
+  mapping.redactTwice(() => {
     for (const [index, text] of texts.entries()) texts[index] = mapping.redact(text)
   })
 }
 
-/** These come first and do most of the work, so that a request which cannot be changed later is already clean. */
-export function outboundHooks(guard: Guard, wire: WireGuard): Hooks {
-  const { sessions, detector, place, debug } = guard
+/** These hooks do most of the redaction, so that a signed request, which `fetch` cannot change, is already clean. */
+export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
+  const { sessions, detector, project, debug } = guard
   return {
     async "experimental.chat.messages.transform"(_, { messages }) {
       const sessionID = messages[0]?.info.sessionID ?? messages[0]?.parts[0]?.sessionID ?? ""
       detector.refresh()
-      const { mapping, heard, rootID } = await sessions.open(sessionID)
-      mapping.ledger.pin(sessionID)
-      heard.set(sessionID, hideInMessages(messages, mapping, rootID))
+      const { mapping, originals, rootID } = await sessions.open(sessionID)
+      mapping.secrets.pin(sessionID)
+      originals.set(sessionID, hideInMessages(messages, mapping, rootID))
       mapping.trim()
-      debug(`${sessionID}: checked ${messages.length} messages; ${mapping.ledger.size} values are mapped`)
+      debug(`${sessionID}: checked ${messages.length} messages; ${mapping.secrets.size} values are mapped`)
     },
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
-      const { mapping, heard } = await sessions.open(sessionID)
-      heard.get(sessionID ?? "")?.inputs.push(...system)
+      const { mapping, originals } = await sessions.open(sessionID)
+      originals.get(sessionID ?? "")?.inputs.push(...system)
       hideInList(system, mapping)
     },
     async "experimental.session.compacting"({ sessionID }, output) {
@@ -42,20 +42,20 @@ export function outboundHooks(guard: Guard, wire: WireGuard): Hooks {
     async "chat.params"({ sessionID, agent, model }) {
       if (
         model.providerID === "openai" &&
-        /^(?:1|true|yes|on)$/i.test(place.env.OPENCODE_EXPERIMENTAL_WEBSOCKETS ?? "")
+        /^(?:1|true|yes|on)$/i.test(project.env.OPENCODE_EXPERIMENTAL_WEBSOCKETS ?? "")
       )
         throw new Error(
           "VibeGuard cannot check requests that travel over a WebSocket. Unset OPENCODE_EXPERIMENTAL_WEBSOCKETS.",
         )
-      // A title may be asked for before any other hook has run.
+      // OpenCode 1.19.5 may request a title before any other hook has run.
       if (agent === "title") return detector.refresh()
-      // No hook sees a summary when the next compaction sends it back, and Bedrock's requests are signed by then.
-      // A job's replies lose some values for good, which its summary must not.
+      // A summary keeps its placeholders in two cases. With Bedrock, the next compaction sends it in a signed request, and
+      // OpenCode 1.19.5 shows it to no hook. In a job, `forLaterSessions` would mask values that the job still needs.
       if (agent === "compaction" && (guard.inJob || model.api.npm.includes("bedrock"))) guard.keepHidden.add(sessionID)
       else guard.keepHidden.delete(sessionID)
     },
     async "chat.headers"({ sessionID }, { headers }) {
-      Object.assign(headers, wire.stamp(sessionID))
+      Object.assign(headers, fetchGuard.sessionHeader(sessionID))
     },
   }
 }

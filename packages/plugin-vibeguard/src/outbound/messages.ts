@@ -8,11 +8,11 @@ export type Message = HookOutput<"experimental.chat.messages.transform">["messag
 type Part = Message["parts"][number]
 
 /** Texts as they were before anything was hidden. */
-export interface Heard {
-  /** What the model did not write. A placeholder in one of these is just text. */
+export interface OriginalTexts {
+  /** Tool output and user messages. A placeholder that appears in one of these is literal text. */
   inputs: string[]
-  /** What the person wrote. */
-  written: string[]
+  /** The text that the user typed. */
+  userTexts: string[]
 }
 
 function rewriteFields(object: object, fields: readonly string[], rewrite: Rewrite): void {
@@ -27,7 +27,7 @@ function rewritePart(part: Part, rewrite: Rewrite): void {
   if (part.type === "text") {
     if (!part.ignored) rewriteFields(part, ["text"], rewrite)
   } else if (part.type === "reasoning") {
-    // A provider rejects reasoning that no longer fits its signature. It was written from hidden text anyway.
+    // A provider rejects signed reasoning that was changed. The model wrote it from redacted text, so it is safe.
     if (!/signature|encrypted|opaque/i.test(JSON.stringify(part.metadata ?? ""))) rewriteFields(part, ["text"], rewrite)
   } else if (part.type === "file") {
     rewriteFields(part, ["filename"], rewrite)
@@ -38,31 +38,31 @@ function rewritePart(part: Part, rewrite: Rewrite): void {
     const { state } = part
     state.input = rewriteData(state.input, rewrite) as typeof state.input
     rewriteFields(state, ["output", "error", "raw"], rewrite)
-    // OpenCode sends this in place of the output of an interrupted tool.
+    // OpenCode 1.19.5 sends `metadata.output` in place of the output of an interrupted tool.
     if (state.status !== "completed" && "metadata" in state) rewriteFields(state.metadata ?? {}, ["output"], rewrite)
     if (state.status === "completed") for (const file of state.attachments ?? []) rewritePart(file, rewrite)
   }
 }
 
-function hear(messages: Message[], rootID: string): Heard {
-  const heard: Heard = { inputs: [], written: [] }
+function collectOriginals(messages: Message[], rootID: string): OriginalTexts {
+  const originals: OriginalTexts = { inputs: [], userTexts: [] }
   for (const { info, parts } of messages) {
     for (const part of parts) {
       if (part.type === "tool" && part.state.status === "completed" && part.tool !== "task")
-        heard.inputs.push(part.state.output)
-      if (part.type === "text" && info.role === "user") heard.inputs.push(part.text)
+        originals.inputs.push(part.state.output)
+      if (part.type === "text" && info.role === "user") originals.inputs.push(part.text)
     }
-    if (info.sessionID === rootID) heard.written.push(...userWordsIn({ info, parts }))
+    if (info.sessionID === rootID) originals.userTexts.push(...userWordsIn({ info, parts }))
   }
-  return heard
+  return originals
 }
 
 /** Hides the secrets of a conversation, in place. */
-export function hideInMessages(messages: Message[], mapping: Mapping, rootID: string): Heard {
-  const heard = hear(messages, rootID)
+export function hideInMessages(messages: Message[], mapping: Mapping, rootID: string): OriginalTexts {
+  const originals = collectOriginals(messages, rootID)
   const redact: Rewrite = (text, name) => mapping.redact(text, name)
-  mapping.thoroughly(() => {
+  mapping.redactTwice(() => {
     for (const { parts } of messages) for (const part of parts) rewritePart(part, redact)
   })
-  return heard
+  return originals
 }

@@ -1,31 +1,31 @@
 import { messageOf } from "@agent-perks/system"
 
-/** Hides the secrets in a request's body. One that holds none comes back byte for byte. */
+/** Hides the secrets in a request's body. A body without secrets is returned byte for byte. */
 export type HideBody = (body: string, sessionID: string | undefined) => Promise<string>
 
-export interface WireGuard {
-  /** Headers that lead a session's request to this guard. They are taken off before it leaves. */
-  stamp(sessionID: string): Record<string, string>
+export interface FetchGuard {
+  /** Returns a header that routes the session's request to this guard. It is removed before the request is sent. */
+  sessionHeader(sessionID: string): Record<string, string>
   release(): void
 }
 
-interface Wire {
+interface Registry {
   guards: Map<string, HideBody>
-  /** The last stamp given, for a request that an auth plugin has stripped of all its headers. */
+  /** The last session header handed out. It is used for a request whose headers an auth plugin has dropped. */
   latest?: string
 }
 
-// One process serves several directories, reloads each, and may hold several copies of this package. The first wraps
-// `fetch` for good, because another plugin may have wrapped it since; the others only join the list.
+// One process serves several directories, reloads each, and may load several copies of this package. The first copy wraps
+// `fetch`, and the others only add to `guards`. The wrapper is never removed, because another plugin may have wrapped it.
 const KEY = Symbol.for("agent-perks.vibeguard.wire.1")
-const STAMP = "x-perks-vibeguard"
+const SESSION_HEADER = "x-perks-vibeguard"
 const MODEL_PATH =
   /\/(?:chat\/completions|responses|messages|converse(?:-stream)?)$|:(?:stream)?(?:generateContent|rawPredict)$/i
 
 type Fetch = typeof globalThis.fetch
 type Call = Parameters<Fetch>
 
-/** OpenCode shows the message of a 400 and does not retry it, as it would a thrown error. */
+/** OpenCode 1.19.5 retries after a thrown error, but it shows the message of a 400 response and does not retry. */
 function refuse(reason: string): Response {
   const message = `VibeGuard stopped this request: ${reason}`
   return Response.json(
@@ -43,10 +43,10 @@ async function readBody([input, init]: Call): Promise<string> {
   return (init?.body ? new Response(init.body) : input instanceof Request ? input.clone() : new Response("")).text()
 }
 
-/** Unstamped, only a body that names a model or has Google's form, sent to a model's path, is a model request. */
-async function isStrayModelRequest(call: Call, headers: Headers): Promise<boolean> {
+/** Recognises a model request that lacks `SESSION_HEADER`, by its path and the shape of its body. */
+async function looksLikeModelRequest(call: Call, headers: Headers): Promise<boolean> {
   const [input, init] = call
-  // A session's request with no stamp is from a directory where VibeGuard is off. A stream cannot be read twice.
+  // A request with OpenCode's session header but not ours comes from a directory where VibeGuard is off.
   const rereadable = !init?.body || typeof init.body === "string" || ArrayBuffer.isView(init.body)
   if (headers.has("x-opencode-session-id") || !rereadable) return false
   if (!MODEL_PATH.test((input instanceof Request ? input.url : String(input)).split("?")[0] as string)) return false
@@ -58,20 +58,20 @@ async function isStrayModelRequest(call: Call, headers: Headers): Promise<boolea
   )
 }
 
-async function guarded(wire: Wire, send: Fetch, call: Call): Promise<Response> {
+async function guarded(registry: Registry, send: Fetch, call: Call): Promise<Response> {
   const [input, init] = call
   const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined))
-  const stamp = headers.get(STAMP)
-  if (!stamp && (wire.guards.size === 0 || !(await isStrayModelRequest(call, headers)))) return send(...call)
+  const header = headers.get(SESSION_HEADER)
+  if (!header && (registry.guards.size === 0 || !(await looksLikeModelRequest(call, headers)))) return send(...call)
 
-  const [guardID = "", sessionID] = (stamp ?? wire.latest ?? [...wire.guards.keys()][0] ?? "").split(" ")
-  const hide = wire.guards.get(guardID)
+  const [guardID = "", sessionID] = (header ?? registry.latest ?? [...registry.guards.keys()][0] ?? "").split(" ")
+  const hide = registry.guards.get(guardID)
   if (!hide) return refuse("its project was reloaded or closed while the request was being prepared")
   let body: string
   try {
     const given = await readBody(call)
     body = await hide(given, sessionID)
-    // The signature covers the body and the headers.
+    // An AWS signature covers the body and the headers, so neither can be changed.
     if (headers.get("authorization")?.startsWith("AWS4-")) {
       if (body === given) return send(input, { ...init, body })
       throw new Error(
@@ -81,32 +81,32 @@ async function guarded(wire: Wire, send: Fetch, call: Call): Promise<Response> {
   } catch (error) {
     return refuse(messageOf(error))
   }
-  headers.delete(STAMP)
+  headers.delete(SESSION_HEADER)
   headers.delete("content-length")
   return send(input, { ...init, headers, body })
 }
 
-function install(): Wire {
-  const wire: Wire = { guards: new Map() }
-  globalThis.fetch = new Proxy(globalThis.fetch, { apply: (send, _, call: Call) => guarded(wire, send, call) })
-  return wire
+function install(): Registry {
+  const registry: Registry = { guards: new Map() }
+  globalThis.fetch = new Proxy(globalThis.fetch, { apply: (send, _, call: Call) => guarded(registry, send, call) })
+  return registry
 }
 
-/** Checks model requests as they leave, beneath any provider's or auth plugin's own `fetch`. Others pass untouched. */
-export function guardWire(hide: HideBody): WireGuard {
-  const shared = globalThis as { [KEY]?: Wire }
+/** Checks model requests in the global `fetch`, after any provider's or auth plugin's wrapper. Others pass untouched. */
+export function guardFetch(hide: HideBody): FetchGuard {
+  const shared = globalThis as { [KEY]?: Registry }
   shared[KEY] ??= install()
-  const wire = shared[KEY]
+  const registry = shared[KEY]
   const id = crypto.randomUUID()
-  wire.guards.set(id, hide)
+  registry.guards.set(id, hide)
   return {
-    stamp(sessionID) {
-      wire.latest = `${id} ${sessionID}`
-      return { [STAMP]: wire.latest }
+    sessionHeader(sessionID) {
+      registry.latest = `${id} ${sessionID}`
+      return { [SESSION_HEADER]: registry.latest }
     },
     release() {
-      wire.guards.delete(id)
-      if (wire.latest?.startsWith(id)) wire.latest = undefined
+      registry.guards.delete(id)
+      if (registry.latest?.startsWith(id)) registry.latest = undefined
     },
   }
 }

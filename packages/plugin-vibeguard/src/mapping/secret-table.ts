@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto"
 import { Lexicon, spellings } from "../detect/lexicon.ts"
-import { detach } from "../detect/names.ts"
+import { copyString } from "../detect/names.ts"
 import type { Label, Span } from "../detect/span.ts"
 import type { Settings } from "../settings.ts"
 import { type Fingerprint, Fingerprints } from "./fingerprints.ts"
@@ -11,48 +11,51 @@ export interface Entry {
   hash: string
   label: Label
   placeholder: string
-  /** Counts up with every use of any entry, which gives the order for eviction. */
-  use: number
+  /** The table's use counter when this entry was last used. The entry with the lowest is evicted first. */
+  lastUse: number
   usedAt: number
-  /** `remembered` is looked for wherever it turns up, and `recorded` also beyond its time in memory. */
-  standing: "mapped" | "remembered" | "recorded"
+  /**
+   * A `mapped` value is hidden only where a rule finds it, and a `remembered` one wherever it appears. A `persisted` one
+   * also has a fingerprint on disk, so it is still hidden after a restart.
+   */
+  tracking: "mapped" | "remembered" | "persisted"
 }
 
-export interface LedgerOptions {
+export interface SecretTableOptions {
   key: Uint8Array
   placeholders: Placeholders
   limits: Settings["session"]
-  /** What earlier processes recorded. */
-  recorded?: readonly Fingerprint[]
-  record?(prints: Fingerprint[]): void
+  /** The fingerprints that earlier processes saved. */
+  persisted?: readonly Fingerprint[]
+  persist?(fingerprints: Fingerprint[]): void
 }
 
-/** A shorter value would be found all over. */
-const SHORTEST = 4
+/** A shorter value would match too much ordinary text. */
+const MIN_LENGTH = 4
 
 /** The values that one session and its subagents have hidden. */
-export class Ledger {
+export class SecretTable {
   readonly lexicon: Lexicon = new Lexicon()
   readonly #byValue = new Map<string, Entry>()
   readonly #byHash = new Map<string, Entry>()
-  /** For each session at work, the count of uses when its current request began. */
+  /** For each busy session, the use counter when its current request began. Entries used since are never evicted. */
   readonly #pins = new Map<string, number>()
   readonly #fingerprints: Fingerprints
-  readonly #options: LedgerOptions
+  readonly #options: SecretTableOptions
   #uses = 0
   #now = Date.now()
 
-  constructor(options: LedgerOptions) {
+  constructor(options: SecretTableOptions) {
     this.#options = options
     this.#fingerprints = new Fingerprints((value) => this.#hashOf(value))
-    for (const print of options.recorded ?? []) this.#fingerprints.watchFor(print)
+    for (const fingerprint of options.persisted ?? []) this.#fingerprints.watchFor(fingerprint)
   }
 
   get size(): number {
     return this.#byValue.size
   }
 
-  /** Whether nothing is at work, and nothing has been for the time that the settings allow. */
+  /** Whether every session has been idle for longer than `session.ttl`. */
   get expired(): boolean {
     const { ttl } = this.#options.limits
     return ttl > 0 && this.#pins.size === 0 && Date.now() - this.#now > ttl
@@ -62,43 +65,43 @@ export class Ledger {
     return this.#byHash.get(hash)
   }
 
-  /** A value keeps the placeholder that it first got, but is treated as the most secret thing it was taken for. */
-  enter(value: string, label: Label): Entry {
-    const entry = this.#byValue.get(value) ?? this.#create(detach(value), label)
+  /** Adds or reuses the entry for `value`. It keeps its first placeholder, but its kind can be raised to `credential`. */
+  add(value: string, label: Label): Entry {
+    const entry = this.#byValue.get(value) ?? this.#create(copyString(value), label)
     if (label.kind === "credential" && entry.label.kind !== "credential") this.#promote(entry)
     this.touch(entry)
     return entry
   }
 
   touch(entry: Entry): void {
-    entry.use = ++this.#uses
+    entry.lastUse = ++this.#uses
     entry.usedAt = this.#now
   }
 
-  /** From now on the value is hidden wherever it turns up. With `lasting`, that holds after it has left memory. */
-  remember(entry: Entry, lasting: boolean): void {
-    if (entry.value.length < SHORTEST || entry.standing === "recorded") return
-    if (entry.standing === "mapped") this.lexicon.add(entry.value, entry.label)
-    entry.standing = lasting ? "recorded" : "remembered"
-    if (!lasting) return
-    const prints = this.#printsOf(entry)
-    for (const print of prints) this.#fingerprints.forget(print)
-    this.#options.record?.(prints)
+  /** From now on the value is hidden wherever it appears. With `persist`, its fingerprint is also saved to disk. */
+  remember(entry: Entry, persist: boolean): void {
+    if (entry.value.length < MIN_LENGTH || entry.tracking === "persisted") return
+    if (entry.tracking === "mapped") this.lexicon.add(entry.value, entry.label)
+    entry.tracking = persist ? "persisted" : "remembered"
+    if (!persist) return
+    const fingerprints = this.#fingerprintsOf(entry)
+    for (const fingerprint of fingerprints) this.#fingerprints.forget(fingerprint)
+    this.#options.persist?.(fingerprints)
   }
 
-  /** Takes back into memory whatever this text holds of the values that have left it. */
+  /** Finds values in `text` by their fingerprints, and adds them back to the table. */
   recognise(text: string): void {
     for (const { start, end, label } of this.#fingerprints.find(text))
-      this.remember(this.enter(text.slice(start, end), label), true)
+      this.remember(this.add(text.slice(start, end), label), true)
   }
 
-  /** Every value that is looked for bare, in memory or not. */
+  /** Adds to `found` every remembered value in `text`, including those known only by a fingerprint. */
   findKnown(text: string, found: Span[]): void {
     this.recognise(text)
     this.lexicon.find(text, found)
   }
 
-  /** Whatever is used from here on stays until this session's next request, or `unpin`. */
+  /** Protects the entries used from now on against eviction, until this session's next `pin` or `unpin`. */
   pin(sessionID: string): void {
     this.#now = Date.now()
     this.#pins.set(sessionID, this.#uses)
@@ -109,36 +112,37 @@ export class Ledger {
     this.#pins.delete(sessionID)
   }
 
-  /** Drops what has expired, then the least recently used of what is over the cap. Says whether anything went. */
+  /** Drops expired entries, then the least recently used ones over the cap. Returns whether it dropped any. */
   trim(): boolean {
     const { ttl, max_mappings } = this.#options.limits
     const pinnedAfter = Math.min(...this.#pins.values())
     if (pinnedAfter === 0) return false
     const [size, oldest] = [this.size, ttl > 0 ? Date.now() - ttl : 0]
-    const spare: Entry[] = []
+    const evictable: Entry[] = []
     for (const entry of this.#byValue.values()) {
-      if (entry.use > pinnedAfter) continue
+      if (entry.lastUse > pinnedAfter) continue
       if (entry.usedAt < oldest) this.#drop(entry)
-      else spare.push(entry)
+      else evictable.push(entry)
     }
     const excess = this.size - max_mappings
-    if (excess > 0) for (const entry of spare.sort((a, b) => a.use - b.use).slice(0, excess)) this.#drop(entry)
+    if (excess > 0)
+      for (const entry of evictable.sort((a, b) => a.lastUse - b.lastUse).slice(0, excess)) this.#drop(entry)
     return this.size < size
   }
 
   #promote(entry: Entry): void {
     entry.label = { ...entry.label, kind: "credential" }
     this.lexicon.delete(entry.value)
-    entry.standing = "mapped"
+    entry.tracking = "mapped"
     this.remember(entry, true)
   }
 
   #hashOf(value: string): string {
-    // UTF-8 would make all lone surrogates alike.
+    // The value is hashed as UTF-16, because UTF-8 would encode all lone surrogates alike.
     return createHmac("sha256", this.#options.key).update(value, "utf16le").digest("hex").slice(0, 12)
   }
 
-  #printsOf({ value, label }: Entry): Fingerprint[] {
+  #fingerprintsOf({ value, label }: Entry): Fingerprint[] {
     return spellings(value).map((spelling) => this.#fingerprints.of(spelling, label))
   }
 
@@ -146,7 +150,7 @@ export class Ledger {
     let hash = this.#hashOf(value)
     while (this.#byHash.has(hash)) hash = this.#hashOf(hash + value)
     const placeholder = this.#options.placeholders.format(label.category, hash)
-    const entry: Entry = { value, hash, label, placeholder, use: 0, usedAt: 0, standing: "mapped" }
+    const entry: Entry = { value, hash, label, placeholder, lastUse: 0, usedAt: 0, tracking: "mapped" }
     this.#byValue.set(value, entry)
     this.#byHash.set(hash, entry)
     return entry
@@ -155,8 +159,8 @@ export class Ledger {
   #drop(entry: Entry): void {
     this.#byValue.delete(entry.value)
     this.#byHash.delete(entry.hash)
-    if (entry.standing === "mapped") return
+    if (entry.tracking === "mapped") return
     this.lexicon.delete(entry.value)
-    for (const print of this.#printsOf(entry)) this.#fingerprints.watchFor(print)
+    for (const fingerprint of this.#fingerprintsOf(entry)) this.#fingerprints.watchFor(fingerprint)
   }
 }

@@ -97,7 +97,7 @@ test.each(Object.keys(bodies("", "")))(
   "a body in the form of %s loses its secrets and nothing else",
   async (provider) => {
     const [kept, key] = [uuid(), await guard.hide(token)]
-    const arrived = await post(bodies(token, kept)[provider], await guard.stamp())
+    const arrived = await post(bodies(token, kept)[provider], await guard.sessionHeader())
     expect(JSON.parse(arrived.body)).toEqual(bodies(key, kept)[provider])
     expect(Object.keys(arrived.headers)).not.toContain("x-perks-vibeguard")
   },
@@ -106,7 +106,7 @@ test.each(Object.keys(bodies("", "")))(
 test("bytes and Request objects are checked too", async () => {
   const init = {
     method: "POST",
-    headers: await guard.stamp(),
+    headers: await guard.sessionHeader(),
     body: new TextEncoder().encode(JSON.stringify(chat(token))),
   }
   for (const response of [await fetch(URL, init), await fetch(new Request(URL, init))])
@@ -123,7 +123,7 @@ test("a model request stripped of its headers is checked, and other requests are
 test("a beginning that was clean is checked again once a secret in it is learnt", async () => {
   const secret = password()
   const history = [secret, "b", "c", "d", "e", "f"]
-  const headers = await guard.stamp("long")
+  const headers = await guard.sessionHeader("long")
   for (const more of [[], ["g"]])
     expect((await post(chat(...history, ...more), headers)).body).toBe(JSON.stringify(chat(...history, ...more)))
   expect((await post(chat(...history, "g", "10.1.2.3"), headers)).body).not.toContain("10.1.2.3")
@@ -132,13 +132,15 @@ test("a beginning that was clean is checked again once a secret in it is learnt"
 })
 
 test("a signed request passes untouched when clean, and is refused when not", async () => {
-  const headers = { ...(await guard.stamp()), authorization: "AWS4-HMAC-SHA256 Credential=x" }
+  const headers = { ...(await guard.sessionHeader()), authorization: "AWS4-HMAC-SHA256 Credential=x" }
   expect((await post(chat("hello"), headers)).headers).toMatchObject(headers)
   expect((await post(chat(token), headers)).message).toContain("it is signed")
 })
 
 test("a body that cannot be checked is refused without being quoted", async () => {
-  const { message } = await (await fetch(URL, { method: "POST", headers: await guard.stamp(), body: token })).json()
+  const { message } = await (
+    await fetch(URL, { method: "POST", headers: await guard.sessionHeader(), body: token })
+  ).json()
   expect(message).toBe("VibeGuard stopped this request: its body is not a JSON object, so it cannot be checked")
 })
 
@@ -146,14 +148,14 @@ test("a second directory and a second copy of the module share one wrapper, each
   const wrapper = globalThis.fetch
   await using other = await createSandbox()
   const second = await startGuard(other, { patterns: { keywords: ["falcon"] } })
-  const copy = (await import("./wire.ts?copy")).guardWire(async () => '"from the copy"')
+  const copy = (await import("./fetch-guard.ts?copy")).guardFetch(async () => '"from the copy"')
   expect(globalThis.fetch).toBe(wrapper)
-  expect((await post(chat("falcon"), copy.stamp("s1"))).body).toBe('"from the copy"')
+  expect((await post(chat("falcon"), copy.sessionHeader("s1"))).body).toBe('"from the copy"')
   copy.release()
 
-  const stamp = await second.stamp()
-  expect((await post(chat("falcon"), stamp)).body).not.toContain("falcon")
+  const sessionHeader = await second.sessionHeader()
+  expect((await post(chat("falcon"), sessionHeader)).body).not.toContain("falcon")
   await second.dispose()
-  expect((await post(chat("falcon"), stamp)).message).toContain("reloaded or closed")
-  expect((await post(chat(`falcon ${token}`), await guard.stamp())).body).toContain("falcon __VG_")
+  expect((await post(chat("falcon"), sessionHeader)).message).toContain("reloaded or closed")
+  expect((await post(chat(`falcon ${token}`), await guard.sessionHeader())).body).toContain("falcon __VG_")
 })

@@ -1,6 +1,6 @@
 import type { JsonObject } from "@agent-perks/system"
 import type { Detector } from "../detect/detector.ts"
-import type { Entry } from "../mapping/ledger.ts"
+import type { Entry } from "../mapping/secret-table.ts"
 import { rewriteData } from "../outbound/data.ts"
 import { urlsIn } from "./destinations.ts"
 import type { Use } from "./restore.ts"
@@ -16,15 +16,15 @@ export const STORING: ReadonlyMap<string, string> = new Map([
   ["plugin_manage", "Leave it out, or write {env:NAME} and ask the user to set that variable."],
 ])
 
-/** Whether a session that has never met this value would hide it, with nothing around it. */
+/** Whether a new session would detect this value without any surrounding text. */
 export function isFoundAlone({ value }: Entry, detector: Detector): boolean {
   const spans = detector.scan(value)
   detector.lexicon.find(value, spans)
   return spans.some(({ start, end }) => end - start === value.length)
 }
 
-/** The first value that must not be stored. A keyword may be, since every session hides it. */
-export function unstorable(uses: readonly Use[], detector: Detector): Entry | undefined {
+/** The first value that must not be stored. A keyword may be stored, because every session hides it. */
+export function firstUnstorable(uses: readonly Use[], detector: Detector): Entry | undefined {
   return uses
     .map(({ entry }) => entry)
     .find(
@@ -32,8 +32,8 @@ export function unstorable(uses: readonly Use[], detector: Detector): Entry | un
     )
 }
 
-/** The URLs in restored arguments that hold this value. In a job's prompt, they will pass for the user's own. */
-export function urlsHolding(args: JsonObject, { value }: Entry): string[] {
+/** The URLs in `args` that contain the value. Once in a job's prompt, they would count as written by the user. */
+export function urlsContaining(args: JsonObject, { value }: Entry): string[] {
   const urls: string[] = []
   rewriteData(args, (text) => {
     for (const url of urlsIn(text)) if (url.includes(value)) urls.push(url)

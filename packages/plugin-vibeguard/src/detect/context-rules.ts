@@ -1,22 +1,22 @@
 import { credential, readValue } from "./assignments.ts"
-import { isSecretValue, isStandIn, type Sort } from "./names.ts"
+import { isReferenceOrDummy, isSecretValue, type SecretType } from "./names.ts"
 import type { Rule } from "./scanner.ts"
 import { endAt, lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
 
-/** The secret is the last group of `pattern`, which starts at the cue. `line` must match the line before the cue. */
+/** A rule whose secret is the last group of `pattern`, matched at the trigger. `line` must match the line before it. */
 function captured(
   category: string,
-  cues: string[],
+  triggers: string[],
   pattern: RegExp,
   line?: RegExp,
   fits?: (value: string) => boolean,
 ): Rule {
   return {
-    cues,
-    look(text, at, found) {
+    triggers,
+    find(text, at, found) {
       const match = matchAt(pattern, text, at)
       const value = match?.findLast(Boolean)
-      if (!match || !value || isStandIn(value) || (fits && !fits(value))) return
+      if (!match || !value || isReferenceOrDummy(value) || (fits && !fits(value))) return
       if (line && !line.test(lineBefore(text, at))) return
       const start = at + match[0].lastIndexOf(value)
       found.push(credential({ start, end: start + value.length }, category))
@@ -26,8 +26,8 @@ function captured(
 }
 
 /** Like `captured`, for a place that holds other things too, so the value must look like a password. */
-function likely(cues: string[], pattern: RegExp, line?: RegExp): Rule {
-  return captured("PASSWORD", cues, pattern, line, (value) => isSecretValue("password", value, "loose"))
+function capturedPassword(triggers: string[], pattern: RegExp, line?: RegExp): Rule {
+  return captured("PASSWORD", triggers, pattern, line, (value) => isSecretValue("password", value, "loose"))
 }
 
 /** One shell argument, in either kind of quotes or none. */
@@ -37,10 +37,10 @@ const flag = (name: string): RegExp => new RegExp(name + ARGUMENT, "y")
 const USER_AND_PASSWORD = /:(?:\/\/|\\\/\\\/)([^\s:/?#"'`<>]{0,128}):([^\s"'`<>\\]{1,512})/y
 const HOST_AFTER = /@[\w.[$%{/-]/g
 
-/** scheme://user:password@host. People leave `@`, `/` and `#` in passwords unescaped, so the host is the last one. */
+/** Finds the password in scheme://user:password@host. People leave `@`, `/` and `#` unescaped, so the last `@` counts. */
 const urlPassword: Rule = {
-  cues: ["://", ":\\/"],
-  look(text, at, found) {
+  triggers: ["://", ":\\/"],
+  find(text, at, found) {
     const match = matchAt(USER_AND_PASSWORD, text, at)
     const rest = match?.[2]
     if (!match || !rest || /^\d{1,5}(?:[/?#,]|$)/.test(rest) || match[1]?.startsWith("[")) return
@@ -50,18 +50,18 @@ const urlPassword: Rule = {
       length = index
     }
     const start = at + match[0].length - rest.length
-    if (length > 0 && !isStandIn(rest.slice(0, length)))
+    if (length > 0 && !isReferenceOrDummy(rest.slice(0, length)))
       found.push(credential({ start, end: start + length }, "PASSWORD"))
     return start
   },
 }
 
-/** user:password@tcp(host), as Go's MySQL driver has it. */
+/** Finds the password in user:password@tcp(host), the format of Go's MySQL driver. */
 const goDsn: Rule = {
-  cues: ["@tc"],
-  look(text, end, found) {
+  triggers: ["@tc"],
+  find(text, end, found) {
     const value = text.startsWith("@tcp(", end) ? /\w:([^\s"'`:]+)$/.exec(lineBefore(text, end))?.[1] : undefined
-    if (value && !isStandIn(value)) found.push(credential({ start: end - value.length, end }, "PASSWORD"))
+    if (value && !isReferenceOrDummy(value)) found.push(credential({ start: end - value.length, end }, "PASSWORD"))
     return end
   },
 }
@@ -69,8 +69,8 @@ const goDsn: Rule = {
 const COOKIES = /cookie["']?: ?["']?([^\n"'\\]{1,8192})/iy
 
 const cookies: Rule = {
-  cues: ["cook"],
-  look(text, at, found) {
+  triggers: ["cook"],
+  find(text, at, found) {
     const match = matchAt(COOKIES, text, at)
     if (!match?.[1]) return
     const end = at + match[0].length
@@ -84,24 +84,24 @@ const cookies: Rule = {
   },
 }
 
-/** A word for a secret in another language, then a few words at most, then the value. */
-function foreign(sort: Sort, category: string, words: string): Rule {
-  // The scanner knows the letter case of ASCII alone.
-  const cues = words
+/** A rule for a word that means a secret in another language, followed by a few words at most and then the value. */
+function otherLanguage(type: SecretType, category: string, words: string): Rule {
+  // The scanner ignores case only for ASCII, so Cyrillic words are also listed with a capital.
+  const triggers = words
     .split(",")
     .flatMap((word) => (/^[а-я]/.test(word) ? [word, word.replace(/^./, (first) => first.toUpperCase())] : word))
   const link = String.raw`[^\x21-\x7e\n]{0,24}?(?:(?:es|ist|est|lautet|é|è|is) )?[:=：]?[ \t]*(?=[\x21-\x7e“「])`
   const pattern = new RegExp(
-    `(?:${cues.join("|")})["']?${link}(?![:=]|(?:es|ist|est|lautet|is)[ :])|(?:${cues.join("|")})(?: [\\p{L}]{1,20}){0,4}? (?:es|ist|est|lautet|é|è|is) ?:? `,
+    `(?:${triggers.join("|")})["']?${link}(?![:=]|(?:es|ist|est|lautet|is)[ :])|(?:${triggers.join("|")})(?: [\\p{L}]{1,20}){0,4}? (?:es|ist|est|lautet|é|è|is) ?:? `,
     "iuy",
   )
   return {
-    cues,
-    look(text, at, found) {
+    triggers,
+    find(text, at, found) {
       const from = endAt(pattern, text, at)
       const glued = /^[A-Za-zÀ-ž]+$/.test(text.slice(at, from))
       const value = from < 0 || glued ? undefined : readValue(text, from)
-      if (!value || !isSecretValue(sort, text.slice(value.start, value.end), "loose")) return
+      if (!value || !isSecretValue(type, text.slice(value.start, value.end), "loose")) return
       found.push(credential(value, category))
       return value.end
     },
@@ -111,20 +111,20 @@ function foreign(sort: Sort, category: string, words: string): Rule {
 const BEARER = /(?:Bearer|bearer|Basic) +([\w.~+/-]{12,}=*)/y
 
 const bearer: Rule = {
-  cues: ["bearer ", "basic "],
-  look(text, at, found) {
+  triggers: ["bearer ", "basic "],
+  find(text, at, found) {
     const match = matchAt(BEARER, text, at)
     const value = match?.[1]
     if (!match || !value || !startsWord(text, at)) return
     const end = at + match[0].length - (value.endsWith(".") ? 1 : 0)
-    if (looksRandom(value) && !isStandIn(value))
+    if (looksRandom(value) && !isReferenceOrDummy(value))
       found.push(credential({ start: at + match[0].length - value.length, end }, "TOKEN"))
     return end
   },
 }
 
-/** Secrets that no name announces, known by the URL, header, command or statement that they stand in. */
-export const SURROUNDING_RULES: readonly Rule[] = [
+/** Rules for secrets that have no name beside them, and are recognised by their URL, header, command or statement. */
+export const CONTEXT_RULES: readonly Rule[] = [
   urlPassword,
   cookies,
   bearer,
@@ -181,11 +181,11 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     undefined,
     looksRandom,
   ),
-  likely(
+  capturedPassword(
     ["connect(", "connection(", "pdo("],
     /(?:[cC]onnect(?:ion)?|PDO)\([^\n,()]{1,300}, ?["'][\w.@-]{1,80}["'], ?["']([^"'\s]{1,200})["']/y,
   ),
-  // Clients and ciphers take their key with no name.
+  // API clients and ciphers take their key as a positional argument.
   captured(
     "API_KEY",
     "client( hmac.new( fernet( keyspec( cookieparser( stripe( anthropic( openai( genai( resend( twilio( algoliasearch(".split(
@@ -195,20 +195,24 @@ export const SURROUNDING_RULES: readonly Rule[] = [
     undefined,
     (value) => isSecretValue("maybe", value, "quoted"),
   ),
-  likely(["password for "], /PASSWORD FOR \S{1,200} ?= ?(?:PASSWORD\()?'([^'\n]{1,200})'/iy),
-  likely(["password 0 "], /password [07] (\S{1,200})/y),
-  likely(["snmp-server c"], /snmp-server community (\S{1,200})/y),
-  likely(["/user:"], /\/user:\S{1,100} ([^\s/]\S{0,200})/y, /\bnet use\b/i),
-  likely(["mc alias "], /mc alias set \S{1,64} \S{1,200} \S{1,128} (\S{1,200})/y),
-  // Commands of Redis, FTP and POP3, alone on their line.
-  likely(["auth "], /AUTH [a-z][\w-]{0,63} (\S{1,200})(?=\r?\n|$)/y, /(?:^|> |redis-cli.* )$/),
-  likely(["user "], /USER \S{1,100}\r?\n(?:> )?PASS (\S{1,200})/y),
-  likely(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
-  likely(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
-  likely([" -p ", " /p "], flag(" [-/]p (?![A-Za-z]+=)"), /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/),
-  likely([" -u "], / -u [\w.@-]{1,64},(\S{1,200})/y, /\blftp\b/),
-  likely(["net user "], /net user \S{1,64} ([^\s/]\S{0,200})/y),
-  likely(["sqlplus ", "expdp ", "impdp "], /\w+ (?:-\w+ )?\w{1,64}\/([^\s@]{1,200})/y),
+  capturedPassword(["password for "], /PASSWORD FOR \S{1,200} ?= ?(?:PASSWORD\()?'([^'\n]{1,200})'/iy),
+  capturedPassword(["password 0 "], /password [07] (\S{1,200})/y),
+  capturedPassword(["snmp-server c"], /snmp-server community (\S{1,200})/y),
+  capturedPassword(["/user:"], /\/user:\S{1,100} ([^\s/]\S{0,200})/y, /\bnet use\b/i),
+  capturedPassword(["mc alias "], /mc alias set \S{1,64} \S{1,200} \S{1,128} (\S{1,200})/y),
+  // These match commands of Redis, FTP and POP3 that are alone on their line.
+  capturedPassword(["auth "], /AUTH [a-z][\w-]{0,63} (\S{1,200})(?=\r?\n|$)/y, /(?:^|> |redis-cli.* )$/),
+  capturedPassword(["user "], /USER \S{1,100}\r?\n(?:> )?PASS (\S{1,200})/y),
+  capturedPassword(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
+  capturedPassword(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
+  capturedPassword(
+    [" -p ", " /p "],
+    flag(" [-/]p (?![A-Za-z]+=)"),
+    /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/,
+  ),
+  capturedPassword([" -u "], / -u [\w.@-]{1,64},(\S{1,200})/y, /\blftp\b/),
+  capturedPassword(["net user "], /net user \S{1,64} ([^\s/]\S{0,200})/y),
+  capturedPassword(["sqlplus ", "expdp ", "impdp "], /\w+ (?:-\w+ )?\w{1,64}\/([^\s@]{1,200})/y),
   captured("PASSWORD", [" pass:"], / pass:([^\s"']{1,200})/y, /-pass(?:in|out|word)?$/),
   captured(
     "PASSWORD",
@@ -248,10 +252,10 @@ export const SURROUNDING_RULES: readonly Rule[] = [
   captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, looksRandom),
   captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),
   captured("PASSWORD", [":thin:"], /:thin:\w{1,64}\/([^\s@]{1,200})@/y),
-  foreign(
+  otherLanguage(
     "password",
     "PASSWORD",
     "密码,密碼,口令,パスワード,비밀번호,암호,пароль,contraseña,senha,mot de passe,kennwort,passwort,wachtwoord,hasło,şifre,mật khẩu,كلمة المرور,סיסמה,पासवर्ड,รหัสผ่าน,κωδικός",
   ),
-  foreign("token", "TOKEN", "密钥,秘钥,金鑰,令牌,トークン,キー,토큰,токен,ключ,clave,schlüssel,jeton,chave"),
+  otherLanguage("token", "TOKEN", "密钥,秘钥,金鑰,令牌,トークン,キー,토큰,токен,ключ,clave,schlüssel,jeton,chave"),
 ]
