@@ -8,7 +8,7 @@ import { NAME, NAME_RULE } from "./format/schema.ts"
 import { type DryRun, dryRun, sampleSchema } from "./run/dry-run.ts"
 import { type Catalog, type Entry, openCatalog } from "./store/catalog.ts"
 import { type Change, checkWrite, type Files, planDelete, planSwitch, planWrite, type Target } from "./store/changes.ts"
-import { filesIn, straysBeside } from "./store/scan.ts"
+import { filesIn, findMisplaced } from "./store/scan.ts"
 import { type Summary, summarise } from "./store/summary.ts"
 
 export type { Change, DryRun, Files, Summary }
@@ -24,10 +24,10 @@ export interface Detail extends Summary {
   files: string[]
 }
 
-/** A project's manifests, for the tool, the command line and the HTTP API alike. Faults are `ManifestError`s. */
+/** A project's manifests, as used by the tool, the CLI and the HTTP API. Methods throw a `ManifestError` on bad input. */
 export interface Manifests {
   list(): Summary[]
-  /** Those whose file holds every word of the query. */
+  /** Lists the manifests whose name or file contains every word of `query`. */
   search(query: string): Summary[]
   read(name: string): Detail
   /** Throws unless the draft could be written. */
@@ -48,10 +48,10 @@ const uploadSchema = z.strictObject({ manifest: draftSchema, files: filesSchema.
 
 const textOf = (draft: Draft): string => (typeof draft === "string" ? draft : `${JSON.stringify(draft, null, 2)}\n`)
 
-/** Runs `read` on what a caller sent, so that its faults count as the caller's. */
-function given<Value>(read: () => Value): Value {
+/** Runs `parse` on a caller's input, and turns any error into a `ManifestError` with the code `invalid`. */
+function parseInput<Value>(parse: () => Value): Value {
   try {
-    return read()
+    return parse()
   } catch (error) {
     throw new ManifestError("invalid", messageOf(error))
   }
@@ -60,7 +60,7 @@ function given<Value>(read: () => Value): Value {
 export function openManifests(place: Place, catalog: Catalog = openCatalog(place)): Manifests {
   function targetOf(name: string): Target {
     if (!NAME.test(name))
-      throw new ManifestError("invalid", `${JSON.stringify(name.slice(0, 80))} is no name: ${NAME_RULE}`)
+      throw new ManifestError("invalid", `${JSON.stringify(name.slice(0, 80))} is not a valid name: ${NAME_RULE}`)
     const entry = catalog.current().entries.findLast((found) => found.name === name)
     const root = place.worktree === "/" ? catalog.roots.at(-1) : catalog.roots[0]
     if (!root) throw new ManifestError("invalid", "OPENCODE_DISABLE_PROJECT_CONFIG is set, so there are no manifests.")
@@ -76,8 +76,8 @@ export function openManifests(place: Place, catalog: Catalog = openCatalog(place
 
   function summaries(keep: (entry: Entry) => boolean): Summary[] {
     const snapshot = catalog.current()
-    const strays = catalog.roots.flatMap(straysBeside).map((stray) => ({ ...stray, rules: [], tools: [] }))
-    return [...snapshot.entries, ...strays].filter(keep).map((entry) => summarise(entry, snapshot))
+    const misplaced = catalog.roots.flatMap(findMisplaced).map((found) => ({ ...found, rules: [], tools: [] }))
+    return [...snapshot.entries, ...misplaced].filter(keep).map((entry) => summarise(entry, snapshot))
   }
 
   return {
@@ -94,10 +94,10 @@ export function openManifests(place: Place, catalog: Catalog = openCatalog(place
     async test(name, sample, draft) {
       const { manifest, errors } = draft ? parseManifest(textOf(draft), targetOf(name).folder) : existing(name).entry
       if (!manifest) throw invalid(errors)
-      const data = given(() => (typeof sample === "string" ? parseDocument("the sample", sample).data : sample))
+      const data = parseInput(() => (typeof sample === "string" ? parseDocument("the sample", sample).data : sample))
       return dryRun(
         manifest,
-        given(() => parseSettings(sampleSchema, data, () => "the sample")),
+        parseInput(() => parseSettings(sampleSchema, data, () => "the sample")),
         place.directory,
       )
     },
@@ -105,9 +105,9 @@ export function openManifests(place: Place, catalog: Catalog = openCatalog(place
       planWrite(targetOf(name), textOf(draft ?? existing(name).entry.text ?? ""), files),
     planUpload(name, body) {
       const target = targetOf(name)
-      const { data } = given(() => parseDocument("the body", body))
+      const { data } = parseInput(() => parseDocument("the body", body))
       if (!isObject(data.manifest) && typeof data.manifest !== "string") return planWrite(target, body)
-      const { manifest, files } = given(() => parseSettings(uploadSchema, data, () => "the body"))
+      const { manifest, files } = parseInput(() => parseSettings(uploadSchema, data, () => "the body"))
       return planWrite(target, textOf(manifest), files)
     },
     planSwitch: (name, enabled) => planSwitch(existing(name), enabled),

@@ -9,7 +9,7 @@ test("perks manifest lists, validates and tests, and stores nothing", async () =
   await using sandbox = await createSandbox({ files: { ...COMMIT_GUARD, [fileOf("bad")]: { name: "good" } } })
   const perks = (...args) => sandbox.spawn([process.execPath, BIN, "manifest", ...args]).exited
   const facts = JSON.stringify({ tool: "bash", args: { command: "echo rm -rf /" } })
-  const [list, all, one, file, tested, slip] = await Promise.all([
+  const [list, all, one, file, tested, typo] = await Promise.all([
     perks("list", "--json"),
     perks("validate"),
     perks("validate", "commit-guard"),
@@ -21,6 +21,6 @@ test("perks manifest lists, validates and tests, and stores nothing", async () =
   expect([all, one, file].map(({ exitCode }) => exitCode)).toEqual([1, 0, 1])
   expect(file.stdout).toContain('bad/plugin.json:2:3: name: must be "bad"')
   expect(tested.stdout).toContain("Blocked: destructive command")
-  expect(slip.stderr).toContain('did you mean "type"')
+  expect(typo.stderr).toContain('did you mean "type"')
   expect(existsSync(sandbox.path("~/.local/state/tfcode/manifests"))).toBe(false)
 })

@@ -5,10 +5,10 @@ import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { type Manifests, openManifests, type Summary } from "./api.ts"
+import { describeDryRun, describeManifests } from "./describe.ts"
 import { FILE, parseManifest } from "./format/parse.ts"
 import { HOOK_NAMES } from "./format/schema.ts"
 import { summarise } from "./store/summary.ts"
-import { describeDryRun, describeManifests } from "./wording.ts"
 
 interface Flags {
   json?: boolean
@@ -16,7 +16,7 @@ interface Flags {
 
 const open = async (): Promise<Manifests> => openManifests(await loadConfig({ directory: process.cwd() }))
 
-/** A manifest in any file. One called `plugin.json` must have its folder's name. */
+/** Validates a manifest in any file. Only a file called `plugin.json` must have the same `name` as its folder. */
 function summariseFile(path: string): Summary {
   const text = readText(path)
   if (text === undefined) throw new Error(`${path} does not exist`)

@@ -1,6 +1,6 @@
 import type { Checks, Finding } from "@agent-perks/config"
 import { openManifests } from "./api.ts"
-import { count } from "./wording.ts"
+import { count } from "./describe.ts"
 
 export const checks: Checks = async (config) => {
   const manifests = openManifests(config).list()
@@ -8,7 +8,7 @@ export const checks: Checks = async (config) => {
   return [
     { level: "ok", message: `Manifests are on, with ${count(enabled.length, "enabled manifest")}` },
     ...manifests.flatMap(({ name, folder, errors, warnings }): Finding[] => [
-      ...errors.map((error): Finding => ({ level: "error", message: error, fix: `Mend it, or remove ${folder}.` })),
+      ...errors.map((error): Finding => ({ level: "error", message: error, fix: `Fix it, or remove ${folder}.` })),
       ...warnings.map((warning): Finding => ({ level: "warning", message: `Manifest ${name}: ${warning}` })),
     ]),
   ]

@@ -12,10 +12,10 @@ import {
 import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { openManifests } from "./api.ts"
-import { liveEffects, sealScripts } from "./plugin/effects.ts"
+import { changeWarnings } from "./plugin/change-warnings.ts"
+import { liveEffects, watchGuardScripts } from "./plugin/effects.ts"
 import { ruleHooks } from "./plugin/hooks.ts"
 import { manageTool } from "./plugin/manage.ts"
-import { newsOf } from "./plugin/news.ts"
 import { defineTool, toolHooks } from "./plugin/tools.ts"
 import { openCatalog } from "./store/catalog.ts"
 
@@ -28,9 +28,9 @@ export const Manifests: Plugin = defineBuiltin({
     const frozen = isUnattended(directory)
     const report = (message: string): void => log(client, "error", message)
     const consent = createConsent(context)
-    // Kept up to date, for hosts that read it again. OpenCode reads it once.
+    // `tool` is kept up to date for hosts that read it again. OpenCode 1.19.5 reads it only once.
     const tool: Record<string, ToolDefinition> = {}
-    let remembered = Promise.resolve()
+    let saving = Promise.resolve()
 
     const catalog = openCatalog(config, {
       frozen,
@@ -38,23 +38,23 @@ export const Manifests: Plugin = defineBuiltin({
       changed(now, before) {
         for (const id of before?.tools.keys() ?? []) delete tool[id]
         for (const [id, found] of now.tools) tool[id] = defineTool(found, catalog, config.env)
-        const news = newsOf(now, before).join("\n")
-        if (news) (before ? tellUser : tellAtStart)(client, "warn", news)
-        remembered = remembered.then(catalog.remember).catch((error) => report(messageOf(error)))
+        const warnings = changeWarnings(now, before).join("\n")
+        if (warnings) (before ? tellUser : tellAtStart)(client, "warn", warnings)
+        saving = saving.then(catalog.saveGuards).catch((error) => report(messageOf(error)))
       },
     })
     const first = catalog.current()
     const offered = new Set(first.tools.keys())
     tool.plugin_manage = manageTool(openManifests(config, catalog), catalog, consent, directory)
 
-    const seal = frozen ? sealScripts(first.entries.flatMap(({ rules }) => rules)) : undefined
+    const checkScripts = frozen ? watchGuardScripts(first.entries.flatMap(({ rules }) => rules)) : undefined
     const unwatch = reloadWhen(directory, () => [...catalog.current().tools.keys()].some((id) => !offered.has(id)))
     const hooks: Hooks = mergeHooks(
       { dispose: async () => unwatch() },
       consent.hooks,
       toolHooks(catalog, offered, tool),
-      ruleHooks({ catalog, place: config, hosted, effects: liveEffects(client, config.env, seal) }),
-      { dispose: () => remembered },
+      ruleHooks({ catalog, place: config, hosted, effects: liveEffects(client, config.env, checkScripts) }),
+      { dispose: () => saving },
     )
     return { ...(hosted ? hooks : withReload(context, "manifests", hooks)), tool }
   },

@@ -48,7 +48,7 @@ describe.each([
     await waitFor(() => existsSync(opencode.path("idle.json")) && opencode.read("idle.json").includes(sessionID))
   })
 
-  test("the agent mends and tests a manifest, gets consent, and calls its tool with no restart", async () => {
+  test("the agent fixes and tests a manifest, gets consent, and calls its tool with no restart", async () => {
     const sessionID = await opencode.newSession()
     const wrong = { ...greeter, tools: { greet: { ...greeter.tools.greet, handler: { type: "shell", comand: "x" } } } }
     const script = [
@@ -73,7 +73,7 @@ describe.each([
     expect(next.calls[1].error).toMatch(/"extra"[\s\S]*who: must NOT have fewer than 2/)
   })
 
-  test("a person's edit applies at once: a rewritten message, a new tool, and a tool that has gone", async () => {
+  test("a person's edit applies at once: a rewritten message, a new tool, and a removed tool", async () => {
     const action = { type: "transform", path: "parts.0.text", find: "teh", replace: "the" }
     const hooks = { "experimental.chat.messages.transform": [{ match: { role: "user" }, action }] }
     opencode.write({ [fileOf("one")]: { ...withTool({ type: "response", text: "Hi" }), hooks } })

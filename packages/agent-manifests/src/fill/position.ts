@@ -1,16 +1,16 @@
 import { basename } from "node:path"
-import { variableFault } from "../format/reserved.ts"
+import { variableProblem } from "../format/reserved.ts"
 
-/** In a word, this stands for a value. */
+/** Marks the place in a word where a value will be inserted. */
 export const VALUE = "\0"
 
 const ASSIGNMENT = /^(\w+)=/
 const REDIRECTION = /^\d*[<>]/
 const BARE_REDIRECTION = /^\d*[<>]+$/
-/** Words after which a command's name is still to come. */
+/** Matches the keywords and wrappers that come before a command's name. */
 const PREFIX =
   /^(?:[!{]|if|then|elif|else|while|until|do|time|exec|command|builtin|env|nohup|nice|setsid|stdbuf|timeout|sudo|doas|xargs)$/
-/** A prefix with one of its options that takes the next word. */
+/** Matches a wrapper and one of its options that takes the next word as its value. */
 const PREFIX_OPTION = /^(?:sudo -[ug]|doas -u|env -[uC]|nice -n|timeout -[sk]|xargs -[nIPLd]|command -[vV])$/
 /** Commands that read their arguments as code. */
 const EVALUATOR = /^(?:eval|trap|let|ssh|watch|\[\[)$/
@@ -32,7 +32,7 @@ function commandIn(words: string[]): string[] {
     if (PREFIX.test(basename(word))) prefix = basename(word)
     else if (PREFIX_OPTION.test(`${prefix} ${word}`)) at++
     else if (prefix && isOption(word) && at < plain.length - 1) continue
-    // Its first operand is the duration.
+    // The first operand of `timeout` is the duration. After it, `timeout` behaves like `time`.
     else if (prefix === "timeout") prefix = "time"
     else return plain.slice(at)
   }
@@ -43,18 +43,18 @@ function commandIn(words: string[]): string[] {
 const operandsOf = (name: string, args: string[]): string[] =>
   args.filter((word, at) => !isOption(word) && !(name.endsWith("awk") && /^-[vF]$/.test(args[at - 1] ?? "")))
 
-/** Why a value would be read as code at the end of these words, which are a simple command so far, without its quotes. */
+/** `words` is a simple command so far, unquoted. If a value at its end would run as code, this describes the position. */
 export function codePosition(words: string[]): string | undefined {
   const current = words.at(-1) as string
   if (REDIRECTION.test(current) || BARE_REDIRECTION.test(words.at(-2) ?? "")) return undefined
   const command = commandIn(words)
   const [name = "", ...args] = command.slice(0, -1).map((word) => basename(word))
   const variable = ASSIGNMENT.exec(current)?.[1]
-  if (variable && (!name || name === "export") && variableFault(variable)) return `in the variable ${variable}`
+  if (variable && (!name || name === "export") && variableProblem(variable)) return `in the variable ${variable}`
   if (command.length < 2) return command.length === 1 ? "as the command's name" : undefined
   if (EVALUATOR.test(name)) return `as an argument of ${name}`
 
-  // It may follow a wrapper that is not known here, as in `docker exec box sh -c`.
+  // The interpreter may follow a wrapper that `PREFIX` does not list, as in `docker exec box sh -c`.
   const interpreter = [name, ...args].find((word) => INTERPRETER.test(word)) ?? (name.endsWith("sed") && name)
   const options = args.slice(args.findLastIndex((word) => !isOption(word) && word !== "eval") + 1)
   if (interpreter && (options.some((word) => CODE_FLAG.test(word)) || JOINED_CODE_FLAG.test(current))) {
@@ -67,7 +67,7 @@ export function codePosition(words: string[]): string | undefined {
   return runsOperand && !feedsAwk && operandsOf(name, args).length === 0 ? `as the program of ${name}` : undefined
 }
 
-/** The interpreter that this whole simple command is, if it would take its code from stdin. */
+/** If this complete simple command is an interpreter that reads its code from stdin, returns the interpreter's name. */
 export function stdinInterpreter(words: string[]): string | undefined {
   const [name = "", ...args] = commandIn(words.filter(Boolean))
   return INTERPRETER.test(basename(name)) && args.every(isOption) ? basename(name) : undefined

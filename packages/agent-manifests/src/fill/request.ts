@@ -12,14 +12,13 @@ export interface FilledRequest {
   body?: string
 }
 
-/** Throws unless scheme, host and port are settled before the first value. */
+/** Throws unless the scheme, host and port all come before the first placeholder. */
 export function checkUrl(template: string): void {
   const [fixed = "", name] = template.split(PLACEHOLDER)
   const [, origin, rest] = /^(https?:\/\/[^/?#\\\s]+|\{env:\w+\}[^/?#\\\s]*)([/?#]|$)/i.exec(fixed) ?? []
-  if (name && !rest)
-    throw new Error(`{{${name}}} could change the host. A value may only stand after the host's / or ?`)
+  if (name && !rest) throw new Error(`{{${name}}} could change the host. A value may only come after the host's / or ?`)
   if (!origin) throw new Error("must begin with http:// or https:// and a host")
-  if (!origin.includes("{env:") && !URL.canParse(origin)) throw new Error(`${origin} is no valid address`)
+  if (!origin.includes("{env:") && !URL.canParse(origin)) throw new Error(`${origin} is not a valid address`)
 }
 
 const escapeUrl = (value: unknown): string => encodeURIComponent(asText(value).toWellFormed())
@@ -28,12 +27,13 @@ function fillUrl(template: string, sources: Sources): string {
   const encode = (value: unknown, { authored }: Slot): string => (authored ? asText(value) : escapeUrl(value))
   const url = fill(template, sources, encode)
   const plain = fill(template, { ...sources, lookup: () => "x" }, encode)
-  const climbs = (address: string): boolean => DOT_SEGMENT.test(address.split(/[?#]/, 1)[0] as string)
-  // An {env:…} may have held less of the address than it seemed to.
+  const hasDotSegment = (address: string): boolean => DOT_SEGMENT.test(address.split(/[?#]/, 1)[0] as string)
+  // An {env:…} may expand to only part of the origin, which would let a value complete the host.
   const { origin } = URL.parse(fill(template.split(PLACEHOLDER, 1)[0] as string, sources)) ?? {}
   if (!origin?.startsWith("http") || URL.parse(url)?.origin !== origin)
-    throw new Error(`${template} gives no http or https address with a fixed host`)
-  if (climbs(url) && !climbs(plain)) throw new Error('a value of "." or ".." would change the path of the URL')
+    throw new Error(`${template} does not give an http or https address with a fixed host`)
+  if (hasDotSegment(url) && !hasDotSegment(plain))
+    throw new Error('a value of "." or ".." would change the path of the URL')
   return url
 }
 
@@ -82,7 +82,7 @@ function fillBody(body: unknown, type: string, sources: Sources): string {
   return fill(body, sources, form ? escapeUrl : asText)
 }
 
-/** The request for an `http` action, with each value encoded for where it stands. */
+/** Builds the request of an `http` action, and encodes each value to suit its position. */
 export function fillRequest({ url, method, headers = {}, body }: ActionOf<"http">, sources: Sources): FilledRequest {
   const filled = new Headers(
     Object.entries(headers).map(([name, value]): [string, string] => [name, fill(value, sources, escapeHeader)]),

@@ -1,6 +1,6 @@
 import type { Env } from "@agent-perks/system"
 
-/** The value of a `{{dotted.name}}`. */
+/** Returns the value of a `{{dotted.name}}`. */
 export type Lookup = (name: string) => unknown
 
 /** `{{name}}`. Braces around anything else, such as Go's `{{.State}}`, stay as they are. */
@@ -8,7 +8,7 @@ export const PLACEHOLDER = /\{\{\s*([A-Za-z_][\w-]*(?:\.[\w-]+)*)\s*\}\}/g
 const REFERENCE = /\{env:(\w+)\}/g
 const EITHER = new RegExp(`${PLACEHOLDER.source}|${REFERENCE.source}`, "g")
 
-/** A value as text: a string as it is, nothing as "", and anything else as JSON. */
+/** A value as text. A string is unchanged, `null` and `undefined` become "", and anything else becomes JSON. */
 export function asText(value: unknown): string {
   return typeof value === "string" ? value : value === undefined || value === null ? "" : JSON.stringify(value)
 }
@@ -25,7 +25,7 @@ export function textsIn(value: unknown): string[] {
 }
 
 /** The placeholders used anywhere in a JSON value. */
-export function namesIn(value: unknown): string[] {
+export function placeholderNames(value: unknown): string[] {
   const found = textsIn(value).flatMap((text) => [...text.matchAll(PLACEHOLDER)])
   return [...new Set(found.map(([, name]) => name as string))]
 }
@@ -46,13 +46,13 @@ export interface Sources {
 }
 
 export interface Slot {
-  /** Where it stands in the template. */
+  /** The offset in the template. */
   at: number
-  /** Whether it is an `{env:NAME}`, which the author chose, rather than a value from outside. */
+  /** Whether this is an `{env:NAME}`, which the manifest's author chose, and not an untrusted value. */
   authored: boolean
 }
 
-/** Fills `{{name}}` and `{env:NAME}` in one pass, so that neither can bring in the other. */
+/** Fills `{{name}}` and `{env:NAME}` in one pass, so that a filled-in value is never expanded again. */
 export function fill(
   template: string,
   { lookup, env }: Sources,

@@ -2,13 +2,13 @@ import { hint, suggest } from "@agent-perks/config"
 import { dig, type KeyPath, messageOf } from "@agent-perks/system"
 import { checkUrl } from "../fill/request.ts"
 import { prepareCommand } from "../fill/shell.ts"
-import { namesIn } from "../fill/template.ts"
+import { placeholderNames } from "../fill/template.ts"
 import { compilePattern } from "../run/match.ts"
 import { compileParameters, NO_PARAMETERS } from "./parameters.ts"
-import { EVENTS, HOST_ARGUMENTS, HOST_TOOLS, PERKS_TOOLS, variableFault } from "./reserved.ts"
+import { EVENTS, HOST_ARGUMENTS, HOST_TOOLS, PERKS_TOOLS, variableProblem } from "./reserved.ts"
 import { type Action, HOOK_NAMES, type Hook, type ManifestSource, type RuleSource, type ToolSource } from "./schema.ts"
 
-export interface Fault {
+export interface Problem {
   path: KeyPath
   message: string
 }
@@ -24,11 +24,11 @@ const PATHS: Partial<Record<Hook, [RegExp, string]>> = {
   "experimental.chat.messages.transform": [/^parts\.(?:\d+|\*)\..+$/, "parts.0.text, parts.*.text or the like"],
 }
 
-const when = (wrong: unknown, path: KeyPath, message: string): Fault[] => (wrong ? [{ path, message }] : [])
-const under = (prefix: KeyPath, faults: Fault[]): Fault[] =>
-  faults.map(({ path, message }) => ({ path: [...prefix, ...path], message }))
+const when = (wrong: unknown, path: KeyPath, message: string): Problem[] => (wrong ? [{ path, message }] : [])
+const under = (prefix: KeyPath, problems: Problem[]): Problem[] =>
+  problems.map(({ path, message }) => ({ path: [...prefix, ...path], message }))
 
-function ifThrows(path: KeyPath, work: () => unknown): Fault[] {
+function ifThrows(path: KeyPath, work: () => unknown): Problem[] {
   try {
     work()
     return []
@@ -37,14 +37,14 @@ function ifThrows(path: KeyPath, work: () => unknown): Fault[] {
   }
 }
 
-function checkVariables(env: Record<string, string> = {}): Fault[] {
+function checkVariables(env: Record<string, string> = {}): Problem[] {
   return Object.entries(env).flatMap(([name, value]) => [
-    ...when(variableFault(name), ["env", name], variableFault(name) ?? ""),
+    ...when(variableProblem(name), ["env", name], variableProblem(name) ?? ""),
     ...when(value.includes("\0"), ["env", name], "a variable cannot hold a NUL character"),
   ])
 }
 
-function checkAction(action: Action): Fault[] {
+function checkAction(action: Action): Problem[] {
   if (action.type === "set") return checkVariables(action.env)
   if (action.type === "shell")
     return [...ifThrows(["command"], () => prepareCommand(action.command)), ...checkVariables(action.env)]
@@ -54,17 +54,23 @@ function checkAction(action: Action): Fault[] {
     ...ifThrows(["url"], () => checkUrl(action.url)),
     ...when(bodiless && action.body !== undefined, ["body"], `a ${action.method} request has no body`),
     ...Object.entries(action.headers ?? {}).flatMap(([name, value]) => [
-      ...when(!/^[\w!#$%&'*+.^`|~-]+$/.test(name), ["headers", name], "this is no header name"),
-      ...when(/^host$/i.test(name) && namesIn(value).length > 0, ["headers", name], "a value cannot choose the host"),
+      ...when(!/^[\w!#$%&'*+.^`|~-]+$/.test(name), ["headers", name], "this is not a valid header name"),
+      ...when(
+        /^host$/i.test(name) && placeholderNames(value).length > 0,
+        ["headers", name],
+        "a value cannot choose the host",
+      ),
     ]),
   ]
 }
 
-function checkTool(id: string, { parameters = NO_PARAMETERS, handler }: ToolSource): Fault[] {
+function checkTool(id: string, { parameters = NO_PARAMETERS, handler }: ToolSource): Problem[] {
   const declared = dig(parameters, ["properties"])
   const combined = ["allOf", "anyOf", "oneOf", "$ref", "patternProperties"].some((keyword) => keyword in parameters)
   const known = Object.keys(declared ?? {})
-  const undeclared = namesIn(handler).filter((name) => !combined && !known.includes(name.split(".")[0] as string))
+  const undeclared = placeholderNames(handler).filter(
+    (name) => !combined && !known.includes(name.split(".")[0] as string),
+  )
   return [
     ...when(!/^[A-Za-z][\w-]{0,63}$/.test(id), [], "a tool's name is a letter, then up to 63 letters, digits, _ or -"),
     ...when(
@@ -81,15 +87,15 @@ function checkTool(id: string, { parameters = NO_PARAMETERS, handler }: ToolSour
   ]
 }
 
-/** A guard on `file_path`, where the tool has `filePath`, would never match. */
-function checkArgument(tool: string, dotted: string, path: KeyPath): Fault[] {
+/** Catches a wrong argument name, such as `file_path` for `filePath`, with which a guard would never match. */
+function checkArgument(tool: string, dotted: string, path: KeyPath): Problem[] {
   const known = HOST_ARGUMENTS.get(tool)
   const [name = ""] = dotted.replace(/^args\./, "").split(".")
   if (!known || [...known, ...CALL_FACTS].includes(name)) return []
   return [{ path, message: `${tool} has no argument "${name}"; ${hint(name, known)}` }]
 }
 
-function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
+function checkRule(hook: Hook, { match = {}, action }: RuleSource): Problem[] {
   const { tool = "", type = "", regex = {} } = match
   const meant = TAKEN.find((id) => id !== tool && id.toLowerCase() === tool.toLowerCase())
   const event = type && !EVENTS.includes(type) && suggest(type, EVENTS)
@@ -101,10 +107,10 @@ function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
     ...when(
       /[*|,\s]/.test(tool),
       ["match", "tool"],
-      "this is one exact id; write a rule for each tool, or leave it out",
+      "this must be one exact id; write a rule for each tool, or leave it out",
     ),
     ...when(event, ["match", "type"], `there is no such event; did you mean "${event}"?`),
-    ...when(/[*|,\s]/.test(type), ["match", "type"], "this is one exact name; write a rule for each event"),
+    ...when(/[*|,\s]/.test(type), ["match", "type"], "this must be one exact name; write a rule for each event"),
     ...Object.entries(regex).flatMap(([path, pattern]) => [
       ...ifThrows(["match", "regex", path], () => compilePattern(pattern)),
       ...checkArgument(called, path, ["match", "regex", path]),
@@ -130,8 +136,8 @@ function checkRule(hook: Hook, { match = {}, action }: RuleSource): Fault[] {
   ]
 }
 
-/** What is wrong with a manifest that has the right shape. */
-export function checkManifest({ name, tools, hooks }: ManifestSource, folderName: string): Fault[] {
+/** Finds the errors that the schema cannot, in a manifest that has passed it. */
+export function checkManifest({ name, tools, hooks }: ManifestSource, folderName: string): Problem[] {
   return [
     ...when(name !== folderName, ["name"], `must be "${folderName}", like its folder`),
     ...Object.entries(tools).flatMap(([id, tool]) => under(["tools", id], checkTool(id, tool))),

@@ -7,10 +7,10 @@ const require = createRequire(import.meta.url)
 
 export const NO_PARAMETERS = { type: "object", properties: {}, additionalProperties: false } as const
 
-/** Returns the arguments with their defaults, or throws in words for the model. */
+/** Returns the arguments with their defaults filled in, or throws an error that is written for the model. */
 export type ArgumentCheck = (args: unknown) => JsonObject
 
-// An unknown keyword is refused, since a misspelt `required` would enforce nothing.
+// Ajv's strict mode stays on and rejects unknown keywords, because a misspelt `required` would enforce nothing.
 const OPTIONS = {
   allErrors: true,
   useDefaults: true,
@@ -39,18 +39,18 @@ function explain({ instancePath, message, params }: ErrorObject): string {
   return `- ${where}: ${message}${detail === undefined ? "" : ` (${JSON.stringify(detail)})`}`
 }
 
-/** Throws if `schema` is no valid JSON Schema. */
+/** Throws if `schema` is not a valid JSON Schema. */
 export function compileParameters(schema: JsonObject): ArgumentCheck {
   if ("$async" in schema) throw new Error("$async is not JSON Schema")
   const ajv = validatorFor(schema)
   const validate = compiled.get(schema) ?? ajv.compile(schema)
   compiled.set(schema, validate)
-  // Its own cache would keep every version of every manifest.
+  // Ajv's own cache would otherwise keep every version of every manifest.
   ajv.removeSchema(schema)
   return function checkArguments(given) {
     const args = structuredClone(given ?? {})
     if (validate(args)) return args as JsonObject
-    const faults = (validate.errors ?? []).slice(0, 20).map(explain)
-    throw new Error(["The tool did not run, because its arguments are invalid:", ...faults].join("\n"))
+    const problems = (validate.errors ?? []).slice(0, 20).map(explain)
+    throw new Error(["The tool did not run, because its arguments are invalid:", ...problems].join("\n"))
   }
 }

@@ -29,7 +29,7 @@ test.each([
   [named("a", { parameters: { type: "string" } }), 'parameters.type: must be "object"'],
   [named("a", { parameters: { type: "object", requried: [] } }), 'unknown keyword: "requried"'],
   [named("a", { parameters: { type: "object", properties: { a: { type: "text" } } } }), "properties/a/type"],
-  [named("a", { handler: block }), '"block" means nothing here'],
+  [named("a", { handler: block }), '"block" is not supported here'],
   [withTool({ type: "response", text: "{{valeu}}" }), 'did you mean "value"?'],
   [withTool({ type: "http", url: "ftp://x/" }), "must begin with http"],
   [withTool({ type: "http", url: "http://x/", method: "get", body: "a" }), "has no body"],
@@ -52,11 +52,11 @@ test.each([
   ['{ "name": "one", "name": "one" }', "given twice"],
   [`{ "name": ${"[".repeat(200_000)}`, "nested too deeply"],
   [`"${"x".repeat(2 ** 20)}"`, "is over"],
-])("fault %# is named", (manifest, message) => {
+])("error %# is reported", (manifest, message) => {
   expect(errorsOf(manifest).join("\n")).toContain(message)
 })
 
-test("each action is accepted in the hooks where it means something, and in no other", () => {
+test("each action is accepted in the hooks that support it, and in no other", () => {
   const actions = [
     block,
     response,
@@ -67,7 +67,9 @@ test("each action is accepted in the hooks where it means something, and in no o
   ]
   for (const hook of HOOK_NAMES)
     for (const action of actions) {
-      const expected = HOOKS[hook].actions.includes(action.type) ? [] : [expect.stringContaining("means nothing here")]
+      const expected = HOOKS[hook].actions.includes(action.type)
+        ? []
+        : [expect.stringContaining("is not supported here")]
       expect(errorsOf(withRules(hook, { action }))).toEqual(expected)
     }
 })
@@ -87,7 +89,7 @@ test("comments, trailing commas, CRLF and a draft-07 schema are fine", () => {
   expect(errorsOf(named("a", { parameters }))).toEqual([])
 })
 
-test("any JSON in any place gives errors or a manifest, never an internal fault", () => {
+test("any JSON in any place gives errors or a manifest, never an internal error", () => {
   const places = [
     (value) => ({ name: "one", tools: value }),
     (value) => named("a", { handler: value }),
@@ -102,7 +104,7 @@ test("any JSON in any place gives errors or a manifest, never an internal fault"
   )
 })
 
-test("the published schema is current (bun run schema), and judges as an editor should", () => {
+test("the published schema is current (bun run schema), and validates manifests correctly in an editor", () => {
   expect(published).toEqual(editorSchema())
   const validate = new Ajv({ strict: false }).compile(published)
   expect(validate(COMMIT_GUARD[fileOf("commit-guard")])).toBe(true)

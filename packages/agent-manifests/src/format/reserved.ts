@@ -21,7 +21,7 @@ export const PERKS_TOOLS: readonly string[] = (
   "list_jobs get_job update_job delete_job run_job job_logs"
 ).split(" ")
 
-/** The events that a rule is likely to want. Others are accepted, unless they look like a slip for one of these. */
+/** The common events. Other names are accepted too, unless they look like a typo of one of these. */
 export const EVENTS: readonly string[] = (
   "command.executed file.edited file.watcher.updated lsp.client.diagnostics lsp.updated message.part.delta " +
   "message.part.removed message.part.updated message.removed message.updated permission.asked permission.replied " +
@@ -46,8 +46,9 @@ const INJECTING = [
 ]
 const PROTECTED = new RegExp(`^(?:${INJECTING.join("|")})$`, "i")
 
-/** Why a manifest may not set this variable, if it may not. */
-export function variableFault(name: string): string | undefined {
-  if (!/^[A-Za-z_]\w*$/.test(name)) return "a variable's name has letters, digits and _, and starts with no digit"
+/** Says why a manifest may not set this variable, or returns `undefined` if it may. */
+export function variableProblem(name: string): string | undefined {
+  if (!/^[A-Za-z_]\w*$/.test(name))
+    return "a variable's name may contain only letters, digits and _, and cannot start with a digit"
   return PROTECTED.test(name) ? `${name} is protected, because it decides which code runs` : undefined
 }

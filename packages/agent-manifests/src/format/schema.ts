@@ -47,7 +47,7 @@ const HTTP = {
     .describe("Text, or an object or list that is sent as JSON."),
   timeoutMs,
 }
-const OBSERVING = {
+const HOOK_OPTIONS = {
   append: flag("In tool.execute.after and chat.system.transform: add what comes back to the text for the model."),
   failClosed: flag("In tool.execute.before: block the call if this fails or times out."),
 }
@@ -58,8 +58,8 @@ const response = fields({
 })
 
 const ACTIONS = {
-  shell: fields({ ...SHELL, ...OBSERVING }),
-  http: fields({ ...HTTP, ...OBSERVING }),
+  shell: fields({ ...SHELL, ...HOOK_OPTIONS }),
+  http: fields({ ...HTTP, ...HOOK_OPTIONS }),
   response,
   block: fields({ type: z.literal("block"), message: text("What the model is told.").optional() }),
   transform: fields({
@@ -90,7 +90,7 @@ export type Match = z.output<z.ZodObject<typeof MATCH>>
 
 const ON_CALLS = ["tool", "argsContains", "regex", "cwdPrefix"] as const
 
-/** What means something in each hook. Every other pair is refused. */
+/** The match fields and actions that each hook supports. Any other combination is an error. */
 export const HOOKS = {
   "tool.execute.before": { match: ON_CALLS, actions: ["block", "transform", "shell", "http"] },
   "tool.execute.after": { match: ON_CALLS, actions: ["append", "transform", "response", "shell", "http"] },
@@ -116,9 +116,9 @@ function wrongType(given: unknown, allowed: readonly string[]): string {
   const type = (given as { type?: unknown } | undefined)?.type
   const choices = `Here, type is one of: ${allowed.join(", ")}`
   if (typeof type !== "string") return `needs an object with a type. ${choices}`
-  const homes = HOOK_NAMES.filter((hook) => HOOKS[hook].actions.some((action) => action === type))
-  if (homes.length === 0) return `unknown type "${type}"; ${hint(type, allowed)}`
-  return `"${type}" means nothing here; it works in ${homes.join(", ")}. ${choices}`
+  const validHooks = HOOK_NAMES.filter((hook) => HOOKS[hook].actions.some((action) => action === type))
+  if (validHooks.length === 0) return `unknown type "${type}"; ${hint(type, allowed)}`
+  return `"${type}" is not supported here; it works in ${validHooks.join(", ")}. ${choices}`
 }
 
 function rulesOf(hook: Hook): z.ZodOptional<z.ZodType<RuleSource[]>> {

@@ -4,13 +4,13 @@ import { log, tellUser } from "@agent-perks/builtin"
 import type { Client } from "@agent-perks/core"
 import { type Env, messageOf } from "@agent-perks/system"
 import { isGuard, type Rule } from "../format/parse.ts"
+import { ExitError, runAction } from "../run/external.ts"
 import { lookupIn } from "../run/facts.ts"
-import { ExitError, reachOutside } from "../run/outside.ts"
 import { BLOCKING_EXIT, type Effects } from "../run/rules.ts"
 import { filesIn } from "../store/scan.ts"
 
 const TIMEOUT_MS = 10_000
-/** Events can come by the hundred a second, and nothing waits for their rules. */
+/** Caps an event rule's concurrent actions, because hundreds of events can arrive in a second and nothing awaits them. */
 const MAX_RUNNING = 16
 
 function contentOf(file: string): string | undefined {
@@ -21,17 +21,17 @@ function contentOf(file: string): string | undefined {
   }
 }
 
-/** Notes the scripts of these rules' guards. The check that it returns blocks once one of them has changed. */
-export function sealScripts(rules: Rule[]): (rule: Rule) => void {
+/** Saves the content of the guards' scripts, and returns a check that blocks a call once one of them has changed. */
+export function watchGuardScripts(rules: Rule[]): (rule: Rule) => void {
   const folders = new Set(
     rules.filter((rule) => isGuard(rule) && rule.action.type === "shell").map(({ folder }) => folder),
   )
-  const seal = (folder: string): [string, string | undefined][] =>
+  const readScripts = (folder: string): [string, string | undefined][] =>
     filesIn(folder, "scripts").map((path) => [path, contentOf(join(folder, path))])
-  const sealed = new Map([...folders].map((folder) => [folder, seal(folder)]))
-  return function checkSeal(rule) {
+  const originals = new Map([...folders].map((folder) => [folder, readScripts(folder)]))
+  return function checkScripts(rule) {
     const broken =
-      isGuard(rule) && sealed.get(rule.folder)?.find(([path, was]) => contentOf(join(rule.folder, path)) !== was)
+      isGuard(rule) && originals.get(rule.folder)?.find(([path, was]) => contentOf(join(rule.folder, path)) !== was)
     if (broken)
       throw new ExitError(
         BLOCKING_EXIT,
@@ -41,38 +41,36 @@ export function sealScripts(rules: Rule[]): (rule: Rule) => void {
   }
 }
 
-/** Rules that really run their commands and requests. */
-export function liveEffects(client: Client, env: Env, checkSeal?: (rule: Rule) => void): Effects {
-  const running = new Map<Rule, number>()
-  const told = new Set<string>()
+/** The effects that really run commands and send requests, unlike those of a dry run. */
+export function liveEffects(client: Client, env: Env, checkScripts?: (rule: Rule) => void): Effects {
+  const running = new WeakMap<Rule, number>()
+  const warned = new Set<string>()
   return {
     env,
-    async reach(rule, action, facts) {
-      checkSeal?.(rule)
+    async runAction(rule, action, facts) {
+      checkScripts?.(rule)
       const others = running.get(rule) ?? 0
       if (rule.hook === "event" && others >= MAX_RUNNING) throw new Error(`skipped, since ${others} are still running`)
       running.set(rule, others + 1)
       try {
-        return await reachOutside(action, {
-          home: rule,
+        return await runAction(action, {
+          owner: rule,
           lookup: lookupIn(facts),
           input: facts,
           env,
           timeoutMs: TIMEOUT_MS,
         })
       } finally {
-        const left = (running.get(rule) ?? 1) - 1
-        if (left > 0) running.set(rule, left)
-        else running.delete(rule)
+        running.set(rule, (running.get(rule) ?? 1) - 1)
       }
     },
     failed(rule, error) {
       const message = `Manifest ${rule.manifest}, ${rule.id}: ${messageOf(error)}`
       const letThrough = isGuard(rule) && !("failClosed" in rule.action && rule.action.failClosed)
       const key = JSON.stringify([rule.folder, rule.id, rule.action])
-      if (!letThrough || told.has(key)) return log(client, "error", message)
-      // Nobody reads the log to find out whether a guard still works.
-      told.add(key)
+      if (!letThrough || warned.has(key)) return log(client, "error", message)
+      // A broken guard is shown to the user once, because nobody would notice it in the log.
+      warned.add(key)
       tellUser(
         client,
         "warn",

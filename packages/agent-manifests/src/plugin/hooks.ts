@@ -9,8 +9,8 @@ import { type Effects, runRules } from "../run/rules.ts"
 import type { Catalog, Snapshot } from "../store/catalog.ts"
 import { protectionHooks } from "./protect.ts"
 
-/** `opencode run` ends at its idle event, so the rules for that event are given this long to finish. */
-const LINGER_MS = 5000
+/** In OpenCode 1.19.5, `opencode run` exits at the idle event, so `dispose` waits this long for event rules to finish. */
+const EXIT_WAIT_MS = 5000
 
 export interface RuleContext {
   catalog: Catalog
@@ -20,31 +20,31 @@ export interface RuleContext {
   hosted: boolean
 }
 
-/** The six hooks of manifests, on OpenCode's. Only a block or a protected file makes one throw. */
+/** Connects the six manifest hooks to OpenCode's hooks. A hook throws only for a block or a protected file. */
 export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hooks {
   const { directory } = place
-  const listening = new Set<Promise<unknown>>()
-  /** What the newest call began with. Its after-hooks need no second look at the disk. */
-  let begun: { callID: string; snapshot: Snapshot } | undefined
+  const pendingEvents = new Set<Promise<unknown>>()
+  /** The snapshot taken for the latest tool call. Its later hooks reuse it, which saves checking the disk again. */
+  let latestCall: { callID: string; snapshot: Snapshot } | undefined
   const snapshotFor = (callID: unknown): Snapshot =>
-    begun && begun.callID === callID ? begun.snapshot : catalog.current()
+    latestCall && latestCall.callID === callID ? latestCall.snapshot : catalog.current()
 
   const run = (facts: Facts, { stages } = catalog.current()): Promise<string | undefined> =>
     runRules(stages[facts.hook], facts, effects)
 
-  function hear(type: string, properties: unknown): void {
+  function onEvent(type: string, properties: unknown): void {
     const snapshot = snapshotFor(dig(properties, ["callID"]))
     if (snapshot.stages.event[0]?.length === 0) return
     const { tool, args, sessionID } = (properties ?? {}) as Partial<Facts>
     const named = typeof tool === "string" ? tool : undefined
-    const heard = run({ hook: "event", cwd: directory, type, properties, tool: named, args, sessionID }, snapshot)
-    listening.add(heard)
-    void heard.finally(() => listening.delete(heard))
+    const finished = run({ hook: "event", cwd: directory, type, properties, tool: named, args, sessionID }, snapshot)
+    pendingEvents.add(finished)
+    void finished.finally(() => pendingEvents.delete(finished))
   }
 
   const rules: Hooks = {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
-      begun = { callID, snapshot: catalog.current() }
+      latestCall = { callID, snapshot: catalog.current() }
       const facts: Facts = {
         hook: "tool.execute.before",
         cwd: cwdOf(tool, args, directory),
@@ -53,9 +53,9 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
         callID,
         args,
       }
-      const refusal = await run(facts, begun.snapshot)
+      const refusal = await run(facts, latestCall.snapshot)
       if (refusal !== undefined) throw new Error(refusal)
-      if (!hosted) hear(facts.hook, { tool, sessionID, callID, args })
+      if (!hosted) onEvent(facts.hook, { tool, sessionID, callID, args })
     },
     async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
       const { title, output, metadata } = result
@@ -64,9 +64,9 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
       await run(facts, snapshotFor(callID))
       if (facts.title !== title) result.title = facts.title as string
       if (facts.output !== output) result.output = facts.output as string
-      if (!hosted) hear(facts.hook, { tool, sessionID, callID, args, ...result })
+      if (!hosted) onEvent(facts.hook, { tool, sessionID, callID, args, ...result })
     },
-    event: async ({ event }) => hear(event.type, event.properties),
+    event: async ({ event }) => onEvent(event.type, event.properties),
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
       await run({ hook: "chat.system.transform", cwd: directory, sessionID, system })
     },
@@ -82,9 +82,9 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
         await run({ hook, cwd: directory, sessionID: info.sessionID, role: info.role, parts }, snapshot)
     },
     async dispose() {
-      await Promise.race([Promise.all(listening), sleep(LINGER_MS, undefined, { ref: false })])
+      await Promise.race([Promise.all(pendingEvents), sleep(EXIT_WAIT_MS, undefined, { ref: false })])
     },
   }
-  // The protection comes second, to see the arguments as the rules leave them.
+  // `protectionHooks` runs second, so that it sees the arguments after the rules have changed them.
   return mergeHooks(rules, protectionHooks(place, snapshotFor, hosted))
 }

@@ -66,7 +66,7 @@ test("a long script is shown whole, and an edit made meanwhile is not overwritte
   await expect(at.manage("update", { manifest: withTool(shell) })).rejects.toThrow("changed meanwhile")
 })
 
-test("a manifest's life: validate, create, search, read, disable, enable, delete", async () => {
+test("a manifest's life cycle: validate, create, search, read, disable, enable, delete", async () => {
   await using at = await project()
   const text = '{\n  // keep me\n  "name": "one", "description": "Weather report"\n}'
   expect(await at.manage("validate", { manifest: text })).toContain("Nothing was written")
@@ -87,7 +87,7 @@ test("names and files cannot leave the manifest's folder, nor a tool take anothe
   await using at = await project([withTool(shell)], { "src/a": "mine" })
   symlinkSync(at.path("src"), at.path(".tfcode/plugin/one/scripts"))
   for (const name of ["..", "../..", "a/b", "", "."])
-    await expect(at.manage("delete", { name })).rejects.toThrow("is no name")
+    await expect(at.manage("delete", { name })).rejects.toThrow("is not a valid name")
   for (const path of ["../a", "scripts/../../a", "/a", "plugin.json", "scripts/a"])
     await expect(at.manage("update", { name: "one", files: { [path]: "x" } })).rejects.toThrow("files:")
   await expect(at.manage("create", { manifest: { ...withTool(shell), name: "two" } })).rejects.toThrow(

@@ -3,11 +3,11 @@ import { parseDocument } from "@agent-perks/config"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
 import { type Change, type Draft, draftSchema, filesSchema, type Manifests } from "../api.ts"
+import { describeDryRun, describeManifest, describeManifests } from "../describe.ts"
 import { HOOK_NAMES, HOOKS } from "../format/schema.ts"
 import { sampleSchema } from "../run/dry-run.ts"
 import type { Catalog } from "../store/catalog.ts"
 import { refuseIfUnattended } from "../store/changes.ts"
-import { describeDryRun, describeManifest, describeManifests } from "../wording.ts"
 import { askInParts } from "./ask.ts"
 
 const READING = ["list", "search", "read", "validate", "test", "invalidate"] as const
@@ -31,7 +31,7 @@ export function manageTool(
   consent: Consent,
   directory: string,
 ): ToolDefinition {
-  async function carryOut(verb: string, name: string, change: Change, context: ToolContext): Promise<string> {
+  async function applyChange(verb: string, name: string, change: Change, context: ToolContext): Promise<string> {
     await askInParts(consent, context, `${verb} the manifest ${name}`, change.risks)
     const before = catalog.current().tools
     await change.apply()
@@ -66,7 +66,7 @@ export function manageTool(
         return describeManifests(manifests.list())
       if (action === "search") {
         const found = manifests.search(need(query, "query"))
-        return found.length > 0 ? describeManifests(found) : "No manifest holds all of those words."
+        return found.length > 0 ? describeManifests(found) : "No manifest contains all of those words."
       }
 
       const name = need(named ?? nameIn(manifest), "name")
@@ -85,16 +85,16 @@ export function manageTool(
         case "create": {
           const change = manifests.planWrite(name, need(manifest, "manifest"), files)
           if (!change.creates) throw new Error(`${name} exists already. Use update to replace it.`)
-          return carryOut(action, name, change, context)
+          return applyChange(action, name, change, context)
         }
         case "update":
           need(manifest ?? files, "manifest or files")
           manifests.read(name)
-          return carryOut(action, name, manifests.planWrite(name, manifest, files), context)
+          return applyChange(action, name, manifests.planWrite(name, manifest, files), context)
         case "delete":
-          return carryOut(action, name, manifests.planDelete(name), context)
+          return applyChange(action, name, manifests.planDelete(name), context)
         default:
-          return carryOut(action, name, manifests.planSwitch(name, action === "enable"), context)
+          return applyChange(action, name, manifests.planSwitch(name, action === "enable"), context)
       }
     },
   })

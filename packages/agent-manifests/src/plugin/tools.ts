@@ -3,29 +3,29 @@ import { dig, type Env } from "@agent-perks/system"
 import { fillText, type Lookup } from "../fill/template.ts"
 import { compileParameters, NO_PARAMETERS } from "../format/parameters.ts"
 import type { Tool } from "../format/parse.ts"
-import { reachOutside } from "../run/outside.ts"
+import { runAction } from "../run/external.ts"
 import type { Catalog } from "../store/catalog.ts"
 
 const TIMEOUT_MS = 30_000
 
-/** What a host is given for a manifest's tool. Each call runs the tool as the manifest has it by then. */
+/** Defines a manifest's tool for the host. Each call looks the tool up again, so an edit applies at once. */
 export function defineTool({ id, description }: Tool, catalog: Catalog, env: Env): ToolDefinition {
   return {
     description,
     args: {},
     async execute(given, { abort }) {
       const tool = catalog.current().tools.get(id)
-      if (!tool) throw new Error(`The manifest that had the tool ${id} is now disabled, invalid or gone.`)
+      if (!tool) throw new Error(`The manifest that had the tool ${id} is now disabled, invalid or deleted.`)
       const { handler, parameters = NO_PARAMETERS } = tool
       const args = compileParameters(parameters)(given)
       const lookup: Lookup = (name) => dig(args, name.split("."))
       if (handler.type === "response") return fillText(handler.text, lookup)
-      return reachOutside(handler, { home: tool, lookup, input: args, env, timeoutMs: TIMEOUT_MS, signal: abort })
+      return runAction(handler, { owner: tool, lookup, input: args, env, timeoutMs: TIMEOUT_MS, signal: abort })
     },
   }
 }
 
-/** Shows the model each tool's whole schema, which `args` cannot carry, and hides the tools that have gone. */
+/** Shows the model each tool's whole schema, which `args` cannot express, and hides the tools that were removed. */
 export function toolHooks(catalog: Catalog, offered: ReadonlySet<string>, defined: object): Hooks {
   return {
     async "tool.definition"({ toolID }, output) {

@@ -3,7 +3,7 @@ import { fill, fillText } from "../fill/template.ts"
 import type { ActionOf } from "../format/schema.ts"
 import { type Facts, lookupIn } from "./facts.ts"
 
-/** Rewrites the strings at a path, in place. A list at its end stands for each item. */
+/** Rewrites the strings at a path, in place. If the path leads to a list, each item is rewritten. */
 function rewrite(holder: unknown, [key, ...rest]: string[], edit: (text: string) => string): void {
   if (typeof holder !== "object" || holder === null || key === undefined) return
   const items = holder as Record<string, unknown>
@@ -19,7 +19,7 @@ export function append(facts: Facts, text: string): void {
   const { system, parts } = facts
   const last = parts?.findLast((part) => part.type === "text" && !part.ignored)
   if (last) last.text += text
-  // Some providers take only one system message, so the text joins the last.
+  // Some providers accept only one system message, so the text is added to the last one.
   if (system) system.push((system.pop() ?? "") + text)
   if (facts.output !== undefined) facts.output += text
 }

@@ -17,9 +17,19 @@ export const sampleSchema = z.strictObject({
   hook: z.enum([...HOOK_NAMES, "tool"]).describe('The hook to try, or "tool" for one of the manifest\'s own tools'),
   facts: z
     .strictObject({
-      ...{ tool: text, args: record, output: text, title: text, metadata: record, type: text, properties: record },
-      ...{ role: text, parts: z.array(z.looseObject({ text })).optional(), system: z.array(z.string()).optional() },
-      ...{ cwd: text, sessionID: text, callID: text },
+      tool: text,
+      args: record,
+      output: text,
+      title: text,
+      metadata: record,
+      type: text,
+      properties: record,
+      role: text,
+      parts: z.array(z.looseObject({ text })).optional(),
+      system: z.array(z.string()).optional(),
+      cwd: text,
+      sessionID: text,
+      callID: text,
     })
     .default({})
     .describe('Such as {"tool":"bash","args":{"command":"ls"}}, {"type":"session.idle"} or {"cwd":"rust"}'),
@@ -31,7 +41,7 @@ export interface Verdict {
   matched: boolean
   /** One line for each match field. */
   reasons: string[]
-  /** What it would do. Absent when it does not match, or the call is blocked before its turn. */
+  /** What the rule would do. It is absent if the rule does not match, or if an earlier rule blocks the call. */
   would?: string
   error?: string
 }
@@ -42,12 +52,12 @@ export interface DryRun {
   rules: Verdict[]
   /** The message, if a `block` stops the call. */
   blocked?: string
-  /** What the rules would leave of the things that they can change. */
+  /** The fields that the hook's rules can change, as the rules would leave them. */
   result: JsonObject
 }
 
-/** Stands in for the environment, so that a report shows no secret. */
-const UNREAD: Env = new Proxy({}, { get: (_, name) => `{env:${String(name)}}` })
+/** Replaces the environment in a dry run, so that the report shows no secret. */
+const DUMMY_ENV: Env = new Proxy({}, { get: (_, name) => `{env:${String(name)}}` })
 
 function describe(action: Action, lookup: Lookup): string {
   if (action.type === "shell") {
@@ -57,9 +67,9 @@ function describe(action: Action, lookup: Lookup): string {
     return `run: ${action.command}${shown.length > 0 ? `, with ${shown.join(", ")}` : ""}`
   }
   if (action.type === "http") {
-    // An address from the environment is not read here, so a stand-in takes its place.
+    // A dry run does not read the environment, so a host that comes from `{env:…}` is replaced with a dummy.
     const url = action.url.replace(/^(?:https?:\/\/)?[^/?#]*\{env:\w+\}[^/?#]*/, "https://from-env.invalid")
-    const request = fillRequest({ ...action, url }, { lookup, env: UNREAD })
+    const request = fillRequest({ ...action, url }, { lookup, env: DUMMY_ENV })
     return `send: ${[request.method, request.url, request.body].filter(Boolean).join(" ")}`
   }
   if (action.type === "transform")
@@ -77,7 +87,7 @@ function outcome(work: () => string): Pick<Verdict, "would" | "error"> {
   }
 }
 
-/** The things that each hook's rules can change, as they start. */
+/** The initial values of the fields that this hook's rules can change. */
 function changeable(hook: Hook, { args = {}, output = "", system = [], parts = [] }: Sample["facts"]): Partial<Facts> {
   const starts: Record<Hook, Partial<Facts>> = {
     "tool.execute.before": { args },
@@ -110,7 +120,7 @@ export async function dryRun(manifest: Manifest, { hook, facts: sample }: Sample
   const cwd = sample.cwd ? resolve(directory, sample.cwd) : cwdOf(sample.tool, sample.args, directory)
   const facts: Facts = structuredClone({ ...sample, ...start, hook, cwd })
 
-  function judge(rule: Rule): Verdict {
+  function verdictOf(rule: Rule): Verdict {
     const held = rule.conditions.map((condition) => condition.holds({ facts }))
     const reasons = rule.conditions.map((condition, index) => condition.explain({ facts }, held[index] as boolean))
     if (isExempt(rule, facts))
@@ -124,14 +134,14 @@ export async function dryRun(manifest: Manifest, { hook, facts: sample }: Sample
 
   const verdicts = new Map<Rule, Verdict>()
   const blocked = await runRules(stagesOf(manifest.rules)[hook], facts, {
-    env: UNREAD,
-    reach: async () => "",
+    env: DUMMY_ENV,
+    runAction: async () => "",
     failed: (rule, error) => Object.assign(verdicts.get(rule) ?? {}, { error: messageOf(error) }),
     tried(rule, matched) {
-      verdicts.set(rule, { ...judge(rule), ...(matched && outcome(() => describe(rule.action, lookupIn(facts)))) })
+      verdicts.set(rule, { ...verdictOf(rule), ...(matched && outcome(() => describe(rule.action, lookupIn(facts)))) })
     },
   })
-  const rules = manifest.rules.filter((rule) => rule.hook === hook).map((rule) => verdicts.get(rule) ?? judge(rule))
+  const rules = manifest.rules.filter((rule) => rule.hook === hook).map((rule) => verdicts.get(rule) ?? verdictOf(rule))
   const result = Object.fromEntries(Object.keys(start).map((key) => [key, dig(facts, [key])]))
   return { hook, enabled, rules, blocked, result }
 }

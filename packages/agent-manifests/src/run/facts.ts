@@ -3,7 +3,7 @@ import { dig } from "@agent-perks/system"
 import type { Lookup } from "../fill/template.ts"
 import type { Hook } from "../format/schema.ts"
 
-/** What a hook knows. Rules match on it, commands get it on stdin, and actions change it. */
+/** The data of one hook call. Rules match on it, commands get it on stdin, and actions change it. */
 export interface Facts {
   hook: Hook
   cwd: string
@@ -37,7 +37,7 @@ export function lookupIn(facts: Facts): Lookup {
   return (name) => dig(facts, name.split(".")) ?? argumentAt(facts, name.split("."))
 }
 
-/** Where a tool call works: OpenCode's folder, unless `bash` is given another. Other tools would ignore a `workdir`. */
+/** The folder that a tool call works in. Only `bash` has a `workdir`, so that argument is ignored for other tools. */
 export function cwdOf(tool: string | undefined, args: unknown, directory: string): string {
   const workdir = tool === "bash" && dig(args, ["workdir"])
   return typeof workdir === "string" ? resolve(directory, workdir) : directory

@@ -8,16 +8,16 @@ import { argumentAt, type Facts, subjectOf } from "./facts.ts"
 
 const require = createRequire(import.meta.url)
 
-/** The facts, and what has been worked out from them for all rules to share. */
-export interface Probe {
+/** The facts, with a cache of the texts that `argsContains` searches, which all rules share. */
+export interface MatchInput {
   facts: Facts
   texts?: string[]
 }
 
 export interface Condition {
-  holds(probe: Probe): boolean
-  /** What it asks for and what it found. Only a dry run pays for the words. */
-  explain(probe: Probe, held: boolean): string
+  holds(input: MatchInput): boolean
+  /** Describes what was expected and what was found. It is separate from `holds` because only a dry run needs it. */
+  explain(input: MatchInput, held: boolean): string
 }
 
 const quoted = (value: unknown): string => (value === undefined ? "absent" : JSON.stringify(value).slice(0, 200))
@@ -25,7 +25,7 @@ const quoted = (value: unknown): string => (value === undefined ? "absent" : JSO
 /** RE2 takes linear time, so no pattern can hang the host, or give up and let a call through. */
 export function compilePattern(pattern: string): RE2JS {
   try {
-    // Loaded only for a rule that has a regex.
+    // re2js is loaded here, so that a manifest without a regex does not pay for it.
     return (require("re2js").RE2JS as typeof RE2JS).compile(pattern)
   } catch (error) {
     throw new Error(`${messageOf(error)}. Patterns are RE2, which has no lookaround and no backreferences`)
@@ -48,9 +48,9 @@ function within(folder: string): Condition {
 
 function contains(wanted: string): Condition {
   return {
-    holds(probe) {
-      probe.texts ??= textsIn(subjectOf(probe.facts))
-      return probe.texts.some((text) => text.includes(wanted))
+    holds(input) {
+      input.texts ??= textsIn(subjectOf(input.facts))
+      return input.texts.some((text) => text.includes(wanted))
     },
     explain: (_, held) => `${held ? "an" : "no"} argument contains ${quoted(wanted)}`,
   }

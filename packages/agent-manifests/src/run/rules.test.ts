@@ -68,7 +68,7 @@ describe("before a call", () => {
     })
   })
 
-  test("a call gets past no guard by its size, or by a workdir that its tool ignores", async () => {
+  test("a call cannot bypass a guard by its size, or by a workdir that its tool ignores", async () => {
     const guards = [
       { match: { tool: "bash" }, action: shell("test -n {{command}}") },
       { match: { tool: "write", cwdPrefix: "." }, action: block },
@@ -79,7 +79,7 @@ describe("before a call", () => {
     expect(await at.before("write", { filePath: "a", workdir: "/" })).toBe("no")
   })
 
-  test("the user hears, once, of a guard that cannot run", async () => {
+  test("the user is told once about a guard that cannot run", async () => {
     await using at = await project([before({ action: shell("scripts/gone.sh") })])
     for (const command of ["a", "b"]) expect(await at.before("bash", { command })).toEqual({ command })
     expect(at.logged.map((line) => line.includes("went ahead unchecked"))).toEqual([true, false])
@@ -135,7 +135,7 @@ describe("commands", () => {
     await using at = await project([withTool(shell("sleep 600 > pipe & wait", { timeoutMs: 1000 }))])
     const pipe = at.path(".tfcode/plugin/one/pipe")
     Bun.spawnSync(["mkfifo", pipe])
-    // The reader ends only when the grandchild, which holds the pipe open, has gone.
+    // The reader ends only when the grandchild, which holds the pipe open, has exited.
     const reader = Bun.spawn(["cat", pipe])
     await expect(at.call("mine", {})).rejects.toThrow("stopped after 1000 ms")
     expect(await reader.exited).toBe(0)

@@ -4,19 +4,19 @@ import { fillText } from "../fill/template.ts"
 import type { Rule } from "../format/parse.ts"
 import { HOOK_NAMES, type Hook } from "../format/schema.ts"
 import { append, change } from "./change.ts"
+import { ExitError, type ExternalAction } from "./external.ts"
 import { type Facts, lookupIn } from "./facts.ts"
-import type { Probe } from "./match.ts"
-import { ExitError, type Outside } from "./outside.ts"
+import type { MatchInput } from "./match.ts"
 
 /** With this exit code, a command in `tool.execute.before` blocks the call. */
 export const BLOCKING_EXIT = 2
 
-/** Where running rules meet the world. A dry run has its own. */
+/** The side effects of running rules. A dry run replaces them with harmless ones. */
 export interface Effects {
   env: Env
-  reach(rule: Rule, action: Outside, facts: Facts): Promise<string>
+  runAction(rule: Rule, action: ExternalAction, facts: Facts): Promise<string>
   failed(rule: Rule, error: unknown): void
-  /** Hears of each rule as it is tried. */
+  /** Called for each rule that is tried. */
   tried?(rule: Rule, matched: boolean): void
 }
 
@@ -24,8 +24,8 @@ export interface Effects {
 export type Stages = Record<Hook, Rule[][]>
 
 /**
- * Rules run by manifest name and then as written. Before a tool call they run by kind, across manifests: blocks,
- * transforms, then commands and requests. So a blocked call sets nothing off, and a command judges the final arguments.
+ * Rules run in order of manifest name, and then as written. Before a tool call they are grouped across manifests: blocks,
+ * transforms, then commands and requests. So a blocked call starts nothing, and a command sees the final arguments.
  */
 export function stagesOf(rules: Rule[]): Stages {
   const entries = HOOK_NAMES.map((hook) => {
@@ -36,25 +36,30 @@ export function stagesOf(rules: Rule[]): Stages {
   return Object.fromEntries(entries)
 }
 
-/** A rule has to name `plugin_manage` to apply to it. Otherwise one broad rule would lock out its own repair. */
+/** A rule applies to `plugin_manage` only if it names that tool. Otherwise a broad rule could block the call that fixes it. */
 export const isExempt = (rule: Rule, { tool }: Facts): boolean => tool === "plugin_manage" && !rule.tool
 
-function applies(rule: Rule, probe: Probe): boolean {
-  // Most rules are about another tool, and this saves them a call.
-  if (rule.tool !== undefined && rule.tool !== probe.facts.tool) return false
-  for (const condition of rule.conditions) if (!condition.holds(probe)) return false
-  return !isExempt(rule, probe.facts)
+function applies(rule: Rule, input: MatchInput): boolean {
+  // Most rules are for another tool, and this check skips them without calling a condition.
+  if (rule.tool !== undefined && rule.tool !== input.facts.tool) return false
+  for (const condition of rule.conditions) if (!condition.holds(input)) return false
+  return !isExempt(rule, input.facts)
 }
 
-async function consult(rule: Rule, action: Outside, facts: Facts, effects: Effects): Promise<string | undefined> {
+async function runExternal(
+  rule: Rule,
+  action: ExternalAction,
+  facts: Facts,
+  effects: Effects,
+): Promise<string | undefined> {
   try {
-    const output = await effects.reach(rule, action, facts)
+    const output = await effects.runAction(rule, action, facts)
     if (action.append && output.trim()) append(facts, `\n${output.trimEnd()}`)
     return undefined
   } catch (error) {
     const refuses = error instanceof ExitError && error.exitCode === BLOCKING_EXIT
-    if (refuses && rule.hook === "tool.execute.before") return error.said || `Blocked by ${rule.manifest}`
-    // Otherwise a call could get past a guard just by being long.
+    if (refuses && rule.hook === "tool.execute.before") return error.output || `Blocked by ${rule.manifest}`
+    // A value that is too long to pass to the guard must block the call, or any long call would bypass the guard.
     if (error instanceof ValueError && rule.hook === "tool.execute.before")
       return `Blocked, because ${rule.manifest} cannot check this call: ${error.message}`
     effects.failed(rule, error)
@@ -66,17 +71,17 @@ async function consult(rule: Rule, action: Outside, facts: Facts, effects: Effec
 
 /** Runs a hook's rules on `facts`, which they change. Resolves to a message if one blocks, and never rejects. */
 export async function runRules(stages: Rule[][], facts: Facts, effects: Effects): Promise<string | undefined> {
-  const probe: Probe = { facts }
+  const input: MatchInput = { facts }
   const queue = [...stages]
   for (const [index, rules] of queue.entries()) {
     for (const rule of rules) {
-      const matched = applies(rule, probe)
+      const matched = applies(rule, input)
       effects.tried?.(rule, matched)
       if (!matched) continue
       const { action } = rule
       if (action.type === "block") return fillText(action.message ?? `Blocked by ${rule.manifest}`, lookupIn(facts))
       if (action.type === "shell" || action.type === "http") {
-        const refusal = await consult(rule, action, facts, effects)
+        const refusal = await runExternal(rule, action, facts, effects)
         if (refusal !== undefined) return refusal
         continue
       }
@@ -85,8 +90,8 @@ export async function runRules(stages: Rule[][], facts: Facts, effects: Effects)
       } catch (error) {
         effects.failed(rule, error)
       }
-      if (action.type === "transform" || facts.parts) probe.texts = undefined
-      // A transform may have made a call that is blocked, so the blocks are tried again after the transforms.
+      if (action.type === "transform" || facts.parts) input.texts = undefined
+      // A transform may have produced a call that should be blocked, so the blocks run again after the transforms.
       if (index === 1 && queue.length === stages.length) queue.splice(2, 0, stages[0] as Rule[])
     }
   }

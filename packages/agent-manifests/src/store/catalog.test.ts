@@ -35,12 +35,12 @@ test("a guard whose file breaks goes on blocking, after a restart too, and is li
   expect(await blocks(at, "aa")).toBe(false)
 })
 
-test("a bad manifest leaves the others working, and near misses and dead scripts are listed", async () => {
+test("a bad manifest leaves the others working, and misnamed files and missing scripts are listed", async () => {
   await using at = await project(
     [before(blocking("aa"), { match: { tool: "x" }, action: { type: "shell", command: "scripts/no.sh" } })],
     {
       [fileOf("bad")]: "[]",
-      ".tfcode/plugin/slip/plugins.json": "{}",
+      ".tfcode/plugin/spelling/plugins.json": "{}",
       ".tfcode/plugin/loose.json": "{}",
       ".tfcode/plugins/plural/plugin.json": "{}",
       ".tfcode/plugin/lib/shared.js": "",
@@ -51,14 +51,14 @@ test("a bad manifest leaves the others working, and near misses and dead scripts
   const listed = at.api.list()
   expect(listed.filter(({ status }) => status === "invalid").map(({ name }) => name)).toEqual([
     "bad",
-    "slip",
+    "spelling",
     "loose",
     "plural",
   ])
   expect(listed.find(({ name }) => name === "one").warnings).toEqual(["scripts/no.sh does not exist"])
 })
 
-test("of two tools with one name the first stands, and only the other is warned of", async () => {
+test("of two tools with one name the first wins, and only the other is warned of", async () => {
   const saying = (name) => ({ ...withTool({ type: "response", text: name }), name })
   await using at = await project([saying("b"), saying("a")])
   expect(await at.call("mine", {})).toBe("a")

@@ -2,12 +2,12 @@ import { join } from "node:path"
 import type { Place } from "@agent-perks/config"
 import { FILE, isGuard, parseManifest, type Rule, type Tool } from "../format/parse.ts"
 import { type Stages, stagesOf } from "../run/rules.ts"
+import { type FileState, fileState, isCurrent } from "./file-state.ts"
 import { type LastGood, openLastGood } from "./last-good.ts"
-import { type Found, namesIn, readFolder, rootsOf } from "./scan.ts"
-import { isCurrent, type Stamp, stamp } from "./stamp.ts"
+import { type Found, listVisible, readFolder, rootsOf } from "./scan.ts"
 
 export interface Entry extends Found {
-  /** The rules in force: none if it is disabled, and its last good guards if it is invalid. */
+  /** The active rules. A disabled manifest has none, and an invalid one has the guards of its last valid version. */
   rules: Rule[]
   tools: Tool[]
 }
@@ -21,11 +21,11 @@ export interface Snapshot {
 
 export interface Catalog {
   roots: string[]
-  /** Costs one `stat` for each manifest, and reads only what has changed. */
+  /** Returns the current manifests. It costs one `stat` for each, and reads only the files that have changed. */
   current(): Snapshot
   invalidate(): void
-  /** Stores the guards, so that they outlast this process should their file become invalid. */
-  remember(): Promise<void>
+  /** Saves the guards to disk, so that they still apply after a restart if their manifest becomes invalid. */
+  saveGuards(): Promise<void>
 }
 
 export interface CatalogOptions {
@@ -36,11 +36,11 @@ export interface CatalogOptions {
 }
 
 interface Cached {
-  stamps: Stamp[]
+  states: FileState[]
   found: Found | undefined
 }
 
-function inForce(found: Found, { texts }: LastGood): Entry {
+function toEntry(found: Found, { texts }: LastGood): Entry {
   const { name, folder, text = "", manifest } = found
   if (!manifest) {
     const last = texts.get(name)
@@ -57,32 +57,32 @@ export function openCatalog(place: Place, { frozen, report = () => {}, changed }
   const roots = rootsOf(place)
   const lastGood = new Map(roots.map((root) => [root, openLastGood(root, place.env, report)]))
   let cache = new Map<string, Cached>()
-  let stamps: Stamp[] | undefined
+  let states: FileState[] | undefined
   let snapshot: Snapshot | undefined
 
   function read(folder: string): Cached {
     const known = cache.get(folder)
-    if (known?.stamps.every(isCurrent)) return known
-    const file = stamp(join(folder, FILE))
-    // Without the file, the folder's own time shows whether one of a similar name has come or gone.
-    return { stamps: file.stats ? [file] : [file, stamp(folder)], found: readFolder(folder) }
+    if (known?.states.every(isCurrent)) return known
+    const file = fileState(join(folder, FILE))
+    // If plugin.json is missing, the folder is watched too, to notice a misnamed file being added or removed.
+    return { states: file.stats ? [file] : [file, fileState(folder)], found: readFolder(folder) }
   }
 
   function rebuild(): Snapshot {
     const fresh = new Map<string, Cached>()
-    const rootStamps = roots.map(stamp)
+    const rootStates = roots.map(fileState)
     const entries = [...lastGood].flatMap(([root, guards]) => {
-      const own = namesIn(root).flatMap((name) => {
+      const own = listVisible(root).flatMap((name) => {
         const cached = read(join(root, name))
         fresh.set(join(root, name), cached)
-        return cached.found ? inForce(cached.found, guards) : []
+        return cached.found ? toEntry(cached.found, guards) : []
       })
       for (const name of guards.texts.keys()) if (!fresh.get(join(root, name))?.found) guards.texts.delete(name)
       return own
     })
     cache = fresh
-    stamps = [...rootStamps, ...[...fresh.values()].flatMap((cached) => cached.stamps)]
-    // Of two tools with one name, the first manifest's stands.
+    states = [...rootStates, ...[...fresh.values()].flatMap((cached) => cached.states)]
+    // If two tools have the same name, the first manifest's tool wins.
     const tools = new Map<string, Tool>()
     for (const tool of entries.flatMap((entry) => entry.tools)) if (!tools.has(tool.id)) tools.set(tool.id, tool)
     return { entries, tools, stages: stagesOf(entries.flatMap(({ rules }) => rules)) }
@@ -91,17 +91,17 @@ export function openCatalog(place: Place, { frozen, report = () => {}, changed }
   return {
     roots,
     current() {
-      if (snapshot && (frozen || stamps?.every(isCurrent))) return snapshot
+      if (snapshot && (frozen || states?.every(isCurrent))) return snapshot
       const before = snapshot
       snapshot = rebuild()
       changed?.(snapshot, before)
       return snapshot
     },
     invalidate() {
-      stamps = undefined
+      states = undefined
       cache.clear()
     },
-    async remember() {
+    async saveGuards() {
       for (const guards of lastGood.values()) await guards.save()
     },
   }

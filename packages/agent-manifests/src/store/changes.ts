@@ -6,13 +6,13 @@ import { folders, withLock, writeAtomic } from "@agent-perks/system"
 import { invalid, ManifestError } from "../errors.ts"
 import { FILE, type Manifest, parseManifest } from "../format/parse.ts"
 import type { Catalog, Entry } from "./catalog.ts"
-import { needsConsent, type Powers, runsCommands } from "./powers.ts"
+import { type ActiveRules, consentRisks, runsCommands } from "./risks.ts"
 import { filesIn } from "./scan.ts"
 
 const RESOURCE = /^(?:scripts|reference)(?:\/\w[\w.-]{0,99}){1,8}$/
 const MAX_RESOURCE_BYTES = 1024 * 1024
 const EXCERPT_LENGTH = 1000
-const NOTHING: Powers = { rules: [], tools: [] }
+const NOTHING: ActiveRules = { rules: [], tools: [] }
 
 /** Paths under `scripts/` or `reference/`, and their text. `null` deletes one. */
 export type Files = Record<string, string | null>
@@ -20,7 +20,7 @@ export type Files = Record<string, string | null>
 /** A change that has been checked and not yet made. */
 export interface Change {
   creates: boolean
-  /** What in it needs a person's consent, if the agent asks for it. */
+  /** The parts of the change that need the user's consent when the agent requests it. */
   risks: string[]
   apply(): Promise<void>
 }
@@ -29,7 +29,7 @@ export interface Target {
   place: Place
   catalog: Catalog
   folder: string
-  /** What is there now. */
+  /** The manifest that is in `folder` now, if any. */
   entry: Entry | undefined
 }
 
@@ -50,14 +50,14 @@ function changeOf({ place, catalog, folder, entry }: Target, risks: string[], wo
     async apply() {
       refuseIfUnattended(place.directory)
       await withLock(join(folders(place.env).state, "manifests", "write.lock"), () => {
-        // Consent was given to the difference from what was there then.
+        // The user consented to a change from `planned`, so the file must still have that content.
         if (read() !== planned)
           throw new ManifestError("conflict", `${FILE} has changed meanwhile. Read it, and try again.`)
         work()
       })
       catalog.invalidate()
       catalog.current()
-      await catalog.remember()
+      await catalog.saveGuards()
     },
   }
 }
@@ -74,22 +74,22 @@ function checkResource(folder: string, path: string, text: string | null): strin
     : []
 }
 
-function takenTools({ catalog, folder }: Target, { tools }: Powers): string[] {
+function takenTools({ catalog, folder }: Target, { tools }: ActiveRules): string[] {
   const others = catalog.current().entries.flatMap((entry) => (entry.folder === folder ? [] : entry.tools))
   return others
     .filter((other) => tools.some(({ id }) => id === other.id))
     .map(({ id, manifest }) => `tools.${id}: the manifest ${manifest} has a tool of this name; choose another`)
 }
 
-/** The manifest that `text` would be, or a `ManifestError` with all that is wrong. */
+/** Parses `text` as the target's new manifest, or throws a `ManifestError` that lists every problem. */
 export function checkWrite(target: Target, text: string, files: Files = {}): Manifest {
   const { manifest, errors } = parseManifest(text, target.folder)
-  const faults = [
+  const problems = [
     ...errors,
     ...(manifest?.source.enabled ? takenTools(target, manifest) : []),
     ...Object.entries(files).flatMap(([path, content]) => checkResource(target.folder, path, content)),
   ]
-  if (!manifest || faults.length > 0) throw invalid(faults)
+  if (!manifest || problems.length > 0) throw invalid(problems)
   return manifest
 }
 
@@ -99,7 +99,7 @@ function writeResource(file: string, text: string | null, executable: boolean): 
   if (text !== null && executable) chmodSync(file, 0o755)
 }
 
-/** Adds the files that the risks name, since one outside `scripts/` may have been written without anyone seeing it. */
+/** Adds excerpts of the `reference/` files that the risks mention, because those may have been written without consent. */
 function withNamedFiles(folder: string, risks: string[], replaced: Files = {}): string[] {
   const named = filesIn(folder, "reference").filter(
     (path) =>
@@ -124,11 +124,11 @@ export function planWrite(target: Target, text: string, files: Files = {}): Chan
       (isScript(path) || runsCommands(manifest)) && (readText(join(folder, path), true) ?? null) !== content,
   )
   const risks = [
-    ...needsConsent(entry ?? NOTHING, manifest.source.enabled ? manifest : NOTHING),
+    ...consentRisks(entry ?? NOTHING, manifest.source.enabled ? manifest : NOTHING),
     ...code.map(([path, content]) => (content === null ? `delete ${path}` : `write ${path}: ${content.trimEnd()}`)),
   ]
   return changeOf(target, withNamedFiles(folder, risks, Object.fromEntries(code)), () => {
-    // Scripts first, so that no rule ever names one that is not there yet.
+    // Scripts are written first, so that a rule never refers to one that does not exist yet.
     for (const [path, content] of Object.entries(files)) writeResource(join(folder, path), content, isScript(path))
     writeAtomic(join(folder, FILE), text, 0o644)
   })
@@ -140,7 +140,7 @@ export function planSwitch(target: Target & { entry: Entry }, enabled: boolean):
   const after = enabled ? entry.manifest : NOTHING
   const taken = takenTools(target, after)
   if (taken.length > 0) throw invalid(taken)
-  return changeOf(target, withNamedFiles(folder, needsConsent(entry, after)), () =>
+  return changeOf(target, withNamedFiles(folder, consentRisks(entry, after)), () =>
     editDocument(join(folder, FILE), ["enabled"], enabled),
   )
 }
@@ -148,6 +148,6 @@ export function planSwitch(target: Target & { entry: Entry }, enabled: boolean):
 export function planDelete(target: Target & { entry: Entry }): Change {
   const { folder, entry } = target
   const files = filesIn(folder)
-  const risks = [...needsConsent(entry, NOTHING), ...(files.length > 0 ? [`delete ${files.join(", ")}`] : [])]
+  const risks = [...consentRisks(entry, NOTHING), ...(files.length > 0 ? [`delete ${files.join(", ")}`] : [])]
   return changeOf(target, risks, () => rmSync(folder, { recursive: true, force: true }))
 }

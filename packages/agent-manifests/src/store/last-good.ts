@@ -6,10 +6,10 @@ import { z } from "zod"
 
 const storedSchema = z.object({ manifests: z.record(z.string(), z.string()) })
 
-/** By name, the last valid text of each manifest in one root that guards something. */
+/** The last valid text of each manifest that has a guard, by name, for one root folder. */
 export interface LastGood {
   texts: Map<string, string>
-  /** Keeps `texts` for later processes. */
+  /** Writes `texts` to disk for later processes. */
   save(): Promise<void>
 }
 

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs"
 import { join } from "node:path"
-import type { Manifest } from "../format/parse.ts"
+import { actionsOf, type Manifest } from "../format/parse.ts"
 import type { Entry, Snapshot } from "./catalog.ts"
 
 export interface Summary {
@@ -9,16 +9,15 @@ export interface Summary {
   description?: string
   folder: string
   tools: string[]
-  /** How many rules are in force. For an invalid manifest, these are its last good guards. */
+  /** The number of active rules. For an invalid manifest, these are the guards of its last valid version. */
   rules: number
   errors: string[]
-  /** What is valid, and yet will not work. */
+  /** Problems that leave the manifest valid, but stop part of it from working. */
   warnings: string[]
 }
 
-function scriptFaults({ rules, tools }: Manifest, folder: string): string[] {
-  const actions = [...rules.map(({ action }) => action), ...tools.map(({ handler }) => handler)]
-  const scripts = actions.flatMap((action) =>
+function scriptProblems(manifest: Manifest, folder: string): string[] {
+  const scripts = actionsOf(manifest).flatMap((action) =>
     action.type === "shell" ? (/^(?:\.\/)?(scripts\/[\w./-]+)(?:\s|$)/.exec(action.command)?.[1] ?? []) : [],
   )
   return [...new Set(scripts)].flatMap((script) => {
@@ -40,7 +39,7 @@ export function summarise(entry: Entry, { tools }: Pick<Snapshot, "tools">): Sum
     rules: entry.rules.length,
     errors,
     warnings: [
-      ...(manifest ? scriptFaults(manifest, folder) : []),
+      ...(manifest ? scriptProblems(manifest, folder) : []),
       ...displaced.map(
         ({ id }) => `the tool ${id} is left out, because ${tools.get(id)?.manifest} has one of that name`,
       ),

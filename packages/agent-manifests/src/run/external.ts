@@ -2,53 +2,53 @@ import { type Env, runProcess } from "@agent-perks/system"
 import { fillRequest } from "../fill/request.ts"
 import { commandValues, prepareCommand } from "../fill/shell.ts"
 import { fill, type Lookup } from "../fill/template.ts"
-import type { Home } from "../format/parse.ts"
+import type { Owner } from "../format/parse.ts"
 import type { ActionOf } from "../format/schema.ts"
 
 const MAX_OUTPUT_BYTES = 64 * 1024
 const CUT = `\n[cut at ${MAX_OUTPUT_BYTES} bytes]`
 
-/** All that a command inherits. The last keeps `perks` from changing anything in an unattended run. */
+/** The only variables that a command inherits. `PERKS_UNATTENDED` stops the `perks` CLI from changing anything. */
 const INHERITED = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR", "PERKS_UNATTENDED"]
 
-/** An action that reaches outside this process. */
-export type Outside = ActionOf<"shell" | "http">
+/** An action that runs a command or sends a request. */
+export type ExternalAction = ActionOf<"shell" | "http">
 
 export interface Call {
-  home: Home
+  owner: Owner
   lookup: Lookup
   /** What a command reads on stdin, as JSON. */
   input: unknown
   env: Env
-  /** Used unless the action has its own. */
+  /** The timeout to use if the action does not set one. */
   timeoutMs: number
   signal?: AbortSignal
 }
 
-/** A command that ended badly. */
+/** A command exited with a code other than 0, or was killed. */
 export class ExitError extends Error {
   readonly exitCode: number | null
   /** Its stderr, or else its stdout. */
-  readonly said: string
+  readonly output: string
   constructor(exitCode: number | null, stdout: string, stderr: string) {
     const ending = exitCode === null ? "was stopped" : `exited with ${exitCode}`
     super([`the command ${ending}`, stdout.trim(), stderr.trim()].filter(Boolean).join("\n"))
     this.exitCode = exitCode
-    this.said = stderr.trim() || stdout.trim()
+    this.output = stderr.trim() || stdout.trim()
   }
 }
 
 async function runCommand(action: ActionOf<"shell">, call: Call): Promise<string> {
-  const { home, env, signal } = call
+  const { owner, env, signal } = call
   const timeoutMs = action.timeoutMs ?? call.timeoutMs
   const command = prepareCommand(action.command)
   const result = await runProcess(["/bin/sh", "-c", command.script], {
-    cwd: home.folder,
+    cwd: owner.folder,
     env: {
       ...Object.fromEntries(INHERITED.map((name) => [name, env[name]])),
       ...Object.fromEntries(Object.entries(action.env ?? {}).map(([name, value]) => [name, fill(value, call)])),
       ...commandValues(command, call.lookup),
-      PERKS_PROJECT: home.project,
+      PERKS_PROJECT: owner.project,
     },
     stdin: JSON.stringify(call.input),
     maxBytes: MAX_OUTPUT_BYTES,
@@ -89,6 +89,6 @@ async function send(action: ActionOf<"http">, call: Call): Promise<string> {
 }
 
 /** Resolves to a command's stdout or a response's body, and rejects on any failure. */
-export function reachOutside(action: Outside, call: Call): Promise<string> {
+export function runAction(action: ExternalAction, call: Call): Promise<string> {
   return action.type === "shell" ? runCommand(action, call) : send(action, call)
 }

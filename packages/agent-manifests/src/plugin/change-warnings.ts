@@ -1,9 +1,9 @@
+import { count } from "../describe.ts"
 import type { Snapshot } from "../store/catalog.ts"
-import { lostGuards } from "../store/powers.ts"
-import { count } from "../wording.ts"
+import { lostGuards } from "../store/risks.ts"
 
-/** What a person should hear of a change on disk, whoever made it: a manifest that broke, and a guard that went. */
-export function newsOf(now: Snapshot, before: Snapshot | undefined): string[] {
+/** Warnings for the user about a change on disk, whoever made it: a manifest became invalid, or lost a guard. */
+export function changeWarnings(now: Snapshot, before: Snapshot | undefined): string[] {
   const byFolder = (snapshot?: Snapshot): Map<string, Snapshot["entries"][number]> =>
     new Map(snapshot?.entries.map((entry) => [entry.folder, entry]))
   const [earlier, later] = [byFolder(before), byFolder(now)]

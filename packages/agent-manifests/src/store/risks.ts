@@ -1,45 +1,45 @@
 import { isDeepStrictEqual } from "node:util"
-import { isGuard, type Rule, type Tool } from "../format/parse.ts"
+import { actionsOf, isGuard, type Rule, type Tool } from "../format/parse.ts"
 import type { Action } from "../format/schema.ts"
 
-/** What a manifest has in force. */
-export interface Powers {
+/** The rules and tools of a manifest that currently apply. */
+export interface ActiveRules {
   rules: Rule[]
   tools: Tool[]
 }
 
-const reachesOutside = ({ type }: Action): boolean => type === "shell" || type === "http"
+const isExternal = ({ type }: Action): boolean => type === "shell" || type === "http"
 const isRisky = ({ hook, action }: Rule): boolean =>
-  reachesOutside(action) || action.type === "set" || (action.type === "transform" && hook === "tool.execute.before")
+  isExternal(action) || action.type === "set" || (action.type === "transform" && hook === "tool.execute.before")
 
-/** The whole action, since this is all that a person sees of it. */
-function wordAction(action: Action): string {
+/** Describes every field of the action, because the user sees nothing else before consenting. */
+function describeAction(action: Action): string {
   const { type, command, ...rest } = action as Action & { command?: string }
   return [type, command && `\`${command}\``, Object.keys(rest).length > 0 && JSON.stringify(rest)]
     .filter(Boolean)
     .join(" ")
 }
 
-function wordRule({ hook, match = {}, action }: Rule): string {
-  return `${hook} ${Object.keys(match).length > 0 ? `when ${JSON.stringify(match)}` : "always"}: ${wordAction(action)}`
+function describeRule({ hook, match = {}, action }: Rule): string {
+  return `${hook} ${Object.keys(match).length > 0 ? `when ${JSON.stringify(match)}` : "always"}: ${describeAction(action)}`
 }
 
-/** Two rules do the same, whatever a `block` says as it blocks. */
+/** Whether two rules have the same effect. The message of a `block` is ignored. */
 function same(a: Rule, b: Rule): boolean {
   const blocks = a.action.type === "block" && b.action.type === "block"
   return a.hook === b.hook && (blocks || isDeepStrictEqual(a.action, b.action)) && isDeepStrictEqual(a.match, b.match)
 }
 
-/** The guards of `before` that `after` has dropped or altered, in words. */
+/** Describes the guards in `before` that were removed or altered in `after`. */
 export function lostGuards(before: Rule[], after: Rule[]): string[] {
   const kept = new Set(after)
   return before
     .filter((rule) => isGuard(rule) && !kept.has(rule) && !after.some((other) => same(rule, other)))
-    .map(wordRule)
+    .map(describeRule)
 }
 
-/** Whatever in a change needs a person's consent, in words for that person. */
-export function needsConsent(before: Powers, after: Powers): string[] {
+/** Describes, for the user, each part of a change that needs consent. */
+export function consentRisks(before: ActiveRules, after: ActiveRules): string[] {
   const known = ({ id, handler, parameters }: Tool): boolean =>
     before.tools.some((old) => isDeepStrictEqual([old.id, old.handler, old.parameters], [id, handler, parameters]))
   // The parameters decide which values a command can be given, so a change of them is shown.
@@ -48,13 +48,12 @@ export function needsConsent(before: Powers, after: Powers): string[] {
   return [
     ...lostGuards(before.rules, after.rules).map((guard) => `REMOVE the guard ${guard}`),
     ...after.tools
-      .filter((tool) => reachesOutside(tool.handler) && !known(tool))
-      .map((tool) => `add the tool ${tool.id}: ${wordAction(tool.handler)}${takes(tool)}`),
+      .filter((tool) => isExternal(tool.handler) && !known(tool))
+      .map((tool) => `add the tool ${tool.id}: ${describeAction(tool.handler)}${takes(tool)}`),
     ...after.rules
       .filter((rule) => isRisky(rule) && !before.rules.some((old) => same(rule, old)))
-      .map((rule) => `add ${wordRule(rule)}`),
+      .map((rule) => `add ${describeRule(rule)}`),
   ]
 }
 
-export const runsCommands = ({ rules, tools }: Powers): boolean =>
-  [...rules.map(({ action }) => action), ...tools.map(({ handler }) => handler)].some(({ type }) => type === "shell")
+export const runsCommands = (active: ActiveRules): boolean => actionsOf(active).some(({ type }) => type === "shell")
