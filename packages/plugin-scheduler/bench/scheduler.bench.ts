@@ -11,16 +11,15 @@ import type { ToolContext } from "@agent-perks/core"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 import { launcherFile } from "../src/launcher.ts"
 import { logFile, scopeFolder } from "../src/paths.ts"
-import { addJob, makeDue, moveInto, schedulerSandbox } from "../src/scheduler.fixture.ts"
-import { settingsSchema } from "../src/settings.ts"
-import { fileOf, readJob } from "../src/store.ts"
+import { addJob, makeDue, projectOf, schedulerSandbox } from "../src/scheduler.fixture.ts"
+import { jobFile, readJob } from "../src/store.ts"
 import { schedulerTools } from "../src/tools.ts"
 import { listJobs } from "../src/view.ts"
 
 const ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Tokyo"]
 
 export default async function bench(): Promise<Row[]> {
-  await using sandbox = moveInto(await schedulerSandbox())
+  await using sandbox = await schedulerSandbox()
   const { directory } = sandbox
   const id = await addJob(sandbox, { gate: { command: "true" }, timezone: "Europe/Berlin" })
   async function ticks(due: boolean): Promise<number> {
@@ -28,7 +27,7 @@ export default async function bench(): Promise<Row[]> {
     while (samples.length < 5) {
       if (due) makeDue(sandbox, id, "Europe/Berlin")
       const start = performance.now()
-      const { stdout } = await sandbox.spawn(["/bin/sh", launcherFile(), "tick", id]).exited
+      const { stdout } = await sandbox.spawn(["/bin/sh", launcherFile(sandbox.env), "tick", id]).exited
       samples.push(performance.now() - start)
       if (!stdout.includes(due ? "printed nothing" : "Nothing to run")) throw new Error(`The tick said: ${stdout}`)
     }
@@ -40,24 +39,24 @@ export default async function bench(): Promise<Row[]> {
     run: () => elapsedMs(() => sandbox.opencode("run", "Hello")),
   })
 
-  const job = readJob(id)
+  const job = readJob(sandbox.env, id)
   for (let index = 1; index < 1000; index++) {
     const cron = `${index % 60} ${Math.floor(index / 60)} * * ${["*", "1-5", "0"][index % 3]}`
     const copy = { ...job, version: 1, id: String(index).padStart(10, "0"), cron, timezone: ZONES[index % 4] }
-    writeFileSync(fileOf(copy), JSON.stringify(copy))
+    writeFileSync(jobFile(sandbox.env, copy), JSON.stringify(copy))
   }
-  writeFileSync(logFile(id), `${"x".repeat(99)}\n`.repeat(1_000_000))
-  const tools = schedulerTools({ directory, settings: settingsSchema.parse({}) }, {} as Consent)
+  writeFileSync(logFile(sandbox.env, id), `${"x".repeat(99)}\n`.repeat(1_000_000))
+  const tools = schedulerTools(projectOf(sandbox), {} as Consent)
   const call = (name: string, args: Record<string, unknown>): Promise<number> =>
     elapsedMs(() => tools[name]?.execute(args, {} as ToolContext))
-  const folder = scopeFolder(directory)
+  const folder = scopeFolder(sandbox.env, directory)
   const files = readdirSync(folder).filter((name) => name.endsWith(".json"))
   const large = await race(5, {
     list: () => call("list_jobs", {}),
-    all: () => elapsedMs(() => listJobs(directory)),
+    all: () => elapsedMs(() => listJobs(sandbox.env, directory)),
     parse: () => elapsedMs(() => files.map((name) => JSON.parse(readFileSync(join(folder, name), "utf8")))),
     logs: () => call("job_logs", { id }),
-    read: () => elapsedMs(() => readFileSync(logFile(id), "utf8").split("\n").slice(-50)),
+    read: () => elapsedMs(() => readFileSync(logFile(sandbox.env, id), "utf8").split("\n").slice(-50)),
   })
 
   const [run, parse] = [

@@ -4,32 +4,42 @@ import { join } from "node:path"
 import { OPENCODE_BIN } from "@agent-perks/testkit"
 import { launcherFile } from "../src/launcher.ts"
 import { workFile } from "../src/paths.ts"
-import { cli, makeDue, moveInto, schedulerSandbox } from "../src/scheduler.fixture.ts"
+import { cli, makeDue, schedulerSandbox } from "../src/scheduler.fixture.ts"
 import { readJob } from "../src/store.ts"
 
 const json = async (sandbox, ...args) => JSON.parse((await cli(sandbox, ...args, "--json")).stdout)
 const DAILY = ["--cron", "0 9 * * 1-5", "--prompt", "Test"]
 
-test("a key that only the shell has is found out at creation; saved, it reaches the run", async () => {
-  await using sandbox = moveInto(await schedulerSandbox())
+test("a key that only the shell has is reported at creation; saved, it reaches the run", async () => {
+  await using sandbox = await schedulerSandbox()
   sandbox.write({ "opencode.json": { provider: { mock: { options: { apiKey: "{env:MOCK_PASS}" } } } } })
   sandbox.env.MOCK_PASS = "sk-shell"
   const { id, problems } = await json(sandbox, "add", ...DAILY)
   expect(problems).toEqual([expect.stringContaining(`update ${id} --env MOCK_PASS`)])
   expect((await json(sandbox, "update", id, "--env", "MOCK_PASS")).problems).toEqual([])
-  expect(statSync(workFile(id, "env.json")).mode & 0o777).toBe(0o600)
-  expect(JSON.stringify(readJob(id))).not.toContain("sk-shell")
+  expect(statSync(workFile(sandbox.env, id, "env.json")).mode & 0o777).toBe(0o600)
+  expect(JSON.stringify(readJob(sandbox.env, id))).not.toContain("sk-shell")
 
   delete sandbox.env.MOCK_PASS
   makeDue(sandbox, id)
   // A timer gives next to no environment, and Bun is not what will run the script on every machine.
-  writeFileSync(launcherFile(), readFileSync(launcherFile(), "utf8").replaceAll(process.execPath, OPENCODE_BIN))
-  const { stdout } = await sandbox.spawn(["env", "-i", `HOME=${sandbox.home}`, "/bin/sh", launcherFile(), "tick", id])
-    .exited
+  writeFileSync(
+    launcherFile(sandbox.env),
+    readFileSync(launcherFile(sandbox.env), "utf8").replaceAll(process.execPath, OPENCODE_BIN),
+  )
+  const { stdout } = await sandbox.spawn([
+    "env",
+    "-i",
+    `HOME=${sandbox.home}`,
+    "/bin/sh",
+    launcherFile(sandbox.env),
+    "tick",
+    id,
+  ]).exited
   expect([stdout, sandbox.model.requests[0]?.headers.authorization]).toEqual(["done: ok\n", "Bearer sk-shell"])
 })
 
-test("a key that OpenCode finds in the shell by itself, and an agent that does not exist, are found out at creation", async () => {
+test("a key that OpenCode finds in the shell by itself, and an agent that does not exist, are reported at creation", async () => {
   await using sandbox = await schedulerSandbox()
   sandbox.write({ "opencode.json": { enabled_providers: ["anthropic"], provider: {} } })
   Object.assign(sandbox.env, { ANTHROPIC_API_KEY: "sk-shell", OTHER_TOKEN: "x" })

@@ -58,7 +58,7 @@ test("Debian's cron fires a job, within a minute of its slot, in the real OpenCo
     () => Bun.spawnSync(["ps", "-C", "cron"]).success,
     () => `cron to start: ${cron.output.stderr}`,
   )
-  // cron tells a changed table by its time in whole seconds, so it would not see a second edit within this one.
+  // cron compares the table's modification time in whole seconds, so it would not see a second edit within this one.
   const loaded = Math.floor(Date.now() / 1000)
   await waitFor(() => Date.now() > (loaded + 1.1) * 1000)
   sandbox.model.script({ tool: "bash", args: { command: "id -un > who" } }, "Written")

@@ -3,7 +3,7 @@ import { existsSync, rmSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/outcomes"
 import type { Sandbox } from "@agent-perks/testkit"
 import { waitFor } from "@agent-perks/testkit"
-import { ALERTS, addJob, alertsOf, BIN, cli, makeDue, moveInto, schedulerSandbox } from "../src/scheduler.fixture.ts"
+import { ALERTS, addJob, alertsOf, BIN, cli, makeDue, schedulerSandbox } from "../src/scheduler.fixture.ts"
 import { locateJob, readJob } from "../src/store.ts"
 import { tick } from "../src/tick/tick.ts"
 import { DAY } from "../src/zone.ts"
@@ -12,7 +12,7 @@ let sandbox: Sandbox
 beforeAll(async () => {
   const settings = { perks: { notifications: true }, notifications: ALERTS, goal: { cooldown_ms: 0 } }
   const config = { permission: { webfetch: "ask" } }
-  sandbox = moveInto(await schedulerSandbox({ config, files: { "tfcode.json": settings } }))
+  sandbox = await schedulerSandbox({ config, files: { "tfcode.json": settings } })
 })
 beforeEach(() => {
   sandbox.write({ "~/alerts": "" })
@@ -21,7 +21,7 @@ beforeEach(() => {
 })
 afterAll(() => sandbox.dispose())
 
-const outcomes = (id) => readOutcomes().filter((record) => record.id === id)
+const outcomes = (id) => readOutcomes({ env: sandbox.env }).filter((record) => record.id === id)
 const HANG = { tool: "bash", args: { command: "echo $$ $PPID > pids.tmp; mv pids.tmp pids; sleep 600" } }
 const treeIsGone = () =>
   !/^[^Z\s]/m.test(
@@ -31,7 +31,7 @@ const treeIsGone = () =>
 const NOW = Date.now()
 function run(id, ...script) {
   sandbox.model.script(...script)
-  return tick(id, { trigger: "manual", clock: () => NOW })
+  return tick(sandbox.env, id, { trigger: "manual", clock: () => NOW })
 }
 
 test("twenty simultaneous ticks give one run, after which a one-off job is gone and its log is not", async () => {
@@ -44,7 +44,7 @@ test("twenty simultaneous ticks give one run, after which a one-off job is gone 
     { kind: "job", outcome: "done", cost: 0.0003, sessionID: expect.stringMatching(/^ses/) },
   ])
   expect(alertsOf(sandbox)).toMatchObject([{ body: expect.stringContaining("Hello there") }])
-  expect([locateJob(id), sandbox.read("~/crontab")]).toEqual([undefined, ""])
+  expect([locateJob(sandbox.env, id), sandbox.read("~/crontab")]).toEqual([undefined, ""])
   expect((await cli(sandbox, "logs", id)).stdout).toContain("done: Hello there")
 })
 
@@ -54,8 +54,8 @@ test("a slot during a run is skipped; kill -9 leaves interrupted and no process,
   sandbox.model.script({ tool: "bash", args: { command: "true" } }, HANG)
   const child = sandbox.spawn([process.execPath, BIN, "tick", id])
   await waitFor(() => existsSync(sandbox.path("pids")))
-  await waitFor(() => readJob(id).state.spent?.cost > 0)
-  const later = (days) => tick(id, { clock: () => Date.now() + days * DAY })
+  await waitFor(() => readJob(sandbox.env, id).state.spent?.cost > 0)
+  const later = (days) => tick(sandbox.env, id, { clock: () => Date.now() + days * DAY })
   expect((await later(1)).reason).toContain("still going")
   await expect(run(id)).rejects.toThrow("already running")
   await child.kill()
@@ -68,7 +68,7 @@ test("a slot during a run is skipped; kill -9 leaves interrupted and no process,
     { outcome: "interrupted", cost: 0.0003, sessionID: expect.stringMatching(/^ses/) },
     { outcome: "denied", reason: expect.stringContaining("webfetch") },
   ])
-  expect(locateJob(id)).toBeDefined()
+  expect(locateJob(sandbox.env, id)).toBeDefined()
 })
 
 test("a routine keeps its cursor through a failure, carries notes, and is quiet on ROUTINE_OK", async () => {
@@ -82,24 +82,24 @@ test("a routine keeps its cursor through a failure, carries notes, and is quiet 
   expect((await cli(sandbox, "logs", id)).stdout).toContain("text: Fine.")
 
   sandbox.model.script("<notes>From a test</notes>")
-  expect(await tick(id, { trigger: "test" })).toMatchObject({ outcome: "done", gate: "bypassed" })
+  expect(await tick(sandbox.env, id, { trigger: "test" })).toMatchObject({ outcome: "done", gate: "bypassed" })
   expect(sandbox.model.requests[2].last).toMatch(/<outside-\w+>\nSeen up to 7/)
-  expect(readJob(id).state.notes).toBe("Seen up to 7")
+  expect(readJob(sandbox.env, id).state.notes).toBe("Seen up to 7")
   expect(new Set(sandbox.model.requests.map(({ sessionID }) => sessionID)).size).toBe(3)
 })
 
-test("a goal runs to its proof, a session can be reused, and the daily cap holds until the next day", async () => {
+test("a goal runs until its check passes, a session can be reused, and the daily cap holds until the next day", async () => {
   const prompt = '/goal Make it --check "test -e made"'
   const id = await addJob(sandbox, { prompt, session: "reuse", policy: { max_daily_cost: 1 } })
   const make = { tool: "bash", args: { command: "touch made" } }
   const first = await run(id, "[goal:complete]", make, "[goal:complete]")
   expect(first).toMatchObject({ outcome: "done", turns: 2 })
-  const dear = { tool: "bash", args: { command: "true" }, usage: { input: 600_000, output: 300_000 } }
-  expect(await run(id, dear)).toMatchObject({ outcome: "budget", sessionID: first.sessionID })
+  const expensive = { tool: "bash", args: { command: "true" }, usage: { input: 600_000, output: 300_000 } }
+  expect(await run(id, expensive)).toMatchObject({ outcome: "budget", sessionID: first.sessionID })
   expect(await run(id)).toMatchObject({ outcome: "skipped", reason: expect.stringContaining("daily cap") })
-  expect([sandbox.model.requests.length, readJob(id).state.failures]).toEqual([4, 0])
+  expect([sandbox.model.requests.length, readJob(sandbox.env, id).state.failures]).toEqual([4, 0])
   sandbox.write({ "tfcode.json": "{" })
-  const tomorrow = await tick(id, { trigger: "manual", clock: () => NOW + DAY })
+  const tomorrow = await tick(sandbox.env, id, { trigger: "manual", clock: () => NOW + DAY })
   sandbox.write({ "tfcode.json": {} })
   expect(tomorrow.reason).toContain("tfcode.json")
 })
@@ -112,8 +112,8 @@ test("a goal is told to wrap up before the job's timeout, and hands off", async 
     last.includes("Wrap up now: most of the run's timeout")
       ? "Left: the rest"
       : { tool: "bash", args: { command: `sleep 0.5; echo ${count++}` } }
-  const ending = await run(id).finally(() => Object.assign(sandbox.model, { otherwise }))
-  expect(ending).toMatchObject({
+  const result = await run(id).finally(() => Object.assign(sandbox.model, { otherwise }))
+  expect(result).toMatchObject({
     outcome: "timed-out",
     text: "Left: the rest",
     reason: expect.stringContaining("wrapped up"),
@@ -122,16 +122,16 @@ test("a goal is told to wrap up before the job's timeout, and hands off", async 
 
 test("a goal that wraps up near the daily cap has not failed", async () => {
   const id = await addJob(sandbox, { prompt: "/goal Spend", policy: { max_daily_cost: 0.1 } })
-  const dear = { tool: "bash", args: { command: "true" }, usage: { input: 1, output: 45_000 } }
-  expect(await run(id, dear, "Left: all")).toMatchObject({ outcome: "budget", text: "Left: all" })
-  expect(readJob(id).state.failures).toBe(0)
+  const expensive = { tool: "bash", args: { command: "true" }, usage: { input: 1, output: 45_000 } }
+  expect(await run(id, expensive, "Left: all")).toMatchObject({ outcome: "budget", text: "Left: all" })
+  expect(readJob(sandbox.env, id).state.failures).toBe(0)
 })
 
 test("the timeout kills the whole process tree", async () => {
   const id = await addJob(sandbox, { timeout: 40 })
   expect(await run(id, HANG)).toMatchObject({ outcome: "timed-out" })
   await waitFor(treeIsGone)
-  expect(readJob(id).state).toMatchObject({ failures: 1 })
+  expect(readJob(sandbox.env, id).state).toMatchObject({ failures: 1 })
 })
 
 test.each([
@@ -143,9 +143,9 @@ test.each([
   const secret = `ghp_${"aB3dE6gH9jK2".repeat(3)}`
   sandbox.write({ "tfcode.json": { perks, loops }, "opencode.json": { plugin }, found: `token ${secret}` })
   const id = await addJob(sandbox, { prompt: `/loop one Look, ${plugin.length}`, gate: { command: "cat found" } })
-  const ending = await run(id, { tool: "loop_done" }, "Report")
+  const result = await run(id, { tool: "loop_done" }, "Report")
   sandbox.write({ "tfcode.json": {}, "opencode.json": {} })
-  expect(ending).toMatchObject({ outcome: "done", masked: true })
+  expect(result).toMatchObject({ outcome: "done", masked: true })
   expect(sandbox.model.requests[0].raw).toContain("token __VG_")
   expect(JSON.stringify(sandbox.model.requests)).not.toContain(secret)
 })
@@ -157,5 +157,5 @@ test("removing a job ends its run", async () => {
   await cli(sandbox, "remove", id)
   expect(await running).toMatchObject({ outcome: "interrupted" })
   await waitFor(treeIsGone)
-  expect(locateJob(id)).toBeUndefined()
+  expect(locateJob(sandbox.env, id)).toBeUndefined()
 })

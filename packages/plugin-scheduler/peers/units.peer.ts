@@ -7,7 +7,7 @@ import { onCalendar, unitTexts } from "../src/backends/systemd.ts"
 import { expressions, instants, zones } from "../src/cron.fixture.ts"
 import { nextSlots, parseSchedule } from "../src/cron.ts"
 import { launcherFile } from "../src/launcher.ts"
-import { moveInto, schedulerSandbox } from "../src/scheduler.fixture.ts"
+import { schedulerSandbox } from "../src/scheduler.fixture.ts"
 import { DAY, offsetAt } from "../src/zone.ts"
 
 /** When systemd would fire any of these calendar lines. */
@@ -18,7 +18,7 @@ function elapses(lines, from, count) {
   return [...new Set(times.map(([, day, time]) => Date.parse(`${day}T${time}Z`)))].sort((a, b) => a - b).slice(0, count)
 }
 
-/** Written apart from our own reading of fields, so that the two cannot share a mistake. */
+/** This is written independently of cron-fields.ts, so that the two cannot share a mistake. */
 function calendarOf(cron, zone) {
   const NAMES = { jan: 1, feb: 2, mar: 3, sun: 0, mon: 1, tue: 2 }
   const [minute, hour, day, month, weekday] = cron.split(" ").map((field, index) => {
@@ -57,9 +57,9 @@ test("generated expressions agree with systemd-analyze calendar, and our timer e
       if (theirs.length === 0) return void expect(() => parseSchedule({ cron, timezone })).toThrow("never comes")
       const schedule = parseSchedule({ cron, timezone })
       const ours = nextSlots(schedule, from, 4)
-      expect(elapses([onCalendar(schedule.wakeMinutes)], ours[0] - 1000, 1)).toEqual([ours[0]])
+      expect(elapses([onCalendar(schedule.timerMinutes)], ours[0] - 1000, 1)).toEqual([ours[0]])
 
-      // Deliberate: systemd drops a time that spring leaves out, and the second of two hours that autumn repeats.
+      // Deliberate: systemd drops a time that spring skips, and the second of two hours that autumn repeats.
       const steady = (slot) => offsetAt(timezone, slot) === offsetAt(timezone, slot - DAY / 24)
       const comparable = (slots) => slots.filter((slot) => steady(slot) && slot <= Math.min(ours[3], theirs[3]))
       expect(comparable(ours)).toEqual(comparable(theirs))
@@ -70,16 +70,16 @@ test("generated expressions agree with systemd-analyze calendar, and our timer e
   expect(compared).toBeGreaterThan(1200)
 })
 
-const ALARM = { id: "0123456789", minutes: [5, 20, 35, 50], limitSeconds: 1020 }
+const TIMER = { id: "0123456789", minutes: [5, 20, 35, 50], limitSeconds: 1020 }
 async function awkwardHome() {
   const sandbox = await schedulerSandbox()
   sandbox.env.XDG_STATE_HOME = sandbox.path(`~/a b %h $HOME \${x} "q" 's' <&> é`)
-  return moveInto(sandbox)
+  return sandbox
 }
 
 test("units pass systemd-analyze verify, and an awkward path comes through whole", async () => {
   await using sandbox = await awkwardHome()
-  const { service, timer } = unitTexts(ALARM)
+  const { service, timer } = unitTexts(sandbox.env, TIMER)
   sandbox.write({ "~/units/job.service": service, "~/units/job.timer": timer })
   mkdirSync(sandbox.path("~/run"), { mode: 0o700 })
   const argv = ["systemd-analyze", "--user", "verify", "job.service", "job.timer"]
@@ -93,17 +93,23 @@ test("units pass systemd-analyze verify, and an awkward path comes through whole
   // It prints the command quoted for a shell, and before the step that turns $$ into $.
   const printed = /Command Line: (.*)/.exec(stdout)[1]
   const words = execFileSync("/bin/sh", ["-c", `printf '%s\\n' ${printed}`], { encoding: "utf8" })
-  expect(words.trimEnd().split("\n")).toEqual(["/bin/sh", launcherFile().replaceAll("$", "$$$$"), "tick", ALARM.id])
+  expect(words.trimEnd().split("\n")).toEqual([
+    "/bin/sh",
+    launcherFile(sandbox.env).replaceAll("$", "$$$$"),
+    "tick",
+    TIMER.id,
+  ])
 })
 
 test("Python's plistlib reads the plist", async () => {
   await using sandbox = await awkwardHome()
   const read = "import json, plistlib, sys; print(json.dumps(plistlib.loads(sys.stdin.buffer.read())))"
-  const { stdout } = await sandbox.spawn(["/usr/bin/python3", "-c", read], { stdin: plistText(ALARM) }).exited
+  const { stdout } = await sandbox.spawn(["/usr/bin/python3", "-c", read], { stdin: plistText(sandbox.env, TIMER) })
+    .exited
   expect(JSON.parse(stdout)).toEqual({
     Label: "com.tfcode.job.0123456789",
-    ProgramArguments: ["/bin/sh", launcherFile(), "tick", ALARM.id],
+    ProgramArguments: ["/bin/sh", launcherFile(sandbox.env), "tick", TIMER.id],
     RunAtLoad: true,
-    StartCalendarInterval: ALARM.minutes.map((Minute) => ({ Minute })),
+    StartCalendarInterval: TIMER.minutes.map((Minute) => ({ Minute })),
   })
 })

@@ -5,10 +5,10 @@ import { runCli } from "@agent-perks/system/cli"
 const [name, id = "-", ...rest] = process.argv.slice(2)
 
 await runCli(async () => {
-  // The launcher is asked this to show that it finds a runtime and this file.
+  // `launcherProblem` sends "probe" to check that the launcher can find a runtime and this file.
   if (name === "probe") return
-  // The system calls this all day, so it does without the other commands and their parser.
+  // Timers call "tick" all day, so it avoids loading commander and the other commands.
   if (name === "tick" && /^[0-9a-f]{10}$/.test(id) && rest.length === 0)
-    return (await import("./wake.ts")).wake(id, "slot")
+    return (await import("./tick-command.ts")).tickCommand(process.env, id, "slot")
   return (await import("./cli.ts")).command().name("perks-scheduler").parseAsync()
 })

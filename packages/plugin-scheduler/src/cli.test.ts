@@ -6,14 +6,14 @@ import { OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { launcherFile } from "./launcher.ts"
 import { fnv1 } from "./paths.ts"
-import { addJob, BIN, cli, makeDue, moveInto, schedulerSandbox } from "./scheduler.fixture.ts"
+import { addJob, BIN, cli, makeDue, schedulerSandbox } from "./scheduler.fixture.ts"
 import { readJob } from "./store.ts"
 
 setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {
-  sandbox = moveInto(await schedulerSandbox())
+  sandbox = await schedulerSandbox()
 })
 afterEach(() => sandbox.dispose())
 const json = async (...args) => JSON.parse((await cli(sandbox, ...args, "--json")).stdout)
@@ -81,34 +81,34 @@ test("an unattended run can neither change nor start jobs", async () => {
     expect(stderr).toContain("unattended run")
 })
 
-test("the launcher survives a runtime and a package that have moved, reads no .env, and logs when it is lost", async () => {
+test("the launcher survives a runtime and a package that have moved, reads no .env, and logs when it finds neither", async () => {
   sandbox.write({ ".env": "LEAK=1", "bunfig.toml": 'preload = ["./missing.ts"]' })
   const id = await addJob(sandbox, { gate: { command: 'printf %s "$LEAK$BUN_BE_BUN"' } })
-  const script = readFileSync(launcherFile(), "utf8").replace(/ PATH=.*/, ` PATH='${sandbox.path("~/new")}'`)
+  const script = readFileSync(launcherFile(sandbox.env), "utf8").replace(/ PATH=.*/, ` PATH='${sandbox.path("~/new")}'`)
   sandbox.write({ "~/new/.keep": "" })
-  async function wake(text) {
-    writeFileSync(launcherFile(), text)
+  async function tickWith(text) {
+    writeFileSync(launcherFile(sandbox.env), text)
     makeDue(sandbox, id)
-    return (await sandbox.spawn(["/bin/sh", launcherFile(), "tick", id]).exited).stdout
+    return (await sandbox.spawn(["/bin/sh", launcherFile(sandbox.env), "tick", id]).exited).stdout
   }
   const moved = script.replaceAll(process.execPath, "/gone/bun")
-  expect(await wake(moved)).toBe("")
+  expect(await tickWith(moved)).toBe("")
   symlinkSync(OPENCODE_BIN, sandbox.path("~/new/opencode"))
-  expect(await wake(moved)).toContain("Nothing to do")
+  expect(await tickWith(moved)).toContain("Nothing to do")
   sandbox.write({ "~/new/perks": '#!/bin/sh\necho "new $*"' })
-  expect(await wake(moved.replaceAll(BIN, "/gone/bin.js"))).toBe(`new scheduler tick ${id}\n`)
+  expect(await tickWith(moved.replaceAll(BIN, "/gone/bin.js"))).toBe(`new scheduler tick ${id}\n`)
   expect((await cli(sandbox, "logs", id)).stdout).toContain("Cannot find the scheduler")
-  expect(readFileSync(launcherFile(), "utf8")).not.toContain("/gone/")
+  expect(readFileSync(launcherFile(sandbox.env), "utf8")).not.toContain("/gone/")
 })
 
-test("the daemon fires what is due, runs once, and is what doctor asks for", async () => {
+test("the daemon fires what is due, refuses to start twice, and satisfies doctor", async () => {
   const id = await addJob(sandbox, { gate: { command: "true" } })
   const levels = async () =>
-    (await checks(await loadConfig({ directory: sandbox.directory }))).map(({ level }) => level)
+    (await checks(await loadConfig({ directory: sandbox.directory, env: sandbox.env }))).map(({ level }) => level)
   expect(await levels()).toEqual(["ok", "error"])
   makeDue(sandbox, id)
   const daemon = sandbox.spawn([process.execPath, BIN, "daemon"])
-  await waitFor(() => readJob(id).state.last?.gate === "idle")
+  await waitFor(() => readJob(sandbox.env, id).state.last?.gate === "idle")
   expect(await levels()).toEqual(["ok"])
   expect((await cli(sandbox, "daemon")).stderr).toContain("already running")
   expect((await daemon.kill("SIGTERM")).exitCode).toBe(0)

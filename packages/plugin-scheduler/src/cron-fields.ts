@@ -1,9 +1,12 @@
+// Fields are expanded here because cron-parser 5 refuses valid ones (`0,7`, `9-12,11-14`, `june`), accepts misleading ones
+// (four fields, `*/90`, `H`), and does not name the field in most of its errors.
+
 interface Field {
   name: string
   min: number
   max: number
   names?: string[]
-  /** Forms that only cron-parser reads: the last day, and the last or nth weekday, of a month. */
+  /** These forms go to cron-parser unchanged: a month's last day, and its last or nth weekday. */
   special?: RegExp
 }
 
@@ -28,11 +31,11 @@ function expandItem(item: string, field: Field): (number | string)[] {
   if (field.special?.test(item)) return [item.toUpperCase()]
   if (/^h\b/.test(item)) throw new Error(`H picks a new ${field.name} each time that it is read, so choose a number`)
   const [whole, from, to, every] = /^(?:\*|(\w+)(?:-(\w+))?)(?:\/(\d+))?$/.exec(item) ?? []
-  if (!whole) throw new Error(`"${item}" is no ${field.name}, range or step`)
+  if (!whole) throw new Error(`"${item}" is not a valid ${field.name}, range or step`)
   const weekday = field.names === WEEKDAYS
   const first = from ? numberOf(from, field) : field.min
   const given = to ? numberOf(to, field) : from && !every ? first : field.max
-  // SAT-SUN ends on the Sunday that is 7.
+  // Sunday counts as 7 at the end of a range such as SAT-SUN.
   const last = weekday && given === 0 && first > 0 ? 7 : given
   if (last < first) throw new Error(`the range ${item} runs backwards, so write it as two, with a comma between`)
   const step = Number(every ?? 1)
@@ -55,8 +58,8 @@ export function splitFields(expression: string): string[] {
 }
 
 /**
- * Each field as `*` or a plain list without repeats, which leaves cron-parser nothing to guess. A full range stays a
- * list: `0 9 1 * 0-6` is daily, and `0 9 1 * *` is not.
+ * Expands each field to `*` or a list without repeats. A full range stays a list, because it means something other than
+ * `*` in a day field: `0 9 1 * 0-6` is daily, and `0 9 1 * *` is monthly.
  */
 export function expandFields(expression: string): string[] {
   return splitFields(expression.toLowerCase()).map((text, index) => {

@@ -1,7 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import * as fc from "fast-check"
 import { expressions, instants, zones } from "./cron.fixture.ts"
-import { meaningOf, nextSlots, parseSchedule, slotsBetween } from "./cron.ts"
+import { describeSchedule, nextSlots, parseSchedule, slotsBetween } from "./cron.ts"
 import { DAY, localTime, offsetAt, zoneName } from "./zone.ts"
 
 setDefaultTimeout(120_000)
@@ -29,7 +29,7 @@ test.each([
   ["0 0 * * 5L", ["2027-01-29T00:00"]],
 ])("%s is understood", async (cron, slots) => {
   expect(next(cron, NEW_YEAR, slots.length)).toEqual(slots)
-  expect(await meaningOf({ cron, timezone: "UTC" })).not.toMatch(/undefined|error/i)
+  expect(await describeSchedule({ cron, timezone: "UTC" })).not.toMatch(/undefined|error/i)
 })
 
 test.each([
@@ -45,22 +45,22 @@ test.each([
   ["*/0 * * * *", "does not fit"],
   ["0 22-2 * * *", "backwards"],
   ["60 * * * *", "from 0 to 59"],
-  ["1,,2 * * * *", "no minute"],
+  ["1,,2 * * * *", "not a valid minute"],
 ])("%j is refused", (cron, why) => expect(() => parseSchedule({ cron, timezone: "UTC" })).toThrow(why))
 
 test("says the meaning in words", async () => {
-  expect(await meaningOf({ cron: "0 9 * * 1-5", timezone: "Asia/Tokyo" })).toBe(
+  expect(await describeSchedule({ cron: "0 9 * * 1-5", timezone: "Asia/Tokyo" })).toBe(
     "At 09:00, Monday through Friday (Asia/Tokyo)",
   )
-  expect(await meaningOf({ cron: "0 9 * * * *", timezone: "UTC" })).toBe("At 9 minutes past the hour (UTC)")
+  expect(await describeSchedule({ cron: "0 9 * * * *", timezone: "UTC" })).toBe("At 9 minutes past the hour (UTC)")
 })
 
-test("only IANA zones are zones", () => {
+test("only IANA time zones are accepted", () => {
   expect(zoneName("europe/berlin")).toBe("Europe/Berlin")
-  for (const name of ["EST", "+02:00", "Mars/Olympus"]) expect(() => zoneName(name)).toThrow("no IANA time zone")
+  for (const name of ["EST", "+02:00", "Mars/Olympus"]) expect(() => zoneName(name)).toThrow("not an IANA time zone")
 })
 
-test("a time that spring leaves out runs once, also when asked just after the change", () => {
+test("a time that spring skips runs once, also when asked just after the change", () => {
   for (const from of ["2027-03-14T05:00Z", "2027-03-14T07:05Z"])
     expect(next("30 2 * * *", from, 2, "America/New_York")).toEqual([
       "2027-03-14T03:30:00-04:00",
@@ -90,7 +90,7 @@ test("ten years of missed minutes are not walked through", () => {
   })
 })
 
-test("agrees with Bun.cron.parse, and is woken for every slot", () => {
+test("agrees with Bun.cron.parse, and the timer fires for every slot", () => {
   fc.assert(
     fc.property(expressions, zones, instants, (cron, timezone, from) => {
       const theirs = Bun.cron.parse(cron, from, { tz: timezone })?.getTime()
@@ -98,9 +98,9 @@ test("agrees with Bun.cron.parse, and is woken for every slot", () => {
       if (!theirs) return void expect(() => parseSchedule({ cron, timezone })).toThrow("never comes")
       const schedule = parseSchedule({ cron, timezone })
       const ours = schedule.next(from)
-      expect(schedule.wakeMinutes).toContain(new Date(ours).getUTCMinutes())
+      expect(schedule.timerMinutes).toContain(new Date(ours).getUTCMinutes())
       const first = Math.min(ours, theirs)
-      // Deliberate: asked just after clocks go forward, Bun drops the time that was left out, and we still run it.
+      // Deliberate: asked just after clocks go forward, Bun drops the time that was skipped, and we still run it.
       if (offsetAt(timezone, first) > offsetAt(timezone, first - DAY / 24) && ours < theirs) return
       expect(ours).toBe(theirs)
     }),
@@ -108,7 +108,7 @@ test("agrees with Bun.cron.parse, and is woken for every slot", () => {
   )
 })
 
-test("the slots are the same from wherever one asks", () => {
+test("the slots are the same whatever instant the search starts from", () => {
   fc.assert(
     fc.property(
       expressions,

@@ -2,22 +2,23 @@ import type { Checks, Finding } from "@agent-perks/config"
 import { chooseBackend } from "./backends/index.ts"
 import { settingsSchema } from "./settings.ts"
 import { readJob } from "./store.ts"
-import { launcherFault, listJobs, obstacleTo } from "./view.ts"
+import { launcherProblem, listJobs, whyCannotFire } from "./view.ts"
 
 export const checks: Checks = async (config, options) => {
-  const backend = await chooseBackend(config.section("scheduler", settingsSchema, options).backend)
-  const { jobs, unreadable } = await listJobs(config.directory)
+  const { env } = config
+  const backend = await chooseBackend(env, config.section("scheduler", settingsSchema, options).backend)
+  const { jobs, unreadable } = await listJobs(env, config.directory)
   const findings: Finding[] = [
-    { level: "ok", message: `Scheduler is on, with ${jobs.length} scheduled here. New jobs are woken by ${backend}` },
-    ...unreadable.map((message): Finding => ({ level: "error", message, fix: "Mend the file, or remove the job" })),
+    { level: "ok", message: `Scheduler is on, with ${jobs.length} scheduled here. New jobs use ${backend}` },
+    ...unreadable.map((message): Finding => ({ level: "error", message, fix: "Fix the file, or remove the job" })),
   ]
-  const fault = jobs.length > 0 && (await launcherFault())
-  if (fault) findings.push({ level: "error", message: fault, fix: "Run: perks scheduler list" })
+  const launcherError = jobs.length > 0 && (await launcherProblem(env))
+  if (launcherError) findings.push({ level: "error", message: launcherError, fix: "Run: perks scheduler list" })
   for (const { id, name, status } of jobs) {
-    const job = readJob(id)
-    const obstacle = job.enabled && (await obstacleTo(job))
+    const job = readJob(env, id)
+    const problem = job.enabled && (await whyCannotFire(env, job))
     const fix = `See: perks scheduler show ${id}`
-    if (obstacle) findings.push({ level: "error", message: `Job "${name}": ${obstacle}`, fix })
+    if (problem) findings.push({ level: "error", message: `Job "${name}": ${problem}`, fix })
     else if (["failing", "overdue", "paused"].includes(status))
       findings.push({ level: "warning", message: `Job "${name}" is ${status}`, fix })
   }

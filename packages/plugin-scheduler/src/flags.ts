@@ -1,5 +1,5 @@
-import { parseDuration } from "@agent-perks/system"
-import { type Command, InvalidArgumentError, Option } from "commander"
+import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
+import { type Command, Option } from "commander"
 import type { Changes } from "./manage.ts"
 import type { Policy } from "./settings.ts"
 
@@ -17,19 +17,8 @@ export interface Flags extends Partial<Record<Texts | GateTexts, string> & Recor
   json?: boolean
 }
 
-function seconds(text: string): number {
-  const ms = parseDuration(text, "s")
-  if (!ms) throw new InvalidArgumentError("Give seconds, or a time such as 90s, 30m or 8h.")
-  return ms / 1000
-}
-
-export function number(text: string): number {
-  if (!/^\d*\.?\d+$/.test(text)) throw new InvalidArgumentError("Give a plain number.")
-  return Number(text)
-}
-
-const dollars = (text: string): number => (text === "none" ? Number.POSITIVE_INFINITY : number(text))
-const each = (value: string, earlier: string[] = []): string[] => [...earlier, value]
+const dailyCapFlag = (text: string): number => (text === "none" ? Number.POSITIVE_INFINITY : dollarsFlag(text))
+const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value]
 
 /** The options that `add` and `update` share. */
 export function withJobFlags(command: Command, creating: boolean): Command {
@@ -38,33 +27,42 @@ export function withJobFlags(command: Command, creating: boolean): Command {
     .option("--prompt <text>", "what to do; may be a /goal or a /loop")
     .option("--name <name>", "a name to use in place of the id")
     .option("--timezone <zone>", "an IANA zone (default: this machine's)")
-    .option("--timeout <time>", "end a run after this long, such as 90s or 30m (default: 300s)", seconds)
+    .option("--timeout <time>", "end a run after this long, such as 90s or 30m (default: 300s)", secondsFlag)
     .option("--once", "delete the job after its first success")
     .addOption(new Option("--kind <kind>", "a gate or a checklist makes it a routine").choices(["job", "routine"]))
     .option("--agent <name>", "the agent")
     .option("--model <provider/model>", "the model")
     .option("--session <which>", "fresh (the default), reuse, or a session id")
-    .option("--env <NAME>", "save this variable privately for the runs (repeatable)", each)
+    .option("--env <NAME>", "save this variable privately for the runs (repeatable)", repeatable)
     .option("--gate <command>", "run only when this command prints something")
     .option("--output-of <command>", "run only when this command's output has changed")
-    .option("--files <glob>", "run only when such files have changed (repeatable)", each)
+    .option("--files <glob>", "run only when such files have changed (repeatable)", repeatable)
     .option("--checklist-file <path>", "run only while this Markdown file has open items")
     .option("--active-hours <from-to>", "run only between these times, such as 09:00-17:30")
-    .option("--item <text>", "an item of the routine's checklist (repeatable)", each)
+    .option("--item <text>", "an item of the routine's checklist (repeatable)", repeatable)
     .addOption(new Option("--missed <policy>", "after missed slots (default: catch-up)").choices(["catch-up", "skip"]))
-    .option("--max-daily-cost <dollars>", "the daily cap, or none (default: 5)", dollars)
-    .option("--pause-after-failures <count>", "0 never pauses (default: 3)", number)
+    .option("--max-daily-cost <dollars>", "the daily cap, or none (default: 5)", dailyCapFlag)
+    .option("--pause-after-failures <count>", "0 never pauses (default: 3)", integerFlag(0))
     .option("--json", "print the job as JSON")
 }
 
-/** An empty value takes a setting away. */
-export function changesOf(flags: Flags): Changes {
+/** An empty flag value becomes `null`, which clears the setting. */
+export function changesFromFlags(flags: Flags): Changes {
   const { cron, prompt, timezone, timeout, once, kind, session, missed, maxDailyCost } = flags
   const text = (value?: string): string | null | undefined => (value === "" ? null : value)
   const list = (values?: string[]): string[] | null | undefined => (values?.join("") === "" ? null : values)
   return {
-    ...{ cron, prompt, timezone, timeout, once, kind, session },
-    ...{ name: text(flags.name), agent: text(flags.agent), model: text(flags.model), env: list(flags.env) },
+    cron,
+    prompt,
+    timezone,
+    timeout,
+    once,
+    kind,
+    session,
+    name: text(flags.name),
+    agent: text(flags.agent),
+    model: text(flags.model),
+    env: list(flags.env),
     enabled: flags.disable ? false : flags.enable,
     checklist: flags.item?.filter(Boolean),
     gate: {

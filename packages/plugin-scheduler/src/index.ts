@@ -9,13 +9,14 @@ export const Scheduler: Plugin = defineBuiltin({
   perk: "scheduler",
   async start(context) {
     const { config, options, directory } = context
+    const { env } = config
     const settings = config.section("scheduler", settingsSchema, options)
     const consent = createConsent(context)
-    if (!isUnattended(directory)) refreshLauncher()
+    if (!isUnattended(directory)) refreshLauncher(env)
     return {
       ...consent.hooks,
-      tool: schedulerTools({ directory, settings }, consent),
-      "tool.execute.before": async ({ tool }, { args }) => protectJobs(tool, args, directory),
+      tool: schedulerTools({ directory, settings, env }, consent),
+      "tool.execute.before": async ({ tool }, { args }) => protectJobs(env, tool, args, directory),
     }
   },
 })

@@ -3,7 +3,7 @@ import { oneLine } from "@agent-perks/system"
 import { z } from "zod"
 import { BACKENDS, policySchema, variableName } from "./settings.ts"
 
-const text = (most: number): z.ZodString => z.string().trim().min(1).max(most)
+const text = (maxLength: number): z.ZodString => z.string().trim().min(1).max(maxLength)
 const TIME = String.raw`(?:[01]?\d|2[0-3]):[0-5]\d`
 
 export const gateSchema = z.strictObject({
@@ -17,7 +17,7 @@ export const gateSchema = z.strictObject({
     .describe("Such as 09:00-17:30, in the job's time zone. Outside them nothing runs."),
 })
 
-/** What a person or a model decides about a job. */
+/** The fields of a job that a person or a model can set. */
 export const fields = {
   cron: z.string().max(1000).describe('Five fields: minute hour day month weekday, such as "0 9 * * 1-5".'),
   prompt: text(100_000).describe("What to do. It runs in a new session, so say everything. May be a /goal or a /loop."),
@@ -36,8 +36,8 @@ export const fields = {
   session: z
     .string()
     .regex(/^(fresh|reuse|ses_\w+)$/, 'expected "fresh", "reuse" or a session id')
-    .describe('"fresh" (the default), "reuse" to go on in the last run\'s session, or a session id.'),
-  checklist: z.array(text(1000)).max(100).describe("What a routine looks at each time that it wakes."),
+    .describe('"fresh" (the default), "reuse" to continue the last run\'s session, or a session id.'),
+  checklist: z.array(text(1000)).max(100).describe("What a routine checks in each run."),
   env: z.array(variableName).max(100).describe("Names of variables, such as an API key, to save for the runs."),
 }
 
@@ -54,7 +54,7 @@ const tickSchema = z.object({
 export type Tick = z.output<typeof tickSchema>
 
 const stateSchema = z.object({
-  /** Every slot up to this instant has been dealt with. */
+  /** Every slot up to this instant has been run, skipped or recorded as missed. */
   claimed: z.iso.datetime(),
   running: z
     .object({ since: z.iso.datetime(), sessionID: z.string().optional(), cost: z.number().optional() })
@@ -63,8 +63,9 @@ const stateSchema = z.object({
   gateFailures: z.int().default(0),
   /** Why the policy paused it. */
   paused: z.string().optional(),
+  /** One day's cost. `told` means that the user has been alerted that the daily cap was reached. */
   spent: z.object({ day: z.string(), cost: z.number(), told: z.boolean().optional() }).optional(),
-  /** Skipped ticks since the last one that went into the outcome log, and when that was. */
+  /** `recorded` is when a skipped tick last went into the outcome log, and `count` is how many were skipped since. */
   skips: z.object({ count: z.int(), recorded: z.number() }).optional(),
   notes: z.string().optional(),
   sessionID: z.string().optional(),

@@ -1,26 +1,26 @@
 import { isDeepStrictEqual } from "node:util"
 import { isUnattended } from "@agent-perks/builtin"
 import { parseSettings } from "@agent-perks/config"
-import { messageOf, withLock } from "@agent-perks/system"
+import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { backends, chooseBackend } from "./backends/index.ts"
 import { nextSlots, parseSchedule } from "./cron.ts"
 import { requireVariables, saveEnvironment } from "./environment.ts"
 import { definitionSchema, type Gate, type Job } from "./job.ts"
 import { writeLauncher } from "./launcher.ts"
 import { writeLog } from "./log.ts"
-import { inScheduler, projectOf } from "./paths.ts"
+import { realProjectPath, schedulerPath } from "./paths.ts"
 import { preflight } from "./preflight.ts"
 import { DEFAULT_POLICY, type Policy, type Settings } from "./settings.ts"
 import { changeJob, eraseJob, readJob, readJobs, saveNewJob } from "./store.ts"
 import { claimedUpTo } from "./tick/claim.ts"
 import { withinActiveHours } from "./tick/gate.ts"
-import { spentToday } from "./tick/ledger.ts"
+import { spentToday } from "./tick/record.ts"
 import { type JobView, viewJob } from "./view.ts"
 import { zoneName } from "./zone.ts"
 
 export type Definition = Omit<Job, "id" | "directory" | "created" | "backend" | "state">
 type Clearable<Fields> = { [Key in keyof Fields]?: Fields[Key] | null }
-/** What is left out stays as it is, and `null` takes a value away. */
+/** An omitted field is unchanged, and `null` clears a field. */
 export type Changes = Clearable<Omit<Definition, "gate" | "policy">> & {
   gate?: Clearable<Gate>
   policy?: Partial<Policy>
@@ -29,6 +29,8 @@ export type Changes = Clearable<Omit<Definition, "gate" | "policy">> & {
 export interface Project {
   directory: string
   settings: Settings
+  /** The environment of whoever manages the jobs. It decides where they are stored, and is saved in part with each. */
+  env: Env
 }
 
 export function refuseUnattended(directory: string, sessionID?: string): void {
@@ -36,29 +38,27 @@ export function refuseUnattended(directory: string, sessionID?: string): void {
     throw new Error("Jobs cannot be changed or started from an unattended run. Do not retry; say what is needed.")
 }
 
-const given = (values: object = {}): object =>
+const DEFAULTS = { kind: "job", timeout: 300, once: false, enabled: true, session: "fresh", checklist: [] }
+
+const withoutUndefined = (values: object = {}): object =>
   Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined))
 const withoutNull = (values: object): object =>
   Object.fromEntries(Object.entries(values).filter(([, value]) => value !== null))
 
-/** The whole definition after some changes, checked. Nothing is stored. */
-export function define(settings: Settings, changes: Changes, old?: Job): Definition {
-  const { id, directory, created, backend, state, ...kept } = old ?? ({} as Partial<Job>)
-  const gate = withoutNull({ ...old?.gate, ...given(changes.gate) })
+const definitionOf = ({ id, directory, created, backend, state, ...definition }: Job): Definition => definition
+
+/** Applies `changes` to `old`, or to the defaults, and validates the result. Nothing is stored. */
+export function buildDefinition({ settings, env }: Project, changes: Changes, old?: Job): Definition {
+  const gate = withoutNull({ ...old?.gate, ...withoutUndefined(changes.gate) })
   const gated = Object.keys(gate).length > 0 || Boolean((changes.checklist ?? old?.checklist)?.length)
+  const variables = old?.env ?? settings.env.filter((name) => env[name])
   const merged = {
-    ...{ kind: "job", timeout: 300, once: false, enabled: true, session: "fresh", checklist: [] },
-    ...withoutNull({ ...kept, ...(gated && { kind: "routine" }), ...given(changes) }),
+    ...DEFAULTS,
+    ...withoutNull({ ...(old && definitionOf(old)), ...(gated && { kind: "routine" }), ...withoutUndefined(changes) }),
     gate,
-    env: [
-      ...new Set(
-        changes.env === null
-          ? []
-          : [...(old?.env ?? settings.env.filter((name) => process.env[name])), ...(changes.env ?? [])],
-      ),
-    ],
+    env: changes.env === null ? [] : [...new Set([...variables, ...(changes.env ?? [])])],
     timezone: zoneName(changes.timezone ?? old?.timezone),
-    policy: { ...DEFAULT_POLICY, ...(old?.policy ?? settings.policy), ...given(changes.policy) },
+    policy: { ...DEFAULT_POLICY, ...(old?.policy ?? settings.policy), ...withoutUndefined(changes.policy) },
   }
   const definition = parseSettings(definitionSchema, merged, () => "The job")
   const { kind, prompt, checklist } = definition
@@ -71,98 +71,98 @@ export function define(settings: Settings, changes: Changes, old?: Job): Definit
     !nextSlots(schedule, Date.now(), 1500).some((slot) => withinActiveHours(definition, slot))
   )
     throw new Error(`"${definition.cron}" never falls within the active hours, ${definition.gate.active_hours}.`)
-  requireVariables(definition.env, id)
+  requireVariables(env, definition.env, old?.id)
   return definition
 }
 
-/** Makes the system's entries match the job, and answers with whether it will really run. */
-async function activate(job: Job): Promise<JobView> {
+/** Installs or removes the job's timer, and returns the job with every problem that would keep it from running. */
+async function syncTimer(env: Env, job: Job): Promise<JobView> {
   const { id, backend, timeout } = job
-  writeLauncher()
+  writeLauncher(env)
   // Two gate commands and the run may each take the whole timeout.
-  const alarm = { id, minutes: parseSchedule(job).wakeMinutes, limitSeconds: Math.ceil(3 * timeout) + 120 }
-  const installed = job.enabled ? backends[backend].install(alarm) : backends[backend].remove(id)
+  const timer = { id, minutes: parseSchedule(job).timerMinutes, limitSeconds: Math.ceil(3 * timeout) + 120 }
+  const installed = job.enabled ? backends[backend].install(env, timer) : backends[backend].remove(env, id)
   const problems = await Promise.all([
     installed.then(
       () => [],
-      (error) => [`${backend} refused: ${messageOf(error)}`],
+      (error) => [`${backend} could not update the timer: ${messageOf(error)}`],
     ),
-    job.enabled ? preflight(job) : [],
+    job.enabled ? preflight(env, job) : [],
   ])
-  return viewJob(job, problems.flat())
+  return viewJob(env, job, problems.flat())
 }
 
-/** Names are checked and taken under one lock. */
-const naming = <Result>(work: () => Promise<Result>): Promise<Result> => withLock(inScheduler("names.lock"), work)
+/** The lock keeps two processes from giving two jobs the same name. */
+const withNamesLock = <Result>(env: Env, work: () => Promise<Result>): Promise<Result> =>
+  withLock(schedulerPath(env, "names.lock"), work)
 
 function requireFreeName(jobs: Job[], name?: string, id?: string): void {
   const taken = name && jobs.find((job) => job.name === name && job.id !== id)
   if (taken) throw new Error(`Job ${taken.id} is already called "${name}". Update that one, or choose another name.`)
 }
 
-/** Creates a job. Asked again for the very same one, as a model that retries will, it answers with the first. */
-export async function createJob({ directory, settings }: Project, definition: Definition): Promise<JobView> {
+/** Creates a job. If an identical job exists, as when a model retries the call, that job is returned instead. */
+export async function createJob({ directory, settings, env }: Project, definition: Definition): Promise<JobView> {
   if (process.platform === "win32") throw new Error("The scheduler needs Linux, macOS or WSL.")
-  const backend = await chooseBackend(settings.backend)
-  const job = await naming(async () => {
-    const { jobs } = readJobs(directory)
-    const twin = jobs.find(({ id, directory, created, backend, state, ...rest }) => isDeepStrictEqual(rest, definition))
-    if (twin) return twin
+  const backend = await chooseBackend(env, settings.backend)
+  const job = await withNamesLock(env, async () => {
+    const { jobs } = readJobs(env, directory)
+    const duplicate = jobs.find((other) => isDeepStrictEqual(definitionOf(other), definition))
+    if (duplicate) return duplicate
     requireFreeName(jobs, definition.name)
     const id = crypto.randomUUID().replaceAll("-", "").slice(0, 10)
     const created = new Date().toISOString()
     const state = { claimed: created, failures: 0, gateFailures: 0, recent: [] }
-    const fresh: Job = { id, ...definition, directory: projectOf(directory), created, backend, state }
-    await saveEnvironment(id, definition.env)
-    await saveNewJob(fresh)
-    writeLog(id, "created", `${definition.cron} (${definition.timezone}), woken by ${backend}.`)
+    const fresh: Job = { id, ...definition, directory: realProjectPath(directory), created, backend, state }
+    await saveEnvironment(env, id, definition.env)
+    await saveNewJob(env, fresh)
+    writeLog(env, id, "created", `${definition.cron} (${definition.timezone}), using ${backend}.`)
     return fresh
   })
-  return activate(job)
+  return syncTimer(env, job)
 }
 
-/** Applies changes, saves this process's environment afresh, and installs the job again with the backend now chosen. */
-export async function updateJob({ settings }: Project, id: string, changes: Changes): Promise<JobView> {
-  const [backend, old] = [await chooseBackend(settings.backend), readJob(id)]
-  const job = await naming(() =>
-    changeJob(id, async (stored) => {
-      const definition = define(settings, changes, stored)
-      if (changes.name) requireFreeName(readJobs(stored.directory).jobs, definition.name, id)
-      const [{ state }, now] = [stored, Date.now()]
+/** Applies changes, saves the environment again, and reinstalls the timer with the backend that the settings now choose. */
+export async function updateJob(project: Project, id: string, changes: Changes): Promise<JobView> {
+  const { settings, env } = project
+  const backend = await chooseBackend(env, settings.backend)
+  const old = readJob(env, id)
+  const job = await withNamesLock(env, () =>
+    changeJob(env, id, async (stored) => {
+      const definition = buildDefinition(project, changes, stored)
+      if (changes.name) requireFreeName(readJobs(env, stored.directory).jobs, definition.name, id)
+      const { state } = stored
+      const now = Date.now()
       const resumed = definition.enabled && !stored.enabled
-      // Slots from before a new schedule, or during a pause, were not missed.
+      // Slots from before a new schedule, or during a pause, must not count as missed.
       if (resumed || definition.cron !== stored.cron || definition.timezone !== stored.timezone)
         state.claimed = new Date(Math.max(now, claimedUpTo(stored, now))).toISOString()
       if (resumed) Object.assign(state, { failures: 0, gateFailures: 0, paused: undefined })
-      // Another zone may be in another day, which must not bring a new allowance.
+      // The date may differ in the new zone. Today's cost carries over, so that the daily cap is not reset.
       if (definition.timezone !== stored.timezone)
         state.spent = { ...spentToday(stored, now), day: spentToday({ ...stored, ...definition }, now).day }
       if (state.spent && changes.policy?.max_daily_cost !== undefined) state.spent.told = false
-      await saveEnvironment(id, definition.env)
+      await saveEnvironment(env, id, definition.env)
       const cleared = { prompt: undefined, name: undefined, agent: undefined, model: undefined }
       return Object.assign(stored, cleared, definition, { backend })
     }),
   )
-  writeLog(id, "updated", `${job.cron} (${job.timezone}), ${job.enabled ? `woken by ${backend}` : "disabled"}.`)
+  writeLog(env, id, "updated", `${job.cron} (${job.timezone}), ${job.enabled ? `using ${backend}` : "disabled"}.`)
   if (old.backend !== backend)
-    await backends[old.backend].remove(id).catch((error) => writeLog(id, "warning", messageOf(error)))
-  return activate(job)
+    await backends[old.backend].remove(env, id).catch((error) => writeLog(env, id, "warning", messageOf(error)))
+  return syncTimer(env, job)
 }
 
-/** Removes a job and its entries, and ends its run. Its log stays. */
-export async function deleteJob({ settings }: Project, id: string): Promise<void> {
-  // An unreadable job can be deleted too.
-  const backend = await Promise.resolve(id)
-    .then(readJob)
-    .then(
-      (job) => job.backend,
-      () => chooseBackend(settings.backend),
-    )
-  // First, so that a system that refuses us cannot keep the job running.
-  await eraseJob(id)
-  writeLog(id, "deleted", "The job is removed.")
-  await backends[backend].remove(id).catch((error) => {
-    const remedy = `It can start nothing. Mend that and run: perks scheduler remove ${id}`
+/** Removes a job and its timer, and ends its run. Its log stays. */
+export async function deleteJob({ settings, env }: Project, id: string): Promise<void> {
+  // An unreadable job can be deleted too. Its timer is then looked for in the backend that the settings choose.
+  const job = readJobs(env).jobs.find((stored) => stored.id === id)
+  const backend = job?.backend ?? (await chooseBackend(env, settings.backend))
+  // The files go before the timer, so that the job stops even if the backend refuses to remove the timer.
+  await eraseJob(env, id)
+  writeLog(env, id, "deleted", "The job is removed.")
+  await backends[backend].remove(env, id).catch((error) => {
+    const remedy = `The timer cannot start the job any more. To remove it, fix that error and run: perks scheduler remove ${id}`
     throw new Error(`Job ${id} is deleted, but its timer may be left (${messageOf(error)}). ${remedy}`)
   })
 }

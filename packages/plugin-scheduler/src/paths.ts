@@ -1,10 +1,10 @@
-import { existsSync, readdirSync, realpathSync } from "node:fs"
+import { existsSync, realpathSync } from "node:fs"
 import { join } from "node:path"
-import { folders } from "@agent-perks/system"
+import { type Env, folders, listFolder } from "@agent-perks/system"
 
-export const inScheduler = (...names: string[]): string => join(folders().state, "scheduler", ...names)
+export const schedulerPath = (env: Env, ...names: string[]): string => join(folders(env).state, "scheduler", ...names)
 
-/** An id goes into file names, units and crontab lines, so nothing else may pass for one. */
+/** Job ids go into file names, systemd units and crontab lines, so only this exact form is accepted. */
 export const isID = (text: string): boolean => /^[0-9a-f]{10}$/.test(text)
 
 /** 32-bit FNV-1 (multiply, then xor) of the UTF-8 bytes, in hex. */
@@ -13,16 +13,20 @@ export function fnv1(text: string): string {
   return (hash >>> 0).toString(16).padStart(8, "0")
 }
 
-/** A project has one scope, by whichever link it is reached. */
-export const projectOf = (directory: string): string => (existsSync(directory) ? realpathSync(directory) : directory)
+/** Resolves symbolic links, so that every path to a project finds the same jobs. */
+export const realProjectPath = (directory: string): string =>
+  existsSync(directory) ? realpathSync(directory) : directory
 
-export const namesIn = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : [])
-export const scopeFolder = (directory: string): string => inScheduler("scopes", fnv1(projectOf(directory)))
-export const scopeFolders = (): string[] =>
-  namesIn(inScheduler("scopes"))
+/** The folder that holds one project's job files. */
+export const scopeFolder = (env: Env, directory: string): string =>
+  schedulerPath(env, "scopes", fnv1(realProjectPath(directory)))
+
+export const scopeFolders = (env: Env): string[] =>
+  listFolder(schedulerPath(env, "scopes"))
     .filter((name) => /^[0-9a-f]{8}$/.test(name))
-    .map((name) => inScheduler("scopes", name))
+    .map((name) => schedulerPath(env, "scopes", name))
 
-export const logFile = (id: string): string => inScheduler("logs", `${id}.log`)
-/** What a job needs besides its own file and its log. It goes with the job. */
-export const workFile = (id: string, name = ""): string => inScheduler("work", id, name)
+export const logFile = (env: Env, id: string): string => schedulerPath(env, "logs", `${id}.log`)
+
+/** A file in the job's work folder, such as its cursor or run lock. The folder is deleted with the job. */
+export const workFile = (env: Env, id: string, name = ""): string => schedulerPath(env, "work", id, name)

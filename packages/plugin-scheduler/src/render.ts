@@ -37,10 +37,9 @@ export function renderJob(job: JobView): string {
 }
 
 export function renderList({ jobs, unreadable }: Awaited<ReturnType<typeof listJobs>>, withProject = false): string {
-  const rows = jobs.map(({ id, status, cron, next = "-", last, name, directory }) => [
-    ...[id, status, cron, next, last?.outcome ?? "-", name],
-    withProject ? directory : "",
-  ])
+  const rows = jobs.map(({ id, status, cron, next = "-", last, name, directory }) => {
+    return [id, status, cron, next, last?.outcome ?? "-", name, withProject ? directory : ""]
+  })
   const head = ["ID", "STATUS", "CRON", "NEXT", "LAST", "NAME", withProject ? "PROJECT" : ""]
   const none = withProject ? "There are no jobs." : "This project has no jobs."
   return plain([jobs.length > 0 ? columns([head, ...rows]) : none, ...unreadable].join("\n"))

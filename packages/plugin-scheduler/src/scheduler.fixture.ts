@@ -2,9 +2,9 @@ import { readFileSync, writeFileSync } from "node:fs"
 import { delimiter, join } from "node:path"
 import { createSandbox, type Exit, type Files, type Sandbox, type SandboxOptions } from "@agent-perks/testkit"
 import type { Job } from "./job.ts"
-import { type Changes, createJob, define } from "./manage.ts"
+import { buildDefinition, type Changes, createJob, type Project } from "./manage.ts"
 import { settingsSchema } from "./settings.ts"
-import { fileOf } from "./store.ts"
+import { jobFile } from "./store.ts"
 import { localTime } from "./zone.ts"
 
 export const BIN: string = join(import.meta.dirname, "bin.ts")
@@ -35,17 +35,11 @@ export async function schedulerSandbox(options: SandboxOptions = {}): Promise<Sa
   return sandbox
 }
 
-/** Makes the sandbox this process's own environment until it is disposed, for calling the scheduler directly. */
-export function moveInto(sandbox: Sandbox): Sandbox {
-  const before = { ...process.env }
-  function become(env: object): void {
-    for (const name of Object.keys(process.env)) delete process.env[name]
-    Object.assign(process.env, env)
-  }
-  become(sandbox.env)
-  sandbox.onDispose(() => become(before))
-  return sandbox
-}
+export const projectOf = ({ directory, env }: Sandbox, backend = "auto"): Project => ({
+  directory,
+  env,
+  settings: settingsSchema.parse({ backend }),
+})
 
 export const cli = (sandbox: Sandbox, ...args: string[]): Promise<Exit> =>
   sandbox.spawn([process.execPath, "--no-env-file", "--config=/dev/null", BIN, ...args]).exited
@@ -57,21 +51,16 @@ export const alertsOf = (sandbox: Sandbox): { outcome: string; body: string }[] 
     .filter(Boolean)
     .map((line) => JSON.parse(line))
 
-/** Adds a job from this process, which must have moved into the sandbox. It is due at each new year, unless told otherwise. */
-export async function addJob({ directory }: Sandbox, changes: Changes = {}, backend = "daemon"): Promise<string> {
-  const settings = settingsSchema.parse({ backend })
-  const definition = define(settings, {
-    cron: "0 0 1 1 *",
-    timezone: "UTC",
-    prompt: `Do ${crypto.randomUUID()}`,
-    ...changes,
-  })
-  return (await createJob({ directory, settings }, definition)).id
+/** Adds a job without starting the CLI. By default it is due at each new year. */
+export async function addJob(sandbox: Sandbox, changes: Changes = {}, backend = "daemon"): Promise<string> {
+  const project = projectOf(sandbox, backend)
+  const defaults = { cron: "0 0 1 1 *", timezone: "UTC", prompt: `Do ${crypto.randomUUID()}` }
+  return (await createJob(project, buildDefinition(project, { ...defaults, ...changes }))).id
 }
 
 /** Edits a stored job, as the passing of time would. */
-export function rewrite({ directory }: Sandbox, id: string, change: (job: Job) => unknown): void {
-  const file = fileOf({ id, directory })
+export function rewrite({ directory, env }: Sandbox, id: string, change: (job: Job) => unknown): void {
+  const file = jobFile(env, { id, directory })
   const job = JSON.parse(readFileSync(file, "utf8"))
   change(job)
   writeFileSync(file, JSON.stringify(job))
@@ -80,7 +69,7 @@ export function rewrite({ directory }: Sandbox, id: string, change: (job: Job) =
 export const claimUpTo = (sandbox: Sandbox, id: string, at: number | string): void =>
   rewrite(sandbox, id, ({ state }) => Object.assign(state, { claimed: new Date(at).toISOString() }))
 
-/** Gives a job one slot, in the minute that is passing, and no other today. */
+/** Gives a job one slot, in the current minute, and no other today. */
 export function makeDue(sandbox: Sandbox, id: string, timezone = "UTC"): void {
   const [hour, minute] = localTime(timezone, Date.now()).slice(11).split(":")
   rewrite(sandbox, id, (job) => Object.assign(job, { cron: `${minute} ${hour} * * *`, timezone }))

@@ -24,7 +24,9 @@ export const settingsSchema = z.strictObject({
   backend: z
     .enum(["auto", ...BACKENDS])
     .default("auto")
-    .describe('What wakes jobs. "auto": launchd on macOS, else systemd, else a running cron, else our daemon.'),
+    .describe(
+      'What starts jobs on schedule. "auto": launchd on macOS, else systemd, else a running cron, else our daemon.',
+    ),
   env: z.array(variableName).default([]).describe("Variables of your shell to save, privately, with each new job."),
   policy: policySchema.partial().default({}).describe("The policy that new jobs start with."),
 })

@@ -1,17 +1,17 @@
 import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { openStore, type Store, withLock } from "@agent-perks/system"
+import { type Env, listFolder, messageOf, openStore, type Store, withLock } from "@agent-perks/system"
 import type { z } from "zod"
 import { type Job, jobSchema } from "./job.ts"
-import { isID, namesIn, projectOf, scopeFolder, scopeFolders, workFile } from "./paths.ts"
+import { isID, realProjectPath, scopeFolder, scopeFolders, workFile } from "./paths.ts"
 
-export class NoSuchJob extends Error {
+export class JobNotFoundError extends Error {
   constructor(reference: string) {
     super(`There is no job "${reference}". List the jobs to see their ids.`)
   }
 }
 
-/** A private store in which unreadable content is an error: a job must never quietly start again from nothing. */
+/** A private store that throws on unreadable content, because a job must never silently restart from empty state. */
 export function strictStore<Data extends object>(
   file: string,
   schema: z.ZodType<Data>,
@@ -32,52 +32,57 @@ export function strictStore<Data extends object>(
   })
 }
 
-export const fileOf = ({ id, directory }: Pick<Job, "id" | "directory">): string =>
-  join(scopeFolder(directory), `${id}.json`)
+export const jobFile = (env: Env, { id, directory }: Pick<Job, "id" | "directory">): string =>
+  join(scopeFolder(env, directory), `${id}.json`)
 
-// A job is found by its id from then on, since its project may be moved or deleted.
-export const locateJob = (id: string): string | undefined =>
+/** Finds a job's file by id alone. It searches every scope, because the project may have been moved or deleted. */
+export const locateJob = (env: Env, id: string): string | undefined =>
   isID(id)
-    ? scopeFolders()
+    ? scopeFolders(env)
         .map((folder) => join(folder, `${id}.json`))
         .find(existsSync)
     : undefined
 
-function open(id: string, file = locateJob(id)): Store<Job> {
+function openJob(id: string, file: string | undefined): Store<Job> {
   function missing(): never {
-    throw new NoSuchJob(id)
+    throw new JobNotFoundError(id)
   }
   return strictStore(file ?? missing(), jobSchema, missing)
 }
 
-export const readJob = (id: string): Job => open(id).read()
+export const readJob = (env: Env, id: string): Job => openJob(id, locateJob(env, id)).read()
 
 /** Changes a job under a lock that all processes share. */
-export const changeJob = async <Result>(id: string, change: (job: Job) => Result | Promise<Result>): Promise<Result> =>
-  open(id).update(change)
+export const changeJob = async <Result>(
+  env: Env,
+  id: string,
+  change: (job: Job) => Result | Promise<Result>,
+): Promise<Result> => openJob(id, locateJob(env, id)).update(change)
 
-export const saveNewJob = (job: Job): Promise<void> => strictStore(fileOf(job), jobSchema, () => job).update(() => {})
+export const saveNewJob = (env: Env, job: Job): Promise<void> =>
+  strictStore(jobFile(env, job), jobSchema, () => job).update(() => {})
 
-/** Deletes all of a job but its log. An id is never used again, so its lock files can go too. */
-export async function eraseJob(id: string): Promise<void> {
-  const file = locateJob(id)
+/** Deletes all of a job's files except its log. Ids are never reused, so deleting its lock files is safe. */
+export async function eraseJob(env: Env, id: string): Promise<void> {
+  const file = locateJob(env, id)
   if (file) await withLock(`${file}.lock`, () => rmSync(file, { force: true }))
   if (file) rmSync(`${file}.lock`, { force: true })
-  rmSync(workFile(id), { recursive: true, force: true })
+  rmSync(workFile(env, id), { recursive: true, force: true })
 }
 
 /** The jobs of one project, or of all, oldest first. One unreadable file does not hide the rest. */
-export function readJobs(directory?: string): { jobs: Job[]; unreadable: string[] } {
-  const project = directory && projectOf(directory)
-  const [jobs, unreadable]: [Job[], string[]] = [[], []]
-  for (const folder of project ? [scopeFolder(project)] : scopeFolders()) {
-    for (const name of namesIn(folder).filter((found) => found.endsWith(".json"))) {
+export function readJobs(env: Env, directory?: string): { jobs: Job[]; unreadable: string[] } {
+  const project = directory && realProjectPath(directory)
+  const jobs: Job[] = []
+  const unreadable: string[] = []
+  for (const folder of project ? [scopeFolder(env, project)] : scopeFolders(env)) {
+    for (const name of listFolder(folder).filter((found) => found.endsWith(".json"))) {
       try {
-        const job = open(name, join(folder, name)).read()
+        const job = openJob(name, join(folder, name)).read()
         // Two projects can share a 32-bit hash.
         if (!project || job.directory === project) jobs.push(job)
       } catch (error) {
-        if (!(error instanceof NoSuchJob)) unreadable.push((error as Error).message)
+        if (!(error instanceof JobNotFoundError)) unreadable.push(messageOf(error))
       }
     }
   }
@@ -85,9 +90,9 @@ export function readJobs(directory?: string): { jobs: Job[]; unreadable: string[
 }
 
 /** The id of a project's job, given its id or its name. */
-export function findInProject(directory: string, reference: string): string {
-  if (isID(reference) && existsSync(fileOf({ id: reference, directory }))) return reference
-  const found = readJobs(directory).jobs.find(({ name }) => name === reference)
-  if (!found) throw new NoSuchJob(reference)
+export function findInProject(env: Env, directory: string, reference: string): string {
+  if (isID(reference) && existsSync(jobFile(env, { id: reference, directory }))) return reference
+  const found = readJobs(env, directory).jobs.find(({ name }) => name === reference)
+  if (!found) throw new JobNotFoundError(reference)
   return found.id
 }

@@ -1,9 +1,8 @@
 import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { type OpenCode, serve, waitFor } from "@agent-perks/testkit"
 import { approvalsFor } from "./approval.ts"
-import { define } from "./manage.ts"
-import { cli, PLUGIN, schedulerSandbox } from "./scheduler.fixture.ts"
-import { settingsSchema } from "./settings.ts"
+import { buildDefinition } from "./manage.ts"
+import { cli, PLUGIN, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
 
 setDefaultTimeout(120_000)
 
@@ -66,7 +65,7 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
   expect(await call("job_logs", { id: job.id, lines: 1 })).toContain("deleted")
 })
 
-test("a routine is confirmed first, can be tested past its gate, and a new gate is confirmed again", async () => {
+test("a routine is confirmed first, can be tested without its gate, and a new gate is confirmed again", async () => {
   const args = { cron: CRON, checklist: ["Is the disk full?"], gate: { command: "grep full df.txt" } }
   expect(await answering("reject", "create_routine", args)).toMatchObject({ error: expect.stringContaining("refused") })
   expect((await call("list_jobs")).total).toBe(0)
@@ -94,9 +93,9 @@ test("a check that the model wrote needs consent", async () => {
   expect([asked, error]).toEqual([expect.stringContaining('--check "make"'), expect.stringContaining("refused")])
 })
 
-test("so do other spellings of a check and a higher cap, and a long checklist is confirmed in parts", () => {
-  const settings = settingsSchema.parse({})
-  const asks = (changes) => approvalsFor(define(settings, { cron: CRON, ...changes }), settings)
+test("other spellings of a check and a higher cap need consent too, and a long checklist is confirmed in parts", () => {
+  const project = projectOf(host)
+  const asks = (changes) => approvalsFor(buildDefinition(project, { cron: CRON, ...changes }), project.settings)
   for (const prompt of ["/goal x —check=make", " /goal x\n-check make"]) expect(asks({ prompt })).toHaveLength(1)
   expect(asks({ prompt: "Run prettier --check" })).toEqual([])
   expect([1, 50, null].map((max_daily_cost) => asks({ prompt: "x", policy: { max_daily_cost } }).length)).toEqual([

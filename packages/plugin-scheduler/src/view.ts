@@ -1,22 +1,22 @@
 import { existsSync, statSync } from "node:fs"
-import { messageOf } from "@agent-perks/system"
-import { ask } from "./backends/backend.ts"
+import { type Env, messageOf } from "@agent-perks/system"
+import { tryExec } from "./backends/backend.ts"
 import { backends, daemonIsRunning } from "./backends/index.ts"
-import { meaningOf, nextSlots, parseSchedule, type Schedule } from "./cron.ts"
+import { describeSchedule, nextSlots, parseSchedule, type Schedule } from "./cron.ts"
 import { type Job, type Tick, titleOf } from "./job.ts"
 import { launcherFile } from "./launcher.ts"
 import { tailLog } from "./log.ts"
 import { isID, logFile, workFile } from "./paths.ts"
 import { locateJob, readJob, readJobs } from "./store.ts"
 import { claimedUpTo, GRACE_MS } from "./tick/claim.ts"
-import { spentToday } from "./tick/ledger.ts"
-import { settle } from "./tick/tick.ts"
-import { isSwitchedOff } from "./tick/work.ts"
+import { isSwitchedOff } from "./tick/execute.ts"
+import { spentToday } from "./tick/record.ts"
+import { recordIfKilled } from "./tick/tick.ts"
 import { localTime } from "./zone.ts"
 
 /**
- * `overdue`: a slot has passed and nothing woke the job. `stranded`: the next one will not run. `paused`: by its policy.
- * `disabled`: by a person.
+ * `overdue`: a slot has passed and no tick has claimed it. `stranded`: the next slot cannot run.
+ * `paused`: the job's policy stopped it after repeated failures. `disabled`: a person stopped it.
  */
 export type Status = "scheduled" | "running" | "failing" | "overdue" | "stranded" | "paused" | "disabled"
 
@@ -32,7 +32,7 @@ export interface JobView extends Omit<Job, "state">, Pick<Job["state"], "last" |
   meaning: string
   next: string[]
   status: Status
-  /** Whether anything on this machine will wake it. */
+  /** Whether anything on this machine will start the job. */
   can_fire: boolean
   /** Why it will not fire, or why its runs will fail. */
   problems: string[]
@@ -49,88 +49,95 @@ function statusOf({ enabled, state }: Job, due: number, now: number, stranded: b
   return state.failures + state.gateFailures > 0 ? "failing" : stranded ? "stranded" : "scheduled"
 }
 
-export async function launcherFault(): Promise<string | undefined> {
-  const { error } = await ask("/bin/sh", launcherFile(), "probe")
+export async function launcherProblem(env: Env): Promise<string | undefined> {
+  const { error } = await tryExec(env, "/bin/sh", launcherFile(env), "probe")
   return error && `The launcher does not work. It needs Bun, or OpenCode's command-line program. ${error}`
 }
 
-/** Why a job that is woken will not run, if that is so. */
-async function projectObstacle(job: Job): Promise<string | undefined> {
-  if (!existsSync(job.directory)) return `The project folder ${job.directory} is gone.`
-  return (await isSwitchedOff(job).catch(() => false))
+/** Explains why the job's project would keep it from running even when its timer fires. */
+async function projectProblem(env: Env, job: Job): Promise<string | undefined> {
+  if (!existsSync(job.directory)) return `The project folder ${job.directory} no longer exists.`
+  return (await isSwitchedOff(env, job).catch(() => false))
     ? "perks.scheduler is false here, so its ticks are skipped."
     : undefined
 }
 
-/** Why nothing will run an enabled job, if that is so. */
-export async function obstacleTo(job: Job): Promise<string | undefined> {
+/** Explains why an enabled job cannot fire. It returns nothing if the job can. */
+export async function whyCannotFire(env: Env, job: Job): Promise<string | undefined> {
   const { id, backend } = job
-  const inProject = await projectObstacle(job)
+  const inProject = await projectProblem(env, job)
   if (inProject) return inProject
-  // The daemon wakes the jobs of every backend.
-  const obstacle = daemonIsRunning() ? undefined : await backends[backend].obstacle(id).catch(messageOf)
-  const remedy = backend === "daemon" ? "Start" : `Mend that and run "perks scheduler update ${id}", or start`
-  return obstacle && `Nothing will fire this job. ${obstacle} ${remedy} "perks scheduler daemon" and keep it running.`
+  // A running daemon fires the jobs of every backend, so their timers do not matter then.
+  const blocker = daemonIsRunning(env) ? undefined : await backends[backend].findProblem(env, id).catch(messageOf)
+  const remedy = backend === "daemon" ? "Start" : `Fix that and run "perks scheduler update ${id}", or start`
+  return blocker && `Nothing will fire this job. ${blocker} ${remedy} "perks scheduler daemon" and keep it running.`
 }
 
-/** All that there is to say about one job. It asks the system, and takes nothing on trust. */
-export async function viewJob(stored: Job, found: string[] = []): Promise<JobView> {
-  const job = await settle(stored)
+/** Describes one job in full. It checks the launcher and the timer, and adds `knownProblems` to what it finds. */
+export async function viewJob(env: Env, stored: Job, knownProblems: string[] = []): Promise<JobView> {
+  const job = await recordIfKilled(env, stored)
   const { id, state, ...definition } = job
-  const [schedule, now] = [parseSchedule(job), Date.now()]
+  const schedule = parseSchedule(job)
+  const now = Date.now()
   const claimed = claimedUpTo(job, now)
   const due = schedule.next(claimed)
-  const [meaning, obstacle, caveats = []] = await Promise.all([
-    meaningOf(job),
-    job.enabled ? launcherFault().then((fault) => fault ?? obstacleTo(job)) : undefined,
-    job.enabled ? backends[job.backend].caveats?.(job.directory) : [],
+  const [meaning, blocker, caveats = []] = await Promise.all([
+    describeSchedule(job),
+    job.enabled ? launcherProblem(env).then((error) => error ?? whyCannotFire(env, job)) : undefined,
+    job.enabled ? backends[job.backend].caveats?.(env, job.directory) : [],
   ])
-  const status = statusOf(job, due, now, Boolean(obstacle))
-  const overdue = status === "overdue" && `It was due at ${localTime(job.timezone, due)}, and nothing has woken it.`
+  const status = statusOf(job, due, now, Boolean(blocker))
+  const overdue = status === "overdue" && `It was due at ${localTime(job.timezone, due)}, and nothing has started it.`
   return {
-    ...{ id, meaning, status },
+    id,
+    meaning,
+    status,
     next: job.enabled
       ? nextSlots(schedule, Math.max(now, claimed), 3).map((slot) => localTime(job.timezone, slot))
       : [],
-    can_fire: job.enabled && !obstacle,
-    problems: [state.paused, obstacle, overdue, ...found].filter((problem) => typeof problem === "string"),
-    ...{ caveats, ...definition, last: state.last, recent: state.recent, notes: state.notes },
-    last_woken: statSync(workFile(id, "woken"), { throwIfNoEntry: false })?.mtime.toISOString(),
+    can_fire: job.enabled && !blocker,
+    problems: [state.paused, blocker, overdue, ...knownProblems].filter((problem) => typeof problem === "string"),
+    caveats,
+    ...definition,
+    last: state.last,
+    recent: state.recent,
+    notes: state.notes,
+    last_woken: statSync(workFile(env, id, "woken"), { throwIfNoEntry: false })?.mtime.toISOString(),
     spent_today: spentToday(job, now).cost,
-    log: logFile(id),
+    log: logFile(env, id),
   }
 }
 
-/** One row for each job of a project, or of all. It starts no process, so only `viewJob` notices a timer that is gone. */
+/** One row for each job of a project, or of all. It starts no process, so only `viewJob` notices a missing timer. */
 export async function listJobs(
+  env: Env,
   directory?: string,
   { offset = 0, limit = Number.POSITIVE_INFINITY } = {},
 ): Promise<{ total: number; jobs: JobRow[]; unreadable: string[] }> {
-  const { jobs, unreadable } = readJobs(directory)
+  const { jobs, unreadable } = readJobs(env, directory)
   const schedules = new Map<string, Schedule>()
-  const [rows, now]: [JobRow[], number] = [[], Date.now()]
-  const projects = new Map<string, string | undefined>()
-  const noDaemon = jobs.some(({ backend }) => backend === "daemon") && !daemonIsRunning()
+  const rows: JobRow[] = []
+  const now = Date.now()
+  const projectProblems = new Map<string, string | undefined>()
+  const noDaemon = jobs.some(({ backend }) => backend === "daemon") && !daemonIsRunning(env)
   for (const stored of jobs.slice(offset, offset + limit)) {
     try {
-      const job = await settle(stored)
+      const job = await recordIfKilled(env, stored)
       const { id, kind, cron, timezone, state } = job
       const schedule = schedules.get(`${cron} ${timezone}`) ?? parseSchedule(job)
       schedules.set(`${cron} ${timezone}`, schedule)
       const due = schedule.next(claimedUpTo(job, now))
-      if (!projects.has(job.directory)) projects.set(job.directory, await projectObstacle(job))
-      const stranded = Boolean(projects.get(job.directory)) || (noDaemon && job.backend === "daemon")
+      if (!projectProblems.has(job.directory)) projectProblems.set(job.directory, await projectProblem(env, job))
+      const stranded = Boolean(projectProblems.get(job.directory)) || (noDaemon && job.backend === "daemon")
       const [last] = state.recent
       rows.push({
-        ...{
-          id,
-          name: titleOf(job),
-          kind,
-          cron,
-          timezone,
-          directory: job.directory,
-          status: statusOf(job, due, now, stranded),
-        },
+        id,
+        name: titleOf(job),
+        kind,
+        cron,
+        timezone,
+        directory: job.directory,
+        status: statusOf(job, due, now, stranded),
         next: job.enabled ? localTime(timezone, due > now ? due : schedule.next(now)) : undefined,
         last: last && { at: last.at, outcome: last.outcome },
       })
@@ -141,15 +148,16 @@ export async function listJobs(
   return { total: jobs.length, jobs: rows, unreadable }
 }
 
-/** The end of a job's log, with a run that died entered first. */
-export async function readLog(id: string, lines: number, maxBytes?: number): Promise<string> {
-  // The log matters most when the job itself is gone or unreadable.
-  await Promise.resolve(id)
-    .then(readJob)
-    .then(settle)
-    .catch(() => {})
-  return tailLog(id, lines, maxBytes)
+/** Returns the end of a job's log. A killed run is recorded first, so that the log shows it. */
+export async function readLog(env: Env, id: string, lines: number, maxBytes?: number): Promise<string> {
+  try {
+    await recordIfKilled(env, readJob(env, id))
+  } catch {
+    // The log must stay readable when the job's file is deleted or unreadable.
+  }
+  return tailLog(env, id, lines, maxBytes)
 }
 
-/** Whether this is the id of a job that is gone, and has left its log. */
-export const leftLog = (id: string): boolean => isID(id) && !locateJob(id) && existsSync(logFile(id))
+/** Whether `id` belongs to a deleted job whose log still exists. */
+export const hasOrphanedLog = (env: Env, id: string): boolean =>
+  isID(id) && !locateJob(env, id) && existsSync(logFile(env, id))

@@ -12,12 +12,12 @@ function formatFor(timeZone: string): Intl.DateTimeFormat {
 /** The IANA name of a zone, by default this machine's. */
 export function zoneName(name: string = new Intl.DateTimeFormat().resolvedOptions().timeZone): string {
   try {
-    // An offset or an abbreviation would be an hour out for half the year.
+    // An offset or an abbreviation ignores daylight saving, so it would be an hour off for half the year.
     if (/\/|^(UTC|GMT)$/i.test(name)) return formatFor(name).resolvedOptions().timeZone
   } catch {
-    // The engine's own message names no remedy.
+    // `Intl`'s error does not say what to do, so the one below replaces it.
   }
-  throw new Error(`"${name}" is no IANA time zone. Give one such as Europe/Berlin, America/New_York or UTC.`)
+  throw new Error(`"${name}" is not an IANA time zone. Give one such as Europe/Berlin, America/New_York or UTC.`)
 }
 
 const offsetText = (zone: string, at: number): string =>

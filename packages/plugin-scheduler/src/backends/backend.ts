@@ -1,45 +1,44 @@
-import { messageOf, runProcess } from "@agent-perks/system"
+import { type Env, messageOf, runProcess } from "@agent-perks/system"
 import { launcherFile } from "../launcher.ts"
 
-/** All that the system is told about a job. There is no prompt, name or key in it. */
-export interface Alarm {
+/** Everything that the system's scheduler is told about a job. It holds no prompt, name or credential. */
+export interface Timer {
   id: string
-  /** Minutes of every hour. */
+  /** The minutes of every hour at which the timer fires. */
   minutes: number[]
-  /** A backstop, for a tick that hangs in spite of its own deadlines. */
+  /** After this long the system may kill a tick that has hung despite its own timeouts. */
   limitSeconds: number
 }
 
 export interface Backend {
-  /** Adds the job's entries, or replaces them. */
-  install(alarm: Alarm): Promise<void>
-  /** Removes the job's entries, and no others. */
-  remove(id: string): Promise<void>
-  /** Why the system will not wake this job, if it will not. */
-  obstacle(id: string): Promise<string | undefined>
-  /** When it will not, although it does now. */
-  caveats?(directory: string): Promise<string[]>
+  /** Adds the job's timer, or replaces it. */
+  install(env: Env, timer: Timer): Promise<void>
+  remove(env: Env, id: string): Promise<void>
+  /** Explains why the job's timer will not fire. It returns nothing if the timer works. */
+  findProblem(env: Env, id: string): Promise<string | undefined>
+  /** Lists the conditions, such as a logout, under which a working timer stops firing. */
+  caveats?(env: Env, directory: string): Promise<string[]>
 }
 
-export function tickArgv(id: string): string[] {
-  const file = launcherFile()
+export function tickArgv(env: Env, id: string): string[] {
+  const file = launcherFile(env)
   if (/[\p{Cc}\\]/u.test(file))
-    throw new Error(`A timer cannot name a path with a line break or a backslash: ${JSON.stringify(file)}`)
+    throw new Error(`A timer cannot use a path with a line break or a backslash: ${JSON.stringify(file)}`)
   return ["/bin/sh", file, "tick", id]
 }
 
-/** Runs one of the system's programs. `error` is set unless it succeeded. */
-export async function ask(...argv: [string, ...string[]]): Promise<{ stdout: string; error?: string }> {
+/** Runs a program, and returns a failure in `error` instead of throwing it. */
+export async function tryExec(env: Env, ...argv: [string, ...string[]]): Promise<{ stdout: string; error?: string }> {
   try {
-    const { exitCode, stdout, stderr } = await runProcess(argv, { timeoutMs: 20_000, env: process.env })
-    const said = (stderr || stdout).trim() || `exit code ${exitCode}`
-    return { stdout, error: exitCode === 0 ? undefined : `${argv.slice(0, 3).join(" ")}: ${said}` }
+    const { exitCode, stdout, stderr } = await runProcess(argv, { timeoutMs: 20_000, env })
+    const output = (stderr || stdout).trim() || `exit code ${exitCode}`
+    return { stdout, error: exitCode === 0 ? undefined : `${argv.slice(0, 3).join(" ")}: ${output}` }
   } catch (error) {
     return { stdout: "", error: messageOf(error) }
   }
 }
 
-export async function insist(...argv: [string, ...string[]]): Promise<void> {
-  const { error } = await ask(...argv)
+export async function exec(env: Env, ...argv: [string, ...string[]]): Promise<void> {
+  const { error } = await tryExec(env, ...argv)
   if (error) throw new Error(error)
 }

@@ -2,8 +2,7 @@ import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
 import { deleteJob, updateJob } from "../manage.ts"
-import { addJob, moveInto, schedulerSandbox } from "../scheduler.fixture.ts"
-import { settingsSchema } from "../settings.ts"
+import { addJob, projectOf, schedulerSandbox } from "../scheduler.fixture.ts"
 import { readJob } from "../store.ts"
 import { viewJob } from "../view.ts"
 import { chooseBackend } from "./index.ts"
@@ -13,17 +12,17 @@ setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {
-  sandbox = moveInto(await schedulerSandbox())
+  sandbox = await schedulerSandbox()
 })
 afterEach(() => sandbox.dispose())
-const project = (backend) => ({ directory: sandbox.directory, settings: settingsSchema.parse({ backend }) })
+const project = (backend) => projectOf(sandbox, backend)
 
 test.each([
   ["systemd", "~/.config/systemd/user", 2],
   ["launchd", "~/Library/LaunchAgents", 1],
 ])("%s: entries hold no prompt or key, and each job removes exactly its own", async (backend, folder, files) => {
   sandbox.write({ [`${folder}/mine.timer`]: "mine" })
-  process.env.MY_KEY = "sk-private"
+  sandbox.env.MY_KEY = "sk-private"
   const one = await addJob(sandbox, { prompt: "Confidential", name: "Hush", env: ["MY_KEY"] }, backend)
   const other = await addJob(sandbox, {}, backend)
   const names = () => readdirSync(sandbox.path(folder))
@@ -45,7 +44,7 @@ test.each([
   expect(sandbox.read("~/calls")).toMatch(new RegExp(`(disable --now|bootout) \\S*${other}`))
 })
 
-test("crontab: the user's own lines come back byte for byte", async () => {
+test("crontab: the user's own lines are kept byte for byte", async () => {
   const mine = Buffer.from("# caf\xe9\r\nMAILTO=me\n\n0 1 * * * backup # tfcode-job-other\n", "latin1")
   sandbox.write({ "~/crontab": mine })
   const ids = await Promise.all([addJob(sandbox, { cron: "5 9 * * 1-5" }, "crontab"), addJob(sandbox, {}, "crontab")])
@@ -58,7 +57,7 @@ test("crontab: the user's own lines come back byte for byte", async () => {
 
 test("a crontab that cannot be read is not written over", async () => {
   sandbox.write({ "~/no-crontab": "" })
-  const view = await viewJob(readJob(await addJob(sandbox, {}, "crontab")))
+  const view = await viewJob(sandbox.env, readJob(sandbox.env, await addJob(sandbox, {}, "crontab")))
   expect(view).toMatchObject({ can_fire: false, problems: [expect.stringContaining("permission denied")] })
   expect(existsSync(sandbox.path("~/crontab"))).toBe(false)
 })
@@ -66,21 +65,21 @@ test("a crontab that cannot be read is not written over", async () => {
 test("a job says so when nothing can fire it", async () => {
   sandbox.write({ "~/no-systemctl": "" })
   for (const backend of ["systemd", "daemon"]) {
-    const view = await viewJob(readJob(await addJob(sandbox, {}, backend)))
+    const view = await viewJob(sandbox.env, readJob(sandbox.env, await addJob(sandbox, {}, backend)))
     expect(view).toMatchObject({ can_fire: false, problems: [expect.stringContaining("Nothing will fire this job")] })
   }
 })
 
 test("auto takes systemd only where the user's bus answers", async () => {
   const mac = process.platform === "darwin"
-  expect(await chooseBackend("auto")).toBe(mac ? "launchd" : "systemd")
-  process.env.PATH = sandbox.path("~/empty")
-  expect(await chooseBackend("auto")).toBe(mac ? "launchd" : "daemon")
+  expect(await chooseBackend(sandbox.env, "auto")).toBe(mac ? "launchd" : "systemd")
+  sandbox.env.PATH = sandbox.path("~/empty")
+  expect(await chooseBackend(sandbox.env, "auto")).toBe(mac ? "launchd" : "daemon")
 })
 
-test("warns of a logout, and of the folders that macOS guards", async () => {
-  const { caveats } = await viewJob(readJob(await addJob(sandbox, {}, "systemd")))
+test("warns of a logout, and of the folders that macOS protects", async () => {
+  const { caveats } = await viewJob(sandbox.env, readJob(sandbox.env, await addJob(sandbox, {}, "systemd")))
   expect(String(caveats)).toContain("enable-linger")
-  expect(String(await launchd.caveats(sandbox.path("~/Documents/app")))).toContain("macOS asks")
-  expect(String(await launchd.caveats(sandbox.path("~/Documents2")))).not.toContain("macOS asks")
+  expect(String(await launchd.caveats(sandbox.env, sandbox.path("~/Documents/app")))).toContain("macOS asks")
+  expect(String(await launchd.caveats(sandbox.env, sandbox.path("~/Documents2")))).not.toContain("macOS asks")
 })

@@ -1,24 +1,25 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { folders, isWithin, writeAtomic } from "@agent-perks/system"
-import { type Alarm, ask, type Backend, insist, tickArgv } from "./backend.ts"
+import { type Env, folders, isWithin, writeAtomic } from "@agent-perks/system"
+import { type Backend, exec, type Timer, tickArgv, tryExec } from "./backend.ts"
 
 const label = (id: string): string => `com.tfcode.job.${id}`
-const plistFile = (id: string): string => join(folders().home, "Library", "LaunchAgents", `${label(id)}.plist`)
+const plistFile = (env: Env, id: string): string =>
+  join(folders(env).home, "Library", "LaunchAgents", `${label(id)}.plist`)
 const domain = (): string => `gui/${process.getuid?.()}`
 const target = (id: string): string => `${domain()}/${label(id)}`
-const string = (text: string): string =>
-  `<string>${text.replace(/[&<>]/g, (mark) => `&#${mark.charCodeAt(0)};`)}</string>`
+const xmlString = (text: string): string =>
+  `<string>${text.replace(/[&<>]/g, (char) => `&#${char.charCodeAt(0)};`)}</string>`
 
-/** `RunAtLoad` makes up for launchd forgetting what came due while the machine was off. */
-export function plistText({ id, minutes }: Alarm): string {
+/** launchd drops the times that pass while the machine is off, so `RunAtLoad` adds a tick at login to catch up. */
+export function plistText(env: Env, { id, minutes }: Timer): string {
   return `<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
 <plist version="1.0">
 <dict>
-  <key>Label</key>${string(label(id))}
+  <key>Label</key>${xmlString(label(id))}
   <key>ProgramArguments</key>
-  <array>${tickArgv(id).map(string).join("")}</array>
+  <array>${tickArgv(env, id).map(xmlString).join("")}</array>
   <key>RunAtLoad</key><true/>
   <key>StartCalendarInterval</key>
   <array>
@@ -30,29 +31,30 @@ ${minutes.map((minute) => `    <dict><key>Minute</key><integer>${minute}</intege
 }
 
 export const launchd: Backend = {
-  async install(alarm) {
-    const [file, text] = [plistFile(alarm.id), plistText(alarm)]
-    // Unloading would end a run that is under way.
-    if (existsSync(file) && readFileSync(file, "utf8") === text && !(await launchd.obstacle(alarm.id))) return
+  async install(env, timer) {
+    const file = plistFile(env, timer.id)
+    const text = plistText(env, timer)
+    // `bootout` would kill a run in progress, so an agent that is loaded and unchanged is left alone.
+    if (existsSync(file) && readFileSync(file, "utf8") === text && !(await launchd.findProblem(env, timer.id))) return
     writeAtomic(file, text, 0o644)
-    await ask("launchctl", "bootout", target(alarm.id))
-    await insist("launchctl", "bootstrap", domain(), file)
+    await tryExec(env, "launchctl", "bootout", target(timer.id))
+    await exec(env, "launchctl", "bootstrap", domain(), file)
   },
-  async remove(id) {
-    if (!existsSync(plistFile(id))) return
-    rmSync(plistFile(id))
-    // Last, since it ends a tick that removes its own job.
-    await ask("launchctl", "bootout", target(id))
+  async remove(env, id) {
+    if (!existsSync(plistFile(env, id))) return
+    rmSync(plistFile(env, id))
+    // `bootout` comes last, because it kills the calling tick when a job removes its own timer.
+    await tryExec(env, "launchctl", "bootout", target(id))
   },
-  async obstacle(id) {
-    const { error } = await ask("launchctl", "print", target(id))
+  async findProblem(env, id) {
+    const { error } = await tryExec(env, "launchctl", "print", target(id))
     return error && `Its launch agent is not loaded (${error}).`
   },
-  async caveats(directory) {
-    const guarded = ["Documents", "Desktop", "Downloads"].find((name) =>
-      isWithin(directory, join(folders().home, name)),
+  async caveats(env, directory) {
+    const protectedFolder = ["Documents", "Desktop", "Downloads"].find((name) =>
+      isWithin(directory, join(folders(env).home, name)),
     )
-    const privacy = `macOS asks before a background job may read ~/${guarded}, and the job waits for the answer. Move the project, or be there for the first run.`
-    return ["Launch agents run only while you are logged in.", ...(guarded ? [privacy] : [])]
+    const privacy = `macOS asks before a background job may read ~/${protectedFolder}, and the job waits for the answer. Move the project, or be there for the first run.`
+    return ["Launch agents run only while you are logged in.", ...(protectedFolder ? [privacy] : [])]
   },
 }

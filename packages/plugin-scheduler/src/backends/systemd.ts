@@ -1,24 +1,24 @@
 import { existsSync, rmSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { folders, writeAtomic } from "@agent-perks/system"
-import { type Alarm, ask, type Backend, insist, tickArgv } from "./backend.ts"
+import { type Env, folders, writeAtomic } from "@agent-perks/system"
+import { type Backend, exec, type Timer, tickArgv, tryExec } from "./backend.ts"
 
 const unit = (id: string, type: "service" | "timer"): string => `tfcode-job-${id}.${type}`
-const unitFile = (...names: string[]): string => join(dirname(folders().config), "systemd", "user", ...names)
+const unitFile = (env: Env, name: string): string => join(dirname(folders(env).config), "systemd", "user", name)
 
-/** systemd fills in `%` and `$` even inside quotes. */
-const word = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replace(/[%$]/g, "$&$&")}"`
+/** systemd expands `%` and `$` even inside quotes. */
+const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replace(/[%$]/g, "$&$&")}"`
 
-/** In UTC, because a local timer leaves out the hour that repeats in autumn. */
+/** The timer uses UTC, because a timer in local time skips the hour that repeats in autumn. */
 export const onCalendar = (minutes: number[]): string => `*-*-* *:${minutes.join(",")}:00 UTC`
 
-export function unitTexts({ id, minutes, limitSeconds }: Alarm): { service: string; timer: string } {
+export function unitTexts(env: Env, { id, minutes, limitSeconds }: Timer): { service: string; timer: string } {
   const head = `[Unit]\nDescription=Perks job ${id}\n`
   return {
     service: `${head}
 [Service]
 Type=oneshot
-ExecStart=${tickArgv(id).map(word).join(" ")}
+ExecStart=${tickArgv(env, id).map(quote).join(" ")}
 TimeoutStartSec=${limitSeconds}
 KillMode=mixed
 `,
@@ -35,33 +35,34 @@ WantedBy=timers.target
 }
 
 /** `systemctl --user --version` succeeds even where there is no user bus. */
-export const hasUserBus = async (): Promise<boolean> => !(await ask("systemctl", "--user", "show-environment")).error
+export const hasUserBus = async (env: Env): Promise<boolean> =>
+  !(await tryExec(env, "systemctl", "--user", "show-environment")).error
 
 export const systemd: Backend = {
-  async install(alarm) {
-    const { service, timer } = unitTexts(alarm)
-    writeAtomic(unitFile(unit(alarm.id, "service")), service, 0o644)
-    writeAtomic(unitFile(unit(alarm.id, "timer")), timer, 0o644)
-    await insist("systemctl", "--user", "daemon-reload")
-    await insist("systemctl", "--user", "enable", unit(alarm.id, "timer"))
-    await insist("systemctl", "--user", "restart", unit(alarm.id, "timer"))
+  async install(env, timer) {
+    const texts = unitTexts(env, timer)
+    writeAtomic(unitFile(env, unit(timer.id, "service")), texts.service, 0o644)
+    writeAtomic(unitFile(env, unit(timer.id, "timer")), texts.timer, 0o644)
+    await exec(env, "systemctl", "--user", "daemon-reload")
+    await exec(env, "systemctl", "--user", "enable", unit(timer.id, "timer"))
+    await exec(env, "systemctl", "--user", "restart", unit(timer.id, "timer"))
   },
-  async remove(id) {
+  async remove(env, id) {
     const timer = unit(id, "timer")
-    if (!existsSync(unitFile(timer))) return
-    // Without a bus this fails, and taking the files away is all that there is to do.
-    await ask("systemctl", "--user", "disable", "--now", timer)
-    const stamp = join(dirname(folders().data), "systemd", "timers", `stamp-${timer}`)
-    for (const file of [unitFile("timers.target.wants", timer), unitFile(timer), unitFile(unit(id, "service")), stamp])
-      rmSync(file, { force: true })
-    await ask("systemctl", "--user", "daemon-reload")
+    if (!existsSync(unitFile(env, timer))) return
+    // `disable` fails where there is no user bus. Deleting the files is then enough.
+    await tryExec(env, "systemctl", "--user", "disable", "--now", timer)
+    for (const name of [`timers.target.wants/${timer}`, timer, unit(id, "service")])
+      rmSync(unitFile(env, name), { force: true })
+    rmSync(join(dirname(folders(env).data), "systemd", "timers", `stamp-${timer}`), { force: true })
+    await tryExec(env, "systemctl", "--user", "daemon-reload")
   },
-  async obstacle(id) {
-    const { error } = await ask("systemctl", "--user", "is-active", unit(id, "timer"))
+  async findProblem(env, id) {
+    const { error } = await tryExec(env, "systemctl", "--user", "is-active", unit(id, "timer"))
     return error && `Its timer is not active (${error}).`
   },
-  async caveats() {
-    const { stdout } = await ask("loginctl", "show-user", String(process.getuid?.()), "--property=Linger")
+  async caveats(env) {
+    const { stdout } = await tryExec(env, "loginctl", "show-user", String(process.getuid?.()), "--property=Linger")
     return stdout.includes("Linger=yes")
       ? []
       : ["User timers stop when you log out, unless you run: loginctl enable-linger"]

@@ -1,14 +1,14 @@
-import { tryLock } from "@agent-perks/system"
-import { MOST_COUNTED, parseSchedule, slotsBetween } from "../cron.ts"
+import { type Env, tryLock } from "@agent-perks/system"
+import { MAX_COUNTED_SLOTS, parseSchedule, slotsBetween } from "../cron.ts"
 import type { Job } from "../job.ts"
 import { workFile } from "../paths.ts"
 import { DAY, localTime, MINUTE } from "../zone.ts"
-import { countFailures, type Ending, type Entered, enter } from "./ledger.ts"
+import { countFailures, type RecordedTick, recordTick, type TickResult } from "./record.ts"
 
-/** A slot that is older than this when we wake was missed. */
+/** A slot counts as missed if no tick claims it within this time. */
 export const GRACE_MS = 2 * MINUTE
 
-/** The instant after which slots are still to run. A claim far ahead was made by a wrong clock, and does not count. */
+/** The instant after which slots have yet to run. A claim over a day ahead came from a wrong clock, and is ignored. */
 export function claimedUpTo({ state }: Job, now: number): number {
   const claimed = Date.parse(state.claimed)
   return claimed > now + DAY ? now - MINUTE : claimed
@@ -21,53 +21,53 @@ export function isDue(job: Job, now: number): boolean {
 }
 
 /**
- * Takes the lock that a run holds, if it is free. Call it while changing the job, so that a mere look cannot be taken for
- * a run. A free lock on a job that is marked as running means that its process died.
+ * Takes the job's run lock if it is free. Call it inside `changeJob`, so that another process cannot mistake a brief check
+ * for a run. If the lock is free but the job is marked as running, its process died, and that is added to `recorded`.
  */
-export function takeRunLock(job: Job, entered: Entered[]): (() => void) | undefined {
-  const release = tryLock(workFile(job.id, "run.lock"))
+export function takeRunLock(env: Env, job: Job, recorded: RecordedTick[]): (() => void) | undefined {
+  const release = tryLock(workFile(env, job.id, "run.lock"))
   const { running } = job.state
   if (!release || !running) return release
   job.state.running = undefined
-  const reason = `The run that began at ${running.since} was killed, or the machine went down. A model call then under way is not in its cost.`
-  const ending: Ending = {
+  const reason = `The run that began at ${running.since} was killed, or the machine went down. Its cost leaves out any model call that was in progress.`
+  const result: TickResult = {
     outcome: "interrupted",
     reason,
     sessionID: running.sessionID,
     cost: running.cost,
     masked: true,
   }
-  entered.push(...enter(job, ending), ...countFailures(job, ending))
+  recorded.push(...recordTick(env, job, result), ...countFailures(env, job, result))
   return release
 }
 
-const slots = (count: number): string =>
-  count >= MOST_COUNTED - 1 ? `${count} or more slots` : count === 1 ? "1 slot" : `${count} slots`
+const describeCount = (count: number): string =>
+  count >= MAX_COUNTED_SLOTS - 1 ? `${count} or more slots` : count === 1 ? "1 slot" : `${count} slots`
 
 /**
- * Claims every slot up to `now`, so that none can run again, and enters those that will not run at all. Gives the one to
- * run, if any.
+ * Claims every slot up to `now`, so that none can run twice, and records those that are skipped or missed. Returns whether
+ * the newest slot should run now.
  */
-export function claimSlots(job: Job, now: number, busy: boolean, entered: Entered[]): number | undefined {
+export function claimSlots(env: Env, job: Job, now: number, busy: boolean, recorded: RecordedTick[]): boolean {
   const { state, policy, timezone } = job
-  if (!job.enabled) return undefined
+  if (!job.enabled) return false
   state.claimed = new Date(claimedUpTo(job, now)).toISOString()
   const schedule = parseSchedule(job)
   const { latest, count } = slotsBetween(schedule, Date.parse(state.claimed), now)
-  if (count === 0) return undefined
+  if (count === 0) return false
   const from = localTime(timezone, schedule.next(Date.parse(state.claimed)))
   state.claimed = new Date(latest).toISOString()
 
   if (busy) {
-    const reason = `The previous run was still going (${slots(count)}, from ${from}).`
-    entered.push(...enter(job, { outcome: "skipped", reason }))
-    return undefined
+    const reason = `The previous run was still going (${describeCount(count)}, from ${from}).`
+    recorded.push(...recordTick(env, job, { outcome: "skipped", reason }))
+    return false
   }
   const runs = now - latest <= GRACE_MS || policy.missed === "catch-up"
   const missed = runs ? count - 1 : count
   if (missed > 0) {
-    const reason = `Nothing woke the job for ${slots(missed)}, from ${from}. ${runs ? "It runs once now." : "It waits for the next."}`
-    entered.push(...enter(job, { outcome: "missed", reason, masked: true }))
+    const reason = `Nothing started the job for ${describeCount(missed)}, from ${from}. ${runs ? "It runs once now." : "It waits for the next slot."}`
+    recorded.push(...recordTick(env, job, { outcome: "missed", reason, masked: true }))
   }
-  return runs ? latest : undefined
+  return runs
 }

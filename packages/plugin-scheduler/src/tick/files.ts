@@ -1,30 +1,30 @@
 import { globSync, statSync } from "node:fs"
 import { basename, resolve } from "node:path"
 
-const MOST_FILES = 100_000
+const MAX_FILES = 100_000
 
-/** Path to size and time of last change. */
+/** Maps each file's path to its size and modification time. */
 export type Snapshot = Record<string, string>
 
-const isBulk = (path: string): boolean => /^(node_modules|\.git)$/.test(basename(path))
+const isExcluded = (path: string): boolean => /^(node_modules|\.git)$/.test(basename(path))
 
-/** The files that paths or globs name. A folder stands for all that is in it. */
+/** Takes a snapshot of the files that match `patterns`, which are paths or globs. A folder matches everything in it. */
 export function snapshot(directory: string, patterns: string[]): Snapshot {
-  const look = (path: string): ReturnType<typeof statSync> =>
+  const stat = (path: string): ReturnType<typeof statSync> =>
     statSync(resolve(directory, path), { throwIfNoEntry: false })
   const paths = patterns.flatMap((pattern) => {
-    // A real name may hold brackets, which a glob would misread.
-    const found = look(pattern)
+    // An existing path is taken literally, because it may contain brackets, which a glob would misread.
+    const found = stat(pattern)
     if (found?.isFile()) return [pattern]
-    if (!found) return globSync(pattern, { cwd: directory, exclude: isBulk })
-    const inside = globSync("**/*", { cwd: resolve(directory, pattern), exclude: isBulk })
+    if (!found) return globSync(pattern, { cwd: directory, exclude: isExcluded })
+    const inside = globSync("**/*", { cwd: resolve(directory, pattern), exclude: isExcluded })
     return inside.map((path) => `${pattern.replace(/\/$/, "")}/${path}`)
   })
-  if (paths.length > MOST_FILES)
-    throw new Error(`The gate watches ${paths.length} files, and the limit is ${MOST_FILES}.`)
+  if (paths.length > MAX_FILES)
+    throw new Error(`The gate watches ${paths.length} files, and the limit is ${MAX_FILES}.`)
   return Object.fromEntries(
     paths.flatMap((path) => {
-      const found = look(path)
+      const found = stat(path)
       return found?.isFile() ? [[path, `${found.size}:${found.mtimeMs}`]] : []
     }),
   )

@@ -1,32 +1,31 @@
 import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { rmSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
-import { environmentOf } from "../environment.ts"
-import { addJob, moveInto, schedulerSandbox } from "../scheduler.fixture.ts"
+import { addJob, schedulerSandbox } from "../scheduler.fixture.ts"
 import { readJob } from "../store.ts"
-import { judge } from "./agent.ts"
+import { applyMarkers } from "./agent.ts"
 import { checkGate, openCursor, openItems, withinActiveHours } from "./gate.ts"
 
 setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeAll(async () => {
-  sandbox = moveInto(await schedulerSandbox())
+  sandbox = await schedulerSandbox()
 })
 afterAll(() => sandbox.dispose())
 
 async function routine(gate, more = {}) {
   const id = await addJob(sandbox, { gate, ...more })
-  const check = () => checkGate(readJob(id), environmentOf(id))
+  const check = () => checkGate(sandbox.env, readJob(sandbox.env, id))
   const found = async () => (await check()).outside.map(({ text }) => text).join()
   const advance = async () => {
     const { cursor } = await check()
-    await openCursor(id).update((stored) => Object.assign(stored, cursor))
+    await openCursor(sandbox.env, id).update((stored) => Object.assign(stored, cursor))
   }
   return { check, found, advance }
 }
 
-test.each([["true"], ["echo ' '"], ["echo a | grep b"], ["echo progress >&2"]])("%s is no work", async (command) => {
+test.each([["true"], ["echo ' '"], ["echo a | grep b"], ["echo progress >&2"]])("%s finds no work", async (command) => {
   expect((await (await routine({ command })).check()).idle).toContain("printed nothing")
 })
 
@@ -44,8 +43,8 @@ test("a gate that hangs is a failure", async () => {
   await expect((await routine({ command: "sleep 60" }, { timeout: 0.1 })).check()).rejects.toThrow("did not end")
 })
 
-test("a gate has the job's saved variables, and not the waker's", async () => {
-  Object.assign(process.env, { SAVED: "yes", OTHER: "no" })
+test("a gate has the job's saved variables, and not the caller's other ones", async () => {
+  Object.assign(sandbox.env, { SAVED: "yes", OTHER: "no" })
   const { found } = await routine({ command: 'echo "$SAVED$OTHER $PERKS_LAST_SUCCESS"' }, { env: ["SAVED"] })
   expect(await found()).toMatch(/^yes \d{4}-/)
 })
@@ -100,5 +99,5 @@ test.each([
   ["JOB_FAILED: no route\nI can try again later.", "failed"],
   ["I did not have to write JOB_FAILED: it worked.", "done"],
 ])("the reply %j is %s", (text, outcome) => {
-  expect(judge({ outcome: "done", reason: "", ownText: text, text, safeText: text }, true).outcome).toBe(outcome)
+  expect(applyMarkers({ outcome: "done", reason: "", ownText: text, text, safeText: text }, true).outcome).toBe(outcome)
 })

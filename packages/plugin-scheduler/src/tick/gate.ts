@@ -3,6 +3,7 @@ import { readText } from "@agent-perks/config"
 import type { OutsideText } from "@agent-perks/runs"
 import { clip, type Env, type ProcessResult, runProcess, type Store, shellArgv } from "@agent-perks/system"
 import { z } from "zod"
+import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"
 import { workFile } from "../paths.ts"
 import { strictStore } from "../store.ts"
@@ -10,21 +11,22 @@ import { localTime } from "../zone.ts"
 import { changesBetween, snapshot } from "./files.ts"
 
 const OUTPUT_BYTES = 16 * 1024 * 1024
-const SHOWN_CHARACTERS = 50_000
+const MAX_MODEL_CHARACTERS = 50_000
 
 const cursorSchema = z.object({ at: z.string(), output: z.string(), files: z.record(z.string(), z.string()) }).partial()
 /** What the gate saw before the last successful run. */
 export type Cursor = z.output<typeof cursorSchema>
-export const openCursor = (id: string): Store<Cursor> =>
-  strictStore(workFile(id, "cursor.json"), cursorSchema, () => ({}))
+export const openCursor = (env: Env, id: string): Store<Cursor> =>
+  strictStore(workFile(env, id, "cursor.json"), cursorSchema, () => ({}))
 
-export interface Verdict {
-  /** Why there is nothing to do. Unset, there is work. */
+export interface GateResult {
+  /** Why there is nothing to do. It is unset when there is work. */
   idle?: string
+  /** What the gate found. The model receives it as untrusted data. */
   outside: OutsideText[]
   /** The open items of the checklist file. */
   items: string[]
-  /** To be saved only after a successful run, so that a failed one meets the same work again. */
+  /** The cursor is saved only after a successful run, so that the work of a failed run is found again. */
   cursor: Cursor
 }
 
@@ -35,7 +37,7 @@ export function withinActiveHours({ gate, timezone }: Pick<Job, "gate" | "timezo
   return from < to ? time >= from && time < to : time >= from || time < to
 }
 
-/** All that is not a heading, a comment, a rule, an empty bullet, or a ticked item with what is indented under it. */
+/** Returns every line except headings, comments, rules, empty bullets, and ticked items with the text indented under them. */
 export function openItems(markdown: string): string[] {
   let tickedAt = Number.POSITIVE_INFINITY
   return markdown
@@ -57,51 +59,53 @@ async function runCommand(command: string, job: Job, env: Env, signal?: AbortSig
   const options = { cwd: job.directory, env, signal, timeoutMs: job.timeout * 1000, maxBytes: OUTPUT_BYTES }
   const result = await runProcess(shellArgv(command), options)
   const { exitCode, timedOut, truncated } = result
-  const said = `${result.stderr.trim()}\n${result.stdout.trim()}`.trim()
-  // grep exits with 1, and says nothing, when it finds nothing.
-  if (!timedOut && !truncated && (exitCode === 0 || (exitCode === 1 && !said))) return result
+  const output = `${result.stderr.trim()}\n${result.stdout.trim()}`.trim()
+  // grep exits with 1, and prints nothing, when it finds nothing.
+  if (!timedOut && !truncated && (exitCode === 0 || (exitCode === 1 && !output))) return result
   const ended = exitCode === null ? "was ended by a signal" : `exited with ${exitCode}`
   const how = timedOut ? `did not end within ${job.timeout} s` : truncated ? "printed over 16 MiB" : ended
-  throw new Error(`\`${clip(command, 200)}\` ${how}. ${clip(said, 1000)}`.trim())
+  throw new Error(`\`${clip(command, 200)}\` ${how}. ${clip(output, 1000)}`.trim())
 }
 
-const shown = (text: string): string =>
-  text.length > SHOWN_CHARACTERS ? `${clip(text, SHOWN_CHARACTERS)}\n(cut: it has ${text.length} characters)` : text
+const clipForModel = (text: string): string =>
+  text.length > MAX_MODEL_CHARACTERS
+    ? `${clip(text, MAX_MODEL_CHARACTERS)}\n(cut: it has ${text.length} characters)`
+    : text
 
-/** Decides, with no model, whether there is work. Any one source is enough. One that fails throws, whatever the others say. */
-export async function checkGate(job: Job, jobEnv: Env, signal?: AbortSignal): Promise<Verdict> {
+/** Decides without a model whether there is work. One source with work is enough, but any source that fails throws. */
+export async function checkGate(env: Env, job: Job, signal?: AbortSignal): Promise<GateResult> {
   const { command, output_of, files, checklist_file } = job.gate
-  const before = openCursor(job.id).read()
-  const env = { ...jobEnv, PERKS_JOB_ID: job.id, PERKS_LAST_SUCCESS: before.at ?? job.created }
-  const verdict: Verdict = { outside: [], items: [], cursor: { at: new Date().toISOString() } }
+  const before = openCursor(env, job.id).read()
+  const gateEnv = { ...jobEnvironment(env, job.id), PERKS_JOB_ID: job.id, PERKS_LAST_SUCCESS: before.at ?? job.created }
+  const result: GateResult = { outside: [], items: [], cursor: { at: new Date().toISOString() } }
   const idle: string[] = []
-  const found = (label: string, text: string): unknown => verdict.outside.push({ label, text: shown(text) })
+  const addWork = (label: string, text: string): unknown => result.outside.push({ label, text: clipForModel(text) })
 
   if (command) {
-    const { stdout, stderr } = await runCommand(command, job, env, signal)
-    if (stdout.trim()) found("the output of this routine's gate command", stdout)
+    const { stdout, stderr } = await runCommand(command, job, gateEnv, signal)
+    if (stdout.trim()) addWork("the output of this routine's gate command", stdout)
     else idle.push(`the command printed nothing${stderr.trim() && ` (on stderr: ${clip(stderr.trim(), 300)})`}`)
   }
   if (output_of) {
-    const { stdout } = await runCommand(output_of, job, env, signal)
-    verdict.cursor.output = Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(stdout))).toString("hex")
-    if (verdict.cursor.output === before.output) idle.push("the output has not changed")
-    else found("the changed output of the command that this routine watches", stdout)
+    const { stdout } = await runCommand(output_of, job, gateEnv, signal)
+    result.cursor.output = Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(stdout))).toString("hex")
+    if (result.cursor.output === before.output) idle.push("the output has not changed")
+    else addWork("the changed output of the command that this routine watches", stdout)
   }
   if (files) {
-    verdict.cursor.files = snapshot(job.directory, files)
-    const changes = changesBetween(before.files ?? {}, verdict.cursor.files)
-    if (changes.length > 0) found("the files that have changed since the last successful run", changes.join("\n"))
-    else idle.push(`none of ${Object.keys(verdict.cursor.files).length} files has changed`)
+    result.cursor.files = snapshot(job.directory, files)
+    const changes = changesBetween(before.files ?? {}, result.cursor.files)
+    if (changes.length > 0) addWork("the files that have changed since the last successful run", changes.join("\n"))
+    else idle.push(`none of ${Object.keys(result.cursor.files).length} files has changed`)
   }
   if (checklist_file) {
-    verdict.items = readChecklist(job)
-    if (verdict.items.length === 0) idle.push(`${checklist_file} has no open item`)
+    result.items = readChecklist(job)
+    if (result.items.length === 0) idle.push(`${checklist_file} has no open item`)
   }
 
-  const work = verdict.outside.length + verdict.items.length > 0
-  if (!work && idle.length === 0 && !job.prompt && job.checklist.length === 0) idle.push("the checklist is empty")
-  return work || idle.length === 0 ? verdict : { ...verdict, idle: `Nothing to do: ${idle.join("; ")}.` }
+  const hasWork = result.outside.length + result.items.length > 0
+  if (!hasWork && idle.length === 0 && !job.prompt && job.checklist.length === 0) idle.push("the checklist is empty")
+  return hasWork || idle.length === 0 ? result : { ...result, idle: `Nothing to do: ${idle.join("; ")}.` }
 }
 
 export function readChecklist({ directory, gate }: Job): string[] {
@@ -109,7 +113,7 @@ export function readChecklist({ directory, gate }: Job): string[] {
   const text = readText(resolve(directory, gate.checklist_file))
   if (text === undefined) throw new Error(`The checklist ${gate.checklist_file} does not exist.`)
   const items = openItems(text)
-  if (items.join("\n").length > SHOWN_CHARACTERS)
-    throw new Error(`The open items of ${gate.checklist_file} have over ${SHOWN_CHARACTERS} characters.`)
+  if (items.join("\n").length > MAX_MODEL_CHARACTERS)
+    throw new Error(`The open items of ${gate.checklist_file} have over ${MAX_MODEL_CHARACTERS} characters.`)
   return items
 }

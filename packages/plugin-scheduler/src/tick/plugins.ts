@@ -2,8 +2,7 @@ import { join } from "node:path"
 import { parseCommand } from "@agent-perks/builtin"
 import { type Perk, type PerksConfig, projectFolders } from "@agent-perks/config"
 import { findListing } from "@agent-perks/outcomes/alerts"
-import { folders } from "@agent-perks/system"
-import { namesIn } from "../paths.ts"
+import { folders, listFolder } from "@agent-perks/system"
 
 /** The perks that do something within a run, each with the folder of its package. */
 const IN_A_RUN: Partial<Record<Perk, string>> = {
@@ -31,7 +30,7 @@ function ownPlugins(config: PerksConfig): string[] {
   const lists = config.layers.filter(({ owner, data }) => owner === "tfcode" && [data.plugin ?? []].flat().length > 0)
   const filled = parents
     .flatMap((parent) => [join(parent, "plugin"), join(parent, "plugins")])
-    .filter((folder) => namesIn(folder).length > 0)
+    .filter((folder) => listFolder(folder).length > 0)
   return [...new Set([...lists.map(({ source }) => source), ...filled])].map((where) => `the plugins in ${where}`)
 }
 

@@ -4,30 +4,27 @@ import { readOutcomes } from "@agent-perks/outcomes"
 import type { Sandbox } from "@agent-perks/testkit"
 import { tailLog } from "../log.ts"
 import { deleteJob, updateJob } from "../manage.ts"
-import { ALERTS, addJob, alertsOf, claimUpTo, moveInto, rewrite, schedulerSandbox } from "../scheduler.fixture.ts"
-import { settingsSchema } from "../settings.ts"
-import { fileOf, locateJob, readJob } from "../store.ts"
+import { ALERTS, addJob, alertsOf, claimUpTo, projectOf, rewrite, schedulerSandbox } from "../scheduler.fixture.ts"
+import { jobFile, locateJob, readJob } from "../store.ts"
 import { listJobs, viewJob } from "../view.ts"
 import { MINUTE } from "../zone.ts"
-import { spentToday } from "./ledger.ts"
+import { spentToday } from "./record.ts"
 import { tick } from "./tick.ts"
 
 setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {
-  // This host only leaves a mark that it was started.
+  // This stand-in for OpenCode only records that it was started.
   const files = { "~/host": "#!/bin/sh\necho >> ~/started\necho broken install >&2\nexit 1\n", "~/started": "" }
   sandbox = await schedulerSandbox({ files: { ...files, "~/.config/tfcode/tfcode.json": { notifications: ALERTS } } })
   sandbox.env.PERKS_HOST_BIN = sandbox.path("~/host")
-  moveInto(sandbox)
 })
 afterEach(() => sandbox.dispose())
 
-const at = (id, time) => tick(id, { clock: () => new Date(time).getTime() })
-const outcomes = () => readOutcomes().map(({ outcome }) => outcome)
-const update = (id, changes) =>
-  updateJob({ directory: sandbox.directory, settings: settingsSchema.parse({ backend: "crontab" }) }, id, changes)
+const at = (id, time) => tick(sandbox.env, id, { clock: () => new Date(time).getTime() })
+const outcomes = () => readOutcomes({ env: sandbox.env }).map(({ outcome }) => outcome)
+const update = (id, changes) => updateJob(projectOf(sandbox, "crontab"), id, changes)
 async function idleRoutine(cron, from, more = {}) {
   const id = await addJob(sandbox, { cron, gate: { command: "true" }, ...more })
   claimUpTo(sandbox, id, from)
@@ -39,7 +36,7 @@ test("1,000 idle ticks start no host and call no model; each is logged, and they
   const id = await idleRoutine("* * * * *", start)
   for (let minute = 1; minute <= 1000; minute++) expect((await at(id, start + minute * MINUTE)).gate).toBe("idle")
   expect([sandbox.read("~/started"), sandbox.model.requests.length]).toEqual(["", 0])
-  expect(tailLog(id, 2000).match(/skipped: Nothing to do/g)).toHaveLength(1000)
+  expect(tailLog(sandbox.env, id, 2000).match(/skipped: Nothing to do/g)).toHaveLength(1000)
   expect(outcomes()).toEqual(["skipped"])
 }, 120_000)
 
@@ -60,7 +57,7 @@ test("missed slots are recorded, and caught up once, in the job's zone", async (
   const id = await idleRoutine("30 8 * * *", "2027-02-01T00:00Z", { timezone: "Asia/Tokyo" })
   expect(await at(id, "2027-02-04T03:00Z")).toMatchObject({ gate: "idle" })
   expect(await at(id, "2027-02-04T03:15Z")).toBeUndefined()
-  expect(readOutcomes()[0]).toMatchObject({
+  expect(readOutcomes({ env: sandbox.env })[0]).toMatchObject({
     outcome: "missed",
     reason: expect.stringContaining("2 slots, from 2027-02-02T08:30"),
   })
@@ -79,13 +76,13 @@ test("a clock that is set back repeats no slot, and one that was years ahead doe
   expect(await at(id, "2027-02-01T11:00Z")).toMatchObject({ gate: "idle" })
 })
 
-test("a job that nothing woke is listed as overdue, and a pause is not caught up", async () => {
+test("a job whose slot passed without a tick is listed as overdue, and a pause is not caught up", async () => {
   const id = await idleRoutine("0 0 1 1 *", "2020-01-01T00:00Z")
-  expect((await listJobs(sandbox.directory)).jobs).toMatchObject([{ status: "overdue" }])
+  expect((await listJobs(sandbox.env, sandbox.directory)).jobs).toMatchObject([{ status: "overdue" }])
   await update(id, { enabled: false })
-  expect(await tick(id)).toBeUndefined()
+  expect(await tick(sandbox.env, id)).toBeUndefined()
   await update(id, { enabled: true })
-  expect(await tick(id)).toBeUndefined()
+  expect(await tick(sandbox.env, id)).toBeUndefined()
 })
 
 test("outside its active hours, or with the perk off, not even the gate runs", async () => {
@@ -99,20 +96,21 @@ test("outside its active hours, or with the perk off, not even the gate runs", a
 
 test("a host that never starts pauses the job, removes its entry and alerts, with Notifications never switched on", async () => {
   const id = await addJob(sandbox, { once: true, prompt: "Private words" }, "crontab")
-  for (let run = 0; run < 3; run++) expect((await tick(id, { trigger: "manual" })).reason).toContain("broken install")
+  for (let run = 0; run < 3; run++)
+    expect((await tick(sandbox.env, id, { trigger: "manual" })).reason).toContain("broken install")
   expect(outcomes()).toEqual(["failed", "failed", "failed", "needs-you"])
   expect(alertsOf(sandbox)).toMatchObject([{ body: expect.stringMatching(/Paused after 3 failures.*broken install/s) }])
   expect(sandbox.read("~/alerts")).not.toContain("Private")
-  expect(readJob(id)).toMatchObject({ enabled: false, state: { last: { alert: "command sent" } } })
+  expect(readJob(sandbox.env, id)).toMatchObject({ enabled: false, state: { last: { alert: "command sent" } } })
   expect(sandbox.read("~/crontab")).toBe("")
   await update(id, { enabled: true })
-  expect(readJob(id).state.failures).toBe(0)
+  expect(readJob(sandbox.env, id).state.failures).toBe(0)
 })
 
-test("the pause is announced even when the project's settings are what is broken", async () => {
+test("a pause sends its alert even when the project's settings are what is broken", async () => {
   const id = await addJob(sandbox, { policy: { pause_after_failures: 1 } })
   sandbox.write({ "tfcode.json": "{ broken" })
-  expect((await tick(id, { trigger: "manual" })).reason).toContain("tfcode.json")
+  expect((await tick(sandbox.env, id, { trigger: "manual" })).reason).toContain("tfcode.json")
   expect(alertsOf(sandbox)).toMatchObject([{ outcome: "needs-you" }])
 })
 
@@ -120,37 +118,47 @@ test("a gate that works again clears its own failures, but not those of the runs
   const id = await addJob(sandbox, { gate: { command: ". ./gate" } })
   for (const gate of ["exit 2", "exit 2", "true", "exit 2", "echo work", "true"]) {
     sandbox.write({ gate })
-    await tick(id, { trigger: "manual" })
+    await tick(sandbox.env, id, { trigger: "manual" })
   }
-  expect(readJob(id).state).toMatchObject({ failures: 1, gateFailures: 0 })
-  expect(readJob(id).state.recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
-  expect((await listJobs(sandbox.directory)).jobs).toMatchObject([{ status: "failing", last: { outcome: "failed" } }])
+  expect(readJob(sandbox.env, id).state).toMatchObject({ failures: 1, gateFailures: 0 })
+  expect(readJob(sandbox.env, id).state.recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
+  expect((await listJobs(sandbox.env, sandbox.directory)).jobs).toMatchObject([
+    { status: "failing", last: { outcome: "failed" } },
+  ])
 })
 
 test("a job that cannot run is not shown as scheduled", async () => {
   const [id] = [await addJob(sandbox, {}, "systemd"), await addJob(sandbox)]
-  const statuses = async () => (await listJobs(sandbox.directory)).jobs.map(({ status }) => status)
+  const statuses = async () => (await listJobs(sandbox.env, sandbox.directory)).jobs.map(({ status }) => status)
   expect(await statuses()).toEqual(["scheduled", "stranded"])
   sandbox.write({ "tfcode.json": { perks: { scheduler: false } } })
   expect(await statuses()).toEqual(["stranded", "stranded"])
   const problems = [expect.stringContaining("perks.scheduler is false")]
-  expect(await viewJob(readJob(id))).toMatchObject({ status: "stranded", can_fire: false, problems })
-  expect((await viewJob({ ...readJob(id), directory: sandbox.path("moved") })).problems[0]).toContain("is gone")
+  expect(await viewJob(sandbox.env, readJob(sandbox.env, id))).toMatchObject({
+    status: "stranded",
+    can_fire: false,
+    problems,
+  })
+  expect(
+    (await viewJob(sandbox.env, { ...readJob(sandbox.env, id), directory: sandbox.path("moved") })).problems[0],
+  ).toContain("no longer exists")
 })
 
-test("the next runs are the true ones after the clock was wrong", async () => {
+test("the next runs are correct after the clock was wrong", async () => {
   const id = await idleRoutine("* * * * *", Date.now() + 600 * MINUTE)
-  expect(Date.parse((await viewJob(readJob(id))).next[0])).toBeGreaterThan(Date.parse(readJob(id).state.claimed))
+  expect(Date.parse((await viewJob(sandbox.env, readJob(sandbox.env, id))).next[0])).toBeGreaterThan(
+    Date.parse(readJob(sandbox.env, id).state.claimed),
+  )
   claimUpTo(sandbox, id, "2999-01-01T00:00Z")
-  expect((await listJobs(sandbox.directory)).jobs[0].next).not.toStartWith("2999")
+  expect((await listJobs(sandbox.env, sandbox.directory)).jobs[0].next).not.toStartWith("2999")
 })
 
 test("neither a test nor another zone gets past the daily cap and its alert", async () => {
-  // These two are never in the same day.
+  // Pago Pago and Kiritimati never have the same date.
   const id = await addJob(sandbox, { timezone: "Pacific/Pago_Pago" })
   const now = Date.now()
   rewrite(sandbox, id, (job) => Object.assign(job.state, { spent: { ...spentToday(job, now), cost: 5 } }))
-  const run = async (trigger) => (await tick(id, { trigger, clock: () => now })).outcome
+  const run = async (trigger) => (await tick(sandbox.env, id, { trigger, clock: () => now })).outcome
   expect([await run("test"), await run("manual"), await run("manual")]).toEqual(["budget", "budget", "skipped"])
   setSystemTime(now)
   await update(id, { timezone: "Pacific/Kiritimati" }).finally(() => setSystemTime())
@@ -160,24 +168,26 @@ test("neither a test nor another zone gets past the daily cap and its alert", as
 test("a job is deleted even where the system refuses to remove its timer", async () => {
   const id = await addJob(sandbox, {}, "crontab")
   sandbox.write({ "~/no-crontab": "" })
-  const project = { directory: sandbox.directory, settings: settingsSchema.parse({}) }
-  await expect(deleteJob(project, id)).rejects.toThrow("timer may be left")
-  expect(locateJob(id)).toBeUndefined()
+  await expect(deleteJob(projectOf(sandbox), id)).rejects.toThrow("timer may be left")
+  expect(locateJob(sandbox.env, id)).toBeUndefined()
 })
 
-test("a host that loses the race to make its database is started again, and no other", async () => {
+test("OpenCode is restarted when it loses the race to create its database, but not after other errors", async () => {
   const id = await addJob(sandbox)
   const first = `[ -s ~/started ] || { echo > ~/started; echo "Failed query: CREATE TABLE" >&2; exit 1; }`
   sandbox.write({ "~/host": sandbox.read("~/host").replace("\n", `\n${first}\n`) })
-  expect((await tick(id, { trigger: "manual" })).reason).toContain("broken install")
+  expect((await tick(sandbox.env, id, { trigger: "manual" })).reason).toContain("broken install")
   expect(sandbox.read("~/started")).toBe("\n\n")
 })
 
 test("an unreadable job is kept, reported once, and hides no other", async () => {
   const [id] = [await addJob(sandbox), await addJob(sandbox)]
-  const file = fileOf({ id, directory: sandbox.directory })
+  const file = jobFile(sandbox.env, { id, directory: sandbox.directory })
   writeFileSync(file, "{ torn")
-  for (let run = 0; run < 2; run++) await expect(tick(id)).rejects.toThrow("Cannot read")
+  for (let run = 0; run < 2; run++) await expect(tick(sandbox.env, id)).rejects.toThrow("Cannot read")
   expect([outcomes(), alertsOf(sandbox).length, readFileSync(file, "utf8")]).toEqual([["failed"], 1, "{ torn"])
-  expect(await listJobs(sandbox.directory)).toMatchObject({ total: 1, unreadable: [expect.stringContaining(id)] })
+  expect(await listJobs(sandbox.env, sandbox.directory)).toMatchObject({
+    total: 1,
+    unreadable: [expect.stringContaining(id)],
+  })
 })

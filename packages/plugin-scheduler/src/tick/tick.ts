@@ -1,151 +1,177 @@
 import { writeFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { recordOutcome } from "@agent-perks/outcomes"
-import { makePrivateFolder, messageOf } from "@agent-perks/system"
-import { environmentOf } from "../environment.ts"
+import { type Env, makePrivateFolder, messageOf } from "@agent-perks/system"
+import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"
 import { tailLog, writeLog } from "../log.ts"
 import { workFile } from "../paths.ts"
-import { changeJob, eraseJob, locateJob, NoSuchJob, readJob } from "../store.ts"
+import { changeJob, eraseJob, JobNotFoundError, locateJob, readJob } from "../store.ts"
 import { MINUTE } from "../zone.ts"
 import { claimSlots, isDue, takeRunLock } from "./claim.ts"
+import { executeTick, type Trigger } from "./execute.ts"
 import { openCursor } from "./gate.ts"
-import { charge, countFailures, type Ending, type Entered, enter, spentToday, succeeded } from "./ledger.ts"
-import { type Trigger, type Worked, work } from "./work.ts"
+import {
+  countFailures,
+  type RecordedTick,
+  recordCost,
+  recordTick,
+  spentToday,
+  succeeded,
+  type TickResult,
+} from "./record.ts"
 
-export interface TickOptions {
+interface TickOptions {
   trigger?: Trigger
   /** Ends a run as interrupted. */
   signal?: AbortSignal
   clock?(): number
 }
 
-/** Sends the alerts, and keeps how each went. A pause speaks for the failure that caused it. */
-async function announce(job: Job, entered: Entered[]): Promise<void> {
-  const pause = entered.filter(({ ending }) => ending.always)
-  for (const { record, ending } of pause.length > 0 ? pause : entered) {
+/** Sends the alerts, and stores each one's status. The alert for a pause replaces that of the failure that caused it. */
+async function sendAlerts(env: Env, job: Job, recorded: RecordedTick[]): Promise<void> {
+  const pauses = recorded.filter(({ result }) => result.forceAlert)
+  for (const { record, result } of pauses.length > 0 ? pauses : recorded) {
     if (record.outcome === "skipped" || record.outcome === "quiet") continue
     const { alertOn } = await import("./alert.ts")
-    // A title that is cut from the prompt has not been past VibeGuard.
-    const alert = await alertOn({ ending, record: { ...record, name: job.name ?? job.id } }, environmentOf(job.id))
+    // `record.name` may be the start of the prompt, which VibeGuard has not masked.
+    const alert = await alertOn(
+      { result, record: { ...record, name: job.name ?? job.id } },
+      jobEnvironment(env, job.id),
+    )
     if (!alert) continue
-    writeLog(job.id, "alert", alert)
-    await unlessDeleted(job.id, ({ state }) => {
+    writeLog(env, job.id, "alert", alert)
+    await changeIfExists(env, job.id, ({ state }) => {
       const tick = state.recent.find(({ outcome }) => outcome === record.outcome)
-      for (const same of [tick, state.last]) if (same && same.at === tick?.at) same.alert = alert
+      for (const copy of [tick, state.last]) if (copy && copy.at === tick?.at) copy.alert = alert
     })
   }
 }
 
-async function unlessDeleted<Result>(
+function changeIfExists<Result>(
+  env: Env,
   id: string,
   change: (job: Job) => Promise<Result> | Result,
 ): Promise<Result | undefined> {
-  return changeJob(id, change).catch((error) => {
-    if (!(error instanceof NoSuchJob)) throw error
+  return changeJob(env, id, change).catch((error) => {
+    if (!(error instanceof JobNotFoundError)) throw error
     return undefined
   })
 }
 
-/** Comes last in a tick, since launchd ends the job that it unloads. */
-async function stopWaking({ id, backend }: Job): Promise<void> {
+/** This must come last in a tick, because launchd kills the tick's process when its agent is unloaded. */
+async function removeTimer(env: Env, { id, backend }: Job): Promise<void> {
   const { backends } = await import("../backends/index.ts")
-  await backends[backend].remove(id).catch((error) => writeLog(id, "warning", `Its timer is left: ${messageOf(error)}`))
+  await backends[backend]
+    .remove(env, id)
+    .catch((error) => writeLog(env, id, "warning", `Its timer could not be removed: ${messageOf(error)}`))
 }
 
-/** Enters a run that died as interrupted, and gives the job as it then stands. */
-export async function settle(job: Job): Promise<Job> {
+/** If the process of the job's run has died, records the run as interrupted. Returns the job's current state. */
+export async function recordIfKilled(env: Env, job: Job): Promise<Job> {
   if (!job.state.running) return job
-  const entered: Entered[] = []
-  const settled = await unlessDeleted(job.id, (stored) => {
-    takeRunLock(stored, entered)?.()
+  const recorded: RecordedTick[] = []
+  const current = await changeIfExists(env, job.id, (stored) => {
+    takeRunLock(env, stored, recorded)?.()
     return stored
   })
-  await announce(job, entered)
-  if (job.enabled && settled?.state.paused) await stopWaking(job)
-  return settled ?? job
+  await sendAlerts(env, job, recorded)
+  if (job.enabled && current?.state.paused) await removeTimer(env, job)
+  return current ?? job
 }
 
-async function conclude(job: Job, worked: Worked, trigger: Trigger, now: number): Promise<Entered[]> {
+/** Stores a result in the job's state, and returns the records to alert on. */
+async function finishTick(
+  env: Env,
+  job: Job,
+  result: TickResult,
+  trigger: Trigger,
+  now: number,
+): Promise<RecordedTick[]> {
   const { state } = job
   const began = Date.parse(state.running?.since ?? "") || now
-  charge(job, worked.cost ?? 0)
+  recordCost(job, result.cost ?? 0)
   state.running = undefined
-  // A test sends no alert, so the next real run still has to.
-  if (worked.capped && trigger !== "test") state.spent = { ...spentToday(job, began), told: true }
-  // systemd and launchd do not wake a job that is running, and its next tick would take these slots for missed ones.
-  const entered: Entered[] = []
-  const lasted = worked.durationMs !== undefined || now - began > MINUTE
-  if (lasted && !isDue(job, began)) claimSlots(job, now, true, entered)
-  entered.push(...enter(job, worked))
+  // A test sends no alert, so it leaves `told` unset and the next real run reports the cap.
+  if (result.capped && trigger !== "test") state.spent = { ...spentToday(job, began), told: true }
+  const recorded: RecordedTick[] = []
+  const agentRan = result.durationMs !== undefined
+  // systemd and launchd start no tick during a run. Slots that passed meanwhile are skipped here, or they would count as missed.
+  if ((agentRan || now - began > MINUTE) && !isDue(job, began)) claimSlots(env, job, now, true, recorded)
+  recorded.push(...recordTick(env, job, result))
   if (trigger === "test") return []
 
-  // If the session to reuse could not be opened, the next run starts a new one.
-  if (worked.durationMs !== undefined) state.sessionID = worked.sessionID
-  if (succeeded(worked)) {
-    state.notes = worked.notes ?? state.notes
-    await openCursor(job.id).update((cursor) => Object.assign(cursor, worked.cursor))
+  // `result.sessionID` is unset if the session to reuse could not be opened, so the next run starts a new one.
+  if (agentRan) state.sessionID = result.sessionID
+  if (succeeded(result)) {
+    state.notes = result.notes ?? state.notes
+    await openCursor(env, job.id).update((cursor) => Object.assign(cursor, result.cursor))
   }
-  // It is deleted after its alert. Should we die before then, it must not run again.
-  if (job.once && worked.outcome === "done") job.enabled = false
-  return worked.capped ? entered : [...entered, ...countFailures(job, worked)]
+  // A one-off job is deleted only after its alert. Disabling it keeps it from running again if this process dies first.
+  if (job.once && result.outcome === "done") job.enabled = false
+  return result.capped ? recorded : [...recorded, ...countFailures(env, job, result)]
 }
 
-/** A job that cannot even be read still has to say so, once. */
-async function reportUnreadable(id: string, error: unknown): Promise<never> {
-  const [file, reason] = [locateJob(id), messageOf(error)]
-  if (file && !tailLog(id, 20).includes(reason)) {
-    writeLog(id, "failed", reason)
-    const ending: Ending = { outcome: "failed", reason, always: true }
-    const record = recordOutcome({ ...ending, kind: "job", id, name: id, directory: dirname(file) })
-    await (await import("./alert.ts")).alertOn({ record, ending }, process.env)
+/** Records and alerts that a job cannot be read, unless its log already says so, and then rethrows `error`. */
+async function reportUnreadable(env: Env, id: string, error: unknown): Promise<never> {
+  const file = locateJob(env, id)
+  const reason = messageOf(error)
+  if (file && !tailLog(env, id, 20).includes(reason)) {
+    writeLog(env, id, "failed", reason)
+    const result: TickResult = { outcome: "failed", reason, forceAlert: true }
+    const record = recordOutcome({ ...result, kind: "job", id, name: id, directory: dirname(file) }, env)
+    await (await import("./alert.ts")).alertOn({ record, result }, env)
   }
   throw error
 }
 
-async function isWanted(id: string, now: number): Promise<boolean> {
-  const job = await settle(readJob(id))
-  makePrivateFolder(workFile(id))
-  writeFileSync(workFile(id, "woken"), "")
+async function checkDue(env: Env, id: string, now: number): Promise<boolean> {
+  const job = await recordIfKilled(env, readJob(env, id))
+  // `viewJob` shows this file's modification time as `last_woken`.
+  makePrivateFolder(workFile(env, id))
+  writeFileSync(workFile(env, id, "woken"), "")
   return isDue(job, now)
 }
 
 /**
- * Runs a job if a slot has come, or at once for another trigger. Any number of processes may call it at any time: each
- * slot is claimed once, under the job's lock, before anything runs. Gives how the tick ended, or nothing if nothing was due.
+ * Runs a job if a slot is due, or at once for another trigger. Any number of processes may call it at any time: each
+ * slot is claimed once, under the job's lock, before anything runs. Returns nothing if no slot was due.
  */
-export async function tick(id: string, options: TickOptions = {}): Promise<Ending | undefined> {
+export async function tick(env: Env, id: string, options: TickOptions = {}): Promise<TickResult | undefined> {
   const { trigger = "slot", signal = new AbortController().signal, clock = Date.now } = options
-  if (trigger === "slot" && !(await isWanted(id, clock()).catch((error) => reportUnreadable(id, error))))
+  if (trigger === "slot" && !(await checkDue(env, id, clock()).catch((error) => reportUnreadable(env, id, error))))
     return undefined
 
-  const before: Entered[] = []
-  const held: { release?(): void } = {}
+  const before: RecordedTick[] = []
+  const runLock: { release?(): void } = {}
   try {
-    const { job, go } = await changeJob(id, (job) => {
-      held.release = takeRunLock(job, before)
-      if (trigger !== "slot" && !held.release) throw new Error(`Job ${id} is already running.`)
-      const go = trigger !== "slot" || claimSlots(job, clock(), !held.release, before) !== undefined
-      if (go) job.state.running = { since: new Date(clock()).toISOString() }
-      else held.release?.()
-      return { job, go }
+    const { job, shouldRun } = await changeJob(env, id, (job) => {
+      runLock.release = takeRunLock(env, job, before)
+      if (trigger !== "slot" && !runLock.release) throw new Error(`Job ${id} is already running.`)
+      const shouldRun = trigger !== "slot" || claimSlots(env, job, clock(), !runLock.release, before)
+      if (shouldRun) job.state.running = { since: new Date(clock()).toISOString() }
+      else runLock.release?.()
+      return { job, shouldRun }
     })
-    const [worked] = await Promise.all([go ? work(job, trigger, clock(), signal) : undefined, announce(job, before)])
-    if (!worked) return before.at(-1)?.ending
+    const [result] = await Promise.all([
+      shouldRun ? executeTick(env, job, trigger, clock(), signal) : undefined,
+      sendAlerts(env, job, before),
+    ])
+    if (!result) return before.at(-1)?.result
 
-    const after = await unlessDeleted(id, async (stored) => {
-      const entered = await conclude(stored, worked, trigger, clock())
-      held.release?.()
-      return { entered, paused: stored.state.paused }
+    const after = await changeIfExists(env, id, async (stored) => {
+      const recorded = await finishTick(env, stored, result, trigger, clock())
+      runLock.release?.()
+      return { recorded, paused: stored.state.paused }
     })
-    // Whoever deleted it in mid-run needs no alert, but what it cost still counts.
-    if (after) await announce(job, after.entered)
-    else enter(job, worked)
-    const finished = job.once && worked.outcome === "done" && trigger !== "test"
-    if (finished) await eraseJob(id)
-    if (finished || after?.paused) await stopWaking(job)
-    return worked
+    // A job that was deleted during its run gets no alert, but its outcome and cost are still recorded.
+    if (after) await sendAlerts(env, job, after.recorded)
+    else recordTick(env, job, result)
+    const finished = job.once && result.outcome === "done" && trigger !== "test"
+    if (finished) await eraseJob(env, id)
+    if (finished || after?.paused) await removeTimer(env, job)
+    return result
   } finally {
-    held.release?.()
+    runLock.release?.()
   }
 }

@@ -1,0 +1,99 @@
+import { existsSync } from "node:fs"
+import { loadConfig } from "@agent-perks/config"
+import type { Progress } from "@agent-perks/runs"
+import { type Env, messageOf } from "@agent-perks/system"
+import { jobEnvironment } from "../environment.ts"
+import type { Job } from "../job.ts"
+import { writeLog } from "../log.ts"
+import { changeJob, locateJob } from "../store.ts"
+import { checkGate, type GateResult, readChecklist, withinActiveHours } from "./gate.ts"
+import { recordCost, spentToday, type TickResult } from "./record.ts"
+
+/** `slot` comes from the schedule. `manual` ignores the active hours. `test` also skips the gate, and keeps the cursor. */
+export type Trigger = "slot" | "manual" | "test"
+
+const START_MESSAGES: Record<Trigger, string> = {
+  slot: "On schedule.",
+  manual: "Started manually.",
+  test: "A test, without the gate.",
+}
+
+async function runWithinCap(
+  env: Env,
+  job: Job,
+  gateResult: GateResult,
+  now: number,
+  stop: AbortSignal,
+): Promise<TickResult> {
+  const { id, directory, policy } = job
+  const { cost, told } = spentToday(job, now)
+  const cap = policy.max_daily_cost
+  const capReason = `The job has reached its daily cap of $${cap}, and continues tomorrow.`
+  if (cap !== null && cost >= cap)
+    return { outcome: told ? "skipped" : "budget", reason: capReason, capped: true, masked: true }
+
+  const jobEnv = jobEnvironment(env, id)
+  const [config, { runAgent }] = await Promise.all([loadConfig({ directory, env: jobEnv }), import("./agent.ts")])
+  const deleted = new AbortController()
+  const deletionPoll = setInterval(() => locateJob(env, id) ?? deleted.abort(), 1000)
+  function onProgress({ type, text }: Progress): void {
+    writeLog(env, id, type, text)
+    // The session id is saved at once, so that the session can be found even if the run is killed.
+    if (type === "session")
+      changeJob(env, id, ({ state }) => Object.assign(state.running ?? {}, { sessionID: text })).catch(() => {})
+  }
+  function onCost(total: number): void {
+    changeJob(env, id, (stored) => {
+      if (stored.state.running?.since === job.state.running?.since) recordCost(stored, total)
+    }).catch(() => {})
+  }
+  const maxCost = cap === null ? undefined : Number((cap - cost).toFixed(8))
+  const signal = AbortSignal.any([stop, deleted.signal])
+  const result = await runAgent(job, { jobEnv, config, gateResult, maxCost, signal, onProgress, onCost }).finally(() =>
+    clearInterval(deletionPoll),
+  )
+  // A goal or a loop wraps up a little before the cap.
+  const spentAll = maxCost !== undefined && (result.cost >= maxCost || result.reason.includes("the run's cost limit"))
+  const capped = result.outcome === "budget" && spentAll
+  return {
+    ...result,
+    capped,
+    reason: capped && result.cost >= (maxCost ?? 0) ? capReason : result.reason,
+    cursor: gateResult.cursor,
+  }
+}
+
+export async function isSwitchedOff(env: Env, { id, directory }: Job): Promise<boolean> {
+  // `wellKnown: []` keeps an idle tick off the network. Broken settings are ignored here, and reported by the run.
+  const config = await loadConfig({ directory, env: jobEnvironment(env, id), wellKnown: [] }).catch(() => undefined)
+  return config?.perks.get("scheduler")?.on === false
+}
+
+/** Checks the gate and, if there is work, runs the agent. It never rejects: an error becomes the result. */
+export async function executeTick(
+  env: Env,
+  job: Job,
+  trigger: Trigger,
+  now: number,
+  signal: AbortSignal,
+): Promise<TickResult> {
+  let gate: TickResult["gate"]
+  try {
+    if (!existsSync(job.directory)) throw new Error(`The project folder ${job.directory} no longer exists.`)
+    if (await isSwitchedOff(env, job)) return { outcome: "skipped", reason: "perks.scheduler is false." }
+    if (trigger === "slot" && !withinActiveHours(job, now))
+      return { outcome: "skipped", reason: `It is outside the active hours, ${job.gate.active_hours}.` }
+
+    // The status stays "failed" if the gate throws.
+    gate = "failed"
+    const gateResult: GateResult =
+      trigger === "test" ? { outside: [], items: readChecklist(job), cursor: {} } : await checkGate(env, job, signal)
+    if (gateResult.idle) return { outcome: "skipped", reason: gateResult.idle, gate: "idle" }
+    gate = trigger === "test" ? "bypassed" : job.kind === "routine" ? "work" : undefined
+    writeLog(env, job.id, "start", START_MESSAGES[trigger])
+    return { ...(await runWithinCap(env, job, gateResult, now, signal)), gate }
+  } catch (error) {
+    if (signal.aborted) return { outcome: "interrupted", reason: "It was stopped from outside.", masked: true }
+    return { outcome: "failed", gate, reason: `${gate === "failed" ? "The gate failed: " : ""}${messageOf(error)}` }
+  }
+}
