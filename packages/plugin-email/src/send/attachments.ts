@@ -1,9 +1,9 @@
 import type { Readable } from "node:stream"
 import { messageOf, withDeadline } from "@agent-perks/system"
+import { awsClientOptions } from "@agent-perks/system/aws"
 import { S3 } from "@aws-sdk/client-s3"
 import { type Email, Undeliverable } from "../message.ts"
 import type { Settings } from "../settings.ts"
-import { clientOptions } from "./aws.ts"
 
 const DOWNLOAD_MS = 300_000
 
@@ -14,8 +14,13 @@ export interface File {
 
 /** Downloads an email's attachments, and stops as soon as their total size exceeds `maxAttachmentBytes`. */
 export async function fetchAttachments(settings: Settings, attachments: Email["attachments"]): Promise<File[]> {
-  const options = clientOptions(settings, "s3")
-  const s3 = new S3({ ...options, forcePathStyle: Boolean(options.endpoint), followRegionRedirects: true })
+  const { region, endpoint } = settings.s3
+  const options = awsClientOptions({
+    queueUrl: settings.sqs?.queueUrl,
+    region: region ?? settings.sqs?.region,
+    endpoint,
+  })
+  const s3 = new S3({ ...options, forcePathStyle: Boolean(endpoint), followRegionRedirects: true })
   const limit = settings.maxAttachmentBytes
   let total = 0
 

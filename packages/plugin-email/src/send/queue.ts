@@ -1,7 +1,7 @@
 import { messageOf } from "@agent-perks/system"
+import { awsClientOptions } from "@agent-perks/system/aws"
 import { SQS } from "@aws-sdk/client-sqs"
 import type { Settings } from "../settings.ts"
-import { clientOptions } from "./aws.ts"
 
 export interface Received {
   id: string
@@ -21,7 +21,7 @@ export interface Queue {
 }
 
 export function openQueue(settings: Settings, QueueUrl: string): Queue {
-  const sqs = new SQS({ ...clientOptions(settings, "sqs"), useQueueUrlAsEndpoint: false })
+  const sqs = new SQS({ ...awsClientOptions({ ...settings.sqs }), useQueueUrlAsEndpoint: false })
   function rethrow(error: unknown): never {
     throw new Error(`The queue ${QueueUrl} failed: ${messageOf(error)}`, { cause: error })
   }

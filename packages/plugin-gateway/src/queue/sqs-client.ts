@@ -1,16 +1,11 @@
+import { awsClientOptions } from "@agent-perks/system/aws"
 import { SQS } from "@aws-sdk/client-sqs"
 import type { Settings } from "../settings.ts"
 
 export type SqsSettings = NonNullable<Settings["queue"]>
 
-/** Credentials come from the AWS client's usual sources. */
 export function connect({ url, region, endpoint }: SqsSettings): SQS {
-  return new SQS({
-    region: region ?? /^https:\/\/sqs\.([a-z0-9-]+)\./.exec(url)?.[1],
-    endpoint,
-    useQueueUrlAsEndpoint: false,
-    requestHandler: { connectionTimeout: 5000, requestTimeout: 30_000, throwOnRequestTimeout: true },
-  })
+  return new SQS({ ...awsClientOptions({ region, endpoint, queueUrl: url }), useQueueUrlAsEndpoint: false })
 }
 
 /** The approximate number of messages that are waiting or being processed. */
