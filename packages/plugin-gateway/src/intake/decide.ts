@@ -4,7 +4,6 @@ import { type Delivery, digest } from "../delivery.ts"
 import { commentTargetOf, isOwnComment } from "../work/forge.ts"
 import { formPayload, type WebhookEvent } from "./event.ts"
 import { matchesFilter } from "./filters.ts"
-import { applyScript } from "./script.ts"
 import { keyOf, lookUp, templateVariables, valuesOf } from "./template.ts"
 
 export interface Ignored {
@@ -78,7 +77,7 @@ export function decide(
 ): Ignored | Rendered | Promise<Ignored | Rendered> {
   const ignored = reasonToIgnore(setup, route, event)
   if (ignored || !route.script) return ignored ?? render(route, event, body)
-  return applyScript(setup, route, event).then((changed) =>
-    changed ? render(route, changed, body) : { reason: "script", detail: "the script dropped it" },
-  )
+  return import("./script.ts")
+    .then(({ applyScript }) => applyScript(setup, route, event))
+    .then((changed) => (changed ? render(route, changed, body) : { reason: "script", detail: "the script dropped it" }))
 }

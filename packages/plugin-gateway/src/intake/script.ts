@@ -1,32 +1,19 @@
 import { resolvePath } from "@agent-perks/config"
 import { isObject, runProcess } from "@agent-perks/system"
+import pLimit from "p-limit"
 import type { Route, Setup } from "../config/load.ts"
 import { withoutSecrets } from "../config/secrets.ts"
 import type { WebhookEvent } from "./event.ts"
 
-const SCRIPTS_AT_ONCE = 16
-const waiting: (() => void)[] = []
-let running = 0
-
-/** A burst of events would otherwise start a process for each. */
-async function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-  if (running < SCRIPTS_AT_ONCE) running++
-  else await new Promise<void>((resolve) => waiting.push(resolve))
-  try {
-    return await work()
-  } finally {
-    const next = waiting.shift()
-    if (next) next()
-    else running--
-  }
-}
+/** Without this limit, a burst of events would start a process for each. */
+const limitScripts = pLimit(16)
 
 /** Returns the event as changed by the route's script, or `undefined` if the script drops it. Throws if it fails. */
 export async function applyScript(setup: Setup, route: Route, event: WebhookEvent): Promise<WebhookEvent | undefined> {
   const { config, settings } = setup
   const file = resolvePath(route.script as string, route.base, config.env)
   const interpreter = /\.(ba)?sh$/.test(file) ? "bash" : file.endsWith(".py") && "python3"
-  const { exitCode, stdout, stderr, timedOut, truncated } = await inTurn(() =>
+  const { exitCode, stdout, stderr, timedOut, truncated } = await limitScripts(() =>
     runProcess(interpreter ? [interpreter, file] : [file], {
       cwd: route.base,
       env: withoutSecrets(setup, route),
