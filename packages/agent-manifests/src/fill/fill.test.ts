@@ -39,6 +39,7 @@ test.each([
   [`printf '%s' "$(printf '<%s>' {{v}} "{{v}}") {{v}}"`, "<V><V> V"],
   [`# it's a comment\nx={{v}}; (printf '<%s>' "$x" \\" 2>&1 {{v}})`, '<V><"><V>'],
   [`printf '<%s>' "\${{v}}" \${{v}} '{{.State}}'`, "<$V><$V><{{.State}}>"],
+  ["printf '<%s>' a\\ #{{v}}", "<a #V>"],
   [`/bin/sh -c 'printf "<%s>" "$1"' sh {{v}}`, "<V>"],
 ])("in %j a value is one piece of data", (command, expected) => {
   fc.assert(
@@ -68,6 +69,8 @@ test.each([
   `node --eval="{{v}}"`,
   `python3 -c"{{v}}"`,
   "python3 {{v}}",
+  `\${SHELL:-/bin/sh} -c {{v}}`,
+  "echo {{v}} $((1)) | sh",
   ". {{v}}",
   `sh -c "$(echo {{v}})"`,
   "$(echo {{v}})",

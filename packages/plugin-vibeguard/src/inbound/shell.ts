@@ -1,55 +1,21 @@
+import { type Quoting, type ShellToken, scanShell } from "@agent-perks/system/shell-scanner"
 import { lineBefore } from "../detect/text.ts"
 import type { Use } from "./restore.ts"
-
-type Quoting = "none" | "single" | "double" | "document" | "literal"
 
 /** The characters that a shell would act on instead of passing along. */
 const SPECIAL: Record<Quoting, RegExp | undefined> = {
   none: /[\s$`"'\\;&|<>()*?[]|^[#~]|\{.*(?:,|\.\.).*\}/,
   single: /'/,
   double: /[$`"]|\\(?:[\\\n]|$)/,
-  document: /[$`]|\\(?:[\\\n]|$)/,
-  literal: undefined,
+  comment: /\n/,
+  heredoc: /[$`]|\\(?:[\\\n]|$)/,
+  "quoted-heredoc": undefined,
 }
 
-const DOCUMENT = /<<-? *(\\|["']?)([\w.-]+)["']?/y
-
-/** How each character of a command is quoted. */
-function quotingOf(command: string): Quoting[] {
-  const result = new Array<Quoting>(command.length)
-  const outer: Quoting[] = []
-  const documents: RegExpExecArray[] = []
-  let now: Quoting = "none"
-  for (let at = 0; at < command.length; at++) {
-    const character = command[at]
-    result[at] = now
-    if (now === "single") now = character === "'" ? "none" : now
-    else if (character === "\\") result[++at] = now
-    else if (character === '"') now = now === "none" ? "double" : "none"
-    else if (character === "(" && (now === "none" || command[at - 1] === "$")) {
-      outer.push(now)
-      now = "none"
-    } else if (now === "double") continue
-    else if (character === ")") now = outer.pop() ?? "none"
-    else if (character === "'") now = "single"
-    else if (character === "#" && /^\s?$/.test(command[at - 1] ?? "")) {
-      const end = `${command}\n`.indexOf("\n", at)
-      result.fill("literal", at, end)
-      at = end - 1
-    } else if (character === "<" && command[at - 1] !== "<") {
-      DOCUMENT.lastIndex = at
-      const opened = DOCUMENT.exec(command)
-      if (opened) documents.push(opened)
-    } else if (character === "\n") {
-      for (const [, quote, word] of documents.splice(0)) {
-        const length = command.slice(at).search(new RegExp(`\\n\\t*${word}(?:\\n|$)`))
-        const end = length < 0 ? command.length : at + length
-        result.fill(quote ? "literal" : "document", at, end)
-        at = end
-      }
-    }
-  }
-  return result
+function quotingAt(tokens: ShellToken[], position: number): Quoting {
+  const token = tokens.findLast(({ start }) => start <= position)
+  // After syntax that the scanner does not follow, a `#` may not really start a comment.
+  return !token || (token.quoting === "comment" && token.unsupported) ? "none" : token.quoting
 }
 
 /** Matches a line that ends inside the replacement of sed's `s` command, and captures the delimiter. */
@@ -69,16 +35,17 @@ function sedProblem(command: string, uses: readonly Use[]): string | undefined {
 /** The model cannot see a value, so it cannot know how to quote it. If the shell would alter one, this says how. */
 export function quotingProblem(command: string, uses: readonly Use[]): string | undefined {
   const risky = uses.filter(({ entry }) => SPECIAL.none?.test(entry.value))
-  const quoting = risky.length > 0 ? quotingOf(command) : []
+  const tokens = risky.length > 0 ? scanShell(command) : []
   for (const { start, entry } of risky) {
-    const here = quoting[start] ?? "none"
-    const fits = (place: Quoting): boolean => !SPECIAL[place]?.test(entry.value)
+    const here = quotingAt(tokens, start)
+    const fits = (quoting: Quoting): boolean => !SPECIAL[quoting]?.test(entry.value)
     if (fits(here)) continue
-    const document = "in a here-document with a quoted delimiter (<<'END')"
+    const heredoc = "in a here-document with a quoted delimiter (<<'END')"
     const inline =
-      here !== "document" &&
+      here !== "heredoc" &&
+      here !== "comment" &&
       (fits("single") ? "directly inside single quotes" : fits("double") && "directly inside double quotes")
-    return `the value of ${entry.placeholder} has characters that the shell would interpret there. Put it ${inline || document}.`
+    return `the value of ${entry.placeholder} has characters that the shell would interpret there. Put it ${inline || heredoc}.`
   }
   return sedProblem(command, uses)
 }
