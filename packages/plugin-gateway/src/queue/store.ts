@@ -61,21 +61,9 @@ export class Store {
     return this.#statements.get(text) as Statement<Result, SQLQueryBindings[]>
   }
 
-  #rows(text: string, ...values: SQLQueryBindings[]): Row[] {
-    return this.#sql(text).all(...values)
-  }
-
   /** When this returns, all of `work`'s changes are on disk. If it throws, none are. */
   transaction<Result>(work: () => Result): Result {
-    this.#database.run("BEGIN IMMEDIATE")
-    try {
-      const result = work()
-      this.#database.run("COMMIT")
-      return result
-    } catch (error) {
-      if (this.#database.inTransaction) this.#database.run("ROLLBACK")
-      throw error
-    }
+    return this.#database.transaction(work).immediate()
   }
 
   /** Returns false if the route already has a delivery with this id. */
@@ -99,9 +87,9 @@ export class Store {
   }
 
   #findDuplicate({ id, route, fingerprint, receivedAt }: Delivery): Row | undefined {
-    if (!fingerprint) return this.#rows("SELECT * FROM deliveries WHERE id = ? AND route = ?", id, route)[0]
+    if (!fingerprint) return this.#sql("SELECT * FROM deliveries WHERE id = ? AND route = ?").all(id, route)[0]
     const recent = "SELECT * FROM deliveries WHERE id > ? AND id < ? AND route = ? AND job ->> 'receivedAt' > ?"
-    return this.#rows(recent, `${fingerprint}-`, `${fingerprint}.`, route, receivedAt - FINGERPRINT_MS)[0]
+    return this.#sql(recent).all(`${fingerprint}-`, `${fingerprint}.`, route, receivedAt - FINGERPRINT_MS)[0]
   }
 
   /** Adds a delivery. Call it inside a transaction. A duplicate of a dead delivery queues that delivery again. */
@@ -119,12 +107,10 @@ export class Store {
 
   #joinBurst(delivery: Delivery, { key, windowMs, maxWaitMs }: NonNullable<Delivery["burst"]>): void {
     const [now, burst] = [Date.now(), `${delivery.route}\n${key}`]
-    const [older] = this.#rows(
+    const merge = this.#sql(
       "UPDATE deliveries SET state = 'merged', burst = NULL, due = ?, progress = ? WHERE burst = ? RETURNING since, lane",
-      now,
-      JSON.stringify({ reason: `Merged into ${delivery.id}.` }),
-      burst,
     )
+    const [older] = merge.all(now, JSON.stringify({ reason: `Merged into ${delivery.id}.` }), burst)
     const since = older?.since ?? now
     this.#unblock(older?.lane ?? null)
     this.#insert(delivery, undefined, Math.min(now + windowMs, since + maxWaitMs), since, burst)
@@ -146,21 +132,19 @@ export class Store {
     // Reading first keeps an idle worker from taking the write lock.
     if (!this.#sql(next).get(...values)) return undefined
     const taken = `UPDATE deliveries SET state = 'running', burst = NULL WHERE seq = (${next}) RETURNING *`
-    return this.#rows(taken, ...values).map(parse)[0]
+    return this.#sql(taken)
+      .all(...values)
+      .map(parse)[0]
   }
 
   /** Updates a delivery, unless its state has changed since it was read. */
   update({ seq, delivery, state: from }: StoredDelivery, state: State, progress: Progress, due = Date.now()): void {
     const direct = delivery.direct || progress.reply !== undefined ? 1 : 0
+    const update = this.#sql(
+      "UPDATE deliveries SET state = ?, progress = ?, due = ?, direct = ? WHERE seq = ? AND state = ?",
+    )
     this.transaction(() => {
-      this.#sql("UPDATE deliveries SET state = ?, progress = ?, due = ?, direct = ? WHERE seq = ? AND state = ?").run(
-        state,
-        JSON.stringify(progress),
-        Math.round(due),
-        direct,
-        seq,
-        from,
-      )
+      update.run(state, JSON.stringify(progress), Math.round(due), direct, seq, from)
       this.#unblock(laneOf(delivery))
     })
   }
@@ -171,8 +155,7 @@ export class Store {
       ON CONFLICT (id, route) DO UPDATE SET state = 'taken', due = excluded.due, progress = excluded.progress,
       job = excluded.job, raw = excluded.raw RETURNING *`
     return this.transaction(() => {
-      const [row] = this.#rows(
-        upsert,
+      const [row] = this.#sql(upsert).all(
         delivery.route,
         delivery.id,
         Date.now(),
@@ -209,7 +192,9 @@ export class Store {
     const { id, route = null, state = null, limit } = query
     const rest = "route = coalesce(?, route) AND state = coalesce(?, state) ORDER BY seq DESC LIMIT ?"
     const select = (where: string, ...values: string[]): StoredDelivery[] =>
-      this.#rows(`SELECT * FROM deliveries WHERE ${where}${rest}`, ...values, route, state, limit).map(parse)
+      this.#sql(`SELECT * FROM deliveries WHERE ${where}${rest}`)
+        .all(...values, route, state, limit)
+        .map(parse)
     if (id === undefined) return select("")
     const exact = select("id = ? AND ", id)
     return exact.length > 0 ? exact : select("id > ? AND id < ? AND ", id, `${id}~`)
@@ -229,7 +214,7 @@ export class Store {
       WHERE seq > ? AND NOT ${OPEN} AND due < iif(state = 'dead', ?, ?) ORDER BY seq LIMIT 1000) RETURNING seq`
     this.#sql("DELETE FROM sessions WHERE used < ?").run(now - Math.max(90, days) * DAY_MS)
     for (let after = 0; after >= 0 && !this.#closed; await nextTurn()) {
-      const deleted = this.#rows(step, after, now - 4 * days * DAY_MS, now - days * DAY_MS)
+      const deleted = this.#sql(step).all(after, now - 4 * days * DAY_MS, now - days * DAY_MS)
       after = Math.max(-1, ...deleted.map(({ seq }) => seq))
     }
   }
