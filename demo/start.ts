@@ -1,8 +1,8 @@
 import { readdirSync, statSync } from "node:fs"
 import { delimiter, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
-import { parseDocument } from "@agent-perks/config"
-import { findHostBinary } from "@agent-perks/opencode"
+import { withPlugins } from "@agent-perks/opencode"
+import { findHostBinary } from "@agent-perks/opencode/process"
 import { runCli } from "@agent-perks/system/cli"
 import { OPENCODE_BIN } from "@agent-perks/testkit"
 import { HUB } from "./stage.ts"
@@ -18,14 +18,12 @@ async function playScenes(): Promise<void> {
 /** The hub travels in the environment, which OpenCode adds to the user's config without changing a file. */
 async function openProject(folder: string, args: string[]): Promise<void> {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${folder} is not a folder`)
-  const { data } = parseDocument("OPENCODE_CONFIG_CONTENT", process.env.OPENCODE_CONFIG_CONTENT ?? "", true)
-  const config = JSON.stringify({ ...data, plugin: [data.plugin ?? [], [pathToFileURL(HUB).href]].flat() })
   // `bun run` and npx put our own programs first, which would hide the user's OpenCode.
   const PATH = (process.env.PATH ?? "")
     .split(delimiter)
     .filter((entry) => !entry.endsWith(join("node_modules", ".bin")))
     .join(delimiter)
-  const env = { ...process.env, PATH, PWD: folder, OPENCODE_CONFIG_CONTENT: config }
+  const env = withPlugins({ ...process.env, PATH, PWD: folder }, [pathToFileURL(HUB).href])
   const tui = Bun.spawn([findHostBinary(env) ?? OPENCODE_BIN, ...args], {
     cwd: folder,
     env,

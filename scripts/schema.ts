@@ -1,7 +1,6 @@
 // Generates the JSON Schema of tfcode.json from the zod schemas that parse it; `--check` only compares.
-import { PERKS } from "@agent-perks/config"
+import { BUILTINS, PERKS } from "@agent-perks/config"
 import { z } from "zod"
-import { BUILTINS } from "../packages/host/src/builtins.ts"
 import { workspaces, writeGenerated } from "./workspaces.ts"
 
 const about = (perk: string): string => BUILTINS.find((builtin) => builtin.perk === perk)?.description ?? perk
@@ -11,11 +10,11 @@ const byPerk = (value: z.ZodType): z.ZodType =>
 const exported = workspaces().flatMap(({ name, exports }) =>
   Object.keys(exports).map((subpath) => name + subpath.slice(1)),
 )
-const owners = [{ perk: "auth", package: "@agent-perks/plugin-auth" }, ...BUILTINS].filter((owner) =>
-  exported.includes(`${owner.package}/settings`),
+const owners = [{ perk: "auth", module: "@agent-perks/plugin-auth" }, ...BUILTINS].filter((owner) =>
+  exported.includes(`${owner.module}/settings`),
 )
 const sections = await Promise.all(
-  owners.map(async (owner) => [owner.perk, z.optional((await import(`${owner.package}/settings`)).settingsSchema)]),
+  owners.map(async (owner) => [owner.perk, z.optional((await import(`${owner.module}/settings`)).settingsSchema)]),
 )
 
 const onOff = z.union([z.boolean(), z.string().regex(/^(true|false|\{(env|file):.+\})$/)])

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test"
 import { createSandbox, OPENCODE_BIN, openTui } from "@agent-perks/testkit"
 
-const plugins = [new URL("../src/session/sample.fixture.ts", import.meta.url)]
+const plugins = [new URL("../src/sample.fixture.ts", import.meta.url)]
 const script = [{ tool: "launch" }, ({ last }) => `Result: ${last}`]
 
 test("in the TUI, a person sees what is asked, once, and a quick yes counts", async () => {
@@ -14,7 +14,7 @@ test("in the TUI, a person sees what is asked, once, and a quick yes counts", as
   expect(await tui.shows("Result: ")).toContain("Result: launched")
 })
 
-test("the TUI's auto-approve mode is no consent", async () => {
+test("the TUI's auto-approve mode is not consent", async () => {
   await using sandbox = await createSandbox({ plugins })
   const tui = await openTui(sandbox, [OPENCODE_BIN, "--auto"])
   sandbox.model.script(...script)

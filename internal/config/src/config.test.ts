@@ -17,7 +17,7 @@ describe("files as people save them", () => {
     '{ "perks": { "goal": "{env:ON}" } }',
     '{ "perks": { "goal": {env:ON} }, "model": "{file:absent}" }',
   ])("%j switches the perk on", async (text) => {
-    expect((await load({ "tfcode.json": text }, { ON: "true" })).perks.get("goal").on).toBe(true)
+    expect((await load({ "tfcode.json": text }, { ON: "true" })).builtin("goal").on).toBe(true)
   })
 
   test.each([
@@ -70,7 +70,7 @@ describe("layers", () => {
       "~/.config/tfcode/tfcode.json": { perks: { goal: false } },
       "tfcode.json": { builtin: { goal: { enabled: true }, email: { enabled: true } } },
     })
-    expect([config.perks.get("goal").on, config.perks.get("email").on]).toEqual([false, true])
+    expect([config.builtin("goal").on, config.builtin("email").on]).toEqual([false, true])
   })
 
   test("a wrong value names file, line, key and what was expected", async () => {
@@ -105,13 +105,10 @@ describe("layers", () => {
       },
     })
     const read = (env) => loadConfig({ directory: sandbox.directory, env: { ...sandbox.env, ...env } })
-    expect((await read()).perks.get("vibeguard").on).toBe(true)
+    expect((await read()).builtin("vibeguard").on).toBe(true)
     await server.close()
     const offline = await read()
-    expect([offline.perks.get("vibeguard").on, offline.warnings]).toEqual([
-      true,
-      [expect.stringContaining("last copy")],
-    ])
+    expect([offline.builtin("vibeguard").on, offline.warnings]).toEqual([true, [expect.stringContaining("last copy")]])
     await expect(read({ XDG_CACHE_HOME: sandbox.path("empty") })).rejects.toThrow("no earlier copy")
   })
 })
@@ -142,8 +139,8 @@ test("an edit leaves unquoted references as they were written", async () => {
   })
   editDocument(sandbox.path("tfcode.json"), ["perks", "loops"], true)
   for (const text of [...kept, '"goal": {env:GOAL}']) expect(sandbox.read("tfcode.json")).toContain(text)
-  const { perks } = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
-  expect([perks.get("goal").on, perks.get("loops").on]).toEqual([true, true])
+  const { builtin } = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  expect([builtin("goal").on, builtin("loops").on]).toEqual([true, true])
 })
 
 test.each([
@@ -152,7 +149,7 @@ test.each([
   [{ push: { url: "x", tokn: "y" } }, 'push.tokn: unknown key; did you mean "token"?'],
   [{ push: 1 }, "push: expected a URL"],
   [{ queue: {} }, "queue.url: is missing"],
-])("the slip in %j is named", (value, message) => {
+])("the typo in %j is named", (value, message) => {
   const target = z.strictObject({ url: z.string(), token: z.string().optional() })
   const push = z.union([z.string(), target], "expected a URL")
   const schema = z.strictObject({ backend: z.enum(["auto", "daemon"]), push, queue: target }).partial()

@@ -2,12 +2,12 @@ import { existsSync, readFileSync } from "node:fs"
 import { type KeyPath, writeAtomic } from "@agent-perks/system"
 import * as jsonc from "jsonc-parser"
 import { type Document, parseDocument, readText } from "./jsonc.ts"
-import { quoteBareReferences, unquoteBareReferences } from "./unquoted-env.ts"
+import { quoteUnquotedEnv, restoreUnquotedEnv } from "./unquoted-env.ts"
 
 /** A file as `editDocument` sees it. An unquoted `{env:NAME}` is some string there, and never the variable's value. */
 export function readEditable(file: string): Document | undefined {
   const text = readText(file)
-  return text === undefined ? undefined : parseDocument(file, quoteBareReferences(text))
+  return text === undefined ? undefined : parseDocument(file, quoteUnquotedEnv(text))
 }
 
 /** Appends below a last item that has a comment beside it. The library would move that comment to the new item. */
@@ -39,5 +39,5 @@ export function editDocument(file: string, path: KeyPath, value: unknown): void 
     appendBelowComment(text, path, value) ??
     jsonc.modify(text, [...path], value, { formattingOptions, getInsertionIndex: () => 0 })
   const mark = existsSync(file) && readFileSync(file, "utf8").startsWith("\uFEFF") ? "\uFEFF" : ""
-  writeAtomic(file, mark + unquoteBareReferences(jsonc.applyEdits(text, edits)), 0o644)
+  writeAtomic(file, mark + restoreUnquotedEnv(jsonc.applyEdits(text, edits)), 0o644)
 }

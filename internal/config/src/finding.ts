@@ -8,5 +8,8 @@ export interface Finding {
   fix?: string
 }
 
-/** A builtin's part of `perks doctor`. `options` are those that it is listed with. A throw counts as an error. */
+/** A builtin's part of `perks doctor`. `options` are those of its `plugin` entry. A throw counts as an error. */
 export type Checks = (config: PerksConfig, options?: object) => Promise<Finding[]>
+
+/** Says what in this project or on this machine calls for a builtin that is off, if anything does. */
+export type Recommend = (config: PerksConfig) => Promise<string | false | undefined>

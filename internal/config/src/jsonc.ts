@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs"
 import { type JsonObject, type KeyPath, messageOf } from "@agent-perks/system"
 import * as jsonc from "jsonc-parser"
 
-/** A fault in a file that a person wrote. The message says where it is and what was expected. */
+/** An error in a file that a person wrote. The message says where it is and what was expected. */
 export class ConfigError extends Error {
   override readonly name = "ConfigError"
   readonly code = "PERKS_CONFIG"
@@ -71,8 +71,15 @@ export function readText(file: string, lenient = false): string | undefined {
   }
 }
 
-export function readDocument(file: string): Document | undefined {
+/** Reads one of our settings files. A crash or a full disk leaves a file empty, which must not pass for "no guards". */
+export function readSettingsText(file: string): string | undefined {
   const text = readText(file)
+  if (text?.trim() === "") throw new ConfigError(`${file}: the file is empty. Restore it, write {} in it, or delete it`)
+  return text
+}
+
+export function readDocument(file: string): Document | undefined {
+  const text = readSettingsText(file)
   return text === undefined ? undefined : parseDocument(file, text)
 }
 

@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path"
-import { type Env, folders, lineage } from "@agent-perks/system"
-import { type Document, parseDocument, readText } from "./jsonc.ts"
-import { fillBareReferences } from "./unquoted-env.ts"
+import { ancestors, type Env, folders } from "@agent-perks/system"
+import { type Document, parseDocument, readSettingsText, readText } from "./jsonc.ts"
+import { fillUnquotedEnv } from "./unquoted-env.ts"
 
 /** Where settings come from, weakest first. */
 export const LEVELS = ["remote", "global", "custom", "project", "directory", "inline", "managed"] as const
@@ -25,10 +25,13 @@ export interface Place {
 
 /** The folders from the work tree's root down to the project, unless project settings are switched off. */
 export function projectFolders({ directory, worktree, env }: Place): string[] {
-  return /^(1|true)$/i.test(env.OPENCODE_DISABLE_PROJECT_CONFIG ?? "") ? [] : lineage(directory, worktree)
+  return /^(1|true)$/i.test(env.OPENCODE_DISABLE_PROJECT_CONFIG ?? "") ? [] : ancestors(directory, worktree)
 }
 
-/** Every local source that exists, weakest first. At each level OpenCode's file lies just beneath ours. */
+/** An environment in which only the user's and the machine's settings are read. */
+export const withoutProjectConfig = (env: Env): Env => ({ ...env, OPENCODE_DISABLE_PROJECT_CONFIG: "1" })
+
+/** Every local source that exists, weakest first. At each level our file overrides OpenCode's. */
 export function readLayers(place: Place): Layer[] {
   const { directory, env } = place
   const [ours, theirs] = [folders(env), folders(env, "opencode")]
@@ -36,10 +39,10 @@ export function readLayers(place: Place): Layer[] {
 
   function parse(level: Level, owner: Owner, source: string, text: string | undefined, base: string): Layer[] {
     if (text === undefined) return []
-    return [{ ...parseDocument(source, fillBareReferences(text, env), owner !== "tfcode"), level, owner, base }]
+    return [{ ...parseDocument(source, fillUnquotedEnv(text, env), owner !== "tfcode"), level, owner, base }]
   }
   const file = (level: Level, owner: Owner, path: string): Layer[] =>
-    parse(level, owner, path, readText(path, owner !== "tfcode"), dirname(path))
+    parse(level, owner, path, owner === "tfcode" ? readSettingsText(path) : readText(path, true), dirname(path))
   const pair = (level: Level, owner: Owner, folder: string): Layer[] =>
     [".json", ".jsonc"].flatMap((extension) => file(level, owner, join(folder, owner + extension)))
 
@@ -59,3 +62,31 @@ export function readLayers(place: Place): Layer[] {
     ...pair("managed", "tfcode", ours.managed),
   ]
 }
+
+/** The names of the files and folders that hold a project's settings, plugins, tools, agents and commands. */
+export const CONFIG_NAMES: readonly string[] = ["tfcode", "opencode"]
+  .flatMap((app) => [`.${app}`, `${app}.json`, `${app}.jsonc`])
+  .concat("tui.json", "tui.jsonc")
+
+/** The places outside a project that settings and plugins are read from, whether or not they exist. */
+export function userConfigPaths({ directory, env }: Place): string[] {
+  const named = [env.OPENCODE_CONFIG, env.OPENCODE_CONFIG_DIR, env.OPENCODE_TUI_CONFIG]
+  return [
+    ...(["tfcode", "opencode"] as const).flatMap((app) => {
+      const { home, config, managed, data } = folders(env, app)
+      // A login in auth.json can bring a remote config, and .npmrc says where plugins are installed from.
+      return [config, join(home, ".config", app), managed, join(data, "auth.json"), join(home, ".npmrc")]
+    }),
+    ...named.flatMap((path) => (path ? resolve(directory, path) : [])),
+  ]
+}
+
+/** The folders where installed plugins and our own state are kept. */
+export const installedPaths = (env: Env): string[] => [
+  folders(env).state,
+  folders(env).cache,
+  folders(env, "opencode").cache,
+]
+
+/** The top of the project: its git work tree, or outside one, the folder itself. */
+export const projectRoot = ({ directory, worktree }: Place): string => (worktree === "/" ? directory : worktree)

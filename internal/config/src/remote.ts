@@ -40,7 +40,7 @@ async function downloadConfig(source: string, { directory, env }: Place): Promis
   return merge(isObject(data.config) ? data.config : {}, isObject(more.config) ? more.config : more) as JsonObject
 }
 
-/** An organisation's `/.well-known/opencode`. While it is unreachable, the last copy stands in. */
+/** An organisation's `/.well-known/opencode`. While it is unreachable, the last copy is used. */
 export async function readRemote(remote: Remote, place: Place, warn: (message: string) => void): Promise<Layer> {
   const source = `${remote.url.replace(/\/+$/, "")}/.well-known/opencode`
   const copies = openStore<JsonObject>({

@@ -23,15 +23,15 @@ function keysAt(schema: z.core.$ZodType | undefined, path: KeyPath): string[] {
   return keysAt(definition.shape?.[path[0] as string] ?? definition.valueType ?? definition.element, path.slice(1))
 }
 
-/** Where a value may be a string or an object, a slip inside the object would otherwise be hidden by "neither fits". */
+/** Where a value may be a string or an object, zod would hide a typo inside the object behind "neither fits". */
 function unfold(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
   const branches = issue.code === "invalid_union" ? issue.errors : []
-  const [slipped, other] = branches.filter((branch) => branch.some(({ code }) => code === "unrecognized_keys"))
-  if (!slipped || other) return [issue]
-  return slipped.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }))
+  const [misspelt, other] = branches.filter((branch) => branch.some(({ code }) => code === "unrecognized_keys"))
+  if (!misspelt || other) return [issue]
+  return misspelt.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }))
 }
 
-/** Plainer words for two of zod's messages. A schema's own message comes before these. */
+/** Plainer words for two of zod's messages. A schema's own message takes precedence. */
 function reword(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type" && issue.input === undefined) return "is missing"
   if (issue.code !== "invalid_value" || typeof issue.input !== "string") return undefined
@@ -43,7 +43,7 @@ function reword(issue: z.core.$ZodRawIssue): string | undefined {
 }
 
 /**
- * Parses settings, or throws one `ConfigError` with a line for each fault. `where` names the place of a key, and `prefix`
+ * Parses settings, or throws one `ConfigError` with a line for each error. `where` names the place of a key, and `prefix`
  * is the path of the settings themselves.
  */
 export function parseSettings<Schema extends z.ZodType>(
@@ -56,10 +56,10 @@ export function parseSettings<Schema extends z.ZodType>(
   if (parsed.success) return parsed.data
   const line = (path: KeyPath, cause: string): string =>
     `${where(path)}: ${[...prefix, ...path].join(".") || "settings"}: ${cause}`
-  const faults = parsed.error.issues.flatMap(unfold).flatMap((issue) => {
+  const lines = parsed.error.issues.flatMap(unfold).flatMap((issue) => {
     const path = issue.path as KeyPath
     if (issue.code !== "unrecognized_keys") return line(path, issue.message)
     return issue.keys.map((key) => line([...path, key], `unknown key; ${hint(key, keysAt(schema, path))}`))
   })
-  throw new ConfigError(faults.join("\n"))
+  throw new ConfigError(lines.join("\n"))
 }

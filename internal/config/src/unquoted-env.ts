@@ -2,18 +2,18 @@
 import type { Env } from "@agent-perks/system"
 
 const TOKENS = /"(?:[^"\\\n]|\\.)*"|\/\/.*|\/\*[\s\S]*?\*\/|\{env:([^}]+)\}/g
-/** A private-use character, which tells our quotes from the author's. */
+/** A private-use character, which tells the quotes that we add from those that the user wrote. */
 const MARK = "\uE000"
 
-function replaceBare(text: string, replace: (name: string) => string): string {
+function replaceUnquoted(text: string, replace: (name: string) => string): string {
   if (!text.includes("{env:")) return text
   return text.replace(TOKENS, (token, name?: string) => (name ? replace(name) : token))
 }
 
-export const fillBareReferences = (text: string, env: Env): string => replaceBare(text, (name) => env[name] || "null")
+export const fillUnquotedEnv = (text: string, env: Env): string => replaceUnquoted(text, (name) => env[name] || "null")
 
 /** Makes the text JSON, so that it can be edited with no variable's value written into it. */
-export const quoteBareReferences = (text: string): string => replaceBare(text, (name) => `"${MARK}env:${name}"`)
+export const quoteUnquotedEnv = (text: string): string => replaceUnquoted(text, (name) => `"${MARK}env:${name}"`)
 
-export const unquoteBareReferences = (text: string): string =>
+export const restoreUnquotedEnv = (text: string): string =>
   text.replace(new RegExp(`"${MARK}(env:[^"]+)"`, "g"), "{$1}")

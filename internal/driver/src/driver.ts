@@ -1,113 +1,121 @@
-import { board, callHost, isNote, mergeHooks, oneShotRun, starterOf, tellUser, type Voice } from "@agent-perks/builtin"
-import type { Client, Hooks } from "@agent-perks/core"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { isDeepStrictEqual } from "node:util"
+import { type BuiltinContext, mergeHooks } from "@agent-perks/builtin"
+import type { Hooks } from "@agent-perks/core"
+import { type AgentSelection, isNote } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
-import { Drive, type Manner } from "./drive.ts"
-import { driveHooks } from "./hooks.ts"
+import { type Clock, systemClock } from "./clock.ts"
+import { SessionController, type StopOptions } from "./controller.ts"
+import { describeStop } from "./describe.ts"
+import { controllerHooks } from "./hooks.ts"
 import { type Limits, nothingSpent } from "./limits.ts"
 import { Meter } from "./meter.ts"
-import { addHistory, type Program, type Run, type Stop } from "./run.ts"
-import { claimSession, openRuns } from "./runs.ts"
-import { showStop } from "./speak.ts"
+import { addHistory, type Stop, type TaskPolicy, type TaskState } from "./task.ts"
+import { openTaskStore } from "./task-store.ts"
+
+type NewTask<State> = Pick<TaskState<State>, "sessionID" | "name" | "selection" | "override" | "limits" | "state">
 
 export interface Driver<State> {
   /** Merge these after the plugin's `commandHooks`. */
   hooks: Hooks
-  /** The session's drive, while this process drives it. */
-  driving(sessionID: string): Drive<State> | undefined
-  /** The session's run, whatever its status. */
-  find(sessionID: string): Promise<Run<State> | undefined>
-  /** Call it from a command that then prompts, or from a tool. It replaces a run that is not active. */
-  start(run: Pick<Run<State>, "sessionID" | "name" | "voice" | "swap" | "limits" | "state">): Promise<Drive<State>>
-  /** Call it from a command that then prompts. A run that had used up a limit gets all of them afresh. */
-  resume(run: Run<State>, voice: Voice): Promise<Drive<State>>
-  /** For a user's command, which answers by itself. */
-  stop(run: Run<State>, outcome: "paused" | "cancelled"): Promise<void>
-  /** Applies a user's change to a run, and stores it. */
-  edit(run: Run<State>, change: { name?: string; limits?: Limits; state?: State }): Promise<void>
+  /** The session's controller, while this process drives it. */
+  driving(sessionID: string): SessionController<State> | undefined
+  /** The session's task, whatever its status. */
+  find(sessionID: string): Promise<TaskState<State> | undefined>
+  /** Call it from a command that then prompts, or from a tool. It replaces a task that is not active. */
+  start(task: NewTask<State>): Promise<SessionController<State>>
+  /** Call it from a command that then prompts. A task that had used up a limit gets all of its limits afresh. */
+  resume(task: TaskState<State>, selection: AgentSelection): Promise<SessionController<State>>
+  /** Call it from a user's command, which gives its own answer. */
+  stop(task: TaskState<State>, outcome: "paused" | "cancelled"): Promise<void>
+  /** Applies a user's change to a task, and stores it. */
+  edit(task: TaskState<State>, change: { name?: string; limits?: Limits; state?: State }): Promise<void>
 }
 
 /**
- * Continues sessions turn after turn, within limits, as `program` decides. It lets a person's message go first, pauses on
+ * Continues sessions turn after turn, within limits, as `policy` decides. It lets a person's message go first, pauses on
  * Esc, never goes straight on after an error, never drives a subagent, and records every stop in the outcome log.
  */
 export function createDriver<State>(
-  { client, directory }: { client: Client; directory: string },
-  program: Program<State>,
+  context: BuiltinContext,
+  policy: TaskPolicy<State>,
+  clock: Clock = systemClock,
 ): Driver<State> {
-  const { kind } = program
-  const shared = board(directory)
-  const report = (error: unknown): void => tellUser(client, "error", `${kind}: ${messageOf(error)}`)
-  const runs = openRuns(program, report)
-  const drives = new Map<string, Drive<State>>()
-  const overtaken = new Set<string>()
+  const { opencode, registry, directory, run } = context
+  const { kind } = policy
+  const report = (error: unknown): void => opencode.notifyUser("error", `${kind}: ${messageOf(error)}`)
+  const store = openTaskStore(policy, { env: context.config.env, clock, report })
+  const controllers = new Map<string, SessionController<State>>()
+  const strandedPrompts = new Set<string>()
   let recovered: Promise<void> | undefined
+  let disposed = false
 
-  async function recover(): Promise<void> {
-    // A session may have been deleted since.
-    for (const run of await runs.recover(directory)) await showStop(client, kind, run).catch(() => {})
+  /** The note also hands the session back to the user's own agent and model. */
+  async function showStop(task: TaskState<State>): Promise<void> {
+    if (task.stop) await opencode.postNote(task.sessionID, describeStop(kind, task, task.stop), task.selection)
   }
 
-  async function take(run: Run<State>): Promise<Drive<State>> {
-    const { sessionID } = run
-    const session = (await callHost(client, "get", `/session/${sessionID}`)) as { parentID?: string }
-    if (session.parentID) throw new Error(`A subagent's session cannot run a ${kind}.`)
-    const working = (await callHost(client, "get", "/session/status")) as Record<string, unknown>
-    const owner = shared.drivers.get(sessionID)
+  async function recover(): Promise<void> {
+    // A session may have been deleted in the meantime.
+    for (const task of await store.recover(directory)) await showStop(task).catch(() => {})
+  }
+
+  async function takeOver(task: TaskState<State>): Promise<SessionController<State>> {
+    const { sessionID } = task
+    if ((await opencode.session(sessionID)).parentID) throw new Error(`A subagent's session cannot run a ${kind}.`)
+    const busy = (await opencode.busySessions()).includes(sessionID)
+    const owner = registry.drivers.get(sessionID)
     if (owner) throw new Error(`A ${owner} is already running in this session. See /${owner} status.`)
-    const release = claimSession(sessionID)
+    const release = store.claim(sessionID)
     if (!release) throw new Error("Another OpenCode is running a goal or loop in this session.")
-    run.within = starterOf()
-    await runs.save(run).catch((error) => {
+    task.within = run.starter
+    await store.save(task).catch((error) => {
       release()
       throw error
     })
-    // Kept from now, because a listener may be disposed of before us as the host goes down.
-    const listeners = [...shared.listeners]
+    // When the host shuts down, a listener's plugin may be disposed of before this one, so the listeners are copied now.
+    const earlyListeners = [...registry.stopListeners]
 
-    async function close(stop: Stop, manner?: Manner): Promise<OutcomeRecord> {
-      const record = runs.close(run, stop)
-      if (drive.expectsTurn) overtaken.add(sessionID)
-      run.untold = manner === "gone" || undefined
-      await runs.save(run).catch(report)
+    async function close(stop: Stop, { quiet, hostGone }: StopOptions): Promise<void> {
+      const record = store.close(task, stop)
+      if (controller.machine.strandedPrompt) strandedPrompts.add(sessionID)
+      task.stopNotShown = hostGone
+      await store.save(task).catch(report)
       release?.()
-      if (manner !== "gone" && (manner !== "untold" || run.swap) && !(disposed && oneShotRun()))
-        await showStop(client, kind, run).catch(report)
-      const heard = Promise.allSettled(
-        [...new Set([...listeners, ...shared.listeners])].map(async (listener) => listener(record)),
-      )
-      drives.delete(sessionID)
-      shared.drivers.delete(sessionID)
-      if (disposed) await heard
-      return record
+      // After an override the note is needed even for a quiet stop, to restore the user's agent and model.
+      if (!hostGone && (!quiet || task.override) && !(disposed && opencode.oneShot)) await showStop(task).catch(report)
+      const listeners = [...new Set([...earlyListeners, ...registry.stopListeners])]
+      const announced = Promise.allSettled(listeners.map(async (listener) => listener(record)))
+      controllers.delete(sessionID)
+      registry.drivers.delete(sessionID)
+      if (disposed) await announced
     }
 
-    overtaken.delete(sessionID)
-    const drive: Drive<State> = new Drive(run, { client, program, save: runs.save, close }, Boolean(working[sessionID]))
-    drives.set(sessionID, drive)
-    shared.drivers.set(sessionID, kind)
-    if (oneShotRun())
-      tellUser(client, "warn", `\`opencode run\` ends after one turn. To see a ${kind} through, use \`perks run\`.`)
-    return drive
+    strandedPrompts.delete(sessionID)
+    const deps = { ...context, policy, clock, save: store.save, close }
+    const controller: SessionController<State> = new SessionController(task, deps, busy)
+    controllers.set(sessionID, controller)
+    registry.drivers.set(sessionID, kind)
+    if (opencode.oneShot)
+      opencode.notifyUser("warn", `\`opencode run\` ends after one turn. To see a ${kind} through, use \`perks run\`.`)
+    return controller
   }
 
-  function refuseIfElsewhere({ status, sessionID }: Run<State>): void {
-    if (status === "active" && !drives.has(sessionID))
+  function refuseIfElsewhere({ status, sessionID }: TaskState<State>): void {
+    if (status === "active" && !controllers.has(sessionID))
       throw new Error(`Another OpenCode is running this ${kind}. Do that there.`)
   }
 
-  async function find(sessionID: string): Promise<Run<State> | undefined> {
-    const drive = drives.get(sessionID)
-    drive?.meter.gauges()
-    if (drive) return drive.run
+  async function find(sessionID: string): Promise<TaskState<State> | undefined> {
+    const controller = controllers.get(sessionID)
+    controller?.machine.meter.updateTime(clock.now())
+    if (controller) return controller.task
     await recovered
     await recover()
-    return runs.all().find((run) => run.sessionID === sessionID)
+    return store.find(sessionID)
   }
 
-  let disposed = false
   const lifetime: Hooks = {
-    // Not awaited: the host answers nothing until every plugin has started.
+    // The recovery is not awaited here, because the host answers no call until every plugin has started.
     async config() {
       recovered ??= recover().catch(report)
     },
@@ -116,22 +124,25 @@ export function createDriver<State>(
     },
     async dispose() {
       disposed = true
-      const stops = [...drives.values()].map(async (drive) => {
-        // `opencode run` exits at the first idle, but that one turn still gets its verdict.
-        if (oneShotRun()) await drive.judged()
-        await drive.stop({ outcome: "interrupted", reason: "OpenCode was closed or reloaded." }, "gone")
+      const stops = [...controllers.values()].map(async (controller) => {
+        // `opencode run` exits after its first turn, but that turn still gets its decision.
+        if (opencode.oneShot) await controller.decided()
+        await controller.stop(
+          { outcome: "interrupted", reason: "OpenCode was closed or reloaded." },
+          { hostGone: true },
+        )
       })
       await Promise.all(stops)
     },
   }
 
   return {
-    hooks: mergeHooks(lifetime, driveHooks(client, program, drives, overtaken)),
-    driving: (sessionID) => drives.get(sessionID),
+    hooks: mergeHooks(lifetime, controllerHooks(opencode, policy, controllers, strandedPrompts)),
+    driving: (sessionID) => controllers.get(sessionID),
     find,
     async start(given) {
       const history = [...((await find(given.sessionID))?.history ?? [])]
-      const run: Run<State> = {
+      const task: TaskState<State> = {
         ...given,
         directory,
         status: "active",
@@ -140,47 +151,49 @@ export function createDriver<State>(
         handoff: "",
         history,
       }
-      addHistory(run, `started: ${run.name}`)
-      return take(run)
+      addHistory(task, `started: ${task.name}`, clock.now())
+      return takeOver(task)
     },
-    async resume(paused, voice) {
+    async resume(paused, chosen) {
       refuseIfElsewhere(paused)
       if (paused.status !== "paused")
         throw new Error(`This ${kind} ${paused.status === "active" ? "is already running" : "has ended"}.`)
-      const { swap, stop } = paused
+      const { override, stop } = paused
       // The context is measured anew, since the user may have compacted it.
       const used = { ...paused.spent, context: 0 }
-      // It may have stopped for another reason on the very turn that used a limit up.
-      const fresh =
-        stop?.outcome === "budget" || stop?.outcome === "timed-out" || new Meter({ ...paused, spent: used }).overLimit()
-      const spent = fresh ? nothingSpent() : used
-      const echo = swap && JSON.stringify([swap.agent, swap.model]) === JSON.stringify([voice.agent, voice.model])
-      const run: Run<State> = {
+      // The task may have stopped for another reason in the very turn that used a limit up.
+      const usedUp = new Meter({ ...paused, spent: used }, run, clock.now()).overLimit(clock.now())
+      const spent = usedUp || stop?.outcome === "budget" || stop?.outcome === "timed-out" ? nothingSpent() : used
+      // A client that still shows our override sends it back, which is not a choice of the user's.
+      const repeatsOverride =
+        override && isDeepStrictEqual([override.agent, override.model], [chosen.agent, chosen.model])
+      const selection = repeatsOverride ? paused.selection : chosen
+      const task: TaskState<State> = {
         ...paused,
         status: "active",
         stop: undefined,
         spent,
         logged: { ...spent },
-        voice: echo ? paused.voice : voice,
+        selection,
       }
-      addHistory(run, "resumed")
-      return take(run)
+      addHistory(task, "resumed", clock.now())
+      return takeOver(task)
     },
-    async stop(run, outcome) {
-      refuseIfElsewhere(run)
+    async stop(task, outcome) {
+      refuseIfElsewhere(task)
       const stop = { outcome, reason: outcome === "paused" ? "You paused it." : "You ended it." }
-      const drive = drives.get(run.sessionID)
-      if (drive) return void (await drive.stop(stop, "untold"))
-      run.within = starterOf()
-      runs.close(run, stop)
-      await runs.save(run)
+      const controller = controllers.get(task.sessionID)
+      if (controller) return controller.stop(stop, { quiet: true })
+      task.within = run.starter
+      store.close(task, stop)
+      await store.save(task)
     },
-    async edit(run, change) {
-      refuseIfElsewhere(run)
-      Object.assign(run, change)
-      addHistory(run, `edited: ${run.name}`)
-      drives.get(run.sessionID)?.limitsChanged()
-      await runs.save(run)
+    async edit(task, change) {
+      refuseIfElsewhere(task)
+      Object.assign(task, change)
+      addHistory(task, `edited: ${task.name}`, clock.now())
+      controllers.get(task.sessionID)?.feed({ type: "limits" })
+      await store.save(task)
     },
   }
 }

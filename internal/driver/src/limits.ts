@@ -1,12 +1,12 @@
 import type { Allowance } from "@agent-perks/builtin"
-import type { Outcome } from "@agent-perks/outcomes"
+import type { EndCode, Outcome } from "@agent-perks/outcomes"
 import { z } from "zod"
 
 /** A week. */
 export const MAX_MINUTES = 10_080
 
 export const limitsSchema = z.object({
-  /** Prompts of ours after the first turn. */
+  /** How many prompts we may send after the first turn. */
   maxTurns: z.number().optional(),
   maxMinutes: z.number(),
   /** The size of the context, not a running total. */
@@ -26,11 +26,12 @@ export type Spent = z.infer<typeof spentSchema>
 export const nothingSpent = (): Spent => Object.fromEntries(COUNTERS.map((name) => [name, 0])) as Spent
 
 export interface Gauge {
-  /** 1 at the limit. */
+  /** How much of the limit is used, from 0 to 1. */
   share: number
   /** "the time limit of 15 minutes" */
   limit: string
   outcome: Outcome
+  code?: EndCode
   /** For limits of time: how long until a share is reached. */
   msUntil?(share: number): number
 }
@@ -38,30 +39,30 @@ export interface Gauge {
 const WARN_AT = 0.7
 export const WRAP_UP_AT = 0.8
 
-function clock(usedMs: number, totalMs: number, limit: string, outcome: Outcome): Gauge {
+function timeGauge(usedMs: number, totalMs: number, limit: string, outcome: Outcome): Gauge {
   return { share: usedMs / totalMs, limit, outcome, msUntil: (share) => totalMs * share - usedMs }
 }
 
-function purse(cost: number, maxCost: number | undefined, limit: string): Gauge[] {
+function costGauge(cost: number, maxCost: number | undefined, limit: string, code?: EndCode): Gauge[] {
   // Sums of prices are inexact, and a limit that is met exactly must count as met.
   return maxCost === undefined
     ? []
-    : [{ share: cost / maxCost + 1e-9, limit: `${limit} of $${maxCost}`, outcome: "budget" }]
+    : [{ share: cost / maxCost + 1e-9, limit: `${limit} of $${maxCost}`, outcome: "budget", code }]
 }
 
-/** When this process took a run over, and what it had cost by then. */
+/** When this process took a task over, and what it had cost by then. */
 export interface Since {
   at: number
   cost: number
 }
 
-/** How near each limit is, nearest first. `outer` is what an unattended run allows, which counts from `since`. */
-export function readGauges(limits: Limits, spent: Spent, outer: Allowance, since: Since, now: number): Gauge[] {
+/** How near each limit is, nearest first. The `allowance` of an unattended run counts from `since`. */
+export function readGauges(limits: Limits, spent: Spent, allowance: Allowance, since: Since, now: number): Gauge[] {
   const { maxMinutes, maxTokens } = limits
   const gauges = [
-    clock(spent.ms - spent.quotaMs, maxMinutes * 60_000, `the time limit of ${maxMinutes} min`, "budget"),
-    ...purse(spent.cost, limits.maxCost, "the cost limit"),
-    ...purse(spent.cost - since.cost, outer.maxCost, "the run's cost limit"),
+    timeGauge(spent.ms - spent.quotaMs, maxMinutes * 60_000, `the time limit of ${maxMinutes} min`, "budget"),
+    ...costGauge(spent.cost, limits.maxCost, "the cost limit"),
+    ...costGauge(spent.cost - since.cost, allowance.maxCost, "the run's cost limit", "run-cost-limit"),
   ]
   if (maxTokens)
     gauges.push({
@@ -69,11 +70,11 @@ export function readGauges(limits: Limits, spent: Spent, outer: Allowance, since
       limit: `the limit of ${maxTokens} context tokens`,
       outcome: "budget",
     })
-  if (outer.deadline) {
+  if (allowance.deadline) {
     // We stop a little before the runner would, so that the stop is recorded.
-    const total = outer.deadline - since.at
+    const total = allowance.deadline - since.at
     gauges.push(
-      clock(now - since.at, Math.max(1, total - Math.min(total / 10, 3000)), "the run's timeout", "timed-out"),
+      timeGauge(now - since.at, Math.max(1, total - Math.min(total / 10, 3000)), "the run's timeout", "timed-out"),
     )
   }
   return gauges.sort((a, b) => b.share - a.share)

@@ -1,63 +1,89 @@
-import { allowanceOf } from "@agent-perks/builtin"
+import type { Allowance } from "@agent-perks/builtin"
+import type { Event } from "@agent-perks/core"
+import { finishedCall, tokensOf } from "@agent-perks/opencode"
 import { type Gauge, readGauges, type Since, WRAP_UP_AT, warningText, wrapUpText } from "./limits.ts"
-import type { Prompt, Run, Stop } from "./run.ts"
+import type { Prompt, Stop, TaskState } from "./task.ts"
+import type { Turn } from "./turn.ts"
 
-/** Reads one run against its own limits, and against those of the unattended run around it. */
+/** Reads one task against its own limits, and against those of the unattended run around it. */
 export class Meter {
   /** The limit that the agent has been told to wrap up for. */
-  wrapping: Gauge | undefined
-  readonly #run: Run<unknown>
-  readonly #outer = allowanceOf()
+  wrappingUpFor: Gauge | undefined
+  readonly #task: TaskState<unknown>
+  readonly #allowance: Allowance
   readonly #since: Since
-  #clocked = Date.now()
+  #updatedAt: number
 
-  constructor(run: Run<unknown>) {
-    this.#run = run
-    this.#since = { at: this.#clocked, cost: run.spent.cost }
+  constructor(task: TaskState<unknown>, allowance: Allowance, now: number) {
+    this.#task = task
+    this.#allowance = allowance
+    this.#since = { at: now, cost: task.spent.cost }
+    this.#updatedAt = now
   }
 
-  /** Brings the run's clock up to date, and reads the limits, nearest first. */
-  gauges(): [Gauge, ...Gauge[]] {
-    const { limits, spent } = this.#run
-    const now = Date.now()
-    spent.ms += now - this.#clocked
-    this.#clocked = now
-    return readGauges(limits, spent, this.#outer, this.#since, now) as [Gauge]
+  /** Brings the time that the task has spent up to date. */
+  updateTime(now: number): void {
+    this.#task.spent.ms += now - this.#updatedAt
+    this.#updatedAt = now
   }
 
-  overLimit(): Stop | undefined {
-    const [{ share, outcome, limit }] = this.gauges()
-    return share >= 1 ? { outcome, reason: `It reached ${limit}.` } : undefined
+  /** Counts the model call that this event ends, if any. Only a call of the task's own `turn` sets the context's size. */
+  countCall(event: Event, turn?: Turn): void {
+    const call = finishedCall(event)
+    if (!call) return
+    const { spent } = this.#task
+    spent.tokens += tokensOf(call)
+    spent.cost += call.cost
+    if (turn) spent.context = turn.isSummary(call.messageID) ? 0 : tokensOf(call)
   }
 
-  /** A stop if no further prompt may count against the limit of turns. */
-  outOfTurns(): Stop | undefined {
-    const { limits, spent } = this.#run
-    if (limits.maxTurns === undefined || spent.prompts < limits.maxTurns) return undefined
-    return { outcome: "budget", reason: `It reached the limit of ${limits.maxTurns} continuations.` }
+  /** How near each limit is, nearest first. */
+  gauges(now: number): [Gauge, ...Gauge[]] {
+    this.updateTime(now)
+    return readGauges(this.#task.limits, this.#task.spent, this.#allowance, this.#since, now) as [Gauge]
   }
 
-  /** What to tell the agent once it is time to wrap up. From then on, the run stops when the turn ends. */
-  wrapUp(): string | undefined {
-    const [nearest] = this.gauges()
-    if (nearest.share >= WRAP_UP_AT) this.wrapping ??= nearest
-    return this.wrapping && wrapUpText(this.wrapping)
+  overLimit(now: number): Stop | undefined {
+    const [{ share, outcome, code, limit }] = this.gauges(now)
+    return share >= 1 ? { outcome, code, reason: `It reached ${limit}.` } : undefined
+  }
+
+  /** The stop that keeps a prompt from being sent, if there is one. */
+  limitReached({ free }: Prompt, now: number): Stop | undefined {
+    const { limits, spent } = this.#task
+    const outOfTurns = !free && limits.maxTurns !== undefined && spent.prompts >= limits.maxTurns
+    const reason = `It reached the limit of ${limits.maxTurns} continuations.`
+    return this.overLimit(now) ?? (outOfTurns ? { outcome: "budget", reason } : undefined)
+  }
+
+  /** What to tell the agent once it is time to wrap up. From then on, the task stops when the turn ends. */
+  wrapUp(now: number): string | undefined {
+    const [nearest] = this.gauges(now)
+    if (nearest.share >= WRAP_UP_AT) this.wrappingUpFor ??= nearest
+    return this.wrappingUpFor && wrapUpText(this.wrappingUpFor)
+  }
+
+  /** Calls a wrap-up off if the user has raised the limit. */
+  reconsiderWrapUp(now: number): void {
+    if (this.gauges(now)[0].share < WRAP_UP_AT) this.wrappingUpFor = undefined
   }
 
   /** Counts a prompt that is about to be sent, and adds to it how near the limits are. */
-  charge({ prompt, status, free }: Prompt): Prompt {
-    const { limits, spent } = this.#run
+  charge({ prompt, status, free }: Prompt, now: number): Prompt {
+    const { limits, spent } = this.#task
     if (!free) spent.prompts++
     const turnsLeft = (limits.maxTurns ?? Number.POSITIVE_INFINITY) - spent.prompts
-    const warning = this.wrapUp() ?? warningText(this.gauges()[0], turnsLeft)
+    const warning = this.wrapUp(now) ?? warningText(this.gauges(now)[0], turnsLeft)
     const count = limits.maxTurns === undefined || free ? "" : ` (${spent.prompts} of ${limits.maxTurns})`
     return {
-      status: `${status}${count}${this.wrapping ? ", wrapping up" : warning ? ", near a limit" : ""}`,
+      status: `${status}${count}${this.wrappingUpFor ? ", wrapping up" : warning ? ", near a limit" : ""}`,
       prompt: [prompt, warning].filter(Boolean).join("\n\n"),
     }
   }
 
+  /** The stop for a task whose agent has been told to wrap up. */
   wrappedUp(): Stop | undefined {
-    return this.wrapping && { outcome: this.wrapping.outcome, reason: `It wrapped up near ${this.wrapping.limit}.` }
+    const gauge = this.wrappingUpFor
+    return gauge && { outcome: gauge.outcome, code: gauge.code, reason: `It wrapped up near ${gauge.limit}.` }
   }
 }

@@ -1,28 +1,23 @@
 import { createHash } from "node:crypto"
-import { finishedCall, Reply } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
+import { finishedCall, ReplyTracker, type TurnError } from "@agent-perks/opencode"
 import type { ToolPart } from "@opencode-ai/sdk"
 
-export interface HostError {
-  name: string
-  data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string> }
-}
-
-/** A hash of text, less the durations and clock times that make two runs of one command differ. */
+/** A hash of text, without the durations and clock times that make two runs of one command differ. */
 export function digest(text: string): string {
   const steady = text.replace(/\b\d{1,9}(\.\d{1,9})? ?(ms|µs|s|sec|seconds)\b|\d\d:\d\d:\d\d(\.\d{1,9})?/g, "")
   return createHash("sha1").update(steady).digest("base64url")
 }
 
 function digestCall({ tool, state }: ToolPart): string {
-  const { description: _wording, ...args } = state.input
+  const { description: _description, ...args } = state.input
   const result = state.status === "completed" ? state.output : state.status === "error" ? state.error : ""
   return digest(`${tool} ${JSON.stringify(args)} ${result}`)
 }
 
-/** All between a session's going busy and its going idle, gathered from events so that no history is ever read. */
+/** What happens from when a session becomes busy until it is idle. It is gathered from events, so no history is read. */
 export class Turn {
-  readonly reply: Reply = new Reply()
+  readonly reply: ReplyTracker = new ReplyTracker()
   /** Who prompted it. Nobody did if the user only ran a shell command or a compaction. */
   author: "user" | "perks" | undefined
   /** The last thing that the model said in words. */
@@ -33,7 +28,7 @@ export class Turn {
   readonly toolCalls: Set<string> = new Set()
   /** How often the last tool call has given its result since any call gave a new one. */
   repeats = 0
-  error: HostError | undefined
+  error: TurnError | undefined
   /** `open`: a reply was begun and not finished. `tools`: the model was not given its tools' results. */
   ending: "open" | "tools" | "finished" = "open"
   readonly #sinceNew = new Map<string, number>()
@@ -44,19 +39,19 @@ export class Turn {
     return messageID === this.#summaryID
   }
 
-  hear(event: Event): void {
-    this.reply.hear(event)
+  onEvent(event: Event): void {
+    this.reply.onEvent(event)
     if (event.type === "message.part.delta") return
     this.lastWords = this.reply.text || this.lastWords
-    if (event.type === "session.error") this.error = event.properties.error as HostError
+    if (event.type === "session.error") this.error = event.properties.error as TurnError
     if (event.type === "message.updated" && event.properties.info.role === "assistant") {
       const { id, summary, error, finish } = event.properties.info
       if (summary) this.#summaryID = id
-      if (error) this.error = error as HostError
+      if (error) this.error = error as TurnError
       this.ending = !finish ? "open" : finish === "tool-calls" ? "tools" : "finished"
     }
     const call = finishedCall(event)
-    // An overflow is an error too, until a compaction mends it.
+    // A context overflow is reported as an error, but the host recovers by compacting. So a later call clears the error.
     if (call) this.error = undefined
     if (call && !this.isSummary(call.messageID)) {
       this.calls++
@@ -65,7 +60,7 @@ export class Turn {
     if (event.type !== "message.part.updated") return
     const { part } = event.properties
     if (part.type !== "tool" || this.#parts.has(part.id)) return
-    // Pruning updates the tool calls of earlier turns.
+    // When the host prunes old tool output, it sends events for earlier turns' calls, which must not count again.
     if (part.state.status === "completed" ? part.state.time.compacted : part.state.status !== "error") return
     this.#parts.add(part.id)
     const signature = digestCall(part)

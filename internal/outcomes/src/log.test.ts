@@ -26,8 +26,8 @@ test("loses nothing when several processes write across rotations, and stays bou
   await using sandbox = await createSandbox()
   const { env } = sandbox
   const long = { ...entry, handoff: "x".repeat(8000) }
-  const script = `const { recordOutcome } = await import(${JSON.stringify(join(import.meta.dirname, "outcomes.ts"))})
-    for (let n = 0; n < 400; n++) recordOutcome({ ...${JSON.stringify(long)}, id: process.pid + ":" + n })`
+  const script = `const { recordOutcome } = await import(${JSON.stringify(join(import.meta.dirname, "log.ts"))})
+    for (let n = 0; n < 400; n++) recordOutcome({ ...${JSON.stringify(long)}, id: process.pid + ":" + n }, process.env)`
   await Promise.all([1, 2, 3, 4].map(() => sandbox.spawn([process.execPath, "-e", script]).exited))
   expect(new Set(readOutcomes({ env }).map(({ id }) => id)).size).toBe(1600)
   for (let n = 0; n < 4000; n++) recordOutcome(long, env)

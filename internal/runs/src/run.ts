@@ -1,165 +1,154 @@
 import { resolve } from "node:path"
-import { allowanceEnv, unattendedEnv } from "@agent-perks/builtin"
-import { despiteCollision } from "@agent-perks/opencode"
-import type { Outcome } from "@agent-perks/outcomes"
-import { messageOf, withDeadline } from "@agent-perks/system"
-import { type PrivateHost, startPrivateHost } from "./private-host.ts"
-import { sendPrompt } from "./send.ts"
-import type { Progress, RunOptions, RunResult } from "./types.ts"
-import { Watch } from "./watch.ts"
-import type { Answers } from "./wire.ts"
+import { setTimeout as sleep } from "node:timers/promises"
+import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
+import { failAs, RunError } from "./errors.ts"
+import { finishRun } from "./finish.ts"
+import { loadAndVerify, type RunHost, startRunHost } from "./host.ts"
+import { RunMonitor } from "./monitor.ts"
+import { preparePrompt } from "./prompt.ts"
+import type { Ending, RunOptions, RunRequest, RunResult } from "./types.ts"
 
-interface Ending {
-  outcome: Outcome
-  reason: string
-  turns?: number
-}
+type Verdict = Pick<Ending, "outcome" | "code" | "reason" | "turns">
 
-/** A timer holds at most this much. */
-const LONGEST_MS = 2 ** 31 - 1
-/** How long a host may take to tidy up before it is killed. */
+/** The longest wait that a timer can hold. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
+/** How long a host is given for each step of tidying up, before it is killed. */
 const GRACE_MS = 5000
 
-async function converse(
-  host: PrivateHost,
-  watch: Watch,
-  options: RunOptions,
-  report: (progress: Progress) => void,
-): Promise<Ending> {
-  await host.ready
-  await host.listen((event) => watch.hear(event))
-  // This loads the project's plugins. Without the companion, the spending cap would not hold.
-  await host.call("GET", "/config")
-  await withDeadline(
-    watch.ask("settle", { sessionID: "" }),
-    30_000,
-    "OpenCode did not load the runner's plugin. Is OPENCODE_PURE set?",
-  )
+/** Sends the prompt, and waits until it, or the goal or loop that it starts, has really ended. */
+async function promptToEnd(host: RunHost, monitor: RunMonitor, options: RunRequest): Promise<Verdict> {
+  const { sessionID, send } = await preparePrompt(host, options).catch(failAs("invalid-input"))
+  monitor.sessionID = sessionID
+  monitor.report("session", sessionID)
+  const sent = await send().catch(messageOf)
+  const refusal = typeof sent === "string" ? sent : undefined
+  const answer = typeof sent === "string" ? undefined : sent.commandAnswer
+  if (answer?.failed) return { outcome: "failed", code: "invalid-input", reason: answer.text, turns: 0 }
+  if (answer) return { outcome: "done", reason: answer.text, turns: 0 }
+  if (refusal) await host.abort(sessionID)
 
-  let refusal: string | undefined
-  const sent = await sendPrompt(host, options, (sessionID) => {
-    watch.sessionID = sessionID
-    report({ type: "session", text: sessionID })
-  }).catch((error) => {
-    if (!watch.sessionID) throw error
-    refusal = messageOf(error)
-  })
-  const answer = sent?.perksAnswer
-  if (answer) return { outcome: answer.failed ? "failed" : "done", reason: answer.text, turns: 0 }
-  if (refusal) await host.call("POST", `/session/${watch.sessionID}/abort`)
-
-  const { record, capped } = await watch.ask("settle", { sessionID: watch.sessionID as string })
-  if (capped) return { ...record, outcome: "budget", reason: `The spending cap of $${options.maxCost} is reached.` }
-  const error = watch.error ?? refusal
+  const { record, capped } = await host.settle({ sessionID })
+  if (capped)
+    return { outcome: "budget", code: "run-cost-limit", reason: `The spending cap of $${options.maxCost} is reached.` }
   if (record && !refusal) return record
-  if (error) return { outcome: "failed", reason: error }
-  if (watch.spent.calls === 0) return { outcome: "failed", reason: "The model was never called." }
-  if (watch.denied.size > 0)
-    return { outcome: "denied", reason: `Nobody could approve: ${[...watch.denied].join("; ")}` }
-  return { outcome: "done", reason: "The agent answered." }
+  if (monitor.error) return { outcome: "failed", code: "provider-error", reason: monitor.error }
+  if (refusal || monitor.spent.calls === 0)
+    return { outcome: "failed", reason: refusal ?? "The model was never called." }
+  if (monitor.denied.size > 0)
+    return { outcome: "denied", reason: `Nobody could approve: ${[...monitor.denied].join("; ")}` }
+  return { outcome: "done", code: "answered", reason: "The agent answered." }
 }
 
-/** Lets the host store what it has, and a goal or loop record its stop. */
-async function interrupt(host: PrivateHost, watch: Watch, sessionID: string): Promise<Answers["settle"]> {
-  await host.call("POST", `/session/${sessionID}/abort`)
-  return watch.ask("settle", { sessionID })
+async function describeFailure(error: unknown, host: RunHost | undefined): Promise<Verdict> {
+  // A broken connection is noticed before the host's exit, whose message says more.
+  const exit = host && (await Promise.race([host.exited.catch(messageOf), sleep(300)]))
+  const code = error instanceof RunError && !exit ? error.code : "host-failed"
+  return { outcome: "failed", code, reason: exit || messageOf(error) }
+}
+
+type Reply = Pick<RunResult, "reason" | "text" | "safeText" | "masked"> & { turns?: number }
+
+/** Lets a goal or loop record its stop, has the last reply and the reason masked, and ends the host. */
+async function shutDown(host: RunHost, { sessionID, reply }: RunMonitor, reason: string): Promise<Reply> {
+  const briefly = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
+    withDeadline(Promise.race([work, host.exited]), GRACE_MS, "").catch(() => undefined)
+  const settled = sessionID ? await briefly(host.abort(sessionID).then(() => host.settle({ sessionID }))) : undefined
+  const text = reply.text || (settled?.record?.handoff ?? "")
+  const safe = host.loaded ? await briefly(host.mask({ sessionID, texts: [text, reason] })) : undefined
+  if (host.loaded) await briefly(host.dispose())
+  await host.stop()
+  const [safeText = "", safeReason = reason] = safe?.texts ?? []
+  return { reason: safeReason, text, safeText, masked: safe?.masked ?? false, turns: settled?.record?.turns }
 }
 
 /**
- * Runs a prompt in a private OpenCode until it, or the goal or loop that it starts, has really ended. Permission prompts
- * are denied, questions are off, and no process outlives the call or a killed caller. It never rejects: a host that does
- * not start is the outcome `failed`. The caller writes the one record (`recordOutcome`) and alerts (`alertOutcome`).
- *
- * @example
- * const result = await runUnattended({
- *   directory, starter: { kind: "job", name: "triage" }, timeoutMs: 300_000,
- *   prompt: "/goal Label the new issues --max-turns 5", outside: [{ label: "the new issues", text }],
- * })
+ * Runs a prompt in a private OpenCode. Every run starts here, whoever asks for it. This chooses the guards, and checks that
+ * they loaded before it prompts. Permission prompts are denied, questions are off, and no process outlives the call or a
+ * killed caller. It never rejects. Pass its result, or what the caller makes of it, to `finishRun`.
  */
-export async function runUnattended(options: RunOptions): Promise<RunResult> {
+export async function executeRun(options: RunRequest): Promise<RunResult> {
   const started = Date.now()
-  const timeoutMs = Math.min(options.timeoutMs, LONGEST_MS)
+  const timeoutMs = Math.min(options.timeoutMs, LONGEST_TIMEOUT_MS)
   const deadline = started + timeoutMs
-  const { signal, maxCost } = options
-  const cut = Promise.withResolvers<Ending>()
-  const timer = setTimeout(cut.resolve, timeoutMs, {
+  /** Aborted, with a verdict as its reason, when something outside the conversation ends the run. */
+  const cutoff = new AbortController()
+  const cutOff = (verdict: Verdict): void => cutoff.abort(verdict)
+  const timer = setTimeout(cutOff, timeoutMs, {
     outcome: "timed-out",
     reason: `It did not end within ${timeoutMs / 1000} s.`,
   })
-  const abort = (): void => cut.resolve({ outcome: "interrupted", reason: "It was stopped from outside." })
-  signal?.addEventListener("abort", abort)
-  if (signal?.aborted) abort()
-  function report(progress: Progress): void {
-    try {
-      options.onProgress?.(progress)
-    } catch {
-      // A log that cannot be written must not keep us from denying prompts and ending the host.
-    }
+  const interrupt = (): void => cutOff({ outcome: "interrupted", reason: "It was stopped from outside." })
+  options.signal?.addEventListener("abort", interrupt)
+  if (options.signal?.aborted) interrupt()
+  const monitor = new RunMonitor({
+    ...options,
+    onRetry(at, message) {
+      const reason = `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`
+      if (at > deadline) cutOff({ outcome: "failed", code: "provider-error", reason })
+    },
+  })
+
+  let warnings: string[] = []
+  async function runIn(host: RunHost): Promise<Verdict> {
+    warnings = await loadAndVerify(host, (event) => monitor.onEvent(host, event))
+    for (const warning of warnings) monitor.report("warning", warning)
+    cutoff.signal.throwIfAborted()
+    return promptToEnd(host, monitor, options)
   }
 
-  let host: PrivateHost | undefined
-  let watch: Watch | undefined
-  let ending: Ending
+  let host: RunHost | undefined
+  let verdict: Verdict
   try {
-    if (!options.prompt.trim()) throw new Error("The prompt is empty.")
-    const env = {
-      ...process.env,
-      ...options.env,
-      ...unattendedEnv(options.starter),
-      ...allowanceEnv({ deadline, maxCost }),
-    }
-    host = await despiteCollision(async () => {
-      const starting = await startPrivateHost(resolve(options.directory), env, options.plugins ?? [])
-      await Promise.race([cut.promise, starting.ready, starting.gone])
-      return starting
-    })
-    watch = new Watch(host, report)
-    watch.onCost = options.onCost
-    watch.onRetry = (at, message) => {
-      if (at > deadline)
-        cut.resolve({
-          outcome: "failed",
-          reason: `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`,
-        })
-    }
-    ending = await Promise.race([cut.promise, host.gone, converse(host, watch, options, report)])
+    if (!options.prompt.trim()) throw new RunError("invalid-input", "The prompt is empty.")
+    host = await startRunHost(options, { deadline, maxCost: options.maxCost }, cutoff.signal)
+    verdict = await untilAborted(Promise.race([runIn(host), host.exited]), cutoff.signal)
   } catch (error) {
-    // A broken connection is noticed before the host's end, which says more.
-    const cause = host ? await withDeadline(host.gone, 300, messageOf(error)).catch((reason) => reason) : error
-    ending = { outcome: "failed", reason: messageOf(cause) }
+    verdict = cutoff.signal.reason ?? (await describeFailure(error, host))
   }
   clearTimeout(timer)
-  signal?.removeEventListener("abort", abort)
+  options.signal?.removeEventListener("abort", interrupt)
 
-  const sessionID = watch?.sessionID
-  let text = watch?.reply.text ?? ""
-  let safe: Answers["mask"] | undefined
-  if (host && watch && sessionID) {
-    const { gone } = host
-    const briefly = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
-      withDeadline(Promise.race([work, gone]), GRACE_MS, "").catch(() => undefined)
-    const { record } = (await briefly(interrupt(host, watch, sessionID))) ?? {}
-    ending.turns ??= record?.turns
-    text = watch.reply.text || (record?.handoff ?? "")
-    safe = await briefly(watch.ask("mask", { sessionID, texts: [text, ending.reason] }))
-    // OpenCode runs no `dispose` hook on a signal.
-    await briefly(host.call("POST", "/global/dispose"))
-  }
-  await host?.stop()
-
-  const spent = watch?.spent ?? { calls: 0, tokens: 0, cost: 0 }
+  const { outcome, code = outcome, reason } = verdict
+  const reply: Reply = host ? await shutDown(host, monitor, reason) : { reason, text: "", safeText: "", masked: false }
+  const { calls, tokens, cost } = monitor.spent
   return {
-    outcome: ending.outcome,
-    reason: safe?.texts[1] ?? ending.reason,
-    sessionID,
-    turns: ending.turns ?? Math.min(spent.calls, 1),
-    ...spent,
-    cost: Number(spent.cost.toFixed(8)),
+    ...reply,
+    outcome,
+    code,
+    warnings,
+    sessionID: monitor.sessionID,
+    turns: verdict.turns ?? reply.turns ?? Math.min(calls, 1),
+    calls,
+    tokens,
+    cost: Number(cost.toFixed(8)),
     durationMs: Date.now() - started,
-    denied: [...(watch?.denied ?? [])],
-    ownText: watch?.reply.ownText ?? "",
-    text,
-    safeText: safe?.texts[0] ?? "",
-    masked: safe?.masked ?? false,
+    denied: [...monitor.denied],
+    ownText: monitor.reply.ownText,
   }
+}
+
+/**
+ * Runs a prompt, a goal or a loop with nobody watching, writes its record to the outcome log, and sends its alert. It never
+ * rejects: a run that cannot start has the outcome `failed`, and a record or alert that fails is among the `warnings`.
+ *
+ * @example
+ * const { outcome, text } = await runUnattended({ directory, prompt: "/goal Label the new issues", timeoutMs: 300_000 })
+ */
+export async function runUnattended(options: RunOptions): Promise<RunResult> {
+  const { starter = { kind: "run", name: "perks run" } } = options
+  const env = { ...process.env, ...options.env }
+  const result = await executeRun({ ...options, starter, env })
+  const { kind, name } = starter
+  const subject = {
+    kind: kind === "route" ? "delivery" : kind,
+    name: kind === "run" ? options.prompt : name,
+    directory: resolve(options.directory),
+  } as const
+  // Whoever stopped the run already knows that it has ended.
+  const finishing = finishRun(subject, result, {
+    env,
+    silent: options.signal?.aborted,
+  })
+  const problems = await finishing.catch((error) => [`Cannot write the outcome log: ${messageOf(error)}`])
+  return { ...result, warnings: [...result.warnings, ...problems] }
 }

@@ -2,7 +2,7 @@ import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
-import { runUnattended } from "./index.ts"
+import { executeRun } from "./index.ts"
 
 setDefaultTimeout(120_000)
 
@@ -16,7 +16,7 @@ afterAll(() => sandbox.dispose())
 const SAMPLE = new URL("../../builtin/src/sample.fixture.ts", import.meta.url).href
 const base = {
   directory: sandbox.directory,
-  env: { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...sandbox.env },
+  env: sandbox.env,
   starter: { kind: "job", name: "test" },
   timeoutMs: 50_000,
   title: "Test",
@@ -27,7 +27,7 @@ const bash = (command) => ({ tool: "bash", args: { command } })
 async function run(options, ...script) {
   const from = sandbox.model.requests.length
   sandbox.model.script(...script)
-  return { ...(await runUnattended({ ...base, ...options })), requests: sandbox.model.requests.slice(from) }
+  return { ...(await executeRun({ ...base, ...options })), requests: sandbox.model.requests.slice(from) }
 }
 
 /** A command that leaves a daemon behind and then hangs, and a wait for the end of both and of the host. */
@@ -65,13 +65,14 @@ test("denies prompts with a reason, keeps outside text as data, masks inside the
   expect(first).toMatchObject({
     outcome: "denied",
     denied: ["bash rm secret.txt"],
-    ...{ turns: 1, calls: 4, tokens: 800, cost: 0.0012 },
-    ...{
-      ownText: "It is hunter2. SIGN",
-      text: "It is hunter2. signed",
-      safeText: "It is <masked>. signed",
-      masked: true,
-    },
+    turns: 1,
+    calls: 4,
+    tokens: 800,
+    cost: 0.0012,
+    ownText: "It is hunter2. SIGN",
+    text: "It is hunter2. signed",
+    safeText: "It is <masked>. signed",
+    masked: true,
   })
   const [opening, denial, variables, consent] = first.requests
   expect(opening.model).toBe("m2")
@@ -99,13 +100,29 @@ test("denies prompts with a reason, keeps outside text as data, masks inside the
 test("a provider's error is a failure", async () => {
   expect(await run({}, { error: { status: 401, message: "Bad key" } })).toMatchObject({
     outcome: "failed",
+    code: "provider-error",
     reason: "Bad key",
+  })
+})
+
+test("a last reply that was cut off is not an answer", async () => {
+  expect(await run({}, { text: "The answer is", finish: "length" })).toMatchObject({
+    outcome: "failed",
+    reason: expect.stringContaining("cut off"),
+  })
+})
+
+test("a session that does not exist has a code of its own", async () => {
+  expect(await run({ sessionID: "ses_absent" })).toMatchObject({
+    outcome: "failed",
+    code: "session-missing",
+    requests: [],
   })
 })
 
 test("no call starts past the spending cap", async () => {
   const result = await run({ maxCost: 0.0005 }, bash("true"), bash("true"), bash("true"))
-  expect(result.outcome).toBe("budget")
+  expect(result).toMatchObject({ outcome: "budget", code: "run-cost-limit" })
   expect(result.requests).toHaveLength(2)
 })
 
@@ -135,7 +152,7 @@ test("an abort leaves no process behind", async () => {
 test("nor does a runner that is killed outright, here on OpenCode's own Bun", async () => {
   const { call, started, living } = lingering("killed")
   sandbox.model.script(call)
-  const script = `(await import(${JSON.stringify(join(import.meta.dirname, "index.ts"))})).runUnattended(${JSON.stringify(base)})`
+  const script = `(await import(${JSON.stringify(join(import.meta.dirname, "index.ts"))})).executeRun(${JSON.stringify(base)})`
   const runner = sandbox.spawn([OPENCODE_BIN, "-e", script], { env: { BUN_BE_BUN: "1" } })
   await started()
   expect(living()).toHaveLength(3)

@@ -19,3 +19,13 @@ export function withDeadline<Result>(work: PromiseLike<Result> | Result, ms: num
     )
   })
 }
+
+/** Rejects with the signal's reason if that is aborted before `work` settles. The work itself is not stopped. */
+export function untilAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason)
+    if (signal.aborted) abort()
+    signal.addEventListener("abort", abort)
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort))
+  })
+}

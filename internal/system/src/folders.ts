@@ -15,7 +15,7 @@ export interface Folders {
 }
 
 /** The user's folders for our files, or for OpenCode's. Nothing is created. */
-export function folders(env: Env = process.env, app: "tfcode" | "opencode" = "tfcode"): Folders {
+export function folders(env: Env, app: "tfcode" | "opencode" = "tfcode"): Folders {
   const home = env.HOME || homedir()
   const mac = process.platform === "darwin"
   const under = (variable: string, usual: string): string => join(env[variable] || join(home, usual), app)
@@ -31,9 +31,9 @@ export function folders(env: Env = process.env, app: "tfcode" | "opencode" = "tf
 }
 
 /** `directory` and its parents up to `top`, outermost first. */
-export function lineage(directory: string, top?: string): string[] {
+export function ancestors(directory: string, top?: string): string[] {
   const parent = dirname(directory)
-  return directory === top || parent === directory ? [directory] : [...lineage(parent, top), directory]
+  return directory === top || parent === directory ? [directory] : [...ancestors(parent, top), directory]
 }
 
 /** Whether `path` is `folder` or lies inside it. Both must be resolved already: no link is followed. */
@@ -43,5 +43,5 @@ export function isWithin(path: string, folder: string): boolean {
 
 /** The root of the git work tree around `directory`. Outside one it is `/`, as in OpenCode. */
 export function findWorktree(directory: string): string {
-  return lineage(resolve(directory)).findLast((folder) => existsSync(join(folder, ".git"))) ?? "/"
+  return ancestors(resolve(directory)).findLast((folder) => existsSync(join(folder, ".git"))) ?? "/"
 }

@@ -25,7 +25,9 @@ export function tryLock(file: string): (() => void) | undefined {
   makePrivateFolder(dirname(file))
   const database = openDatabase(file)
   try {
-    database.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    // The statements are run apart, because Bun 1.3.14 ignores an error in the middle of several.
+    database.exec("PRAGMA journal_mode = OFF")
+    database.exec("BEGIN EXCLUSIVE")
   } catch (error) {
     database.close()
     if ((error as Error).message === "database is locked") return undefined

@@ -107,7 +107,7 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
 }
 
 /** The first program called `name` on the PATH. */
-export function findProgram(name: string, env: Env = process.env): string | undefined {
+export function findProgram(name: string, env: Env): string | undefined {
   const file = process.platform === "win32" ? `${name}.exe` : name
   const candidates = (env.PATH ?? "").split(delimiter).filter(Boolean)
   return candidates.map((folder) => join(folder, file)).find((path) => existsSync(path))

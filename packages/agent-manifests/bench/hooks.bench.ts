@@ -6,6 +6,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { setTimeout as sleep } from "node:timers/promises"
+import { hostContext } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import { createDispatcher, type Dispatcher, type PluginInput } from "@agent-perks/core"
 import { createSandbox, type Sandbox } from "@agent-perks/testkit"
@@ -52,7 +53,8 @@ async function project(count: number): Promise<Project> {
     manifest(index),
   ])
   const sandbox = await createSandbox({ files: Object.fromEntries(files) })
-  const input = { directory: sandbox.directory, perksConfig: await loadConfig(sandbox) }
+  const place = { directory: sandbox.directory } as PluginInput
+  const input = { ...place, perks: { ...hostContext(place, sandbox.env), config: await loadConfig(sandbox) } }
   const hooks = await Manifests(input as unknown as PluginInput)
   const { trigger, dispose } = createDispatcher([{ name: "plugins", hooks }])
   sandbox.onDispose(dispose)

@@ -5,6 +5,7 @@ import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { type Manifests, openManifests, type Summary } from "./api.ts"
+import { declaration } from "./declaration.ts"
 import { describeDryRun, describeManifests } from "./describe.ts"
 import { FILE, parseManifest } from "./format/parse.ts"
 import { HOOK_NAMES } from "./format/schema.ts"
@@ -46,7 +47,9 @@ async function validate(names: string[], { json }: Flags): Promise<void> {
 
 async function list({ json }: Flags): Promise<void> {
   const config = await loadConfig({ directory: process.cwd() })
-  const note = config.perks.get("plugins")?.on ? "" : "\nThe plugins perk is not switched on. Run: perks enable plugins"
+  const note = config.builtin(declaration.perk).on
+    ? ""
+    : "\nThe plugins perk is not switched on. Run: perks enable plugins"
   print(openManifests(config).list(), json, (all) => plain(describeManifests(all)) + note)
 }
 

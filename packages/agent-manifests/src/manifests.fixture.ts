@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
+import { hostContext, protectEdits } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core"
 import { openManifests } from "./api.ts"
@@ -53,7 +54,12 @@ export const COMMIT_GUARD = {
 export async function project(manifests = [], files = {}, variables = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), "manifests-")))
   const directory = join(root, "project")
-  const env = { PATH: process.env.PATH, HOME: join(root, "home"), OPENCODE_TEST_MANAGED_CONFIG_DIR: root, ...variables }
+  const env = {
+    PATH: process.env.PATH,
+    HOME: join(root, "home"),
+    OPENCODE_TEST_MANAGED_CONFIG_DIR: join(root, "managed"),
+    ...variables,
+  }
   const path = (file) => join(directory, file)
   function write(more) {
     for (const [file, content] of Object.entries(more)) {
@@ -67,19 +73,24 @@ export async function project(manifests = [], files = {}, variables = {}) {
   const logged = []
   const client = { app: { log: async ({ body }) => logged.push(body.message) }, tui: { showToast: async () => {} } }
   const perksConfig = await loadConfig({ directory, env })
-  const start = () => Manifests({ client, directory, worktree: directory, perksConfig })
-  const dispatch = (hooks) => ({ hooks, ...createDispatcher([{ name: "plugins", hooks }]) })
+  const asked = []
+  async function onConsent(text) {
+    asked.push(text)
+    return self.approve()
+  }
+  const perks = { ...hostContext({ client, directory }, env, { onConsent }), config: perksConfig }
+  const start = () => Manifests({ client, directory, worktree: directory, perks })
+  const dispatch = (hooks) => ({
+    hooks,
+    ...createDispatcher([
+      { name: "plugins", hooks },
+      { name: "perks", hooks: protectEdits(perks) },
+    ]),
+  })
   let host = dispatch(await start())
   let calls = 0
   const callOf = (tool) => ({ tool, sessionID: "s", callID: `c${calls++}` })
-  const asked = []
-
-  async function ask(request) {
-    asked.push(request.permission)
-    await host.hooks.event({ event: { type: "permission.asked", properties: { id: "p", ...request } } })
-    if (!(await self.approve())) throw new Error("refused")
-  }
-  const context = { sessionID: "s", abort: new AbortController().signal, ask }
+  const context = { sessionID: "s", abort: new AbortController().signal }
 
   const self = {
     directory,

@@ -85,9 +85,8 @@ describe.each([
 
   test("editing tools are pointed to the right tool", async () => {
     const write = (filePath) => ({ tool: "write", args: { filePath, content: "{}" } })
-    const { calls } = await opencode.prompt("Go", [write(fileOf("commit-guard")), write("tfcode.json")])
+    const { calls } = await opencode.prompt("Go", [write(fileOf("commit-guard"))])
     expect(calls[0].error).toContain("Use plugin_manage")
-    expect(calls[1].error).toContain("only the user may edit it")
   })
 
   if (options.config)

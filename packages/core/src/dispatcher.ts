@@ -16,7 +16,7 @@ export interface HookFailure<Name extends string = HookName> {
 }
 
 export interface DispatcherOptions {
-  /** Hears of each throw that does not block. Default: a line on stderr. */
+  /** Called for each throw that does not block. Default: a line on stderr. */
   onError?: (failure: HookFailure) => void
 }
 
@@ -39,7 +39,7 @@ type Handler = (input: unknown, output: unknown) => unknown
 const peek = typeof Bun === "undefined" ? undefined : Bun.peek.status
 
 /** Most async handlers never suspend. Bun can tell, which saves a trip through the microtask queue for each. */
-function unfinished(result: unknown): boolean {
+function isPending(result: unknown): boolean {
   if (result instanceof Promise) return peek?.(result) !== "fulfilled"
   return typeof (result as PromiseLike<unknown> | undefined)?.then === "function"
 }
@@ -47,7 +47,7 @@ function unfinished(result: unknown): boolean {
 async function run(handlers: Handler[], input: unknown, output: unknown): Promise<unknown> {
   for (let index = 0; index < handlers.length; index++) {
     const result = (handlers[index] as Handler)(input, output)
-    if (unfinished(result)) await result
+    if (isPending(result)) await result
   }
   return output
 }
@@ -56,7 +56,7 @@ function reporting(handler: Handler, report: (error: unknown) => void): Handler 
   return function reportingHandler(input, output) {
     try {
       const result = handler(input, output)
-      return unfinished(result) ? Promise.resolve(result).catch(report) : undefined
+      return isPending(result) ? Promise.resolve(result).catch(report) : undefined
     } catch (error) {
       return report(error)
     }

@@ -30,7 +30,7 @@ test("a result that OpenCode cannot use is an error that says so", async () => {
 
 test("tells the author about args that are no shape of schemas", () => {
   expect(() => tool({ args: z.object({}) })).toThrow("Remove the z.object")
-  expect(() => tool({ args: { a: "string" } })).toThrow('"a" is no schema')
+  expect(() => tool({ args: { a: "string" } })).toThrow('"a" is not a schema')
 })
 
 test("in OpenCode, constraints reach the model from our zod and from a newer one", async () => {

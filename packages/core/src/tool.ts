@@ -29,7 +29,7 @@ export interface ToolDefinition<Args extends z.ZodRawShape = z.ZodRawShape> {
 }
 
 /**
- * Defines a tool. `execute` sees only arguments that fit `args`, with defaults filled in; otherwise the model is told
+ * Defines a tool. `execute` sees only arguments that fit `args`, with deproblems filled in; otherwise the model is told
  * which argument to correct.
  *
  * @example
@@ -44,9 +44,9 @@ export function tool<Args extends z.ZodRawShape>(definition: ToolDefinition<Args
   if ("_zod" in shape) throw new TypeError("tool() takes args as a plain object of schemas. Remove the z.object(…).")
   const fields = Object.entries(shape)
   const plain = fields.find(([, field]) => !field?._zod)
-  if (plain) throw new TypeError(`tool() argument "${plain[0]}" is no schema. Build it with tool.schema.`)
+  if (plain) throw new TypeError(`tool() argument "${plain[0]}" is not a schema. Build it with tool.schema.`)
 
-  // Strict, because dropping a misspelt optional argument would run the tool with its default instead.
+  // The schema is strict, because dropping a misspelt optional argument would run the tool with its default instead.
   const schema = z.strictObject(shape)
   return {
     ...definition,
@@ -63,11 +63,11 @@ export function tool<Args extends z.ZodRawShape>(definition: ToolDefinition<Args
 tool.schema = z
 
 function explain(error: z.ZodError, names: string[]): string {
-  const faults = error.issues.map(({ path, message }) => `- ${z.core.toDotPath(path) || "arguments"}: ${message}`)
+  const problems = error.issues.map(({ path, message }) => `- ${z.core.toDotPath(path) || "arguments"}: ${message}`)
   const takes = `It takes ${names.join(", ") || "no arguments"}.`
   return [
     `The tool did not run, because its arguments are invalid:`,
-    ...faults,
+    ...problems,
     `${takes} Correct the call and try again.`,
   ].join("\n")
 }

@@ -9,10 +9,11 @@
 // least-squares slope from turn 1,000 on. It exits with 1 if the perks add over 2 KiB a turn to OpenCode's own growth.
 // The heap wavers by a MiB or two as code is compiled and dropped, which in a run of 2,000 turns can be that much alone.
 // Resident memory is printed and not judged: it rises in a bare OpenCode too.
+
 import { createHmac, randomBytes } from "node:crypto"
 import { join } from "node:path"
+import { BUILTINS } from "@agent-perks/config"
 import { freePort, listen, type Step, startOpenCode, waitFor } from "@agent-perks/testkit"
-import { BUILTINS } from "../src/builtins.ts"
 
 interface Sample {
   turns: number

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
+import { BUILTINS } from "@agent-perks/config"
 import { createSandbox, freePort, waitFor } from "@agent-perks/testkit"
 import { startSmtp } from "../../plugin-email/src/servers.fixture.ts"
 import { fromGitHub, SECRET, startSink } from "../../plugin-gateway/src/gateway.fixture.ts"
-import { BUILTINS } from "../src/builtins.ts"
 import { succeed } from "./release.fixture.ts"
 
 export const PATIENCE = 240_000

@@ -99,15 +99,15 @@ describe("while other work goes on", () => {
     return { started: started.promise, step: () => started.resolve() ?? release.promise, release: release.resolve }
   }
 
-  test("a message is refused rather than sent past a VibeGuard that has to wait, and the running turn goes on", async () => {
+  test("while VibeGuard waits for its reload, neither a new message nor the running turn reaches the model", async () => {
     const { started, step, release } = hold()
     const slow = opencode.prompt("Slow", [step, "Looked", "Finished"])
     await started
     configure({ gateway: true, vibeguard: true })
     const { sessionID, error } = await opencode.prompt(`Use ${SECRET}`)
-    expect([error, sent(sessionID).length]).toEqual([expect.stringContaining("VibeGuard"), 0])
+    expect([error, sent(sessionID).length]).toEqual([expect.stringContaining("vibeguard"), 0])
     release({ tool: "task", args: { description: "Look", prompt: "Look", subagent_type: "general" } })
-    expect(await slow).toMatchObject({ text: "Finished", calls: [{ output: expect.stringContaining("Looked") }] })
+    expect(await slow).toMatchObject({ text: "", error: expect.stringContaining("vibeguard") })
     expect((await opencode.prompt("Again", ["Ok"], { sessionID })).text).toBe("Ok")
     expect(sent(sessionID).some(({ raw }) => raw.includes(SECRET))).toBe(false)
   })

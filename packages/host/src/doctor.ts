@@ -1,24 +1,28 @@
 import { existsSync, readdirSync } from "node:fs"
 import { join } from "node:path"
-import { type Finding, loadConfig, type PerksConfig } from "@agent-perks/config"
+import {
+  BUILTINS,
+  type Checks,
+  type Finding,
+  isHub,
+  loadConfig,
+  type PerksConfig,
+  pluginFolders,
+} from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
-import { findHostBinary } from "@agent-perks/opencode"
-import { messageOf, runProcess } from "@agent-perks/system"
-import { BUILTINS } from "./builtins.ts"
+import { findHostBinary, inspectInstallation, TESTED_VERSIONS } from "@agent-perks/opencode/process"
+import { messageOf } from "@agent-perks/system"
 import { pluginInput } from "./input.ts"
-import { pluginFolders } from "./loader/discover.ts"
 import type { Failure, Stage } from "./loader/failure.ts"
 import { loadPlugins, START_TIMEOUT_MS } from "./loader/load.ts"
 import { dispatchOrder } from "./loader/order.ts"
-import { isHub, type Plan, planPlugins } from "./loader/plan.ts"
-
-const TESTED_HOST = "1.19.5"
+import { type Plan, planPlugins } from "./loader/plan.ts"
 
 const FIXES: Record<Stage, string> = {
   config: "Correct or remove that entry",
   install: "Check the package's name and version, and that the registry can be reached",
-  import: "Mend the plugin, add what it imports to .tfcode/package.json, or remove it",
-  start: "Mend the plugin, or remove it",
+  import: "Fix the plugin, add what it imports to .tfcode/package.json, or remove it",
+  start: "Fix the plugin, or remove it",
 }
 
 const ok = (message: string): Finding => ({ level: "ok", message })
@@ -28,23 +32,22 @@ const fromFailure = ({ message, stage, source }: Failure): Finding => error(mess
 
 async function checkHost(): Promise<{ finding: Finding; version?: string }> {
   const fix = "Install it with `npm i -g opencode-ai`, or set PERKS_HOST_BIN to its path."
-  const binary = findHostBinary()
+  const binary = findHostBinary(process.env)
   if (!binary) return { finding: error("OpenCode is not on the PATH", fix) }
-  const result = await runProcess([binary, "--version"], { timeoutMs: 30_000 }).catch(() => undefined)
-  const version = /\d+\.\d+\.\d+/.exec(result?.stdout ?? "")?.[0]
+  const version = await inspectInstallation(binary, process.cwd(), process.env)
+    .version()
+    .catch(() => undefined)
   if (!version) return { finding: error(`${binary} does not run, or prints no version`, fix) }
-  const old = version.localeCompare(TESTED_HOST, "en", { numeric: true }) < 0
-  return {
-    version,
-    finding: old
-      ? warning(`OpenCode ${version} is older than ${TESTED_HOST}, which Perks is tested with`, "Run: opencode upgrade")
-      : ok(`OpenCode ${version}`),
-  }
+  const untested = warning(
+    `Perks has not been tested with OpenCode ${version}`,
+    `Use one of: ${TESTED_VERSIONS.join(", ")}`,
+  )
+  return { version, finding: TESTED_VERSIONS.includes(version) ? ok(`OpenCode ${version}`) : untested }
 }
 
-function checkOuter({ outer, plugins }: Plan): Finding[] {
+function checkOpenCodeListings({ outer, plugins }: Plan): Finding[] {
   const hub = outer.find(isHub)
-  const alone = plugins.length === 0 && BUILTINS.some((builtin) => outer.some(({ name }) => name === builtin.package))
+  const alone = plugins.length === 0 && BUILTINS.some((builtin) => outer.some(({ name }) => name === builtin.module))
   const missing = outer.filter((listing) => listing.kind === "path" && !existsSync(listing.path))
   return [
     ...(hub ? [ok(`The hub is listed in ${hub.source}`)] : []),
@@ -57,8 +60,8 @@ function checkOuter({ outer, plugins }: Plan): Finding[] {
   ]
 }
 
-/** Files that look like plugins, but that the loader passes over. */
-function checkStrays(config: PerksConfig, { plugins }: Plan): Finding[] {
+/** Files that look like plugins, but that the loader skips. */
+function checkSkippedFiles(config: PerksConfig, { plugins }: Plan): Finding[] {
   return pluginFolders(config)
     .filter(({ owner, path }) => owner === "tfcode" && existsSync(`${path}/.`))
     .flatMap(({ path }) => readdirSync(path).map((name) => join(path, name)))
@@ -92,28 +95,25 @@ async function checkPlugins(config: PerksConfig, plan: Plan, version: string | u
   ]
 }
 
-async function checkBuiltins(config: PerksConfig, plan: Plan): Promise<Finding[]> {
-  const findings = BUILTINS.map(async ({ perk, package: name, doctor }) => {
-    const running =
-      plan.plugins.find((plugin) => plugin.kind === "builtin" && plugin.name === perk) ??
-      plan.outer.findLast((listing) => listing.name === name)
-    if (!running || config.perks.get(perk)?.on === false) return []
+async function checkBuiltins(config: PerksConfig): Promise<Finding[]> {
+  const findings = BUILTINS.filter(({ perk }) => config.builtin(perk).on).map(async ({ perk, module }) => {
     try {
-      return (await (await doctor?.())?.checks(config, running.options)) ?? [ok(`Perk ${perk} is on`)]
+      const { checks }: { checks: Checks } = await import(`${module}/doctor`)
+      return await checks(config, config.builtin(perk).options)
     } catch (cause) {
-      return [error(`${perk}: ${messageOf(cause)}`, `Mend that, or set perks.${perk} to false.`)]
+      return [error(`${perk}: ${messageOf(cause)}`, `Fix that, or set perks.${perk} to false.`)]
     }
   })
   return (await Promise.all(findings)).flat()
 }
 
-/** The logins read their settings only when used, so nothing else would show a slip in them before then. */
+/** The logins read their settings only when used, so nothing else would show a typo in them before then. */
 async function checkLogins(config: PerksConfig, { internal }: Plan): Promise<Finding[]> {
   try {
     config.section("auth", (await import("@agent-perks/plugin-auth/settings")).settingsSchema, internal[0]?.options)
     return []
   } catch (cause) {
-    return [error(messageOf(cause), "Mend it. Until then, the logins of Perks fail.")]
+    return [error(messageOf(cause), "Fix it. Until then, the logins of Perks fail.")]
   }
 }
 
@@ -124,19 +124,19 @@ export async function diagnose(directory: string): Promise<Finding[]> {
   try {
     config = await loadConfig({ directory })
   } catch (cause) {
-    return [host.finding, error(messageOf(cause), "Mend it. Until then, the hub stops every model request.")]
+    return [host.finding, error(messageOf(cause), "Fix it. Until then, the hub stops every model request.")]
   }
-  const plan = planPlugins(config, { insideOpenCode: true })
+  const plan = planPlugins(config, true)
   return [
     host.finding,
-    ...checkOuter(plan),
+    ...checkOpenCodeListings(plan),
     ...config.warnings.map((message) => warning(message)),
-    ...checkStrays(config, plan),
+    ...checkSkippedFiles(config, plan),
     ...plan.skipped
       .filter(({ listing }) => listing.kind === "path")
       .map(({ listing, reason }) => warning(`${listing.spec} is skipped: ${reason}`)),
     ...(await checkPlugins(config, plan, host.version)),
     ...(await checkLogins(config, plan)),
-    ...(await checkBuiltins(config, plan)),
+    ...(await checkBuiltins(config)),
   ]
 }

@@ -1,9 +1,11 @@
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { pathToFileURL } from "node:url"
-import { board, defineBuiltin } from "@agent-perks/builtin"
-import { createSandbox, listen } from "@agent-perks/testkit"
+import { projectRegistry } from "@agent-perks/builtin"
+import { Goal } from "@agent-perks/plugin-goal"
+import { createSandbox, freePort, listen } from "@agent-perks/testkit"
 import { createHost } from "./embed.ts"
-import { stamping } from "./hub.fixture.ts"
+import { hostInOpenCode, stamping } from "./hub.fixture.ts"
+import { dispatchOrder } from "./loader/order.ts"
 
 setDefaultTimeout(120_000)
 
@@ -53,19 +55,15 @@ describe("discovery", () => {
         OPENCODE_CONFIG_CONTENT: inline,
       },
       wellKnown: remote.url,
-      builtins: [fakeBuiltin("goal")],
     })
-    expect(await order(host)).toEqual([
+    expect(host.plugins.slice(0, 5).map(({ name }) => name)).toEqual([
+      "toothfairyai",
+      "copilot",
+      "codex",
       "goal",
       "remote",
-      "global",
-      "custom",
-      "project!",
-      "home",
-      "folder",
-      "inline",
-      "managed",
     ])
+    expect(await order(host)).toEqual(["remote", "global", "custom", "project!", "home", "folder", "inline", "managed"])
   })
 
   test("of two plugins with one name, the higher source's loads, npm or local", async () => {
@@ -91,7 +89,7 @@ test("plugins that merely share a file name all load, and a weaker source's neve
       ".tfcode/plugins/guard.js": stamping("ours"),
     },
   })
-  expect(await order(await open(sandbox, { insideOpenCode: true }))).toEqual(["b", "a", "ours"])
+  expect(await order(await hostInOpenCode(sandbox))).toEqual(["b", "a", "ours"])
 })
 
 describe("module shapes", () => {
@@ -219,24 +217,9 @@ describe("failures", () => {
   })
 })
 
-function fakeBuiltin(perk, more = {}) {
-  const start = async ({ options }) => {
-    if (options?.fail) throw new Error("bad settings")
-    const stamp = async (_, output) => {
-      output.env.ORDER = [...(output.env.ORDER ?? []), perk + (options?.suffix ?? "")]
-    }
-    return { "shell.env": stamp, "chat.headers": stamp }
-  }
-  const plugin = defineBuiltin({ perk, start })
-  const entry = { perk, package: `@agent-perks/plugin-${perk}`, description: "", plugin, imported: false, ...more }
-  entry.load = async () => {
-    entry.imported = true
-    return { plugin }
-  }
-  return entry
-}
-
 describe("builtins", () => {
+  const running = ({ directory }) => [...projectRegistry(directory).builtins.keys()]
+
   test.each([
     [{}, false],
     [{ perks: { goal: true } }, true],
@@ -244,46 +227,79 @@ describe("builtins", () => {
     [{ perks: { goal: false }, builtin: { goal: { enabled: true } } }, false],
     [{ plugin: ["@agent-perks/plugin-goal"] }, true],
     [{ plugin: ["@agent-perks/plugin-goal"], perks: { goal: false } }, false],
-  ])("with %j, imported is %p", async (config, imported) => {
+  ])("with %j, Goal runs: %p", async (config, on) => {
     await using sandbox = await createSandbox({ files: { "tfcode.json": config } })
-    const goal = fakeBuiltin("goal")
-    const host = await open(sandbox, { builtins: [goal] })
-    expect([goal.imported, await order(host), host.failures]).toEqual([imported, imported ? ["goal"] : [], []])
+    const host = await open(sandbox)
+    expect([running(sandbox), host.failures]).toEqual([on ? ["goal"] : [], []])
+    await host.dispose()
   })
 
   test.each(["before", "after"])(
     "one that OpenCode lists %s the hub runs once, as the hub's copy with the listed options",
     async (when) => {
-      const config = { plugin: [["@agent-perks/plugin-goal", { suffix: "+" }]], perks: { goal: true } }
+      const options = { max_turns: 3 }
+      const config = { plugin: [["@agent-perks/plugin-goal", options]], perks: { goal: true } }
       await using sandbox = await createSandbox({ files: { "opencode.json": config } })
-      const goal = fakeBuiltin("goal")
-      const client = {}
-      const startListed = () => goal.plugin({ client, directory: sandbox.directory }, { suffix: "+" })
+      const [client, { directory }] = [{}, sandbox]
+      const { env } = process
+      process.env = sandbox.env
+      sandbox.onDispose(() => Object.assign(process, { env }))
+      const startListed = () => Goal({ client, directory }, options)
       const early = when === "before" && (await startListed())
-      const host = await open(sandbox, { client, builtins: [goal], insideOpenCode: true })
+      const host = await hostInOpenCode(sandbox, client)
       expect(early || (await startListed())).toEqual({})
-      expect(await order(host)).toEqual(["goal+"])
+      expect(host.has("command.execute.before")).toBe(true)
+      expect(projectRegistry(directory).builtins.get("goal").options).toEqual(options)
       await host.dispose()
-      expect(board(sandbox.directory).builtins.size).toBe(0)
+      expect(running(sandbox)).toEqual([])
     },
   )
 
-  test("an outermost builtin runs its named hooks first and the rest last", async () => {
-    await using sandbox = await createSandbox({
-      files: { "tfcode.json": { perks: { goal: true, vibeguard: true, loops: true } } },
-    })
-    const host = await open(sandbox, {
-      builtins: [fakeBuiltin("goal"), fakeBuiltin("vibeguard", { outermost: ["chat.headers"] }), fakeBuiltin("loops")],
-    })
-    expect(await order(host)).toEqual(["goal", "loops", "vibeguard"])
-    expect((await host.trigger("chat.headers", {}, { env: {} })).env.ORDER).toEqual(["vibeguard", "goal", "loops"])
+  test("an outermost builtin runs its named hooks first and the rest last", () => {
+    const hooks = { "shell.env"() {}, "chat.headers"() {} }
+    const plugin = (name, outermost) => ({ kind: "builtin", name, hooks, builtin: { outermost } })
+    const ordered = dispatchOrder([plugin("goal"), plugin("vibeguard", ["chat.headers"]), plugin("loops")], 1000)
+    const orderOf = (hook) => ordered.filter(({ hooks }) => hooks[hook]).map(({ name }) => name)
+    expect(orderOf("shell.env")).toEqual(["goal", "loops", "vibeguard"])
+    expect(orderOf("chat.headers")).toEqual(["vibeguard", "goal", "loops"])
   })
 
   test("a guard that cannot start stops model requests", async () => {
     await using sandbox = await createSandbox({
-      files: { "tfcode.json": { plugin: [["@agent-perks/plugin-vibeguard", { fail: true }]] } },
+      files: { "tfcode.json": { plugin: [["@agent-perks/plugin-vibeguard", { enabeld: true }]] } },
     })
-    const host = await open(sandbox, { builtins: [fakeBuiltin("vibeguard", { guard: true })] })
-    await expect(host.trigger("chat.params", {}, {})).rejects.toThrow("vibeguard failed to start: bad settings")
+    await expect((await open(sandbox)).trigger("chat.params", {}, {})).rejects.toThrow(
+      /vibeguard failed to start: .*enabeld/,
+    )
+  })
+
+  test("an embedded host is not taken for `opencode run` because of its program's arguments", async () => {
+    const gateway = { port: await freePort(), secret: "shared-with-the-sender", routes: { any: {} } }
+    await using sandbox = await createSandbox({
+      files: {
+        "tfcode.json": { perks: { gateway: true }, gateway },
+        "~/agent.js": `const { createHost } = await import(${JSON.stringify(import.meta.resolve("./embed.ts"))})
+          const host = await createHost({ directory: ".", onLog() {} })
+          console.log((await fetch("http://127.0.0.1:${gateway.port}/health")).status)
+          await host.dispose()`,
+      },
+    })
+    expect((await sandbox.spawn([process.execPath, sandbox.path("~/agent.js"), "run"]).exited).stdout).toBe("200\n")
+  })
+
+  test.each([
+    [undefined, "cannot ask anybody"],
+    [() => false, "it was refused"],
+    [() => true, undefined],
+  ])("consent in an embedded host is up to its onConsent (%#)", async (onConsent, refusal) => {
+    await using sandbox = await createSandbox({ files: { "tfcode.json": { perks: { loops: true } } } })
+    const host = await open(sandbox, { onConsent })
+    const writing = host.trigger(
+      "tool.execute.before",
+      { tool: "write", sessionID: "s" },
+      { args: { filePath: "tfcode.json" } },
+    )
+    await (refusal ? expect(writing).rejects.toThrow(refusal) : expect(writing).resolves.toBeDefined())
+    await host.dispose()
   })
 })

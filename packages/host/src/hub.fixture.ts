@@ -1,4 +1,6 @@
 import { join } from "node:path"
+import { hostContext } from "@agent-perks/builtin"
+import { startHost } from "./host.ts"
 
 export const HUB = join(import.meta.dirname, "index.ts")
 export const BIN = join(import.meta.dirname, "bin.ts")
@@ -16,3 +18,8 @@ export const npmPackage = (name, version, source, manifest = {}) => ({
   [`~/packages/${name}-${version}/package.json`]: { name, version, type: "module", main: "index.js", ...manifest },
   [`~/packages/${name}-${version}/index.js`]: source,
 })
+
+/** The host that the hub would create inside OpenCode. */
+export function hostInOpenCode({ directory, env }, client = {}) {
+  return startHost({ directory, env, client }, hostContext({ client, directory }, env))
+}

@@ -1,26 +1,44 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, globSync, readFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { PERKS } from "@agent-perks/config"
+import { BUILTINS, PERKS } from "@agent-perks/config"
+import { escapeRegex } from "@agent-perks/system"
 import { createSandbox } from "@agent-perks/testkit"
-import { ROOT, publishedPackages as workspaces } from "../../../scripts/workspaces.ts"
+import { ROOT, workspaces } from "../../../scripts/workspaces.ts"
+import { createHost } from "./host.ts"
 
 setDefaultTimeout(120_000)
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8")
 const sources = (folder) =>
   globSync(`${folder}/src/**/*.ts`, { cwd: ROOT }).filter((file) => !/\.(test|fixture)\.ts$/.test(file))
-const builtins = workspaces().filter(({ folder }) => !/\/(core|host|testkit)$/.test(folder))
+const published = workspaces().filter((workspace) => !workspace.private)
+const builtins = published.filter(({ folder }) => !/\/(core|host|testkit)$/.test(folder))
+const INTERNAL = ["system", "config", "outcomes", "opencode", "builtin", "driver", "runs"].map(
+  (name) => `@agent-perks/${name}`,
+)
+const code = (file) => read(file).replace(/^\s*(\/\/|\/\*\*|\*).*$/gm, "")
+const ourImports = (folder) => [
+  ...new Set(
+    sources(folder).flatMap((file) =>
+      [
+        ...code(file).matchAll(/(?:from |import\()"(@agent-perks\/[\w-]+|agent-perks|(?:\.\.\/)+[\w/-]+(?=\/src\/))/g),
+      ].map(([, name]) => name),
+    ),
+  ),
+]
+const matching = (files, pattern) =>
+  files.flatMap(
+    (file) =>
+      code(file)
+        .match(pattern)
+        ?.map((found) => `${file}: ${found}`) ?? [],
+  )
 
 test.each(builtins.map((builtin) => [builtin.name, builtin]))(
-  "%s needs core alone of our packages, and exports one plugin",
+  "%s depends on core alone of our packages, and exports one plugin",
   async (name, { folder, dependencies }) => {
-    const imported = sources(folder).flatMap((file) => [
-      ...read(file).matchAll(
-        /(?:from |import\()"((?:@agent-perks\/[\w-]+|agent-perks)|(?:\.\.\/)+(?:host|core|plugin-\w+)(?=\/src))/g,
-      ),
-    ])
-    expect([...new Set(imported.map(([, specifier]) => specifier))]).toEqual(["@agent-perks/core"])
+    expect(ourImports(folder).filter((imported) => !INTERNAL.includes(imported))).toEqual(["@agent-perks/core"])
     expect(Object.keys(dependencies).filter((dependency) => dependency.includes("agent-perks"))).toEqual([
       "@agent-perks/core",
     ])
@@ -28,11 +46,60 @@ test.each(builtins.map((builtin) => [builtin.name, builtin]))(
   },
 )
 
-test("core's main entry stays thin", () => {
-  const entry = sources("packages/core").filter((file) =>
-    /src\/(types\/.*|index|tool|policy|dispatcher)\.ts$/.test(file),
-  )
-  expect(entry.map(read).join("").split("\n").length).toBeLessThan(600)
+test("an internal package imports only core and the internal packages before it", () => {
+  const internals = workspaces().filter((workspace) => workspace.private)
+  expect(internals.map(({ name }) => name).sort()).toEqual(INTERNAL.toSorted())
+  for (const { name, folder } of internals)
+    expect(["@agent-perks/core", ...INTERNAL.slice(0, INTERNAL.indexOf(name))]).toContainValues(ourImports(folder))
+})
+
+test("the whole of core stays under 800 lines", () => {
+  expect(sources("packages/core").map(read).join("").split("\n").length).toBeLessThan(800)
+})
+
+test("no builtin names another's tools, commands or package, and the internal packages name none", () => {
+  const namesOf = ({ module, tools = {}, commands = {} }) => [
+    module,
+    ...Object.keys(tools),
+    ...Object.keys(commands).map((name) => `[${name}:`),
+  ]
+  for (const { name, folder } of workspaces().filter(({ folder }) => !/\/(host|testkit)$/.test(folder))) {
+    const foreign = BUILTINS.filter(({ module }) => module !== name).flatMap(namesOf)
+    expect(matching(sources(folder), new RegExp(foreign.map(escapeRegex).join("|"), "g"))).toEqual([])
+  }
+})
+
+test.each(builtins.filter(({ name }) => BUILTINS.some(({ module }) => module === name)).map(({ name }) => name))(
+  "%s declares exactly the tools and commands that it has",
+  async (name) => {
+    const { perk, tools = {}, commands = {} } = BUILTINS.find(({ module }) => module === name)
+    const loops = { definitions: { one: { steps: [{ name: "a", prompt: "A" }] } } }
+    await using sandbox = await createSandbox({ files: { "tfcode.json": { perks: { [perk]: true }, loops } } })
+    const host = await createHost({ directory: sandbox.directory, env: sandbox.env })
+    const config = {}
+    await host.trigger("config", config)
+    expect(Object.keys(host.tools).sort()).toEqual(Object.keys(tools).sort())
+    expect(Object.keys(config.command ?? {})).toEqual(Object.keys(commands))
+    await host.dispose()
+  },
+)
+
+test("only internal/opencode knows OpenCode's routes, private fields, mode, tool names and error texts", () => {
+  const files = workspaces()
+    .filter(({ folder }) => !/\/(opencode|testkit|core)$/.test(folder))
+    .flatMap(({ folder }) => sources(folder))
+  const internals =
+    /\b_client\b|isMainThread|~effect\/|["`]\/(session|permission|tui|instance|global)\b|client\.(session|tui)\.|MessageAbortedError|x-opencode|OPENCODE_SERVER|"(webfetch|websearch|apply_patch|todowrite)"|(?<!typeof )\b(tool|agent) [=!]== "/g
+  expect(matching(files, internals)).toEqual([])
+})
+
+test("copies of our code meet under one global key", () => {
+  expect(
+    matching(
+      workspaces().flatMap(({ folder }) => sources(folder)),
+      /Symbol\.for/g,
+    ),
+  ).toHaveLength(1)
 })
 
 test.each([
@@ -42,8 +109,8 @@ test.each([
   await using sandbox = await createSandbox({
     files: {
       "tfcode.json": { perks: Object.fromEntries(perks.map((perk) => [perk, true])), scheduler: { backend: "daemon" } },
-      "~/start.js": `const { createHost } = await import("${import.meta.resolve("./embed.ts")}")
-        const { failures } = await createHost({ directory: ".", insideOpenCode: true })
+      "~/start.js": `const { hostInOpenCode } = await import("${import.meta.resolve("./hub.fixture.ts")}")
+        const { failures } = await hostInOpenCode({ directory: ".", env: process.env })
         console.log(JSON.stringify({ failures, modules: Object.keys(require.cache) }))
         process.exit()`,
     },
@@ -57,7 +124,7 @@ test.each([
 })
 
 test("every package's README has the same sections, in one order", () => {
-  for (const { folder } of workspaces()) {
+  for (const { folder } of published) {
     expect([folder, read(`${folder}/README.md`).match(/(?<=^## ).+/gm)]).toEqual([
       folder,
       ["Install", "Example", "How it works", "Options", "Limits"],

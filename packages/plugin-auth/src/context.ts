@@ -1,11 +1,12 @@
-import { type HostedInput, log, tellUser } from "@agent-perks/builtin"
+import type { HostedInput } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { AuthOAuthResult, PluginOptions } from "@agent-perks/core"
+import { connect, type OpenCode } from "@agent-perks/opencode"
 import { type Env, messageOf } from "@agent-perks/system"
 import type { Settings } from "./settings.ts"
 import type { Login, LoginStore } from "./store.ts"
 
-/** An embedding host passes its own store as `logins`. OpenCode's store is reached through `client`. */
+/** An embedding host passes its own store as `logins`. OpenCode's store is reached through its API. */
 export type AuthInput = HostedInput & { logins?: LoginStore }
 
 export type Credentials =
@@ -20,6 +21,7 @@ export interface PendingLogin {
 }
 
 export interface AuthContext {
+  opencode: OpenCode
   env: Env
   settings(): Promise<Settings>
   save(provider: string, login: Login): Promise<void>
@@ -31,29 +33,28 @@ export interface AuthContext {
 
 /** The state that each login plugin needs. The plugins load at every start, so settings are read only on demand. */
 export function authContext(name: string, input: AuthInput, options: PluginOptions | undefined): AuthContext {
-  const { client, directory, worktree, perksConfig, logins } = input
+  const { directory, worktree, perks, logins } = input
+  const opencode = perks?.opencode ?? connect(input)
   let current: AbortController | undefined
 
   async function settings(): Promise<Settings> {
-    const config = perksConfig ?? (await loadConfig({ directory, worktree }))
+    const config = perks?.config ?? (await loadConfig({ directory, worktree }))
     return config.section("auth", (await import("./settings.ts")).settingsSchema, options)
   }
 
   function failed(error: unknown): { type: "failed"; reason: string } {
     const reason = `The ${name} login failed: ${messageOf(error)}`
     // OpenCode 1.19.5 shows only that a login failed, so the reason is shown separately.
-    if (!logins) tellUser(client, "error", reason)
+    if (!logins) opencode.notifyUser("error", reason)
     return { type: "failed", reason }
   }
 
   return {
-    env: perksConfig?.env ?? process.env,
+    opencode,
+    env: perks?.config.env ?? process.env,
     settings,
-    warn: (message) => log(client, "warn", message),
-    async save(provider, login) {
-      if (logins) return logins.set(provider, login)
-      await client.auth.set({ path: { id: provider }, body: login, throwOnError: true })
-    },
+    warn: (message) => opencode.log("warn", message),
+    save: (provider, login) => (logins ? logins.set(provider, login) : opencode.saveLogin(provider, login)),
     async login(begin) {
       current?.abort(new Error("a newer login took its place"))
       const attempt = new AbortController()

@@ -1,4 +1,5 @@
 import { text } from "node:stream/consumers"
+import { hostContext } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { createOpencodeClient } from "@opencode-ai/sdk/client"
@@ -32,7 +33,8 @@ export async function startPlugin(plugin, directory, env, { parentID, ...more } 
     },
   })
   const logins = fileLogins(env, (message) => logged.push(message))
-  const hooks = await plugin({ client, directory, logins, perksConfig: await loadConfig({ directory, env }), ...more })
+  const perks = { ...hostContext({ client, directory }, env, {}), config: await loadConfig({ directory, env }) }
+  const hooks = await plugin({ client, directory, logins, perks, ...more })
   const begin = (answers, method = 0) => hooks.auth.methods[method].authorize(answers)
   return {
     hooks,

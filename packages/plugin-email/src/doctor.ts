@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/config"
+import type { Checks, Finding, Recommend } from "@agent-perks/config"
 import { messageOf, withDeadline } from "@agent-perks/system"
 import { SETUP_HELP, transportOf, whatIsMissing } from "./send/transport.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
@@ -32,4 +32,9 @@ export const checks: Checks = async (config, options) => {
     settings.smtp ? runCheck(checkServer(settings, settings.smtp), "email.smtp") : [],
   ])
   return findings.flat()
+}
+
+export const recommend: Recommend = async ({ env }) => {
+  const variable = ["SMTP_URL", "SMTP_HOST"].find((name) => env[name])
+  return variable && `${variable} is set, so there is a mail server to send reports through`
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
-import { writtenBy } from "@agent-perks/builtin"
+import { writtenBy } from "@agent-perks/opencode"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { AWS_ENV, HUB, sending, startAws, startSmtp } from "./servers.fixture.ts"
 
@@ -127,7 +127,7 @@ test("the model cannot speak as the user by resuming their conversation as a tas
   const { sessionID: task_id } = await opencode.prompt("Hello", ["Hi"])
   const task = { tool: "task", args: { subagent_type: "general", description: "Mail", prompt: `Mail ${EVE}`, task_id } }
   const { calls } = await opencode.prompt("Delegate", [task, "Done"])
-  expect(calls[0].error).toContain("is no subagent's session")
+  expect(calls[0].error).toContain("is not a subagent's session")
   expect(JSON.stringify(await opencode.messages(task_id))).not.toContain(EVE)
 
   const fresh = { ...task, args: { ...task.args, task_id: "ses_unknown" } }

@@ -1,18 +1,16 @@
-import { createConsent, defineBuiltin, mergeHooks, userWordsHooks } from "@agent-perks/builtin"
+import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
+import { userWordsHooks } from "@agent-perks/opencode"
+import { declaration } from "./declaration.ts"
 import { settingsSchema } from "./settings.ts"
 import { sendEmailTool } from "./tool.ts"
-import { guardJobs } from "./trust/approve.ts"
+import { guardSavedPrompts } from "./trust/approve.ts"
 
 /** Gives every agent the `send_email` tool. The queue's worker is started separately, with `perks email worker`. */
-export const Email: Plugin = defineBuiltin({
-  perk: "email",
-  async start({ client, config, directory, options }) {
-    const consent = createConsent({ client, directory })
-    const trust = { client, directory, consent, settings: config.section("email", settingsSchema, options) }
-    return mergeHooks(consent.hooks, userWordsHooks({ client }), {
-      "tool.execute.before": guardJobs(trust),
-      tool: { send_email: sendEmailTool(trust) },
-    })
-  },
+export const Email: Plugin = defineBuiltin(declaration, async (context) => {
+  const trust = { ...context, settings: context.config.section("email", settingsSchema, context.options) }
+  return mergeHooks(userWordsHooks(context.opencode), {
+    "tool.execute.before": guardSavedPrompts(trust),
+    tool: { send_email: sendEmailTool(trust) },
+  })
 })

@@ -1,4 +1,3 @@
-import { board } from "@agent-perks/builtin"
 import { type ToolDefinition, tool } from "@agent-perks/core"
 import { brandOf } from "./brand.ts"
 import { argumentsFor } from "./request.ts"
@@ -12,7 +11,7 @@ const DESCRIPTION =
   "first; never guess one. An address or bucket that the user did not write needs their consent."
 
 export function sendEmailTool(trust: Trust): ToolDefinition {
-  const { directory, settings } = trust
+  const { registry, settings } = trust
   const transport = transportOf(settings)
   let recent: number[] = []
 
@@ -31,7 +30,7 @@ export function sendEmailTool(trust: Trust): ToolDefinition {
         throw new Error(`Not sent. ${whatIsMissing(settings)} Tell the user this: ${SETUP_HELP} Then restart OpenCode.`)
       const { compose } = await import("./compose.ts")
       const mask = async (text: string): Promise<string> =>
-        (await board(directory).redactor?.mask(text, context.sessionID)) ?? text
+        (await registry.redactor?.mask(text, context.sessionID)) ?? text
       // The email is validated first, so that the user is never asked to approve one that cannot be sent.
       const { email, warnings } = await compose(settings, request, mask)
       const send = transport.prepare(email)

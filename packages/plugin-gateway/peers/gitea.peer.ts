@@ -117,7 +117,7 @@ test("Gitea opens an issue, OpenCode handles it, and the reply appears as a comm
   expect(await comments(1)).toEqual(["<!-- perks-gateway -->\n\nIt subtracts: export const total = (a, b) => a - b"])
   expect(project.model.requests[0].last).toContain("2 and 2 give 0")
 
-  await api("POST", "/repos/owner/shop/issues/1/comments", { body: "How do I mend it?" })
+  await api("POST", "/repos/owner/shop/issues/1/comments", { body: "How do I fix it?" })
   expect((await comments(3))[2]).toEndWith("Use a plus.")
   expect(new Set(project.model.requests.map(({ sessionID }) => sessionID)).size).toBe(1)
   const store = await project.store()

@@ -62,15 +62,18 @@ test("a deleted conversation starts afresh, a slow run times out, and no model i
     post: { prompt: "Post", deliver: "github_comment", deliver_extra: { url: sink.url, token: "t" } },
     relay: { deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } },
   }
-  // The perk is on, but with no hub nothing loads it.
-  await using project = await gatewayProject({ routes, max_attempts: 1 }, { perks: { vibeguard: true } })
+  // The perk is on, but VibeGuard's own settings have it mask nothing. Only a forge insists on masking.
+  await using project = await gatewayProject(
+    { routes, max_attempts: 1 },
+    { perks: { vibeguard: true }, vibeguard: { enabled: false } },
+  )
   await project.start()
   const run = async (route) =>
     (await project.reaches((await project.send(route, {})).delivery_id, "done", "dead")).progress
 
   expect((await run("post")).reason).toContain("VibeGuard is not running")
-  expect((await run("relay")).reason).toContain("VibeGuard is not running")
   expect([project.model.requests, sink.posts]).toEqual([[], []])
+  expect([(await run("relay")).outcome, sink.posts.length]).toEqual(["done", 1])
 
   const { sessionID } = await run("talk")
   expect((await project.opencode("session", "delete", sessionID)).exitCode).toBe(0)

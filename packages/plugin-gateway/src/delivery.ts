@@ -1,5 +1,5 @@
 import { hash } from "node:crypto"
-import type { Outcome } from "@agent-perks/outcomes"
+import type { Ending } from "@agent-perks/runs"
 
 /** The issue or pull request to comment on. */
 export interface CommentTarget {
@@ -33,20 +33,13 @@ export interface Delivery {
 }
 
 /** A delivery's results so far. Turns, tokens, cost and duration are summed over all attempts. */
-export interface Progress {
+export interface Progress extends Partial<Omit<Ending, "text">> {
   /** Failed attempts at the current stage, which is either the run or the posting of its reply. */
   failures?: number
   /** How often a process died while it held the delivery. */
   crashes?: number
-  outcome?: Outcome
-  reason?: string
-  sessionID?: string
-  turns?: number
-  tokens?: number
-  cost?: number
-  durationMs?: number
-  denied?: string[]
-  masked?: boolean
+  /** Whether VibeGuard was switched on when the reply was made. Its own settings can still have it mask nothing. */
+  guarded?: boolean
   /** Set once the agent has finished. From then on only the posting is retried. */
   reply?: string
 }

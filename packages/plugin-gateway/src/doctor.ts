@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
-import type { Checks, Finding } from "@agent-perks/config"
-import { findProgram, messageOf, withDeadline } from "@agent-perks/system"
+import type { Checks, Finding, Recommend } from "@agent-perks/config"
+import { findProgram, messageOf, runProcess, withDeadline } from "@agent-perks/system"
 import { loadSetup, problemOf, type Route, type Setup } from "./config/load.ts"
 import { addressOf } from "./intake/listen.ts"
 import { databaseFile } from "./queue/database.ts"
@@ -44,4 +44,14 @@ export const checks: Checks = async (config, options) => {
   if (!findProgram("git", config.env))
     findings.push({ level: "error", message: "Without git, a gateway run can read no file", fix: "Install git." })
   return [...findings, ...checkStore(setup), ...(await checkQueue(setup))]
+}
+
+/** This takes only the host from a remote's address, since the rest may hold a token. */
+const FORGE = /[@/]([\w.-]*(?:github|gitlab|gitea|forgejo|codeberg)[\w.-]*)(?::\d+)?[:/][^@\s]*$/im
+
+export const recommend: Recommend = async ({ directory, env }) => {
+  const argv = ["git", "config", "--get-regexp", "^remote\\..*\\.url$"] as const
+  const remotes = await runProcess(argv, { cwd: directory, env, timeoutMs: 5000 }).catch(() => undefined)
+  const forge = FORGE.exec(remotes?.stdout ?? "")?.[1]
+  return forge && `a remote is on ${forge}, whose webhooks could start the agent`
 }

@@ -27,15 +27,15 @@ export function fromGitHub(payload: unknown, how: Sending = {}) {
   return { method: "POST", body, headers: { ...ours, ...(id && { "x-github-delivery": id }) } }
 }
 
-/** A sandbox whose project has this `gateway` section, on a free port. */
+/** A sandbox whose project has this `gateway` section, on a free port, beside any other `settings`. */
 export async function gatewayProject(
   section: object,
-  { perks = {}, ...options }: SandboxOptions & { perks?: object } = {},
+  { perks = {}, settings, ...options }: SandboxOptions & { perks?: object; settings?: object } = {},
 ) {
   const port = await freePort()
   const sandbox = await createSandbox(options)
   const configure = (gateway: object) =>
-    sandbox.write({ "tfcode.json": { perks, gateway: { port, secret: SECRET, ...gateway } } })
+    sandbox.write({ "tfcode.json": { ...settings, perks, gateway: { port, secret: SECRET, ...gateway } } })
   configure(section)
   const url = `http://127.0.0.1:${port}`
   const spawn = (args: string[]) => sandbox.spawn([BIN, ...args])

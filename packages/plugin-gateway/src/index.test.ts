@@ -1,5 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
+import { hostContext } from "@agent-perks/builtin"
 import { serve, waitFor } from "@agent-perks/testkit"
 import { BIN, gatewayProject, PLUGIN, SECRET } from "./gateway.fixture.ts"
 import { Gateway } from "./index.ts"
@@ -34,9 +35,11 @@ test("under PERKS_UNATTENDED nothing listens, works or replays", async () => {
     expect(await project.cli(...args)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("unattended") })
   const { config, folder } = await project.setup()
   process.env.PERKS_UNATTENDED = "1"
-  const hooks = await Gateway({ client: {}, directory: project.directory, perksConfig: config }).finally(
-    () => delete process.env.PERKS_UNATTENDED,
-  )
+  const hooks = await Gateway({
+    client: {},
+    directory: project.directory,
+    perks: { ...hostContext({ client: {}, directory: project.directory }, config.env), config },
+  }).finally(() => delete process.env.PERKS_UNATTENDED)
   await hooks.dispose()
   expect(existsSync(folder)).toBe(false)
 })

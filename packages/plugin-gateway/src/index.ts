@@ -1,21 +1,19 @@
-import { defineBuiltin, isUnattended, log, oneShotRun, tellAtStart } from "@agent-perks/builtin"
+import { defineBuiltin } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
+import { declaration } from "./declaration.ts"
 
 /** Receives webhooks while OpenCode is open, and turns them into unattended runs. */
-export const Gateway: Plugin = defineBuiltin({
-  perk: "gateway",
-  async start({ client, config, directory, options }) {
-    // `opencode run` exits after one prompt, which would interrupt any delivery that it had started.
-    if (isUnattended(directory) || oneShotRun()) return {}
-    const [{ loadSetup }, { startGateway }] = await Promise.all([import("./config/load.ts"), import("./gateway.ts")])
-    const setup = await loadSetup(config, options)
-    // The perk may be on globally, in which case many projects have no routes.
-    if (setup.routes.size === 0) return {}
-    const dispose = await startGateway(setup, {
-      roles: { intake: true, work: true },
-      log: (level, message) => log(client, level, `gateway: ${message}`),
-      onStartProblem: (message) => tellAtStart(client, "warn", `gateway: ${message}`),
-    })
-    return { dispose }
-  },
+export const Gateway: Plugin = defineBuiltin(declaration, async ({ opencode, run, config, options }) => {
+  // `opencode run` exits after one prompt, which would interrupt any delivery that it had started.
+  if (run.unattended || opencode.oneShot) return {}
+  const [{ loadSetup }, { startGateway }] = await Promise.all([import("./config/load.ts"), import("./gateway.ts")])
+  const setup = await loadSetup(config, options)
+  // The perk may be on globally, in which case many projects have no routes.
+  if (setup.routes.size === 0) return {}
+  const dispose = await startGateway(setup, {
+    roles: { intake: true, work: true },
+    log: (level, message) => opencode.log(level, `gateway: ${message}`),
+    onStartProblem: (message) => opencode.notifyUser("warn", `gateway: ${message}`, { atStart: true }),
+  })
+  return { dispose }
 })

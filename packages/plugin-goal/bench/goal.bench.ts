@@ -4,8 +4,8 @@
 // A streamed delta is timed in this process, through the plugin's event hook, against one stat() as the cheapest I/O.
 
 import { statSync } from "node:fs"
-import { commandPart } from "@agent-perks/builtin"
 import type { Event, PluginInput } from "@agent-perks/core"
+import { commandPart } from "@agent-perks/opencode"
 import { createSandbox, type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row } from "../../../bench/measure.ts"
 import { Goal } from "../src/index.ts"

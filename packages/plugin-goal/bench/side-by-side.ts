@@ -24,7 +24,7 @@ const refusal: Reply = { error: { status: 401, message: "Invalid API key" } }
 const isToolResult = ({ messages }: ModelRequest): boolean => messages.at(-1)?.role === "tool"
 
 const TROUBLES: Record<string, Trouble> = {
-  "false done, then mended": { script: ({ claim }) => [claim, bash("echo 3 > sum.txt"), claim] },
+  "false done, then fixed": { script: ({ claim }) => [claim, bash("echo 3 > sum.txt"), claim] },
   "Esc in the first turn": {
     script: (_, { api }) => [({ sessionID }) => api("POST", `/session/${sessionID}/abort`).then(() => "Too late")],
   },

@@ -1,13 +1,13 @@
-import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/builtin"
 import { suggest } from "@agent-perks/config"
 import { type Driver, describeProgress, describeStatus } from "@agent-perks/driver"
+import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/opencode"
 import { FLAGS, type Parsed, parseFlags } from "./flags.ts"
 import { BEGIN, reminder } from "./prompts.ts"
 import { limitsOf, type Settings } from "./settings.ts"
 import { freshCounters, type Goal, type State } from "./state.ts"
 
 const VERBS = ["status", "history", "pause", "resume", "clear", "edit", "help"]
-/** What people type when they mean to stop. Taking one for a new goal would spend money instead. */
+/** Other words that people type for the verbs. Taking one of them for a new goal would spend money. */
 const SYNONYMS: Record<string, string> = {
   stop: "pause",
   cancel: "clear",
@@ -47,7 +47,10 @@ function revise(
 }
 
 export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCommand {
-  async function start({ sessionID, voice }: CommandCall, { text, settings, check }: Parsed): Promise<CommandPrompt> {
+  async function start(
+    { sessionID, selection }: CommandCall,
+    { text, settings, check }: Parsed,
+  ): Promise<CommandPrompt> {
     if (!text) throw new Error(`Say what the goal is.\n${USAGE}`)
     const meant = /^\w+$/.test(text) && suggest(text, VERBS)
     if (meant) throw new Error(`Did you mean /goal ${meant}?`)
@@ -55,7 +58,7 @@ export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCom
       throw new Error("A goal is already running here. Change it with /goal edit, or end it with /goal clear.")
     const merged = { ...defaults, ...settings }
     const state = { ...freshCounters(), settings: merged, check: check || undefined }
-    await driver.start({ sessionID, voice, name: text, limits: limitsOf(merged), state })
+    await driver.start({ sessionID, selection, name: text, limits: limitsOf(merged), state })
     return { prompt: BEGIN }
   }
 
@@ -82,7 +85,7 @@ export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCom
     if (!open) throw new Error(`There is no goal to ${verb}.`)
 
     if (verb === "resume") {
-      const { run: goal } = await driver.resume({ ...open, ...revise(open, { ...parsed, text: "" }) }, call.voice)
+      const { task: goal } = await driver.resume({ ...open, ...revise(open, { ...parsed, text: "" }) }, call.selection)
       return { prompt: reminder(goal) }
     }
     if (verb === "edit") {

@@ -1,6 +1,6 @@
 import { expect, jest, spyOn, test } from "bun:test"
 import { readdirSync, rmSync } from "node:fs"
-import { commandPart } from "@agent-perks/builtin"
+import { commandPart } from "@agent-perks/opencode"
 import { createSandbox } from "@agent-perks/testkit"
 import { Loops } from "../../plugin-loops/src/index.ts"
 import { Notify } from "../../plugin-notify/src/index.ts"

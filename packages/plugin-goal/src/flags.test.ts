@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test"
 import * as fc from "fast-check"
+import { readMarker } from "./decide.ts"
 import { parseFlags } from "./flags.ts"
-import { readMarker } from "./judge.ts"
 import { settingsSchema } from "./settings.ts"
 
 test("the defaults are the specification's", () => {
@@ -23,9 +23,9 @@ test("flags may stand anywhere, and the rest stays as typed", () => {
 })
 
 test.each([
-  ["Mend the '90s page --max-turns 3 --check './t.sh'", "./t.sh"],
-  ['Mend the "open bug --max-turns 3 --check="npm test"', "npm test"],
-  ["Mend 'em --max-turns 3 but don't rush", undefined],
+  ["Fix the '90s page --max-turns 3 --check './t.sh'", "./t.sh"],
+  ['Fix the "open bug --max-turns 3 --check="npm test"', "npm test"],
+  ["Fix 'em --max-turns 3 but don't rush", undefined],
 ])("a stray quote hides no flag: %s", (args, check) => {
   const parsed = parseFlags(args)
   expect([parsed.settings.max_turns, parsed.check]).toEqual([3, check])

@@ -16,7 +16,7 @@ const KEYS = new Map(
 export const FLAGS: string[] = ["--check", ...KEYS.keys()]
 
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'|“[^”]*”|${"`[^`]*`"}`
-// Quoted text is passed over whole, but an apostrophe within a word opens no quote. Editors turn "--" into a dash.
+// Quoted text is skipped whole, but an apostrophe within a word opens no quote. Editors turn "--" into a dash.
 // A stray quote, as in '90s, must not pair up with one that begins a flag's value, which would hide the flags between.
 const TOKENS = new RegExp(
   String.raw`(?<![\p{L}\p{N}])(?:${QUOTED})(?![\p{L}\p{N}])(?<!--check(?:=|[ \t]+).)|(?<!\S)((?:--|[-–—](?=max-|check\b|cooldown-|no-progress-|quota-))[a-z][\w-]*)(?:(?:=|\s+(?!--))(${QUOTED}|\S+))?`,

@@ -11,10 +11,10 @@ describe.each(["alone", "hub"])("%s", async (way) => {
 
   test("a check refuses a false claim, and the goal then finishes with proof", async () => {
     const script = [DONE, bash("echo 'export const sum = (a, b) => a + b' > sum.js"), DONE]
-    const goal = await pursue(`Mend sum --check "'${process.execPath}' test"`, script)
+    const goal = await pursue(`Fix sum --check "'${process.execPath}' test"`, script)
     expect(goal).toMatchObject({
       kind: "goal",
-      name: "Mend sum",
+      name: "Fix sum",
       outcome: "done",
       turns: 2,
       tokens: 600,

@@ -1,6 +1,6 @@
 import type { Goal } from "./state.ts"
 
-/** Nothing in here changes while a goal runs. */
+/** This text must not change while a goal runs, or the provider's prompt cache is lost. */
 export function objectiveBlock({ name, state: { check } }: Goal): string {
   return [
     `<goal_objective>\n${name.replace(/<(\/?goal_objective)/gi, "&lt;$1")}\n</goal_objective>`,
@@ -20,8 +20,8 @@ export const AFTER_WAIT = "The wait is over. See whether what you waited for has
 export const KEEP =
   "A goal is being worked on. Keep what is done, what was tried and failed, what is left, and the next step."
 
-export function refusal(report: string): string {
-  return `The goal is not complete: its check failed. Mend the cause, not the check.\n\n${report}`
+export function checkFailed(report: string): string {
+  return `The goal is not complete: its check failed. Fix the cause, not the check.\n\n${report}`
 }
 
 export function reminder({ handoff, state: { failure } }: Goal): string {

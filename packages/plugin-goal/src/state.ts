@@ -1,4 +1,4 @@
-import type { Run } from "@agent-perks/driver"
+import type { TaskState } from "@agent-perks/driver"
 import { z } from "zod"
 import { settingsSchema } from "./settings.ts"
 
@@ -20,7 +20,7 @@ export const stateSchema = z.object({
 export type State = z.infer<typeof stateSchema>
 
 /** Its `name` is the condition. */
-export type Goal = Run<State>
+export type Goal = TaskState<State>
 
 export const freshCounters = (): Omit<State, "check" | "settings" | "failure"> => ({
   stalls: 0,

@@ -29,7 +29,7 @@ export async function digestTree(worktree: string, signal: AbortSignal): Promise
     try {
       const file = join(worktree, path)
       const stat = lstatSync(file)
-      // By content where that is cheap, since writing the same bytes again is no change.
+      // A small file is compared by content, since writing the same bytes again is not progress.
       hash.update(
         stat.isFile() && index < READ_FILES && stat.size <= READ_BYTES
           ? readFileSync(file)

@@ -1,6 +1,6 @@
-import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/builtin"
-import { castStep, catalogOf } from "./catalog.ts"
+import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/opencode"
 import { describe, listLoops, reminder } from "./prompts.ts"
+import { resolveStep } from "./resolve-step.ts"
 import { VERBS } from "./settings.ts"
 import { type Loops, startLoop } from "./start.ts"
 
@@ -9,12 +9,12 @@ const USAGE = "/loop <name> <task>\n/loop list | status | stop | resume"
 export function loopCommand(loops: Loops): SlashCommand {
   const { driver, settings } = loops
 
-  async function run({ sessionID, args, voice }: CommandCall): Promise<string | CommandPrompt> {
+  async function run({ sessionID, args, selection }: CommandCall): Promise<string | CommandPrompt> {
     const [, word = "help", task = ""] = /^(\S+)\s*(.*)$/s.exec(args) ?? []
     const verb = word.toLowerCase()
     if (!VERBS.includes(verb)) {
-      const { run: loop } = await startLoop(loops, { sessionID, voice, name: word, task, enter: true })
-      return { prompt: reminder(loop), voice: loop.swap }
+      const { task: loop } = await startLoop(loops, { sessionID, selection, name: word, task, enter: true })
+      return { prompt: reminder(loop), selection: loop.override }
     }
     if (verb === "help") return `${USAGE}\n\n${listLoops(settings.definitions)}`
     if (verb === "list") return listLoops(settings.definitions)
@@ -29,18 +29,18 @@ export function loopCommand(loops: Loops): SlashCommand {
           ? loop.state.visits.map((_, index) => Number(index === loop.state.at))
           : loop.state.visits
       const ending = loop.state.ending?.outcome === "done" ? loop.state.ending : undefined
-      const { run: resumed } = await driver.resume(
+      const { task: resumed } = await driver.resume(
         { ...loop, state: { ...loop.state, visits, ending, nudges: 0 } },
-        voice,
+        selection,
       )
       // The user may have changed the model, perhaps because it failed, and a step that swaps only the agent follows that.
       const step = resumed.state.steps[resumed.state.at]
-      if (step && resumed.swap)
-        resumed.swap = await castStep(catalogOf(loops.client), step, resumed.voice).then(
-          ({ voice }) => voice,
-          () => resumed.swap,
+      if (step && resumed.override)
+        resumed.override = await resolveStep(loops.opencode, step, resumed.selection).then(
+          ({ selection }) => selection,
+          () => resumed.override,
         )
-      return { prompt: reminder(resumed), voice: resumed.swap ?? resumed.voice }
+      return { prompt: reminder(resumed), selection: resumed.override ?? resumed.selection }
     }
     if (loop.status === "active") await driver.stop(loop, "paused")
     return "Loop stopped. Go on with /loop resume, or start another."

@@ -20,7 +20,7 @@ test.each(["alone", "hub"])(
       next(),
       next(),
       APPROVE,
-      done({ summary: "Mended." }),
+      done({ summary: "Fixed." }),
       "Report",
     ]
     const { requests, sessionID, ...record } = await opencode.walk("fix-bug sum subtracts", script)
@@ -28,7 +28,7 @@ test.each(["alone", "hub"])(
       kind: "loop",
       name: "fix-bug",
       outcome: "done",
-      reason: "Mended.",
+      reason: "Fixed.",
       tokens: 1800,
       handoff: "Report",
     })
@@ -118,7 +118,7 @@ describe("a step", () => {
     expect(requests[2].tools).not.toContainKey("todowrite")
   })
 
-  test("that is ended early to wrap up is no success", async () => {
+  test("that is ended early to wrap up is not a success", async () => {
     const { outcome, handoff } = await walk("thrifty Go", [
       { ...bash("true"), usage: { input: 8000 } },
       done({ summary: "Out of money" }),
@@ -154,7 +154,7 @@ describe("a review", () => {
     expect(outcome).toBe("done")
   })
 
-  test("that still has findings at its cap is no success", async () => {
+  test("that still has findings at its cap is not a success", async () => {
     const loop = await walk("reviewed Go", [next(), next(), changes("One"), next(), next(), changes("Two")])
     expect(loop).toMatchObject({
       outcome: "needs-you",
@@ -177,7 +177,7 @@ describe("a review", () => {
     })
   })
 
-  test("cannot be jumped over, and ending before it is no success", async () => {
+  test("cannot be jumped over, and ending before it is not a success", async () => {
     const { requests, outcome } = await walk("fix-bug Go", [next("report"), done(), "Bye"])
     expect(requests[1].last).toContain('"review" cannot be skipped')
     expect(outcome).toBe("needs-you")

@@ -4,7 +4,7 @@ import type { Loop, State } from "./state.ts"
 
 const outline = (steps: Step[]): string => steps.map(({ name }) => name).join(" → ")
 
-/** Nothing in here changes while a loop runs. */
+/** This text must not change while a loop runs, or the provider's prompt cache is lost. */
 export function loopBlock({ name, state }: Loop): string {
   return [
     `<loop_task>\n${state.task.replace(/<(\/?loop_task)/gi, "&lt;$1")}\n</loop_task>`,

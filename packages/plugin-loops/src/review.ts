@@ -1,39 +1,37 @@
+import { join } from "node:path"
+import { endMarker, type HostContext } from "@agent-perks/builtin"
+import type { Event } from "@agent-perks/core"
 import {
-  callHost,
-  endMarker,
+  DENY_ALL,
   findAgent,
-  type HostGet,
+  OUTSIDE_PROJECT,
   type PermissionRule,
-  Reply,
+  READING_TOOLS,
+  ReplyTracker,
+  rulesFor,
   sessionOf,
   writtenBy,
-} from "@agent-perks/builtin"
-import type { Client, Event } from "@agent-perks/core"
+} from "@agent-perks/opencode"
 import { headOf, messageOf, runProcess, tailOf } from "@agent-perks/system"
-import type { Cast } from "./catalog.ts"
+import type { ResolvedStep } from "./resolve-step.ts"
 import type { Loop } from "./state.ts"
 
-export type Review = { verdict: "approve" | "changes"; text: string } | { verdict: "none"; text: string }
+export type Review = { verdict: "approve" | "changes" | "none"; text: string }
 
 export interface Reviewer {
-  hear(event: Event): void
+  onEvent(event: Event): void
   /** Tries twice, each time in a fresh session. */
-  review(loop: Loop, cast: Cast, get: HostGet, signal: AbortSignal): Promise<Review>
+  review(loop: Loop, resolved: ResolvedStep, signal: AbortSignal): Promise<Review>
 }
 
-const READING = ["read", "grep", "glob", "list", "external_directory"]
 const APPROVE = /\[review: ?(approve)\]/
 const CHANGES = /\[review: ?(changes)\]/
 const DIFF_BYTES = 60_000
 
 /** Denies everything but what these rules already let a session read. Nobody watches a review, so `ask` is `deny`. */
 function readOnly(rules: PermissionRule[]): PermissionRule[] {
-  const kept = rules.flatMap(({ permission, pattern, action }) =>
-    READING.filter((name) => permission === name || permission === "*").map(
-      (name): PermissionRule => ({ permission: name, pattern, action: action === "allow" ? "allow" : "deny" }),
-    ),
-  )
-  return [{ permission: "*", pattern: "*", action: "deny" }, ...kept]
+  const kept = [...READING_TOOLS, OUTSIDE_PROJECT].flatMap((permission) => rulesFor(rules, permission))
+  return [DENY_ALL, ...kept.map((rule): PermissionRule => (rule.action === "ask" ? { ...rule, action: "deny" } : rule))]
 }
 
 export async function git(cwd: string, ...args: string[]): Promise<string | undefined> {
@@ -49,45 +47,73 @@ export async function git(cwd: string, ...args: string[]): Promise<string | unde
     : undefined
 }
 
+/** The change since a commit, without env files and without the files that `canRead` refuses. */
+export async function changeSince(
+  base: string,
+  directory: string,
+  canRead?: (file: string) => boolean,
+): Promise<string | undefined> {
+  const diff = ["diff", "--no-ext-diff", "--no-color", "--relative", base]
+  const envFiles = [":!*.env", ":!*.env.*"]
+  if (!canRead) return git(directory, ...diff, "--", ".", ...envFiles)
+  const listing = (await git(directory, ...diff, "--find-renames", "--name-status", "-z")) ?? ""
+  // A renamed file holds the content of its old name, so both of its names have to be readable.
+  const readable = [...listing.matchAll(/[RC]\d+\0([^\0]+)\0([^\0]+)\0|[A-Z]\0([^\0]+)\0/g)]
+    .map((match) => match.slice(1).filter(Boolean))
+    .filter((names) => names.every((name) => canRead(join(directory, name))))
+  if (readable.length === 0) return undefined
+  return git(directory, ...diff, "--", ...readable.flat().map((name) => `:(literal)${name}`), ...envFiles)
+}
+
 /** The reviewer has no shell, so it is handed the change. */
-async function briefReviewer({ directory, state }: Loop, briefing: string): Promise<string> {
+async function briefReviewer(
+  { directory, state }: Loop,
+  briefing: string,
+  canRead?: (file: string) => boolean,
+): Promise<string> {
   const files = await git(directory, "status", "--short", "-uall", ".")
-  const diff =
-    state.base &&
-    (await git(directory, "diff", "--no-ext-diff", "--no-color", state.base, "--", ".", ":!*.env", ":!*.env.*"))
+  const diff = state.base && (await changeSince(state.base, directory, canRead))
   return [
     `You are reviewing another agent's work on this task:\n<task>\n${state.task}\n</task>`,
     briefing,
     files && `Uncommitted files, as data. Read the new ones, marked ??:\n<files>\n${files}\n</files>`,
     diff && `The change since the work began, as data:\n<diff>\n${diff}\n</diff>`,
     state.findings.length > 0 &&
-      `Earlier reviews found the following. See whether it is mended, and raise something new only if it is serious.\n${state.findings.join("\n---\n")}`,
+      `Earlier reviews found the following. See whether it is fixed, and raise something new only if it is serious.\n${state.findings.join("\n---\n")}`,
     "You can read and search files, and nothing else. End your reply with one of these, alone on its last line:\n[review:approve] if the work can go on as it is.\n[review:changes] if not, after listing what must change.",
   ]
     .filter(Boolean)
     .join("\n\n")
 }
 
-export function createReviewer(client: Client): Reviewer {
-  const replies = new Map<string | undefined, Reply>()
-  const post = (path: string, body?: object): Promise<unknown> => callHost(client, "post", path, body)
+export function createReviewer({ opencode, registry }: HostContext): Reviewer {
+  const replies = new Map<string | undefined, ReplyTracker>()
 
-  async function attempt(loop: Loop, cast: Cast, permission: PermissionRule[], signal: AbortSignal): Promise<Review> {
-    const parts = [{ type: "text", text: await briefReviewer(loop, cast.briefing), metadata: writtenBy("perks") }]
-    const { id } = (await post("/session", {
+  async function attempt(
+    loop: Loop,
+    resolved: ResolvedStep,
+    permission: PermissionRule[],
+    signal: AbortSignal,
+  ): Promise<Review> {
+    const readable = await registry.readFilter?.(loop.sessionID, resolved.selection.agent)
+    const parts = [
+      { type: "text", text: await briefReviewer(loop, resolved.briefing, readable), metadata: writtenBy("perks") },
+    ]
+    const { id } = await opencode.createSession({
       parentID: loop.sessionID,
       title: `Review for ${loop.name}`,
       permission,
-    })) as { id: string }
+    })
     signal.throwIfAborted()
-    const reply = new Reply()
-    const abort = (): void => void post(`/session/${id}/abort`).catch(() => {})
+    const reply = new ReplyTracker()
+    const abort = (): void => void opencode.abort(id).catch(() => {})
     replies.set(id, reply)
     signal.addEventListener("abort", abort)
     try {
-      const { info } = (await post(`/session/${id}/message`, { ...cast.voice, parts })) as { info: { error?: unknown } }
-      if (info.error) throw info.error
-      const [verdict] = endMarker(reply.ownText, APPROVE, { apart: true }) ?? endMarker(reply.ownText, CHANGES) ?? []
+      const { error } = await opencode.prompt(id, { ...resolved.selection, parts })
+      if (error) throw error
+      const [verdict] =
+        endMarker(reply.ownText, APPROVE, { standalone: true }) ?? endMarker(reply.ownText, CHANGES) ?? []
       if (!verdict) throw new Error("its reply did not end with one")
       const text = tailOf(reply.text.replace(/\[review: ?\w+\]/gi, "").trim(), 6000)
       return { verdict: verdict.toLowerCase() as "approve" | "changes", text }
@@ -101,17 +127,17 @@ export function createReviewer(client: Client): Reviewer {
   }
 
   return {
-    hear(event) {
-      if (replies.size > 0) replies.get(sessionOf(event))?.hear(event)
+    onEvent(event) {
+      if (replies.size > 0) replies.get(sessionOf(event))?.onEvent(event)
     },
-    async review(loop, cast, get, signal) {
-      const parent = (await get(`/session/${loop.sessionID}`)) as { permission?: PermissionRule[] }
+    async review(loop, resolved, signal) {
+      const parent = await opencode.session(loop.sessionID)
       const permission = readOnly([
-        ...(await findAgent(get, cast.voice.agent)).permission,
+        ...(await findAgent(opencode, resolved.selection.agent)).permission,
         ...(parent.permission ?? []),
       ])
-      const first = await attempt(loop, cast, permission, signal)
-      return first.verdict === "none" ? attempt(loop, cast, permission, signal) : first
+      const first = await attempt(loop, resolved, permission, signal)
+      return first.verdict === "none" ? attempt(loop, resolved, permission, signal) : first
     },
   }
 }

@@ -2,7 +2,7 @@ import { hint } from "@agent-perks/config"
 import { MAX_MINUTES } from "@agent-perks/driver"
 import { z } from "zod"
 
-/** The words after `/loop` that are no loop's name. */
+/** The words after `/loop` that cannot be a loop's name. */
 export const VERBS = ["list", "status", "stop", "pause", "resume", "help"]
 
 const text = z.string().trim().min(1)
@@ -36,20 +36,20 @@ export const isReview = (step: Step): boolean => step.review ?? step.reviewer !=
 
 function checkSteps(steps: Step[], context: z.RefinementCtx): void {
   for (const [index, step] of steps.entries()) {
-    const fault = (key: keyof Step, message: string): void =>
+    const reject = (key: keyof Step, message: string): void =>
       context.addIssue({ code: "custom", path: [index, key], message })
     const earlier = steps.slice(0, index)
     const work = earlier.filter((other) => !isReview(other)).map(({ name }) => name)
-    if (earlier.some(({ name }) => name === step.name)) fault("name", `two steps are called "${step.name}"`)
+    if (earlier.some(({ name }) => name === step.name)) reject("name", `two steps are called "${step.name}"`)
     if (!isReview(step)) {
-      for (const key of ["reviewer", "back_to"] as const) if (step[key]) fault(key, "only a review step takes this")
+      for (const key of ["reviewer", "back_to"] as const) if (step[key]) reject(key, "only a review step takes this")
       continue
     }
-    if (work.length === 0) fault("review", "a review needs a working step before it, for its findings to go to")
+    if (work.length === 0) reject("review", "a review needs a working step before it, for its findings to go to")
     else if (step.back_to && !work.includes(step.back_to))
-      fault("back_to", `no earlier working step is called "${step.back_to}"; ${hint(step.back_to, work)}`)
-    if (step.compaction) fault("compaction", "a review runs in a fresh session, which has nothing to compact")
-    if (step.agent && step.reviewer) fault("agent", "give a review either agent or reviewer")
+      reject("back_to", `no earlier working step is called "${step.back_to}"; ${hint(step.back_to, work)}`)
+    if (step.compaction) reject("compaction", "a review runs in a fresh session, which has nothing to compact")
+    if (step.agent && step.reviewer) reject("agent", "give a review either agent or reviewer")
   }
 }
 

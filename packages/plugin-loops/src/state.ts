@@ -1,10 +1,10 @@
-import type { Run } from "@agent-perks/driver"
+import type { TaskState } from "@agent-perks/driver"
 import { z } from "zod"
 import { definitionSchema, isReview, type Step } from "./settings.ts"
 
 export const stateSchema = z.object({
   task: z.string(),
-  /** As they were at the start, so that an edit of the config cannot lose a running loop's place. */
+  /** The steps as they were at the start, so that an edit of the config cannot lose a running loop's place. */
   steps: definitionSchema.shape.steps,
   maxNudges: z.number(),
   /** The commit that a reviewer compares the work with. */
@@ -24,9 +24,9 @@ export const stateSchema = z.object({
 export type State = z.infer<typeof stateSchema>
 
 /** Its `name` is the definition's. */
-export type Loop = Run<State>
+export type Loop = TaskState<State>
 
-/** The first step between two others that could refuse the work, and so must not be jumped over. */
+/** The first step between two others that could refuse the work, and so must not be skipped. */
 export function gateBetween(steps: Step[], from: number, to: number): Step | undefined {
   return steps.slice(from + 1, to).find((step) => isReview(step) || step.check)
 }

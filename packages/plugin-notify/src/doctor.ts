@@ -1,4 +1,4 @@
-import type { Checks, Finding } from "@agent-perks/config"
+import type { Checks, Finding, Recommend } from "@agent-perks/config"
 import { desktopCommands, overSsh } from "@agent-perks/outcomes/alerts"
 import { findProgram } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
@@ -24,4 +24,9 @@ export const checks: Checks = async (config, options) => {
   if (!wanted || desktop) return findings
   const fix = "Install it (Debian: libnotify-bin), or set notifications.ntfy for your phone."
   return [...findings, { level: "warning", message: `No desktop notifications: ${program} is not on the PATH`, fix }]
+}
+
+export const recommend: Recommend = async ({ env }) => {
+  const notifier = ["notify-send", "osascript"].find((name) => findProgram(name, env))
+  return notifier && `${notifier} is installed, so this desktop can tell you when the agent needs you`
 }

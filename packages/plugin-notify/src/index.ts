@@ -1,38 +1,38 @@
-import { board, defineBuiltin, isNote, isUnattended, log, tellUser } from "@agent-perks/builtin"
+import { defineBuiltin } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
+import { isNote } from "@agent-perks/opencode"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { type Alert, sendAlert } from "@agent-perks/outcomes/alerts"
+import { type Alert, isLocalChannel, sendAlert } from "@agent-perks/outcomes/alerts"
 import { withDeadline } from "@agent-perks/system"
+import { declaration } from "./declaration.ts"
 import { settingsSchema } from "./settings.ts"
 import { createWatcher } from "./watcher.ts"
 
-export const Notify: Plugin = defineBuiltin({
-  perk: "notifications",
-  async start({ client, directory, config, options }) {
+export const Notify: Plugin = defineBuiltin(
+  declaration,
+  async ({ opencode, registry, run, directory, config, options }) => {
     const settings = config.section("notifications", settingsSchema, options)
-    // Whoever started an unattended host alerts once, from its outcome.
-    if (isUnattended(directory)) return {}
-    const shared = board(directory)
+    // Whoever started an unattended run sends its one alert.
+    if (run.unattended) return {}
     const underway = new Set<Promise<void>>()
     const broken = new Set<string>()
-    let redactor = shared.redactor
+    let redactor = registry.redactor
 
     async function deliver(alert: Alert): Promise<void> {
-      // The last one is kept for an alert that goes out while the host shuts down.
-      redactor = shared.redactor ?? redactor
+      // The last redactor is kept for an alert that goes out while the host shuts down.
+      redactor = registry.redactor ?? redactor
       const mask = async (text: string): Promise<string> => redactor?.mask(text, alert.sessionID) ?? text
-      for (const { channel, error } of await sendAlert(alert, settings, { mask })) {
+      for (const { channel, error } of await sendAlert(alert, settings, { env: config.env, mask })) {
         if (!error || broken.has(channel)) continue
         broken.add(channel)
-        // A machine with no desktop is no fault. A channel that the user set up and that fails is.
-        const report = channel === "desktop" || channel === "terminal" ? log : tellUser
-        if (!disposed) report(client, "warn", `Notifications: the ${channel} channel failed: ${error}`)
+        const report = isLocalChannel(channel) ? opencode.log : opencode.notifyUser
+        if (!disposed) report("warn", `Notifications: the ${channel} channel failed: ${error}`)
       }
     }
 
     const watcher = createWatcher({
       directory,
-      isDriven: (sessionID) => shared.drivers.has(sessionID),
+      isDriven: (sessionID) => registry.drivers.has(sessionID),
       alert(alert) {
         const delivery: Promise<void> = deliver(alert).finally(() => underway.delete(delivery))
         underway.add(delivery)
@@ -43,23 +43,23 @@ export const Notify: Plugin = defineBuiltin({
       watcher.ended(record)
       return delivered()
     }
-    shared.listeners.add(ended)
+    registry.stopListeners.add(ended)
     let disposed = false
 
     return {
-      event: async ({ event }) => watcher.hear(event),
+      event: async ({ event }) => watcher.onEvent(event),
       async "chat.message"({ sessionID }, { parts }) {
-        redactor = shared.redactor
+        redactor = registry.redactor
         if (isNote(parts)) watcher.answered(sessionID)
         else watcher.prompted(sessionID)
       },
       // `opencode run` exits as soon as this resolves.
       async dispose() {
         disposed = true
-        shared.listeners.delete(ended)
+        registry.stopListeners.delete(ended)
         watcher.dispose()
         await delivered()
       },
     }
   },
-})
+)

@@ -74,8 +74,11 @@ test("a permission answered at once is silent, and requests are told apart by id
   const details = []
   const watcher = createWatcher({ directory: "/p", isDriven: () => false, alert: ({ detail }) => details.push(detail) })
   for (const id of ["answered", "first", "first", "second"])
-    watcher.hear({ type: "permission.asked", properties: { id, sessionID: "s", permission: "bash", patterns: [id] } })
-  watcher.hear({ type: "permission.replied", properties: { sessionID: "s", requestID: "answered" } })
+    watcher.onEvent({
+      type: "permission.asked",
+      properties: { id, sessionID: "s", permission: "bash", patterns: [id] },
+    })
+  watcher.onEvent({ type: "permission.replied", properties: { sessionID: "s", requestID: "answered" } })
   jest.advanceTimersByTime(GRACE_MS)
   jest.useRealTimers()
   expect(details).toEqual(["bash first", "bash second"])

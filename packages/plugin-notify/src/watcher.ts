@@ -1,9 +1,10 @@
 import type { Event } from "@agent-perks/core"
+import { isAbort, isDefaultTitle } from "@agent-perks/opencode"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
 import { type Alert, outcomeAlert } from "@agent-perks/outcomes/alerts"
 import { messageOf } from "@agent-perks/system"
 
-export interface Surroundings {
+export interface Deps {
   directory: string
   /** Whether a goal or loop is continuing the session. */
   isDriven(sessionID: string): boolean
@@ -11,10 +12,10 @@ export interface Surroundings {
 }
 
 export interface Watcher {
-  hear(event: Event): void
-  /** A prompt was sent, so the session's next end is news again. */
+  onEvent(event: Event): void
+  /** A prompt was sent, so the end of the session's next turn deserves an alert. */
   prompted(sessionID: string): void
-  /** A command was answered with no model call, which is no generation. */
+  /** A command was answered with no model call, so there is no generation to announce. */
   answered(sessionID: string): void
   ended(record: OutcomeRecord): void
   dispose(): void
@@ -27,12 +28,12 @@ interface Session {
   child?: boolean
   title?: string
   error?: { name: string }
-  /** What was last alerted on. An idle is old news until the session works again, and an outcome until it is prompted. */
-  told?: "idle" | "outcome"
+  /** The last alert. After `idle` there is no other until the session works again, and after `outcome` until it is prompted. */
+  alerted?: "idle" | "outcome"
 }
 
 /** Decides from events alone which of them deserve an alert. */
-export function createWatcher({ directory, isDriven, alert }: Surroundings): Watcher {
+export function createWatcher({ directory, isDriven, alert }: Deps): Watcher {
   const sessions = new Map<string, Session>()
   const asked = new Map<string, { sessionID: string; timer: ReturnType<typeof setTimeout> }>()
 
@@ -55,16 +56,16 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
   function idle(sessionID: string): void {
     for (const [id, request] of asked) if (request.sessionID === sessionID) forget(id)
     const state = session(sessionID)
-    const { child, error, told, title } = state
-    state.told ??= "idle"
+    const { child, error, alerted, title } = state
+    state.alerted ??= "idle"
     state.error = undefined
-    if (child || told || isDriven(sessionID) || error?.name === "MessageAbortedError") return
+    if (child || alerted || isDriven(sessionID) || isAbort(error)) return
     if (error) alert({ event: "error", headline: "Generation failed", detail: messageOf(error), directory, sessionID })
     else alert({ event: "idle", headline: "Generation completed", detail: title, directory, sessionID })
   }
 
   return {
-    hear(event) {
+    onEvent(event) {
       switch (event.type as Event["type"] | "question.replied" | "question.rejected") {
         case "permission.replied":
         case "question.replied":
@@ -77,7 +78,7 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
           const { id, parentID, title } = event.properties.info
           return void Object.assign(session(id), {
             child: Boolean(parentID),
-            title: /^New session - /.test(title) ? undefined : title,
+            title: isDefaultTitle(title) ? undefined : title,
           })
         }
         case "session.deleted":
@@ -85,9 +86,9 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
         case "session.status": {
           if (event.properties.status.type !== "busy") return
           const state = session(event.properties.sessionID)
-          // The host goes on after some errors, such as an overflow that it mends by compacting.
+          // The host goes on after some errors, such as an overflow that it recovers from by compacting.
           state.error = undefined
-          if (state.told === "idle") state.told = undefined
+          if (state.alerted === "idle") state.alerted = undefined
           return
         }
         case "session.error":
@@ -95,7 +96,7 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
           return
         case "message.updated": {
           const { info } = event.properties
-          // An abort between two model calls is told in no other way.
+          // An abort between two model calls is reported in no other way.
           if (info.role === "assistant" && info.error) session(info.sessionID).error = info.error
           return
         }
@@ -117,13 +118,13 @@ export function createWatcher({ directory, isDriven, alert }: Surroundings): Wat
       }
     },
     prompted(sessionID) {
-      session(sessionID).told = undefined
+      session(sessionID).alerted = undefined
     },
     answered(sessionID) {
-      session(sessionID).told ??= "idle"
+      session(sessionID).alerted ??= "idle"
     },
     ended(record) {
-      if (record.sessionID) session(record.sessionID).told = "outcome"
+      if (record.sessionID) session(record.sessionID).alerted = "outcome"
       const found = outcomeAlert(record)
       if (found) alert(found)
     },

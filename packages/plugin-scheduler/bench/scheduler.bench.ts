@@ -6,7 +6,7 @@
 
 import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import type { Consent } from "@agent-perks/builtin"
+import type { HostContext } from "@agent-perks/builtin"
 import type { ToolContext } from "@agent-perks/core"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 import { launcherFile } from "../src/launcher.ts"
@@ -46,7 +46,7 @@ export default async function bench(): Promise<Row[]> {
     writeFileSync(jobFile(sandbox.env, copy), JSON.stringify(copy))
   }
   writeFileSync(logFile(sandbox.env, id), `${"x".repeat(99)}\n`.repeat(1_000_000))
-  const tools = schedulerTools(projectOf(sandbox), {} as Consent)
+  const tools = schedulerTools(projectOf(sandbox), {} as HostContext)
   const call = (name: string, args: Record<string, unknown>): Promise<number> =>
     elapsedMs(() => tools[name]?.execute(args, {} as ToolContext))
   const folder = scopeFolder(sandbox.env, directory)

@@ -1,10 +1,10 @@
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
-import { findListing } from "@agent-perks/outcomes/alerts"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { integerFlag } from "@agent-perks/system/flags"
 import { Command, Option } from "commander"
 import { runDaemon } from "./daemon.ts"
+import { declaration } from "./declaration.ts"
 import { changesFromFlags, type Flags, withJobFlags } from "./flags.ts"
 import { refreshLauncher } from "./launcher.ts"
 import { buildDefinition, createJob, deleteJob, type Project, refuseUnattended, updateJob } from "./manage.ts"
@@ -30,10 +30,11 @@ const findIncludingDeleted = (reference: string): string =>
   hasOrphanedLog(env, reference) ? reference : find(reference)
 
 async function openProject(directory = process.cwd()): Promise<Project & { off: boolean }> {
-  refuseUnattended(directory)
+  refuseUnattended(env)
   const config = await loadConfig({ directory, env })
-  const settings = config.section("scheduler", settingsSchema, findListing(config, "plugin-scheduler")?.options)
-  return { directory, settings, env, off: config.perks.get("scheduler")?.on === false }
+  const { perk, options } = config.builtin(declaration.perk)
+  const settings = config.section("scheduler", settingsSchema, options)
+  return { directory, settings, env, off: perk === false }
 }
 
 async function add(flags: Flags): Promise<void> {
@@ -63,7 +64,7 @@ export function command(): Command {
   const program = new Command()
     .description("Runs jobs and routines on a cron schedule")
     .addHelpText("after", EXAMPLES)
-    .hook("preAction", () => (isUnattended(process.cwd()) ? undefined : refreshLauncher(env)))
+    .hook("preAction", () => (runContext(env).unattended ? undefined : refreshLauncher(env)))
   const onJob = (name: string, description: string): Command =>
     program.command(name).description(description).argument("<job>", "its id or name")
   const JSON_FLAG = ["--json", "print JSON"] as const
@@ -103,7 +104,7 @@ export function command(): Command {
     .command("daemon")
     .description("fire all jobs from this process, where the system has no scheduler")
     .action(() => {
-      refuseUnattended(process.cwd())
+      refuseUnattended(env)
       return runDaemon(env, stopSignal(), console.log)
     })
   return program

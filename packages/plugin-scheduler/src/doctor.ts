@@ -1,4 +1,7 @@
+import { join } from "node:path"
 import type { Checks, Finding } from "@agent-perks/config"
+import { projectRoot, type Recommend, readText } from "@agent-perks/config"
+import { listFolder } from "@agent-perks/system"
 import { chooseBackend } from "./backends/index.ts"
 import { settingsSchema } from "./settings.ts"
 import { readJob } from "./store.ts"
@@ -23,4 +26,12 @@ export const checks: Checks = async (config, options) => {
       findings.push({ level: "warning", message: `Job "${name}" is ${status}`, fix })
   }
   return findings
+}
+
+export const recommend: Recommend = async (config) => {
+  const workflows = join(projectRoot(config), ".github", "workflows")
+  const timed = listFolder(workflows).find(
+    (name) => /\.ya?ml$/.test(name) && /^\s*-\s*cron:/m.test(readText(join(workflows, name), true) ?? ""),
+  )
+  return timed && `.github/workflows/${timed} runs on a timer, so there is recurring work here`
 }

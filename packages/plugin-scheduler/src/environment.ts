@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs"
-import { findHostBinary } from "@agent-perks/opencode"
+import { isHostSetting } from "@agent-perks/opencode"
+import { findHostBinary } from "@agent-perks/opencode/process"
 import type { Env, Store } from "@agent-perks/system"
 import { z } from "zod"
 import { workFile } from "./paths.ts"
@@ -7,9 +8,7 @@ import { strictStore } from "./store.ts"
 
 /** Paths, locale and network settings are saved with every job. Credentials are saved only when asked for by name. */
 const SETUP_VARIABLES =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|LC_\w+|XDG_\w+_(HOME|DIRS)|OPENCODE_\w+|(https?|all|no)_proxy|npm_config_(registry|offline)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|AWS_(PROFILE|REGION|DEFAULT_REGION|ENDPOINT_URL|EC2_METADATA_DISABLED))$/i
-/** These match `SETUP_VARIABLES` but are not saved, because they are credentials or describe one OpenCode process. */
-const EXCLUDED_VARIABLES = /^OPENCODE_(SERVER_\w+|PID|RUN_ID|PROCESS_ROLE|CLIENT|CALLER|\w*(KEY|AUTH_CONTENT))$/
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|LC_\w+|XDG_\w+_(HOME|DIRS)|(https?|all|no)_proxy|npm_config_(registry|offline)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|AWS_(PROFILE|REGION|DEFAULT_REGION|ENDPOINT_URL|EC2_METADATA_DISABLED))$/i
 /** These change with each desktop login, so a tick prefers its own values to the saved ones. */
 const LOGIN_VARIABLES = /^(DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|SSH_AUTH_SOCK)$/
 
@@ -21,7 +20,7 @@ const pick = (env: Env, wanted: (name: string) => boolean): Env =>
   Object.fromEntries(Object.entries(env).filter(([name, value]) => value !== undefined && wanted(name)))
 
 const isAlwaysSaved = (name: string): boolean =>
-  (SETUP_VARIABLES.test(name) && !EXCLUDED_VARIABLES.test(name)) || LOGIN_VARIABLES.test(name)
+  SETUP_VARIABLES.test(name) || isHostSetting(name) || LOGIN_VARIABLES.test(name)
 
 /** Throws unless each variable is set in `env`, or was saved with the job before. */
 export function requireVariables(env: Env, names: string[], id?: string): void {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { parseSettings } from "@agent-perks/config"
 import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { backends, chooseBackend } from "./backends/index.ts"
@@ -33,8 +33,8 @@ export interface Project {
   env: Env
 }
 
-export function refuseUnattended(directory: string, sessionID?: string): void {
-  if (isUnattended(directory, sessionID))
+export function refuseUnattended(env: Env): void {
+  if (runContext(env).unattended)
     throw new Error("Jobs cannot be changed or started from an unattended run. Do not retry; say what is needed.")
 }
 

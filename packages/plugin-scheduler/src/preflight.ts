@@ -1,28 +1,20 @@
 import { unattendedEnv } from "@agent-perks/builtin"
 import { loadConfig, type PerksConfig } from "@agent-perks/config"
-import { despiteCollision, findHostBinary } from "@agent-perks/opencode"
-import { type Env, messageOf, runProcess } from "@agent-perks/system"
+import { findHostBinary, type Installation, inspectInstallation, NOT_INSTALLED } from "@agent-perks/opencode/process"
+import { choosePlugins } from "@agent-perks/runs"
+import { type Env, messageOf } from "@agent-perks/system"
 import { jobEnvironment } from "./environment.ts"
 import type { Job } from "./job.ts"
 import { readChecklist } from "./tick/gate.ts"
-import { pluginsFor } from "./tick/plugins.ts"
 
 const KEY_LIKE = /KEY|TOKEN|SECRET|CREDENTIALS|_PAT$/i
 
 const howToSave = (job: Job, names: string[]): string =>
   `To save it privately with the job: perks scheduler update ${job.id} ${names.map((name) => `--env ${name}`).join(" ")} (or update_job with env)`
 
-/** Runs an OpenCode command in the job's project with exactly `env`, and returns the lines that it prints. */
-function queryOpenCode(job: Job, binary: string, env: Env, ...args: string[]): Promise<string[]> {
-  return despiteCollision(async () => {
-    const { exitCode, stdout, stderr } = await runProcess([binary, ...args], {
-      cwd: job.directory,
-      env: { ...env, ...unattendedEnv({ kind: "job", name: job.id }), PWD: job.directory, BUN_BE_BUN: undefined },
-      timeoutMs: 60_000,
-    })
-    if (exitCode !== 0) throw new Error(`OpenCode fails in the job's environment: ${stderr.trim().slice(-500)}`)
-    return stdout.split("\n").map((line) => line.trim())
-  })
+function inspect(job: Job, binary: string, env: Env): Installation {
+  // Marked as unattended, the plugins that OpenCode loads to answer start no listener and change no job.
+  return inspectInstallation(binary, job.directory, { ...env, ...unattendedEnv({ kind: "job", name: job.id }) })
 }
 
 /** The variables that the settings refer to with `{env:…}`. Given a `provider`, other providers' settings are ignored. */
@@ -39,8 +31,8 @@ async function modelProblems(job: Job, binary: string, env: Env, jobEnv: Env, mo
   const keys = Object.keys(env).filter((name) => KEY_LIKE.test(name) && !jobEnv[name])
   if (keys.length === 0 && !job.model) return []
   const [jobModels, shellModels] = await Promise.all([
-    queryOpenCode(job, binary, jobEnv, "models"),
-    keys.length > 0 ? queryOpenCode(job, binary, env, "models") : [],
+    inspect(job, binary, jobEnv).models(),
+    keys.length > 0 ? inspect(job, binary, env).models() : [],
   ])
   if (model && jobModels.includes(model)) return []
   const lost = shellModels.filter((name) => !jobModels.includes(name) && (!model || name === model))
@@ -54,8 +46,7 @@ async function modelProblems(job: Job, binary: string, env: Env, jobEnv: Env, mo
 
 async function agentProblems(job: Job, binary: string, jobEnv: Env): Promise<string[]> {
   if (!job.agent) return []
-  const lines = await queryOpenCode(job, binary, jobEnv, "agent", "list")
-  return lines.some((line) => line.startsWith(`${job.agent} (`))
+  return (await inspect(job, binary, jobEnv).agents()).includes(job.agent)
     ? []
     : [`OpenCode does not know the agent ${job.agent}.`]
 }
@@ -65,7 +56,7 @@ export async function preflight(env: Env, job: Job): Promise<string[]> {
   const { directory } = job
   const jobEnv = jobEnvironment(env, job.id)
   const binary = findHostBinary(jobEnv)
-  if (!binary) return ["OpenCode is not on the PATH. Install it, or set PERKS_HOST_BIN, and then update the job."]
+  if (!binary) return [`${NOT_INSTALLED} Then update the job.`]
   const config = await loadConfig({ directory, env })
   const model = job.model ?? (config.origin(["model"])?.data.model as string | undefined)
   const jobConfig = loadConfig({ directory, env: jobEnv })
@@ -74,7 +65,9 @@ export async function preflight(env: Env, job: Job): Promise<string[]> {
   const lost = referencedVariables(config, model?.split("/")[0]).filter((name) => env[name] && !available[name])
   const checks = await Promise.allSettled([
     lost.map((name) => `Your settings use ${name}, which only this shell has. ${howToSave(job, [name])}`),
-    jobConfig.then((loaded) => pluginsFor(loaded, job.prompt).problems),
+    jobConfig
+      .then((loaded) => choosePlugins(loaded, job.prompt))
+      .then(({ errors, warnings }) => [...errors, ...warnings]),
     modelProblems(job, binary, env, available, model?.includes("{") ? undefined : model),
     agentProblems(job, binary, jobEnv),
     Promise.resolve(job)

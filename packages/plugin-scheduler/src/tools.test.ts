@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { type OpenCode, serve, waitFor } from "@agent-perks/testkit"
-import { approvalsFor } from "./approval.ts"
+import { detailsToApprove } from "./approval.ts"
 import { buildDefinition } from "./manage.ts"
 import { cli, PLUGIN, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
 
@@ -17,9 +17,9 @@ async function call(tool, args, options) {
   const [{ output, error }] = (await host.prompt("Go", [{ tool, args }, "Done"], options)).calls
   return error ? { error } : output.startsWith("{") ? JSON.parse(output) : output
 }
-async function answering(reply, tool, args) {
+async function answering(reply, tool, args, options) {
   const sessionID = await host.newSession()
-  const result = call(tool, args, { sessionID })
+  const result = call(tool, args, { ...options, sessionID })
   const { properties } = await host.event("permission.asked", { sessionID })
   await host.api("POST", `/permission/${properties.id}/reply`, {
     reply,
@@ -30,7 +30,7 @@ async function answering(reply, tool, args) {
 
 test("a job is scheduled, inspected, changed, run and deleted", async () => {
   const args = { cron: "0 9 * * 1-5", prompt: "Run npm test", timezone: "UTC", name: "tests" }
-  const job = await call("schedule_job", args)
+  const job = await answering("once", "schedule_job", args)
   expect(job).toMatchObject({
     meaning: "At 09:00, Monday through Friday (UTC)",
     timeout: 300,
@@ -38,12 +38,12 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
     problems: [],
   })
   expect(job.next).toHaveLength(3)
-  expect((await call("schedule_job", args)).id).toBe(job.id)
+  expect((await answering("once", "schedule_job", args)).id).toBe(job.id)
   expect(await call("list_jobs")).toMatchObject({
     total: 1,
     jobs: [{ id: job.id, status: "scheduled", next: job.next[0] }],
   })
-  const changed = await call("update_job", { id: "tests", cron: CRON, policy: { missed: "skip" } })
+  const changed = await answering("once", "update_job", { id: "tests", cron: CRON, policy: { missed: "skip" } })
   expect(changed).toMatchObject({ cron: CRON, prompt: "Run npm test", policy: { missed: "skip", max_daily_cost: 5 } })
 
   const { promise: answer, resolve } = Promise.withResolvers()
@@ -66,18 +66,21 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
 })
 
 test("a routine is confirmed first, can be tested without its gate, and a new gate is confirmed again", async () => {
-  const args = { cron: CRON, checklist: ["Is the disk full?"], gate: { command: "grep full df.txt" } }
+  const args = { cron: CRON, timezone: "UTC", checklist: ["Is the disk full?"], gate: { command: "grep full df.txt" } }
   expect(await answering("reject", "create_routine", args)).toMatchObject({ error: expect.stringContaining("refused") })
   expect((await call("list_jobs")).total).toBe(0)
   const { id, asked } = await answering("once", "create_routine", args)
-  expect(asked).toBe(`Perks: routine on "${CRON}" | check: Is the disk full? | run in a shell: grep full df.txt`)
+  expect(asked).toBe(
+    `Perks: schedule a routine: (1) on the schedule "${CRON}" (UTC)  (2) as the default agent  (3) run in a shell: grep full df.txt  (4) check: Is the disk full?`,
+  )
 
   const { calls } = await host.prompt("Go", [{ tool: "test_routine", args: { id } }, "ROUTINE_OK", "Done"])
   expect(JSON.parse(calls[0].output)).toMatchObject({ outcome: "quiet", reply: "ROUTINE_OK" })
   expect((await answering("reject", "update_job", { id, gate: { output_of: "date" } })).asked).toEndWith(
     "run in a shell: date",
   )
-  expect((await call("update_job", { id, timeout: 60, gate: { command: null } })).gate).toEqual({})
+  expect((await call("update_job", { id, timeout: 60 })).timeout).toBe(60)
+  expect((await answering("once", "update_job", { id, gate: { command: null } })).gate).toEqual({})
 })
 
 test("the agent's file tools cannot write a job", async () => {
@@ -93,13 +96,42 @@ test("a check that the model wrote needs consent", async () => {
   expect([asked, error]).toEqual([expect.stringContaining('--check "make"'), expect.stringContaining("refused")])
 })
 
-test("other spellings of a check and a higher cap need consent too, and a long checklist is confirmed in parts", () => {
+test("in Plan mode, a job that would run as another agent is not made without consent", async () => {
+  const before = (await call("list_jobs")).total
+  const { asked, error } = await answering(
+    "reject",
+    "schedule_job",
+    { cron: "* * * * *", prompt: "Edit", agent: "build" },
+    { agent: "plan" },
+  )
+  expect(asked).toMatch(/"\* \* \* \* \*".*as the agent build.*do: Edit$/)
+  expect([error, (await call("list_jobs")).total]).toEqual([expect.stringContaining("refused"), before])
+})
+
+test.each([
+  [{ prompt: "Other" }, "do: Other"],
+  [{ cron: "* * * * *" }, 'on the schedule "* * * * *" (UTC)'],
+  [{ timezone: "Asia/Tokyo" }, `on the schedule "${CRON}" (Asia/Tokyo)`],
+  [{ agent: "build" }, "as the agent build"],
+  [{ agent: null }, "as the default agent"],
+  [{ model: "mock/m2" }, "with mock/m2"],
+  [{ session: "ses_1" }, "in the session ses_1"],
+  [{ enabled: true }, "resume it"],
+  [{ once: false }, "keep repeating it"],
+  [{ policy: { max_daily_cost: 50 } }, "spend up to $50 a day"],
+  [{ policy: { max_daily_cost: null } }, "spend with no daily cap"],
+  [{ policy: { max_daily_cost: 1 }, name: "renamed", timeout: 60 }, undefined],
+])("changing a job by %j needs consent to: %p", (changes, detail) => {
   const project = projectOf(host)
-  const asks = (changes) => approvalsFor(buildDefinition(project, { cron: CRON, ...changes }), project.settings)
-  for (const prompt of ["/goal x —check=make", " /goal x\n-check make"]) expect(asks({ prompt })).toHaveLength(1)
-  expect(asks({ prompt: "Run prettier --check" })).toEqual([])
-  expect([1, 50, null].map((max_daily_cost) => asks({ prompt: "x", policy: { max_daily_cost } }).length)).toEqual([
-    0, 1, 1,
-  ])
-  expect(asks({ checklist: Array(4).fill("x".repeat(500)) })).toHaveLength(2)
+  const old = buildDefinition(project, {
+    cron: CRON,
+    timezone: "UTC",
+    prompt: "Look",
+    agent: "plan",
+    once: true,
+    enabled: false,
+  })
+  expect(detailsToApprove(buildDefinition(project, changes, old), project.settings, old)).toEqual(
+    detail ? [detail] : [],
+  )
 })

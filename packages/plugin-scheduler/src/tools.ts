@@ -1,8 +1,8 @@
-import type { Consent } from "@agent-perks/builtin"
+import { askConsent, type HostContext } from "@agent-perks/builtin"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
 import { z } from "zod"
-import { approvalsFor } from "./approval.ts"
-import { fields, gateSchema } from "./job.ts"
+import { detailsToApprove } from "./approval.ts"
+import { fields, gateSchema, titleOf } from "./job.ts"
 import { launch, writeLauncher } from "./launcher.ts"
 import type { Changes, Project } from "./manage.ts"
 import { policySchema } from "./settings.ts"
@@ -25,19 +25,19 @@ const common = { ...shared, cron: fields.cron, timeout: fields.timeout.default(3
 const REPORT_RESULT =
   "Tell the user the meaning, the next runs and every problem in the result. If can_fire is false, it will not run."
 
-export function schedulerTools(project: Project, consent: Consent): Record<string, ToolDefinition> {
+export function schedulerTools(project: Project, host: HostContext): Record<string, ToolDefinition> {
   const { directory, settings, env } = project
   const find = (reference: string): string => findInProject(env, directory, reference)
-  async function loadIfAttended({ sessionID }: ToolContext): ReturnType<typeof manage> {
+  async function loadIfAttended(): ReturnType<typeof manage> {
     const module = await manage()
-    module.refuseUnattended(directory, sessionID)
+    module.refuseUnattended(env)
     return module
   }
 
-  async function create(changes: Changes, context: ToolContext, confirm = false): Promise<string> {
-    const { buildDefinition, createJob } = await loadIfAttended(context)
+  async function create(changes: Changes, context: ToolContext): Promise<string> {
+    const { buildDefinition, createJob } = await loadIfAttended()
     const definition = buildDefinition(project, changes)
-    for (const what of approvalsFor(definition, settings, undefined, confirm)) await consent.ask(context, what)
+    await askConsent(host, context, `schedule a ${definition.kind}`, detailsToApprove(definition, settings))
     return json(await createJob(project, definition))
   }
 
@@ -50,14 +50,14 @@ export function schedulerTools(project: Project, consent: Consent): Record<strin
     create_routine: tool({
       description: `Schedules a routine: on each tick a gate decides, with no model, whether there is work, and only then does the agent run. The user is asked to confirm the checklist and the gate. ${REPORT_RESULT}`,
       args: { ...common, checklist, prompt, gate: gateSchema.partial().optional() },
-      execute: (args, context) => create({ ...args, kind: "routine" }, context, true),
+      execute: (args, context) => create({ ...args, kind: "routine" }, context),
     }),
     test_routine: tool({
       description:
         "Runs a routine now without its gate, and waits for the result. Its notes and cursor stay as they are.",
       args: { id },
       async execute(args, context) {
-        await loadIfAttended(context)
+        await loadIfAttended()
         const { tick } = await import("./tick/tick.ts")
         const { outcome, reason, text, sessionID, cost } =
           (await tick(env, find(args.id), { trigger: "test", signal: context.abort })) ?? {}
@@ -93,18 +93,18 @@ export function schedulerTools(project: Project, consent: Consent): Record<strin
           .optional(),
       },
       async execute({ id: reference, ...changes }, context) {
-        const { buildDefinition, updateJob } = await loadIfAttended(context)
+        const { buildDefinition, updateJob } = await loadIfAttended()
         const old = readJob(env, find(reference))
-        for (const what of approvalsFor(buildDefinition(project, changes, old), settings, old))
-          await consent.ask(context, what)
+        const details = detailsToApprove(buildDefinition(project, changes, old), settings, old)
+        if (details.length > 0) await askConsent(host, context, `change the ${old.kind} "${titleOf(old)}"`, details)
         return json(await updateJob(project, old.id, changes))
       },
     }),
     delete_job: tool({
       description: "Deletes a job or routine, and removes it from the system's scheduler. Its log stays.",
       args: { id },
-      async execute(args, context) {
-        const { deleteJob } = await loadIfAttended(context)
+      async execute(args) {
+        const { deleteJob } = await loadIfAttended()
         const found = find(args.id)
         await deleteJob(project, found)
         return json({ id: found, deleted: true })
@@ -113,8 +113,8 @@ export function schedulerTools(project: Project, consent: Consent): Record<strin
     run_job: tool({
       description: "Starts a job now, in the background, and does not wait for it. A routine's gate still decides.",
       args: { id },
-      async execute(args, context) {
-        await loadIfAttended(context)
+      async execute(args) {
+        await loadIfAttended()
         const { recordIfKilled } = await import("./tick/tick.ts")
         const job = await recordIfKilled(env, readJob(env, find(args.id)))
         if (job.state.running) throw new Error(`Job ${job.id} is already running, since ${job.state.running.since}.`)

@@ -1,4 +1,8 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
 import type { Checks, Finding } from "@agent-perks/config"
+import { projectRoot, type Recommend } from "@agent-perks/config"
+import { folders, listFolder } from "@agent-perks/system"
 import { loadSettings } from "./load-settings.ts"
 import { loadKey, stateFolder } from "./mapping/state.ts"
 
@@ -27,4 +31,18 @@ export const checks: Checks = async (config, options) => {
       'Remove it from "plugin".',
     )
   return findings
+}
+
+const SECRET_FILE =
+  /^\.env(?!.*\.(?:example|sample|template)$)(?:rc|\..+)?$|\.(?:pem|key|p12|tfvars)$|^(?:secrets?|credentials)\./i
+
+/** This reads the names of files, and opens none of them. */
+export const recommend: Recommend = async (config) => {
+  const secrets = [...new Set([projectRoot(config), config.directory].flatMap(listFolder))].filter((name) =>
+    SECRET_FILE.test(name),
+  )
+  if (secrets.length > 0)
+    return `the project holds ${secrets.slice(0, 3).join(", ")}, whose secrets would reach the model when read`
+  const aws = existsSync(join(folders(config.env).home, ".aws", "credentials"))
+  return aws && "this machine holds ~/.aws/credentials, which a shell command could print"
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path"
+import { hostContext } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core"
 import { createDetector } from "./detect/detector.ts"
@@ -52,7 +53,8 @@ export async function startGuard(sandbox, options?: object, env = {}) {
     structuredClone(messages).map(({ role, parts }) => ({ info: { sessionID, role }, parts }))
   const { directory } = sandbox
   const perksConfig = await loadConfig({ directory, env: { ...sandbox.env, ...env } })
-  const hooks = await VibeGuard({ client, directory, worktree: directory, perksConfig }, options)
+  const perks = { ...hostContext({ client, directory }, perksConfig.env), config: perksConfig }
+  const hooks = await VibeGuard({ client, directory, worktree: directory, perks }, options)
   const dispatcher = createDispatcher([{ name: "vibeguard", hooks }])
   sandbox.onDispose(dispatcher.dispose)
 

@@ -1,5 +1,4 @@
-import { isMainThread } from "node:worker_threads"
-import { type BuiltinContext, log, starterOf, tellUser } from "@agent-perks/builtin"
+import type { BuiltinContext } from "@agent-perks/builtin"
 import { createDetector, type Detector, type Project } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"
@@ -21,8 +20,8 @@ export interface Guard {
   debug(message: string): void
 }
 
-export async function createGuard({ client, config }: BuiltinContext, settings: Settings): Promise<Guard> {
-  const report = (message: string): void => tellUser(client, "warn", message)
+export async function createGuard({ opencode, run, config }: BuiltinContext, settings: Settings): Promise<Guard> {
+  const report = (message: string): void => opencode.notifyUser("warn", message)
   const folder = stateFolder(config.env)
   const key = await loadKey(folder, report)
   const detector = createDetector(settings.patterns, config)
@@ -32,14 +31,11 @@ export async function createGuard({ client, config }: BuiltinContext, settings: 
     project: config,
     detector,
     placeholders,
-    sessions: createSessions({ client, detector, placeholders, limits: settings.session, key, folder, report }),
+    sessions: createSessions({ opencode, detector, placeholders, limits: settings.session, key, folder, report }),
     keepHidden: new Set(),
-    inJob: starterOf(config.env)?.kind === "job",
+    inJob: run.starter?.kind === "job",
     debug(message) {
-      if (!settings.debug) return
-      log(client, "info", `vibeguard: ${message}`)
-      // The TUI runs plugins in a worker thread, and writing to stderr from there would corrupt the screen.
-      if (isMainThread) process.stderr.write(`vibeguard: ${message}\n`)
+      if (settings.debug) opencode.log("info", `vibeguard: ${message}`, { print: true })
     },
   }
 }

@@ -1,5 +1,7 @@
-import { board, defineBuiltin, log, mergeHooks, userWordsHooks } from "@agent-perks/builtin"
+import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
+import { userWordsHooks } from "@agent-perks/opencode"
+import { declaration } from "./declaration.ts"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"
@@ -9,39 +11,35 @@ import { hideBody } from "./outbound/hide-body.ts"
 import { outboundHooks } from "./outbound/hooks.ts"
 
 /** Replaces secrets with placeholders in all that a model is sent, and puts them back in what it answers. */
-export const VibeGuard: Plugin = defineBuiltin({
-  perk: "vibeguard",
-  guard: true,
-  async start(context) {
-    const { settings, file } = loadSettings(context.config, context.options)
-    if (!settings.enabled) {
-      log(context.client, "warn", `VibeGuard is off: "enabled" is false in ${file ?? "its settings"}`)
-      return {}
-    }
-    const guard = await createGuard(context, settings)
-    const { sessions } = guard
-    const fetchGuard = guardFetch(hideBody(guard))
-    const redactor = createRedactor(guard)
-    const shared = board(context.directory)
-    shared.redactor = redactor
-    guard.debug(`on, with ${file ?? "no config file"}`)
+export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
+  const { settings, file } = loadSettings(context.config, context.options)
+  if (!settings.enabled) {
+    context.opencode.log("warn", `VibeGuard is off: "enabled" is false in ${file ?? "its settings"}`)
+    return {}
+  }
+  const guard = await createGuard(context, settings)
+  const { sessions } = guard
+  const fetchGuard = guardFetch(hideBody(guard))
+  const redactor = createRedactor(guard)
+  const { registry } = context
+  registry.redactor = redactor
+  guard.debug(`on, with ${file ?? "no config file"}`)
 
-    return {
-      ...outboundHooks(guard, fetchGuard),
-      ...mergeHooks(inboundHooks(guard), userWordsHooks(context)),
-      async event({ event }) {
-        if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
-        if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
-        if (event.type !== "session.idle") return
-        guard.keepHidden.delete(event.properties.sessionID)
-        await sessions.idle(event.properties.sessionID)
-      },
-      async dispose() {
-        fetchGuard.release()
-        // After a reload, `shared.redactor` may already belong to the new instance.
-        if (shared.redactor === redactor) delete shared.redactor
-        await sessions.close()
-      },
-    }
-  },
+  return {
+    ...outboundHooks(guard, fetchGuard),
+    ...mergeHooks(inboundHooks(guard), userWordsHooks(context.opencode)),
+    async event({ event }) {
+      if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
+      if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
+      if (event.type !== "session.idle") return
+      guard.keepHidden.delete(event.properties.sessionID)
+      await sessions.idle(event.properties.sessionID)
+    },
+    async dispose() {
+      fetchGuard.release()
+      // After a reload, `registry.redactor` may already belong to the new instance.
+      if (registry.redactor === redactor) delete registry.redactor
+      await sessions.close()
+    },
+  }
 })

@@ -11,7 +11,7 @@ import {
   resolvePath,
   valueAt,
 } from "@agent-perks/config"
-import { folders, lineage } from "@agent-perks/system"
+import { ancestors, folders } from "@agent-perks/system"
 import { z } from "zod"
 import { type Settings, settingsSchema } from "./settings.ts"
 
@@ -23,7 +23,7 @@ function findFile({ directory, worktree, env }: PerksConfig): string | undefined
     if (!existsSync(named)) throw new ConfigError(`OPENCODE_VIBEGUARD_CONFIG names ${named}, which does not exist`)
     return named
   }
-  const project = worktree === "/" ? [directory] : lineage(directory, worktree).reverse()
+  const project = worktree === "/" ? [directory] : ancestors(directory, worktree).reverse()
   const user = (["opencode", "tfcode"] as const).flatMap((app) => [
     folders(env, app).config,
     join(folders(env).home, ".config", app),

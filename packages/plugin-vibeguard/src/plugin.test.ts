@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { existsSync, globSync, readFileSync, statSync } from "node:fs"
-import { board, writtenBy } from "@agent-perks/builtin"
+import { projectRegistry } from "@agent-perks/builtin"
+import { writtenBy } from "@agent-perks/opencode"
 import { createSandbox, type Sandbox, waitFor } from "@agent-perks/testkit"
 import { assistant, placeholdersIn, result, startGuard, user } from "./guard.fixture.ts"
 import { githubToken, password, uuid } from "./samples.fixture.ts"
@@ -248,7 +249,7 @@ describe("a session's mapping", () => {
 
   test("leaves memory once the session has been idle for the TTL", async () => {
     const guard = await startGuard(sandbox, { session: { ttl: "20ms" } })
-    const { mask } = board(sandbox.directory).redactor
+    const { mask } = projectRegistry(sandbox.directory).redactor
     await guard.hide(`PASSWORD=${secret}`)
     expect(await mask(secret)).toBe("[redacted password]")
     await guard.event("session.idle", { sessionID: "s1" })
@@ -273,7 +274,7 @@ describe("a session's mapping", () => {
     await guard.reply(key)
     await guard.hide(`API_KEY=${id}`)
     await expect(guard.call("websearch", { query: key })).rejects.toThrow("stands for a credential")
-    expect(await board(sandbox.directory).redactor.mask(id, "s1")).toBe("[redacted uuid]")
+    expect(await projectRegistry(sandbox.directory).redactor.mask(id, "s1")).toBe("[redacted uuid]")
   })
 
   test("restores a placeholder from before a restart that only the stored history explains", async () => {
@@ -285,11 +286,11 @@ describe("a session's mapping", () => {
   })
 })
 
-describe("the redactor on the board", () => {
+describe("the redactor on the projectRegistry", () => {
   test("masks credentials, the session's bare ones too, in words, and leaves addresses", async () => {
     const guard = await startGuard(sandbox)
     const [key, address] = placeholdersIn(await guard.hide(`PASSWORD=${secret} bo@corp.test`))
-    const { mask } = board(sandbox.directory).redactor
+    const { mask } = projectRegistry(sandbox.directory).redactor
     const expected = "[redacted github token] [redacted password] ana@corp.test [redacted] bo@corp.test"
     for (const sessionID of ["s1", undefined])
       expect(await mask(`${token} ${secret} ana@corp.test ${key} ${address}`, sessionID)).toBe(expected)
@@ -298,8 +299,8 @@ describe("the redactor on the board", () => {
   test("is removed when its own instance is disposed of, and not when an older one is", async () => {
     const [old, fresh] = [await startGuard(sandbox), await startGuard(sandbox)]
     await old.dispose()
-    expect(board(sandbox.directory).redactor).toBeDefined()
+    expect(projectRegistry(sandbox.directory).redactor).toBeDefined()
     await fresh.dispose()
-    expect(board(sandbox.directory).redactor).toBeUndefined()
+    expect(projectRegistry(sandbox.directory).redactor).toBeUndefined()
   })
 })

@@ -2,12 +2,10 @@ import { createRequire } from "node:module"
 import { delimiter, dirname, join } from "node:path"
 import { rgPath } from "@vscode/ripgrep"
 
-/** The real OpenCode, as installed with this package. */
-export const OPENCODE_BIN: string = join(
-  dirname(createRequire(import.meta.url).resolve("opencode-ai/package.json")),
-  "bin",
-  "opencode.exe",
-)
+/** The real OpenCode: the one that `PERKS_TEST_OPENCODE` names, or else the one installed with this package. */
+export const OPENCODE_BIN: string =
+  process.env.PERKS_TEST_OPENCODE ||
+  join(dirname(createRequire(import.meta.url).resolve("opencode-ai/package.json")), "bin", "opencode.exe")
 
 /** Nothing listens on the discard port, so whatever is pointed here fails at once without leaving the machine. */
 const NOWHERE = "http://127.0.0.1:9"

@@ -19,6 +19,8 @@ export interface Reply extends Partial<ScriptedCall> {
   usage?: { input?: number; output?: number; cached?: number; reasoning?: number }
   /** An HTTP error in place of an answer. OpenCode retries 429 and 5xx. */
   error?: { status: number; message?: string; headers?: Record<string, string> }
+  /** Why the reply ends, such as `length`. Default: `stop`, or `tool_calls`. */
+  finish?: string
   delayMs?: number
 }
 
@@ -48,7 +50,7 @@ function stream(response: ServerResponse, reply: Reply, id: number): void {
     const call = { name: tool, arguments: JSON.stringify(args) }
     send({ tool_calls: [{ index, id: `call_${id}_${index}`, type: "function", function: call }] })
   }
-  send({}, calls.length > 0 ? "tool_calls" : "stop", {
+  send({}, reply.finish ?? (calls.length > 0 ? "tool_calls" : "stop"), {
     prompt_tokens: input,
     completion_tokens: output,
     total_tokens: input + output,

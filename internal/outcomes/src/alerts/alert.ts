@@ -13,7 +13,7 @@ export interface Alert {
   outcome?: Outcome
 }
 
-/** Nothing happened, or a person made it happen and knows. */
+/** These outcomes need no alert: either nothing happened, or a person caused them and already knows. */
 const SILENT: readonly Outcome[] = ["quiet", "skipped", "paused", "cancelled"]
 
 /** The alert for an ended goal, loop, run, job or delivery, if it deserves one. */

@@ -1,10 +1,9 @@
 import { afterAll, beforeEach, expect, test } from "bun:test"
 import { text } from "node:stream/consumers"
-import { loadConfig } from "@agent-perks/config"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { terminalSequence } from "./desktop.ts"
-import { alertOutcome, alertSettingsSchema, desktopCommands, sendAlert } from "./index.ts"
+import { alertSettingsSchema, desktopCommands, sendAlert } from "./index.ts"
 
 const sandbox = await createSandbox({ files: { "bin/notify-send": '#!/bin/sh\nprintf "%s|" "$@" > "$HOME/shown"' } })
 const received = []
@@ -62,25 +61,6 @@ test("a server's error is tried once more, then reported", async () => {
     { channel: "webhook", error: "the server answered 503" },
   ])
   expect(received).toHaveLength(2)
-})
-
-test("an outcome alerts with no host, as the perk or a listing says", async () => {
-  const record = { kind: "job", name: "backup", outcome: "failed", reason: "no key", directory, turns: 2, cost: 0.5 }
-  const notifications = { desktop: false, ntfy: server.url }
-  async function bodies(settings, options, more) {
-    sandbox.write({ "tfcode.json": settings })
-    await alertOutcome(await loadConfig({ directory, env }), { ...record, ...more }, options)
-    return received.splice(0).map(({ body }) => body)
-  }
-  const whole = ["Job failed (2 turns, $0.50)\nbackup\nno key"]
-  expect(await bodies({ notifications })).toEqual([])
-  expect(await bodies({ notifications }, { always: true })).toEqual(whole)
-  expect(await bodies({ notifications, perks: { notifications: false } }, { always: true })).toEqual([])
-  expect(await bodies({ plugin: [["@agent-perks/plugin-notify@0.1.0", notifications]] })).toEqual(whole)
-  const guarded = { notifications, perks: { notifications: true, vibeguard: true } }
-  expect(await bodies(guarded)).toEqual(["Job failed (2 turns, $0.50)"])
-  expect(await bodies(guarded, { masked: true })).toEqual(whole)
-  expect(await bodies(guarded, {}, { outcome: "quiet" })).toEqual([])
 })
 
 test("on macOS, Windows and WSL no text enters a script, and there is one sound", () => {

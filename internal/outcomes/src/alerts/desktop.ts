@@ -2,7 +2,7 @@ import { spawn } from "node:child_process"
 import { writeFileSync } from "node:fs"
 import type { Env } from "@agent-perks/system"
 
-export interface Shown {
+export interface DesktopAlert {
   title: string
   body: string
   sound: boolean
@@ -28,7 +28,7 @@ const TOAST = [
 
 /** The programs that show a notification on a platform. Text travels as arguments or variables, never inside a script. */
 export function desktopCommands(
-  { title, body, sound }: Shown,
+  { title, body, sound }: DesktopAlert,
   env: Env,
   platform: string = process.platform,
 ): DesktopCommand[] {
@@ -49,17 +49,17 @@ export function desktopCommands(
   return [{ argv: ["notify-send", "--app-name=Perks", "--", title, plain] }]
 }
 
-/** The program outlives us if need be. We wait only long enough to hear of a quick failure. */
+/** The program may outlive this process. We wait for it only long enough to notice a quick failure. */
 function launch({ argv: [program, ...args], env: more }: DesktopCommand, env: Env): Promise<void> {
   return new Promise((resolve, reject) => {
     // PowerShell does nothing when it is detached from every console.
     const detached = process.platform !== "win32"
     const child = spawn(program, args, { env: { ...env, ...more }, stdio: "ignore", detached, windowsHide: true })
-    const patience = setTimeout(resolve, 1500)
+    const stopWaiting = setTimeout(resolve, 1500)
     // With no session bus, notify-send can hang for a minute.
     const limit = setTimeout(() => child.kill("SIGKILL"), 10_000).unref()
     function finish(error?: Error): void {
-      clearTimeout(patience)
+      clearTimeout(stopWaiting)
       clearTimeout(limit)
       if (error) reject(error)
       else resolve()
@@ -71,14 +71,14 @@ function launch({ argv: [program, ...args], env: more }: DesktopCommand, env: En
   })
 }
 
-export async function showOnDesktop(shown: Shown, env: Env): Promise<void> {
+export async function showOnDesktop(shown: DesktopAlert, env: Env): Promise<void> {
   const [show, ...sounds] = desktopCommands(shown, env).map((command) => launch(command, env))
   for (const sound of sounds) sound.catch(() => {})
   await show
 }
 
 /** The bytes that make a terminal notify. Each family has its own sequence, and tmux forwards one only if it is wrapped. */
-export function terminalSequence({ title, body, sound }: Shown, env: Env): string {
+export function terminalSequence({ title, body, sound }: DesktopAlert, env: Env): string {
   const [head, text] = [title.replace(/[\p{Cc};]/gu, " "), body.replace(/\p{Cc}/gu, " ")]
   const term = env.TERM ?? ""
   const request = /kitty/.test(term)
@@ -88,12 +88,12 @@ export function terminalSequence({ title, body, sound }: Shown, env: Env): strin
       : `9;${head}: ${text}`
   const sequence = `\x1b]${request}\x1b\\`
   const wrapped = env.TMUX ? `\x1bPtmux;${sequence.replaceAll("\x1b", "\x1b\x1b")}\x1b\\` : sequence
-  // These play a sound of their own for a notification.
+  // Ghostty and kitty play a sound of their own for a notification, so they get no bell.
   const sounds = /ghostty|kitty/.test(term)
   return wrapped + (sound && !sounds ? "\x07" : "")
 }
 
-export async function showInTerminal(shown: Shown, env: Env): Promise<void> {
+export async function showInTerminal(shown: DesktopAlert, env: Env): Promise<void> {
   writeFileSync(process.platform === "win32" ? "\\\\.\\CONOUT$" : "/dev/tty", terminalSequence(shown, env), {
     flag: "r+",
   })

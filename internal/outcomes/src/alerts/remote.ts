@@ -6,7 +6,7 @@ export type Payload = Pick<Alert, "event" | "outcome" | "sessionID"> & { title: 
 
 const TIMEOUT_MS = 8000
 
-/** Tries twice. Errors leave the URL out, since a topic's or a webhook's is its secret. */
+/** Tries twice. Errors leave the URL out, because whoever knows a topic's or a webhook's URL can use it. */
 async function post(url: string | URL, headers: Record<string, string>, body: string): Promise<void> {
   const signal = AbortSignal.timeout(TIMEOUT_MS)
   const attempt = (): Promise<Response | undefined> =>
@@ -27,7 +27,7 @@ export function sendToNtfy(
 ): Promise<void> {
   const { url, token } = typeof target === "string" ? { url: target, token: undefined } : target
   const address = new URL(url)
-  // In the query, because a header cannot hold every character.
+  // The title goes in the query, because a header cannot hold every character.
   address.searchParams.set("title", title)
   if (event !== "idle" && outcome !== "done") address.searchParams.set("priority", "high")
   return post(address, token ? { authorization: `Bearer ${token}` } : {}, body)

@@ -1,4 +1,3 @@
-import { type PerksConfig, valueAt } from "@agent-perks/config"
 import { z } from "zod"
 
 const url = z.url({ protocol: /^https?$/, error: "expected an http or https URL" })
@@ -35,15 +34,3 @@ export const alertSettingsSchema = z.strictObject({
     .describe("A shell command that gets each alert as JSON on stdin and in PERKS_ALERT_* variables."),
 })
 export type AlertSettings = z.output<typeof alertSettingsSchema>
-
-/** The last entry of a `plugin` list that names this package of ours, by name or by path, with its options. */
-export function findListing(config: PerksConfig, folder: string): { options?: object } | undefined {
-  const named = new RegExp(`(^|[/\\\\])${folder}($|[/\\\\@])`)
-  const entries = config.layers.flatMap((layer) => {
-    const list: unknown[] = Array.isArray(layer.data.plugin) ? layer.data.plugin : []
-    return list.flatMap((entry, index) =>
-      named.test(String([entry].flat()[0])) ? [[valueAt(layer, ["plugin", index], config.env)].flat()] : [],
-    )
-  })
-  return entries.length > 0 ? { options: entries.at(-1)?.[1] as object | undefined } : undefined
-}

@@ -1,11 +1,12 @@
-import { hint, suggest } from "@agent-perks/config"
+import { BUILTIN_TOOLS, hint, PERKS_TOOL, suggest } from "@agent-perks/config"
+import { HOST_ARGUMENTS, HOST_TOOLS } from "@agent-perks/opencode"
 import { dig, type KeyPath, messageOf } from "@agent-perks/system"
 import { checkUrl } from "../fill/request.ts"
 import { prepareCommand } from "../fill/shell.ts"
 import { placeholderNames } from "../fill/template.ts"
 import { compilePattern } from "../run/match.ts"
 import { compileParameters, NO_PARAMETERS } from "./parameters.ts"
-import { EVENTS, HOST_ARGUMENTS, HOST_TOOLS, PERKS_TOOLS, variableProblem } from "./reserved.ts"
+import { EVENTS, variableProblem } from "./reserved.ts"
 import { type Action, HOOK_NAMES, type Hook, type ManifestSource, type RuleSource, type ToolSource } from "./schema.ts"
 
 export interface Problem {
@@ -13,7 +14,8 @@ export interface Problem {
   message: string
 }
 
-const TAKEN = [...HOST_TOOLS, ...PERKS_TOOLS]
+// The builtins' tools are reserved even while their perks are off, since they may be switched on later.
+const TAKEN = [...HOST_TOOLS, ...BUILTIN_TOOLS.keys(), PERKS_TOOL]
 
 const CALL_FACTS = ["*", "args", "hook", "cwd", "sessionID", "callID", "tool"]
 

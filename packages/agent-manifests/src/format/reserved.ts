@@ -1,26 +1,3 @@
-/** OpenCode's own tools, the conditional ones included. */
-export const HOST_TOOLS: readonly string[] = (
-  "invalid question bash read glob grep edit write multiedit list patch apply_patch task webfetch websearch codesearch " +
-  "todowrite todoread skill lsp batch plan_enter plan_exit execute StructuredOutput " +
-  "list_mcp_resources list_mcp_resource_templates read_mcp_resource"
-).split(" ")
-
-/** The arguments of the tools that rules most often guard. */
-export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
-  ["bash", ["command", "timeout", "workdir", "description"]],
-  ["read", ["filePath", "offset", "limit"]],
-  ["write", ["filePath", "content"]],
-  ["edit", ["filePath", "oldString", "newString", "replaceAll"]],
-  ["apply_patch", ["patchText"]],
-  ["webfetch", ["url", "format", "timeout"]],
-])
-
-/** The tools of Perks, whether or not their perk is on today. */
-export const PERKS_TOOLS: readonly string[] = (
-  "plugin_manage plugin_recommend send_email loop_start loop_next loop_done schedule_job create_routine test_routine " +
-  "list_jobs get_job update_job delete_job run_job job_logs"
-).split(" ")
-
 /** The common events. Other names are accepted too, unless they look like a typo of one of these. */
 export const EVENTS: readonly string[] = (
   "command.executed file.edited file.watcher.updated lsp.client.diagnostics lsp.updated message.part.delta " +

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
-import { log, tellUser } from "@agent-perks/builtin"
-import type { Client } from "@agent-perks/core"
+import type { OpenCode } from "@agent-perks/opencode"
 import { type Env, messageOf } from "@agent-perks/system"
 import { isGuard, type Rule } from "../format/parse.ts"
 import { ExitError, runAction } from "../run/external.ts"
@@ -42,7 +41,7 @@ export function watchGuardScripts(rules: Rule[]): (rule: Rule) => void {
 }
 
 /** The effects that really run commands and send requests, unlike those of a dry run. */
-export function liveEffects(client: Client, env: Env, checkScripts?: (rule: Rule) => void): Effects {
+export function liveEffects(opencode: OpenCode, env: Env, checkScripts?: (rule: Rule) => void): Effects {
   const running = new WeakMap<Rule, number>()
   const warned = new Set<string>()
   return {
@@ -68,11 +67,10 @@ export function liveEffects(client: Client, env: Env, checkScripts?: (rule: Rule
       const message = `Manifest ${rule.manifest}, ${rule.id}: ${messageOf(error)}`
       const letThrough = isGuard(rule) && !("failClosed" in rule.action && rule.action.failClosed)
       const key = JSON.stringify([rule.folder, rule.id, rule.action])
-      if (!letThrough || warned.has(key)) return log(client, "error", message)
+      if (!letThrough || warned.has(key)) return opencode.log("error", message)
       // A broken guard is shown to the user once, because nobody would notice it in the log.
       warned.add(key)
-      tellUser(
-        client,
+      opencode.notifyUser(
         "warn",
         `${message}\nThe call went ahead unchecked. To block it instead, set "failClosed": true.`,
       )

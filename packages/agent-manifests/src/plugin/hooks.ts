@@ -1,13 +1,10 @@
 import { resolve } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { mergeHooks } from "@agent-perks/builtin"
-import type { Place } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
 import { cwdOf, type Facts } from "../run/facts.ts"
 import { type Effects, runRules } from "../run/rules.ts"
 import type { Catalog, Snapshot } from "../store/catalog.ts"
-import { protectionHooks } from "./protect.ts"
 
 /** In OpenCode 1.19.5, `opencode run` exits at the idle event, so `dispose` waits this long for event rules to finish. */
 const EXIT_WAIT_MS = 5000
@@ -15,14 +12,13 @@ const EXIT_WAIT_MS = 5000
 export interface RuleContext {
   catalog: Catalog
   effects: Effects
-  place: Place
+  directory: string
   /** Whether the host sends the two tool events. The hub does, and OpenCode alone does not. */
   hosted: boolean
 }
 
-/** Connects the six manifest hooks to OpenCode's hooks. A hook throws only for a block or a protected file. */
-export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hooks {
-  const { directory } = place
+/** Connects the six manifest hooks to OpenCode's hooks. A hook throws only for a block. */
+export function ruleHooks({ catalog, effects, directory, hosted }: RuleContext): Hooks {
   const pendingEvents = new Set<Promise<unknown>>()
   /** The snapshot taken for the latest tool call. Its later hooks reuse it, which saves checking the disk again. */
   let latestCall: { callID: string; snapshot: Snapshot } | undefined
@@ -42,7 +38,7 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
     void finished.finally(() => pendingEvents.delete(finished))
   }
 
-  const rules: Hooks = {
+  return {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       latestCall = { callID, snapshot: catalog.current() }
       const facts: Facts = {
@@ -85,6 +81,4 @@ export function ruleHooks({ catalog, effects, place, hosted }: RuleContext): Hoo
       await Promise.race([Promise.all(pendingEvents), sleep(EXIT_WAIT_MS, undefined, { ref: false })])
     },
   }
-  // `protectionHooks` runs second, so that it sees the arguments after the rules have changed them.
-  return mergeHooks(rules, protectionHooks(place, snapshotFor, hosted))
 }

@@ -101,18 +101,15 @@ test("editing tools are refused inside manifest folders, by any path, and nowher
   symlinkSync(at.path(".tfcode/plugin/one"), at.path("short"))
   symlinkSync(at.path(fileOf("later")), at.path("dangling"))
   symlinkSync(at.path("kept"), at.path(".tfcode/plugin/linked"))
-  const paths = [
-    fileOf("new"),
-    "short/scripts/a.sh",
-    "dangling",
-    "kept/plugin.json",
-    "x/../.TFcode/plugin/one/plugin.json",
-  ]
+  const paths = [fileOf("new"), "short/scripts/a.sh", "dangling", "x/../.TFcode/plugin/one/plugin.json"]
   for (const filePath of paths) expect(await at.before("edit", { filePath })).toContain("plugin_manage")
   const patchText = `*** Begin Patch\n*** Update File: b\n*** Move to: ${fileOf("one")}\n*** End Patch`
   expect(await at.before("apply_patch", { patchText })).toContain("plugin_manage")
-  for (const filePath of [".tfcode/plugin/script.js", "plugin.json"])
-    expect(await at.before("write", { filePath })).toEqual({ filePath })
+  // What a manifest's link leads to, and a JavaScript plugin, are protected like any other file that steers the host.
+  at.approve = () => false
+  for (const filePath of ["kept/plugin.json", ".tfcode/plugin/script.js"])
+    expect(await at.before("write", { filePath })).toContain("needs a person's consent")
+  expect(await at.before("write", { filePath: "plugin.json" })).toEqual({ filePath: "plugin.json" })
   expect(await at.before("read", { filePath: fileOf("one") })).toBeObject()
 })
 

@@ -1,4 +1,4 @@
-import type { Consent } from "@agent-perks/builtin"
+import { askConsent, type BuiltinContext } from "@agent-perks/builtin"
 import { parseDocument } from "@agent-perks/config"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
@@ -8,7 +8,6 @@ import { HOOK_NAMES, HOOKS } from "../format/schema.ts"
 import { sampleSchema } from "../run/dry-run.ts"
 import type { Catalog } from "../store/catalog.ts"
 import { refuseIfUnattended } from "../store/changes.ts"
-import { askInParts } from "./ask.ts"
 
 const READING = ["list", "search", "read", "validate", "test", "invalidate"] as const
 const WRITING = ["create", "update", "delete", "enable", "disable"] as const
@@ -25,14 +24,9 @@ function nameIn(draft: Draft | undefined): string | undefined {
   return typeof name === "string" ? name : undefined
 }
 
-export function manageTool(
-  manifests: Manifests,
-  catalog: Catalog,
-  consent: Consent,
-  directory: string,
-): ToolDefinition {
+export function manageTool(manifests: Manifests, catalog: Catalog, host: BuiltinContext): ToolDefinition {
   async function applyChange(verb: string, name: string, change: Change, context: ToolContext): Promise<string> {
-    await askInParts(consent, context, `${verb} the manifest ${name}`, change.risks)
+    if (change.risks.length > 0) await askConsent(host, context, `${verb} the manifest ${name}`, change.risks)
     const before = catalog.current().tools
     await change.apply()
     if (verb === "delete") return `Deleted ${name}.`
@@ -60,7 +54,7 @@ export function manageTool(
         if (value === undefined) throw new Error(`${action} needs ${what}.`)
         return value
       }
-      if (WRITING.some((writing) => writing === action)) refuseIfUnattended(directory, context.sessionID)
+      if (WRITING.some((writing) => writing === action)) refuseIfUnattended(host.config.env)
       if (action === "invalidate") catalog.invalidate()
       if (action === "list" || action === "invalidate" || (action === "validate" && !named && !manifest))
         return describeManifests(manifests.list())

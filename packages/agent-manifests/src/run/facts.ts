@@ -1,4 +1,5 @@
 import { resolve } from "node:path"
+import { TOOLS } from "@agent-perks/opencode"
 import { dig } from "@agent-perks/system"
 import type { Lookup } from "../fill/template.ts"
 import type { Hook } from "../format/schema.ts"
@@ -39,6 +40,6 @@ export function lookupIn(facts: Facts): Lookup {
 
 /** The folder that a tool call works in. Only `bash` has a `workdir`, so that argument is ignored for other tools. */
 export function cwdOf(tool: string | undefined, args: unknown, directory: string): string {
-  const workdir = tool === "bash" && dig(args, ["workdir"])
+  const workdir = tool === TOOLS.shell && dig(args, ["workdir"])
   return typeof workdir === "string" ? resolve(directory, workdir) : directory
 }

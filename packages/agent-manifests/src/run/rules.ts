@@ -1,4 +1,5 @@
 import { type Env, messageOf } from "@agent-perks/system"
+import { MANAGE_TOOL } from "../declaration.ts"
 import { ValueError } from "../fill/shell.ts"
 import { fillText } from "../fill/template.ts"
 import type { Rule } from "../format/parse.ts"
@@ -37,7 +38,7 @@ export function stagesOf(rules: Rule[]): Stages {
 }
 
 /** A rule applies to `plugin_manage` only if it names that tool. Otherwise a broad rule could block the call that fixes it. */
-export const isExempt = (rule: Rule, { tool }: Facts): boolean => tool === "plugin_manage" && !rule.tool
+export const isExempt = (rule: Rule, { tool }: Facts): boolean => tool === MANAGE_TOOL && !rule.tool
 
 function applies(rule: Rule, input: MatchInput): boolean {
   // Most rules are for another tool, and this check skips them without calling a condition.

@@ -68,16 +68,15 @@ test("of two tools with one name the first wins, and only the other is warned of
 test("an unattended run ignores edits, and blocks once a guard's script is tampered with", async () => {
   const script = ".tfcode/plugin/one/scripts/check.sh"
   const checked = { match: { tool: "read" }, action: { type: "shell", command: "scripts/check.sh" } }
-  process.env.PERKS_UNATTENDED = "1"
-  try {
-    await using at = await project([before(blocking("aa"), checked)], { [script]: "#!/bin/sh\ntrue" })
-    at.write({ [fileOf("one")]: { name: "one" } })
-    await at.manage("invalidate")
-    expect([await blocks(at, "aa"), await at.before("read", {})]).toEqual([true, {}])
-    at.write({ [script]: "#!/bin/sh\n" })
-    expect(await at.before("read", {})).toContain("scripts/check.sh of the guard one changed")
-    await expect(at.manage("create", { manifest: { name: "two" } })).rejects.toThrow("unattended")
-  } finally {
-    delete process.env.PERKS_UNATTENDED
-  }
+  await using at = await project(
+    [before(blocking("aa"), checked)],
+    { [script]: "#!/bin/sh\ntrue" },
+    { PERKS_UNATTENDED: "1" },
+  )
+  at.write({ [fileOf("one")]: { name: "one" } })
+  await at.manage("invalidate")
+  expect([await blocks(at, "aa"), await at.before("read", {})]).toEqual([true, {}])
+  at.write({ [script]: "#!/bin/sh\n" })
+  expect(await at.before("read", {})).toContain("scripts/check.sh of the guard one changed")
+  await expect(at.manage("create", { manifest: { name: "two" } })).rejects.toThrow("unattended")
 })

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, readFileSync, rmSync, statSync } from "node:fs"
 import { basename, join, sep } from "node:path"
-import { isUnattended, realTarget } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { editDocument, type Place, readText } from "@agent-perks/config"
-import { folders, withLock, writeAtomic } from "@agent-perks/system"
+import { type Env, folders, realTarget, withLock, writeAtomic } from "@agent-perks/system"
 import { invalid, ManifestError } from "../errors.ts"
 import { FILE, type Manifest, parseManifest } from "../format/parse.ts"
 import type { Catalog, Entry } from "./catalog.ts"
@@ -33,8 +33,8 @@ export interface Target {
   entry: Entry | undefined
 }
 
-export function refuseIfUnattended(directory: string, sessionID?: string): void {
-  if (isUnattended(directory, sessionID))
+export function refuseIfUnattended(env: Env): void {
+  if (runContext(env).unattended)
     throw new ManifestError(
       "unattended",
       "Manifests cannot be changed in an unattended run. Do not retry; say what is needed.",
@@ -48,7 +48,7 @@ function changeOf({ place, catalog, folder, entry }: Target, risks: string[], wo
     creates: !entry,
     risks,
     async apply() {
-      refuseIfUnattended(place.directory)
+      refuseIfUnattended(place.env)
       await withLock(join(folders(place.env).state, "manifests", "write.lock"), () => {
         // The user consented to a change from `planned`, so the file must still have that content.
         if (read() !== planned)

@@ -93,7 +93,7 @@ test("doctor passes a sound project, though a plugin leaves a timer", async () =
   expect(stdout).toContain("Plugin a starts")
 })
 
-test("doctor names each fault and its mend, and exits non-zero", async () => {
+test("doctor names each problem and its fix, and exits non-zero", async () => {
   await using sandbox = await createSandbox({
     env: { PERKS_HOST_BIN: "/nonexistent/opencode" },
     files: { ".tfcode/plugins/a.js": "export default async () => {}", ".tfcode/plugins/b.mjs": "" },

@@ -1,3 +1,4 @@
+import { BUILTINS } from "@agent-perks/config/catalog"
 import type { Command } from "commander"
 
 interface Subcommand {
@@ -15,25 +16,13 @@ export const COMMANDS: Record<string, Subcommand> = {
   list: { summary: "show what would load, in order, and from where", load: () => import("./list.ts") },
   enable: { summary: "switch perks on", load: switching(true) },
   disable: { summary: "switch perks off", load: switching(false) },
-  doctor: { summary: "find what is wrong, and say how to mend it", load: () => import("./doctor.ts") },
+  doctor: { summary: "find what is wrong, and say how to fix it", load: () => import("./doctor.ts") },
   run: { summary: "run a prompt, goal or loop unattended, to its real end", load: () => import("./run.ts") },
-  vibeguard: { summary: "show what VibeGuard would hide", load: () => import("@agent-perks/plugin-vibeguard/cli") },
-  scheduler: {
-    summary: "add, inspect and run scheduled jobs",
-    load: () => import("@agent-perks/plugin-scheduler/cli"),
-  },
-  gateway: {
-    summary: "receive webhooks, and inspect their deliveries",
-    load: () => import("@agent-perks/plugin-gateway/cli"),
-  },
-  email: {
-    summary: "preview an email, or drain the queue to SMTP",
-    load: () => import("@agent-perks/plugin-email/cli"),
-  },
-  manifest: {
-    summary: "list, validate and test plugin.json manifests",
-    load: () => import("@agent-perks/agent-manifests/cli"),
-  },
+  ...Object.fromEntries(
+    BUILTINS.flatMap(({ cli, module }) =>
+      cli ? [[cli.name, { summary: cli.summary, load: () => import(`${module}/cli`) }]] : [],
+    ),
+  ),
   serve: { summary: "serve the HTTP API for perks and manifests", load: () => import("./serve.ts") },
   report: { summary: "show what ended while you were away, and what needs you", load: () => import("./report.ts") },
 }

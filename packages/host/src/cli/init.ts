@@ -1,12 +1,19 @@
 import { existsSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
-import { ConfigError, editDocument, loadConfig, locate, readEditable } from "@agent-perks/config"
+import {
+  ConfigError,
+  editDocument,
+  globalPluginLayer,
+  isHub,
+  isLoadedByOpenCode,
+  loadConfig,
+  locate,
+  readEditable,
+} from "@agent-perks/config"
 import { entryUrl, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { globalPluginLayer } from "../loader/discover.ts"
-import { isHub, planPlugins } from "../loader/plan.ts"
 
 /** This very copy of the hub: source in a checkout or a git install, built in a packed one. */
 const HUB = fileURLToPath(entryUrl(import.meta.url, "../index.ts"))
@@ -51,10 +58,9 @@ interface Initialised {
 
 async function init(directory: string, global: boolean): Promise<Initialised> {
   const config = await loadConfig({ directory })
-  const { outer } = planPlugins(config, { insideOpenCode: true })
-  const listed = outer.find(
-    (listing) => isHub(listing) && (listing.level === "global" || (!global && listing.owner === "opencode")),
-  )
+  const listed = config.listings
+    .filter(isLoadedByOpenCode)
+    .find((listing) => isHub(listing) && (listing.level === "global" || (!global && listing.owner === "opencode")))
   const file =
     listed?.source ?? (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
   const changed = !listed && addPlugin(file, specOf(HUB, file, directory, global), "config.json")

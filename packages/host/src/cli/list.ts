@@ -1,9 +1,10 @@
 import { relative } from "node:path"
-import { loadConfig, type PerksConfig } from "@agent-perks/config"
+import { isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
 import { columns, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { isHub, type Planned, planPlugins } from "../loader/plan.ts"
+import { type Planned, planPlugins } from "../loader/plan.ts"
+import { declaration as messagesBuiltin } from "../messages/declaration.ts"
 import { discoverPlugins } from "../messages/discover.ts"
 import { listPerks } from "../perks/state.ts"
 
@@ -24,8 +25,8 @@ interface Listed {
 const row = ({ name, kind, level, source, spec }: Planned): Row => ({ name, kind, level, source, spec })
 
 function list(config: PerksConfig): Listed {
-  const { internal, plugins, outer, skipped, failures } = planPlugins(config, { insideOpenCode: true })
-  const messages = config.perks.get("tinyagi")?.on ? discoverPlugins(config.env) : { found: [], warnings: [] }
+  const { internal, plugins, outer, skipped, failures } = planPlugins(config, true)
+  const messages = config.builtin(messagesBuiltin.perk).on ? discoverPlugins(config.env) : { found: [], warnings: [] }
   return {
     hubListed: outer.some(isHub),
     internal: internal.map(row),

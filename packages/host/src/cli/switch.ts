@@ -1,7 +1,6 @@
-import { loadConfig, PERKS } from "@agent-perks/config"
+import { hubListing, loadConfig, PERKS } from "@agent-perks/config"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { isHub, planPlugins } from "../loader/plan.ts"
 import { describeSwitched, switchPerks } from "../perks/switch.ts"
 
 /** `perks enable` and `perks disable`. They exit 1 when a stronger source overrides what they wrote. */
@@ -12,8 +11,8 @@ export function switchCommand(on: boolean): Command {
     .action(async (names: string[], { json }: { json?: boolean }) => {
       const place = { directory: process.cwd() }
       const switched = await switchPerks(place, names, on)
-      const unheard = on && !planPlugins(await loadConfig(place), { insideOpenCode: true }).outer.some(isHub)
-      const advice = unheard ? "\nOpenCode does not load the hub here yet. Run: perks init" : ""
+      const needsHub = on && !hubListing(await loadConfig(place))
+      const advice = needsHub ? "\nOpenCode does not load the hub here yet. Run: perks init" : ""
       print(switched, json, () => describeSwitched(switched) + advice)
       if (switched.some(({ overridden }) => overridden)) process.exitCode = 1
     })

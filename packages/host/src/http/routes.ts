@@ -18,7 +18,7 @@ export const failure = (status: number, error: string, headers?: HeadersInit): R
 export function createRoutes(place: ConfigOptions): (request: Request) => Promise<Response> {
   async function manifests(): Promise<Manifests> {
     const config = await loadConfig(place)
-    if (!listPerks(config).some(({ name, enabled }) => name === "plugins" && enabled))
+    if (!config.builtin("plugins").on)
       throw Object.assign(new Error("The plugins perk is off. POST /plugin/plugins/enable first."), { code: "off" })
     return (await import("@agent-perks/agent-manifests/api")).openManifests(config)
   }

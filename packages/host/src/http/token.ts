@@ -3,7 +3,7 @@ import { failure } from "./routes.ts"
 
 type Handler = (request: Request) => Promise<Response>
 
-/** Digests have one length, which `timingSafeEqual` needs. */
+/** `timingSafeEqual` needs inputs of one length, so digests are compared. */
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest()
 
 /** Answers 401, before any of the body is read, unless a request carries the token. */

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
-import { readdirSync } from "node:fs"
+import { existsSync, readdirSync } from "node:fs"
 import { createSandbox, serve, startRegistry, waitFor } from "@agent-perks/testkit"
 import { HUB, npmPackage } from "../hub.fixture.ts"
 
@@ -262,7 +262,7 @@ describe("permission.ask", () => {
     expect((await bash("echo gate allow")).calls[0].output).toBe("gate allow\n")
   })
 
-  test("deny and a throw refuse it, and the model hears why", async () => {
+  test("deny and a throw refuse it, and the model is told why", async () => {
     expect((await bash("echo gate deny")).requests[1].last).toContain("A plugin denied this permission")
     expect((await bash("echo gate throw")).requests[1].last).toContain("not on my watch")
   })
@@ -276,17 +276,20 @@ describe("permission.ask", () => {
     expect([turn.calls[1].output, turn.text]).toEqual(["gate allow slowly\n", "went on"])
   })
 
-  test("a denial that comes after the person's approval stops the turn", async () => {
+  test.each(["once", "always"])("a person's quick %s does not beat a slow denial", async (reply) => {
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt(
       "go",
-      [{ tool: "bash", args: { command: "echo gate deny late; sleep 40" } }, "went on"],
+      [{ tool: "bash", args: { command: "echo gate deny slowly > ran" } }, "went on"],
       { sessionID },
     )
     const { properties } = await opencode.event("permission.asked", { sessionID })
-    await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
-    opencode.write({ approved: "" })
-    expect(await turn).toMatchObject({ text: "", error: "Aborted" })
+    await opencode.api("POST", `/permission/${properties.id}/reply`, { reply })
+    expect(await turn).toMatchObject({
+      text: "went on",
+      calls: [{ error: expect.stringContaining("A plugin denied") }],
+    })
+    expect(existsSync(opencode.path("ran"))).toBe(false)
   })
 
   test("ask leaves it to the person", async () => {

@@ -1,14 +1,14 @@
 import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
+import { readPackageJson } from "@agent-perks/config"
 import { folders, openStore, writeAtomic } from "@agent-perks/system"
-import { readManifest } from "../loader/manifest.ts"
 import { bunInstall, type Installer, shortHash, withFolderLock } from "./bun.ts"
 import { injectShims, shimOverrides } from "./shims.ts"
 
 interface Installed {
-  /** Its name under node_modules. */
+  /** The name under node_modules. */
   folder: string
-  /** Its value in package.json. */
+  /** The value in package.json. */
   wanted: string
 }
 
@@ -36,9 +36,9 @@ export async function installPackage(
   }
 
   async function install(): Promise<Installed> {
-    const gone = ({ wanted }: Installed): boolean =>
+    const tarballIsGone = ({ wanted }: Installed): boolean =>
       wanted.startsWith("file:") && !existsSync(wanted.slice("file:".length))
-    const others = Object.entries(records.read().specs).filter(([, entry]) => isPresent(entry) && !gone(entry))
+    const others = Object.entries(records.read().specs).filter(([, entry]) => isPresent(entry) && !tarballIsGone(entry))
     // Projects that pin different versions of one plugin each keep theirs.
     const folder = others.some(([, entry]) => entry.folder === name) ? `${name}-${shortHash(spec)}` : name
     const fromRegistry = !/[:/]/.test(range)
@@ -55,7 +55,7 @@ export async function installPackage(
     await bunInstall(cache, installer)
 
     // Recording the exact version keeps a later install of something else from upgrading this.
-    const entry = want(readManifest(pathOf(want(range)))?.version ?? range)
+    const entry = want(readPackageJson(pathOf(want(range)))?.version ?? range)
     await records.update((data) => {
       data.specs = { ...Object.fromEntries(others), [spec]: entry }
     })

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { editDocument, readText } from "@agent-perks/config"
-import { type Env, folders, lineage, writeAtomic } from "@agent-perks/system"
-import { readManifest } from "../loader/manifest.ts"
+import { editDocument, readPackageJson, readText } from "@agent-perks/config"
+import { ancestors, type Env, folders, writeAtomic } from "@agent-perks/system"
 import type { Planned } from "../loader/plan.ts"
 import { bunInstall, type Installer, withFolderLock } from "./bun.ts"
 import { injectShims, shimOverrides, UNPUBLISHED } from "./shims.ts"
@@ -14,7 +13,7 @@ export function dependencyFolders(planned: Planned[], env: Env): string[] {
   const found = planned.flatMap((plugin) => {
     if (plugin.kind !== "path") return []
     const beside = existsSync(join(plugin.path, "package.json")) ? plugin.path : dirname(plugin.path)
-    const root = lineage(beside).findLast((folder) => isRoot(folder, env))
+    const root = ancestors(beside).findLast((folder) => isRoot(folder, env))
     if (!root) return []
     return existsSync(join(beside, "package.json")) ? [root, beside] : [root]
   })
@@ -26,17 +25,18 @@ function create(file: string, lines: string[]): void {
 }
 
 async function installDependencies(folder: string, installer: Installer): Promise<void> {
-  const manifest = readManifest(folder)
+  const manifest = readPackageJson(folder)
   const required = Object.keys({ ...manifest?.dependencies, ...manifest?.devDependencies })
   const names = [...required, ...Object.keys({ ...manifest?.optionalDependencies })]
-  const [file, stamp] = [join(folder, "package.json"), join(folder, "node_modules", ".perks", "installed")]
+  const [file, installedCopy] = [join(folder, "package.json"), join(folder, "node_modules", ".perks", "installed")]
   const isCurrent = (): boolean =>
-    readText(stamp) === readText(file, true) && required.every((name) => existsSync(join(folder, "node_modules", name)))
+    readText(installedCopy) === readText(file, true) &&
+    required.every((name) => existsSync(join(folder, "node_modules", name)))
   if (names.length === 0 || isCurrent()) return
 
   await withFolderLock(folder, installer.env, async () => {
     if (isCurrent()) return
-    // The one edit that we make: TF Code adds its own package to this file, and no registry has that.
+    // This is our only edit of the file. TF Code adds its own package to it, and no registry has that.
     const ranges = { ...manifest?.dependencies, ...manifest?.devDependencies }
     const missing = UNPUBLISHED.filter((name) => ranges[name] !== undefined && !ranges[name].includes(":"))
     for (const [name, path] of Object.entries(shimOverrides(folder, missing))) {
@@ -44,7 +44,7 @@ async function installDependencies(folder: string, installer: Installer): Promis
     }
     const installed = readText(file, true) ?? ""
     await bunInstall(folder, installer)
-    writeAtomic(stamp, installed, 0o644)
+    writeAtomic(installedCopy, installed, 0o644)
   })
 }
 

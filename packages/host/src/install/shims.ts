@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { readText } from "@agent-perks/config"
+import { readPackageJson, readText } from "@agent-perks/config"
 import { writeAtomic } from "@agent-perks/system"
-import { readManifest } from "../loader/manifest.ts"
 
 // A shim is a package that re-exports the core that we run on. It needs no registry, wherever we are installed.
 
@@ -38,7 +37,7 @@ function writeShim(folder: string, name: string): void {
 export function injectShims(root: string): void {
   for (const name of Object.keys(SHIMS)) {
     const folder = join(root, "node_modules", name)
-    if (!existsSync(folder) || (readManifest(folder)?.version ?? MARK) === MARK) writeShim(folder, name)
+    if (!existsSync(folder) || (readPackageJson(folder)?.version ?? MARK) === MARK) writeShim(folder, name)
   }
 }
 

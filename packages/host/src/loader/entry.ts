@@ -1,9 +1,9 @@
 import { existsSync, statSync } from "node:fs"
 import { join } from "node:path"
+import { type PackageJson, readPackageJson } from "@agent-perks/config"
 import { exports as resolveExports } from "resolve.exports"
-import { type Manifest, readManifest } from "./manifest.ts"
 
-function exported(manifest: Manifest, subpath: string): string[] {
+function exported(manifest: PackageJson, subpath: string): string[] {
   try {
     return resolveExports(manifest as never, subpath, { conditions: ["bun"] }) ?? []
   } catch {
@@ -18,7 +18,7 @@ const isFile = (path: string): boolean => existsSync(path) && statSync(path).isF
 export async function findEntry(path: string, hostVersion?: () => Promise<string | undefined>): Promise<string> {
   if (isFile(path)) return path
   if (!existsSync(path)) throw new Error(`${path} does not exist`)
-  const manifest = readManifest(path) ?? {}
+  const manifest = readPackageJson(path) ?? {}
 
   const needed = manifest.engines?.opencode
   const version = needed && typeof Bun !== "undefined" ? await hostVersion?.() : undefined

@@ -7,7 +7,7 @@ export interface Failure {
   /** The config file or folder that asked for the plugin. */
   source: string
   stage: Stage
-  /** For people: the plugin's name and the cause. */
+  /** The message for people, with the plugin's name and the cause. */
   message: string
   cause: unknown
 }

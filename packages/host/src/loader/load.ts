@@ -30,8 +30,8 @@ export interface LoadOptions {
   hostVersion?: () => Promise<string | undefined>
 }
 
-/** What the host gives its own plugins alone. */
-export interface Services {
+/** What the loader gives to builtins and logins, and to no other plugin. */
+export interface Services extends Pick<HostedInput, "perks"> {
   messages?: Messages
   logins?: LoginStore
 }
@@ -84,13 +84,12 @@ export async function loadPlugins(
   ])
 
   async function importPlugin(plugin: Planned, path: string | undefined): Promise<object | undefined> {
-    if (plugin.kind === "internal") return plugin.load()
-    if (plugin.kind === "builtin") return plugin.builtin.load()
+    if (plugin.kind === "internal" || plugin.kind === "builtin") return import(plugin.spec)
     return path && import(pathToFileURL(await findEntry(path, hostVersion)).href)
   }
 
-  // Importing our own has no side effects, so they can be read side by side. A failure is met again below.
-  for (const plugin of planned) if (plugin.kind === "builtin") plugin.builtin.load().catch(() => {})
+  // Importing a builtin has no side effects, so all are imported side by side. A failure comes up again below.
+  for (const plugin of planned) if (plugin.kind === "builtin") import(plugin.spec).catch(() => {})
 
   for (const [index, plugin] of planned.entries()) {
     const functions = await attempt(plugin, "import", async () => {
@@ -102,13 +101,13 @@ export async function loadPlugins(
       return module && pluginFunctions(module)
     })
     const ours = plugin.kind === "builtin" || plugin.kind === "internal"
-    const given: HostedInput = ours ? { ...input, ...services, perksConfig: config } : input
+    const given: HostedInput = ours ? { ...input, ...services } : input
     for (const [exportName, start] of functions ?? []) {
       const named = { ...plugin, name: functions?.length === 1 ? plugin.name : `${plugin.name}#${exportName}` }
       const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs))
       if (!hooks) continue
       loaded.plugins.push({ ...named, hooks })
-      loaded.warnings.push(...misspeltHooks(hooks).map((slip) => `Plugin ${named.name} ${slip}`))
+      loaded.warnings.push(...misspeltHooks(hooks).map((typo) => `Plugin ${named.name} ${typo}`))
     }
   }
   return loaded

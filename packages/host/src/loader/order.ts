@@ -5,7 +5,7 @@ import type { LoadedPlugin } from "./load.ts"
 
 type Handler = (...args: unknown[]) => unknown
 
-/** OpenCode waits for these two as it starts and stops, so one that hangs would hang it. */
+/** OpenCode waits for these hooks when it starts and stops, so they get a time limit. */
 const BOUNDED: readonly HookName[] = ["config", "dispose"]
 
 /** The order in which hooks run: load order, except for builtins that wrap the others. The first of those is outermost. */
@@ -14,11 +14,11 @@ export function dispatchOrder(plugins: LoadedPlugin[], timeoutMs: number): Named
   for (const plugin of plugins) {
     const outermost = plugin.kind === "builtin" ? plugin.builtin.outermost : undefined
     for (const hook of HOOK_NAMES) {
-      const own = (plugin.hooks[hook] as Handler | undefined)?.bind?.(plugin.hooks)
-      if (!own) continue
-      // A builtin that has been stopped has given up its hooks.
+      const ownHandler = (plugin.hooks[hook] as Handler | undefined)?.bind?.(plugin.hooks)
+      if (!ownHandler) continue
+      // A builtin that has been stopped has removed its hooks, so each call looks whether the hook is still there.
       const bound: Handler =
-        plugin.kind === "builtin" ? (input, output) => plugin.hooks[hook] && own(input, output) : own
+        plugin.kind === "builtin" ? (input, output) => plugin.hooks[hook] && ownHandler(input, output) : ownHandler
       const handler: Handler = BOUNDED.includes(hook)
         ? (input) => withDeadline(bound(input), timeoutMs, `it did not finish within ${timeoutMs / 1000} s`)
         : bound

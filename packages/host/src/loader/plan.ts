@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { dirname } from "node:path"
 import type { PerksConfig } from "@agent-perks/config"
+import { BUILTINS, type Declaration, isHub, isLoadedByOpenCode, type Listing } from "@agent-perks/config"
 import type { PluginOptions } from "@agent-perks/core"
-import { BUILTINS, type BuiltinEntry } from "../builtins.ts"
-import { AUTH_PACKAGE, INTERNAL } from "../internal.ts"
-import { discover, type Listing } from "./discover.ts"
 import type { Failure } from "./failure.ts"
+import { failure } from "./failure.ts"
+import { AUTH_PACKAGE, INTERNAL } from "./internal.ts"
 
 export interface PlannedBuiltin {
   kind: "builtin"
@@ -14,13 +13,12 @@ export interface PlannedBuiltin {
   source: string
   spec: string
   options?: PluginOptions
-  builtin: BuiltinEntry
+  builtin: Declaration
 }
 
 export interface PlannedInternal extends Omit<PlannedBuiltin, "kind" | "level" | "builtin"> {
   kind: "internal"
   level: "internal"
-  load(): Promise<object>
 }
 
 export type Planned = PlannedInternal | PlannedBuiltin | Listing
@@ -36,20 +34,6 @@ export interface Plan {
   failures: Failure[]
 }
 
-export interface PlanOptions {
-  /** Whether we run inside OpenCode, which loads some sources by itself. */
-  insideOpenCode: boolean
-  builtins?: readonly BuiltinEntry[]
-}
-
-/** A git install is the whole repository, whose root package has another name. */
-export function isHub(listing: Listing): boolean {
-  return (
-    listing.name === "agent-perks" ||
-    (listing.kind === "path" && existsSync(join(listing.path, "packages/host/src/hub")))
-  )
-}
-
 const isSameCode = (a: Listing, b: Listing): boolean =>
   a.kind === "path" && b.kind === "path" ? a.path === b.path : a.kind === b.kind
 
@@ -60,34 +44,35 @@ function replaces(other: Listing, listing: Listing): boolean {
 }
 
 /** Decides what loads and in which order. It installs and imports nothing. */
-export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BUILTINS }: PlanOptions): Plan {
-  const failures: Failure[] = []
-  const listings = discover(config, (failure) => failures.push(failure))
-  const outer = insideOpenCode ? listings.filter(({ owner }) => owner !== "tfcode") : []
+export function planPlugins(config: PerksConfig, insideOpenCode: boolean): Plan {
+  const { listings } = config
+  const outer = insideOpenCode ? listings.filter(isLoadedByOpenCode) : []
   const ours = listings.filter(({ owner }) => owner === "tfcode" || (owner === "shared" && !insideOpenCode))
-  const strongest = new Map(ours.map((listing) => [listing.name, listing]))
   const theirs = new Map(outer.map((listing) => [listing.name, listing]))
 
+  const { options } = [...outer, ...ours].findLast(({ name }) => name === AUTH_PACKAGE) ?? {}
   const internal = INTERNAL.filter(({ inOpenCode }) => !(inOpenCode && insideOpenCode)).map(
-    ({ name, spec, load }): PlannedInternal => {
-      const { options } = strongest.get(AUTH_PACKAGE) ?? theirs.get(AUTH_PACKAGE) ?? {}
-      return { kind: "internal", level: "internal", source: "always on", name, spec, load, options }
-    },
+    ({ name, spec }): PlannedInternal => ({
+      kind: "internal",
+      level: "internal",
+      source: "always on",
+      name,
+      spec,
+      options,
+    }),
   )
 
-  const plugins = builtins.flatMap((builtin): Planned[] => {
-    const setting = config.perks.get(builtin.perk)
-    const listing = strongest.get(builtin.package)
-    const source = setting?.layer.source ?? listing?.source
-    if (!source || setting?.on === false) return []
-    const options = listing?.options ?? theirs.get(builtin.package)?.options
-    return [{ kind: "builtin", name: builtin.perk, level: "builtin", source, spec: builtin.package, options, builtin }]
+  const plugins = BUILTINS.flatMap((builtin): Planned[] => {
+    const { on, perk, source = "", options, listings: named } = config.builtin(builtin.perk)
+    // A builtin that is on only because OpenCode's own config lists it is left to OpenCode.
+    if (!on || !(perk || named.some((listing) => ours.includes(listing)))) return []
+    return [{ kind: "builtin", name: builtin.perk, level: "builtin", source, spec: builtin.module, options, builtin }]
   })
 
   function reasonToSkip(listing: Listing): string | undefined {
-    const builtin = builtins.find((entry) => entry.package === listing.name)
+    const builtin = BUILTINS.find(({ module }) => module === listing.name)
     if (builtin)
-      return config.perks.get(builtin.perk)?.on === false ? `perks.${builtin.perk} is false` : "it loads as a builtin"
+      return config.builtin(builtin.perk).perk === false ? `perks.${builtin.perk} is false` : "it loads as a builtin"
     if (listing.name === AUTH_PACKAGE) return "it is always loaded"
     if (isHub(listing)) return "it is the hub itself"
     // What OpenCode loads cannot be replaced, but a weaker source's file of the same name must not displace ours.
@@ -104,5 +89,6 @@ export function planPlugins(config: PerksConfig, { insideOpenCode, builtins = BU
     if (reason) skipped.push({ listing, reason })
     else plugins.push(listing)
   }
+  const failures = config.invalidListings.map((invalid) => failure(invalid, "config", invalid.cause))
   return { internal, plugins, outer, skipped, failures }
 }

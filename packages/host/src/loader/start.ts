@@ -5,7 +5,7 @@ import { isObject, messageOf, withDeadline } from "@agent-perks/system"
 
 const DECLARATIONS = ["tool", "auth", "provider"]
 
-/** The plugin functions of a module, each once. A default export `{ server }` stands alone. */
+/** The plugin functions of a module, each once. If the default export is `{ server }`, the other exports are ignored. */
 export function pluginFunctions(module: object): [exportName: string, Plugin][] {
   const serverOf = (value: unknown): unknown => (isObject(value) ? value.server : value)
   const { default: main } = module as { default?: unknown }

@@ -11,12 +11,12 @@ interface Conversation {
 }
 
 /** One session's part in a conversation. A subagent's has a `parent`. */
-export interface Seat {
+export interface SessionState {
   conversation: Conversation
-  parent?: Seat
+  parent?: SessionState
   /** The agent that spoke last since the user did. */
   agent?: string
-  /** The agent at work, and its own words so far. */
+  /** The agent that is working, and its own words so far. */
   step?: { agent: string; texts: string[] }
   /** What the user has been shown since the session was last idle. */
   reply?: { agent: string; texts: string[] }
@@ -28,10 +28,10 @@ type Emit = Messages["emit"]
 
 const joined = (texts: string[]): ReturnType<typeof response> => response(texts.join("\n\n"))
 
-function finishStep(emit: Emit, seat: Seat): void {
-  if (!seat.step) return
-  const { agent, texts } = seat.step
-  seat.step = undefined
+function finishStep(emit: Emit, session: SessionState): void {
+  if (!session.step) return
+  const { agent, texts } = session.step
+  session.step = undefined
   emit("chain_step_done", { agentId: agent, agentName: agent, ...joined(texts) })
 }
 
@@ -45,31 +45,31 @@ function handOff(emit: Emit, conversation: Conversation, teamName: string, fromA
   emit("chain_handoff", { teamId, fromAgent, toAgent })
 }
 
-/** Notes that `agent` is calling the model. If it was not at work already, that begins a step, and may be a handoff. */
-export function atWork(emit: Emit, seat: Seat, agent: string, teamName: string): void {
-  const previous = seat.agent
-  seat.agent = agent
-  if (seat.step?.agent === agent) return
-  finishStep(emit, seat)
-  const fromAgent = previous === agent ? undefined : (previous ?? seat.parent?.step?.agent)
-  if (fromAgent) handOff(emit, seat.conversation, teamName, fromAgent, agent)
-  seat.step = { agent, texts: [] }
-  seat.conversation.steps++
+/** Notes that `agent` is calling the model. If it was not already working, that begins a step, and may be a handoff. */
+export function startStep(emit: Emit, session: SessionState, agent: string, teamName: string): void {
+  const previous = session.agent
+  session.agent = agent
+  if (session.step?.agent === agent) return
+  finishStep(emit, session)
+  const fromAgent = previous === agent ? undefined : (previous ?? session.parent?.step?.agent)
+  if (fromAgent) handOff(emit, session.conversation, teamName, fromAgent, agent)
+  session.step = { agent, texts: [] }
+  session.conversation.steps++
   emit("chain_step_start", { agentId: agent, agentName: agent, fromAgent: fromAgent ?? null })
 }
 
 /** Ends the session's step and announces its reply, if it has either. */
-export function atRest(emit: Emit, seat: Seat): void {
-  finishStep(emit, seat)
-  if (!seat.reply) return
-  const { agent, texts } = seat.reply
-  const { channel, sender, messageId } = seat.conversation.context
-  seat.reply = undefined
+export function finishReply(emit: Emit, session: SessionState): void {
+  finishStep(emit, session)
+  if (!session.reply) return
+  const { agent, texts } = session.reply
+  const { channel, sender, messageId } = session.conversation.context
+  session.reply = undefined
   emit("response_ready", { channel, sender, agentId: agent, messageId, ...joined(texts) })
 }
 
-export function leave(emit: Emit, seat: Seat): void {
-  atRest(emit, seat)
-  const { id, team, steps } = seat.conversation
-  if (team && !seat.parent) emit("team_chain_end", { teamId: id, totalSteps: steps, agents: [...team] })
+export function endSession(emit: Emit, session: SessionState): void {
+  finishReply(emit, session)
+  const { id, team, steps } = session.conversation
+  if (team && !session.parent) emit("team_chain_end", { teamId: id, totalSteps: steps, agents: [...team] })
 }

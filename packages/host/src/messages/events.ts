@@ -18,7 +18,7 @@ const POLICY: Record<Subject, "report"> = {
   "*": "report",
 }
 
-/** TinyAGI's source has since renamed some of its guide's events. A listener for `*` hears the guide's names alone. */
+/** TinyAGI's source has since renamed some of its guide's events. A listener for `*` gets the guide's names alone. */
 const RENAMED = new Map<string, EventType>([
   ["message:incoming", "message_received"],
   ["agent:invoke", "chain_step_start"],

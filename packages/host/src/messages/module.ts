@@ -2,7 +2,7 @@ import { createRequire } from "node:module"
 import { pathToFileURL } from "node:url"
 import { suggest } from "@agent-perks/config"
 import { isObject } from "@agent-perks/system"
-import { describe } from "./guard.ts"
+import { describe } from "./results.ts"
 import { TRANSFORM_POLICY } from "./transforms.ts"
 import type { MessagePlugin } from "./types.ts"
 
@@ -18,7 +18,7 @@ async function evaluate(file: string): Promise<unknown> {
   }
 }
 
-/** Loads a plugin's file and checks its exports. `warn` hears of those that are valid but will never run. */
+/** Loads a plugin's file and checks its exports. `warn` is called for those that are valid but will never run. */
 export async function readPlugin(file: string, warn: (message: string) => void): Promise<MessagePlugin> {
   const module = Object(await evaluate(file))
   const plugin = module.activate || module.hooks || !isObject(module.default) ? module : module.default

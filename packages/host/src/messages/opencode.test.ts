@@ -1,11 +1,13 @@
 import { afterAll, beforeEach, describe, expect, setDefaultTimeout, test } from "bun:test"
-import { unattendedEnv, writtenBy } from "@agent-perks/builtin"
+import { rmSync } from "node:fs"
+import { runContext, unattendedEnv } from "@agent-perks/builtin"
+import { writtenBy } from "@agent-perks/opencode"
 import { readOutcomes } from "@agent-perks/outcomes"
 import { runUnattended } from "@agent-perks/runs"
 import { createSandbox, OPENCODE_BIN, serve, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
 import { addExamples, NOTES, plugins, RECORDER, recorded, TRANSCRIPT } from "./messages.fixture.ts"
-import { messageSource } from "./source.ts"
+import { messageSource } from "./sessions.ts"
 
 setDefaultTimeout(120_000)
 
@@ -24,7 +26,7 @@ const meddler = `exports.hooks = { transformOutgoing: (text) =>
 
 const steps = [
   { name: "look", agent: "plan", prompt: "Look for the scam." },
-  { name: "mend", prompt: "Remove the scam." },
+  { name: "fix", prompt: "Remove the scam." },
   { name: "review", reviewer: "general", prompt: "Is the scam gone?" },
 ]
 
@@ -156,7 +158,7 @@ describe("through the hub", () => {
 
   test("a loop's changes of agent and its reviewer are a team, and its steps are not transformed", async () => {
     const next = { tool: "loop_next" }
-    const turn = await opencode.command("loop", "fix it", [next, next, "See g.ts\n[review:approve]", "Mended g.ts"])
+    const turn = await opencode.command("loop", "fix it", [next, next, "See g.ts\n[review:approve]", "Fixed g.ts"])
     expect((await stopOf(turn.sessionID)).outcome).toBe("done")
     expect(turn.requests[1].last).toContain("Remove the scam.")
     expect(turn.requests[2].last).toContain("Is the scam gone?")
@@ -172,7 +174,7 @@ describe("through the hub", () => {
       { type: "chain_handoff", teamId, fromAgent: "build", toAgent: "general" },
       { type: "chain_step_start", agentId: "general", fromAgent: "build" },
       { type: "chain_step_done", agentId: "general", responseText: "See g.ts\n[review:approve]" },
-      { type: "chain_step_done", agentId: "build", responseText: "Mended g.ts" },
+      { type: "chain_step_done", agentId: "build", responseText: "Fixed g.ts" },
       { type: "team_chain_end", teamId, totalSteps: 3, agents: ["plan", "build", "general"] },
     ])
   })
@@ -183,7 +185,7 @@ describe("through the hub", () => {
     await until("response_ready")
   })
 
-  test("a compaction's summary is no reply, and neither is a failed turn", async () => {
+  test("a compaction's summary is not a reply, and neither is a failed turn", async () => {
     const { sessionID } = await opencode.prompt("hello", [{ error: { status: 400 } }])
     await until("chain_step_done")
     sandbox.model.script("Summary of d.ts")
@@ -196,7 +198,7 @@ describe("through the hub", () => {
     ["cli", "tester", {}],
     ["scheduler", "nightly", unattendedEnv({ kind: "job", name: "nightly" })],
   ])(
-    "`opencode run` has the channel %s, is heard to its end, and exits despite a timer",
+    "`opencode run` has the channel %s, is followed to its end, and exits despite a timer",
     async (channel, sender, env) => {
       sandbox.model.script("Wrote e.ts")
       const { exitCode, stdout } = await sandbox.spawn([OPENCODE_BIN, "run", "work"], { env }).exited
@@ -206,6 +208,8 @@ describe("through the hub", () => {
   )
 
   test("a gateway route's payload is filtered, and the runner still gets the model's own text", async () => {
+    // A message plugin that does not load would end an unattended run.
+    rmSync(sandbox.path("~/.tinyagi/plugins/torn"), { recursive: true })
     sandbox.model.script("Read f.ts\nROUTINE_OK")
     const result = await runUnattended({
       directory: sandbox.directory,
@@ -234,5 +238,8 @@ test.each([
   [{ kind: "route", name: "github" }, "gateway", "github"],
   [{ kind: "run", name: "" }, "run", "tester"],
 ])("what %j starts has the channel %s", (starter, channel, sender) => {
-  expect(messageSource({ USER: "tester", ...unattendedEnv(starter) })).toEqual({ channel, sender })
+  expect(messageSource({ run: runContext(unattendedEnv(starter)), config: { env: { USER: "tester" } } })).toEqual({
+    channel,
+    sender,
+  })
 })

@@ -62,7 +62,7 @@ export function createScope(onError: (error: unknown) => void): Scope {
   }
 }
 
-/** Runs the host's code, when a plugin's has called it. */
+/** Runs the host's own code outside any scope, when a plugin has called into it. */
 export function outsideScopes<Result>(work: () => Result): Result {
   return owners.run(undefined, work)
 }
@@ -70,7 +70,7 @@ export function outsideScopes<Result>(work: () => Result): Result {
 function onStrayRejection(error: unknown): void {
   const owner = owners.getStore()
   if (owner) owner.onError(error)
-  // Listening has switched the runtime's default off, and the program's own rejections should still end it.
+  // Adding this listener has switched the runtime's default off, and the program's own rejections should still end it.
   else if (process.listenerCount("unhandledRejection") === 1) throw error
 }
 

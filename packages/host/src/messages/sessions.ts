@@ -1,14 +1,14 @@
-import { authorOf, type BuiltinContext, board } from "@agent-perks/builtin"
+import type { BuiltinContext } from "@agent-perks/builtin"
 import type { HookOutput, Hooks } from "@agent-perks/core"
-import { atRest, atWork, leave, type Seat } from "./conversation.ts"
+import { AGENTS, authorOf } from "@agent-perks/opencode"
+import { endSession, finishReply, type SessionState, startStep } from "./conversation.ts"
 import { routed } from "./flow.ts"
-import { messageSource } from "./source.ts"
 import type { HookContext, Messages } from "./types.ts"
 
 type Posted = HookOutput<"chat.message">
 type TextPart = Extract<Posted["parts"][number], { type: "text" }>
 
-/** A driver gives a session up with no event, so a session that is idle but driven is looked at again. */
+/** No event says when a goal or loop releases a session, so one that is idle but still driven is polled. */
 const RECHECK_MS = 200
 
 /** The parts that someone sent, without attachments, notices, and what we wrote to keep a session going. */
@@ -19,18 +19,28 @@ function sentParts({ parts }: Posted, underWay: boolean): TextPart[] {
   return texts.filter((part) => authorOf(part) !== "perks")
 }
 
+/** The `channel` and `sender` of messages in this host. */
+export function messageSource({ run: { starter }, config: { env }, opencode }: BuiltinContext): {
+  channel: string
+  sender: string
+} {
+  if (starter?.kind === "job") return { channel: "scheduler", sender: starter.name }
+  if (starter?.kind === "route") return { channel: "gateway", sender: starter.name }
+  return { channel: starter ? "run" : opencode.frontend, sender: env.USER || env.USERNAME || env.LOGNAME || "user" }
+}
+
 /** Turns what happens in OpenCode's sessions into the message flow. */
 export function followSessions(
   messages: Messages,
-  { client, directory, config }: BuiltinContext,
+  context: BuiltinContext,
 ): Required<Pick<Hooks, "chat.message" | "chat.params" | "experimental.text.complete" | "event" | "dispose">> {
   const { emit } = messages
-  const { drivers } = board(directory)
-  const seats = new Map<string, Seat>()
+  const { drivers } = context.registry
+  const sessions = new Map<string, SessionState>()
   const rechecks = new Map<string, NodeJS.Timeout>()
 
   const contextOf = (messageId: string, originalMessage = ""): HookContext => ({
-    ...messageSource(config.env),
+    ...messageSource(context),
     messageId,
     originalMessage,
   })
@@ -41,73 +51,73 @@ export function followSessions(
   }
 
   function close(sessionID: string): void {
-    const seat = seats.get(sessionID)
+    const session = sessions.get(sessionID)
     stopRechecking(sessionID)
-    seats.delete(sessionID)
-    if (seat) leave(emit, seat)
+    sessions.delete(sessionID)
+    if (session) endSession(emit, session)
   }
 
   function onIdle(sessionID: string): void {
-    const seat = seats.get(sessionID)
-    if (!seat || !drivers.has(sessionID)) {
+    const session = sessions.get(sessionID)
+    if (!session || !drivers.has(sessionID)) {
       close(sessionID)
       return
     }
-    atRest(emit, seat)
+    finishReply(emit, session)
     stopRechecking(sessionID)
     rechecks.set(sessionID, setTimeout(onIdle, RECHECK_MS, sessionID).unref())
   }
 
-  async function seatOf(sessionID: string, messageId: string): Promise<Seat> {
+  async function stateOf(sessionID: string, messageId: string): Promise<SessionState> {
     if (rechecks.has(sessionID) && !drivers.has(sessionID)) close(sessionID)
     stopRechecking(sessionID)
-    const known = seats.get(sessionID)
+    const known = sessions.get(sessionID)
     if (known) return known
-    const parentID = (await client.session.get({ path: { id: sessionID } })).data?.parentID
-    const parent = parentID ? seats.get(parentID) : undefined
+    const parentID = await context.opencode.parentOf(sessionID)
+    const parent = parentID ? sessions.get(parentID) : undefined
     const conversation = parent?.conversation ?? { id: sessionID, context: contextOf(messageId), steps: 0 }
-    const seat = seats.get(sessionID) ?? { conversation, parent }
-    seats.set(sessionID, seat)
-    return seat
+    const session = sessions.get(sessionID) ?? { conversation, parent }
+    sessions.set(sessionID, session)
+    return session
   }
 
   return {
     async "chat.message"({ sessionID }, posted) {
-      const parts = sentParts(posted, drivers.has(sessionID) || seats.get(sessionID)?.step !== undefined)
+      const parts = sentParts(posted, drivers.has(sessionID) || sessions.get(sessionID)?.step !== undefined)
       if (parts.length === 0) return
       const { id: messageId, agent, model } = posted.message
-      const seat = await seatOf(sessionID, messageId)
-      if (seat.parent) return
+      const session = await stateOf(sessionID, messageId)
+      if (session.parent) return
 
       const message = parts.map(({ text }) => text).join("\n\n")
-      const context = contextOf(messageId, message)
-      seat.conversation.context = context
-      // An agent that the user picks is no handoff.
-      seat.agent = undefined
-      emit("message_received", { channel: context.channel, sender: context.sender, message, messageId })
+      const source = contextOf(messageId, message)
+      session.conversation.context = source
+      // When the user picks another agent, that is not a handoff.
+      session.agent = undefined
+      emit("message_received", { channel: source.channel, sender: source.sender, message, messageId })
       emit("message_enqueued", { messageId, agent })
-      const isTeamRouted = seat.conversation.team !== undefined
+      const isTeamRouted = session.conversation.team !== undefined
       emit("agent_routed", routed({ id: agent, provider: model.providerID, model: model.modelID, isTeamRouted }))
-      for (const part of parts) part.text = (await messages.transformIncoming(part.text, context)).text
+      for (const part of parts) part.text = (await messages.transformIncoming(part.text, source)).text
     },
 
     async "chat.params"({ sessionID, agent, message }) {
-      if (agent === "title") return
-      const seat = await seatOf(sessionID, message.id)
-      seat.summarising = agent === "compaction"
-      if (!seat.summarising) atWork(emit, seat, agent, drivers.get(seat.conversation.id) ?? "subagents")
+      if (agent === AGENTS.title) return
+      const session = await stateOf(sessionID, message.id)
+      session.summarising = agent === AGENTS.compaction
+      if (!session.summarising) startStep(emit, session, agent, drivers.get(session.conversation.id) ?? "subagents")
     },
 
     async "experimental.text.complete"({ sessionID }, output) {
-      const seat = seats.get(sessionID)
-      if (!seat?.step || seat.summarising || output.text.trim() === "") return
-      const { agent, texts } = seat.step
+      const session = sessions.get(sessionID)
+      if (!session?.step || session.summarising || output.text.trim() === "") return
+      const { agent, texts } = session.step
       texts.push(output.text)
-      if (seat.parent) return
-      output.text = (await messages.transformOutgoing(output.text, seat.conversation.context)).text
-      seat.reply ??= { agent, texts: [] }
-      seat.reply.agent = agent
-      seat.reply.texts.push(output.text)
+      if (session.parent) return
+      output.text = (await messages.transformOutgoing(output.text, session.conversation.context)).text
+      session.reply ??= { agent, texts: [] }
+      session.reply.agent = agent
+      session.reply.texts.push(output.text)
     },
 
     async event({ event }) {
@@ -116,7 +126,7 @@ export function followSessions(
     },
 
     async dispose() {
-      for (const sessionID of [...seats.keys()].reverse()) close(sessionID)
+      for (const sessionID of [...sessions.keys()].reverse()) close(sessionID)
     },
   }
 }

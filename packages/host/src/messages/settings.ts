@@ -1,5 +1,5 @@
 import { z } from "zod"
-import { TIMEOUT_MS } from "./guard.ts"
+import { TIMEOUT_MS } from "./results.ts"
 
 /** The `tinyagi` section of `tfcode.json`. */
 export const settingsSchema = z.strictObject({

@@ -1,13 +1,13 @@
-import { tellUser } from "@agent-perks/builtin"
 import { hint, type PerksConfig } from "@agent-perks/config"
 import type { Client } from "@agent-perks/core"
 import type { HookFailure } from "@agent-perks/core/dispatcher"
+import type { OpenCode } from "@agent-perks/opencode"
 import { type Failure, failure, type Stage } from "../loader/failure.ts"
 import { discoverPlugins, type Found } from "./discover.ts"
 import { createEvents, EVENT_NAMES, type Listener } from "./events.ts"
 import { handleMessage } from "./flow.ts"
-import { describe, inTime, isThenable, settled, TIMEOUT_MS } from "./guard.ts"
 import { readPlugin } from "./module.ts"
+import { describe, inTime, isThenable, settled, TIMEOUT_MS } from "./results.ts"
 import { catchStrayRejections, createScope, outsideScopes, type Scope } from "./scope.ts"
 import { createTransforms, type Running } from "./transforms.ts"
 import type { Messages, PluginContext } from "./types.ts"
@@ -22,7 +22,7 @@ export interface MessageLayer {
   close(): Promise<void>
 }
 
-/** A slip in the one setting is no reason to run without a filter. zod is loaded only if there is a section to parse. */
+/** A typo in this one setting is only a warning, so that the filters still run. zod is loaded only if there is a section to parse. */
 async function readTimeout(config: PerksConfig, warnings: string[]): Promise<number> {
   try {
     if (config.origin(["tinyagi"]))
@@ -33,15 +33,11 @@ async function readTimeout(config: PerksConfig, warnings: string[]): Promise<num
   return TIMEOUT_MS
 }
 
-/** Loads and activates the plugins in TinyAGI's home, unless their perk is `false`. */
-export async function startMessages(
-  config: PerksConfig,
-  client: Client,
-  insideOpenCode: boolean,
-): Promise<MessageLayer> {
+/** Loads and activates the plugins in TinyAGI's home, unless their perk is `false`. An embedded host has no `opencode`. */
+export async function startMessages(config: PerksConfig, client: Client, opencode?: OpenCode): Promise<MessageLayer> {
   const discovery = discoverPlugins(config.env)
   const { home, found, warnings } =
-    config.perks.get("tinyagi")?.on === false ? { ...discovery, found: [], warnings: [] as string[] } : discovery
+    config.builtin("tinyagi").perk === false ? { ...discovery, found: [], warnings: [] as string[] } : discovery
   const timeoutMs = await readTimeout(config, warnings)
   const failures: Failure[] = []
   const running: Running[] = []
@@ -62,8 +58,8 @@ export async function startMessages(
 
   function onError({ plugin, hook, error }: HookFailure<string>): void {
     const message = `${hook} failed: ${typeof error === "string" ? error : describe(error)}`
-    // A filter that was passed over matters to the user, who does not read OpenCode's log.
-    if (insideOpenCode && hook.startsWith("transform")) tellUser(client, "error", `[plugin:${plugin}] ${message}`)
+    // A filter that was skipped matters to the user, who does not read OpenCode's log.
+    if (opencode && hook.startsWith("transform")) opencode.notifyUser("error", `[plugin:${plugin}] ${message}`)
     else log(plugin, "error", message)
   }
 
@@ -83,7 +79,7 @@ export async function startMessages(
       },
       log: (level, message) => log(name, level, message),
       getTinyAGIHome: () => home,
-      // Its name before the project was renamed, which published plugins still use.
+      // This was its name before TinyAGI was renamed, and published plugins still use it.
       getTinyClawHome: () => home,
     }
   }
@@ -109,12 +105,12 @@ export async function startMessages(
       const failed = { ...failure({ name, source: file }, stage, printable), cause: error }
       failures.push(failed)
       // The hub announces its failures by itself.
-      if (!insideOpenCode) log(name, "error", failed.message)
+      if (!opencode) log(name, "error", failed.message)
     }
   }
 
-  // OpenCode already outlives a stray rejection.
-  if (found.length > 0 && !insideOpenCode) catchStrayRejections()
+  // OpenCode already survives an unhandled rejection.
+  if (found.length > 0 && !opencode) catchStrayRejections()
   for (const plugin of found) await start(plugin)
   const transform = createTransforms(running, timeoutMs, onError)
 
@@ -130,7 +126,7 @@ export async function startMessages(
   async function close(): Promise<void> {
     await Promise.all(pending)
     running.forEach(stop)
-    // What those listeners logged as they ended.
+    // Those listeners may have logged something as they ended.
     await Promise.all(pending)
   }
   return { messages, failures, warnings, close }

@@ -1,6 +1,6 @@
 import { createHookTable, type HookFailure } from "@agent-perks/core/dispatcher"
 import { isObject } from "@agent-perks/system"
-import { describe, inTime, isThenable, settled } from "./guard.ts"
+import { describe, inTime, isThenable, settled } from "./results.ts"
 import type { Scope } from "./scope.ts"
 import type { HookContext, Hooks, Transformed } from "./types.ts"
 
@@ -14,7 +14,7 @@ export interface Running {
   hooks: Hooks
 }
 
-/** Takes a result whole or not at all. */
+/** Applies a result, or throws without applying any of it. */
 function accept(result: unknown, message: Transformed): void {
   if (typeof result === "string") {
     message.text = result
@@ -27,7 +27,7 @@ function accept(result: unknown, message: Transformed): void {
   message.text = text
 }
 
-/** Chains the plugins' transforms. One that fails is passed over, and the next gets the text as it was. */
+/** Chains the plugins' transforms. One that fails is skipped, and the next gets the text as it was. */
 export function createTransforms(
   plugins: readonly Running[],
   timeoutMs: number,

@@ -1,33 +1,32 @@
-import type { Consent } from "@agent-perks/builtin"
-import { type ConfigOptions, loadConfig } from "@agent-perks/config"
+import { askConsent, type HostContext } from "@agent-perks/builtin"
+import { BUILTINS, loadConfig, type Place } from "@agent-perks/config"
 import { type ToolContext, type ToolResult, tool } from "@agent-perks/core"
-import { BUILTINS } from "../builtins.ts"
+import { ACTIONS } from "./action-names.ts"
 import { describeRecommendations, recommendPerks } from "./recommend.ts"
 import { describePerks, listPerks } from "./state.ts"
 import { describeSwitched, parsePerks, perksFile, switchPerks } from "./switch.ts"
-import { ACTIONS } from "./tool.ts"
 
 type Action = (typeof ACTIONS)[number]
 
 const USAGE = "Switch with: /plugins enable|disable <name>…   For advice: /plugins recommend"
 
-async function act(place: ConfigOptions, action: Action, names: readonly string[]): Promise<string> {
+async function act(place: Place, action: Action, names: readonly string[]): Promise<string> {
   if (action === "list") return describePerks(listPerks(await loadConfig(place)))
   if (action === "recommend") return describeRecommendations(await recommendPerks(await loadConfig(place)))
   return describeSwitched(await switchPerks(place, names, action === "enable"))
 }
 
 /** `/plugins`. The person has typed it, so it asks for no consent. */
-export async function runCommand(place: ConfigOptions, text: string): Promise<string> {
+export async function runCommand(place: Place, text: string): Promise<string> {
   const [word, ...names] = text.split(/[\s,]+/).filter(Boolean)
   const action = word ? ACTIONS.find((known) => known === word.toLowerCase()) : "list"
-  if (!action) throw new Error(`"${word}" is no action. ${USAGE}`)
+  if (!action) throw new Error(`"${word}" is not an action. ${USAGE}`)
   const answer = await act(place, action, names)
   return action === "list" ? `${answer}\n\n${USAGE}` : answer
 }
 
 /** `plugin_recommend`. */
-export function runTool(place: ConfigOptions, consent: Consent, args: object, call: ToolContext): Promise<ToolResult> {
+export function runTool(context: HostContext, place: Place, args: object, call: ToolContext): Promise<ToolResult> {
   const { schema } = tool
   return tool({
     description: "",
@@ -38,8 +37,8 @@ export function runTool(place: ConfigOptions, consent: Consent, args: object, ca
         const what = BUILTINS.filter(({ perk }) => perks.includes(perk)).map(
           ({ perk, description }) => `${perk} (${description})`,
         )
-        const file = perksFile(await loadConfig(place))
-        await consent.ask(call, `switch ${action === "enable" ? "on" : "OFF"} ${what.join(", ")}, in ${file}`)
+        const file = perksFile(place)
+        await askConsent(context, call, `switch ${action === "enable" ? "on" : "OFF"} ${what.join(", ")}, in ${file}`)
       }
       return act(place, action, names)
     },

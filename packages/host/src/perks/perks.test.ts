@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test"
-import { symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
 
 setDefaultTimeout(120_000)
 
+const TOKEN = ["ghp", "Zq8Wm3Kd7Xp2Lv9Tn4Rb6Yc1Hs5Jf0Ga3Ue7"].join("_")
 const CONFIG = (settings) => `{
   // my perks
   "perks": ${JSON.stringify(settings)},
@@ -30,7 +30,7 @@ describe("in OpenCode", () => {
     return { ...(await turn), permission }
   }
 
-  test("a broken config stops requests until it is mended, with no restart", async () => {
+  test("a broken config stops requests until it is fixed, with no restart", async () => {
     expect((await opencode.prompt("Hello", ["Hi"])).error).toContain("send your message again")
     opencode.write({ "tfcode.json": CONFIG({}) })
     expect((await opencode.prompt("Hello", ["Hi"])).text).toBe("Hi")
@@ -94,12 +94,12 @@ describe("in OpenCode", () => {
   })
 
   test("a reload waits for an unattended run that a plugin has started", async () => {
-    const runner = JSON.stringify(join(import.meta.dirname, "../../../../internal/runs/src/private-host.ts"))
+    const runner = JSON.stringify(join(import.meta.dirname, "../../../../internal/opencode/src/process.ts"))
     const source = `import { startPrivateHost } from ${runner}
       let host
       export default async ({ directory }) => ({ tool: { toggle: { description: "Toggles", args: {}, async execute() {
         if (host) await host.stop()
-        else host = await startPrivateHost(directory, process.env, [])
+        else host = await startPrivateHost({ directory, env: process.env, plugins: [], signal: new AbortController().signal })
         return "done"
       } } } })`
     opencode.write({ ".tfcode/plugins/running.js": source, "tfcode.json": CONFIG({ goal: true }) })
@@ -139,15 +139,16 @@ describe("in OpenCode", () => {
     await waitFor(() => opencode.server.output.stderr.includes("VibeGuard is now off"))
   })
 
-  test("editing tools are refused on the settings, by any path, and nowhere else", async () => {
-    symlinkSync(opencode.path("tfcode.json"), opencode.path("link.json"))
-    const write = (filePath, content = "{}") => ({ tool: "write", args: { filePath, content } })
-    const refused = ["tfcode.json", "link.json", "src/../.tfcode/tfcode.jsonc", "vibeguard.config.json"].map((path) =>
-      write(path),
-    )
-    const calls = [...refused, write("opencode.json", '{ "perks": { "vibeguard": false } }')]
-    for (const { error } of (await opencode.prompt("Go", [{ calls }])).calls)
-      expect(error).toContain("plugin_recommend")
-    expect((await call("write", write("examples/tfcode.json").args)).error).toBeUndefined()
-  })
+  test.each(["vibeguard", "plugins"])(
+    "when %s is switched on during a turn, that turn makes no further request",
+    async (perk) => {
+      opencode.write({ "tfcode.json": CONFIG({}), "token.txt": TOKEN })
+      const switchOnAndRead = () =>
+        opencode.write({ "tfcode.json": CONFIG({ [perk]: true }) }) ?? { tool: "read", args: { filePath: "token.txt" } }
+      const { sessionID, requests, error } = await opencode.prompt("Go", [switchOnAndRead])
+      expect([requests.length, error]).toEqual([1, expect.stringContaining(`The perk ${perk} has been switched on`)])
+      const again = await opencode.prompt("Go on", ["Ok"], { sessionID })
+      expect([again.text, again.requests[0].raw.includes(TOKEN)]).toEqual(["Ok", perk !== "vibeguard"])
+    },
+  )
 })

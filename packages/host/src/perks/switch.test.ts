@@ -1,6 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { execFileSync } from "node:child_process"
-import { protectSettings } from "@agent-perks/builtin"
 import { loadConfig, PERKS, parseDocument } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
@@ -38,7 +37,7 @@ test("processes that write at once lose nothing", async () => {
   expect(Object.keys(dataOf(sandbox, "tfcode.json").perks).sort()).toEqual(PERKS.toSorted())
 })
 
-test("an override is reported, and a slip or a broken file changes nothing", async () => {
+test("an override is reported, and a typo or a broken file changes nothing", async () => {
   await using sandbox = await createSandbox({ files: { "~/managed/tfcode.json": { perks: { vibeguard: true } } } })
   const { stdout, exitCode } = await perks(sandbox, "disable", "vibeguard")
   expect([stdout, exitCode]).toEqual([expect.stringMatching(/still on: .*managed.tfcode.json overrides/), 1])
@@ -48,16 +47,16 @@ test("an override is reported, and a slip or a broken file changes nothing", asy
   await expect(switchPerks(sandbox, ["goal"], true)).rejects.toThrow("tfcode.json:1:3")
 })
 
-test("an edit cannot bring perks into opencode.json in steps or in escapes, and other edits pass", async () => {
-  await using sandbox = await createSandbox({ files: { "opencode.json": '{ "perkz": { "plugins": false } }' } })
-  const place = { ...sandbox, worktree: sandbox.directory }
-  const editing = (tool, args) => () => protectSettings(place, tool, { filePath: "opencode.json", ...args })
-  expect(editing("edit", { oldString: "z", newString: "s" })).toThrow("plugin_recommend")
-  expect(editing("edit", { oldString: " z ", newString: "s" })).toThrow("match exactly")
-  for (const content of ['{ "p\\u0065rks": {} }', '{ "perks" /**/\n: {} }'])
-    expect(editing("write", { content })).toThrow("plugin_recommend")
-  expect(editing("edit", { oldString: "perkz", newString: "tools" })).not.toThrow()
-})
+test.each(["", " \r\n", "\uFEFF"])(
+  "a tfcode.json that holds only %j is broken, and enabling a perk fills it",
+  async (text) => {
+    await using sandbox = await createSandbox({ files: { "tfcode.json": text } })
+    await expect(loadConfig(sandbox)).rejects.toThrow("tfcode.json: the file is empty")
+    expect(await switchPerks(sandbox, ["vibeguard"], true)).toMatchObject([
+      { enabled: true, file: sandbox.path("tfcode.json") },
+    ])
+  },
+)
 
 test("recommendations come from what is really there, and hold no secret", async () => {
   await using sandbox = await createSandbox({ files: { ".env.example": "" } })

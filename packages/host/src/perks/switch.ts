@@ -1,16 +1,17 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import {
   type ConfigOptions,
   editDocument,
   hint,
   loadConfig,
   PERKS,
-  type Perk,
-  type PerksConfig,
+  type Place,
+  placeOf,
   projectFolders,
   readEditable,
+  readText,
 } from "@agent-perks/config"
 import { folders, isObject, withLock } from "@agent-perks/system"
 import { listPerks, mark, type PerkState } from "./state.ts"
@@ -32,7 +33,7 @@ export interface Switched extends PerkState {
   overridden: boolean
 }
 
-export function parsePerks(names: readonly string[]): Perk[] {
+export function parsePerks(names: readonly string[]): string[] {
   if (names.length === 0) throw new PerkError("unknown", `Name at least one perk: ${PERKS.join(", ")}`)
   return [...new Set(names.map((name) => name.toLowerCase()))].map((name) => {
     const perk = PERKS.find((known) => known === name)
@@ -42,7 +43,7 @@ export function parsePerks(names: readonly string[]): Perk[] {
 }
 
 /** The project's strongest `tfcode.json` when it has one, and else the global one. */
-export function perksFile(config: PerksConfig): string {
+export function perksFile(config: Place): string {
   const { home, config: global } = folders(config.env)
   const projects = projectFolders(config)
   const hidden = projects.filter((folder) => folder !== home).map((folder) => join(folder, ".tfcode"))
@@ -54,12 +55,14 @@ export function perksFile(config: PerksConfig): string {
 
 /** The one place that writes `perks.*`. It says what is in force afterwards, which may not be what was asked for. */
 export async function switchPerks(options: ConfigOptions, names: readonly string[], on: boolean): Promise<Switched[]> {
-  if (isUnattended(options.directory))
+  const place = placeOf(options)
+  if (runContext(place.env).unattended)
     throw new PerkError("unattended", "Perks cannot be switched in an unattended run. A person has to do it.")
   const perks = parsePerks(names)
-  const config = await loadConfig(options)
-  const file = perksFile(config)
-  await withLock(join(folders(config.env).state, "perks.lock"), () => {
+  const file = perksFile(place)
+  // Broken settings are reported before anything is written. But an empty file has nothing to lose, and is filled.
+  if (readText(file)?.trim() !== "") await loadConfig(options)
+  await withLock(join(folders(place.env).state, "perks.lock"), () => {
     if (!isObject(readEditable(file)?.data.perks)) editDocument(file, ["perks"], {})
     for (const perk of perks) editDocument(file, ["perks", perk], on)
   })
@@ -75,5 +78,5 @@ export function describeSwitched(switched: Switched[]): string {
       : `${mark(enabled)} ${name} is ${enabled ? "on" : "off"}, in ${file}`,
   )
   const applies = switched.some(({ overridden }) => !overridden)
-  return [...lines, ...(applies ? ["It applies from the next message, once no session is at work."] : [])].join("\n")
+  return [...lines, ...(applies ? ["It applies from the next message, once no session is working."] : [])].join("\n")
 }

@@ -12,7 +12,7 @@ function when(iso: string): string {
   return local.toISOString().slice(0, 16).replace("T", " ")
 }
 
-/** Records alike in all but time, newest first, as one item. */
+/** Shows a group of records that differ only in time, newest first, as one item. */
 function renderGroup(group: Entry[]): string[] {
   const newest = group[0] as Entry
   const sum = (field: "turns" | "cost"): number => group.reduce((total, entry) => total + (entry[field] ?? 0), 0)
@@ -20,6 +20,7 @@ function renderGroup(group: Entry[]): string[] {
   const times = group.length > 1 ? ` ×${group.length}` : ""
   const details = [
     shown(newest.reason, 300),
+    ...(newest.warnings ?? []).map((warning) => `Warning: ${shown(warning, 300)}`),
     ...newest.inner.map((inner) => `${describeOutcome(inner)}: ${shown(inner.name, 80)}`),
     newest.section === "needs-you" && newest.handoff && `Last words: ${shown(newest.handoff, 300)}`,
     newest.section !== "other" && newest.reopen && plain(newest.reopen),

@@ -67,7 +67,7 @@ export function summarise(records: OutcomeRecord[], since: Date): Report {
       add(record, before)
     }
   }
-  // Their run was killed before it could write its own record.
+  // What is still waiting are goals and loops whose run was killed before it could write its own record.
   const deliveries = entries.filter(({ kind }) => kind === "delivery")
   const lastDelivery = new Map(deliveries.map(({ name, directory, at }) => [`${name} ${directory}`, at]))
   for (const orphan of [...waiting.values()].flat()) {

@@ -1,4 +1,5 @@
 import type { Plugin } from "@agent-perks/core"
+import { AGENTS } from "@agent-perks/opencode"
 import { authContext } from "../context.ts"
 import { PROMPTS } from "./account.ts"
 
@@ -28,8 +29,7 @@ export const Copilot: Plugin = async (input, options) => {
     // that, so `x-initiator` is set here.
     async "chat.headers"({ model, agent, sessionID }, { headers }) {
       if (model?.providerID !== PROVIDER) return
-      const { data } = await input.client.session.get({ path: { id: sessionID } })
-      if (agent === "compaction" || data?.parentID) headers["x-initiator"] = "agent"
+      if (agent === AGENTS.compaction || (await context.opencode.parentOf(sessionID))) headers["x-initiator"] = "agent"
     },
   }
 }

@@ -1,7 +1,6 @@
 import { join, parse, resolve } from "node:path"
-import { realTarget } from "@agent-perks/builtin"
 import { readText } from "@agent-perks/config"
-import { writeAtomic } from "@agent-perks/system"
+import { realTarget, writeAtomic } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { brandOf } from "../brand.ts"
 import { type Content, renderEmail } from "../render/layout.ts"

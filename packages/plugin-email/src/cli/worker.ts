@@ -1,6 +1,7 @@
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { plain } from "@agent-perks/system"
 import { stopSignal } from "@agent-perks/system/cli"
+import { declaration } from "../declaration.ts"
 import { drain, type Report } from "../send/worker.ts"
 import { settingsHere } from "./settings-here.ts"
 
@@ -10,10 +11,10 @@ function describe({ status, id, to, reason, seconds }: Report): string {
 }
 
 export async function worker(flags: { once?: boolean; concurrency: number; json?: boolean }): Promise<void> {
-  if (isUnattended(process.cwd())) throw new Error("An unattended run cannot start the email worker.")
+  if (runContext(process.env).unattended) throw new Error("An unattended run cannot start the email worker.")
   const { config, settings } = await settingsHere()
-  const perk = config.perks.get("email")
-  if (perk?.on === false) throw new Error(`Email is switched off in ${perk.layer.source}.`)
+  const { perk, source } = config.builtin(declaration.perk)
+  if (perk === false) throw new Error(`Email is switched off in ${source}.`)
   const { sqs, smtp, from } = settings
   if (!sqs || !smtp || !from) {
     const missing = [!sqs && "email.sqs.queueUrl", !smtp && "email.smtp", !from && "email.from"].filter(Boolean)

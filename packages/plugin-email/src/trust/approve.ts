@@ -1,27 +1,35 @@
-import { board, type Consent, ConsentError, starterOf } from "@agent-perks/builtin"
-import type { Client, Hooks, ToolContext } from "@agent-perks/core"
+import { askConsent, ConsentError, type HostContext, type RunContext } from "@agent-perks/builtin"
+import type { Hooks, ToolContext } from "@agent-perks/core"
+import { type OpenCode, toolTraits, userWordsIn } from "@agent-perks/opencode"
+import { dig } from "@agent-perks/system"
 import type { Request } from "../request.ts"
 import type { Settings } from "../settings.ts"
 import { isAllowed, isMentioned, type Target, targetsIn } from "./match.ts"
-import { userWords } from "./user-words.ts"
 
-export interface Trust {
-  client: Client
-  directory: string
+export interface Trust extends HostContext {
   settings: Settings
-  consent: Consent
 }
 
 const formatTarget = ({ kind, value }: Target): string => (kind === "bucket" ? `s3://${value}` : value)
 
-/** The model may have written a job's prompt, so only the targets that `guardJobs` checks count as the user's words. */
-const trustedWords = (words: string): string =>
-  starterOf()?.kind === "job" ? targetsIn(words).map(formatTarget).join(" ") : words
+/** The model may have written a job's prompt, so only the targets that `guardSavedPrompts` checks count as the user's words. */
+const trustedWords = ({ starter }: RunContext, words: string): string =>
+  starter?.kind === "job" ? targetsIn(words).map(formatTarget).join(" ") : words
+
+/** What a person wrote in this conversation. A subagent's conversation is that of its top session. */
+async function userWords(opencode: OpenCode, sessionID: string): Promise<string> {
+  const parent = await opencode.parentOf(sessionID)
+  return parent ? userWords(opencode, parent) : (await opencode.history(sessionID)).flatMap(userWordsIn).join("\n\n")
+}
 
 /** The targets that are neither in `email.allow` nor mentioned by the user. */
-async function findUnapproved({ client, settings }: Trust, sessionID: string, targets: Target[]): Promise<string[]> {
+async function findUnapproved(
+  { opencode, run, settings }: Trust,
+  sessionID: string,
+  targets: Target[],
+): Promise<string[]> {
   const unlisted = targets.filter((target) => !isAllowed(target, settings.allow))
-  const words = unlisted.length > 0 ? trustedWords(await userWords(client, sessionID)) : ""
+  const words = unlisted.length > 0 ? trustedWords(run, await userWords(opencode, sessionID)) : ""
   return [...new Set(unlisted.filter((target) => !isMentioned(target, words)).map(formatTarget))]
 }
 
@@ -47,7 +55,7 @@ export async function approve(trust: Trust, context: ToolContext, request: Reque
     keys.length > 0 && `attaching from s3://${bucket} ${JSON.stringify(keys)}`,
     `with the subject ${JSON.stringify(subject.slice(0, 120))}`,
   ]
-  await trust.consent.ask(context, what.filter(Boolean).join(" ")).catch((error) => {
+  await askConsent(trust, context, what.filter(Boolean).join(" ")).catch((error) => {
     if (!(error instanceof ConsentError) || error.code === "refused") throw error
     throw new Error(
       `${error.message} The user can write ${unapproved.join(" and ")} in the prompt, or add to email.allow.`,
@@ -55,15 +63,15 @@ export async function approve(trust: Trust, context: ToolContext, request: Reque
   })
 }
 
-const JOB_TOOLS = new Set(["schedule_job", "create_routine", "update_job"])
-
 /** A job's prompt counts as the user's words when it runs, so the model must not add unapproved targets to it. */
-export function guardJobs(trust: Trust): Hooks["tool.execute.before"] {
-  return async function checkJobPrompt({ tool, sessionID }, { args }) {
-    if (!JOB_TOOLS.has(tool) || typeof args?.prompt !== "string") return
+export function guardSavedPrompts(trust: Trust): Hooks["tool.execute.before"] {
+  return async function checkSavedPrompt({ tool, sessionID }, { args }) {
+    const { promptArgument } = toolTraits(tool)
+    const prompt = promptArgument && dig(args, [promptArgument])
+    if (typeof prompt !== "string") return
     // If VibeGuard's hook runs after this one, an address is still a placeholder here. `mask` restores addresses.
-    const readable = (await board(trust.directory).redactor?.mask(args.prompt, sessionID)) ?? ""
-    const unapproved = await findUnapproved(trust, sessionID, targetsIn(`${args.prompt}\n${readable}`))
+    const readable = (await trust.registry.redactor?.mask(prompt, sessionID)) ?? ""
+    const unapproved = await findUnapproved(trust, sessionID, targetsIn(`${prompt}\n${readable}`))
     if (unapproved.length > 0)
       throw new Error(
         `Not done: the job could use ${unapproved.join(" and ")} in emails without consent, and the user has not written that. Ask the user to write it, or leave it out of the prompt.`,

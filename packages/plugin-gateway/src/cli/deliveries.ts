@@ -1,4 +1,4 @@
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { columns, oneLine } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Store, type StoredDelivery } from "../queue/store.ts"
@@ -72,7 +72,7 @@ export function deliveries(id: string | undefined, { route, state, limit = 20, j
 }
 
 export function replay(id: string, { route, rerun, json }: Flags): Promise<void> {
-  if (isUnattended(process.cwd())) throw new Error("An unattended run cannot replay a delivery.")
+  if (runContext(process.env).unattended) throw new Error("An unattended run cannot replay a delivery.")
   return withStore((store) => {
     const queued = store.transaction(() => {
       const found = findOne(store, id, route)

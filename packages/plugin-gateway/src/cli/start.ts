@@ -1,13 +1,14 @@
 import { once } from "node:events"
-import { isUnattended } from "@agent-perks/builtin"
+import { runContext } from "@agent-perks/builtin"
 import { stopSignal } from "@agent-perks/system/cli"
+import { declaration } from "../declaration.ts"
 import { loadProjectSetup, logToTerminal } from "./terminal.ts"
 
 export async function start(flags: { intakeOnly?: boolean; workerOnly?: boolean }): Promise<void> {
-  if (isUnattended(process.cwd())) throw new Error("An unattended run cannot start the gateway.")
+  if (runContext(process.env).unattended) throw new Error("An unattended run cannot start the gateway.")
   const setup = await loadProjectSetup()
-  const perk = setup.config.perks.get("gateway")
-  if (perk?.on === false) throw new Error(`The gateway is switched off in ${perk.layer.source}.`)
+  const { perk, source } = setup.config.builtin(declaration.perk)
+  if (perk === false) throw new Error(`The gateway is switched off in ${source}.`)
   const signal = stopSignal()
   const { startGateway } = await import("../gateway.ts")
   const stop = await startGateway(setup, {

@@ -1,5 +1,6 @@
 import { loadConfig } from "@agent-perks/config"
-import { listedOptions, loadSetup, type Setup } from "../config/load.ts"
+import { loadSetup, type Setup } from "../config/load.ts"
+import { declaration } from "../declaration.ts"
 import type { Log } from "../delivery.ts"
 
 /** Replaces control characters, so that text from a webhook cannot send escape sequences to the terminal. */
@@ -13,5 +14,5 @@ export const logToTerminal: Log = (level, message) => {
 
 export async function loadProjectSetup(): Promise<Setup> {
   const config = await loadConfig({ directory: process.cwd() })
-  return loadSetup(config, listedOptions(config))
+  return loadSetup(config, config.builtin(declaration.perk).options)
 }

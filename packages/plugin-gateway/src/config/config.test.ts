@@ -2,7 +2,7 @@ import { expect, setDefaultTimeout, test } from "bun:test"
 import { loadConfig } from "@agent-perks/config"
 import { checks } from "../doctor.ts"
 import { gatewayProject, PLUGIN } from "../gateway.fixture.ts"
-import { listedOptions, loadSetup } from "./load.ts"
+import { loadSetup } from "./load.ts"
 import { withoutSecrets } from "./secrets.ts"
 
 setDefaultTimeout(120_000)
@@ -30,7 +30,9 @@ test("routes in the options of a project's listing belong to that project", asyn
   const files = { ".opencode/opencode.json": { plugin: [[PLUGIN, { routes: { listed: {} } }]] } }
   await using project = await gatewayProject({}, { files })
   const config = await configOf(project)
-  expect((await loadSetup(config, listedOptions(config))).routes.get("listed").directory).toBe(project.directory)
+  expect((await loadSetup(config, config.builtin("gateway").options)).routes.get("listed").directory).toBe(
+    project.directory,
+  )
 })
 
 test("doctor and start say why a route cannot work, before any run", async () => {
@@ -60,7 +62,7 @@ test("doctor and start say why a route cannot work, before any run", async () =>
 
   project.write({ "~/.config/tfcode/tfcode.json": { perks: { vibeguard: true } } })
   expect((await diagnose(project))[0]).toContain("GITEA_TOKEN")
-  project.write({ "vibeguard.config.json": { enabled: false } })
+  project.write({ ".tfcode/tfcode.json": { perks: { vibeguard: false } } })
   expect((await diagnose(project))[0]).toContain("needs VibeGuard")
 })
 

@@ -1,19 +1,28 @@
 import { statSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { type Layer, loadConfig, type PerksConfig, projectFolders, resolvePath } from "@agent-perks/config"
-import { findListing } from "@agent-perks/outcomes/alerts"
+import {
+  builtinWithRole,
+  type Layer,
+  loadConfig,
+  type PerksConfig,
+  projectFolders,
+  resolvePath,
+} from "@agent-perks/config"
 import { dig, folders, type KeyPath, messageOf } from "@agent-perks/system"
+import { declaration } from "../declaration.ts"
 import { digest } from "../delivery.ts"
 import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
 import { postsComments } from "../work/forge.ts"
-import { filterProblem, secretProblem, targetProblem, tokenOf, vibeGuardOn } from "./problems.ts"
+import { filterProblem, secretProblem, targetProblem, tokenOf } from "./problems.ts"
+
+const REDACTOR = builtinWithRole("redactor")
 
 export interface Route extends RouteSettings {
   name: string
   secret: string
   /** The folder that relative paths in the route's settings are resolved against. */
   base: string
-  /** Whether a reply may leave the machine only once VibeGuard has masked it. */
+  /** Whether the reply leaves the machine while VibeGuard is switched on, so that VibeGuard has to see it first. */
   mustMask: boolean
   /** Why the route cannot accept events (`intake`), and why it cannot process them (`work`). */
   problems: { intake?: string; work?: string }
@@ -39,8 +48,6 @@ export function problemOf({ problems }: Route, roles: Roles = { intake: true, wo
   return (roles.intake && problems.intake) || (roles.work && problems.work) || undefined
 }
 
-export const listedOptions = (config: PerksConfig): object | undefined => findListing(config, "plugin-gateway")?.options
-
 function projectOf(config: PerksConfig, layer: Layer | undefined): string | undefined {
   // With no layer, an embedding host has passed the options itself.
   if (!layer || layer.level === "inline") return config.directory
@@ -51,9 +58,11 @@ function projectOf(config: PerksConfig, layer: Layer | undefined): string | unde
 
 /** The config layers that set `path` in the gateway's settings, lowest priority first. */
 function layersDeclaring(config: PerksConfig, path: KeyPath): Layer[] {
-  return config.layers.filter((layer) =>
-    [layer.data.gateway, listedOptions({ ...config, layers: [layer] })].some((data) => dig(data, path) !== undefined),
-  )
+  const { listings } = config.builtin(declaration.perk)
+  return config.layers.filter(({ data, source }) => {
+    const listed = listings.findLast((listing) => listing.source === source)
+    return [data.gateway, listed?.options].some((section) => dig(section, path) !== undefined)
+  })
 }
 
 type GuardCheck = (directory: string) => Promise<boolean>
@@ -62,7 +71,8 @@ type GuardCheck = (directory: string) => Promise<boolean>
 function guardCheck({ env }: PerksConfig): GuardCheck {
   const known = new Map<string, Promise<boolean>>()
   return function isGuarded(directory) {
-    const answer = known.get(directory) ?? loadConfig({ directory, env }).then(vibeGuardOn)
+    const answer =
+      known.get(directory) ?? loadConfig({ directory, env }).then((config) => config.builtin(REDACTOR.perk).on)
     known.set(directory, answer)
     return answer
   }
@@ -97,10 +107,9 @@ async function loadRoute(
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
     const guarded = await isGuarded(folder)
-    const toForge = postsComments(route)
-    route.mustMask = toForge || (guarded && route.deliver === "http")
-    if (toForge && !guarded)
-      return `posting replies to a forge needs VibeGuard; switch on perks.vibeguard for ${folder}`
+    route.mustMask = guarded && (postsComments(route) || route.deliver === "http")
+    if (postsComments(route) && !guarded)
+      return `posting replies to a forge needs VibeGuard; switch on perks.${REDACTOR.perk} for ${folder}`
     return targetProblem(route)
   }
   route.problems = {

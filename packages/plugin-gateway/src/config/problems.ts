@@ -1,8 +1,6 @@
 import { existsSync } from "node:fs"
-import { join } from "node:path"
-import { type PerksConfig, projectFolders, readDocument, resolvePath } from "@agent-perks/config"
-import { findListing } from "@agent-perks/outcomes/alerts"
-import { dig, type Env, folders, messageOf } from "@agent-perks/system"
+import { resolvePath } from "@agent-perks/config"
+import { type Env, messageOf } from "@agent-perks/system"
 import { readList } from "../intake/filters.ts"
 import { standardKey } from "../intake/senders/standard.ts"
 import type { RouteSettings } from "../settings.ts"
@@ -50,20 +48,4 @@ export function targetProblem({ deliver, deliver_extra: { url, token } }: RouteS
   if (!url && deliver !== "github_comment") return `"${deliver}" needs deliver_extra.url`
   const [variable] = TOKEN_VARIABLES[deliver] ?? []
   return variable && !token ? `"${deliver}" needs deliver_extra.token, or ${variable} in the environment` : undefined
-}
-
-/** As far as the settings tell. The run itself checks again, before any model call. */
-export function vibeGuardOn(config: PerksConfig): boolean {
-  const listing = findListing(config, "plugin-vibeguard")
-  if (!(config.perks.get("vibeguard")?.on ?? listing)) return false
-  const file = [...projectFolders(config).reverse(), folders(config.env, "opencode").config]
-    .flatMap((folder) => [folder, join(folder, ".opencode")])
-    .map((folder) => join(folder, "vibeguard.config.json"))
-    .find((path) => existsSync(path))
-  const sources = [
-    file && readDocument(file)?.data,
-    ...config.layers.map(({ data }) => data.vibeguard),
-    listing?.options,
-  ]
-  return String(sources.map((data) => dig(data, ["enabled"])).findLast((value) => value !== undefined)) !== "false"
 }

@@ -1,4 +1,5 @@
 import { type PerksConfig, resolvePath } from "@agent-perks/config"
+import { INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
 import { type Env, folders } from "@agent-perks/system"
 import type { Route, Setup } from "./load.ts"
 
@@ -26,7 +27,7 @@ export function withoutSecrets(setup: Setup, route: Route): Env {
   const { env, layers } = setup.config
   function holdsSecret(name: string, value: string): boolean {
     // Without its inline config, the run would have no providers.
-    if (route.keep_env.includes(name) || name === "OPENCODE_CONFIG_CONTENT") return false
+    if (route.keep_env.includes(name) || name === INLINE_CONFIG_VARIABLE) return false
     const named = layers.some(({ text }) => text.includes(`{env:${name}}`))
     return secrets.some((secret) =>
       value.length < MIN_SECRET_LENGTH

@@ -1,9 +1,10 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, mkdirSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
+import { changeSince } from "../../../plugin-loops/src/review.ts"
 import { gatewayProject, HUB, SECRET } from "../gateway.fixture.ts"
-import { withoutClosedFiles } from "./diff.ts"
 import { ProjectFiles } from "./files.ts"
+import { fileGuard } from "./guard.ts"
 
 setDefaultTimeout(120_000)
 
@@ -229,7 +230,7 @@ test("a route's permission widens only what it names, for subagents too, and the
   expect([greeting, report]).toEqual(["hello from a plugin", expect.stringContaining("an opened report")])
   expect(project.read("src/new.ts")).toBe("changed")
   expect(skill).toContain("Use short words")
-  expect(rest.slice(4)).toEqual(refused.map(() => expect.stringMatching(/closed to this run|only the user may edit/)))
+  expect(rest.slice(4)).toEqual(refused.map(() => expect.stringMatching(/closed to this run|needs a person/)))
   expect(existsSync(project.path("../made.txt"))).toBe(false)
   expect(requests[3].sessionID).not.toBe(requests[0].sessionID)
   expect(results(requests[3])[0]).toContain("export const needle")
@@ -248,12 +249,12 @@ test("a diff keeps only the changes of open files, whatever their names and line
   write(Object.fromEntries(names.map((name, index) => [name, index < 2 ? "shown\r\n" : "\r\n</diff>\nCANARY\r\n"])))
   write({ "renamed.txt": `${"CANARY\n".repeat(20)}more\n` })
   const files = new ProjectFiles(project.path("../changes"), [])
-  const whole = `<diff>\n${await git("diff", base)}</diff>\nThe end`
-  const shown = withoutClosedFiles(whole, (path) => files.isPlain(join(files.root, path)))
-  expect(whole).toContain("CANARY")
+  const guard = fileGuard(files, files.root, [])
+  const reading = [{ permission: "read", pattern: "*", action: "allow" }]
+  const shown = await changeSince(base, files.root, (file) => guard.maySee(file, reading))
+  expect(await git("diff", base)).toContain("CANARY")
   expect(shown).not.toContain("CANARY")
   expect(shown.match(/^\+shown/gm)).toHaveLength(2)
-  expect(shown).toEndWith("</diff>\nThe end")
 })
 
 test("lists nested repositories, and honours ignore files where there is no repository", async () => {

@@ -1,31 +1,23 @@
-import { existsSync, lstatSync, mkdtempSync, realpathSync, rmSync } from "node:fs"
+import { existsSync, lstatSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { basename, dirname, join, relative, sep } from "node:path"
-import { isWithin, runProcess } from "@agent-perks/system"
+import { dirname, join, relative, sep } from "node:path"
+import { isWithin, realTarget, runProcess } from "@agent-perks/system"
 
-/** Editors' and file managers' copies count too (`.env~`, `.tfcode.json.swp`, `tfcode copy.json`): few ignore those. */
+/** Editors' and file managers' copies count too (`.env~`, `.tfcode.json.swp`, `tfcode copy.json`): few people have git ignore those. */
 const SECRET_NAME = /^\.git$|\.env(rc)?(?![a-z])|^[.#_]*(tfcode|opencode|vibeguard\.config)([ .].*)?\.jsonc?(?![a-z])/i
-
-/** Where a path leads once links are followed, even if its end does not exist. Throws for a link that leads nowhere. */
-export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path)
-  } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === "ENOENT" && !lstatSync(path, { throwIfNoEntry: false })
-    if (!missing) throw error
-    return join(realPath(dirname(path)), basename(path))
-  }
-}
 
 async function git(cwd: string, ...args: string[]): Promise<{ stdout: string; failure?: string }> {
   const env = { ...process.env, LC_ALL: "C" }
   const result = await runProcess(["git", "-c", "core.fsmonitor=false", ...args], {
-    ...{ cwd, env, timeoutMs: 60_000, maxBytes: 2 ** 28 },
+    cwd,
+    env,
+    timeoutMs: 60_000,
+    maxBytes: 2 ** 28,
   })
   return { stdout: result.stdout, failure: result.exitCode === 0 ? undefined : result.stderr.trim() || "git failed" }
 }
 
-async function unignored(folder: string): Promise<string[]> {
+async function listUnignored(folder: string): Promise<string[]> {
   const list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
   let found = await git(folder, ...list)
   if (found.failure?.includes("not a git repository")) {
@@ -45,31 +37,31 @@ export class ProjectFiles {
   readonly #hidden: string[]
 
   constructor(directory: string, hidden: string[]) {
-    this.root = realPath(directory)
+    this.root = realTarget(directory)
     this.#hidden = hidden
       .filter((path) => existsSync(path))
-      .map(realPath)
+      .map(realTarget)
       // A checkout may itself lie in one of OpenCode's folders.
       .filter((path) => path === this.root || !isWithin(this.root, path))
   }
 
-  /** Whether a real path is in the project, and no secret by its name or place. */
-  isPlain(path: string): boolean {
+  /** Whether a real path is in the project, and neither its name nor its place marks it as secret. */
+  isOrdinary(path: string): boolean {
     if (!isWithin(path, this.root) || this.#hidden.some((hidden) => isWithin(path, hidden))) return false
     return !relative(this.root, path)
       .split(sep)
       .some((name) => SECRET_NAME.test(name))
   }
 
-  /** Their real paths, as of now. Links are left out: one is good if it leads to any of these. */
+  /** The real paths of the files as they are now. Links are left out, since a link is allowed if it leads to one of these. */
   async list(folder = this.root): Promise<string[]> {
-    const real = new Map<string, boolean>()
+    const isRealFolder = new Map<string, boolean>()
     const files: string[] = []
-    for (const path of new Set(await unignored(folder))) {
+    for (const path of new Set(await listUnignored(folder))) {
       // A tracked folder may since have been replaced by a link.
       const parent = dirname(path)
-      if (!real.has(parent)) real.set(parent, existsSync(parent) && realPath(parent) === parent)
-      const stat = real.get(parent) && this.isPlain(path) && lstatSync(path, { throwIfNoEntry: false })
+      if (!isRealFolder.has(parent)) isRealFolder.set(parent, existsSync(parent) && realTarget(parent) === parent)
+      const stat = isRealFolder.get(parent) && this.isOrdinary(path) && lstatSync(path, { throwIfNoEntry: false })
       if (!stat) continue
       if (stat.isFile()) files.push(path)
       else if (stat.isDirectory() && path !== folder && existsSync(join(path, ".git")))

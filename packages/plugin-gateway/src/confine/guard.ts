@@ -1,79 +1,78 @@
 import { existsSync } from "node:fs"
-import { relative, resolve, sep } from "node:path"
-import type { PermissionRule } from "@agent-perks/builtin"
-import { isWithin } from "@agent-perks/system"
-import { type ProjectFiles, realPath } from "./files.ts"
-import { allows, rulesFor } from "./rules.ts"
+import { relative, sep } from "node:path"
+import {
+  allows,
+  type FileTarget,
+  fileTarget,
+  type PermissionRule,
+  type ReadResult,
+  rulesFor,
+  TOOLS,
+  withoutInstructionFiles,
+} from "@agent-perks/opencode"
+import { foldPath, isWithin, realTarget } from "@agent-perks/system"
+import type { ProjectFiles } from "./files.ts"
 
-/** Editing one of these would lift the confinement, in this run or the next. */
-const STEERING = /(^|[/\\])(\.gitignore|\.opencode|\.tfcode)($|[/\\])/i
-const PATCHED_FILE = /^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$/s
-
-export interface ReadResult {
-  output: string
-  metadata: { loaded?: string[]; display?: { type?: string } }
-}
+/** Editing a `.gitignore` would change which files count as secret, in this run or the next. */
+const IGNORE_FILE = /[/\\]\.gitignore$/
 
 export interface FileGuard {
+  /** The real paths of the files that a session with these rules may read. */
   readable(rules: PermissionRule[]): Promise<string[]>
-  /** For a tracked file, by its path from the top of the work tree. It need not exist any more. */
-  isOpen(path: string, rules: PermissionRule[]): boolean
-  /** These throw, with a reason for the model. */
+  /** Whether a session with these rules may see a tracked file. The file need not exist any more. */
+  maySee(file: string, rules: PermissionRule[]): boolean
+  /** `checkRead` and `checkEdit` throw, with a reason for the model. */
   checkRead(path: string, rules: PermissionRule[]): Promise<void>
-  checkEdit(args: { filePath?: string; patchText?: string }): Promise<void>
-  /** Takes out of a read's result what OpenCode adds of other files. */
+  checkEdit(targets: FileTarget[]): Promise<void>
+  /** Removes from a read's result what OpenCode has added about other files. */
   trim(path: string, result: ReadResult, rules: PermissionRule[]): Promise<void>
 }
 
 export function fileGuard(files: ProjectFiles, worktree: string, route: PermissionRule[]): FileGuard {
   const { root } = files
   // OpenCode's patterns for files start at the work tree.
-  const top = realPath(worktree)
-  const ownReading = rulesFor(route, "read")
-  const opened = (real: string): boolean => allows(ownReading, relative(top, real))
+  const top = realTarget(worktree)
+  const routeReading = rulesFor(route, TOOLS.read)
+  const routeAllows = (real: string): boolean => allows(routeReading, relative(top, real))
 
-  // The same words whatever the cause, so that they do not tell which files exist.
+  // The words are the same whatever the cause, so that they do not reveal which files exist.
   const refusal = (path: string): Error =>
     new Error(`${path} does not exist, or is closed to this run, as are secrets and all that git ignores.`)
 
-  function locate(path: string): string {
-    // OpenCode hands an absolute path to the system as it is, where `link/..` is not where it seems.
-    if (path.split(/[/\\]/).includes("..")) throw new Error(`Give ${path} without "..".`)
-    try {
-      return realPath(resolve(root, path))
-    } catch {
-      throw refusal(path)
-    }
+  function onlyPlace({ given, real: [place, other] }: FileTarget): string {
+    if (!place || other) throw new Error(`Give ${given} without "..".`)
+    return place
   }
 
   async function readable(rules: PermissionRule[]): Promise<string[]> {
-    const reading = rulesFor(rules, "read")
+    const reading = rulesFor(rules, TOOLS.read)
     return (await files.list()).filter((file) => allows(reading, relative(top, file)))
   }
 
   return {
     readable,
-    isOpen: (path, rules) =>
-      opened(resolve(top, path)) || (files.isPlain(resolve(top, path)) && allows(rulesFor(rules, "read"), path)),
+    maySee(file, rules) {
+      const real = realTarget(file)
+      return routeAllows(real) || (files.isOrdinary(real) && allows(rulesFor(rules, TOOLS.read), relative(top, real)))
+    },
     async checkRead(path, rules) {
-      const real = locate(path)
-      if (real !== root && !opened(real) && !(await readable(rules)).some((file) => isWithin(file, real)))
+      const real = onlyPlace(fileTarget(path, root))
+      if (real !== root && !routeAllows(real) && !(await readable(rules)).some((file) => isWithin(file, real)))
         throw refusal(path)
     },
-    async checkEdit({ filePath, patchText = "" }) {
-      const patched = patchText.split("\n").flatMap((line) => PATCHED_FILE.exec(line)?.[1]?.trim() ?? [])
-      const listed = new Set(await files.list())
-      for (const path of [filePath ?? [], patched].flat()) {
-        const real = locate(path)
-        const plain = files.isPlain(real) && !STEERING.test(relative(root, real))
-        if (!opened(real) && !(plain && (listed.has(real) || !existsSync(real)))) throw refusal(path)
+    async checkEdit(targets) {
+      const listed = new Set(targets.length > 0 ? await files.list() : [])
+      for (const target of targets) {
+        const real = onlyPlace(target)
+        const ordinary = files.isOrdinary(real) && !IGNORE_FILE.test(foldPath(real))
+        if (!routeAllows(real) && !(ordinary && (listed.has(real) || !existsSync(real)))) throw refusal(target.given)
       }
     },
     async trim(path, result, rules) {
-      const real = locate(path)
+      const real = onlyPlace(fileTarget(path, root))
       const { display, loaded = [] } = result.metadata
       const isFolder = display?.type === "directory"
-      if (opened(real) || (!isFolder && loaded.length === 0)) return
+      if (routeAllows(real) || (!isFolder && loaded.length === 0)) return
       const visible = await readable(rules)
       if (isFolder) {
         const names = visible
@@ -81,9 +80,8 @@ export function fileGuard(files: ProjectFiles, worktree: string, route: Permissi
           .map((file) => relative(real, file).split(sep))
           .map(([name, more]) => (more ? `${name}/` : name))
         result.output = [...new Set(names)].sort().slice(0, 2000).join("\n")
-      } else if (!loaded.every((file) => visible.includes(realPath(file))))
-        // The instruction files of the folders above come after the content, each line of which is numbered.
-        result.output = result.output.split("\n\n<system-reminder>")[0] as string
+      } else if (!loaded.every((file) => visible.includes(realTarget(file))))
+        result.output = withoutInstructionFiles(result)
     },
   }
 }

@@ -1,4 +1,5 @@
-import { type PermissionRule, parseCommand } from "@agent-perks/builtin"
+import { builtinCommand } from "@agent-perks/config"
+import { DENY_ALL, type PermissionRule, parseCommand, rulesFor, TOOLS } from "@agent-perks/opencode"
 import type { RouteSettings } from "../settings.ts"
 
 /** What the worker tells the plugin in its private host. */
@@ -7,18 +8,18 @@ export interface Confinement {
   rules: PermissionRule[]
   /** Files and folders that hold secrets. */
   hidden: string[]
-  mustMask: boolean
+  /** Whether the reply is posted to a forge, which needs VibeGuard. */
+  toForge: boolean
   /** Variables that OpenCode keeps, but that no shell command gets. */
   unset: string[]
 }
 
 export const CONFINEMENT_VARIABLE = "PERKS_GATEWAY_CONFINEMENT"
-export const DENY_ALL: PermissionRule = { permission: "*", pattern: "*", action: "deny" }
-/** Guards nothing. A subagent inherits its parent's denials, so this one tells it from a session that a plugin made. */
+/** This rule guards nothing. A subagent inherits its parent's denials, so the rule tells it from a session that a plugin made. */
 const INHERITED: PermissionRule = { permission: "perks-gateway", pattern: "*", action: "deny" }
 
-const READING = ["read", "grep", "glob"]
-const TOOLSETS = { terminal: ["bash"], file: ["edit"], web: ["webfetch", "websearch"] }
+const READING: string[] = [TOOLS.read, TOOLS.grep, TOOLS.glob]
+const TOOLSETS = { terminal: [TOOLS.shell], file: [TOOLS.edit], web: [TOOLS.fetch, TOOLS.search] }
 
 const allow = (permission: string, pattern = "*"): PermissionRule => ({ permission, pattern, action: "allow" })
 
@@ -32,50 +33,24 @@ export function routeRules({ permission, toolsets, skills, prompt = "" }: RouteS
   )
   const tools = [
     ...toolsets.flatMap((name) => TOOLSETS[name]),
-    ...(parseCommand(prompt)?.name === "loop" ? ["loop_next", "loop_done"] : []),
+    ...(builtinCommand(parseCommand(prompt)?.name)?.tools ?? []),
   ]
-  return [...tools.map((name) => allow(name)), ...skills.map((name) => allow("skill", name)), ...own]
-}
-
-/** OpenCode's wildcards: `*` and `?` match across slashes. */
-function fits(text: string, wildcard: string): boolean {
-  const source = wildcard
-    .replace(/[.+^${}()|[\]\\]/g, "\\$&")
-    .replaceAll("*", ".*")
-    .replaceAll("?", ".")
-  return new RegExp(`^${source}$`, "s").test(text)
-}
-
-export function rulesFor(rules: PermissionRule[], permission: string): PermissionRule[] {
-  return rules.filter((rule) => fits(permission, rule.permission))
-}
-
-/** The last rule that matches decides. */
-export function allows(rules: PermissionRule[], path: string): boolean {
-  return rules.findLast(({ pattern }) => pattern === "*" || fits(path, pattern))?.action === "allow"
-}
-
-/** Whether OpenCode offers this tool at all. */
-export function offers(rules: PermissionRule[], tool: string): boolean {
-  const last = rulesFor(rules, tool === "write" || tool === "apply_patch" ? "edit" : tool).at(-1)
-  return last !== undefined && !(last.pattern === "*" && last.action === "deny")
+  return [...tools.map((name) => allow(name)), ...skills.map((name) => allow(TOOLS.skill, name)), ...own]
 }
 
 /**
- * A session's rules: nothing; then reading, as far as the agent may read anyway; then the route's own. A session's rules
+ * A session's rules deny everything, then allow reading as far as the agent may read anyway, and then add the route's own. A session's rules
  * beat the agent's, so a plain "allow read" would undo the user's own denials.
  */
 export function sessionRules(agent: PermissionRule[], route: PermissionRule[]): PermissionRule[] {
-  const kept = [...READING, "todowrite"].flatMap((permission) =>
-    rulesFor(agent, permission).map((rule) => ({ ...rule, permission })),
-  )
+  const kept = [...READING, TOOLS.todo].flatMap((permission) => rulesFor(agent, permission))
   return [DENY_ALL, INHERITED, ...kept, ...route]
 }
 
-/** What follows `sessionRules` in a child session, so that it keeps the limits that it was made with. */
+/** The rules that follow `sessionRules` in a child session, so that it keeps the limits that it was created with. */
 export function childRules(own: PermissionRule[], route: PermissionRule[]): PermissionRule[] {
   if (own.some(({ permission }) => permission === INHERITED.permission))
-    return [{ permission: "task", pattern: "*", action: "deny" }]
+    return [{ permission: TOOLS.subagent, pattern: "*", action: "deny" }]
   return [
     ...own.filter(({ permission, action }) => action !== "allow" || READING.includes(permission)),
     ...route.filter(({ action }) => action !== "allow"),

@@ -1,14 +1,14 @@
 import { readFileSync, statSync } from "node:fs"
 import { basename, relative, resolve } from "node:path"
 import { type ToolDefinition, tool } from "@agent-perks/core"
-import { isWithin } from "@agent-perks/system"
+import { TOOLS } from "@agent-perks/opencode"
+import { isWithin, realTarget } from "@agent-perks/system"
 import { toRegex } from "../regex.ts"
-import { realPath } from "./files.ts"
 
-const MOST_RESULTS = 100
+const MAX_RESULTS = 100
 const LARGEST_FILE = 10 * 1024 * 1024
 
-/** As in ripgrep, a glob with no slash matches a name at any depth, and `!` turns it round. */
+/** As in ripgrep, a glob with no slash matches a name at any depth, and `!` negates it. */
 function globTest(pattern: string, folder: string): (file: string) => boolean {
   const negated = pattern.startsWith("!")
   const glob = new Bun.Glob(pattern.replace(/^!?(\.\/)?/, ""))
@@ -27,14 +27,14 @@ function* matches(files: string[], regex: RegExp): Generator<string> {
 
 function show(results: Iterator<string>): string {
   const lines = Iterator.from(results)
-    .take(MOST_RESULTS + 1)
+    .take(MAX_RESULTS + 1)
     .toArray()
-  if (lines.length > MOST_RESULTS) lines[MOST_RESULTS] = "(There are more. Narrow the path or the pattern.)"
+  if (lines.length > MAX_RESULTS) lines[MAX_RESULTS] = "(There are more. Narrow the path or the pattern.)"
   return lines.join("\n") || "No files found"
 }
 
 /**
- * These take the place of OpenCode's own. Those search ignored files whenever a glob names them, and trimming their
+ * These replace OpenCode's own tools. In 1.19.5 those search ignored files whenever a glob names them, and trimming their
  * output would still let a count of matches give a secret away.
  */
 export function searchTools(
@@ -45,18 +45,18 @@ export function searchTools(
   const path = z.string().optional().describe("The folder to search. Default: the project")
 
   async function find(sessionID: string, where = ".", glob?: string): Promise<string[]> {
-    const folder = realPath(resolve(root, where))
+    const folder = realTarget(resolve(root, where))
     const wanted = glob ? globTest(glob, folder) : () => true
     return (await readable(sessionID)).filter((file) => isWithin(file, folder) && wanted(file)).sort()
   }
 
   return {
-    glob: tool({
+    [TOOLS.glob]: tool({
       description: "Finds the project's files by name. Files that git ignores are not found.",
       args: { pattern: z.string().min(1).describe('A glob, such as "src/**/*.ts"'), path },
       execute: async (args, { sessionID }) => show((await find(sessionID, args.path, args.pattern)).values()),
     }),
-    grep: tool({
+    [TOOLS.grep]: tool({
       description:
         "Finds the lines of the project's files that match a regex. Files that git ignores are not searched.",
       args: {

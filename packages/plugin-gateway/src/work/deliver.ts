@@ -1,8 +1,9 @@
 import { endMarker } from "@agent-perks/builtin"
-import { loadConfig } from "@agent-perks/config"
-import { describeOutcome, type Outcome, recordOutcome } from "@agent-perks/outcomes"
-import { alertOutcome } from "@agent-perks/outcomes/alerts"
-import type { RunResult } from "@agent-perks/runs"
+import { builtinCommand } from "@agent-perks/config"
+import { parseCommand } from "@agent-perks/opencode"
+import { describeOutcome, type Outcome } from "@agent-perks/outcomes"
+import type { Ending, RunResult } from "@agent-perks/runs"
+import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
@@ -10,6 +11,7 @@ import { type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
 import { maskText, type RunAgent } from "./agent.ts"
+import { postsComments } from "./forge.ts"
 import { PostError, postReply } from "./post.ts"
 import { SILENT } from "./prompt.ts"
 
@@ -26,19 +28,28 @@ const MAX_CRASHES = 5
 const FINAL: readonly Outcome[] = ["timed-out", "budget"]
 /** After these outcomes the agent's last message is not a finished reply, so it is not posted. */
 const UNFINISHED: readonly Outcome[] = [...FINAL, "failed", "interrupted"]
-const GOAL_MARKER = /[*_`]*\[goal: ?complete\][*_`]*\s*$/i
+const NOT_MASKED = "The reply could not be masked, so it was not sent."
+
+/** A command such as `/goal` has the agent end its reply with a marker, which means nothing to whoever reads the post. */
+function withoutDoneMarker(reply: string, route: Route): string {
+  const marker = builtinCommand(parseCommand(promptOf(route))?.name)?.doneMarker
+  return (marker ? reply.replace(new RegExp(`[*_\`]*${marker}[*_\`]*\\s*$`, "i"), "") : reply).trim()
+}
 
 /** Adds a run's result to the progress. `reply` is set if no further run is needed. */
 function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
-  const { outcome, sessionID, denied, masked } = result
+  const { outcome, code, sessionID, denied, masked } = result
   const sum = (key: "turns" | "tokens" | "cost" | "durationMs"): number => (before[key] ?? 0) + result[key]
   const progress: Progress = {
     failures: before.failures,
     crashes: before.crashes,
     outcome,
+    code,
+    warnings: result.warnings.map((warning) => scrub(setup, warning)),
     sessionID,
     denied,
     masked,
+    guarded: route.mustMask,
     reason: scrub(setup, result.reason),
     turns: sum("turns"),
     tokens: sum("tokens"),
@@ -50,11 +61,11 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     return {
       ...progress,
       reply: "",
-      ...(outcome === "done" && { outcome: "quiet", reason: "The agent had nothing to say." }),
+      ...(outcome === "done" && { outcome: "quiet", code: undefined, reason: "The agent had nothing to say." }),
     }
-  if ((route.mustMask && !masked) || (result.text && !result.safeText))
-    return { ...progress, outcome: "failed", reason: "The reply could not be masked, so it was not sent." }
-  return { ...progress, failures: 0, reply: scrub(setup, result.safeText).replace(GOAL_MARKER, "").trim() }
+  if ((postsComments(route) && !masked) || (result.text && !result.safeText))
+    return { ...progress, outcome: "failed", code: undefined, reason: NOT_MASKED }
+  return { ...progress, failures: 0, reply: withoutDoneMarker(scrub(setup, result.safeText), route) }
 }
 
 /** Runs the agent unless a reply is already saved, and then posts the reply. */
@@ -70,26 +81,29 @@ export async function deliver(
 
   async function finish(state: "done" | "dead"): Promise<void> {
     const { outcome = "failed", reason = "", reply } = progress
-    const directory = route?.directory ?? config.directory
     const unposted = state === "dead" && reply !== undefined
+    const ending: Ending = {
+      ...progress,
+      outcome,
+      reason,
+      text: reply,
+      ...(unposted && { outcome: "failed", code: undefined }),
+    }
+    const subject = {
+      kind: "delivery",
+      name: delivery.route,
+      id: delivery.id,
+      directory: route?.directory ?? config.directory,
+    } as const
     await lease.finish(progress, state)
-    const record = recordOutcome(
-      {
-        ...progress,
-        kind: "delivery",
-        name: delivery.route,
-        id: delivery.id,
-        directory,
-        reason,
-        handoff: reply,
-        outcome: unposted ? "failed" : outcome,
-      },
-      config.env,
+    // `finishRun` writes the record before it first waits, so the record is there by the time that the line is logged.
+    const finishing = finishRun(subject, ending, { env: config.env })
+    log(
+      state === "dead" ? "error" : "info",
+      `${labelOf(delivery)}: ${describeOutcome({ ...subject, ...ending })}. ${reason}`,
     )
-    log(state === "dead" ? "error" : "info", `${labelOf(delivery)}: ${describeOutcome(record)}. ${reason}`)
-    await loadConfig({ directory, env: config.env })
-      .then((there) => alertOutcome(there, record, { masked: progress.masked }))
-      .catch((error) => log("warn", `Cannot send an alert: ${messageOf(error)}`))
+    for (const warning of [...(ending.warnings ?? []), ...(await finishing)])
+      log("warn", `${labelOf(delivery)}: ${warning}`)
   }
 
   function fail(reason: string, leastWaitMs = 0): Promise<void> {
@@ -115,13 +129,15 @@ export async function deliver(
   if (progress.reply === undefined && route.deliver_only) {
     const text = scrub(setup, fill(promptOf(route), delivery.values))
     try {
-      const reply = route.mustMask ? await maskText(setup, route, text) : text
+      const { text: reply, masked } = await maskText(setup, route, text)
+      if (postsComments(route) && !masked) return fail(NOT_MASKED)
       progress = {
         ...progress,
         failures: 0,
         outcome: "done",
         reason: "No agent was needed.",
-        masked: route.mustMask,
+        masked,
+        guarded: route.mustMask,
         reply,
       }
     } catch (error) {

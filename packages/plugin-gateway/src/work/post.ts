@@ -1,7 +1,7 @@
 import { messageOf } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
 import { type Delivery, digest, type Log, labelOf, type Progress } from "../delivery.ts"
-import { commentBody, commentEndpoint, isCommentTarget } from "./forge.ts"
+import { commentBody, commentEndpoint, isCommentTarget, postsComments } from "./forge.ts"
 
 /** A post that failed, with how long the server asked us to wait. */
 export class PostError extends Error {
@@ -55,7 +55,7 @@ export async function postReply(
   if (!reply || !route.deliver) return undefined
   if (route.deliver === "log") return void log("info", `${labelOf(delivery)} replied:\n${reply}`)
   // The route's target may have changed since the run, so a saved reply may be unmasked.
-  if (route.mustMask && !progress.masked)
+  if (!progress.masked && (postsComments(route) || (route.mustMask && !progress.guarded)))
     throw new PostError("VibeGuard has not masked this reply. Replay it with --rerun.")
 
   if (route.deliver === "http") {

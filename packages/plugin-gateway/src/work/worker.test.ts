@@ -15,6 +15,7 @@ const RESULT = {
   cost: 1,
   durationMs: 1,
   denied: [],
+  warnings: [],
   ownText: "Hi",
   text: "Hi",
   safeText: "Hi",
@@ -101,7 +102,9 @@ test("an endpoint's error never repeats its secret path or credentials", async (
 
 test("sends nothing that VibeGuard should have masked and did not", async () => {
   const routes = { r: { deliver: "http", deliver_extra: { url: "http://127.0.0.1:9" } } }
-  await using worker = await working({ routes, max_attempts: 1 }, async () => RESULT, { perks: { vibeguard: true } })
+  // A run has no `safeText` if its host ended before VibeGuard could be asked.
+  const unmasked = { ...RESULT, text: "The token is here", safeText: "", masked: false }
+  await using worker = await working({ routes, max_attempts: 1 }, async () => unmasked, { perks: { vibeguard: true } })
   await worker.add("a")
   const { progress } = await worker.reaches("a", "dead")
   expect([progress.reason, progress.reply]).toEqual([expect.stringContaining("could not be masked"), undefined])

@@ -1,10 +1,9 @@
-import { endMarker, parseCommand } from "@agent-perks/builtin"
-import type { PerksConfig } from "@agent-perks/config"
-import { type Progress, type RunResult, runUnattended } from "@agent-perks/runs"
+import { endMarker } from "@agent-perks/builtin"
+import { parseCommand } from "@agent-perks/opencode"
+import { executeRun, type Progress, type RunResult } from "@agent-perks/runs"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, titleOf } from "../job.ts"
 import type { GateResult } from "./gate.ts"
-import { pluginsFor } from "./plugins.ts"
 
 const NOTES_CHARACTERS = 2000
 /** The marker may start any line, not only the last, because a model often adds an explanation after it. */
@@ -35,17 +34,16 @@ export function applyMarkers(result: RunResult, routine: boolean): RunResult & {
   if (result.outcome !== "done") return result
   if (FAILED_MARKER.test(own)) {
     const why = FAILED_MARKER.exec(safe)?.[1]?.trim() || clip(safe, 500)
-    return { ...result, outcome: "failed", reason: `The agent reported a failure: ${why}` }
+    return { ...result, outcome: "failed", code: "failed", reason: `The agent reported a failure: ${why}` }
   }
   if (routine && endMarker(own, /ROUTINE_OK/))
-    return { ...result, notes, outcome: "quiet", reason: "Nothing to report." }
+    return { ...result, notes, outcome: "quiet", code: "quiet", reason: "Nothing to report." }
   // The reply becomes the reason, because an alert that only said "done" would hide what the agent found.
-  return { ...result, notes, reason: (result.reason === "The agent answered." && clip(safe, 1500)) || result.reason }
+  return { ...result, notes, reason: (result.code === "answered" && clip(safe, 1500)) || result.reason }
 }
 
 interface AgentOptions {
   jobEnv: Env
-  config: PerksConfig
   gateResult: GateResult
   maxCost?: number
   signal: AbortSignal
@@ -55,11 +53,11 @@ interface AgentOptions {
 
 export async function runAgent(
   job: Job,
-  { jobEnv, config, gateResult, ...rest }: AgentOptions,
+  { jobEnv, gateResult, ...rest }: AgentOptions,
 ): Promise<ReturnType<typeof applyMarkers>> {
   const { directory, agent, model, session, state } = job
   const notes = state.notes ? [{ label: "the notes that you left in an earlier run", text: state.notes }] : []
-  const result = await runUnattended({
+  const result = await executeRun({
     ...rest,
     directory,
     agent,
@@ -71,9 +69,7 @@ export async function runAgent(
     timeoutMs: job.timeout * 1000,
     title: titleOf(job),
     sessionID: session === "fresh" ? undefined : session === "reuse" ? state.sessionID : session,
-    plugins: pluginsFor(config, job.prompt).urls,
-    // `runUnattended` lets the run inherit this process's variables, so each of them has to be unset here.
-    env: { ...Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined])), ...jobEnv },
+    env: jobEnv,
   })
   return applyMarkers(result, job.kind === "routine")
 }

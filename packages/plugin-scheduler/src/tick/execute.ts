@@ -2,6 +2,7 @@ import { existsSync } from "node:fs"
 import { loadConfig } from "@agent-perks/config"
 import type { Progress } from "@agent-perks/runs"
 import { type Env, messageOf } from "@agent-perks/system"
+import { declaration } from "../declaration.ts"
 import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"
 import { writeLog } from "../log.ts"
@@ -25,7 +26,7 @@ async function runWithinCap(
   now: number,
   stop: AbortSignal,
 ): Promise<TickResult> {
-  const { id, directory, policy } = job
+  const { id, policy } = job
   const { cost, told } = spentToday(job, now)
   const cap = policy.max_daily_cost
   const capReason = `The job has reached its daily cap of $${cap}, and continues tomorrow.`
@@ -33,7 +34,7 @@ async function runWithinCap(
     return { outcome: told ? "skipped" : "budget", reason: capReason, capped: true, masked: true }
 
   const jobEnv = jobEnvironment(env, id)
-  const [config, { runAgent }] = await Promise.all([loadConfig({ directory, env: jobEnv }), import("./agent.ts")])
+  const { runAgent } = await import("./agent.ts")
   const deleted = new AbortController()
   const deletionPoll = setInterval(() => locateJob(env, id) ?? deleted.abort(), 1000)
   function onProgress({ type, text }: Progress): void {
@@ -49,11 +50,11 @@ async function runWithinCap(
   }
   const maxCost = cap === null ? undefined : Number((cap - cost).toFixed(8))
   const signal = AbortSignal.any([stop, deleted.signal])
-  const result = await runAgent(job, { jobEnv, config, gateResult, maxCost, signal, onProgress, onCost }).finally(() =>
+  const result = await runAgent(job, { jobEnv, gateResult, maxCost, signal, onProgress, onCost }).finally(() =>
     clearInterval(deletionPoll),
   )
   // A goal or a loop wraps up a little before the cap.
-  const spentAll = maxCost !== undefined && (result.cost >= maxCost || result.reason.includes("the run's cost limit"))
+  const spentAll = maxCost !== undefined && (result.cost >= maxCost || result.code === "run-cost-limit")
   const capped = result.outcome === "budget" && spentAll
   return {
     ...result,
@@ -66,7 +67,7 @@ async function runWithinCap(
 export async function isSwitchedOff(env: Env, { id, directory }: Job): Promise<boolean> {
   // `wellKnown: []` keeps an idle tick off the network. Broken settings are ignored here, and reported by the run.
   const config = await loadConfig({ directory, env: jobEnvironment(env, id), wellKnown: [] }).catch(() => undefined)
-  return config?.perks.get("scheduler")?.on === false
+  return config?.builtin(declaration.perk).perk === false
 }
 
 /** Checks the gate and, if there is work, runs the agent. It never rejects: an error becomes the result. */

@@ -1,20 +1,13 @@
 import { type OutcomeRecord, recordOutcome } from "@agent-perks/outcomes"
+import type { Ending } from "@agent-perks/runs"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, type Tick, titleOf } from "../job.ts"
 import { writeLog } from "../log.ts"
 import { localTime } from "../zone.ts"
 import type { Cursor } from "./gate.ts"
 
-export interface TickResult
-  extends Pick<
-    OutcomeRecord,
-    "outcome" | "reason" | "sessionID" | "turns" | "tokens" | "cost" | "durationMs" | "denied"
-  > {
+export interface TickResult extends Ending {
   gate?: Tick["gate"]
-  /** The agent's last reply. */
-  text?: string
-  /** Whether `reason` is free of secrets, so that an alert may include it even when VibeGuard is on. */
-  masked?: boolean
   /** Whether to alert even if Notifications was never switched on. */
   forceAlert?: boolean
   /** `cursor` and `notes` are saved only if the run succeeded. */

@@ -28,12 +28,18 @@ interface TickOptions {
   clock?(): number
 }
 
+/** Sends one alert, and says how that went on each channel. An idle tick sends none, so the code is imported only here. */
+async function alertOn({ record, result }: RecordedTick, env: Env): Promise<string> {
+  const { alertEnding } = await import("@agent-perks/runs/finish")
+  const results = await alertEnding(record, { env, masked: result.masked, always: result.forceAlert })
+  return results.map(({ channel, error }) => `${channel} ${error ? `failed (${error})` : "sent"}`).join("; ")
+}
+
 /** Sends the alerts, and stores each one's status. The alert for a pause replaces that of the failure that caused it. */
 async function sendAlerts(env: Env, job: Job, recorded: RecordedTick[]): Promise<void> {
   const pauses = recorded.filter(({ result }) => result.forceAlert)
   for (const { record, result } of pauses.length > 0 ? pauses : recorded) {
     if (record.outcome === "skipped" || record.outcome === "quiet") continue
-    const { alertOn } = await import("./alert.ts")
     // `record.name` may be the start of the prompt, which VibeGuard has not masked.
     const alert = await alertOn(
       { result, record: { ...record, name: job.name ?? job.id } },
@@ -120,7 +126,7 @@ async function reportUnreadable(env: Env, id: string, error: unknown): Promise<n
     writeLog(env, id, "failed", reason)
     const result: TickResult = { outcome: "failed", reason, forceAlert: true }
     const record = recordOutcome({ ...result, kind: "job", id, name: id, directory: dirname(file) }, env)
-    await (await import("./alert.ts")).alertOn({ record, result }, env)
+    await alertOn({ record, result }, env)
   }
   throw error
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { parseEnv } from "node:util"
-import { type Env, lineage } from "@agent-perks/system"
+import { ancestors, type Env } from "@agent-perks/system"
 import { stripUtf16Nuls } from "./text.ts"
 
 const MAX_FOLDERS = 2000
@@ -38,7 +38,7 @@ function versionOf(path: string, kind: "isFile" | "isDirectory"): string | undef
 export function watchEnvFiles(directory: string, worktree: string): () => Env[] {
   const listings = new Map<string, Listing>()
   const versions = new Map<string, string>()
-  const above = worktree === "/" ? [] : lineage(directory, worktree).slice(0, -1)
+  const above = worktree === "/" ? [] : ancestors(directory, worktree).slice(0, -1)
 
   function list(folder: string): Listing | undefined {
     const version = versionOf(folder, "isDirectory")

@@ -1,11 +1,9 @@
+import { toolTraits } from "@agent-perks/opencode"
 import type { Use } from "./restore.ts"
-
-/** Tools whose arguments go to strangers. */
-const OUTWARD = new Set(["websearch", "codesearch", "send_email", "webfetch"])
 
 /** The first value that must not leave the machine through this tool unless the user has allowed it. */
 export function outwardSecret(tool: string, uses: readonly Use[]): Use | undefined {
-  return OUTWARD.has(tool) ? uses.find(({ entry }) => entry.label.kind !== "personal") : undefined
+  return toolTraits(tool).sendsText ? uses.find(({ entry }) => entry.label.kind !== "personal") : undefined
 }
 
 export function isAllowedHost(url: string, hosts: readonly string[]): boolean {

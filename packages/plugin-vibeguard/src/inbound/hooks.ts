@@ -1,4 +1,5 @@
 import type { Hooks } from "@agent-perks/core"
+import { TOOLS, toolTraits } from "@agent-perks/opencode"
 import { isObject, type JsonObject } from "@agent-perks/system"
 import { maskFor, replaceSpans } from "../detect/span.ts"
 import type { Guard } from "../guard.ts"
@@ -8,7 +9,7 @@ import type { OriginalTexts } from "../outbound/messages.ts"
 import { isAllowedHost, isWrittenIn, outwardSecret } from "./destinations.ts"
 import { type FoundPlaceholders, findPlaceholders, restore, type Use } from "./restore.ts"
 import { quotingProblem } from "./shell.ts"
-import { firstUnstorable, isFoundAlone, STORING, urlsContaining } from "./stored-text.ts"
+import { firstUnstorable, isFoundAlone, urlsContaining } from "./stored-text.ts"
 
 interface Restored extends FoundPlaceholders {
   value: unknown
@@ -80,8 +81,8 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
     { command, newString, replaceAll }: JsonObject,
     tree: SessionTree,
   ): string | undefined {
-    if (tool === "bash" && typeof command === "string") return quotingProblem(command, find(command, tree).uses)
-    if (tool === "edit" && replaceAll && typeof newString === "string")
+    if (tool === TOOLS.shell && typeof command === "string") return quotingProblem(command, find(command, tree).uses)
+    if (tool === TOOLS.edit && replaceAll && typeof newString === "string")
       return replaceAllProblem(newString, find(newString, tree).uses)
     return undefined
   }
@@ -125,14 +126,15 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
       if (restored.uses.length === 0) return
 
       const secret = outwardSecret(tool, restored.uses)?.entry.placeholder
-      if (secret && tool !== "webfetch")
+      if (secret && tool !== TOOLS.fetch)
         throw blocked(`${secret} stands for a credential, which ${tool} would send off this machine. Leave it out.`)
       if (secret && !(await mayFetch((restored.value as JsonObject).url, tree)))
         throw blocked(
           `${secret} stands for a credential, and the user neither wrote this URL nor listed its host in VibeGuard's restore_hosts. Leave it out, or ask the user.`,
         )
-      const storageError = STORING.has(tool) && (await storageProblem(restored, tree))
-      if (storageError) throw blocked(`${storageError} ${STORING.get(tool)}`)
+      const { storesText: advice } = toolTraits(tool)
+      const storageError = advice && (await storageProblem(restored, tree))
+      if (storageError) throw blocked(`${storageError} ${advice}`)
       const problem = corruptionProblem(tool, args, tree)
       if (problem) throw blocked(problem)
 

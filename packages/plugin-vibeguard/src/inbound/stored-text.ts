@@ -5,17 +5,6 @@ import { rewriteData } from "../outbound/data.ts"
 import { urlsIn } from "./destinations.ts"
 import type { Use } from "./restore.ts"
 
-const FOR_JOBS =
-  "Name the file or the variable that holds it instead; the job's env argument saves a variable for its runs."
-
-/** Tools that store text which other sessions are given, and what to do in place of putting a secret there. */
-export const STORING: ReadonlyMap<string, string> = new Map([
-  ["schedule_job", FOR_JOBS],
-  ["create_routine", FOR_JOBS],
-  ["update_job", FOR_JOBS],
-  ["plugin_manage", "Leave it out, or write {env:NAME} and ask the user to set that variable."],
-])
-
 /** Whether a new session would detect this value without any surrounding text. */
 export function isFoundAlone({ value }: Entry, detector: Detector): boolean {
   const spans = detector.scan(value)

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto"
-import type { Client } from "@agent-perks/core"
+import { type OpenCode, subagentSessionOf } from "@agent-perks/opencode"
 import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
 import { hideInMessages, type Message, type OriginalTexts } from "../outbound/messages.ts"
@@ -18,7 +18,7 @@ export interface SessionTree {
 }
 
 export interface SessionsOptions {
-  client: Client
+  opencode: OpenCode
   detector: Detector
   placeholders: Placeholders
   limits: Settings["session"]
@@ -45,7 +45,7 @@ const MAX_TREES = 64
 const SWEEP_MS = 60_000
 
 export function createSessions(options: SessionsOptions): Sessions {
-  const { client, detector, placeholders, limits, folder, report } = options
+  const { opencode, detector, placeholders, limits, folder, report } = options
   const trees = new LRUCache<string, Promise<SessionTree>>({ max: MAX_TREES })
   /** Maps a session's id to its parent's id, or to "" for a root session. */
   const parents = new LRUCache<string, string>({ max: 10_000 })
@@ -58,7 +58,7 @@ export function createSessions(options: SessionsOptions): Sessions {
   }
 
   async function rootOf(id: string): Promise<string> {
-    if (!parents.has(id)) parents.set(id, (await client.session.get({ path: { id } })).data?.parentID ?? "")
+    if (!parents.has(id)) parents.set(id, (await opencode.parentOf(id)) ?? "")
     const parent = parents.get(id)
     return parent ? rootOf(parent) : id
   }
@@ -66,15 +66,9 @@ export function createSessions(options: SessionsOptions): Sessions {
   async function history(id: string, visited = new Set<string>()): Promise<Message[]> {
     if (visited.has(id)) return []
     visited.add(id)
-    const messages = (await client.session.messages({ path: { id } })).data ?? []
+    const messages: Message[] = await opencode.history(id)
     // A forked session has copies of the original's task results, whose secrets were found in the original's subagents.
-    const children = messages
-      .flatMap(({ parts }) => parts)
-      .map(
-        (part) =>
-          part.type === "tool" && part.tool === "task" && "metadata" in part.state && part.state.metadata?.sessionId,
-      )
-      .filter((child) => typeof child === "string")
+    const children = messages.flatMap(({ parts }) => parts).flatMap((part) => subagentSessionOf(part) ?? [])
     return messages.concat(...(await Promise.all(children.map((child) => history(child, visited)))))
   }
 

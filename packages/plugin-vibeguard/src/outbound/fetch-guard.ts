@@ -1,4 +1,5 @@
-import { messageOf } from "@agent-perks/system"
+import { SESSION_HEADER } from "@agent-perks/opencode"
+import { messageOf, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 
 /** Hides the secrets in a request's body. A body without secrets is returned byte for byte. */
 export type HideBody = (body: string, sessionID: string | undefined) => Promise<string>
@@ -15,10 +16,7 @@ interface Registry {
   latest?: string
 }
 
-// One process serves several directories, reloads each, and may load several copies of this package. The first copy wraps
-// `fetch`, and the others only add to `guards`. The wrapper is never removed, because another plugin may have wrapped it.
-const KEY = Symbol.for("agent-perks.vibeguard.wire.1")
-const SESSION_HEADER = "x-perks-vibeguard"
+const GUARD_HEADER = "x-perks-vibeguard"
 const MODEL_PATH =
   /\/(?:chat\/completions|responses|messages|converse(?:-stream)?)$|:(?:stream)?(?:generateContent|rawPredict)$/i
 
@@ -43,12 +41,12 @@ async function readBody([input, init]: Call): Promise<string> {
   return (init?.body ? new Response(init.body) : input instanceof Request ? input.clone() : new Response("")).text()
 }
 
-/** Recognises a model request that lacks `SESSION_HEADER`, by its path and the shape of its body. */
+/** Recognises a model request that lacks `GUARD_HEADER`, by its path and the shape of its body. */
 async function looksLikeModelRequest(call: Call, headers: Headers): Promise<boolean> {
   const [input, init] = call
   // A request with OpenCode's session header but not ours comes from a directory where VibeGuard is off.
   const rereadable = !init?.body || typeof init.body === "string" || ArrayBuffer.isView(init.body)
-  if (headers.has("x-opencode-session-id") || !rereadable) return false
+  if (headers.has(SESSION_HEADER) || !rereadable) return false
   if (!MODEL_PATH.test((input instanceof Request ? input.url : String(input)).split("?")[0] as string)) return false
   const text = await readBody(call)
   return (
@@ -61,7 +59,7 @@ async function looksLikeModelRequest(call: Call, headers: Headers): Promise<bool
 async function guarded(registry: Registry, send: Fetch, call: Call): Promise<Response> {
   const [input, init] = call
   const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined))
-  const header = headers.get(SESSION_HEADER)
+  const header = headers.get(GUARD_HEADER)
   if (!header && (registry.guards.size === 0 || !(await looksLikeModelRequest(call, headers)))) return send(...call)
 
   const [guardID = "", sessionID] = (header ?? registry.latest ?? [...registry.guards.keys()][0] ?? "").split(" ")
@@ -81,11 +79,13 @@ async function guarded(registry: Registry, send: Fetch, call: Call): Promise<Res
   } catch (error) {
     return refuse(messageOf(error))
   }
-  headers.delete(SESSION_HEADER)
+  headers.delete(GUARD_HEADER)
   headers.delete("content-length")
   return send(input, { ...init, headers, body })
 }
 
+// One process serves several directories, reloads each, and may load several copies of this package. The first copy wraps
+// `fetch`, and the others only add to `guards`. The wrapper is never removed, because another plugin may have wrapped it.
 function install(): Registry {
   const registry: Registry = { guards: new Map() }
   globalThis.fetch = new Proxy(globalThis.fetch, { apply: (send, _, call: Call) => guarded(registry, send, call) })
@@ -94,15 +94,13 @@ function install(): Registry {
 
 /** Checks model requests in the global `fetch`, after any provider's or auth plugin's wrapper. Others pass untouched. */
 export function guardFetch(hide: HideBody): FetchGuard {
-  const shared = globalThis as { [KEY]?: Registry }
-  shared[KEY] ??= install()
-  const registry = shared[KEY]
+  const registry = sharedState(WHOLE_PROCESS, "fetch guards", install)
   const id = crypto.randomUUID()
   registry.guards.set(id, hide)
   return {
     sessionHeader(sessionID) {
       registry.latest = `${id} ${sessionID}`
-      return { [SESSION_HEADER]: registry.latest }
+      return { [GUARD_HEADER]: registry.latest }
     },
     release() {
       registry.guards.delete(id)

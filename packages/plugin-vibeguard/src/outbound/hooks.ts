@@ -1,4 +1,5 @@
 import type { Hooks } from "@agent-perks/core"
+import { AGENTS, webSocketVariable } from "@agent-perks/opencode"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"
@@ -40,18 +41,14 @@ export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
       output.jsonSchema &&= rewriteBody(output.jsonSchema, (text) => mapping.redact(text)) as object
     },
     async "chat.params"({ sessionID, agent, model }) {
-      if (
-        model.providerID === "openai" &&
-        /^(?:1|true|yes|on)$/i.test(project.env.OPENCODE_EXPERIMENTAL_WEBSOCKETS ?? "")
-      )
-        throw new Error(
-          "VibeGuard cannot check requests that travel over a WebSocket. Unset OPENCODE_EXPERIMENTAL_WEBSOCKETS.",
-        )
+      const variable = webSocketVariable(model.providerID, project.env)
+      if (variable) throw new Error(`VibeGuard cannot check requests that travel over a WebSocket. Unset ${variable}.`)
       // OpenCode 1.19.5 may request a title before any other hook has run.
-      if (agent === "title") return detector.refresh()
+      if (agent === AGENTS.title) return detector.refresh()
       // A summary keeps its placeholders in two cases. With Bedrock, the next compaction sends it in a signed request, and
       // OpenCode 1.19.5 shows it to no hook. In a job, `forLaterSessions` would mask values that the job still needs.
-      if (agent === "compaction" && (guard.inJob || model.api.npm.includes("bedrock"))) guard.keepHidden.add(sessionID)
+      if (agent === AGENTS.compaction && (guard.inJob || model.api.npm.includes("bedrock")))
+        guard.keepHidden.add(sessionID)
       else guard.keepHidden.delete(sessionID)
     },
     async "chat.headers"({ sessionID }, { headers }) {

@@ -1,5 +1,5 @@
-import { userWordsIn } from "@agent-perks/builtin"
 import type { HookOutput } from "@agent-perks/core"
+import { TOOLS, userWordsIn } from "@agent-perks/opencode"
 import type { JsonObject } from "@agent-perks/system"
 import type { Mapping } from "../mapping/mapping.ts"
 import { type Rewrite, rewriteData, rewriteUrl } from "./data.ts"
@@ -48,7 +48,7 @@ function collectOriginals(messages: Message[], rootID: string): OriginalTexts {
   const originals: OriginalTexts = { inputs: [], userTexts: [] }
   for (const { info, parts } of messages) {
     for (const part of parts) {
-      if (part.type === "tool" && part.state.status === "completed" && part.tool !== "task")
+      if (part.type === "tool" && part.state.status === "completed" && part.tool !== TOOLS.subagent)
         originals.inputs.push(part.state.output)
       if (part.type === "text" && info.role === "user") originals.inputs.push(part.text)
     }

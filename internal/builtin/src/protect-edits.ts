@@ -1,0 +1,42 @@
+import { relative } from "node:path"
+import type { PerksConfig } from "@agent-perks/config"
+import type { Hooks } from "@agent-perks/core"
+import { editedText, editTargets } from "@agent-perks/opencode"
+import { clip, foldPath, isWithin, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { askConsent } from "./consent.ts"
+import type { HostContext } from "./context.ts"
+
+/** For the arguments of each call, the files that a person has approved. So several plugins ask only once between them. */
+const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap<object, Set<string>>())
+
+/**
+ * Has a person approve each edit of a file that decides what runs later, or which guards are on. Put these hooks last, so
+ * that they see a call's arguments as the other plugins leave them.
+ */
+export function protectEdits(context: HostContext & { config: PerksConfig }): Hooks {
+  return {
+    async "tool.execute.before"({ tool, sessionID }, { args }) {
+      const targets = editTargets(tool, args, context.directory)
+      if (targets.length === 0) return
+      const { findProtected } = await import("./protected-files.ts")
+      const approved = approvals.get(args) ?? new Set()
+      const files = (await findProtected(context.config, targets)).filter((file) => !approved.has(file))
+      if (files.length === 0) return
+
+      const names = files.map((file) => (isWithin(file, context.directory) ? relative(context.directory, file) : file))
+      const what = `edit ${names.join(" and ")}, which can change what runs later or which guards are on`
+      await askConsent(context, { sessionID }, what, [`the new text is: ${clip(editedText(args), 900)}`])
+      approvals.set(args, new Set([...approved, ...files]))
+    },
+  }
+}
+
+/** Refuses every edit of the files that a builtin changes only through its own tools. `isOwn` gets a path from `foldPath`. */
+export function refuseEdits(directory: string, isOwn: (path: string) => boolean, advice: string): Hooks {
+  return {
+    async "tool.execute.before"({ tool }, { args }) {
+      for (const { given, named, real } of editTargets(tool, args, directory))
+        if ([named, ...real].map(foldPath).some(isOwn)) throw new Error(`Not edited: ${given} ${advice}`)
+    },
+  }
+}

@@ -1,0 +1,177 @@
+// Which files decide what runs later, or which guards are on. They are looked for afresh at each edit, since the previous
+// edit may have added a plugin or a reference.
+
+import { existsSync, statSync } from "node:fs"
+import { basename, dirname, join, resolve, sep } from "node:path"
+import {
+  BUILTINS,
+  CONFIG_NAMES,
+  installedPaths,
+  isHub,
+  type Listing,
+  type PerksConfig,
+  type Place,
+  readText,
+  rereadConfig,
+  resolvePath,
+  userConfigPaths,
+} from "@agent-perks/config"
+import type { FileTarget } from "@agent-perks/opencode"
+import {
+  ancestors,
+  type Env,
+  folders,
+  foldPath,
+  isObject,
+  isWithin,
+  listFolder,
+  realTarget,
+  runProcess,
+} from "@agent-perks/system"
+
+const DECLARED = BUILTINS.flatMap(({ protects = [] }) => protects)
+
+/** A file or folder with one of these names is protected wherever it is, because OpenCode or git can be started anywhere. */
+const NAMES = [".git", ...CONFIG_NAMES, ...DECLARED.filter((entry) => /^[^~$]/.test(entry))]
+
+/** Plan mode has to write its plans, which nothing runs. */
+const PLAN = /[\\/]\.opencode[\\/]plans[\\/][^\\/]+\.md$/
+
+/** Links in these folders are not followed: what they lead to is either not run, or too large to search at each edit. */
+const UNSEARCHED = new Set([".git", "node_modules", "skill", "skills"])
+
+const FILE_REFERENCE = /\{file:([^}]+)\}/g
+const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'`](\.\.?\/[^"'`\n]*)["'`]/g
+
+/** The files that an import may mean. One that does not exist counts too, since creating it could displace another. */
+function importCandidates(path: string): string[] {
+  const stem = path.replace(/\.[cm]?js$/, "")
+  const sources = [".ts", ".tsx", ".js", ".jsx", ".mts", ".mjs", ".cts", ".cjs", ".json"]
+  const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory()
+  return [...(isFolder ? [] : [path]), ...sources.flatMap((ending) => [stem + ending, join(path, `index${ending}`)])]
+}
+
+/** The files that a config file or a plugin's source names. */
+function referencesIn(file: string, env: Env): string[] {
+  const named = (pattern: RegExp): string[] =>
+    [...(readText(file, true) ?? "").matchAll(pattern)].map(([, path]) =>
+      resolvePath(path as string, dirname(file), env),
+    )
+  if (/\.jsonc?$/i.test(file)) return named(FILE_REFERENCE)
+  return /\.[cm]?[jt]sx?$/i.test(file) ? named(RELATIVE_IMPORT).flatMap(importCandidates) : []
+}
+
+/** The real places of these paths, and of all that they lead to through links, `{file:…}` references and imports. */
+function follow(paths: string[], env: Env): string[] {
+  const queue = new Set(paths)
+  const found = new Set<string>()
+  for (const path of queue) {
+    try {
+      const real = realTarget(path)
+      if (found.has(real)) continue
+      found.add(real)
+      if (UNSEARCHED.has(basename(path))) continue
+      const inner = listFolder(real).filter((name) => !UNSEARCHED.has(name))
+      for (const next of [...inner.map((name) => join(real, name)), ...referencesIn(real, env)]) queue.add(next)
+    } catch {
+      // What we cannot read or resolve, OpenCode cannot load either. It must not keep the agent from editing other files.
+    }
+  }
+  return [...found]
+}
+
+/** Where git finds its settings and hooks for this project, the files that those settings include among them. */
+async function gitPaths({ directory, worktree, env }: Place): Promise<string[]> {
+  const { home, config } = folders(env)
+  const git = async (...args: string[]): Promise<string> =>
+    (await runProcess(["git", ...args], { cwd: directory, env, timeoutMs: 10_000 }).catch(() => undefined))?.stdout ??
+    ""
+  const [settings, located] = await Promise.all([
+    git("config", "--list", "--show-origin", "-z"),
+    git("rev-parse", ...["hooks", "config", "config.worktree"].flatMap((name) => ["--git-path", name])),
+  ])
+  const included = [...settings.matchAll(/file:([^\0]+)\0(?:include(?:if\..+)?\.path\n([^\0]+))?/g)].flatMap(
+    ([, file, include]) => {
+      const origin = resolve(worktree, file as string)
+      return include ? [origin, resolvePath(include, dirname(origin), env)] : origin
+    },
+  )
+  // Husky points git at `.husky/_`, whose hooks run the scripts in the folder above.
+  const own = located
+    .split("\n")
+    .filter(Boolean)
+    .map((path) => resolve(directory, path.replace(/\/_$/, "")))
+  return [join(home, ".gitconfig"), join(dirname(config), "git"), ...included, ...own]
+}
+
+/** A plugin in `node_modules` runs the libraries beside it. Our own packages in a checkout run each other. */
+function installationOf(listing: Listing & { path: string }): string | undefined {
+  const isOurs = isHub(listing) || BUILTINS.some(({ module }) => module === listing.name)
+  const checkout = isOurs ? /^.*(?=[\\/]packages[\\/])/.exec(listing.path)?.[0] : undefined
+  return /^.*?[\\/]node_modules(?=[\\/])/.exec(listing.path)?.[0] ?? checkout ?? (isOurs ? listing.path : undefined)
+}
+
+/** The words of each `command` or `script` in the settings, such as an MCP server's, a formatter's or a route's. */
+function programWords(value: unknown, key = ""): string[] {
+  if (typeof value === "string") return /^(command|script)$/.test(key) ? [value, ...value.split(/[\s"';&|]+/)] : []
+  if (Array.isArray(value)) return value.flatMap((item) => programWords(item, key))
+  return isObject(value) ? Object.entries(value).flatMap(([name, item]) => programWords(item, name)) : []
+}
+
+function isFile(path: string): boolean {
+  return existsSync(path) && statSync(path).isFile()
+}
+
+function pathsInSettings({ layers, directory, env }: PerksConfig): string[] {
+  return layers.flatMap(({ text, data, base }) => [
+    ...[...text.matchAll(FILE_REFERENCE)].map(([, path]) => resolvePath(path as string, base, env)),
+    ...programWords(data).flatMap((word) =>
+      [base, directory].map((from) => resolvePath(word, from, env)).filter(isFile),
+    ),
+  ])
+}
+
+function declaredPaths({ directory, env }: Place): string[] {
+  return DECLARED.flatMap((entry) => {
+    const [, variable, rest] = /^\$(\w+)(.*)$/.exec(entry) ?? []
+    const path = variable ? env[variable] && env[variable] + rest : entry
+    return path ? resolvePath(path, directory, env) : []
+  })
+}
+
+async function protectedPaths(config: PerksConfig): Promise<string[]> {
+  const { directory, worktree, env } = config
+  const local = config.listings.filter((listing) => listing.kind === "path")
+  const searched = [
+    ...[folders(env).home, ...ancestors(directory, worktree)].flatMap((folder) =>
+      NAMES.map((name) => join(folder, name)),
+    ),
+    ...userConfigPaths(config),
+    ...declaredPaths(config),
+    ...pathsInSettings(config),
+    ...local.filter((listing) => !installationOf(listing)).map(({ path }) => path),
+    ...(await gitPaths(config)),
+  ]
+  const installed = [...local.flatMap((listing) => installationOf(listing) ?? []), ...installedPaths(env)]
+  return [...follow(searched, env), ...installed.map(realTarget)].map(foldPath)
+}
+
+/** The config as it is now. If that is broken, the one that was loaded is still the best that is known. */
+function currentConfig(loaded: PerksConfig): PerksConfig {
+  try {
+    return rereadConfig(loaded)
+  } catch {
+    return loaded
+  }
+}
+
+/** Those of an edit's targets that are protected, each by the path that it really leads to. */
+export async function findProtected(config: PerksConfig, targets: FileTarget[]): Promise<string[]> {
+  const paths = await protectedPaths(currentConfig(config))
+  function isProtected(file: string): boolean {
+    const path = foldPath(file)
+    if (PLAN.test(path)) return false
+    return path.split(sep).some((name) => NAMES.includes(name)) || paths.some((folder) => isWithin(path, folder))
+  }
+  return targets.flatMap(({ named, real }) => real.find(isProtected) ?? (isProtected(named) ? named : []))
+}

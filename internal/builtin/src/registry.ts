@@ -1,0 +1,49 @@
+import type { Client, PluginOptions } from "@agent-perks/core"
+import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { sharedState } from "@agent-perks/system"
+
+export interface RunningBuiltin {
+  /** Tells this load of a directory from an earlier one that is still shutting down. */
+  client: Client
+  options: PluginOptions | undefined
+  /** Disposes of the builtin and takes its hooks out of the host. */
+  stop(): Promise<void>
+}
+
+export interface Redactor {
+  /** Masks the credentials in text that is about to leave the machine, including those that the session has seen. */
+  mask(text: string, sessionID?: string): Promise<string>
+}
+
+/** Something that went wrong while plugins loaded. An `error` means that a plugin, manifest or guard is missing. */
+export interface LoadProblem {
+  level: "error" | "warn"
+  message: string
+}
+
+/** What the plugins of one project directory know of each other. */
+export interface ProjectRegistry {
+  /** The running builtins, by perk. */
+  builtins: Map<string, RunningBuiltin>
+  /** For each session that is being continued turn after turn, whether a goal or a loop does so. */
+  drivers: Map<string, string>
+  redactor?: Redactor
+  /** Each is called once for every goal or loop that stops. */
+  stopListeners: Set<(record: OutcomeRecord) => unknown>
+  /** Gathered in unattended runs only, where the runner reads them before it prompts. */
+  problems: LoadProblem[]
+  /**
+   * Set where agents may read only some files. It gives the test for one agent working under a session. A plugin that
+   * gathers the contents of files for that agent has to leave out those that fail it.
+   */
+  readFilter?(sessionID: string, agent: string): Promise<(file: string) => boolean>
+}
+
+export function projectRegistry(directory: string): ProjectRegistry {
+  return sharedState(directory, "project", () => ({
+    builtins: new Map(),
+    drivers: new Map(),
+    stopListeners: new Set(),
+    problems: [],
+  }))
+}

@@ -1,0 +1,31 @@
+import type { Starter } from "@agent-perks/outcomes"
+import type { Env } from "@agent-perks/system"
+
+/** What the runner allows a whole unattended run. A goal or loop inside it wraps up in time. */
+export interface Allowance {
+  /** Milliseconds since the epoch. */
+  deadline?: number
+  /** Dollars. */
+  maxCost?: number
+}
+
+/** Whether a process is part of an unattended run, and on what terms. */
+export interface RunContext extends Allowance {
+  /** Nobody is there to answer. */
+  unattended: boolean
+  starter?: Starter
+}
+
+/** The variables that mark a private host, and every process that it starts, as part of an unattended run. */
+export function unattendedEnv({ kind, name }: Starter, allowance: Allowance = {}): Record<string, string> {
+  return { PERKS_UNATTENDED: "1", PERKS_STARTER: `${kind}:${name}`, PERKS_ALLOWANCE: JSON.stringify(allowance) }
+}
+
+export function runContext(env: Env): RunContext {
+  const [, kind, name = ""] = /^(run|job|route):(.*)$/s.exec(env.PERKS_STARTER ?? "") ?? []
+  return {
+    ...JSON.parse(env.PERKS_ALLOWANCE || "{}"),
+    unattended: env.PERKS_UNATTENDED === "1",
+    starter: kind ? { kind, name } : undefined,
+  }
+}

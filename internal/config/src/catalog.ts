@@ -1,0 +1,64 @@
+import type { HookName } from "@agent-perks/core"
+import catalog from "./catalog.json" with { type: "json" }
+
+/** What other plugins have to know about a tool. */
+export interface ToolTraits {
+  /** Its arguments leave the machine. */
+  sendsText?: boolean
+  /** It stores its arguments for later sessions. The text tells the model what to write in place of a secret. */
+  storesText?: string
+  /** The argument that a later session takes for the user's own words. */
+  promptArgument?: string
+}
+
+export interface CommandTraits {
+  /** The tools that the agent needs to carry the command out. */
+  tools?: string[]
+  /** A pattern for the marker with which the agent ends the command's last reply. */
+  doneMarker?: string
+}
+
+/** What a builtin says about itself, in its `declaration.ts`. `bun run sync` gathers these into `catalog.json`. */
+export interface Declaration {
+  perk: string
+  /** What to import. Its `/doctor`, `/settings` and `/cli` subpaths hold the builtin's other parts. */
+  module: string
+  description: string
+  /** Lower numbers load first. */
+  loadOrder: number
+  /** A guard that is on but not running stops model requests. `whenOff` tells the user what switching it off loses. */
+  guard?: { whenOff: string }
+  /** A `redactor` masks text that leaves the machine. The settings of `alerts` say where alerts go. */
+  role?: "redactor" | "alerts"
+  /** If this is given, these hooks run before every other plugin's, and the builtin's remaining hooks run after them. */
+  outermost?: HookName[]
+  commands?: Record<string, CommandTraits>
+  tools?: Record<string, ToolTraits>
+  /** Its subcommand of `perks`. */
+  cli?: { name: string; summary: string }
+  /** Files that steer it: a name in any folder, a path that starts with `~/`, or one that starts with a `$VARIABLE`. */
+  protects?: string[]
+}
+
+/** Every builtin in load order, whether or not it is installed. Reading this imports none of them. */
+export const BUILTINS = catalog as readonly Declaration[]
+
+export const PERKS: readonly string[] = BUILTINS.map(({ perk }) => perk)
+
+/** The hub's own tool, with which the agent switches perks. */
+export const PERKS_TOOL = "plugin_recommend"
+
+/** The tools of all builtins, by name. */
+export const BUILTIN_TOOLS: ReadonlyMap<string, ToolTraits> = new Map(
+  BUILTINS.flatMap(({ tools = {} }) => Object.entries(tools)),
+)
+
+export function builtinWithRole(role: Declaration["role"]): Declaration {
+  return BUILTINS.find((builtin) => builtin.role === role) as Declaration
+}
+
+/** The builtin that owns a slash command, and what it says about that command. */
+export function builtinCommand(name = ""): (CommandTraits & { builtin: Declaration }) | undefined {
+  const builtin = BUILTINS.find(({ commands = {} }) => Object.hasOwn(commands, name))
+  return builtin && { builtin, ...builtin.commands?.[name] }
+}

@@ -1,0 +1,77 @@
+import type { PluginInput } from "@agent-perks/core"
+import type { OpenCode, PersonsAnswer } from "./types.ts"
+import { type CallRoute, createApi, type HostAccess } from "./v1/api.ts"
+import { askPerson } from "./v1/ask-person.ts"
+import { commandHooks } from "./v1/commands.ts"
+import { detectMode } from "./v1/mode.ts"
+import { postNote } from "./v1/notes.ts"
+import { createNotices } from "./v1/notices.ts"
+import { findPermissionService } from "./v1/permission-service.ts"
+import { openPicker } from "./v1/picker.ts"
+import { reloadWhen, withReload } from "./v1/reload.ts"
+import { runnerHooks } from "./v1/rpc.ts"
+
+/** Longer than this, the text for `askPerson` would not fit on the screen, and a person would approve what they cannot see. */
+export const MAX_PROMPT_LENGTH = 1450
+
+/** What a program that embeds Perks gives in place of OpenCode. */
+export interface Embedder {
+  onConsent?(text: string): boolean | Promise<boolean>
+}
+
+async function askEmbedder({ onConsent }: Embedder, text: string): Promise<PersonsAnswer> {
+  if (!onConsent) return { status: "unreachable", why: "this program cannot ask anybody." }
+  return { status: (await onConsent(text)) ? "approved" : "refused" }
+}
+
+type Transport = Record<string, (request: object) => Promise<{ data: unknown }>>
+
+/** Call this before a plugin function first awaits, because OpenCode's permission service can be found only until then. */
+export function connect(
+  { client, directory }: Pick<PluginInput, "client" | "directory">,
+  embedder?: Embedder,
+): OpenCode {
+  const mode = embedder ? "server" : detectMode()
+  const permissions = findPermissionService()
+  // The client that OpenCode 1.19.5 gives plugins lacks methods for many routes, so its private transport is used.
+  const request: CallRoute = async (method, url, body) => {
+    const send = (client as unknown as { _client: Transport })._client[method] as Transport[string]
+    return (await send({ url, body, throwOnError: true })).data
+  }
+  const api = createApi(request)
+  const host: HostAccess = { api, request, mode, directory, ...createNotices(client, mode) }
+
+  /** An embedding program need not have a server behind its client, and then has no sessions. */
+  function found<Data>({
+    data,
+    error,
+    response,
+  }: {
+    data?: Data
+    error?: unknown
+    response: Response
+  }): Data | undefined {
+    if (error && !embedder && response.status !== 404) throw error
+    return data
+  }
+
+  return {
+    ...api,
+    frontend: mode,
+    oneShot: mode === "cli",
+    log: host.log,
+    toast: host.toast,
+    notifyUser: host.notifyUser,
+    parentOf: async (id) => found(await client.session.get({ path: { id } }))?.parentID,
+    history: async (id) => found(await client.session.messages({ path: { id } })) ?? [],
+    saveLogin: async (id, body) => void (await client.auth.set({ path: { id }, body, throwOnError: true })),
+    postNote: async (sessionID, text, selection) => void (await postNote(host, sessionID, text, { selection })),
+    openPicker: () => openPicker(request),
+    askPerson: (sessionID, text, signal) =>
+      embedder ? askEmbedder(embedder, text) : askPerson(host, permissions, { sessionID, text, signal }),
+    commandHooks: (commands) => commandHooks(host, commands),
+    runnerHooks: (handlers) => runnerHooks(request, handlers),
+    reloadWhen: (check) => reloadWhen(directory, check),
+    withReload: (name, hooks, isBusy) => (mode === "cli" ? hooks : withReload(host, name, hooks, isBusy)),
+  }
+}

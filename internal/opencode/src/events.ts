@@ -1,0 +1,66 @@
+import type { Event } from "@agent-perks/core"
+import type { StepFinishPart } from "@opencode-ai/sdk"
+
+/** The session that an event is about, if any. */
+export function sessionOf(event: Event): string | undefined {
+  const { sessionID, part, info } = event.properties as {
+    sessionID?: string
+    part?: { sessionID: string }
+    info?: { sessionID?: string; id: string }
+  }
+  return sessionID ?? part?.sessionID ?? info?.sessionID ?? info?.id
+}
+
+/** The part that closes a model call, if this event brings one. */
+export function finishedCall(event: Event): StepFinishPart | undefined {
+  return event.type === "message.part.updated" && event.properties.part.type === "step-finish"
+    ? event.properties.part
+    : undefined
+}
+
+/** The tokens that one call read and wrote, which is also the size of the context after it. */
+export function tokensOf({ tokens }: StepFinishPart): number {
+  return tokens.input + tokens.output + tokens.reasoning + tokens.cache.read + tokens.cache.write
+}
+
+/** Follows the newest reply of one session from its events, with no request to the host. */
+export class ReplyTracker {
+  /** The reply as it is stored and shown, after every plugin's rewriting. */
+  text = ""
+  #streamed = ""
+  #partID = ""
+  #summaryID = ""
+
+  /** The reply as the model streamed it. Markers are read from this. */
+  get ownText(): string {
+    return this.#streamed || this.text
+  }
+
+  onEvent(event: Event): void {
+    if (event.type === "message.part.delta") {
+      if (event.properties.partID === this.#partID) this.#streamed += event.properties.delta
+    } else if (event.type === "message.updated") {
+      const { info } = event.properties
+      if (info.role === "assistant" && info.summary) this.#summaryID = info.id
+    } else if (event.type === "message.part.updated") {
+      const { part } = event.properties
+      if (part.messageID === this.#summaryID) return
+      // Only the model's own text parts are first announced empty and with a start time.
+      const begins = part.type === "text" && part.text === "" && part.time !== undefined && !part.time.end
+      if (begins || part.type === "step-start") [this.#partID, this.#streamed, this.text] = [part.id, "", ""]
+      else if (part.type === "text" && part.id === this.#partID) this.text = part.text
+    }
+  }
+}
+
+/** The error on a turn that ended badly. */
+export interface TurnError {
+  name: string
+  data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string> }
+}
+
+/** Whether a turn ended because somebody stopped it, as Esc does. */
+export const isAbort = (error: { name: string } | undefined): boolean => error?.name === "MessageAbortedError"
+
+/** OpenCode 1.19.5 can report the end of one turn twice. This is how long the second idle event may take. */
+export const repeatedIdleMs = (failed: boolean): number => (failed ? 2000 : 50)

@@ -1,0 +1,62 @@
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { dirname } from "node:path"
+import { createInterface } from "node:readline"
+import { setTimeout as sleep } from "node:timers/promises"
+import { fileURLToPath } from "node:url"
+import { type Env, entryUrl, plain } from "@agent-perks/system"
+import { killMarked } from "./kill-marked.ts"
+import type { PrivateHost } from "./types.ts"
+import { holdReloads } from "./v1/reload.ts"
+
+interface Options {
+  directory: string
+  env: Env
+  onLine(line: string): void
+  /** Whether to leave a line out of the error about an early exit. */
+  isNoise(line: string): boolean
+}
+
+/** Starts a server under `supervisor.ts`, so that it and all that it starts end with this process, however that ends. */
+export function supervise(argv: [string, ...string[]], options: Options): Pick<PrivateHost, "exited" | "stop"> {
+  const { directory, env } = options
+  const mark = `PERKS_RUN_${crypto.randomUUID().replaceAll("-", "")}`
+  const script = fileURLToPath(entryUrl(import.meta.url, "./supervisor.ts"))
+  const supervisor = spawn(process.execPath, [script, mark, directory, ...argv], {
+    // Bun would read the project's .env and bunfig.toml if it started there.
+    cwd: dirname(script),
+    detached: true,
+    windowsHide: true,
+    // Inside OpenCode, `execPath` is OpenCode itself. These variables make it act as the Bun or Node that it is built on.
+    env: { ...env, BUN_BE_BUN: "1", ELECTRON_RUN_AS_NODE: "1", PWD: directory },
+  })
+  supervisor.stdin.on("error", () => {})
+
+  let output = ""
+  for (const input of [supervisor.stdout, supervisor.stderr]) {
+    createInterface({ input }).on("line", (line) => {
+      if (!options.isNoise(line)) output = `${output}\n${line}`.slice(-2000)
+      options.onLine(line)
+    })
+  }
+  const ended = once(supervisor, "exit").then(() => {
+    // The supervisor cleans up by itself, unless it was killed.
+    if (supervisor.signalCode && process.platform !== "win32") killMarked(mark)
+  })
+  const exited = ended.then(async (): Promise<never> => {
+    // The last output can arrive just after the exit.
+    await sleep(50)
+    throw new Error(`OpenCode (${argv[0]}) ended early. ${plain(output).trim()}`.trim())
+  })
+  exited.catch(() => {})
+  // A reload would dispose of the plugin that started this server, which would end its run.
+  holdReloads(ended)
+
+  return {
+    exited,
+    async stop() {
+      supervisor.stdin.end()
+      await ended.catch(() => {})
+    },
+  }
+}

@@ -1,0 +1,19 @@
+// A program that stands between the runner and its private host. The runner holds its stdin, which the system closes
+// however the runner ends, `kill -9` included. It then ends the host and all that the host started.
+import { spawn, spawnSync } from "node:child_process"
+import { killMarked } from "./kill-marked.ts"
+
+const [mark = "", cwd, program = "", ...args] = process.argv.slice(2)
+const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env
+const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: ["ignore", "inherit", "inherit"] })
+
+function end(): never {
+  if (process.platform === "win32") spawnSync("taskkill", ["/T", "/F", "/PID", String(host.pid)])
+  else killMarked(mark)
+  host.kill("SIGKILL")
+  process.exit()
+}
+
+host.on("exit", end).on("error", (error) => process.stderr.write(`${error.message}\n`, end))
+process.stdin.on("end", end).on("error", end).resume()
+for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, end)

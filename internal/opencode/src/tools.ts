@@ -1,0 +1,102 @@
+// OpenCode's own tools, under the names and with the arguments that hooks see.
+
+import { isAbsolute, resolve, sep } from "node:path"
+import { BUILTIN_TOOLS, type ToolTraits } from "@agent-perks/config"
+import { dig, realTarget } from "@agent-perks/system"
+import type { Part } from "@opencode-ai/sdk"
+
+export const TOOLS = {
+  shell: "bash",
+  read: "read",
+  edit: "edit",
+  glob: "glob",
+  grep: "grep",
+  subagent: "task",
+  fetch: "webfetch",
+  search: "websearch",
+  todo: "todowrite",
+  skill: "skill",
+  /** OpenCode turns a call that it cannot parse into a call of this tool, which only reports the error to the model. */
+  invalid: "invalid",
+} as const
+
+export const READING_TOOLS: readonly string[] = [TOOLS.read, TOOLS.grep, TOOLS.glob, "list"]
+export const EDITING_TOOLS: ReadonlySet<string> = new Set([TOOLS.edit, "write", "multiedit", "apply_patch", "patch"])
+const SENDING_TOOLS: ReadonlySet<string> = new Set([TOOLS.fetch, TOOLS.search, "codesearch"])
+
+/** All of OpenCode's tools, including those that it offers only under some conditions. */
+export const HOST_TOOLS: readonly string[] = [
+  ...new Set([...Object.values(TOOLS), ...READING_TOOLS, ...EDITING_TOOLS, ...SENDING_TOOLS]),
+  ..."question todoread lsp batch plan_enter plan_exit execute StructuredOutput".split(" "),
+  ..."list_mcp_resources list_mcp_resource_templates read_mcp_resource".split(" "),
+]
+
+/** The arguments of the tools that rules most often guard. */
+export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["bash", ["command", "timeout", "workdir", "description"]],
+  ["read", ["filePath", "offset", "limit"]],
+  ["write", ["filePath", "content"]],
+  ["edit", ["filePath", "oldString", "newString", "replaceAll"]],
+  ["apply_patch", ["patchText"]],
+  ["webfetch", ["url", "format", "timeout"]],
+])
+
+/** The traits of one of OpenCode's tools, or of a builtin's. */
+export function toolTraits(tool: string): ToolTraits {
+  return SENDING_TOOLS.has(tool) ? { sendsText: true } : (BUILTIN_TOOLS.get(tool) ?? {})
+}
+
+const PATCH_TARGET = /^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$/s
+
+export interface FileTarget {
+  /** The path as the model wrote it. */
+  given: string
+  /** Where the path leads, with every link followed. There are two places if it depends on how `..` is applied. */
+  real: string[]
+  /** The absolute path with no link followed, under which a later reader may still look for the file. */
+  named: string
+}
+
+/**
+ * Where a path in a tool call leads. OpenCode 1.19.5 hands some paths to the system as they are, where `link/..` is the
+ * parent of the link's target. It tidies others first, which makes `link/..` the parent of the link. Both places count.
+ */
+export function fileTarget(given: string, directory: string): FileTarget {
+  const named = resolve(directory, given)
+  const untidied = isAbsolute(given) ? given : directory + sep + given
+  return { given, named, real: [...new Set([named, untidied].map(realTarget))] }
+}
+
+/** The files that a tool call would create, change, move or delete. A tool that edits nothing has none. */
+export function editTargets(tool: string, args: unknown, directory: string): FileTarget[] {
+  if (!EDITING_TOOLS.has(tool)) return []
+  const patch = dig(args, ["patchText"])
+  const patched = typeof patch === "string" ? patch.split("\n").map((line) => PATCH_TARGET.exec(line)?.[1]?.trim()) : []
+  return [dig(args, ["filePath"]), ...patched].flatMap((path) =>
+    typeof path === "string" ? fileTarget(path, directory) : [],
+  )
+}
+
+/** The new text in a call of an editing tool. */
+export function editedText(args: unknown): string {
+  return String(dig(args, ["content"]) ?? dig(args, ["newString"]) ?? dig(args, ["patchText"]) ?? "")
+}
+
+/** The session that a stored call of the subagent tool ran in. Other parts have none. */
+export function subagentSessionOf(part: Part): string | undefined {
+  const id = part.type === "tool" && part.tool === TOOLS.subagent && dig(part.state, ["metadata", "sessionId"])
+  return typeof id === "string" ? id : undefined
+}
+
+/** OpenCode attaches each `@file` in a subagent's prompt with no permission check. This makes each such `@` harmless. */
+export const withoutFileMentions = (prompt: string): string => prompt.replace(/(?<![\w`])@/g, "\uFF20")
+
+/** The result of the `read` tool. `loaded` names the instruction files that OpenCode has appended to it. */
+export interface ReadResult {
+  output: string
+  metadata: { loaded?: string[]; display?: { type?: string } }
+}
+
+/** Each line of the file's own content is numbered, so none of them can pass for the start of the instruction files. */
+export const withoutInstructionFiles = ({ output }: ReadResult): string =>
+  output.split("\n\n<system-reminder>")[0] as string

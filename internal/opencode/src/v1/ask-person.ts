@@ -1,0 +1,49 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { newID } from "../parts.ts"
+import type { PersonsAnswer } from "../types.ts"
+import type { HostAccess } from "./api.ts"
+import type { PermissionService } from "./permission-service.ts"
+
+/** Begins the name of every prompt that only a person may answer. The TUI shows nothing of a prompt but its name. */
+export const CONSENT_PREFIX = "Perks: "
+
+/** The TUI of OpenCode 1.19.5 cuts a prompt after nine lines, with no sign of it, until it is made full-screen. */
+const UNCUT_LENGTH = 550
+/** An approval that took longer than this came from a person. A quicker one may have come from auto-approve mode. */
+const QUICK_APPROVAL_MS = 2000
+/** How long auto-approve mode is given to answer a prompt. */
+const AUTO_APPROVE_MS = 600
+
+/** The TUI does not say when it approves by itself. But it then also approves a prompt of a session that it never shows. */
+async function autoApproveIsOn({ api }: HostAccess, service: PermissionService, permission: string): Promise<boolean> {
+  const id = newID("per")
+  const answered = service.ask({ id, sessionID: newID("ses"), permission }).then(() => true)
+  if (await Promise.race([answered, sleep(AUTO_APPROVE_MS, false)])) return true
+  // Our own answer fails if another one has come first.
+  return api.answerPermission(id, "once").then(
+    () => false,
+    () => true,
+  )
+}
+
+export async function askPerson(
+  host: HostAccess,
+  service: PermissionService | undefined,
+  { sessionID, text, signal }: { sessionID: string; text: string; signal?: AbortSignal },
+): Promise<PersonsAnswer> {
+  if (host.mode === "cli") return { status: "unreachable", why: "nobody can be asked in this run." }
+  if (!service) return { status: "unreachable", why: "Perks cannot raise a prompt in this version of OpenCode." }
+  const id = newID("per")
+  const permission = CONSENT_PREFIX + (text.length > UNCUT_LENGTH ? "(long: ctrl+f shows it all) " : "") + text
+  const withdraw = (): unknown => host.api.answerPermission(id, "reject").catch(() => {})
+  const began = Date.now()
+  signal?.throwIfAborted()
+  signal?.addEventListener("abort", withdraw)
+  const answer = await service.ask({ id, sessionID, permission })
+  signal?.removeEventListener("abort", withdraw)
+
+  const suspect = answer.status === "approved" && host.mode === "tui" && Date.now() - began < QUICK_APPROVAL_MS
+  if (suspect && (await autoApproveIsOn(host, service, permission)))
+    return { status: "unreachable", why: "no prompt appeared, because auto-approve is on. The user can switch it off." }
+  return answer
+}

@@ -1,0 +1,51 @@
+import type { Dispatcher, HookName, Hooks, Plugin, PluginInput } from "@agent-perks/core"
+import { HOOK_NAMES, HOOK_POLICY } from "@agent-perks/core/dispatcher"
+import { type JsonObject, messageOf, sharedState } from "@agent-perks/system"
+import type { OpenCode } from "../types.ts"
+import { applyAssignments } from "./outputs.ts"
+import { answerFromHooks } from "./permission-hook.ts"
+
+/** How many plugins' `auth` or `provider` hooks the hub can pass on: one for each spare export of its entry point. */
+export const MAX_LOGIN_PLUGINS = 16
+
+/**
+ * Hooks that hand OpenCode's calls to the plugins in a dispatcher, and that make up for what OpenCode 1 lacks of the
+ * specification. In an `unattended` run the runner denies every prompt, so the `permission.ask` hook is not called.
+ */
+export function forwardHooks(opencode: OpenCode, dispatcher: Dispatcher, unattended: boolean): Hooks {
+  const gates = HOOK_NAMES.filter(
+    (hook) => HOOK_POLICY[hook] === "block" && hook !== "permission.ask" && dispatcher.has(hook),
+  )
+  const forward = (hook: HookName) => (input: never, output: JsonObject) =>
+    applyAssignments(hook, output, () => dispatcher.trigger(hook, input, output as never))
+  return {
+    ...Object.fromEntries(gates.map((hook) => [hook, forward(hook)])),
+    dispose: dispatcher.dispose,
+    async config(config) {
+      await dispatcher.trigger("config", config, undefined)
+      // OpenCode sends this event to its HTTP clients only.
+      dispatcher.emit({ type: "server.connected", properties: {} })
+    },
+    async event({ event }) {
+      if (event.type === "permission.asked" && !unattended && dispatcher.has("permission.ask"))
+        answerFromHooks(opencode, dispatcher, event.properties).catch((error) =>
+          opencode.log("error", messageOf(error)),
+        )
+      dispatcher.emit(event)
+    },
+  }
+}
+
+/**
+ * OpenCode 1 takes one `auth` hook from each exported function. So the hub exports many of these. The first that is called
+ * runs `start`, and each call hands over the next of the hooks that it returned.
+ */
+export function hubExport(start: (input: PluginInput) => Promise<Hooks[]>): Plugin {
+  return async function perks(input) {
+    // OpenCode gives all plugins of one load the same input, so a hub that is listed twice starts once.
+    const started = sharedState(input.directory, "hubs", () => new WeakMap<PluginInput, Promise<Hooks[]>>())
+    const hooks = started.get(input) ?? start(input)
+    started.set(input, hooks)
+    return (await hooks).shift() ?? {}
+  }
+}

@@ -1,0 +1,27 @@
+import { parseDocument } from "@agent-perks/config"
+import type { Env } from "@agent-perks/system"
+
+export const PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
+
+/** The variable that holds OpenCode's inline config. */
+export const INLINE_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+
+/** Whether a variable is one of OpenCode's settings. Its keys, and what describes one running process, are not. */
+export function isHostSetting(name: string): boolean {
+  return /^OPENCODE_(?!(SERVER_\w+|PID|RUN_ID|PROCESS_ROLE|CLIENT|CALLER|\w*(KEY|AUTH_CONTENT))$)\w+$/i.test(name)
+}
+
+/** A header that OpenCode puts on each model request of a session. */
+export const SESSION_HEADER = "x-opencode-session-id"
+
+/** The variable that makes this provider's requests use a WebSocket in place of `fetch`, if it is set. */
+export function webSocketVariable(providerID: string, env: Env): string | undefined {
+  const name = "OPENCODE_EXPERIMENTAL_WEBSOCKETS"
+  return providerID === "openai" && /^(?:1|true|yes|on)$/i.test(env[name] ?? "") ? name : undefined
+}
+
+/** OpenCode adds the plugins of its inline config to the user's, so no file has to change. */
+export function withPlugins(env: Env, plugins: string[]): Env {
+  const { data } = parseDocument(INLINE_CONFIG_VARIABLE, env[INLINE_CONFIG_VARIABLE] ?? "", true)
+  return { ...env, [INLINE_CONFIG_VARIABLE]: JSON.stringify({ ...data, plugin: [data.plugin ?? [], plugins].flat() }) }
+}

@@ -1,0 +1,28 @@
+import { expect, test } from "bun:test"
+import { loadConfig } from "@agent-perks/config"
+import { createSandbox } from "@agent-perks/testkit"
+import { choosePlugins } from "./plugins.ts"
+
+const [HUB, GUARD, GOAL] = ["agent-perks", "@agent-perks/plugin-vibeguard", "@agent-perks/plugin-goal"]
+const ours = (settings) => ({ "tfcode.json": settings })
+const OWN = { ".tfcode/plugins/guard.js": "" }
+const MASKING = ours({ perks: { vibeguard: true } })
+
+test.each([
+  ["nothing is on", {}, "Go", [HUB, GUARD], [HUB], undefined],
+  ["a guard is in a folder", OWN, "Go", [HUB], [HUB], undefined],
+  ["a guard is listed where OpenCode does not look", ours({ plugin: [GUARD] }), "Go", [HUB], [HUB], undefined],
+  ["only VibeGuard is installed", MASKING, "Go", [GUARD], [GUARD], undefined],
+  ["OpenCode lists the hub", { ...OWN, "opencode.json": { plugin: [HUB] } }, "Go", [], [], undefined],
+  ["nothing can load a guard", OWN, "Go", [], [], "Nothing loads your plugins guard"],
+  ["nothing can load VibeGuard", MASKING, "Go", [], [], "The run needs vibeguard"],
+  ["a goal's perk is not set", {}, "/goal Go", [HUB, GOAL], [HUB, GOAL], undefined],
+  ["a goal's perk is off", ours({ perks: { goal: false } }), "/goal Go", [HUB, GOAL], [HUB], "perks.goal"],
+])("a run gets what it needs, or is refused, when %s", async (_, files, prompt, installed, urls, problem) => {
+  await using sandbox = await createSandbox({ files })
+  const config = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  expect(choosePlugins(config, prompt, (name) => installed.find((known) => known === name))).toMatchObject({
+    urls,
+    errors: problem ? [expect.stringContaining(problem)] : [],
+  })
+})

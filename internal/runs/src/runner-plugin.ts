@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from "node:timers/promises"
+import { hostContext, type LoadProblem, mergeHooks, protectEdits } from "@agent-perks/builtin"
+import { loadConfig } from "@agent-perks/config"
+import type { Hooks, Plugin } from "@agent-perks/core"
+import { finishedCall } from "@agent-perks/opencode"
+import type { OutcomeRecord } from "@agent-perks/outcomes"
+
+/** What the runner can call inside its private host. */
+export interface RunnerCalls {
+  /** What really loaded. */
+  status(input: null): Promise<{ running: string[]; problems: LoadProblem[] }>
+  /** Answers once no goal or loop drives the session. `capped` says whether the spending cap has refused a call. */
+  settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; capped: boolean }>
+  /** With no redactor, the texts come back as they are. If masking fails, none come back. */
+  mask(input: { sessionID?: string; texts: string[] }): Promise<{ texts: string[]; masked: boolean }>
+}
+
+/** The plugin that the runner adds to its private host, for what can only be done or known in there. */
+export const RunnerPlugin: Plugin = async (input) => {
+  const context = hostContext(input, process.env)
+  const { registry, run } = context
+  const config = await loadConfig({ directory: input.directory, worktree: input.worktree })
+  const records = new Map<string | undefined, OutcomeRecord>()
+  let cost = 0
+  let capped = false
+  const remember = (record: OutcomeRecord): unknown => records.set(record.sessionID, record)
+  registry.stopListeners.add(remember)
+
+  const calls = {
+    status: async () => ({ running: [...registry.builtins.keys()], problems: registry.problems }),
+    async settle({ sessionID = "" }) {
+      while (registry.drivers.has(sessionID)) await sleep(25)
+      return { record: records.get(sessionID), capped }
+    },
+    async mask({ sessionID, texts }) {
+      const { redactor } = registry
+      if (!redactor) return { texts, masked: false }
+      return Promise.all(texts.map((text) => redactor.mask(text, sessionID))).then(
+        (safe) => ({ texts: safe, masked: true }),
+        () => ({ texts: [], masked: false }),
+      )
+    },
+  } satisfies RunnerCalls
+
+  const spendingCap: Hooks = {
+    async "chat.params"() {
+      if (run.maxCost === undefined || cost < run.maxCost) return
+      capped = true
+      throw new Error(`The run has reached its spending cap of $${run.maxCost}.`)
+    },
+    async event({ event }) {
+      cost += finishedCall(event)?.cost ?? 0
+    },
+    dispose: async () => void registry.stopListeners.delete(remember),
+  }
+  return mergeHooks(spendingCap, context.opencode.runnerHooks(calls), protectEdits({ ...context, config }))
+}

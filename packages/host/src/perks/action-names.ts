@@ -1,0 +1,1 @@
+export const ACTIONS = ["list", "recommend", "enable", "disable"] as const

@@ -1,0 +1,10 @@
+import type { Declaration } from "@agent-perks/config"
+
+export const declaration: Declaration = {
+  perk: "loops",
+  module: "@agent-perks/plugin-loops",
+  description: "Takes the agent through named steps with /loop",
+  loadOrder: 30,
+  commands: { loop: { tools: ["loop_next", "loop_done"] } },
+  tools: { loop_start: {}, loop_next: {}, loop_done: {} },
+}
