@@ -2,6 +2,7 @@ import { type Declaration, loadConfig, type PerksConfig } from "@agent-perks/con
 import type { Hooks, Plugin, PluginInput, PluginOptions } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { type HostContext, hostContext, reportLoadProblems } from "./context.ts"
+import { blockUntilGuardsLoad } from "./late-guards.ts"
 import { mergeHooks } from "./merge-hooks.ts"
 import { protectEdits } from "./protect-edits.ts"
 import type { RunningBuiltin } from "./registry.ts"
@@ -38,7 +39,8 @@ export function defineBuiltin(
     const { client, directory, worktree } = input
     const hosted = input.perks !== undefined
     const config = input.perks?.config ?? (await loadConfig({ directory, worktree }))
-    if (config.builtin(perk).perk === false) return {}
+    if (config.builtin(perk).perk === false)
+      return guard ? blockUntilGuardsLoad({ ...host, config }, [perk], "Restart OpenCode to start it.") : {}
 
     const { builtins } = host.registry
     const otherCopy = builtins.get(perk)?.client === client ? builtins.get(perk) : undefined

@@ -1,6 +1,7 @@
 export * from "./consent.ts"
 export * from "./context.ts"
 export * from "./define.ts"
+export * from "./late-guards.ts"
 export * from "./markers.ts"
 export * from "./merge-hooks.ts"
 export * from "./protect-edits.ts"

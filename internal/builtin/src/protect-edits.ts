@@ -1,8 +1,8 @@
 import { relative } from "node:path"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
-import { editedText, editTargets } from "@agent-perks/opencode"
-import { clip, foldPath, isWithin, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { describeEdit, editTargets } from "@agent-perks/opencode"
+import { foldPath, isWithin, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import { askConsent } from "./consent.ts"
 import type { HostContext } from "./context.ts"
 
@@ -14,7 +14,14 @@ const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap
  * that they see a call's arguments as the other plugins leave them.
  */
 export function protectEdits(context: HostContext & { config: PerksConfig }): Hooks {
+  /** A hook gets no abort signal, so these withdraw a prompt whose turn has ended. A late approval must not write the file. */
+  const turns = new Map<string, AbortController>()
   return {
+    async event({ event }) {
+      if (event.type !== "session.idle") return
+      turns.get(event.properties.sessionID)?.abort()
+      turns.delete(event.properties.sessionID)
+    },
     async "tool.execute.before"({ tool, sessionID }, { args }) {
       const targets = editTargets(tool, args, context.directory)
       if (targets.length === 0) return
@@ -25,7 +32,9 @@ export function protectEdits(context: HostContext & { config: PerksConfig }): Ho
 
       const names = files.map((file) => (isWithin(file, context.directory) ? relative(context.directory, file) : file))
       const what = `edit ${names.join(" and ")}, which can change what runs later or which guards are on`
-      await askConsent(context, { sessionID }, what, [`the new text is: ${clip(editedText(args), 900)}`])
+      const turn = turns.get(sessionID) ?? new AbortController()
+      turns.set(sessionID, turn)
+      await askConsent(context, { sessionID, abort: turn.signal }, what, describeEdit(tool, args))
       approvals.set(args, new Set([...approved, ...files]))
     },
   }

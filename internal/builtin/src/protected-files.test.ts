@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process"
 import { existsSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { loadConfig } from "@agent-perks/config"
-import { editTargets } from "@agent-perks/opencode"
+import { describeEdit, editTargets } from "@agent-perks/opencode"
 import { realTarget } from "@agent-perks/system"
 import { createSandbox, OPENCODE_BIN, startOpenCode } from "@agent-perks/testkit"
 import * as fc from "fast-check"
@@ -17,7 +17,7 @@ const HUB = join(import.meta.dirname, "../../../packages/host/src/index.ts")
 const project = await createSandbox({
   files: {
     "opencode.json": {
-      agent: { mine: { prompt: "{file:./prompts/mine.txt}" } },
+      agent: { mine: { prompt: "{file:./prompts/mine.txt}" }, other: { prompt: "{file:./.opencode/plans/named.md}" } },
       mcp: { local: { command: ["node", "tools/mcp.js"] } },
       plugin: ["./guards/listed.js", "./node_modules/some-guard/index.js"],
     },
@@ -33,7 +33,7 @@ const project = await createSandbox({
     "shared/agents/a.md": "",
     "src/main.ts": "",
     "node_modules/@acme/.keep": "",
-    ".opencode/.keep": "",
+    ".opencode/plans/plan.md": "",
     ".git/hooks/.keep": "",
   },
   env: { OPENCODE_VIBEGUARD_CONFIG: "conf/redaction.json", TINYAGI_HOME: "bot" },
@@ -83,6 +83,7 @@ test.each([
     "guards/listed.js",
     "node_modules/a-library/index.js",
   ],
+  ...[".opencode/agent/.opencode/plans/x.md", ".opencode/command/.opencode/plans/x.md", ".opencode/plans/named.md"],
   ...["policy/rules.ts", "policy/rules.js", "policy/more.ts", "policy/more/index.js"],
   ...[
     ".git/config",
@@ -145,6 +146,34 @@ test("git's hooks are protected where core.hooksPath puts them, and so are Husky
   expect(await protectedAmong("write", { filePath: ".husky/pre-push" })).toEqual([])
 })
 
+test.each([
+  ["git's hooks are switched off", ".", ["config", "core.hooksPath", ""]],
+  ["the project is a work tree inside .opencode", ".opencode/worktrees/a", ["init", ".opencode/worktrees/a"]],
+  ["the hub is listed from a folder called packages", ".", ["status"]],
+])("source files stay open, and settings protected, when %s", async (_, folder, command) => {
+  const files = {
+    "opencode.json": { plugin: ["../packages/perks"] },
+    "../packages/perks/package.json": { name: "agent-perks" },
+  }
+  await using sandbox = await createSandbox({ files })
+  execFileSync("git", command, { cwd: sandbox.directory, env: sandbox.env })
+  const directory = sandbox.path(folder)
+  const config = await loadConfig({ directory, env: sandbox.env })
+  const counts = ["src/a.ts", ".opencode/plugins/a.js"].map(
+    async (filePath) => (await findProtected(config, editTargets("write", { filePath }, directory))).length,
+  )
+  expect(await Promise.all(counts)).toEqual([0, 1])
+})
+
+test("the prompt shows what the tool will really write, and what it replaces", () => {
+  const args = { content: "A", oldString: "B", newString: "", patchText: "C" }
+  expect(["write", "edit", "apply_patch"].map((tool) => describeEdit(tool, args))).toEqual([
+    ["the new text is: A"],
+    ["replace: B", "with: "],
+    ["apply: C"],
+  ])
+})
+
 test("a path resolves to where the system really writes, whatever links and dots it holds", () => {
   const step = fc.constantFrom("..", ".", "src", "door", "agent", "node_modules/@acme/app", "packages", "shared")
   fc.assert(
@@ -196,4 +225,12 @@ test("where nobody can be asked, the edit is refused", async () => {
     expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("nobody can be asked")
     expect(existsSync(sandbox.path("opencode.jsonc"))).toBe(false)
   }
+})
+
+test("`opencode run --attach --auto` cannot give consent", async () => {
+  await using opencode = await startOpenCode({ plugins: [HUB] })
+  opencode.model.script({ tool: "write", args: { filePath: ".tfcode/plugins/a.js", content: "" } }, "Done")
+  await opencode.spawn([OPENCODE_BIN, "run", "--attach", opencode.url, "--auto", "Go"]).exited
+  expect(opencode.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("auto-approve is on")
+  expect(existsSync(opencode.path(".tfcode/plugins/a.js"))).toBe(false)
 })

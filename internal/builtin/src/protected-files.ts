@@ -2,7 +2,7 @@
 // edit may have added a plugin or a reference.
 
 import { existsSync, statSync } from "node:fs"
-import { basename, dirname, join, resolve, sep } from "node:path"
+import { basename, dirname, join, relative, resolve, sep } from "node:path"
 import {
   BUILTINS,
   CONFIG_NAMES,
@@ -11,9 +11,10 @@ import {
   type Listing,
   type PerksConfig,
   type Place,
+  projectRoot,
   readText,
-  rereadConfig,
   resolvePath,
+  tryReread,
   userConfigPaths,
 } from "@agent-perks/config"
 import type { FileTarget } from "@agent-perks/opencode"
@@ -34,8 +35,11 @@ const DECLARED = BUILTINS.flatMap(({ protects = [] }) => protects)
 /** A file or folder with one of these names is protected wherever it is, because OpenCode or git can be started anywhere. */
 const NAMES = [".git", ...CONFIG_NAMES, ...DECLARED.filter((entry) => /^[^~$]/.test(entry))]
 
-/** Plan mode has to write its plans, which nothing runs. */
-const PLAN = /[\\/]\.opencode[\\/]plans[\\/][^\\/]+\.md$/
+/** Plan mode has to write its plans here, and nothing runs them. */
+const PLANS = join(".opencode", "plans")
+
+/** Some tools keep git work trees inside a protected folder. A project there is an ordinary project. */
+const WORK_TREES = /[\\/]\.(opencode|tfcode)[\\/]worktrees?[\\/]/
 
 /** Links in these folders are not followed: what they lead to is either not run, or too large to search at each edit. */
 const UNSEARCHED = new Set([".git", "node_modules", "skill", "skills"])
@@ -71,7 +75,7 @@ function follow(paths: string[], env: Env): string[] {
       if (found.has(real)) continue
       found.add(real)
       if (UNSEARCHED.has(basename(path))) continue
-      const inner = listFolder(real).filter((name) => !UNSEARCHED.has(name))
+      const inner = listFolder(real).filter((name) => !UNSEARCHED.has(name) && !join(path, name).endsWith(PLANS))
       for (const next of [...inner.map((name) => join(real, name)), ...referencesIn(real, env)]) queue.add(next)
     } catch {
       // What we cannot read or resolve, OpenCode cannot load either. It must not keep the agent from editing other files.
@@ -101,13 +105,17 @@ async function gitPaths({ directory, worktree, env }: Place): Promise<string[]> 
     .split("\n")
     .filter(Boolean)
     .map((path) => resolve(directory, path.replace(/\/_$/, "")))
+    // With `core.hooksPath` empty, which switches hooks off, git names the project itself.
+    .filter((path) => !isWithin(directory, path))
   return [join(home, ".gitconfig"), join(dirname(config), "git"), ...included, ...own]
 }
 
 /** A plugin in `node_modules` runs the libraries beside it. Our own packages in a checkout run each other. */
 function installationOf(listing: Listing & { path: string }): string | undefined {
   const isOurs = isHub(listing) || BUILTINS.some(({ module }) => module === listing.name)
-  const checkout = isOurs ? /^.*(?=[\\/]packages[\\/])/.exec(listing.path)?.[0] : undefined
+  const checkout = isOurs
+    ? /^.*(?=[\\/]packages[\\/](host|plugin-\w+|agent-manifests)([\\/]|$))/.exec(listing.path)?.[0]
+    : undefined
   return /^.*?[\\/]node_modules(?=[\\/])/.exec(listing.path)?.[0] ?? checkout ?? (isOurs ? listing.path : undefined)
 }
 
@@ -156,22 +164,25 @@ async function protectedPaths(config: PerksConfig): Promise<string[]> {
   return [...follow(searched, env), ...installed.map(realTarget)].map(foldPath)
 }
 
-/** The config as it is now. If that is broken, the one that was loaded is still the best that is known. */
-function currentConfig(loaded: PerksConfig): PerksConfig {
-  try {
-    return rereadConfig(loaded)
-  } catch {
-    return loaded
-  }
-}
-
 /** Those of an edit's targets that are protected, each by the path that it really leads to. */
 export async function findProtected(config: PerksConfig, targets: FileTarget[]): Promise<string[]> {
-  const paths = await protectedPaths(currentConfig(config))
+  const now = tryReread(config)
+  // If the config is broken now, the one that was loaded is still the best that is known.
+  const paths = await protectedPaths(typeof now === "string" ? config : now)
+  const root = foldPath(projectRoot(config))
+  const planFolders = [root, foldPath(config.directory)].map((folder) => join(folder, PLANS))
+
+  /** The folder around a file whose own place does not make the file protected. */
+  function openFolderOf(path: string): string | undefined {
+    if (path.endsWith(".md") && planFolders.includes(dirname(path))) return dirname(path)
+    return WORK_TREES.test(root) && isWithin(path, root) ? root : undefined
+  }
   function isProtected(file: string): boolean {
     const path = foldPath(file)
-    if (PLAN.test(path)) return false
-    return path.split(sep).some((name) => NAMES.includes(name)) || paths.some((folder) => isWithin(path, folder))
+    const open = openFolderOf(path)
+    const names = (open ? relative(open, path) : path).split(sep)
+    const candidates = open ? paths.filter((folder) => isWithin(folder, open)) : paths
+    return names.some((name) => NAMES.includes(name)) || candidates.some((folder) => isWithin(path, folder))
   }
   return targets.flatMap(({ named, real }) => real.find(isProtected) ?? (isProtected(named) ? named : []))
 }

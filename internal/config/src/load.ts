@@ -1,6 +1,6 @@
 import { resolve } from "node:path"
 import type { PluginOptions } from "@agent-perks/core"
-import { dig, type Env, findWorktree, type KeyPath } from "@agent-perks/system"
+import { dig, type Env, findWorktree, type KeyPath, messageOf } from "@agent-perks/system"
 import type { z } from "zod"
 import { BUILTINS } from "./catalog.ts"
 import { locate } from "./jsonc.ts"
@@ -79,6 +79,15 @@ export function rereadConfig({ directory, worktree, env, layers }: PerksConfig):
     layers.filter(({ level }) => level === "remote"),
     [],
   )
+}
+
+/** Like `rereadConfig`, but it returns the message of an error that keeps the files from being read. */
+export function tryReread(loaded: PerksConfig): PerksConfig | string {
+  try {
+    return rereadConfig(loaded)
+  } catch (error) {
+    return messageOf(error)
+  }
 }
 
 function readConfig(place: Place, remote: Layer[], warnings: string[]): PerksConfig {

@@ -64,3 +64,6 @@ export const isAbort = (error: { name: string } | undefined): boolean => error?.
 
 /** OpenCode 1.19.5 can report the end of one turn twice. This is how long the second idle event may take. */
 export const repeatedIdleMs = (failed: boolean): number => (failed ? 2000 : 50)
+
+/** Whether a call of a private host failed because what it named does not exist. */
+export const isNotFound = (error: unknown): boolean => (error as { status?: number }).status === 404

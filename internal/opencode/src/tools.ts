@@ -33,7 +33,7 @@ export const HOST_TOOLS: readonly string[] = [
 
 /** The arguments of the tools that rules most often guard. */
 export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
-  ["bash", ["command", "timeout", "workdir", "description"]],
+  [TOOLS.shell, ["command", "timeout", "workdir", "description"]],
   ["read", ["filePath", "offset", "limit"]],
   ["write", ["filePath", "content"]],
   ["edit", ["filePath", "oldString", "newString", "replaceAll"]],
@@ -77,9 +77,13 @@ export function editTargets(tool: string, args: unknown, directory: string): Fil
   )
 }
 
-/** The new text in a call of an editing tool. */
-export function editedText(args: unknown): string {
-  return String(dig(args, ["content"]) ?? dig(args, ["newString"]) ?? dig(args, ["patchText"]) ?? "")
+/** What a call of an editing tool would change, for a person to read. OpenCode ignores arguments that the tool does not take. */
+export function describeEdit(tool: string, args: unknown): string[] {
+  const text = (name: string): string => String(dig(args, [name]) ?? "")
+  if (tool === "write") return [`the new text is: ${text("content")}`]
+  if (tool === TOOLS.edit)
+    return [`replace${dig(args, ["replaceAll"]) ? " every" : ""}: ${text("oldString")}`, `with: ${text("newString")}`]
+  return [`apply: ${tool.endsWith("patch") ? text("patchText") : JSON.stringify(args)}`]
 }
 
 /** The session that a stored call of the subagent tool ran in. Other parts have none. */

@@ -46,7 +46,9 @@ export async function alertEnding(record: OutcomeRecord, options: AlertOptions):
   const { env } = options
   try {
     const config = await loadConfig({ directory, env })
-    return await alertWith(config, record, options, config.builtin(builtinWithRole("redactor").perk).on)
+    // Code can add VibeGuard to one run, with no word of it in the config.
+    const guarded = options.masked || config.builtin(builtinWithRole("redactor").perk).on
+    return await alertWith(config, record, options, guarded)
   } catch {
     const unreadable = { ...record, reason: "Its settings cannot be read. See: perks report" }
     // The settings that cannot be read may be what switches VibeGuard on, so the text is treated as if they did.

@@ -4,6 +4,7 @@ import {
   commandPart,
   findAgent,
   findModel,
+  isNotFound,
   type PromptResult,
   parseCommand,
   pickKnown,
@@ -26,7 +27,9 @@ function fence({ label, text }: OutsideText): object {
 
 async function openSession(host: Api, { sessionID, title, permission }: RunOptions): Promise<SessionInfo> {
   if (!sessionID) return host.createSession({ title, permission })
-  const session = await host.session(sessionID).catch(failAs("session-missing"))
+  const session = await host
+    .session(sessionID)
+    .catch((error) => failAs(isNotFound(error) ? "session-missing" : "host-failed")(error))
   // Rules can only be appended, so adding the same ones for each run would make them pile up.
   if (permission?.length && !isDeepStrictEqual(session.permission?.slice(-permission.length), permission))
     await host.addRules(sessionID, permission)

@@ -46,7 +46,7 @@ async function describeFailure(error: unknown, host: RunHost | undefined): Promi
   return { outcome: "failed", code, reason: exit || messageOf(error) }
 }
 
-type Reply = Pick<RunResult, "reason" | "text" | "safeText" | "masked"> & { turns?: number }
+type Reply = Pick<RunResult, "reason" | "text" | "safeText" | "masked"> & { turns?: number; warnings: string[] }
 
 /** Lets a goal or loop record its stop, has the last reply and the reason masked, and ends the host. */
 async function shutDown(host: RunHost, { sessionID, reply }: RunMonitor, reason: string): Promise<Reply> {
@@ -55,10 +55,12 @@ async function shutDown(host: RunHost, { sessionID, reply }: RunMonitor, reason:
   const settled = sessionID ? await briefly(host.abort(sessionID).then(() => host.settle({ sessionID }))) : undefined
   const text = reply.text || (settled?.record?.handoff ?? "")
   const safe = host.loaded ? await briefly(host.mask({ sessionID, texts: [text, reason] })) : undefined
+  const status = host.loaded ? await briefly(host.status(null)) : undefined
+  const warnings = status?.problems.filter(({ level }) => level === "warn").map(({ message }) => message) ?? []
   if (host.loaded) await briefly(host.dispose())
   await host.stop()
   const [safeText = "", safeReason = reason] = safe?.texts ?? []
-  return { reason: safeReason, text, safeText, masked: safe?.masked ?? false, turns: settled?.record?.turns }
+  return { reason: safeReason, text, safeText, masked: safe?.masked ?? false, turns: settled?.record?.turns, warnings }
 }
 
 /**
@@ -109,13 +111,17 @@ export async function executeRun(options: RunRequest): Promise<RunResult> {
   options.signal?.removeEventListener("abort", interrupt)
 
   const { outcome, code = outcome, reason } = verdict
-  const reply: Reply = host ? await shutDown(host, monitor, reason) : { reason, text: "", safeText: "", masked: false }
+  const reply: Reply = host
+    ? await shutDown(host, monitor, reason)
+    : { reason, text: "", safeText: "", masked: false, warnings: [] }
+  const later = reply.warnings.filter((warning) => !warnings.includes(warning))
+  for (const warning of later) monitor.report("warning", warning)
   const { calls, tokens, cost } = monitor.spent
   return {
     ...reply,
     outcome,
     code,
-    warnings,
+    warnings: [...warnings, ...later],
     sessionID: monitor.sessionID,
     turns: verdict.turns ?? reply.turns ?? Math.min(calls, 1),
     calls,

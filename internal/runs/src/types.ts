@@ -53,7 +53,7 @@ export interface Ending
   extends Omit<OutcomeRecord, "at" | "kind" | "name" | "directory" | "id" | "handoff" | "within"> {
   /** The last reply as it is stored and shown. It may hold real credentials. */
   text?: string
-  /** Whether `reason`, and a run's `safeText`, may leave the machine where VibeGuard is on: it masked them, or they are ours. */
+  /** Whether `reason` and a run's `safeText` may leave the machine: VibeGuard masked them, or they hold only our own wording. */
   masked?: boolean
 }
 

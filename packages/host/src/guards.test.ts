@@ -3,7 +3,7 @@ import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
 import { readOutcomes } from "@agent-perks/outcomes"
-import { createSandbox, listen, waitFor } from "@agent-perks/testkit"
+import { createSandbox, listen, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../../plugin-gateway/src/gateway.fixture.ts"
 import { HUB, perks } from "./hub.fixture.ts"
 
@@ -149,4 +149,26 @@ test.each([
   const { exitCode, stdout } = await perks(sandbox, "run", "/goal Tidy up", "--json")
   expect(JSON.parse(stdout).reason).toMatch(cause)
   expect([exitCode, sandbox.model.requests]).toEqual([1, []])
+})
+
+test("what goes wrong in the middle of a run reaches the result too", async () => {
+  const files = {
+    ".tfcode/plugins/a.js": 'export default async () => ({ event() { throw new Error("no listener") } })',
+  }
+  await using sandbox = await createSandbox({ files })
+  sandbox.model.script("Done")
+  const { stdout } = await perks(sandbox, "run", "Go", "--json")
+  expect(JSON.parse(stdout)).toMatchObject({ outcome: "done", warnings: [expect.stringContaining("no listener")] })
+})
+
+test("VibeGuard, listed without the hub, stops requests from the moment that it is switched on", async () => {
+  await using opencode = await startOpenCode({
+    plugins: [VIBEGUARD],
+    files: { "tfcode.json": { perks: { vibeguard: false } } },
+  })
+  await opencode.prompt("Hello", ["Hi"])
+  opencode.write({ "tfcode.json": { perks: { vibeguard: true } } })
+  await opencode.prompt(CANARY, ["Leaked"]).catch(() => {})
+  expect(JSON.stringify((await opencode.event("session.error")).properties)).toContain("Restart OpenCode to start it")
+  expect(opencode.model.requests.filter(({ raw }) => raw.includes(CANARY))).toEqual([])
 })

@@ -7,6 +7,8 @@ import type { PermissionService } from "./permission-service.ts"
 /** Begins the name of every prompt that only a person may answer. The TUI shows nothing of a prompt but its name. */
 export const CONSENT_PREFIX = "Perks: "
 
+const DECOY = `${CONSENT_PREFIX}do not answer this. It checks for auto-approve, and closes by itself.`
+
 /** The TUI of OpenCode 1.19.5 cuts a prompt after nine lines, with no sign of it, until it is made full-screen. */
 const UNCUT_LENGTH = 550
 /** An approval that took longer than this came from a person. A quicker one may have come from auto-approve mode. */
@@ -14,10 +16,18 @@ const QUICK_APPROVAL_MS = 2000
 /** How long auto-approve mode is given to answer a prompt. */
 const AUTO_APPROVE_MS = 600
 
-/** The TUI does not say when it approves by itself. But it then also approves a prompt of a session that it never shows. */
-async function autoApproveIsOn({ api }: HostAccess, service: PermissionService, permission: string): Promise<boolean> {
+/**
+ * A client does not say when it approves by itself, so it is sent a decoy. The TUI's is for a session that it never shows.
+ * A server's clients, such as `opencode run --attach --auto`, answer only the prompts of their own sessions.
+ */
+async function autoApproveIsOn(
+  { api, mode }: HostAccess,
+  service: PermissionService,
+  session: string,
+): Promise<boolean> {
   const id = newID("per")
-  const answered = service.ask({ id, sessionID: newID("ses"), permission }).then(() => true)
+  const sessionID = mode === "tui" ? newID("ses") : session
+  const answered = service.ask({ id, sessionID, permission: DECOY }).then(() => true)
   if (await Promise.race([answered, sleep(AUTO_APPROVE_MS, false)])) return true
   // Our own answer fails if another one has come first.
   return api.answerPermission(id, "once").then(
@@ -42,8 +52,8 @@ export async function askPerson(
   const answer = await service.ask({ id, sessionID, permission })
   signal?.removeEventListener("abort", withdraw)
 
-  const suspect = answer.status === "approved" && host.mode === "tui" && Date.now() - began < QUICK_APPROVAL_MS
-  if (suspect && (await autoApproveIsOn(host, service, permission)))
+  const suspect = answer.status === "approved" && Date.now() - began < QUICK_APPROVAL_MS
+  if (suspect && (await autoApproveIsOn(host, service, sessionID)))
     return { status: "unreachable", why: "no prompt appeared, because auto-approve is on. The user can switch it off." }
   return answer
 }

@@ -76,7 +76,7 @@ export async function startServer({ binary, directory, env, plugins, signal }: S
     const response = await send(method, path, body)
     const { statusCode: status = 500 } = response
     const text = await readBody(response)
-    if (status >= 400) throw new Error(describeError(status, text))
+    if (status >= 400) throw Object.assign(new Error(describeError(status, text)), { status })
     return text ? JSON.parse(text) : undefined
   }
 

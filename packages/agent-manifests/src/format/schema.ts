@@ -145,17 +145,20 @@ const toolSchema = fields({
   }),
 })
 
-export const manifestSchema = fields({
-  $schema: z.string().optional(),
-  name: z.string().regex(NAME, NAME_RULE).describe("The same as the folder's."),
-  description: z.string().optional(),
-  enabled: z.boolean().default(true),
-  tools: z.record(z.string(), toolSchema, "must be an object of tools by name").default({}),
-  hooks: fields(
-    Object.fromEntries(HOOK_NAMES.map((hook) => [hook, rulesOf(hook)])) as Record<Hook, ReturnType<typeof rulesOf>>,
-    "unknown hook",
-  ).optional(),
-})
+/** It is built on first use, since most projects have no manifest. */
+export const manifestSchema = z.lazy(() =>
+  fields({
+    $schema: z.string().optional(),
+    name: z.string().regex(NAME, NAME_RULE).describe("The same as the folder's."),
+    description: z.string().optional(),
+    enabled: z.boolean().default(true),
+    tools: z.record(z.string(), toolSchema, "must be an object of tools by name").default({}),
+    hooks: fields(
+      Object.fromEntries(HOOK_NAMES.map((hook) => [hook, rulesOf(hook)])) as Record<Hook, ReturnType<typeof rulesOf>>,
+      "unknown hook",
+    ).optional(),
+  }),
+)
 
 export type ManifestSource = z.output<typeof manifestSchema>
 export type ToolSource = z.output<typeof toolSchema>

@@ -104,7 +104,7 @@ export async function loadPlugins(
     const given: HostedInput = ours ? { ...input, ...services } : input
     for (const [exportName, start] of functions ?? []) {
       const named = { ...plugin, name: functions?.length === 1 ? plugin.name : `${plugin.name}#${exportName}` }
-      const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs))
+      const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs, ours))
       if (!hooks) continue
       loaded.plugins.push({ ...named, hooks })
       loaded.warnings.push(...misspeltHooks(hooks).map((typo) => `Plugin ${named.name} ${typo}`))

@@ -71,11 +71,14 @@ export async function startPlugin(
   input: PluginInput,
   options: PluginOptions | undefined,
   timeoutMs: number,
+  isOurs: boolean,
 ): Promise<Hooks> {
   const starting = (async () => plugin(input, options))()
   try {
     const late = `it was still starting after ${timeoutMs / 1000} s. While starting, a plugin must not await the client, except client.app.log`
-    return await checkHooks(await withDeadline(starting, timeoutMs, late))
+    const hooks = await withDeadline(starting, timeoutMs, late)
+    // Our own hooks are checked by their types and tests, and checking their tools again would slow every start.
+    return isOurs ? hooks : await checkHooks(hooks)
   } catch (error) {
     // A plugin that was refused, or that finishes late, may still hold timers or ports.
     starting.then((hooks) => hooks.dispose?.()).catch(() => {})

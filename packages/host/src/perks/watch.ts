@@ -1,5 +1,5 @@
-import { type HostContext, mergeHooks } from "@agent-perks/builtin"
-import { BUILTINS, type Declaration, type PerksConfig, rereadConfig } from "@agent-perks/config"
+import { blockUntilGuardsLoad, type HostContext, mergeHooks } from "@agent-perks/builtin"
+import { BUILTINS, type Declaration, type PerksConfig, tryReread } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import { messageOf, sharedState } from "@agent-perks/system"
 import type { Host } from "../host.ts"
@@ -7,32 +7,6 @@ import type { Host } from "../host.ts"
 const GUARDS = BUILTINS.filter(({ guard }) => guard)
 
 const textOf = ({ layers }: PerksConfig): string => layers.map(({ source, text }) => source + text).join()
-
-/** The config as the files have it now, or the error that keeps them from being read. */
-function tryReread(loaded: PerksConfig): PerksConfig | string {
-  try {
-    return rereadConfig(loaded)
-  } catch (error) {
-    return messageOf(error)
-  }
-}
-
-/** A guard starts only with a reload, which has to wait for running work. That work must not go on unguarded meanwhile. */
-function blockUntilGuardsLoad({ registry }: HostContext, { config }: Host): Hooks {
-  const off = GUARDS.filter(({ perk }) => !config.builtin(perk).on)
-  if (off.length === 0) return {}
-  return {
-    async "chat.params"() {
-      const now = tryReread(config)
-      const waiting =
-        typeof now !== "string" && off.find(({ perk }) => now.builtin(perk).on && !registry.builtins.has(perk))
-      if (waiting)
-        throw new Error(
-          `Perks stopped this request. The perk ${waiting.perk} has been switched on, and is a guard. It starts once no session in this folder is working.\nThen send your message again.`,
-        )
-    },
-  }
-}
 
 /** Tells the user when a reload has left out a guard that was running before it. */
 function announceLostGuards({ directory, opencode, registry }: HostContext, failed: Declaration[]): Hooks {
@@ -115,7 +89,11 @@ function reloadOnChange({ opencode, registry: { builtins } }: HostContext, host:
 
 /** Keeps what is running in step with the perks in the config files. */
 export function watchPerks(context: HostContext, host: Host): Hooks {
-  const blocking = blockUntilGuardsLoad(context, host)
+  const blocking = blockUntilGuardsLoad(
+    { ...context, config: host.config },
+    GUARDS.map(({ perk }) => perk),
+    "It starts once no session in this folder is working.\nThen send your message again.",
+  )
   if (context.run.unattended || context.opencode.oneShot) return blocking
   const failed = BUILTINS.filter(({ perk }) => host.failures.some(({ plugin }) => plugin === perk))
   return mergeHooks(blocking, announceLostGuards(context, failed), reloadOnChange(context, host, failed))

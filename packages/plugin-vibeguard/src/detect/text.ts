@@ -80,7 +80,7 @@ export function isRandomMix(text: string): boolean {
   return kinds >= 2 && /[^\w+/=.:~$-]/.test(text) && words.length >= 5 && words.join("").length / words.length < 2.7
 }
 
-/** Every way that `sign` can stand between two hexadecimal digits. */
+/** Triggers such as `a-f` and `0-0`: `sign` between two hexadecimal digits. In a trigger, `0` stands for any digit. */
 export const betweenHex = (sign: string): string[] =>
   [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))
 
