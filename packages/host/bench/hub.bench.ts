@@ -1,12 +1,23 @@
-// A whole run varies by more than the hub costs, so the hub is timed from inside OpenCode. Start-up is its import, its start
-// and its `config` hook. The turn is every other hook, waits included, and the time that a request spends in VibeGuard's
-// guard on the wire. Each is compared with a whole `opencode run` that has no plugin: one turn with one tool call.
-// Medians of 9 rounds, taken in turns. The commands are whole processes.
+// What the hub adds to a whole `opencode run` that has no plugin: one turn with one tool call. The whole cost is timed from
+// outside, as the median difference between paired runs. Its parts are timed from inside OpenCode, where they vary less.
+// Start-up is the hub's import, its start and its `config` hook. The turn is every other hook, waits included, and the
+// time that a request spends in VibeGuard's `fetch` guard. The commands are whole processes.
 import { PERKS } from "@agent-perks/config"
 import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 
 const STOPWATCH = `
+async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
+  await using on = await withHub(ALL_ON, HUB)
+  const [added, alone]: [number[], number[]] = [[], []]
+  for (let pair = 0; pair < PAIRS; pair++) {
+    const without = await elapsedMs(() => run(bare))
+    added.push((await elapsedMs(() => run(on))) - without)
+    alone.push(without)
+  }
+  return { ours: median(added), theirs: median(alone) }
+}
+
 export default async (input) => {
   const spent = { start: 0, turn: 0 }
   let entered
@@ -45,13 +56,17 @@ export default async (input) => {
 
 const BIN = new URL("../src/bin.ts", import.meta.url).pathname
 
-function withHub(settings: object): Promise<Sandbox> {
+const HUB = new URL("../src/index.ts", import.meta.url).pathname
+const ALL_ON = { perks: Object.fromEntries(PERKS.map((perk) => [perk, true])), scheduler: { backend: "daemon" } }
+const PAIRS = 31
+
+function withHub(settings: object, plugin = "./stopwatch.js"): Promise<Sandbox> {
   const files = {
     "~/.config/opencode/stopwatch.js": STOPWATCH,
     "tfcode.json": settings,
     ".env": "API_KEY=kT9wQ2xLm4Zp7Rv1\n",
   }
-  return createSandbox({ config: { plugin: ["./stopwatch.js"] }, files })
+  return createSandbox({ config: { plugin: [plugin] }, files })
 }
 
 async function run(sandbox: Sandbox): Promise<string> {
@@ -61,13 +76,21 @@ async function run(sandbox: Sandbox): Promise<string> {
   return stderr
 }
 
+async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
+  await using on = await withHub(ALL_ON, HUB)
+  const [added, alone]: [number[], number[]] = [[], []]
+  for (let pair = 0; pair < PAIRS; pair++) {
+    const without = await elapsedMs(() => run(bare))
+    added.push((await elapsedMs(() => run(on))) - without)
+    alone.push(without)
+  }
+  return { ours: median(added), theirs: median(alone) }
+}
+
 export default async function hub(): Promise<Row[]> {
   await using bare = await createSandbox()
   await using off = await withHub({})
-  await using on = await withHub({
-    perks: Object.fromEntries(PERKS.map((perk) => [perk, true])),
-    scheduler: { backend: "daemon" },
-  })
+  await using on = await withHub(ALL_ON)
   const spentIn = async (sandbox: Sandbox): Promise<{ start: number; turn: number }> =>
     JSON.parse(/spent (\{.*\})/.exec(await run(sandbox))?.[1] ?? "")
   const command = (word: string) => () => elapsedMs(() => on.spawn([process.execPath, BIN, word]).exited)
@@ -93,6 +116,7 @@ export default async function hub(): Promise<Row[]> {
     target,
   })
   return [
+    { ...row("All perks on, whole process", 0, 20), ...(await wholeCost(bare)) },
     row("The hub, nothing on", times.off, 50),
     row("All perks on, start-up", times.start, 20),
     row("All perks on, first turn", median(turns), 20),

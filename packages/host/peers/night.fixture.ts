@@ -39,7 +39,11 @@ export async function nightProject({ plugins, switches, programs }, { files, env
 
   return {
     ...sandbox,
-    ...{ forge, pager, smtp, run, json },
+    forge,
+    pager,
+    smtp,
+    run,
+    json,
     start: (program, ...args) => sandbox.spawn([...programs[program], ...args]),
     listening: () =>
       waitFor(() => fetch(`http://127.0.0.1:${port}/health`).catch(() => false), "the gateway", PATIENCE),

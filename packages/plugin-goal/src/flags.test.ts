@@ -6,8 +6,12 @@ import { settingsSchema } from "./settings.ts"
 
 test("the defaults are the specification's", () => {
   expect(settingsSchema.parse({})).toMatchObject({
-    ...{ max_turns: 10, max_minutes: 15, max_tokens: 200_000 },
-    ...{ cooldown_ms: 1500, no_progress_threshold: 50, no_progress_turns: 2 },
+    max_turns: 10,
+    max_minutes: 15,
+    max_tokens: 200_000,
+    cooldown_ms: 1500,
+    no_progress_threshold: 50,
+    no_progress_turns: 2,
   })
 })
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Hooks } from "@agent-perks/core"
-import { messageOf } from "@agent-perks/system"
+import { messageOf, sharedState } from "@agent-perks/system"
 import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
 import { type AgentSelection, selectionOf } from "../agents.ts"
 import { commandOf, commandPart, isNote, newID, parseCommand, writtenBy } from "../parts.ts"
@@ -75,7 +75,8 @@ function typedTooSoon(host: HostAccess, parts: Part[], loadedAt: number): string
 
 export function commandHooks(host: HostAccess, commands: Record<string, SlashCommand>): Hooks {
   const known = new Map(Object.entries(commands))
-  const prompted = new Set<string>()
+  // Several plugins have commands, and one look at a session serves them all.
+  const prompted = sharedState(host.directory, "prompted sessions", () => new Set<string>())
   const loadedAt = Date.now()
 
   async function run(message: UserMessage, parts: Part[]): Promise<void> {
