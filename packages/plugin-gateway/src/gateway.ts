@@ -32,11 +32,14 @@ function runExclusively(lock: string, begin: () => Stop, onWait: () => void, onE
   let stop: Stop | undefined
   let release: (() => void) | undefined
   let lastError: string | undefined
-  function attempt(): void {
+  function attempt(isRetry = false): void {
+    const takesOver = isRetry && !release
     try {
       release ??= tryLock(lock)
       if (release) stop ??= begin()
     } catch (error) {
+      // The system can free a killed process's lock a moment before its port.
+      if (takesOver && release) return
       if (lastError !== messageOf(error)) onError(error)
       lastError = messageOf(error)
       release?.()
@@ -45,7 +48,7 @@ function runExclusively(lock: string, begin: () => Stop, onWait: () => void, onE
   }
   attempt()
   if (!stop && !lastError) onWait()
-  const timer = setInterval(attempt, STANDBY_MS)
+  const timer = setInterval(attempt, STANDBY_MS, true)
   return async function end() {
     clearInterval(timer)
     await stop?.()

@@ -24,7 +24,7 @@ describe.each(["alone", "hub"])("%s", async (way) => {
     expect(goal.reason).toMatch(/test` passed.*1 pass/s)
     expect(goal.requests).toHaveLength(3)
     expect(goal.requests[1].last).toMatch(/check failed.*Received: -1/s)
-    expect(goal.requests[0].system).toContain("<goal_objective>\nMend sum\n</goal_objective>")
+    expect(goal.requests[0].system).toContain("<goal_objective>\nFix sum\n</goal_objective>")
     expect(new Set(goal.requests.map(({ system }) => system)).size).toBe(1)
     expect(await outcomes(goal.sessionID)).toEqual(["done"])
     const after = await opencode.prompt("Thanks", ["Welcome"], { sessionID: goal.sessionID })
