@@ -29,7 +29,7 @@ export interface ToolDefinition<Args extends z.ZodRawShape = z.ZodRawShape> {
 }
 
 /**
- * Defines a tool. `execute` sees only arguments that fit `args`, with deproblems filled in; otherwise the model is told
+ * Defines a tool. `execute` sees only arguments that fit `args`, with defaults filled in; otherwise the model is told
  * which argument to correct.
  *
  * @example
