@@ -44,14 +44,17 @@ function promptsFor(what: string, details: string[]): string[] {
  * await askConsent(context, call, "schedule a job", [`run in a shell: ${command}`])
  */
 export async function askConsent(
-  { opencode, run }: HostContext,
+  { opencode, run, registry }: HostContext,
   { sessionID, abort }: { sessionID: string; abort?: AbortSignal },
   what: string,
   details: string[] = [],
 ): Promise<void> {
   const unreachable = (why: string): ConsentError =>
-    new ConsentError("unreachable", what, `${why} Do not retry; say what is needed.`)
-  if (run.unattended) throw unreachable("nobody can be asked in this run.")
+    new ConsentError("unreachable", what, `${why} Do not retry or do it another way; say what is needed.`)
+  if (run.unattended) {
+    registry.refusals.add(clip(what, 200))
+    throw unreachable("nobody can be asked in this run.")
+  }
   const prompts = promptsFor(what, details)
   if (prompts.length === 0)
     throw new ConsentError(
@@ -67,7 +70,7 @@ export async function askConsent(
       throw new ConsentError(
         "refused",
         what,
-        `it was refused${answer.feedback ? `: ${answer.feedback}` : "."} Do not retry.`,
+        `it was refused${answer.feedback ? `: ${answer.feedback}` : "."} Do not retry or do it another way.`,
       )
   }
 }

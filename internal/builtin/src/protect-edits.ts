@@ -9,6 +9,9 @@ import type { HostContext } from "./context.ts"
 /** For the arguments of each call, the files that a person has approved. So several plugins ask only once between them. */
 const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap<object, Set<string>>())
 
+const RESTART_NOTE =
+  "A change to a plugin or to OpenCode's settings may need a restart. `perks doctor` checks that all of it loads."
+
 /**
  * Has a person approve each edit of a file that decides what runs later, or which guards are on. Put these hooks last, so
  * that they see a call's arguments as the other plugins leave them.
@@ -16,13 +19,14 @@ const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap
 export function protectEdits(context: HostContext & { config: PerksConfig }): Hooks {
   /** A hook gets no abort signal, so these withdraw a prompt whose turn has ended. A late approval must not write the file. */
   const turns = new Map<string, AbortController>()
+  const awaitingNote = new Set<string>()
   return {
     async event({ event }) {
       if (event.type !== "session.idle") return
       turns.get(event.properties.sessionID)?.abort()
       turns.delete(event.properties.sessionID)
     },
-    async "tool.execute.before"({ tool, sessionID }, { args }) {
+    async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       const targets = editTargets(tool, args, context.directory)
       if (targets.length === 0) return
       const { findProtected } = await import("./protected-files.ts")
@@ -36,6 +40,11 @@ export function protectEdits(context: HostContext & { config: PerksConfig }): Ho
       turns.set(sessionID, turn)
       await askConsent(context, { sessionID, abort: turn.signal }, what, describeEdit(tool, args))
       approvals.set(args, new Set([...approved, ...files]))
+      awaitingNote.add(callID)
+    },
+    async "tool.execute.after"({ callID }, result) {
+      // Otherwise the model may tell the user that a new guard is already in force.
+      if (awaitingNote.delete(callID)) result.output += `\n${RESTART_NOTE}`
     },
   }
 }

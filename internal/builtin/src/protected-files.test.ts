@@ -4,6 +4,7 @@ import { existsSync, rmSync, symlinkSync } from "node:fs"
 import { join } from "node:path"
 import { loadConfig } from "@agent-perks/config"
 import { describeEdit, editTargets } from "@agent-perks/opencode"
+import { readOutcomes } from "@agent-perks/outcomes"
 import { realTarget } from "@agent-perks/system"
 import { createSandbox, OPENCODE_BIN, startOpenCode } from "@agent-perks/testkit"
 import * as fc from "fast-check"
@@ -206,7 +207,7 @@ describe.each([
       const { properties } = await opencode.event("permission.asked", { sessionID })
       expect(properties.permission).toMatch(/^Perks: edit \.tfcode\/plugins\/mine\.js, .*export default/)
       await opencode.api("POST", `/permission/${properties.id}/reply`, { reply })
-      await turn
+      expect((await turn).requests[1].last).toContain(reply === "reject" ? "it was refused" : "may need a restart")
       expect(existsSync(opencode.path(write.args.filePath))).toBe(reply !== "reject")
     }
   })
@@ -225,6 +226,9 @@ test("where nobody can be asked, the edit is refused", async () => {
     expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("nobody can be asked")
     expect(existsSync(sandbox.path("opencode.jsonc"))).toBe(false)
   }
+  expect(readOutcomes({ env: sandbox.env })).toMatchObject([
+    { outcome: "denied", reason: expect.stringContaining("edit opencode.jsonc") },
+  ])
 })
 
 test("`opencode run --attach --auto` cannot give consent", async () => {

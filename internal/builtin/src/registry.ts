@@ -32,6 +32,8 @@ export interface ProjectRegistry {
   stopListeners: Set<(record: OutcomeRecord) => unknown>
   /** Gathered in unattended runs only, where the runner reads them before it prompts. */
   problems: LoadProblem[]
+  /** What needed consent in an unattended run, and was therefore refused. */
+  refusals: Set<string>
   /**
    * Set where agents may read only some files. It gives the test for one agent working under a session. A plugin that
    * gathers the contents of files for that agent has to leave out those that fail it.
@@ -45,5 +47,6 @@ export function projectRegistry(directory: string): ProjectRegistry {
     drivers: new Map(),
     stopListeners: new Set(),
     problems: [],
+    refusals: new Set(),
   }))
 }

@@ -27,7 +27,8 @@ async function promptToEnd(host: RunHost, monitor: RunMonitor, options: RunReque
   if (answer) return { outcome: "done", reason: answer.text, turns: 0 }
   if (refusal) await host.abort(sessionID)
 
-  const { record, capped } = await host.settle({ sessionID })
+  const { record, capped, refusals } = await host.settle({ sessionID })
+  for (const refused of refusals) monitor.denied.add(refused)
   if (capped)
     return { outcome: "budget", code: "run-cost-limit", reason: `The spending cap of $${options.maxCost} is reached.` }
   if (record && !refusal) return record

@@ -10,7 +10,7 @@ export interface RunnerCalls {
   /** What really loaded. */
   status(input: null): Promise<{ running: string[]; problems: LoadProblem[] }>
   /** Answers once no goal or loop drives the session. `capped` says whether the spending cap has refused a call. */
-  settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; capped: boolean }>
+  settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; capped: boolean; refusals: string[] }>
   /** With no redactor, the texts come back as they are. If masking fails, none come back. */
   mask(input: { sessionID?: string; texts: string[] }): Promise<{ texts: string[]; masked: boolean }>
 }
@@ -30,7 +30,7 @@ export const RunnerPlugin: Plugin = async (input) => {
     status: async () => ({ running: [...registry.builtins.keys()], problems: registry.problems }),
     async settle({ sessionID = "" }) {
       while (registry.drivers.has(sessionID)) await sleep(25)
-      return { record: records.get(sessionID), capped }
+      return { record: records.get(sessionID), capped, refusals: [...registry.refusals] }
     },
     async mask({ sessionID, texts }) {
       const { redactor } = registry

@@ -38,7 +38,7 @@ test("in the TUI, the agent's new tool is approved on screen and works in the ne
   const args = { action: "create", manifest, files: { "scripts/count.sh": script } }
   sandbox.model.script({ tool: "plugin_manage", args }, "It is made")
   await tui.submit("Make a counter")
-  await tui.shows("ctrl+f shows it all")
+  await tui.shows("ctrl+f shows more")
   tui.press("C-f")
   await tui.shows(/echo[\s┃]+one[\s┃]+two[\s┃]+three/)
   tui.press("Enter")

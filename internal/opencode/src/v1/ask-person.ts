@@ -44,7 +44,7 @@ export async function askPerson(
   if (host.mode === "cli") return { status: "unreachable", why: "nobody can be asked in this run." }
   if (!service) return { status: "unreachable", why: "Perks cannot raise a prompt in this version of OpenCode." }
   const id = newID("per")
-  const permission = CONSENT_PREFIX + (text.length > UNCUT_LENGTH ? "(long: ctrl+f shows it all) " : "") + text
+  const permission = CONSENT_PREFIX + (text.length > UNCUT_LENGTH ? "(long: ctrl+f shows more) " : "") + text
   const withdraw = (): unknown => host.api.answerPermission(id, "reject").catch(() => {})
   const began = Date.now()
   signal?.throwIfAborted()
