@@ -16,7 +16,7 @@ async function installSeparately(builder) {
   await succeed(builder, [bun, "run", "build"], { cwd: copy, env })
   const tarballs = await packAll(builder, copy)
   const overrides = Object.fromEntries(Object.entries(tarballs).map(([name, file]) => [name, `file:${file}`]))
-  const names = BUILTINS.map((builtin) => builtin.package).filter((name) => name in tarballs)
+  const names = BUILTINS.map((builtin) => builtin.module).filter((name) => name in tarballs)
   const folderOf = (name) => builder.path(`~/installs/${name}`)
   for (const name of [...names, "agent-perks"]) {
     builder.write({ [join(folderOf(name), "package.json")]: { overrides } })
