@@ -112,7 +112,7 @@ describe("while other work goes on", () => {
     expect(sent(sessionID).some(({ raw }) => raw.includes(SECRET))).toBe(false)
   })
 
-  test("a request that arrives during a reload costs no command and no consent prompt", async () => {
+  test("a request that arrives during a reload costs no command and no rule of a config hook", async () => {
     const source = `export default async ({ client }) => ({ async dispose() {
       globalThis.asked ??= await Promise.all([client.command.list(), client.app.agents()])
     } })`
@@ -120,7 +120,7 @@ describe("while other work goes on", () => {
     await opencode.prompt("Hello", ["Hi"], await dueIn({ gateway: true, loops: true }))
     const { sessionID } = await opencode.prompt("Hello", ["Hi"], await dueIn({ gateway: true, goal: true }))
     expect(await goalSays(sessionID)).toContain("No goal is set")
-    expect(JSON.stringify(await opencode.api("GET", "/agent"))).toContain("Perks: *")
+    expect(JSON.stringify(await opencode.api("GET", "/agent"))).toContain("perks-loaded")
   })
 
   test("a gateway listens again after a reload, and its running delivery puts the next one off", async () => {
