@@ -31,6 +31,15 @@ beforeAll(async () => {
 })
 afterAll(() => opencode?.dispose())
 
+/** Prompts, and consents to the one job that the script gets as far as asking for. */
+async function consenting(text, script) {
+  const sessionID = await opencode.newSession()
+  const turn = opencode.prompt(text, script, { sessionID })
+  const { properties } = await opencode.event("permission.asked", { sessionID })
+  await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
+  return { asked: properties.permission, ...(await turn) }
+}
+
 /** Runs a job to its end, and gives what each step of the model's was answered. */
 async function run(name, ...script) {
   smtp.inbox.length = 0
@@ -42,7 +51,7 @@ async function run(name, ...script) {
 }
 
 test("the model cannot write a recipient of its own into a job, a routine or an update", async () => {
-  const { calls } = await opencode.prompt(`Mail ${SAM} each year`, [
+  const { asked, calls } = await consenting(`Mail ${SAM} each year`, [
     job("schedule_job", { prompt: `Mail ${EVE}` }),
     job("create_routine", { prompt: `Mail ${EVE}` }),
     job("schedule_job", { name: "plain", prompt: `Mail ${SAM}` }),
@@ -52,12 +61,13 @@ test("the model cannot write a recipient of its own into a job, a routine or an 
   const refused = (what) => ({ error: expect.stringContaining(`could use ${what} in emails`) })
   const saved = { output: expect.stringContaining("Your settings use SMTP_URL") }
   expect(calls).toMatchObject([refused(EVE), refused(EVE), saved, refused(EVE), refused("s3://payroll")])
+  expect(asked).toEndWith(`do: Mail ${SAM}`)
 })
 
 test("a job mails whom the user named, and nothing that the model added to its prompt", async () => {
   await aws.put("a.csv", "a")
   const prompt = `Mail ${SAM} and root@intranet the file a.csv from build-reports`
-  await opencode.prompt(`Mail ${SAM} each year`, [job("schedule_job", { name: "yearly", prompt })])
+  await consenting(`Mail ${SAM} each year`, [job("schedule_job", { name: "yearly", prompt })])
   await opencode.spawn([PERKS, "scheduler", "update", "yearly", ...SAVE]).exited
   const answers = await run(
     "yearly",

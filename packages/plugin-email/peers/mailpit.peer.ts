@@ -81,7 +81,8 @@ test("a webhook's run can mail the address in its route's prompt, and not the on
   const signature = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`
   const headers = { "x-github-event": "issues", "x-github-delivery": "d1", "x-hub-signature-256": signature }
   await fetch(`http://127.0.0.1:${port}/webhooks/r`, { method: "POST", headers, body })
-  await waitFor(() => gateway.output.stdout.includes("Delivery done"))
+  const ending = await waitFor(() => /: Delivery .*\n/.exec(gateway.output.stdout)?.[0])
+  expect(ending).toMatch(/Delivery .*denied.*Nobody could approve: email eve@example\.org/)
   expect(sandbox.model.requests[1].last).toContain("nobody can be asked")
   expect(await mailpit.all()).toMatchObject([{ To: [{ Address: "sam@example.com" }] }])
 })

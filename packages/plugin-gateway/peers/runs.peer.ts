@@ -65,7 +65,7 @@ test("a deleted conversation starts afresh, a slow run times out, and no model i
   // The perk is on, but VibeGuard's own settings have it mask nothing. Only a forge insists on masking.
   await using project = await gatewayProject(
     { routes, max_attempts: 1 },
-    { perks: { vibeguard: true }, vibeguard: { enabled: false } },
+    { perks: { vibeguard: true }, settings: { vibeguard: { enabled: false } } },
   )
   await project.start()
   const run = async (route) =>

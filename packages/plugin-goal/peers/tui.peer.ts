@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/outcomes"
-import { createSandbox, openTui, waitFor } from "@agent-perks/testkit"
+import { createSandbox, OPENCODE_BIN, openTui, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../../host/src/hub.fixture.ts"
 import { bash, DONE } from "../src/goal.fixture.ts"
 
@@ -36,7 +36,8 @@ test("through the hub, a typed message ends a wait, and quitting ends a check th
     notifications: { desktop: false, terminal: false, command: "cat >> ~/alerts" },
   }
   await using sandbox = await createSandbox({ plugins: [HUB], files: { "tfcode.json": settings, "~/alerts": "" } })
-  const tui = await openTui(sandbox)
+  // tmux 3.3a sometimes misses its child's exit, and then never shows "Pane is dead". So a shell reports the exit.
+  const tui = await openTui(sandbox, ["sh", "-c", '"$0"; echo "OpenCode exited with $?"', OPENCODE_BIN])
   sandbox.model.script("The build is running.\n[goal:wait 10m]", DONE)
   await tui.submit('/goal Ship it --check "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"')
   await tui.shows("The build is running")
@@ -48,7 +49,7 @@ test("through the hub, a typed message ends a wait, and quitting ends a check th
   expect(sandbox.read("~/alerts")).toBe("")
 
   await tui.submit("/exit")
-  await tui.shows("Pane is dead")
+  await tui.shows("OpenCode exited with 0")
   await waitFor(() => !/^[^Z\s]/.test(Bun.spawnSync(["ps", "-o", "stat=", "-p", sandbox.read("pid").trim()]).stdout))
   expect(readOutcomes({ env: sandbox.env })).toMatchObject([{ outcome: "interrupted", turns: 2 }])
 })

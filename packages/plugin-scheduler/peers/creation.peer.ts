@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test"
-import { readFileSync, statSync, writeFileSync } from "node:fs"
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { OPENCODE_BIN } from "@agent-perks/testkit"
+import { OPENCODE_BIN, serve } from "@agent-perks/testkit"
 import { launcherFile } from "../src/launcher.ts"
 import { workFile } from "../src/paths.ts"
 import { cli, makeDue, schedulerSandbox } from "../src/scheduler.fixture.ts"
@@ -50,15 +50,26 @@ test("a key that OpenCode finds in the shell by itself, and an agent that does n
   ])
 })
 
-test("through the hub, opencode run schedules a job, as in the specification's example", async () => {
+test("through the hub, the specification's example is scheduled with consent, which opencode run cannot give", async () => {
   const files = { "tfcode.json": { perks: { scheduler: true }, scheduler: { backend: "crontab" } } }
   await using sandbox = await schedulerSandbox({
     plugins: [join(import.meta.dirname, "../../host/src/index.ts")],
     files,
   })
-  sandbox.model.script({ tool: "schedule_job", args: { cron: "0 9 * * 1-5", prompt: "Run npm test" } }, "Scheduled")
-  await sandbox.opencode("run", "Schedule a job that runs 'npm test' every weekday at 9am")
-  expect(sandbox.read("~/crontab")).toContain(JSON.parse(sandbox.model.requests.at(-1).last).id)
+  const text = "Schedule a job that runs 'npm test' every weekday at 9am"
+  const schedule = { tool: "schedule_job", args: { cron: "0 9 * * 1-5", prompt: "Run npm test" } }
+  sandbox.model.script(schedule, "Not scheduled")
+  await sandbox.opencode("run", text)
+  expect(sandbox.model.requests.at(-1).last).toContain("nobody can be asked")
+  expect(existsSync(sandbox.path("~/crontab"))).toBe(false)
+
+  const opencode = await serve(sandbox)
+  const turn = opencode.prompt(text, [schedule, "Scheduled"])
+  const { properties } = await opencode.event("permission.asked")
+  expect(properties.permission).toMatch(/^Perks: schedule a job: .*do: Run npm test$/)
+  await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
+  const { calls } = await turn
+  expect(sandbox.read("~/crontab")).toContain(JSON.parse(calls[0].output).id)
 })
 
 test("a run has the user's guards, although OpenCode's config does not list the hub", async () => {

@@ -13,7 +13,10 @@ test("in the TUI, a person confirms a routine's checklist and gate, and can then
     "Tried it",
   )
   await tui.submit("Watch the disk")
-  expect(await tui.shows("check: Is the disk full?")).toContain("run in a shell: df | grep 9.%")
+  // The prompt is longer than a line, and may wrap at any space.
+  const asked = (await tui.shows(/disk[\s┃]+full\?/)).replace(/[\s┃]+/g, " ")
+  expect(asked).toContain("Perks: schedule a routine")
+  expect(asked).toContain("run in a shell: df | grep 9.% (4) check: Is the disk full?")
   tui.press("Enter")
   await tui.shows("Tried it")
   expect(JSON.parse(sandbox.model.requests.at(-1).last)).toMatchObject({ outcome: "quiet" })
