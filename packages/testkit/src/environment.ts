@@ -1,4 +1,6 @@
+import { execFileSync } from "node:child_process"
 import { createRequire } from "node:module"
+import { tmpdir } from "node:os"
 import { delimiter, dirname, join } from "node:path"
 import { rgPath } from "@vscode/ripgrep"
 
@@ -7,10 +9,25 @@ export const OPENCODE_BIN: string =
   process.env.PERKS_TEST_OPENCODE ||
   join(dirname(createRequire(import.meta.url).resolve("opencode-ai/package.json")), "bin", "opencode.exe")
 
+/** Which line of OpenCode that is. Only version 2 prints a `v` before its number. */
+export const OPENCODE_LINE: 1 | 2 =
+  process.env.PERKS_TEST_OPENCODE &&
+  /\bv\d/.test(execFileSync(OPENCODE_BIN, ["--version"], { encoding: "utf8", env: { HOME: tmpdir() } }))
+    ? 2
+    : 1
+
 /** Nothing listens on the discard port, so whatever is pointed here fails at once without leaving the machine. */
 const NOWHERE = "http://127.0.0.1:9"
 
-const DOWNLOADS = ["MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE", "EXTERNAL_SKILLS"]
+const DOWNLOADS = [
+  "MODELS_FETCH",
+  "FREE_MODELS",
+  "AUTOUPDATE",
+  "DEFAULT_PLUGINS",
+  "LSP_DOWNLOAD",
+  "CLAUDE_CODE",
+  "EXTERNAL_SKILLS",
+]
 
 /** An environment that shares only PATH with ours, and in which OpenCode connects to loopback alone. */
 export function isolatedEnv(home: string): Record<string, string> {

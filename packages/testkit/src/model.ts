@@ -1,7 +1,9 @@
 import type { ServerResponse } from "node:http"
 import { text as readBody } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
+import { OPENCODE_LINE } from "./environment.ts"
 import { type Listener, listen } from "./listen.ts"
+import { renameCall } from "./opencode-2.ts"
 import { describeRequest, type ModelRequest } from "./requests.ts"
 
 export interface ScriptedCall {
@@ -36,7 +38,8 @@ export interface ScriptedModel extends Listener {
 }
 
 function stream(response: ServerResponse, reply: Reply, id: number): void {
-  const calls = reply.calls ?? (reply.tool ? [{ tool: reply.tool, args: reply.args }] : [])
+  const scripted = reply.calls ?? (reply.tool ? [{ tool: reply.tool, args: reply.args }] : [])
+  const calls = OPENCODE_LINE === 2 ? scripted.map(({ tool, args }) => renameCall(tool, args)) : scripted
   const { input = 100, output = 100, cached = 0, reasoning = 0 } = reply.usage ?? {}
   const send = (delta: object, finish: string | null = null, usage?: object): boolean =>
     response.write(

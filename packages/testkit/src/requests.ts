@@ -37,7 +37,8 @@ export function describeRequest(headers: IncomingHttpHeaders, raw: string): Mode
   }))
   const messages = all.filter(({ role }) => role !== "system")
   return {
-    kind: !body.tools && messages[0]?.text.startsWith("Generate a title") ? "title" : "chat",
+    kind:
+      !body.tools && /^(Generate a title|Here is the first message)/.test(messages[0]?.text ?? "") ? "title" : "chat",
     sessionID: headers["x-opencode-session-id"] as string | undefined,
     model: body.model,
     headers,

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os"
 import { dirname, isAbsolute, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { type Child, type ChildOptions, type Exit, startChild } from "./child.ts"
-import { installedMarker, isolatedEnv, OPENCODE_BIN, offlineConfig } from "./environment.ts"
+import { installedMarker, isolatedEnv, OPENCODE_BIN, OPENCODE_LINE, offlineConfig } from "./environment.ts"
 import { type ScriptedModel, startModel } from "./model.ts"
+import { NO_LOCAL_PROBES } from "./opencode-2.ts"
 
 /** Path to content. Paths start in the project, or with `~/` in the home folder. Objects are written as JSON. */
 export type Files = Record<string, string | Uint8Array | object>
@@ -83,9 +84,11 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
 
   mkdirSync(join(root, "tmp"))
   execFileSync("git", ["init", "--quiet", "--template=", directory], { env: sandbox.env })
-  const plugin = options.plugins?.map((entry) => (Array.isArray(entry) ? [toSpec(entry[0]), entry[1]] : toSpec(entry)))
+  const listed = options.plugins?.map((entry) => (Array.isArray(entry) ? [toSpec(entry[0]), entry[1]] : toSpec(entry)))
+  const config = { ...offlineConfig(model.url), plugin: listed, ...options.config }
+  if (OPENCODE_LINE === 2) config.plugin = [...(config.plugin ?? []), ...NO_LOCAL_PROBES]
   sandbox.write({
-    "~/.config/opencode/opencode.json": { ...offlineConfig(model.url), plugin, ...options.config },
+    "~/.config/opencode/opencode.json": config,
     ...installedMarker("~/.config/opencode"),
     ...options.files,
   })

@@ -4,7 +4,7 @@ import { OPENCODE_BIN } from "./environment.ts"
 import { freePort } from "./listen.ts"
 import type { Step } from "./model.ts"
 import type { ModelRequest } from "./requests.ts"
-import { createSandbox, type Sandbox, type SandboxOptions } from "./sandbox.ts"
+import type { Sandbox } from "./sandbox.ts"
 import { waitFor } from "./wait.ts"
 
 export interface HostEvent {
@@ -48,22 +48,58 @@ export interface OpenCode extends Sandbox {
   command(name: string, args?: string, script?: Step[], options?: TurnOptions): Promise<Turn>
   /** The first event of this type, past or future, that has these properties. */
   event(type: string, properties?: Record<string, unknown>): Promise<HostEvent>
+  /** Waits for a session's first permission prompt, answers it, and returns its name. */
+  answer(sessionID: string, reply: "once" | "reject"): Promise<string>
+  /** What has been shown in a session and kept from the model, such as a command's answer. */
+  notes(sessionID: string): Promise<string[]>
   /** Kills the server outright, and starts another on the same files. */
   restart(): Promise<void>
 }
 
-async function record(url: string, events: HostEvent[]): Promise<void> {
-  const response = await fetch(`${url}/global/event`, { timeout: false } as RequestInit)
+/** Passes each server-sent event at `url` to `onEvent`. */
+export async function record(
+  url: string,
+  headers: Record<string, string>,
+  onEvent: (event: { type: string; data: HostEvent["properties"]; payload: HostEvent }) => void,
+): Promise<void> {
+  const response = await fetch(url, { headers, timeout: false } as RequestInit)
   async function read(stream: ReadableStream<string>): Promise<void> {
     let rest = ""
     for await (const chunk of stream) {
       const lines = (rest + chunk).split("\n")
       rest = lines.pop() ?? ""
-      for (const line of lines) if (line.startsWith("data: ")) events.push(JSON.parse(line.slice(6)).payload)
+      for (const line of lines) if (line.startsWith("data: ")) onEvent(JSON.parse(line.slice(6)))
     }
   }
   // The stream breaks when the server is killed.
   if (response.body) read(response.body.pipeThrough(new TextDecoderStream())).catch(() => {})
+}
+
+export async function callApi<Result>(
+  url: string,
+  method: string,
+  body: unknown,
+  headers: object = {},
+): Promise<Result> {
+  const response = await fetch(url, {
+    method,
+    headers: { "content-type": "application/json", ...headers },
+    body: JSON.stringify(body),
+  })
+  const text = await response.text()
+  if (!response.ok)
+    throw new Error(`${method} ${url.replace(/^.+?\/\/[^/]+/, "")} answered ${response.status}: ${text}`)
+  return (text ? JSON.parse(text) : undefined) as Result
+}
+
+export function findEvent(
+  events: HostEvent[],
+  type: string,
+  properties: Record<string, unknown> = {},
+): Promise<HostEvent> {
+  const fits = (event: HostEvent): boolean =>
+    event.type === type && Object.entries(properties).every(([key, value]) => event.properties[key] === value)
+  return waitFor(() => events.find(fits), `the event ${type} with ${JSON.stringify(properties)}`)
 }
 
 function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "error"> {
@@ -86,14 +122,14 @@ function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "er
 }
 
 /** Starts `opencode serve` in an existing sandbox, and waits until the project's plugins have loaded. */
-export async function serve(sandbox: Sandbox): Promise<OpenCode> {
+export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
   const events: HostEvent[] = []
 
   async function launch(): Promise<{ url: string; server: Child }> {
     const server = sandbox.spawn([OPENCODE_BIN, "serve", "--hostname", "127.0.0.1", "--port", String(await freePort())])
     const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
     const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
-    await record(url, events)
+    await record(`${url}/global/event`, {}, ({ payload }) => events.push(payload))
     await (await fetch(`${url}/config`)).arrayBuffer()
     return { url, server }
   }
@@ -116,21 +152,20 @@ export async function serve(sandbox: Sandbox): Promise<OpenCode> {
     ...sandbox,
     ...(await launch()),
     events,
-    async api(method, path, body) {
-      const headers = { "content-type": "application/json" }
-      const response = await fetch(host.url + path, { method, headers, body: JSON.stringify(body) })
-      const text = await response.text()
-      if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`)
-      return text ? JSON.parse(text) : undefined
-    },
+    api: (method, path, body) => callApi(host.url + path, method, body),
     newSession: async (body = {}) => (await host.api<{ id: string }>("POST", "/session", body)).id,
     messages: (sessionID) => host.api("GET", `/session/${sessionID}/message`),
     prompt: (text, script, options) => turn("message", { parts: [{ type: "text", text }] }, script, options),
     command: (command, args = "", script, options) => turn("command", { command, arguments: args }, script, options),
-    event(type, properties = {}) {
-      const fits = (event: HostEvent): boolean =>
-        event.type === type && Object.entries(properties).every(([key, value]) => event.properties[key] === value)
-      return waitFor(() => events.find(fits), `the event ${type} with ${JSON.stringify(properties)}`)
+    event: (type, properties) => findEvent(events, type, properties),
+    async answer(sessionID, reply) {
+      const { id, permission } = (await host.event("permission.asked", { sessionID })).properties
+      await host.api("POST", `/permission/${id}/reply`, { reply })
+      return String(permission)
+    },
+    async notes(sessionID) {
+      const parts = (await host.messages(sessionID)).flatMap((message) => message.parts)
+      return parts.flatMap((part) => (part.type === "text" && part.ignored ? part.text : []))
     },
     async restart() {
       await host.server.kill()
@@ -138,19 +173,4 @@ export async function serve(sandbox: Sandbox): Promise<OpenCode> {
     },
   }
   return host
-}
-
-/**
- * The real OpenCode in a throwaway home, talking to a scripted model.
- *
- * @example
- * await using opencode = await startOpenCode({ plugins: [new URL("./plugin.ts", import.meta.url)] })
- * const turn = await opencode.prompt("List the files", [{ tool: "bash", args: { command: "ls" } }, "Done"])
- */
-export async function startOpenCode(options?: SandboxOptions): Promise<OpenCode> {
-  const sandbox = await createSandbox(options)
-  return serve(sandbox).catch(async (error) => {
-    await sandbox.dispose()
-    throw error
-  })
 }
