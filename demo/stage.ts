@@ -3,7 +3,7 @@ import { join } from "node:path"
 import { styleText } from "node:util"
 import { createSandbox, type Files, type Sandbox, type Turn } from "@agent-perks/testkit"
 
-export const HUB: string = join(import.meta.dirname, "../packages/host/src/index.ts")
+export const HUB: string = join(import.meta.dirname, "..")
 
 /** A copy of the sample project in a throwaway home, with the hub in OpenCode's `plugin` list. */
 export async function sampleProject(files: Files = {}): Promise<Sandbox> {

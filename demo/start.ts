@@ -2,7 +2,7 @@ import { readdirSync, statSync } from "node:fs"
 import { delimiter, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
 import { withPlugins } from "@agent-perks/opencode"
-import { findHostBinary } from "@agent-perks/opencode/process"
+import { findHostBinary, inspectInstallation, isVersion2 } from "@agent-perks/opencode/process"
 import { runCli } from "@agent-perks/system/cli"
 import { OPENCODE_BIN } from "@agent-perks/testkit"
 import { HUB } from "./stage.ts"
@@ -24,7 +24,10 @@ async function openProject(folder: string, args: string[]): Promise<void> {
     .filter((entry) => !entry.endsWith(join("node_modules", ".bin")))
     .join(delimiter)
   const env = withPlugins({ ...process.env, PATH, PWD: folder }, [pathToFileURL(HUB).href])
-  const tui = Bun.spawn([findHostBinary(env) ?? OPENCODE_BIN, ...args], {
+  const binary = findHostBinary(env) ?? OPENCODE_BIN
+  // The background service of OpenCode 2 would not see this environment.
+  const own = isVersion2(await inspectInstallation(binary, folder, env).version()) ? ["--standalone"] : []
+  const tui = Bun.spawn([binary, ...args, ...own], {
     cwd: folder,
     env,
     stdio: ["inherit", "inherit", "inherit"],

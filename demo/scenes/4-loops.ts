@@ -24,10 +24,7 @@ export default async function loops(): Promise<void> {
   heading("A loop: a second model reviews in a fresh session, and sends the work back once")
   say("you type", "/loop change Give the README a title")
   const { sessionID } = await opencode.command("loop", "change Give the README a title", script)
-  const lastText = async (): Promise<string> => {
-    const part = (await opencode.messages(sessionID)).at(-1)?.parts.at(-1)
-    return part?.type === "text" ? part.text : ""
-  }
+  const lastText = async (): Promise<string> => (await opencode.notes(sessionID)).at(-1) ?? ""
   await waitFor(async () => (await lastText()).startsWith("Loop "))
   say("you type", "/loop status")
   await opencode.command("loop", "status", [], { sessionID })

@@ -20,11 +20,10 @@ export default async function manifests(): Promise<void> {
   await opencode.command("plugins", "enable plugins", [], { sessionID })
   say("you type", "Give yourself a tool that shouts")
   const turn = opencode.prompt("Give yourself a tool that shouts", [create("bash"), create("shout")], { sessionID })
-  const { id, permission } = (await opencode.event("permission.asked", { sessionID })).properties
-  await opencode.api("POST", `/permission/${id}/reply`, { reply: "once" })
+  const permission = await opencode.answer(sessionID, "once")
   const [refused, saved] = (await turn).calls
   say("its first try", refused?.error ?? "")
-  say("you approve", String(permission))
+  say("you approve", permission)
   say("model is sent", saved?.output ?? "")
   say("you type", "Try it")
   showCalls(await opencode.prompt("Try it", [{ tool: "shout", args: { word: "$(whoami) stays data" } }], { sessionID }))

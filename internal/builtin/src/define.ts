@@ -1,5 +1,6 @@
 import { type Declaration, loadConfig, type PerksConfig } from "@agent-perks/config"
 import type { Hooks, Plugin, PluginInput, PluginOptions } from "@agent-perks/core"
+import { refuseRequests } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { type HostContext, hostContext, reportLoadProblems } from "./context.ts"
 import { blockUntilGuardsLoad } from "./late-guards.ts"
@@ -18,15 +19,6 @@ export interface BuiltinContext extends HostContext {
 /** Our own loader adds to a builtin's input what it has already worked out. */
 export type HostedInput = PluginInput & { perks?: HostContext & { config: PerksConfig } }
 
-/** Hooks that stop every model request. OpenCode shows the user a throw from `chat.params`, and from few other hooks. */
-export function refuseRequests(reason: string, next = "restart OpenCode"): Hooks {
-  return {
-    "chat.params": async () => {
-      throw new Error(`Perks stopped this request. ${reason}\nFix that, then ${next}.`)
-    },
-  }
-}
-
 /**
  * Makes a builtin's plugin function. The builtin stays off when its perk is `false`, runs once per directory however often
  * it is listed, and is in the project registry while it runs.
@@ -36,14 +28,15 @@ export function defineBuiltin(
   start: (context: BuiltinContext) => Promise<Hooks>,
 ): Plugin {
   async function startOnce(host: HostContext, input: HostedInput, listed: PluginOptions | undefined): Promise<Hooks> {
-    const { client, directory, worktree } = input
+    const { directory, worktree } = input
     const hosted = input.perks !== undefined
     const config = input.perks?.config ?? (await loadConfig({ directory, worktree }))
     if (config.builtin(perk).perk === false)
       return guard ? blockUntilGuardsLoad({ ...host, config }, [perk], "Restart OpenCode to start it.") : {}
 
     const { builtins } = host.registry
-    const otherCopy = builtins.get(perk)?.client === client ? builtins.get(perk) : undefined
+    const { loadID } = host.opencode
+    const otherCopy = builtins.get(perk)?.loadID === loadID ? builtins.get(perk) : undefined
     if (otherCopy && !hosted) return {}
     // The hub's copy replaces a listed one, because only the hub can give it its place among the other plugins.
     await otherCopy?.stop()
@@ -51,7 +44,7 @@ export function defineBuiltin(
     const options = listed ?? otherCopy?.options
     const context = { ...host, config, options, hosted }
     const started = await start(context)
-    const running: RunningBuiltin = { client, options, stop }
+    const running: RunningBuiltin = { loadID, options, stop }
     // Our own loader protects the files once, for all of its builtins.
     const hooks: Hooks = { ...(hosted ? started : mergeHooks(started, protectEdits(context))), dispose: stop }
     async function stop(): Promise<void> {

@@ -5,6 +5,8 @@ import { describeEdit, editTargets } from "@agent-perks/opencode"
 import { foldPath, isWithin, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import { askConsent } from "./consent.ts"
 import type { HostContext } from "./context.ts"
+import { mergeHooks } from "./merge-hooks.ts"
+import { guardSessionMoves } from "./session-moves.ts"
 
 /** For the arguments of each call, the files that a person has approved. So several plugins ask only once between them. */
 const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap<object, Set<string>>())
@@ -13,14 +15,14 @@ const RESTART_NOTE =
   "A change to a plugin or to OpenCode's settings may need a restart. `perks doctor` checks that all of it loads."
 
 /**
- * Has a person approve each edit of a file that decides what runs later, or which guards are on. Put these hooks last, so
+ * Has a person approve each edit of a file that decides what runs later, or which guards are on, and guards session moves. Put these hooks last, so
  * that they see a call's arguments as the other plugins leave them.
  */
 export function protectEdits(context: HostContext & { config: PerksConfig }): Hooks {
   /** A hook gets no abort signal, so these withdraw a prompt whose turn has ended. A late approval must not write the file. */
   const turns = new Map<string, AbortController>()
   const awaitingNote = new Set<string>()
-  return {
+  const edits: Hooks = {
     async event({ event }) {
       if (event.type !== "session.idle") return
       turns.get(event.properties.sessionID)?.abort()
@@ -47,6 +49,7 @@ export function protectEdits(context: HostContext & { config: PerksConfig }): Ho
       if (awaitingNote.delete(callID)) result.output += `\n${RESTART_NOTE}`
     },
   }
+  return mergeHooks(edits, guardSessionMoves(context))
 }
 
 /** Refuses every edit of the files that a builtin changes only through its own tools. `isOwn` gets a path from `foldPath`. */

@@ -7,7 +7,7 @@ import {
   BUILTINS,
   CONFIG_NAMES,
   installedPaths,
-  isHub,
+  isOurs,
   type Listing,
   type PerksConfig,
   type Place,
@@ -112,11 +112,12 @@ async function gitPaths({ directory, worktree, env }: Place): Promise<string[]> 
 
 /** A plugin in `node_modules` runs the libraries beside it. Our own packages in a checkout run each other. */
 function installationOf(listing: Listing & { path: string }): string | undefined {
-  const isOurs = isHub(listing) || BUILTINS.some(({ module }) => module === listing.name)
-  const checkout = isOurs
+  const checkout = isOurs(listing)
     ? /^.*(?=[\\/]packages[\\/](host|plugin-\w+|agent-manifests)([\\/]|$))/.exec(listing.path)?.[0]
     : undefined
-  return /^.*?[\\/]node_modules(?=[\\/])/.exec(listing.path)?.[0] ?? checkout ?? (isOurs ? listing.path : undefined)
+  return (
+    /^.*?[\\/]node_modules(?=[\\/])/.exec(listing.path)?.[0] ?? checkout ?? (isOurs(listing) ? listing.path : undefined)
+  )
 }
 
 /** The words of each `command` or `script` in the settings, such as an MCP server's, a formatter's or a route's. */

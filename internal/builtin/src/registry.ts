@@ -1,10 +1,10 @@
-import type { Client, PluginOptions } from "@agent-perks/core"
+import type { PluginOptions } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
 import { sharedState } from "@agent-perks/system"
 
 export interface RunningBuiltin {
   /** Tells this load of a directory from an earlier one that is still shutting down. */
-  client: Client
+  loadID: object
   options: PluginOptions | undefined
   /** Disposes of the builtin and takes its hooks out of the host. */
   stop(): Promise<void>

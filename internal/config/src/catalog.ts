@@ -24,6 +24,8 @@ export interface Declaration {
   /** What to import. Its `/doctor`, `/settings` and `/cli` subpaths hold the builtin's other parts. */
   module: string
   description: string
+  /** What `enable`, `list` and `doctor` say while it is on. */
+  notice?: string
   /** Lower numbers load first. */
   loadOrder: number
   /** A guard that is on but not running stops model requests. `whenOff` tells the user what switching it off loses. */

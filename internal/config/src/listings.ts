@@ -2,6 +2,7 @@ import { existsSync, readdirSync, statSync } from "node:fs"
 import { join, parse } from "node:path"
 import type { PluginOptions } from "@agent-perks/core"
 import { folders, isObject } from "@agent-perks/system"
+import { BUILTINS } from "./catalog.ts"
 import { locate } from "./jsonc.ts"
 import { type Layer, LEVELS, type Level, type Owner, type Place, projectFolders } from "./layers.ts"
 import { parseSpec, type Target } from "./plugin-spec.ts"
@@ -68,9 +69,18 @@ function scan({ level, owner, path: source }: PluginFolder): Listing[] {
     }))
 }
 
-function listed(layer: Layer, config: Sources, fail: (invalid: InvalidListing) => void): Listing[] {
+/** In OpenCode 2, the entry `-<id>` switches off the plugin with that id. */
+export const isSwitchOff = (entry: unknown): entry is string => typeof entry === "string" && entry.startsWith("-")
+
+/** OpenCode 2 also has the key `plugins`, whose entries may be `{ package, options }`. */
+function listed(
+  layer: Layer,
+  key: "plugin" | "plugins",
+  config: Sources,
+  fail: (invalid: InvalidListing) => void,
+): Listing[] {
   const { level, owner, source } = layer
-  const entries = layer.data.plugin ?? []
+  const entries = layer.data[key] ?? []
   function refuse(name: unknown, path: (string | number)[], cause: string): [] {
     // OpenCode validates its own list, and accepts specs that we do not.
     if (owner !== "opencode") fail({ name: JSON.stringify(name), source, cause: `${locate(layer, path)}: ${cause}` })
@@ -80,8 +90,10 @@ function listed(layer: Layer, config: Sources, fail: (invalid: InvalidListing) =
 
   return entries.flatMap((raw: unknown, index): Listing[] => {
     try {
-      const entry = valueAt(layer, ["plugin", index], config.env)
-      const [spec, options, ...rest]: unknown[] = Array.isArray(entry) ? entry : [entry]
+      const entry = valueAt(layer, [key, index], config.env)
+      const [spec, options, ...rest]: unknown[] =
+        key === "plugins" && isObject(entry) ? [entry.package, entry.options] : [entry].flat()
+      if (owner !== "tfcode" && isSwitchOff(spec)) return []
       if (typeof spec !== "string" || rest.length > 0 || !(options === undefined || isObject(options))) {
         throw new Error('expected "spec" or ["spec", { options }]')
       }
@@ -106,7 +118,10 @@ export function findListings(config: Sources, fail: (invalid: InvalidListing) =>
   const scanned = pluginFolders(config)
   const layers = config.layers.filter((layer) => !isOpenCodeGlobal(layer) || layer === globalPluginLayer(config))
   return LEVELS.flatMap((level) => [
-    ...layers.filter((layer) => layer.level === level).flatMap((layer) => listed(layer, config, fail)),
+    ...layers.filter((layer) => layer.level === level).flatMap((layer) => listed(layer, "plugin", config, fail)),
+    ...config.layers
+      .filter((layer) => layer.level === level && layer.owner === "opencode")
+      .flatMap((layer) => listed(layer, "plugins", config, fail)),
     ...scanned
       .filter((folder) => folder.level === level)
       .flatMap((folder) => {
@@ -134,3 +149,7 @@ export const isLoadedByOpenCode = ({ owner }: Listing): boolean => owner !== "tf
 export function hubListing({ listings }: { listings: Listing[] }): Listing | undefined {
   return listings.find((listing) => isHub(listing) && isLoadedByOpenCode(listing))
 }
+
+/** Whether a listing is the hub or a builtin. */
+export const isOurs = (listing: Listing): boolean =>
+  isHub(listing) || BUILTINS.some(({ module }) => module === listing.name)

@@ -71,7 +71,8 @@ export async function findModel(api: Pick<Api, "models">, name: string): Promise
 export const AGENTS = { title: "title", compaction: "compaction", plan: "plan", explore: "explore" } as const
 
 /** The hook for the system prompt is not told which agent asks, so a title's request is known by its first words. */
-export const isTitlePrompt = (system: string[]): boolean => system[0]?.startsWith("You are a title generator") === true
+export const isTitlePrompt = (system: string[]): boolean =>
+  /^You (are a title generator|name conversations)/.test(system[0] ?? "")
 
 /** Whether a session still has the title that OpenCode gives each new one. */
 export const isDefaultTitle = (title: string): boolean => title.startsWith("New session - ")

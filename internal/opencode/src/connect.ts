@@ -1,7 +1,7 @@
 import type { PluginInput } from "@agent-perks/core"
+import { askPerson } from "./ask-person.ts"
 import type { OpenCode, PersonsAnswer } from "./types.ts"
 import { type CallRoute, createApi, type HostAccess } from "./v1/api.ts"
-import { askPerson } from "./v1/ask-person.ts"
 import { commandHooks } from "./v1/commands.ts"
 import { detectMode } from "./v1/mode.ts"
 import { postNote } from "./v1/notes.ts"
@@ -24,6 +24,9 @@ async function askEmbedder({ onConsent }: Embedder, text: string): Promise<Perso
   return { status: (await onConsent(text)) ? "approved" : "refused" }
 }
 
+/** On OpenCode 2, the client that our adapter gives to plugins has the host under this key. */
+export const ADAPTED = "perksHost"
+
 type Transport = Record<string, (request: object) => Promise<{ data: unknown }>>
 
 /** Call this before a plugin function first awaits, because OpenCode's permission service can be found only until then. */
@@ -31,6 +34,8 @@ export function connect(
   { client, directory }: Pick<PluginInput, "client" | "directory">,
   embedder?: Embedder,
 ): OpenCode {
+  const adapted = (client as { [ADAPTED]?: OpenCode })[ADAPTED]
+  if (adapted) return adapted
   const mode = embedder ? "server" : detectMode()
   const permissions = findPermissionService()
   // The client that OpenCode 1.19.5 gives plugins lacks methods for many routes, so its private transport is used.
@@ -57,6 +62,8 @@ export function connect(
 
   return {
     ...api,
+    line: 1,
+    loadID: client,
     frontend: mode,
     oneShot: mode === "cli",
     log: host.log,
@@ -67,8 +74,13 @@ export function connect(
     saveLogin: async (id, body) => void (await client.auth.set({ path: { id }, body, throwOnError: true })),
     postNote: async (sessionID, text, selection) => void (await postNote(host, sessionID, text, { selection })),
     openPicker: () => openPicker(request),
-    askPerson: (sessionID, text, signal) =>
-      embedder ? askEmbedder(embedder, text) : askPerson(host, permissions, { sessionID, text, signal }),
+    async askPerson(sessionID, text, signal) {
+      if (embedder) return askEmbedder(embedder, text)
+      if (mode === "cli") return { status: "unreachable", why: "nobody can be asked in this run." }
+      if (!permissions)
+        return { status: "unreachable", why: "Perks cannot raise a prompt in this version of OpenCode." }
+      return askPerson({ api, raise: permissions.ask, answersAnySession: mode === "tui" }, { sessionID, text, signal })
+    },
     commandHooks: (commands) => commandHooks(host, commands),
     runnerHooks: (handlers) => runnerHooks(request, handlers),
     reloadWhen: (check) => reloadWhen(directory, check),

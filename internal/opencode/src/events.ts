@@ -59,8 +59,10 @@ export interface TurnError {
   data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string> }
 }
 
+export const ABORT_ERROR = "MessageAbortedError"
+
 /** Whether a turn ended because somebody stopped it, as Esc does. */
-export const isAbort = (error: { name: string } | undefined): boolean => error?.name === "MessageAbortedError"
+export const isAbort = (error: { name: string } | undefined): boolean => error?.name === ABORT_ERROR
 
 /** OpenCode 1.19.5 can report the end of one turn twice. This is how long the second idle event may take. */
 export const repeatedIdleMs = (failed: boolean): number => (failed ? 2000 : 50)

@@ -1,13 +1,15 @@
 // OpenCode as a program: finding it, asking it questions from outside, and starting a private one.
 
-import { basename } from "node:path"
-import { type Env, findProgram, runProcess } from "@agent-perks/system"
-import type { PrivateHost } from "./types.ts"
+import { existsSync, realpathSync } from "node:fs"
+import { basename, sep } from "node:path"
+import { type Env, entryUrl, findProgram, runProcess, untilAborted } from "@agent-perks/system"
+import type { PrivateHost, ServerOptions } from "./types.ts"
 import { retryOnDatabaseRace } from "./v1/database-race.ts"
-import type { ServerOptions } from "./v1/server.ts"
+
+export * from "./offline.ts"
 
 /** The releases that the tests run on. */
-export const TESTED_VERSIONS: readonly string[] = ["1.18.33", "1.19.5"]
+export const TESTED_VERSIONS: readonly string[] = ["1.18.33", "1.19.5", "2.2.5"]
 
 export const NOT_INSTALLED = "OpenCode is not on the PATH. Install it, or set PERKS_HOST_BIN to its path."
 
@@ -35,16 +37,55 @@ export function inspectInstallation(binary: string, directory: string, env: Env)
       if (exitCode !== 0) throw new Error(`\`opencode ${args.join(" ")}\` fails: ${stderr.trim().slice(-500)}`)
       return stdout.split("\n").map((line) => line.trim())
     })
+  /** OpenCode 2 has no command that lists agents, and its `models` would start the background service. */
+  async function ask(
+    question: (host: PrivateHost) => Promise<string[]>,
+    ofVersion1: () => Promise<string[]>,
+  ): Promise<string[]> {
+    if (!(await runsVersion2(binary, { directory, env }))) return ofVersion1()
+    const signal = AbortSignal.timeout(60_000)
+    const plugins = [entryUrl(import.meta.url, "./v2/answering-plugin.ts").href]
+    const host = await startPrivateHost({ directory, env: { ...env, PERKS_HOST_BIN: binary }, signal, plugins })
+    return untilAborted(Promise.race([host.load(() => {}).then(() => question(host)), host.exited]), signal).finally(
+      host.stop,
+    )
+  }
   return {
     version: async () => /\d+\.\d+\.\d+/.exec((await linesOf("--version")).join())?.[0],
-    models: () => linesOf("models"),
-    agents: async () => (await linesOf("agent", "list")).flatMap((line) => /^(.+) \(\w+\)$/.exec(line)?.[1] ?? []),
+    models: () =>
+      ask(
+        (host) => host.models(),
+        () => linesOf("models"),
+      ),
+    agents: () =>
+      ask(
+        async (host) => (await host.agents()).map(({ name }) => name),
+        async () => (await linesOf("agent", "list")).flatMap((line) => /^(.+) \(\w+\)$/.exec(line)?.[1] ?? []),
+      ),
   }
+}
+
+export const isVersion2 = (version: string | undefined): boolean => Number.parseInt(version ?? "1", 10) >= 2
+
+async function runsVersion2(
+  binary: string,
+  { directory, env }: Pick<ServerOptions, "directory" | "env">,
+): Promise<boolean> {
+  // Asking OpenCode 1 takes a third of a second, and its npm package has a name of its own.
+  if (existsSync(binary) && realpathSync(binary).split(sep).includes("opencode-ai")) return false
+  // A binary that cannot answer will not start either, and that error says more.
+  return isVersion2(
+    await inspectInstallation(binary, directory, env)
+      .version()
+      .catch(() => undefined),
+  )
 }
 
 export async function startPrivateHost(options: Omit<ServerOptions, "binary">): Promise<PrivateHost> {
   const binary = findHostBinary(options.env)
   if (!binary) throw new Error(NOT_INSTALLED)
-  const { startServer } = await import("./v1/server.ts")
+  const { startServer } = await ((await runsVersion2(binary, options))
+    ? import("./v2/server.ts")
+    : import("./v1/server.ts"))
   return retryOnDatabaseRace(() => startServer({ ...options, binary }))
 }

@@ -5,7 +5,8 @@ import { killMarked } from "./kill-marked.ts"
 
 const [mark = "", cwd, program = "", ...args] = process.argv.slice(2)
 const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env
-const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: ["ignore", "inherit", "inherit"] })
+// OpenCode 2 serves only for as long as its standard input is open.
+const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: ["pipe", "inherit", "inherit"] })
 
 function end(): never {
   if (process.platform === "win32") spawnSync("taskkill", ["/T", "/F", "/PID", String(host.pid)])

@@ -16,6 +16,7 @@ export const TOOLS = {
   search: "websearch",
   todo: "todowrite",
   skill: "skill",
+  moveSession: "opencode_session_move",
   /** OpenCode turns a call that it cannot parse into a call of this tool, which only reports the error to the model. */
   invalid: "invalid",
 } as const
@@ -98,9 +99,18 @@ export const withoutFileMentions = (prompt: string): string => prompt.replace(/(
 /** The result of the `read` tool. `loaded` names the instruction files that OpenCode has appended to it. */
 export interface ReadResult {
   output: string
-  metadata: { loaded?: string[]; display?: { type?: string } }
+  metadata: { loaded?: string[] }
 }
 
 /** Each line of the file's own content is numbered, so none of them can pass for the start of the instruction files. */
 export const withoutInstructionFiles = ({ output }: ReadResult): string =>
   output.split("\n\n<system-reminder>")[0] as string
+
+/** OpenCode 2 sends the instruction files near a file that was read as a message of their own. These are the files in one. */
+export function instructionFilesIn(part: Part): string[] {
+  if (part.type !== "text" || !part.text.startsWith("Instructions from: ")) return []
+  return [...part.text.matchAll(/^Instructions from: (.+)$/gm)].map(([, file]) => file as string)
+}
+
+/** Whether a tool was called by code that the model wrote. That code gets the result, `metadata` included, and can `fetch`. */
+export const isCalledFromCode = (call: object): boolean => "fromCode" in call

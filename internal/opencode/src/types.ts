@@ -1,7 +1,9 @@
 // The interface behind which each line of OpenCode is hidden. Hooks, events and messages have the shapes that
 // `@agent-perks/core` declares, whichever line is running.
 
+import type { Listing } from "@agent-perks/config"
 import type { Event, Hooks } from "@agent-perks/core"
+import type { Env } from "@agent-perks/system"
 import type { Message, Part } from "@opencode-ai/sdk"
 import type { Auth } from "@opencode-ai/sdk/v2"
 import type { AgentInfo, AgentSelection, ModelRef } from "./agents.ts"
@@ -107,6 +109,10 @@ export type RpcHandlers = Record<string, (input: never) => Promise<unknown>>
 
 /** The host of one project directory, as a plugin sees it. While plugins start, none of its calls may be awaited. */
 export interface OpenCode extends Api {
+  /** Only this package may read it. */
+  line: 1 | 2
+  /** The same for all plugins of one load of a directory. An earlier load that is still shutting down has another. */
+  loadID: object
   /** Where people's messages come from. */
   frontend: "tui" | "cli" | "server"
   /** Whether the process ends with its first turn, as `opencode run` does. */
@@ -139,6 +145,24 @@ export interface OpenCode extends Api {
   /** Wraps a plugin's hooks, so that they reload the directory once a check holds and neither a turn nor `isBusy` does. */
   withReload(name: string, hooks: Hooks, isBusy: () => boolean): Hooks
 }
+
+export interface ServerOptions {
+  binary: string
+  directory: string
+  env: Env
+  /** Plugins to load besides the user's own, as file URLs. */
+  plugins: string[]
+  /** What the user's configs list. OpenCode 2 skips some of that, which then has to be loaded for it. */
+  listings?: Listing[]
+  /** Ends the wait for the server to listen. */
+  signal: AbortSignal
+}
+
+/**
+ * OpenCode 2 can show no text that this hook may still change, so it holds replies back. A hook that changes nothing before
+ * some marker names it in `changesFrom`, and replies stream as far as that.
+ */
+export type TextHook = NonNullable<Hooks["experimental.text.complete"]> & { changesFrom?: string }
 
 /** An OpenCode server that only this process can reach. */
 export interface PrivateHost extends Api {

@@ -21,7 +21,9 @@ export function webSocketVariable(providerID: string, env: Env): string | undefi
 }
 
 /** OpenCode adds the plugins of its inline config to the user's, so no file has to change. */
-export function withPlugins(env: Env, plugins: string[]): Env {
+export function withPlugins(env: Env, plugins: string[], experimental?: object): Env {
   const { data } = parseDocument(INLINE_CONFIG_VARIABLE, env[INLINE_CONFIG_VARIABLE] ?? "", true)
-  return { ...env, [INLINE_CONFIG_VARIABLE]: JSON.stringify({ ...data, plugin: [data.plugin ?? [], plugins].flat() }) }
+  const config = { ...data, plugin: [data.plugin ?? [], plugins].flat() }
+  const more = experimental && { experimental: { ...(data.experimental as object), ...experimental } }
+  return { ...env, [INLINE_CONFIG_VARIABLE]: JSON.stringify({ ...config, ...more }) }
 }

@@ -29,11 +29,12 @@ export async function startRunHost(options: HostOptions, allowance: Allowance, s
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory())
     throw new RunError("invalid-input", `${directory} is not a folder`)
   const env = { ...options.env, ...unattendedEnv(options.starter, allowance) }
-  const chosen = choosePlugins(await loadConfig({ directory, env }).catch(failAs("invalid-config")), options.prompt)
+  const config = await loadConfig({ directory, env }).catch(failAs("invalid-config"))
+  const chosen = choosePlugins(config, options.prompt)
   if (chosen.errors.length > 0) throw new RunError("load-failed", chosen.errors.join("\n"))
 
   const plugins = [...chosen.urls, ...(options.plugins ?? []), entryUrl(import.meta.url, "./runner-plugin.ts").href]
-  const host = await startPrivateHost({ directory, env, plugins, signal })
+  const host = await startPrivateHost({ directory, env, plugins, listings: config.listings, signal })
   const remote = <Name extends keyof RunnerCalls>(name: Name): RunnerCalls[Name] =>
     ((input: unknown) => host.call(name, input)) as RunnerCalls[Name]
   return { ...host, chosen, status: remote("status"), settle: remote("settle"), mask: remote("mask") }

@@ -3,7 +3,7 @@ import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { choosePlugins } from "./plugins.ts"
 
-const [HUB, GUARD, GOAL] = ["agent-perks", "@agent-perks/plugin-vibeguard", "@agent-perks/plugin-goal"]
+const [HUB, GUARD, GOAL] = ["agent-perks/plugin", "@agent-perks/plugin-vibeguard", "@agent-perks/plugin-goal"]
 const ours = (settings) => ({ "tfcode.json": settings })
 const OWN = { ".tfcode/plugins/guard.js": "" }
 const MASKING = ours({ perks: { vibeguard: true } })
@@ -13,7 +13,7 @@ test.each([
   ["a guard is in a folder", OWN, "Go", [HUB], [HUB], undefined],
   ["a guard is listed where OpenCode does not look", ours({ plugin: [GUARD] }), "Go", [HUB], [HUB], undefined],
   ["only VibeGuard is installed", MASKING, "Go", [GUARD], [GUARD], undefined],
-  ["OpenCode lists the hub", { ...OWN, "opencode.json": { plugin: [HUB] } }, "Go", [], [], undefined],
+  ["OpenCode lists the hub", { ...OWN, "opencode.json": { plugin: ["agent-perks"] } }, "Go", [], [], undefined],
   ["nothing can load a guard", OWN, "Go", [], [], "Nothing loads your plugins guard"],
   ["nothing can load VibeGuard", MASKING, "Go", [], [], "The run needs vibeguard"],
   ["a goal's perk is not set", {}, "/goal Go", [HUB, GOAL], [HUB, GOAL], undefined],

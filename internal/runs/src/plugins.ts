@@ -4,8 +4,8 @@ import {
   type Declaration,
   HUB_PACKAGE,
   hubListing,
-  isHub,
   isLoadedByOpenCode,
+  isOurs,
   type Listing,
   type PerksConfig,
 } from "@agent-perks/config"
@@ -39,7 +39,7 @@ export function choosePlugins(config: PerksConfig, prompt = "", find = findPacka
   const command = parseCommand(prompt)?.name
   const needed = builtinCommand(command)?.builtin
   const hubListed = hubListing(config) !== undefined
-  const hub = hubListed ? undefined : find(HUB_PACKAGE)
+  const hub = hubListed ? undefined : find(`${HUB_PACKAGE}/plugin`)
   const hasHub = hubListed || hub !== undefined
   const advice = `List the hub, ${HUB_PACKAGE}, in OpenCode's config.`
   if (hub) chosen.urls.push(hub)
@@ -59,8 +59,7 @@ export function choosePlugins(config: PerksConfig, prompt = "", find = findPacka
   }
 
   // Any of the user's own plugins may be a guard, and only the hub loads those in our files and folders.
-  const isOwn = (listing: Listing): boolean =>
-    !isLoadedByOpenCode(listing) && !isHub(listing) && !BUILTINS.some(({ module }) => module === listing.name)
+  const isOwn = (listing: Listing): boolean => !isLoadedByOpenCode(listing) && !isOurs(listing)
   const own = hasHub ? [] : [...config.listings.filter(isOwn), ...config.invalidListings]
   if (own.length > 0)
     chosen.errors.push(`Nothing loads your plugins ${own.map(({ name }) => name).join(", ")}. ${advice}`)

@@ -184,7 +184,7 @@ describe.each([
 
       const node = join(ROOT, "node_modules/.peers/bin/node")
       const load = `for (const name of ${JSON.stringify(Object.keys(PROOFS))}) {
-      const plugins = Object.values(await import(name))
+      const plugins = Object.values(await import(name)).filter((each) => typeof each === "function")
       const client = { app: { log: async () => {} }, tui: { showToast: async () => {} } }
       const hooks = await plugins[0]({ client, directory: process.cwd(), worktree: process.cwd() })
       console.log(process.versions.node.split(".")[0], name, plugins.length, Object.keys(hooks).length > 0)

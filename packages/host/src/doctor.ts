@@ -4,14 +4,20 @@ import {
   BUILTINS,
   type Checks,
   type Finding,
+  HUB_PACKAGE,
+  hubListing,
   isHub,
+  isSwitchOff,
   loadConfig,
   type PerksConfig,
   pluginFolders,
 } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
-import { findHostBinary, inspectInstallation, TESTED_VERSIONS } from "@agent-perks/opencode/process"
+import { matchesWildcard } from "@agent-perks/opencode"
+import { isSkippedByOpenCode2 } from "@agent-perks/opencode/hub"
+import { findHostBinary, inspectInstallation, isVersion2, TESTED_VERSIONS } from "@agent-perks/opencode/process"
 import { messageOf } from "@agent-perks/system"
+import { proveGuards } from "./doctor-proof.ts"
 import { pluginInput } from "./input.ts"
 import type { Failure, Stage } from "./loader/failure.ts"
 import { loadPlugins, START_TIMEOUT_MS } from "./loader/load.ts"
@@ -30,8 +36,8 @@ const warning = (message: string, fix?: string): Finding => ({ level: "warning",
 const error = (message: string, fix?: string): Finding => ({ level: "error", message, fix })
 const fromFailure = ({ message, stage, source }: Failure): Finding => error(message, `${FIXES[stage]} (${source}).`)
 
-async function checkHost(): Promise<{ finding: Finding; version?: string }> {
-  const fix = "Install it with `npm i -g opencode-ai`, or set PERKS_HOST_BIN to its path."
+async function checkHost(): Promise<{ finding: Finding; binary?: string; version?: string }> {
+  const fix = "Install it with `npm i -g @opencode/cli`, or set PERKS_HOST_BIN to its path."
   const binary = findHostBinary(process.env)
   if (!binary) return { finding: error("OpenCode is not on the PATH", fix) }
   const version = await inspectInstallation(binary, process.cwd(), process.env)
@@ -42,7 +48,7 @@ async function checkHost(): Promise<{ finding: Finding; version?: string }> {
     `Perks has not been tested with OpenCode ${version}`,
     `Use one of: ${TESTED_VERSIONS.join(", ")}`,
   )
-  return { version, finding: TESTED_VERSIONS.includes(version) ? ok(`OpenCode ${version}`) : untested }
+  return { binary, version, finding: TESTED_VERSIONS.includes(version) ? ok(`OpenCode ${version}`) : untested }
 }
 
 function checkOpenCodeListings({ outer, plugins }: Plan): Finding[] {
@@ -57,6 +63,27 @@ function checkOpenCodeListings({ outer, plugins }: Plan): Finding[] {
     ...missing.map(({ spec, source }) =>
       error(`${source} lists ${spec}, which does not exist`, "Correct or remove that entry."),
     ),
+  ]
+}
+
+/** What only OpenCode 2 does to a guard, with no word to the user. */
+function checkVersion2(config: PerksConfig): Finding[] {
+  const hub = hubListing(config)
+  const ids = [HUB_PACKAGE, ...BUILTINS.filter(({ guard }) => guard).map(({ module }) => module)]
+  const switchedOff = config.layers.flatMap(({ source, data }) =>
+    [data.plugin, data.plugins]
+      .flat()
+      .filter(isSwitchOff)
+      .filter((entry) => ids.some((id) => matchesWildcard(id, entry.slice(1))))
+      .map((entry) => error(`${source} switches off a guard with "${entry}"`, "Remove that entry.")),
+  )
+  const skipped = hub && !isSkippedByOpenCode2(hub) ? [] : config.listings.filter(isSkippedByOpenCode2)
+  return [
+    ...switchedOff,
+    ...skipped.map(({ spec, source }) =>
+      error(`${source} lists the file ${spec}, which OpenCode 2 skips`, "Run: perks init"),
+    ),
+    ...BUILTINS.flatMap(({ perk, notice }) => (notice && config.builtin(perk).on ? ok(notice) : [])),
   ]
 }
 
@@ -118,7 +145,7 @@ async function checkLogins(config: PerksConfig, { internal }: Plan): Promise<Fin
 }
 
 /** Everything that `perks doctor` reports for a project. */
-export async function diagnose(directory: string): Promise<Finding[]> {
+export async function diagnose(directory: string, quick = false): Promise<Finding[]> {
   const host = await checkHost()
   let config: PerksConfig
   try {
@@ -130,6 +157,7 @@ export async function diagnose(directory: string): Promise<Finding[]> {
   return [
     host.finding,
     ...checkOpenCodeListings(plan),
+    ...(isVersion2(host.version) ? checkVersion2(config) : []),
     ...config.warnings.map((message) => warning(message)),
     ...checkSkippedFiles(config, plan),
     ...plan.skipped
@@ -138,5 +166,6 @@ export async function diagnose(directory: string): Promise<Finding[]> {
     ...(await checkPlugins(config, plan, host.version)),
     ...(await checkLogins(config, plan)),
     ...(await checkBuiltins(config)),
+    ...(host.binary && host.version && !quick ? await proveGuards(host.binary, host.version) : []),
   ]
 }

@@ -124,7 +124,7 @@ test.each([
   [
     "a plugin of OpenCode's throws as it starts",
     { [GLOBAL_PLUGIN]: 'export default async () => { throw new Error("no rules") }' },
-    /guard\.js.*no rules/,
+    /guard.*no rules/,
   ],
   ["a plugin of OpenCode's cannot be installed", { "opencode.json": { plugin: ["absent-guard"] } }, "absent-guard"],
   [

@@ -1,7 +1,9 @@
-import { type HostContext, hostContext, protectEdits, refuseRequests } from "@agent-perks/builtin"
+import { type HostContext, hostContext, protectEdits } from "@agent-perks/builtin"
 import { type ConfigOptions, loadConfig, type PerksConfig } from "@agent-perks/config"
 import type { Dispatcher, DispatcherOptions, Event, NamedHooks, ToolDefinition } from "@agent-perks/core"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
+import { refuseRequests } from "@agent-perks/opencode"
+import { adoptPlugins } from "@agent-perks/opencode/hub"
 import { fileLogins, type LoginStore } from "@agent-perks/plugin-auth/store"
 import { type InputOptions, pluginInput } from "./input.ts"
 import type { Failure } from "./loader/failure.ts"
@@ -69,7 +71,8 @@ function refusalsFor(planned: Planned[], failures: Failure[], next: string): Nam
 export async function startHost(options: HostOptions, openCode?: HostContext): Promise<Host> {
   const config = await loadConfig(options)
   const insideOpenCode = openCode !== undefined
-  const plan = planPlugins(config, insideOpenCode)
+  const adoption = openCode && adoptPlugins(openCode.opencode, openCode.directory)
+  const plan = planPlugins(config, insideOpenCode, adoption)
   const input = await pluginInput(options, config)
   const context = { ...(openCode ?? hostContext(input, config.env, options)), config }
 
@@ -82,7 +85,7 @@ export async function startHost(options: HostOptions, openCode?: HostContext): P
   const logins = options.logins ?? fileLogins(config.env, (message) => context.opencode.log("error", message))
   // OpenCode keeps its logins itself.
   const services = { perks: context, messages, logins: insideOpenCode ? undefined : logins }
-  const loaded = await loadPlugins([...plan.internal, ...plan.plugins], input, config, options, services)
+  const loaded = await loadPlugins([...plan.internal, ...plan.plugins], input, config, options, services, adoption)
 
   // An embedding program that uses no builtin has only asked for a loader, and its tools may have nothing to do with ours.
   const protects = insideOpenCode || plan.plugins.some(({ kind }) => kind === "builtin")

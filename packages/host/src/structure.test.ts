@@ -42,7 +42,7 @@ test.each(builtins.map((builtin) => [builtin.name, builtin]))(
     expect(Object.keys(dependencies).filter((dependency) => dependency.includes("agent-perks"))).toEqual([
       "@agent-perks/core",
     ])
-    expect(Object.values(await import(name))).toEqual([expect.any(Function)])
+    expect(new Set(Object.values(await import(name)).map((each) => each.server ?? each))).toHaveProperty("size", 1)
   },
 )
 

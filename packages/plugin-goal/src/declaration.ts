@@ -4,6 +4,7 @@ export const declaration: Declaration = {
   perk: "goal",
   module: "@agent-perks/plugin-goal",
   description: "Works towards a /goal until it is proven done or a limit is reached",
+  notice: "On OpenCode 2, the goal perk replaces the built-in /goal, which has no check and no cost limit",
   loadOrder: 20,
   commands: { goal: { doneMarker: String.raw`\[goal: ?complete\]` } },
 }

@@ -1,6 +1,6 @@
 import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { userWordsHooks } from "@agent-perks/opencode"
+import { type PluginModule, pluginModule, type TextHook, userWordsHooks } from "@agent-perks/opencode"
 import { declaration } from "./declaration.ts"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
@@ -23,11 +23,14 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
   const redactor = createRedactor(guard)
   const { registry } = context
   registry.redactor = redactor
+  const inbound = inboundHooks(guard)
+  const restore: TextHook | undefined = inbound["experimental.text.complete"]
+  if (restore) restore.changesFrom = settings.placeholder_prefix
   guard.debug(`on, with ${file ?? "no config file"}`)
 
   return {
     ...outboundHooks(guard, fetchGuard),
-    ...mergeHooks(inboundHooks(guard), userWordsHooks(context.opencode)),
+    ...mergeHooks(inbound, userWordsHooks(context.opencode)),
     async event({ event }) {
       if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
       if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
@@ -43,3 +46,5 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
     },
   }
 })
+
+export default pluginModule(declaration.module, VibeGuard) as PluginModule

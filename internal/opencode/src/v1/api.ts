@@ -1,5 +1,5 @@
+import { INERT_TEMPLATE } from "../commands.ts"
 import type { Api, OpenCode, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
-import { INERT_TEMPLATE } from "./commands.ts"
 import type { Mode } from "./mode.ts"
 
 /** Calls a route of OpenCode 1's HTTP API, and rejects with its error. */

@@ -2,8 +2,9 @@
 
 import type { Dispatcher, EventOf } from "@agent-perks/core"
 import { messageOf, sharedState, WHOLE_PROCESS, withDeadline } from "@agent-perks/system"
+import { CONSENT_PREFIX } from "../ask-person.ts"
+import { askHookInput, DENIED_BY_PLUGIN } from "../permissions.ts"
 import type { OpenCode } from "../types.ts"
-import { CONSENT_PREFIX } from "./ask-person.ts"
 import { approvesEverything } from "./mode.ts"
 import { findPermissionService, type PermissionReply } from "./permission-service.ts"
 
@@ -29,23 +30,11 @@ const openPrompts = sharedState(WHOLE_PROCESS, "permission prompts", () => new M
 const promptsOf = (sessionID: string): OpenPrompt[] =>
   [...openPrompts.values()].filter((prompt) => prompt.sessionID === sessionID)
 
-const titleOf = ({ permission, patterns }: PermissionRequest): string => `${permission} ${patterns.join(", ")}`
-
 async function decide(dispatcher: Dispatcher, request: PermissionRequest): Promise<Decision> {
-  // The hook gets the request under both sets of field names: those that it declares, and those of OpenCode's event.
-  const input = {
-    ...request,
-    type: request.permission,
-    pattern: request.patterns,
-    title: titleOf(request),
-    messageID: request.tool?.messageID ?? "",
-    callID: request.tool?.callID,
-    time: { created: Date.now() },
-  }
   try {
-    const asking = dispatcher.trigger("permission.ask", input, { status: "ask" })
+    const asking = dispatcher.trigger("permission.ask", askHookInput(request), { status: "ask" })
     const late = `No permission.ask hook decided within ${DECISION_TIMEOUT_MS / 60_000} minutes.`
-    return { reason: "A plugin denied this permission.", ...(await withDeadline(asking, DECISION_TIMEOUT_MS, late)) }
+    return { reason: DENIED_BY_PLUGIN, ...(await withDeadline(asking, DECISION_TIMEOUT_MS, late)) }
   } catch (error) {
     return { status: "deny", reason: messageOf(error) }
   }
@@ -93,7 +82,7 @@ export async function answerFromHooks(
     if (approves(decided) || !(denied || oneShot)) return
     // OpenCode refuses all of a session's open prompts along with one, so the approvals of parallel calls go first.
     await Promise.all(promptsOf(sessionID).map((prompt) => prompt.approvalSent))
-    if (!denied) opencode.notifyUser("warn", `Refused, since nobody can be asked: ${titleOf(request)}`)
+    if (!denied) opencode.notifyUser("warn", `Refused, since nobody can be asked: ${askHookInput(request).title}`)
     await answer("reject", denied ? decided.reason : undefined)
   } finally {
     openPrompts.delete(id)

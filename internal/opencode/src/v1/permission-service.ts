@@ -3,7 +3,7 @@
 // thread) that is running in a global, and a fiber carries every service.
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
-import type { PersonsAnswer } from "../types.ts"
+import type { RaisePrompt } from "../ask-person.ts"
 
 const CURRENT_FIBER = "~effect/Fiber/currentFiber"
 const EVALUATE = "~effect/Effect/evaluate"
@@ -35,8 +35,7 @@ interface Service {
 }
 
 export interface PermissionService {
-  /** Raises a prompt whatever the permission rules say, and resolves when somebody answers it. */
-  ask(request: { id: string; sessionID: string; permission: string }): Promise<PersonsAnswer>
+  ask: RaisePrompt
   /** Passes every later answer in this process through `review`, which may delay and change it. Only the first call counts. */
   reviewReplies(review: (reply: PermissionReply) => Promise<PermissionReply> | undefined): void
 }

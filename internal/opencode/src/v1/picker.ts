@@ -51,6 +51,8 @@ async function show(api: TuiApi, picker: Picker, chosen?: string): Promise<void>
 export function pickerPlugin(id: string, picker: Picker): object {
   return {
     id,
+    // The TUI of OpenCode 2 loads a package's `./tui` by itself, and would report one without `setup` as failed.
+    setup(): void {},
     async tui(api: TuiApi): Promise<void> {
       // The hub's `/plugins` opens it. A second command of that name would stand beside that one in the autocomplete.
       const command = { namespace: "palette", name: PICKER_COMMAND, category: "Perks", slashName: "perks" }

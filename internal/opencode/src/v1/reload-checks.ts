@@ -1,7 +1,7 @@
 import type { Config, HookInput } from "@agent-perks/core"
 import type { Part } from "@opencode-ai/sdk"
+import { tagCommand } from "../commands.ts"
 import type { HostAccess } from "./api.ts"
-import { tagCommand } from "./commands.ts"
 
 /** A permission that guards nothing. Finding it in the agents' rules shows that they were built after the `config` hooks. */
 const LOAD_MARK = "perks-loaded"

@@ -41,6 +41,8 @@ export function holdReloads(work: Promise<unknown>): void {
   work.then(release, release)
 }
 
+export const reloadsAreHeld = (): boolean => holds.size > 0
+
 export function reloadWhen(directory: string, check: ReloadCheck): () => void {
   const { checks } = reloadState(directory)
   checks.add(check)
@@ -64,7 +66,7 @@ export function withReload(host: HostAccess, name: string, hooks: Hooks, isBusy:
   async function isIdle(except?: string): Promise<boolean> {
     for (const [sessionID, until] of arriving) if (until < Date.now()) arriving.delete(sessionID)
     if ([...arriving.keys()].some((sessionID) => sessionID !== except)) return false
-    return (await host.api.busySessions()).length === 0 && !isBusy() && holds.size === 0
+    return (await host.api.busySessions()).length === 0 && !isBusy() && !reloadsAreHeld()
   }
 
   async function reload(): Promise<void> {

@@ -3,23 +3,13 @@ import { request as httpRequest, type IncomingMessage } from "node:http"
 import { type AddressInfo, createServer } from "node:net"
 import { text as readBody } from "node:stream/consumers"
 import type { Event } from "@agent-perks/core"
-import { type Env, messageOf, untilAborted, withDeadline } from "@agent-perks/system"
+import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
 import { createParser } from "eventsource-parser"
 import { supervise } from "../supervise.ts"
-import type { PrivateHost } from "../types.ts"
+import type { PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { type CallRoute, createApi } from "./api.ts"
 import { decodeRpc, sendRpc } from "./rpc.ts"
-
-export interface ServerOptions {
-  binary: string
-  directory: string
-  env: Env
-  /** Plugins to load besides the user's own, as file URLs. */
-  plugins: string[]
-  /** Ends the wait for the server to listen. */
-  signal: AbortSignal
-}
 
 /** OpenCode 1.19.5 reports a plugin that throws as it starts only in its log. Other load failures come as events. */
 const LOGGED_FAILURE = /^timestamp=\S+ level=ERROR .*?message="(failed to load plugin|plugin config hook failed)" (.*)/

@@ -1,4 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
+import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { parseDocument } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
@@ -6,7 +7,7 @@ import { BIN, HUB, perks, stamping } from "../hub.fixture.ts"
 
 setDefaultTimeout(120_000)
 
-const hubUrl = pathToFileURL(HUB).href
+const hubUrl = pathToFileURL(join(HUB, "../../../..")).href
 
 test("init makes OpenCode load the hub, and is safe to repeat", async () => {
   const saying =

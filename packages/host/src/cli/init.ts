@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { dirname, join, relative } from "node:path"
+import { dirname, join, relative, resolve } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
 import {
   ConfigError,
@@ -7,16 +7,18 @@ import {
   globalPluginLayer,
   isHub,
   isLoadedByOpenCode,
+  type Listing,
   loadConfig,
   locate,
   readEditable,
 } from "@agent-perks/config"
+import { isSkippedByOpenCode2 } from "@agent-perks/opencode/hub"
 import { entryUrl, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 
-/** This very copy of the hub: source in a checkout or a git install, built in a packed one. */
-const HUB = fileURLToPath(entryUrl(import.meta.url, "../index.ts"))
+/** The package of this very copy of the hub: the repository in a checkout or a git install. OpenCode 2 would skip a file. */
+const HUB = resolve(import.meta.dirname, import.meta.url.endsWith(".ts") ? "../../../.." : "..")
 const PICKER = fileURLToPath(entryUrl(import.meta.url, "../tui.ts"))
 
 function configFile(directory: string, global: boolean): string {
@@ -49,6 +51,14 @@ function addPlugin(file: string, spec: string, schema: string): boolean {
   return true
 }
 
+/** Makes a listing of the hub's file, which only OpenCode 1 loads, name its package instead. */
+function replaceFile(listed: Listing, spec: string): boolean {
+  const plugins = isSkippedByOpenCode2(listed) ? readEditable(listed.source)?.data.plugin : undefined
+  const index = Array.isArray(plugins) ? plugins.indexOf(listed.spec) : -1
+  if (index >= 0) editDocument(listed.source, ["plugin", index], spec)
+  return index >= 0
+}
+
 interface Initialised {
   file: string
   changed: boolean
@@ -63,7 +73,8 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
     .find((listing) => isHub(listing) && (listing.level === "global" || (!global && listing.owner === "opencode")))
   const file =
     listed?.source ?? (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
-  const changed = !listed && addPlugin(file, specOf(HUB, file, directory, global), "config.json")
+  const spec = specOf(HUB, file, directory, global || listed?.level === "global")
+  const changed = listed ? replaceFile(listed, spec) : addPlugin(file, spec, "config.json")
   if (listed?.level === "global" && !global) return { file, changed }
 
   const tui = [join(dirname(file), "tui.jsonc")].find(existsSync) ?? join(dirname(file), "tui.json")

@@ -1,5 +1,5 @@
 import { relative } from "node:path"
-import { isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
+import { BUILTINS, isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
 import { columns, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
@@ -64,6 +64,9 @@ function toText({ hubListed, internal, plugins, messagePlugins, openCode, skippe
     ...section(
       "Perks:",
       perks.map(({ name, on, description }) => [on ? "●" : "○", name, description]),
+    ),
+    ...BUILTINS.flatMap(({ perk, notice }) =>
+      notice && perks.some(({ name, on }) => on && name === perk) ? `${notice}.` : [],
     ),
     ...section(
       "Problems:",

@@ -1,6 +1,7 @@
-import { hostContext, mergeHooks, refuseRequests, reloadable, reportLoadProblems } from "@agent-perks/builtin"
+import { hostContext, mergeHooks, reloadable, reportLoadProblems } from "@agent-perks/builtin"
 import type { HookFailure, Hooks, PluginInput } from "@agent-perks/core"
-import { forwardHooks, MAX_LOGIN_PLUGINS } from "@agent-perks/opencode/hub"
+import { refuseRequests } from "@agent-perks/opencode"
+import { forwardHooks, loginProblem } from "@agent-perks/opencode/hub"
 import { messageOf } from "@agent-perks/system"
 import { type Host, startHost } from "../host.ts"
 import { perkManagement } from "../perks/tool.ts"
@@ -33,10 +34,12 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
   // Inside OpenCode there is one internal plugin. Its login travels with the hub's own hooks, and needs no spare export.
   const auth = host.plugins.find(({ kind }) => kind === "internal")?.hooks.auth
   const logins = host.plugins.filter(({ kind, hooks }) => kind !== "internal" && (hooks.auth || hooks.provider))
-  const tooMany = `the hub passes on the auth and provider hooks of ${MAX_LOGIN_PLUGINS} plugins at most. List this one in opencode.json instead.`
   const warnings = [
     ...host.warnings,
-    ...logins.slice(MAX_LOGIN_PLUGINS).map(({ name }) => `Plugin ${name}: ${tooMany}`),
+    ...logins.flatMap(({ name }, index) => {
+      const problem = loginProblem(opencode, index)
+      return problem ? `Plugin ${name}: ${problem}` : []
+    }),
   ]
   reportLoadProblems(
     context,

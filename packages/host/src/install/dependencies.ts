@@ -6,7 +6,10 @@ import type { Planned } from "../loader/plan.ts"
 import { bunInstall, type Installer, withFolderLock } from "./bun.ts"
 import { injectShims, shimOverrides, UNPUBLISHED } from "./shims.ts"
 
-const isRoot = (folder: string, env: Env): boolean => basename(folder) === ".tfcode" || folder === folders(env).config
+/** The hub loads plugins from OpenCode's own folders only on OpenCode 2, which installs nothing there. */
+const isRoot = (folder: string, env: Env): boolean =>
+  [".tfcode", ".opencode"].includes(basename(folder)) ||
+  [folders(env).config, folders(env, "opencode").config].includes(folder)
 
 /** The folders that local plugins import from: their `.tfcode` (or the global folder), and any package.json beside them. */
 export function dependencyFolders(planned: Planned[], env: Env): string[] {

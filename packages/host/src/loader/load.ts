@@ -2,6 +2,8 @@ import { pathToFileURL } from "node:url"
 import type { HostedInput } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Hooks, PluginInput } from "@agent-perks/core"
+import { pluginFunctions } from "@agent-perks/opencode"
+import type { Adoption } from "@agent-perks/opencode/hub"
 import type { LoginStore } from "@agent-perks/plugin-auth/store"
 import { withDeadline } from "@agent-perks/system"
 import { installPackage } from "../install/cache.ts"
@@ -10,7 +12,7 @@ import type { Messages } from "../messages/types.ts"
 import { findEntry } from "./entry.ts"
 import { type Failure, failure, type Stage } from "./failure.ts"
 import type { Planned } from "./plan.ts"
-import { misspeltHooks, pluginFunctions, startPlugin } from "./start.ts"
+import { misspeltHooks, startPlugin } from "./start.ts"
 
 export const START_TIMEOUT_MS = 10_000
 const INSTALL_TIMEOUT_MS = 60_000
@@ -43,6 +45,7 @@ export async function loadPlugins(
   config: PerksConfig,
   options: LoadOptions = {},
   services: Services = {},
+  adoption?: Adoption,
 ): Promise<Loaded> {
   const { startTimeoutMs = START_TIMEOUT_MS, hostVersion } = options
   const loaded: Loaded = { plugins: [], failures: [], warnings: [] }
@@ -98,6 +101,7 @@ export async function loadPlugins(
         startTimeoutMs,
         `its module was still loading after ${startTimeoutMs / 1000} s`,
       )
+      if (module && "owner" in plugin && adoption?.isNative(plugin, module)) return []
       return module && pluginFunctions(module)
     })
     const ours = plugin.kind === "builtin" || plugin.kind === "internal"

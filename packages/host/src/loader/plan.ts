@@ -2,6 +2,7 @@ import { dirname } from "node:path"
 import type { PerksConfig } from "@agent-perks/config"
 import { BUILTINS, type Declaration, isHub, isLoadedByOpenCode, type Listing } from "@agent-perks/config"
 import type { PluginOptions } from "@agent-perks/core"
+import type { Adoption } from "@agent-perks/opencode/hub"
 import type { Failure } from "./failure.ts"
 import { failure } from "./failure.ts"
 import { AUTH_PACKAGE, INTERNAL } from "./internal.ts"
@@ -44,10 +45,12 @@ function replaces(other: Listing, listing: Listing): boolean {
 }
 
 /** Decides what loads and in which order. It installs and imports nothing. */
-export function planPlugins(config: PerksConfig, insideOpenCode: boolean): Plan {
+export function planPlugins(config: PerksConfig, insideOpenCode: boolean, adoption?: Adoption): Plan {
   const { listings } = config
-  const outer = insideOpenCode ? listings.filter(isLoadedByOpenCode) : []
-  const ours = listings.filter(({ owner }) => owner === "tfcode" || (owner === "shared" && !insideOpenCode))
+  const outer = insideOpenCode
+    ? listings.filter((listing) => isLoadedByOpenCode(listing) && !adoption?.mayNeedHub(listing))
+    : []
+  const ours = listings.filter((listing) => (insideOpenCode ? !outer.includes(listing) : listing.owner !== "opencode"))
   const theirs = new Map(outer.map((listing) => [listing.name, listing]))
 
   const { options } = [...outer, ...ours].findLast(({ name }) => name === AUTH_PACKAGE) ?? {}

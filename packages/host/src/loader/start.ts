@@ -5,21 +5,6 @@ import { isObject, messageOf, withDeadline } from "@agent-perks/system"
 
 const DECLARATIONS = ["tool", "auth", "provider"]
 
-/** The plugin functions of a module, each once. If the default export is `{ server }`, the other exports are ignored. */
-export function pluginFunctions(module: object): [exportName: string, Plugin][] {
-  const serverOf = (value: unknown): unknown => (isObject(value) ? value.server : value)
-  const { default: main } = module as { default?: unknown }
-  const alone = isObject(main) && typeof main.server === "function"
-  const found = new Map<unknown, string>()
-  for (const [name, value] of alone ? [["default", main] as const] : Object.entries(module)) {
-    const plugin = serverOf(value)
-    if (typeof plugin === "function" && !found.has(plugin)) found.set(plugin, name)
-  }
-  if (found.size === 0)
-    throw new Error("it exports no function. Export one, as in: export const MyPlugin = async () => ({})")
-  return [...found].map(([plugin, name]) => [name, plugin as Plugin])
-}
-
 /** OpenCode describes every tool to the model as JSON Schema, which has no form for a date, say. */
 async function checkArguments(name: string, args: object | undefined): Promise<void> {
   for (const [argument, schema] of Object.entries(args ?? {})) {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { runContext } from "@agent-perks/builtin"
 import {
+  BUILTINS,
   type ConfigOptions,
   editDocument,
   hint,
@@ -78,5 +79,12 @@ export function describeSwitched(switched: Switched[]): string {
       : `${mark(enabled)} ${name} is ${enabled ? "on" : "off"}, in ${file}`,
   )
   const applies = switched.some(({ overridden }) => !overridden)
-  return [...lines, ...(applies ? ["It applies from the next message, once no session is working."] : [])].join("\n")
+  const notices = switched.flatMap(
+    ({ name, enabled }) => (enabled && BUILTINS.find(({ perk }) => perk === name)?.notice) || [],
+  )
+  return [
+    ...lines,
+    ...notices.map((notice) => `${notice}.`),
+    ...(applies ? ["It applies from the next message, once no session is working."] : []),
+  ].join("\n")
 }

@@ -3,12 +3,14 @@ import type { Plugin } from "@agent-perks/core"
 import {
   editTargets,
   findAgent,
+  instructionFilesIn,
   offers,
   type PermissionRule,
   type ReadResult,
   TOOLS,
   withoutFileMentions,
 } from "@agent-perks/opencode"
+import { realTarget } from "@agent-perks/system"
 import { ProjectFiles } from "./files.ts"
 import { fileGuard } from "./guard.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, childRules, sessionRules } from "./rules.ts"
@@ -68,6 +70,15 @@ export const Confine: Plugin = async (input) => {
     },
     async "tool.execute.after"({ tool, sessionID, args }, result) {
       if (tool === TOOLS.read) await guard.trim(String(args.filePath), result as ReadResult, rulesOf(sessionID))
+    },
+    async "experimental.chat.messages.transform"(_, { messages }) {
+      for (const message of messages.filter(({ info }) => info.role === "user")) {
+        if (message.parts.flatMap(instructionFilesIn).length === 0) continue
+        const visible = new Set(await guard.readable(rulesOf(message.info.sessionID)))
+        message.parts = message.parts.filter((part) =>
+          instructionFilesIn(part).every((file) => visible.has(realTarget(file))),
+        )
+      }
     },
     async "shell.env"(_, { env }) {
       for (const name of unset) env[name] = ""

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs"
+import { existsSync, statSync } from "node:fs"
 import { relative, sep } from "node:path"
 import {
   allows,
@@ -70,8 +70,8 @@ export function fileGuard(files: ProjectFiles, worktree: string, route: Permissi
     },
     async trim(path, result, rules) {
       const real = onlyPlace(fileTarget(path, root))
-      const { display, loaded = [] } = result.metadata
-      const isFolder = display?.type === "directory"
+      const { loaded = [] } = result.metadata
+      const isFolder = statSync(real, { throwIfNoEntry: false })?.isDirectory()
       if (routeAllows(real) || (!isFolder && loaded.length === 0)) return
       const visible = await readable(rules)
       if (isFolder) {

@@ -1,8 +1,9 @@
 import type { Hooks } from "@agent-perks/core"
-import { AGENTS, webSocketVariable } from "@agent-perks/opencode"
+import { AGENTS, isCalledFromCode, webSocketVariable } from "@agent-perks/opencode"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"
+import { type Rewrite, rewriteData } from "./data.ts"
 import type { FetchGuard } from "./fetch-guard.ts"
 import { hideInMessages } from "./messages.ts"
 
@@ -34,6 +35,15 @@ export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
       const { mapping } = await sessions.open(sessionID)
       hideInList(output.context, mapping)
       output.prompt &&= mapping.redact(output.prompt)
+    },
+    async "tool.execute.after"(call, result) {
+      if (!isCalledFromCode(call)) return
+      const { mapping } = await sessions.open(call.sessionID)
+      const redact: Rewrite = (text, name) => mapping.redact(text, name)
+      mapping.redactTwice(() => {
+        result.output = redact(result.output)
+        result.metadata = rewriteData(result.metadata, redact)
+      })
     },
     async "tool.definition"(_, output) {
       const { mapping } = sessions.shared

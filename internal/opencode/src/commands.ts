@@ -1,0 +1,67 @@
+// The part of our slash commands that is the same on each line of OpenCode.
+
+import type { Hooks } from "@agent-perks/core"
+import { messageOf } from "@agent-perks/system"
+import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
+import { type AgentSelection, selectionOf } from "./agents.ts"
+import { commandOf, commandPart, isNote, newID, parseCommand, writtenBy } from "./parts.ts"
+import type { SlashCommand } from "./types.ts"
+
+/**
+ * The template of every command of ours. It asks for an argument that never comes, so OpenCode leaves the arguments out,
+ * and does not run the !`shell` in them.
+ */
+export const INERT_TEMPLATE = "$999999"
+
+/** Makes the parts that OpenCode has prepared for a command run one of ours. Attached files stay. */
+export function tagCommand(parts: Part[], name: string, args: string): void {
+  parts.splice(0, parts.length, commandPart(name, args) as Part, ...parts.filter(({ type }) => type === "file"))
+}
+
+interface CommandHost {
+  /** Shows the answer, and throws whatever keeps the message from reaching the model. */
+  answer(message: UserMessage, text: string, failed: boolean): Promise<never>
+  switchAgent(message: UserMessage, selection: AgentSelection): Promise<void>
+  /**
+   * Why a command that comes as plain text is refused, if it is. The model would otherwise work on a `/goal` with no check
+   * and no limit, and the screen would look the same.
+   */
+  whyNotRun(): string | undefined
+}
+
+export function slashCommandHooks(commands: Record<string, SlashCommand>, host: CommandHost): Hooks {
+  const known = new Map(Object.entries(commands))
+
+  async function refuseIfTyped(message: UserMessage, parts: Part[]): Promise<void> {
+    const typed = parts.find((part): part is TextPart => part.type === "text" && !part.synthetic)
+    const name = typed?.text.startsWith("/") ? parseCommand(typed.text)?.name : undefined
+    const why = name && known.has(name) && host.whyNotRun()
+    if (why) await host.answer(message, `/${name} was not run: ${why}`, true)
+  }
+
+  return {
+    async config(config) {
+      config.command ??= {}
+      for (const [name, { description }] of known)
+        config.command[name] = { description, template: INERT_TEMPLATE, subtask: false }
+    },
+    // This hook is not told the agent or the model, so it only tags the message for the next one.
+    async "command.execute.before"({ command, arguments: args }, { parts }) {
+      if (known.has(command)) tagCommand(parts, command, args)
+    },
+    async "chat.message"({ sessionID }, { message, parts }) {
+      if (isNote(parts)) return
+      const { name, args = "" } = commandOf(parts) ?? {}
+      if (!name) return refuseIfTyped(message, parts)
+      const result = await known
+        .get(name)
+        ?.run({ sessionID, args: args.trim(), selection: selectionOf(message) })
+        .catch((error) => host.answer(message, `/${name}: ${messageOf(error)}`, true))
+      if (result === undefined) return
+      if (typeof result === "string") return host.answer(message, result, false)
+      const ids = { id: newID("prt"), sessionID, messageID: message.id }
+      parts.push({ ...ids, type: "text", text: result.prompt, synthetic: true, metadata: writtenBy("perks") })
+      if (result.selection) await host.switchAgent(message, result.selection)
+    },
+  }
+}

@@ -1,0 +1,57 @@
+// An OpenCode that knows nothing of the user's settings and keys, and talks to a model on this machine alone.
+
+import { join } from "node:path"
+import type { Env } from "@agent-perks/system"
+import type { TOOLS } from "./tools.ts"
+import { hostArguments } from "./v2/names.ts"
+
+const DOWNLOADS = ["MODELS_FETCH", "FREE_MODELS", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE"]
+
+/** OpenCode 2 would otherwise look for models on three local ports. */
+const NO_LOCAL_PROBES = ["ollama", "lmstudio", "vllm"].map((name) => `-opencode.provider.${name}`)
+
+export interface OfflineSetup {
+  env: Env
+  /** By path from the home folder. */
+  files: Record<string, string>
+}
+
+/** The model at `url` speaks chat completions, and a million tokens of its input cost a dollar. */
+export function offlineSetup(home: string, url: string, isVersion2: boolean): OfflineSetup {
+  const model = { limit: { context: 100_000_000, output: 32_000 }, cost: { input: 1, output: 1 } }
+  const local = { npm: "@ai-sdk/openai-compatible", options: { baseURL: url, apiKey: "none" }, models: { model } }
+  const config = {
+    model: "local/model",
+    enabled_providers: ["local"],
+    provider: { local },
+    plugin: isVersion2 ? NO_LOCAL_PROBES : [],
+    lsp: false,
+    formatter: false,
+    snapshot: false,
+  }
+  const lock = { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } }
+  return {
+    env: {
+      HOME: home,
+      USERPROFILE: home,
+      OPENCODE_TEST_MANAGED_CONFIG_DIR: join(home, "managed"),
+      npm_config_offline: "true",
+      ...Object.fromEntries(DOWNLOADS.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
+    },
+    files: {
+      ".config/opencode/opencode.json": JSON.stringify(config),
+      // These two tell OpenCode 1 that the folder needs no install.
+      ".config/opencode/package-lock.json": JSON.stringify(lock),
+      ".config/opencode/node_modules/.keep": "",
+    },
+  }
+}
+
+/** A call of `read` or `write` as the model has to make it. */
+export function fileCall(
+  tool: typeof TOOLS.read | "write",
+  args: object,
+  isVersion2: boolean,
+): { name: string; arguments: string } {
+  return { name: tool, arguments: JSON.stringify(isVersion2 ? hostArguments(tool, args) : args) }
+}

@@ -1,0 +1,116 @@
+// Runs plugins that are written to the specification inside OpenCode 2.
+
+import type { Config, Hooks, Plugin, PluginInput } from "@agent-perks/core"
+import { messageOf } from "@agent-perks/system"
+import { refuseRequests } from "../refuse.ts"
+import { Bridge } from "./bridge.ts"
+import { createClient } from "./client.ts"
+import { bridgeConfig, emptyConfig } from "./config.ts"
+import { connect } from "./connect.ts"
+import { bridgeFetch } from "./fetch.ts"
+import type { Context, HostTool } from "./host.ts"
+import { createNotices } from "./notices.ts"
+import { bridgePermissions } from "./permissions.ts"
+import { bridgePrompts } from "./prompts.ts"
+import { createReloader } from "./reload.ts"
+import { bridgeReplies } from "./replies.ts"
+import { bridgeRequests } from "./requests.ts"
+import { bridgeToolCalls, hostTools } from "./tools.ts"
+
+function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]): PluginInput {
+  const { id, directory: worktree } = ctx.location.project
+  return {
+    client,
+    directory,
+    worktree,
+    project: { id, worktree, time: { created: Date.now() } },
+    $: Bun.$ as unknown as PluginInput["$"],
+    serverUrl: new URL("http://opencode.invalid"),
+    experimental_workspace: { register() {} },
+  }
+}
+
+async function followEvents(bridge: Bridge, signal: AbortSignal): Promise<void> {
+  const { ctx, translator } = bridge
+  await ctx.session.hook("experimental.idle", ({ sessionID, background }) => {
+    // A person may leave a development server running for hours, so only a run waits for a shell.
+    if (background.some((job) => job.sessionID === sessionID && (bridge.isPrivate || job.kind !== "shell")))
+      translator.waiting.add(sessionID)
+  })
+  for await (const raw of ctx.event.subscribe({ signal }))
+    for (const event of translator.translate(raw)) bridge.events.emit("event", event)
+}
+
+/** Starts plugin functions in one directory, and returns what stops them. */
+export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Promise<void>> {
+  const bridge = new Bridge(ctx)
+  const notices = createNotices(bridge)
+  const report = (error: unknown): void => notices.log("error", messageOf(error))
+  const reloader = createReloader(bridge)
+  let config: Config = emptyConfig()
+  let tools: HostTool[] = []
+  let stopped: Promise<unknown> | undefined
+  const client = createClient(bridge, connect(bridge, notices, reloader), () => config)
+
+  async function start(): Promise<void> {
+    const input = pluginInput(bridge, client)
+    const options = Object.keys(ctx.options ?? {}).length > 0 ? ctx.options : undefined
+    bridge.plugins = []
+    stopped = undefined
+    config = emptyConfig()
+    // OpenCode would go on without a plugin whose `setup` throws, although it may be a guard.
+    function refuse(error: unknown): Hooks {
+      const reason = `A plugin did not start: ${messageOf(error)}`
+      if (bridge.isPrivate) bridge.shared.failures.push(reason)
+      return refuseRequests(reason)
+    }
+    for (const plugin of plugins) bridge.plugins.push(await (async () => plugin(input, options))().catch(refuse))
+    try {
+      await bridge.trigger("config", config, undefined)
+      tools = await hostTools(bridge)
+    } catch (error) {
+      bridge.plugins.push(refuse(error))
+    }
+  }
+
+  async function stop(): Promise<void> {
+    stopped ??= Promise.all(bridge.plugins.map(async (hooks) => hooks.dispose?.().catch(report)))
+    await stopped
+  }
+
+  const publish = (): Promise<unknown> =>
+    Promise.all([ctx.tool, ctx.command, ctx.agent, ctx.mcp, ctx.provider].map((list) => list.reload().catch(report)))
+  const adapter = { start, stop, publish }
+
+  // A request that arrives in the middle of a reload would meet no guard, so it waits.
+  await ctx.session.hook("context", async () => void (await bridge.shared.reloading))
+  await bridgeFetch(bridge)
+  await start()
+  await bridgeRequests(bridge)
+  await bridgeReplies(bridge)
+  await bridgeToolCalls(bridge)
+  await bridgePermissions(bridge, () => config)
+  await bridgeConfig(bridge, () => config, report)
+  await ctx.tool.transform((editor) => {
+    for (const tool of tools) editor.add(tool)
+  })
+  await bridgePrompts(bridge, async (sessionID) => {
+    if (!(await reloader.reloadIfDue(true)))
+      notices.log("info", "Changed perks and tools wait until no session in this folder is working.")
+    await notices.showPending(sessionID)
+  })
+
+  bridge.events.on("event", (event) => {
+    for (const hooks of bridge.plugins) hooks.event?.({ event }).catch(report)
+    if (event.type === "session.idle") void reloader.reloadIfDue(false)
+  })
+  const following = new AbortController()
+  followEvents(bridge, following.signal).catch(report)
+
+  bridge.shared.adapters.add(adapter)
+  return async function cleanUp() {
+    bridge.shared.adapters.delete(adapter)
+    await stop()
+    following.abort()
+  }
+}

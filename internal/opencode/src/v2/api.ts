@@ -1,0 +1,167 @@
+import type { Event } from "@agent-perks/core"
+import type { AgentSelection } from "../agents.ts"
+import { sessionOf } from "../events.ts"
+import type { Api, NewMessage, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
+import type { Bridge } from "./bridge.ts"
+import { withoutHolder } from "./events.ts"
+import type { HostModel, HostSession } from "./host.ts"
+import { hostRules, ourRules, ourSelection } from "./names.ts"
+import { NO_SELECTION, packParts, storedMessage, unpackParts, userInfo } from "./parts.ts"
+
+function sessionInfo(session: HostSession): SessionInfo {
+  const { id, parentID, agent, permissions } = withoutHolder(session)
+  return { id, parentID, agent, permission: ourRules(permissions) }
+}
+
+/** OpenCode 2 gives a plugin only the messages since the last compaction. */
+export async function history({ ctx }: Bridge, sessionID: string): Promise<StoredMessage[]> {
+  return (await ctx.session.context({ sessionID })).flatMap((message) => storedMessage(sessionID, message))
+}
+
+/** Who answers a session's next prompt. A session names its agent and model only once somebody has chosen them. */
+export async function currentSelection({ ctx }: Bridge, sessionID: string): Promise<AgentSelection> {
+  const session = await ctx.session.get({ sessionID })
+  if (session.agent && session.model) return ourSelection(session.agent, session.model)
+  const agents = (await ctx.agent.list()).data
+  const agent = agents.find(({ id, mode, hidden }) =>
+    session.agent ? id === session.agent : mode !== "subagent" && !hidden,
+  )
+  const model = session.model ?? agent?.model ?? (await ctx.model.default()).data ?? { id: "", providerID: "" }
+  return ourSelection(session.agent ?? agent?.id ?? "", model)
+}
+
+/** A prompt cannot name its agent and model in OpenCode 2. They are set on the session, and stay. */
+export async function select(
+  bridge: Bridge,
+  sessionID: string,
+  { agent, model, variant }: Partial<AgentSelection>,
+): Promise<void> {
+  if (!agent && !model?.modelID) return
+  const now = await currentSelection(bridge, sessionID)
+  if (agent && agent !== now.agent) await bridge.ctx.session.switchAgent({ sessionID, agent })
+  const same =
+    model?.providerID === now.model.providerID && model.modelID === now.model.modelID && variant === now.variant
+  if (!model?.modelID || same) return
+  const chosen: HostModel = { id: model.modelID, providerID: model.providerID, ...(variant && { variant }) }
+  await bridge.ctx.session.switchModel({ sessionID, model: chosen })
+}
+
+/** Runs `send`. If one of our commands refused its prompt in order to answer by itself, this returns that answer. */
+export async function answerTo(
+  { shared }: Bridge,
+  sessionID: string,
+  send: () => Promise<unknown>,
+): Promise<PromptResult["commandAnswer"]> {
+  shared.answers.delete(sessionID)
+  try {
+    await send()
+    return undefined
+  } catch (error) {
+    if (!shared.answers.has(sessionID)) throw error
+    return shared.answers.get(sessionID)
+  }
+}
+
+export function createApi(bridge: Bridge): Api {
+  const { ctx, translator, directory } = bridge
+
+  /** Gives OpenCode's error the status by which `isNotFound` knows it. */
+  const session = (sessionID: string): Promise<HostSession> =>
+    ctx.session.get({ sessionID }).catch((error) => {
+      if (error?._tag !== "Session.NotFoundError") throw error
+      throw Object.assign(new Error(`Session not found: ${sessionID}`), { status: 404 })
+    })
+
+  async function send(sessionID: string, message: NewMessage, resume: boolean): Promise<StoredMessage> {
+    await select(bridge, sessionID, message)
+    const { text, metadata } = packParts(message.parts)
+    const { id } = await ctx.session.prompt({ sessionID, text, metadata, resume })
+    const ids = { sessionID, messageID: id }
+    return { info: userInfo(ids, { ...NO_SELECTION, ...message }), parts: unpackParts(ids, text, metadata) }
+  }
+
+  /** OpenCode's own `wait` can return before the turn's last event, and while background work is still running. */
+  async function turn(sessionID: string, start: () => Promise<unknown>): Promise<PromptResult> {
+    if (bridge.isPrivate && !(await session(sessionID)).parentID)
+      throw new Error(
+        "On OpenCode 2, a run can go on only in the session of an earlier run. Its background service could resume any other, with no limits.",
+      )
+    const ended = Promise.withResolvers<PromptResult>()
+    let error: unknown
+    function watch(event: Event): void {
+      if (sessionOf(event) !== sessionID) return
+      if (event.type === "session.error") error = event.properties.error
+      if (event.type === "session.idle") ended.resolve({ error })
+    }
+    translator.own.add(sessionID)
+    bridge.events.on("event", watch)
+    try {
+      const commandAnswer = await answerTo(bridge, sessionID, start)
+      return commandAnswer ? { commandAnswer } : await ended.promise
+    } finally {
+      bridge.events.off("event", watch)
+    }
+  }
+
+  return {
+    version: async () => ctx.app.version,
+    session: async (id) => sessionInfo(await session(id)),
+    async createSession({ title, parentID, permission }) {
+      const fields = { ...(title && { title }), permissions: hostRules(permission) }
+      const place = { location: { directory } }
+      if (parentID || !bridge.isPrivate)
+        return sessionInfo(await ctx.session.create({ ...fields, ...(parentID ? { parentID } : place) }))
+      // When the background service starts, it resumes each unfinished session that has no parent, with none of a run's limits.
+      const holder = await ctx.session.create({ title: title ?? "An unattended run", ...place })
+      return sessionInfo(
+        await ctx.session.create({ ...fields, parentID: holder.id, metadata: { perksHolder: holder.id } }),
+      )
+    },
+    async addRules(sessionID, rules) {
+      const { permissions = [] } = await session(sessionID)
+      await ctx.session.update({ sessionID, permissions: [...permissions, ...hostRules(rules)] })
+    },
+    busySessions: async () => [...translator.working.keys()],
+    async message(sessionID, messageID) {
+      const found = (await history(bridge, sessionID)).find(({ info }) => info.id === messageID)
+      if (!found) throw new Error(`Message not found: ${messageID}`)
+      return found
+    },
+    prompt: (id, message) => turn(id, () => send(id, message, true)),
+    startTurn: async (id, message) => void (await send(id, message, true)),
+    addMessage: (id, message) => send(id, message, false),
+    runCommand: (sessionID, { name, args, agent, model }) =>
+      turn(sessionID, async () => {
+        const [providerID = "", ...rest] = model?.split("/") ?? []
+        await select(bridge, sessionID, { agent, model: { providerID, modelID: rest.join("/") } })
+        await ctx.session.command({ sessionID, name, text: args })
+      }),
+    compact: async (sessionID) => void (await ctx.session.compact({ sessionID })),
+    abort: async (sessionID) => void (await ctx.session.interrupt({ sessionID })),
+    async answerPermission(id, decision, message) {
+      const open = [...translator.prompts].find(([requestID, { ourID }]) => id === requestID || id === ourID)
+      if (!open) throw new Error(`Permission request not found: ${id}`)
+      const [requestID, { sessionID }] = open
+      await ctx.permission.reply({ sessionID, requestID, decision, ...(message && { message }) })
+    },
+    dismissQuestion: () => Promise.reject(new Error("A plugin cannot answer a question in OpenCode 2.")),
+    async agents() {
+      return (await ctx.agent.list()).data.map(({ id, model, permissions, ...agent }) => ({
+        ...agent,
+        ...(model && ourSelection(id, model)),
+        name: id,
+        permission: ourRules(permissions),
+      }))
+    },
+    models: async () => (await ctx.model.list()).data.map(({ providerID, id }) => `${providerID}/${id}`),
+    skills: async () =>
+      (await ctx.skill.list()).data.map(({ id, content, path }) => ({ name: id, content, location: path })),
+    async commands() {
+      // OpenCode 2 does not show a command's template, so any of them may run a shell.
+      return (await ctx.command.list()).data.map(({ name }) => {
+        const isOurs = bridge.shared.commands.has(name)
+        return { name, isOurs, runsShell: !isOurs }
+      })
+    },
+  }
+}

@@ -1,0 +1,44 @@
+import { EventEmitter } from "node:events"
+import type { Event, HookInput, HookName, HookOutput, Hooks } from "@agent-perks/core"
+import { EventTranslator } from "./events.ts"
+import type { Context, HostModelInfo } from "./host.ts"
+import { type Shared, sharedIn } from "./shared.ts"
+
+/** Set in a private host. Its value is the port on which the runner waits for its plugin. */
+export const RUNNER_VARIABLE = "PERKS_RUNNER_PORT"
+
+/** What the parts of the adapter share: OpenCode 2's context on one side, and the specification's hooks on the other. */
+export class Bridge {
+  readonly ctx: Context
+  readonly directory: string
+  readonly shared: Shared
+  readonly translator: EventTranslator
+  /** Emits each translated event. */
+  readonly events: EventEmitter<{ event: [Event] }> = new EventEmitter<{ event: [Event] }>().setMaxListeners(0)
+  readonly isPrivate: boolean = process.env[RUNNER_VARIABLE] !== undefined
+  /** By `provider/model`. */
+  readonly models: Map<string, HostModelInfo> = new Map()
+  /** The hooks of each plugin function, in order. A reload replaces them. */
+  plugins: Hooks[] = []
+
+  constructor(ctx: Context) {
+    this.ctx = ctx
+    this.directory = ctx.location.directory
+    this.translator = new EventTranslator(this.directory)
+    this.shared = sharedIn(this.directory)
+  }
+
+  has(name: HookName): boolean {
+    return this.plugins.some((hooks) => hooks[name])
+  }
+
+  /** Calls a hook of each plugin in turn, and returns `output`. A throw stops the rest. */
+  async trigger<Name extends HookName>(
+    name: Name,
+    input: HookInput<Name>,
+    output: HookOutput<Name>,
+  ): Promise<HookOutput<Name>> {
+    for (const hooks of this.plugins) await (hooks[name] as (...args: unknown[]) => Promise<void>)?.(input, output)
+    return output
+  }
+}

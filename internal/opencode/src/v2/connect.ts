@@ -1,0 +1,58 @@
+import { messageOf } from "@agent-perks/system"
+import { askPerson, type RaisePrompt } from "../ask-person.ts"
+import { slashCommandHooks } from "../commands.ts"
+import { isNotFound } from "../events.ts"
+import type { OpenCode } from "../types.ts"
+import { createApi, history } from "./api.ts"
+import type { Bridge } from "./bridge.ts"
+import type { Notices } from "./notices.ts"
+import type { Reloader } from "./reload.ts"
+import { runnerHooks } from "./runner.ts"
+
+export function connect(bridge: Bridge, notices: Notices, reloader: Reloader): OpenCode {
+  const { ctx, shared } = bridge
+  const api = createApi(bridge)
+
+  const raise: RaisePrompt = ({ id, sessionID, permission }) =>
+    ctx.permission.assert({ sessionID, action: permission, resources: ["*"], metadata: { perksID: id } }).then(
+      () => ({ status: "approved" }),
+      (error) => ({ status: "refused", feedback: error?._tag === "Tool.Error" ? messageOf(error) : undefined }),
+    )
+
+  async function answer(sessionID: string, text: string, failed: boolean): Promise<never> {
+    // The TUI shows a command's throw as an error, and keeps the command in the input box to be corrected.
+    if (!failed) await notices.show(sessionID, text)
+    shared.answers.set(sessionID, { text, failed })
+    throw new Error(text)
+  }
+
+  return {
+    ...api,
+    ...notices,
+    line: 2,
+    loadID: shared,
+    // Plugins run in a server, and cannot tell which kind of client sent a message.
+    frontend: "server",
+    oneShot: false,
+    async parentOf(id) {
+      return (await api.session(id).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))))?.parentID
+    },
+    history: (id) => history(bridge, id),
+    saveLogin: () => Promise.reject(new Error("OpenCode 2 does not let a plugin store a login.")),
+    openPicker: async () => {},
+    askPerson: (sessionID, text, signal) => askPerson({ api, raise }, { sessionID, text, signal }),
+    commandHooks: (commands) =>
+      slashCommandHooks(commands, {
+        answer: ({ sessionID }, text, failed) => answer(sessionID, text, failed),
+        switchAgent: async (message, { agent, model, variant }) =>
+          void Object.assign(message, { agent, model: { ...model, variant } }),
+        whyNotRun: () => "it arrived as plain text. Send it again in the TUI, or use `perks run`.",
+      }),
+    runnerHooks: (handlers) => runnerHooks(bridge, api, handlers),
+    reloadWhen: reloader.reloadWhen,
+    withReload(_, hooks, isBusy) {
+      reloader.allow(isBusy)
+      return hooks
+    },
+  }
+}

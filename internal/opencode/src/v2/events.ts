@@ -1,0 +1,199 @@
+import type { Event } from "@agent-perks/core"
+import type { JsonObject } from "@agent-perks/system"
+import type { AgentSelection } from "../agents.ts"
+import { ABORT_ERROR } from "../events.ts"
+import type { Evaluation, HostError, HostEvent, HostModel, HostSession, ToolState, Usage } from "./host.ts"
+import { ourName, ourSelection } from "./names.ts"
+import { assistantInfo, type MessageIDs, NO_SELECTION, NO_TOKENS, toolPart, unpackParts, userInfo } from "./parts.ts"
+
+/** The fields of all the events that are translated. Each event has only some of them. */
+interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "action" | "resources" | "source"> {
+  sessionID: string
+  assistantMessageID: string
+  id: string
+  name: string
+  agent: string
+  model: HostModel
+  ordinal: number
+  text: string
+  delta: string
+  finish: string
+  attempt: number
+  at: number
+  inboxID: string
+  item: { type: string; payload: { text: string; metadata?: JsonObject } }
+  save?: string[]
+  form: { id: string; sessionID: string }
+}
+
+/** What is known of a session while it works. */
+interface Working {
+  selection: AgentSelection
+  calls: Map<string, { name: string; input?: unknown }>
+}
+
+const event = (type: string, properties: object): Event => ({ type, properties }) as Event
+const partEvent = (part: object): Event => event("message.part.updated", { part })
+
+function turnError({ type, message, status }: HostError): object {
+  const name =
+    type === "provider.auth" ? "ProviderAuthError" : type.startsWith("provider.") ? "APIError" : "UnknownError"
+  return { name, data: { message, statusCode: status } }
+}
+
+/** A run's session has an empty parent, which only keeps the background service from resuming it. Hooks never see that one. */
+export function withoutHolder<Session extends Omit<HostSession, "id">>(session: Session): Session {
+  return session.parentID && session.metadata?.perksHolder === session.parentID
+    ? { ...session, parentID: undefined }
+    : session
+}
+
+export function permissionRequest(request: Omit<Evaluation, "effect"> & { id?: string; save?: string[] }): JsonObject {
+  const { id = "", sessionID, action, resources, save = [], metadata = {}, source } = request
+  const tool = source && { messageID: source.messageID, callID: source.id }
+  return { id, sessionID, permission: ourName(action), patterns: resources, always: save, metadata, tool }
+}
+
+/** Turns OpenCode 2's events into the specification's, for one directory. OpenCode sends every directory's to every plugin. */
+export class EventTranslator {
+  /** The sessions that belong to this directory. Some events do not say where they come from. */
+  readonly own: Set<string> = new Set()
+  readonly working: Map<string, Working> = new Map()
+  /** The sessions that stop only to wait for background work, which will wake them again. */
+  readonly waiting: Set<string> = new Set()
+  /** The open permission prompts. OpenCode 2 chooses each one's id, so one of ours is found by the id in its metadata. */
+  readonly prompts: Map<string, { sessionID: string; ourID?: unknown }> = new Map()
+  /** For each session, the reply that the model wrote, if a hook has changed it. */
+  readonly ownTexts: Map<string, string> = new Map()
+  readonly #directory: string
+
+  constructor(directory: string) {
+    this.#directory = directory
+  }
+
+  translate({ type, location, data }: HostEvent): Event[] {
+    const sessionID = data?.sessionID ?? (data as Data | undefined)?.form?.sessionID
+    if (!sessionID) return []
+    // A session can move to another directory.
+    if (location) this.own[location.directory === this.#directory ? "add" : "delete"](sessionID)
+    if (!this.own.has(sessionID)) return []
+    const fields = { ...data, sessionID } as Data
+    return this.#ofSession(type, fields) ?? this.#ofStep(type, fields) ?? []
+  }
+
+  #ofSession(type: string, data: Data): Event[] | undefined {
+    const { sessionID, error } = data
+    const status = (fields: object): Event => event("session.status", { sessionID, status: fields })
+    const info = (): object => withoutHolder({ title: "", ...data, id: sessionID, directory: this.#directory })
+    const idle = (failure?: object): Event[] => {
+      this.working.delete(sessionID)
+      this.waiting.delete(sessionID)
+      const failed = failure ? [event("session.error", { sessionID, error: failure })] : []
+      return [...failed, status({ type: "idle" }), event("session.idle", { sessionID })]
+    }
+    switch (type) {
+      case "session.created":
+        return [event(type, { info: info() })]
+      case "session.deleted":
+        this.own.delete(sessionID)
+        this.working.delete(sessionID)
+        return [event(type, { info: info() })]
+      case "session.execution.started":
+        this.working.set(sessionID, { selection: NO_SELECTION, calls: new Map() })
+        return [status({ type: "busy" })]
+      case "session.retry.scheduled":
+        return [status({ type: "retry", attempt: data.attempt, message: error?.message, next: data.at })]
+      case "session.execution.succeeded":
+        return this.waiting.delete(sessionID) ? [] : idle()
+      case "session.execution.failed":
+        return idle(error && turnError(error))
+      // No more events come from a session that has moved, so work on it here ends as if it had been interrupted.
+      case "session.moved":
+      case "session.execution.interrupted":
+        return idle({ name: ABORT_ERROR, data: { message: "Aborted" } })
+      case "permission.asked":
+        this.prompts.set(data.id, { sessionID, ourID: data.metadata?.perksID })
+        return [event(type, permissionRequest(data))]
+      case "permission.replied":
+        this.prompts.delete((data as Data & { requestID: string }).requestID)
+        return [event(type, data)]
+      case "form.created":
+        return [event("question.asked", { id: data.form.id, sessionID, questions: [] })]
+      case "session.inbox.enqueued": {
+        if (data.item.type !== "user") return []
+        const ids = { sessionID, messageID: data.inboxID }
+        const { text, metadata } = data.item.payload
+        return [
+          event("message.updated", { info: userInfo(ids, NO_SELECTION) }),
+          ...unpackParts(ids, text, metadata).map(partEvent),
+        ]
+      }
+      default:
+        return undefined
+    }
+  }
+
+  #ofStep(type: string, data: Data): Event[] | undefined {
+    const {
+      sessionID,
+      assistantMessageID: messageID = `msg_${crypto.randomUUID()}`,
+      id,
+      cost = 0,
+      tokens = NO_TOKENS,
+    } = data
+    const ids = { sessionID, messageID }
+    const working = this.working.get(sessionID) ?? { selection: NO_SELECTION, calls: new Map() }
+    const part = (kind: string, fields: object = {}): Event =>
+      partEvent({ ...ids, id: `${messageID}-${kind}`, type: kind, ...fields })
+    const message = (fields: object = {}): Event =>
+      event("message.updated", { info: { ...assistantInfo(ids, working.selection, data), ...fields } })
+    const tool = (status: string): Event[] => {
+      const { name = "", input } = working.calls.get(id) ?? {}
+      return [partEvent(toolPart(ids, id, name, { ...data, input, status }))]
+    }
+    switch (type) {
+      case "session.step.started":
+        working.selection = ourSelection(data.agent, data.model)
+        working.calls.clear()
+        this.working.set(sessionID, working)
+        return [message(), part("step-start")]
+      case "session.step.ended":
+        return [part("step-finish", { reason: data.finish, cost, tokens }), message()]
+      case "session.step.failed":
+        return data.tokens ? [part("step-finish", { reason: "error", cost, tokens })] : []
+      case "session.tool.input.started":
+        working.calls.set(id, { name: data.name })
+        return []
+      case "session.tool.called":
+        working.calls.set(id, { name: working.calls.get(id)?.name ?? "", input: data.input })
+        return tool("running")
+      case "session.tool.success":
+        return tool("completed")
+      case "session.tool.failed":
+        return tool("error")
+      case "session.compaction.ended":
+        return [
+          message({ summary: true, finish: "stop" }),
+          part("step-finish", { reason: "stop", cost, tokens }),
+          event("session.compacted", { sessionID }),
+        ]
+      default:
+        return type.startsWith("session.text.") ? this.#ofText(type, ids, data) : undefined
+    }
+  }
+
+  #ofText(type: string, ids: MessageIDs, { ordinal, text, delta }: Data): Event[] {
+    const base = { ...ids, id: `${ids.messageID}-${ordinal}`, type: "text" }
+    const start = Date.now()
+    const begun = partEvent({ ...base, text: "", time: { start } })
+    const streamed = (added: string): Event =>
+      event("message.part.delta", { ...ids, partID: base.id, field: "text", delta: added })
+    if (type === "session.text.started") return [begun]
+    if (type === "session.text.delta") return [streamed(delta)]
+    // OpenCode 2 streams a reply as hooks have left it, but markers are read from what the model wrote.
+    const own = this.ownTexts.get(ids.sessionID)
+    this.ownTexts.delete(ids.sessionID)
+    const ended = partEvent({ ...base, text, time: { start, end: start } })
+    return own === undefined ? [ended] : [begun, streamed(own), ended]
+  }
+}

@@ -1,0 +1,245 @@
+// The parts of OpenCode 2.2.5's plugin context that the adapter uses. Its own type package installs 70 MB, and has no
+// release for this version.
+
+import type { JsonObject } from "@agent-perks/system"
+
+export interface HostModel {
+  id: string
+  providerID: string
+  variant?: string
+}
+
+export interface HostRule {
+  action: string
+  resource: string
+  effect: "allow" | "ask" | "deny"
+}
+
+export interface HostError {
+  type: string
+  message: string
+  status?: number
+}
+
+export interface HostSession {
+  id: string
+  parentID?: string
+  title?: string
+  agent?: string
+  model?: HostModel
+  metadata?: JsonObject
+  permissions?: HostRule[]
+  time?: { created: number; updated: number }
+}
+
+export interface HostAgent {
+  id: string
+  description?: string
+  system?: string
+  mode: "subagent" | "primary" | "all"
+  hidden: boolean
+  model?: HostModel
+  permissions: HostRule[]
+}
+
+export interface HostModelInfo extends HostModel {
+  package?: string
+  limit?: { context: number; output: number }
+}
+
+export interface Usage {
+  cost?: number
+  tokens?: { input: number; output: number; reasoning: number; cache: { read: number; write: number } }
+}
+
+/** A part of a message, or of a tool's result. Which fields it has depends on its `type`. */
+export interface Content {
+  type: string
+  text?: string
+  id?: string
+  name?: string
+  input?: unknown
+  filename?: string
+  result?: { type: string; value: unknown }
+  encrypted?: string
+  providerMetadata?: JsonObject
+}
+
+/** A message on its way to the model. */
+export interface RequestMessage {
+  id?: string
+  role: "user" | "assistant" | "tool" | "system"
+  content: Content[]
+  metadata?: JsonObject
+}
+
+export interface ToolState {
+  status: string
+  input?: unknown
+  content?: Content[]
+  metadata?: JsonObject
+  error?: HostError
+}
+
+/** A message as OpenCode stores it. */
+export interface HostMessage extends Usage {
+  id: string
+  type: string
+  text?: string
+  summary?: string
+  metadata?: JsonObject
+  agent?: string
+  model?: HostModel
+  finish?: string
+  content?: (Content & { state?: ToolState })[]
+}
+
+export interface HostEvent {
+  type: string
+  location?: { directory: string }
+  data: { sessionID?: string }
+}
+
+interface InSession {
+  sessionID: string
+}
+
+export interface ModelCall extends InSession {
+  /** A title's request has neither `agent` nor `tools`. */
+  agent?: string
+  tools?: Record<string, { description: string; input: object }>
+  model: HostModel
+  system: { type: "text"; text: string }[]
+  messages: RequestMessage[]
+  options: JsonObject
+}
+
+interface Transport extends InSession {
+  agent: string
+  model: HostModel
+  kind: "primary" | "compaction" | "title" | "generate"
+}
+
+interface SessionHooks {
+  prompt: InSession & { messageID: string; prompt: { text: string }; metadata?: JsonObject }
+  context: ModelCall
+  title: ModelCall
+  compaction: ModelCall
+  generate: ModelCall
+  "model.request": Transport & { headers: Record<string, string> }
+  "http.request": Transport & { request: Request }
+  "http.response": Transport & { response: Response }
+  "experimental.idle": InSession & { background: (InSession & { kind: string })[] }
+}
+
+interface ToolCall extends InSession {
+  tool: string
+  id: string
+  input: unknown
+}
+
+interface ToolHooks {
+  "execute.before": ToolCall
+  "execute.after": ToolCall & {
+    result?: { content?: Content[] | string; output?: unknown; metadata?: JsonObject }
+    error?: { message: string }
+  }
+}
+
+export interface Evaluation extends InSession {
+  action: string
+  resources: string[]
+  metadata?: JsonObject
+  source?: { messageID: string; id: string }
+  effect: HostRule["effect"]
+  message?: string
+}
+
+export interface HostToolContext extends InSession {
+  agent: string
+  messageID: string
+  id: string
+  signal: AbortSignal
+  progress(metadata: JsonObject): Promise<void>
+}
+
+export interface HostTool {
+  name: string
+  description: string
+  input: object
+  options: { codemode: boolean }
+  execute(input: unknown, context: HostToolContext): Promise<{ content: string | object[]; metadata?: JsonObject }>
+}
+
+export interface HostCommand {
+  name: string
+  description?: string
+  execute(call: InSession & { prompt: { text: string; files?: object[] } }): Promise<void>
+}
+
+export interface HostPlugin {
+  id?: string
+  source: { type: string; target?: string; path?: string }
+  state: { status: string; error?: string }
+}
+
+type Hook<Events> = <Name extends keyof Events>(
+  name: Name,
+  handler: (event: Events[Name]) => Promise<void> | void,
+) => Promise<unknown>
+
+/** A list that plugins edit. OpenCode disables the whole plugin if its `edit` throws. */
+interface Editable<Item, Editor> {
+  list(): Promise<{ data: Item[] }>
+  transform(edit: (editor: Editor) => void): Promise<unknown>
+  reload(): Promise<void>
+}
+
+type Call<Input, Result = unknown> = (input: InSession & Input) => Promise<Result>
+type NewInput = { text: string; files?: object[]; description?: string; metadata?: JsonObject; resume?: boolean }
+
+export interface Context {
+  app: { version: string }
+  location: { directory: string; project: { id: string; directory: string } }
+  options?: JsonObject
+  event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<HostEvent> }
+  session: {
+    hook: Hook<SessionHooks>
+    create(fields: Omit<HostSession, "id"> & { location?: { directory: string } }): Promise<HostSession>
+    list(filter: { parentID?: string }): Promise<{ data: HostSession[] }>
+    get: Call<object, HostSession>
+    update: Call<Pick<HostSession, "title" | "permissions">>
+    remove: Call<object>
+    context: Call<object, HostMessage[]>
+    prompt: Call<NewInput, { id: string }>
+    synthetic: Call<NewInput>
+    command: Call<{ name: string; text: string }>
+    compact: Call<object>
+    interrupt: Call<object>
+    switchAgent: Call<{ agent: string }>
+    switchModel: Call<{ model: HostModel }>
+  }
+  tool: Omit<Editable<never, { add(tool: HostTool): void }>, "list"> & {
+    hook: Hook<ToolHooks>
+    list(): Promise<{ id: string }[]>
+  }
+  shell: { hook: Hook<{ "create.before": { cwd: string; env: Record<string, string | undefined> } }> }
+  permission: {
+    hook: Hook<{ evaluate: Evaluation }>
+    assert: Call<Pick<Evaluation, "action" | "resources" | "metadata"> & { save?: string[] }>
+    reply: Call<{ requestID: string; decision: "once" | "reject"; message?: string }>
+  }
+  command: Editable<{ name: string }, { add(command: HostCommand): void }>
+  agent: Editable<HostAgent, { update(id: string, edit: (agent: HostAgent) => void): void }>
+  mcp: Editable<never, { set(name: string, server: object): void }>
+  provider: Editable<
+    never,
+    {
+      list(): { provider: { id: string } }[]
+      update(id: string, edit: (provider: { settings?: JsonObject }) => void): void
+    }
+  >
+  model: { list(): Promise<{ data: HostModelInfo[] }>; default(): Promise<{ data?: HostModel }> }
+  skill: { list(): Promise<{ data: { id: string; content: string; path: string }[] }> }
+  plugin: { list(): Promise<{ data: HostPlugin[] }> }
+}

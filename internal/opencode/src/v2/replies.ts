@@ -1,0 +1,119 @@
+// OpenCode 2 has no hook for a finished reply. So `experimental.text.complete` is applied to the provider's own stream.
+
+import { dig, isObject, type JsonObject, type KeyPath } from "@agent-perks/system"
+import { createParser, type EventSourceMessage } from "eventsource-parser"
+import type { TextHook } from "../types.ts"
+import type { Bridge } from "./bridge.ts"
+
+/** The object in one event of a stream that holds a piece of the reply, and the key under which it does. */
+function textIn(data: unknown): [holder: JsonObject, key: string] | undefined {
+  const at = (path: KeyPath, key: string): [JsonObject, string] | undefined => {
+    const holder = dig(data, path)
+    return isObject(holder) && holder[key] && typeof holder[key] === "string" && !holder.thought
+      ? [holder, key]
+      : undefined
+  }
+  const type = dig(data, ["type"])
+  if (type === "response.output_text.delta") return at([], "delta")
+  if (type === "content_block_delta") return at(["delta"], "text")
+  return at(["choices", 0, "delta"], "content") ?? at(["candidates", 0, "content", "parts", 0], "text")
+}
+
+/** Whether an event only keeps the connection open, and so does not end the text before it. */
+function isFiller(data: unknown): boolean {
+  const choice = dig(data, ["choices", 0])
+  if (!isObject(choice)) return dig(data, ["type"]) === "ping"
+  return !choice.finish_reason && !dig(choice, ["delta", "tool_calls"])
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    // Chat completions end with `[DONE]`.
+    return undefined
+  }
+}
+
+/** How much of a growing text can be shown already, if only what follows `marker` may still change. */
+function settledLength(text: string, marker: string, from: number): number {
+  const found = text.indexOf(marker, from)
+  return found >= 0 ? found : Math.max(from, text.length - marker.length + 1)
+}
+
+/**
+ * Passes each text in a stream of server-sent events through `complete`. Text streams on as far as `marker`, and the rest
+ * follows when the text has ended. An empty marker holds all of it back.
+ */
+export function rewriteStream(
+  complete: (text: string) => Promise<string>,
+  marker: string,
+): TransformStream<string, string> {
+  const parsed: EventSourceMessage[] = []
+  const parser = createParser({ onEvent: (event) => parsed.push(event) })
+  let text = ""
+  let sent = 0
+  const changes = new Map<string, string>()
+  /** The newest event with text is kept back, because it may be the last, which has to carry all that remains. */
+  let held: ((piece: string) => string) | undefined
+  const format = (name: string | undefined, data: string): string =>
+    `${name ? `event: ${name}\n` : ""}data: ${data.replaceAll("\n", "\ndata: ")}\n\n`
+
+  async function finish(): Promise<string> {
+    if (!held) return ""
+    const changed = await complete(text)
+    if (changed !== text) changes.set(text, changed)
+    const last = held(changed.slice(sent))
+    ;[text, sent, held] = ["", 0, undefined]
+    return last
+  }
+
+  async function pass({ event, data }: EventSourceMessage): Promise<string> {
+    const json = parseJson(data)
+    const [holder, key = ""] = textIn(json) ?? []
+    if (!holder) {
+      const last = isFiller(json) ? "" : await finish()
+      // OpenAI's Responses format repeats each whole text in later events, and OpenCode stores that copy.
+      const repeated = (name: string, value: string): string => (name === "text" && changes.get(value)) || value
+      return last + format(event, json && changes.size > 0 ? JSON.stringify(json, repeated) : data)
+    }
+    const from = sent
+    sent = settledLength(text, marker, from)
+    const earlier = held?.(text.slice(from, sent)) ?? ""
+    text += holder[key]
+    held = (piece) => {
+      holder[key] = piece
+      return format(event, JSON.stringify(json))
+    }
+    return earlier
+  }
+
+  return new TransformStream({
+    async transform(chunk, output) {
+      parser.feed(chunk)
+      for (const event of parsed.splice(0)) output.enqueue(await pass(event))
+    },
+    flush: async (output) => output.enqueue(await finish()),
+  })
+}
+
+export async function bridgeReplies(bridge: Bridge): Promise<void> {
+  await bridge.ctx.session.hook("http.response", (event) => {
+    const { sessionID, kind, response } = event
+    const hooks = bridge.plugins.flatMap((plugin): TextHook[] | TextHook => plugin["experimental.text.complete"] ?? [])
+    const isStream = response.headers.get("content-type")?.includes("text/event-stream")
+    if (hooks.length === 0 || kind !== "primary" || !isStream || !response.body) return
+
+    async function complete(own: string): Promise<string> {
+      const ids = { sessionID, messageID: "", partID: "" }
+      const { text } = await bridge.trigger("experimental.text.complete", ids, { text: own })
+      if (text !== own) bridge.translator.ownTexts.set(sessionID, own)
+      return text
+    }
+    const body = response.body
+      .pipeThrough(new TextDecoderStream())
+      .pipeThrough(rewriteStream(complete, (hooks.length === 1 && hooks[0]?.changesFrom) || ""))
+      .pipeThrough(new TextEncoderStream())
+    event.response = new Response(body, response)
+  })
+}

@@ -1,0 +1,27 @@
+import { sharedState } from "@agent-perks/system"
+import type { PromptResult } from "../types.ts"
+
+/** What all of our plugins in one directory share, although each has a bridge of its own. */
+export interface Shared {
+  /** The names of the commands that a builtin answers. */
+  commands: Set<string>
+  /** For each session, the answer of a command that has just refused its prompt. */
+  answers: Map<string, PromptResult["commandAnswer"]>
+  /** The plugins of each adapter, in the order in which OpenCode set them up. */
+  adapters: Set<{ start(): Promise<void>; stop(): Promise<void>; publish(): Promise<unknown> }>
+  /** Settles when no reload is under way. */
+  reloading?: Promise<unknown>
+  /** Why a plugin that the runner added did not load. */
+  failures: string[]
+  /** Whether a hub is running, which loads the plugins that OpenCode 2 refuses. */
+  hasHub: boolean
+}
+
+export const sharedIn = (directory: string): Shared =>
+  sharedState<Shared>(directory, "opencode 2", () => ({
+    commands: new Set<string>(),
+    answers: new Map(),
+    adapters: new Set(),
+    failures: [],
+    hasHub: false,
+  }))

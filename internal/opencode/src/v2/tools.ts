@@ -1,0 +1,123 @@
+import type { ToolContext, ToolDefinition } from "@agent-perks/core"
+import { isObject, type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import type { Bridge } from "./bridge.ts"
+import type { HostTool, HostToolContext } from "./host.ts"
+import { CODE_TOOL, expandHome, hostArguments, hostName, ourArguments, ourName } from "./names.ts"
+import { textOf } from "./parts.ts"
+
+/** For each call's input, the arguments that hooks saw. So plugins with separate adapters see one object, as in OpenCode 1. */
+const argumentsSeen = sharedState(WHOLE_PROCESS, "tool arguments", () => new WeakMap<object, JsonObject>())
+
+/** OpenCode 2 drops the descriptions of a zod schema, and keeps those of JSON Schema. */
+export async function toJsonSchema(schema: unknown): Promise<object> {
+  if (!isObject(schema) || !("_zod" in schema)) return schema as object
+  const { tool } = await import("@agent-perks/core")
+  const { $schema: _dialect, ...json } = tool.schema.toJSONSchema(schema as never, {
+    io: "input",
+    unrepresentable: "any",
+  })
+  return json
+}
+
+async function inputSchema({ args = {} }: ToolDefinition): Promise<object> {
+  const fields = Object.values(args)
+  if (!fields.some((field) => field?._zod)) return { type: "object", properties: args, required: Object.keys(args) }
+  return toJsonSchema((await import("@agent-perks/core")).tool.schema.object(args))
+}
+
+function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolContext {
+  const { sessionID, messageID, agent } = call
+  return {
+    sessionID,
+    messageID,
+    agent,
+    directory,
+    worktree: ctx.location.project.directory,
+    abort: call.signal,
+    metadata: ({ metadata = {} }) => void call.progress(metadata).catch(() => {}),
+    async ask({ permission, patterns, always, metadata }) {
+      await ctx.permission.assert({
+        sessionID,
+        action: hostName(permission),
+        resources: patterns,
+        save: always,
+        metadata,
+      })
+    },
+  }
+}
+
+/** The plugins' tools as OpenCode 2 takes them. */
+export function hostTools(bridge: Bridge): Promise<HostTool[]> {
+  const all: Record<string, ToolDefinition> = Object.assign({}, ...bridge.plugins.map(({ tool }) => tool))
+  return Promise.all(
+    Object.entries(all).map(
+      async ([name, definition]): Promise<HostTool> => ({
+        name: hostName(name),
+        description: definition.description,
+        input: await inputSchema(definition),
+        // By default, a plugin's tool could be called only from code that the model writes.
+        options: { codemode: false },
+        async execute(input, call) {
+          const result = await definition.execute(input as never, toolContext(bridge, call))
+          const { output, metadata = {}, attachments = [] } = typeof result === "string" ? { output: result } : result
+          const files = attachments.map(({ url, mime, filename }) => ({ type: "file", uri: url, mime, name: filename }))
+          return { content: [{ type: "text", text: output }, ...files], metadata: JSON.parse(JSON.stringify(metadata)) }
+        },
+      }),
+    ),
+  )
+}
+
+export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
+  const { ctx } = bridge
+  /** A tool that code calls has the call id of that code. */
+  const codeCalls = new Set<string>()
+  await ctx.tool.hook("execute.before", async (event) => {
+    const { tool, sessionID, id: callID } = event
+    const seen = Object.assign(
+      argumentsSeen.get(event.input as object) ?? {},
+      expandHome(ourArguments(tool, event.input)),
+    )
+    const { args } = await bridge.trigger(
+      "tool.execute.before",
+      { tool: ourName(tool), sessionID, callID },
+      { args: seen },
+    )
+    // Such code can `fetch`, so a secret must not be restored into it. The tools that it calls come through here one by one.
+    if (tool === CODE_TOOL) return void codeCalls.add(sessionID + callID)
+    event.input = hostArguments(tool, args)
+    argumentsSeen.set(event.input as object, args)
+  })
+
+  await ctx.tool.hook("execute.after", async (event) => {
+    const { tool, sessionID, id: callID, result, error } = event
+    if (tool === CODE_TOOL) codeCalls.delete(sessionID + callID)
+    const fromCode = codeCalls.has(sessionID + callID)
+    // In OpenCode 1 the hook sees no failure. But code sees an error's message, which may repeat a secret.
+    if (!(result || fromCode) || !bridge.has("tool.execute.after")) return
+    const call = {
+      tool: ourName(tool),
+      sessionID,
+      callID,
+      args: ourArguments(tool, event.input),
+      ...(fromCode && { fromCode }),
+    }
+    const before = result ? textOf(result.content) : (error?.message ?? "")
+    const given = {
+      title: "",
+      output: before,
+      metadata: { ...result?.metadata, ...(fromCode && { value: result?.output }) },
+    }
+    const { output, metadata } = await bridge.trigger("tool.execute.after", call, given)
+    if (!result && output !== before) throw new Error(output)
+    if (!result) return
+    const files = Array.isArray(result.content) ? result.content.filter(({ type }) => type !== "text") : []
+    const content = output === before ? result.content : [{ type: "text", text: output }, ...files]
+    event.result = { ...result, content, ...(fromCode && "output" in result && { output: metadata.value }) }
+  })
+
+  await ctx.shell.hook("create.before", async ({ cwd, env }) => {
+    Object.assign(env, (await bridge.trigger("shell.env", { cwd }, { env: {} })).env)
+  })
+}
