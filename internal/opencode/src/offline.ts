@@ -36,6 +36,8 @@ export function offlineSetup(home: string, url: string, isVersion2: boolean): Of
       USERPROFILE: home,
       OPENCODE_TEST_MANAGED_CONFIG_DIR: join(home, "managed"),
       npm_config_offline: "true",
+      // Nothing listens on the discard port, so any other download fails at once without leaving the machine.
+      HTTPS_PROXY: "http://127.0.0.1:9",
       ...Object.fromEntries(DOWNLOADS.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
     },
     files: {

@@ -11,7 +11,7 @@ export async function bridgePrompts(bridge: Bridge, before: (sessionID: string) 
     const { sessionID, messageID } = event
     bridge.translator.own.add(sessionID)
     await before(sessionID)
-    if (!packedIn(event.metadata) && (await mayHoldShellOutput(event.prompt.text, bridge.directory)))
+    if (!packedIn(event.metadata) && mayHoldShellOutput(event.prompt.text, bridge.directory))
       event.metadata = { ...event.metadata, ...packParts([{ type: "text", metadata: { perksTyped: "" } }]).metadata }
     if (!bridge.has("chat.message")) return
 

@@ -3,7 +3,7 @@
 
 import { globSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { loadConfig, pluginFolders, readText } from "@agent-perks/config"
+import { placeOf, pluginFolders, readLayers, readText, valueAt } from "@agent-perks/config"
 import { dig, isObject } from "@agent-perks/system"
 
 const FILLED_IN = /!`[^`]*`|\$ARGUMENTS|\$\d+/
@@ -20,14 +20,14 @@ function fits(text: string, template: string): boolean {
   return true
 }
 
-async function templatesIn(directory: string): Promise<string[]> {
-  const config = await loadConfig({ directory })
-  const inSettings = config.layers
-    .flatMap(({ data }) => [data.command, data.commands])
+function templatesIn(directory: string): string[] {
+  const place = placeOf({ directory })
+  const layers = readLayers(place)
+  const inSettings = layers
+    .flatMap((layer) => ["command", "commands"].map((key) => valueAt(layer, [key], place.env)))
     .flatMap((commands) => (isObject(commands) ? Object.values(commands) : []))
-    // A template that comes from a file or a variable is not known here, so any text may be its expansion.
-    .map((command) => String(dig(command, ["template"])).replace(/\{(file|env):[^}]*\}/g, "!``"))
-  const inFolders = pluginFolders(config)
+    .map((command) => String(dig(command, ["template"])))
+  const inFolders = pluginFolders({ ...place, layers })
     .filter(({ owner, path }) => owner === "opencode" && basename(path) === "plugins")
     .flatMap(({ path }) =>
       globSync("command{,s}/**/*.md", { cwd: dirname(path) }).map((file) => join(dirname(path), file)),
@@ -37,7 +37,10 @@ async function templatesIn(directory: string): Promise<string[]> {
 }
 
 /** Whether a prompt may hold the output of a command's shell. If the templates cannot be read, it may. */
-export async function mayHoldShellOutput(text: string, directory: string): Promise<boolean> {
-  const templates = await templatesIn(directory).catch(() => ["!``"])
-  return templates.some((template) => fits(text, template))
+export function mayHoldShellOutput(text: string, directory: string): boolean {
+  try {
+    return templatesIn(directory).some((template) => fits(text, template))
+  } catch {
+    return true
+  }
 }

@@ -87,7 +87,9 @@ function toText({ file, changed, picker }: Initialised): string {
     changed ? `Added the hub to ${file}.` : `The hub is already listed in ${file}.`,
     ...(picker ? [`Added the /plugins picker to ${picker}.`] : []),
     ...(changed
-      ? ["Restart OpenCode, then switch perks on with /plugins. Your own plugins go in .tfcode/plugins/."]
+      ? [
+          "Restart OpenCode, then switch perks on with `perks enable` or `/plugins enable`. Your own plugins go in .tfcode/plugins/.",
+        ]
       : []),
   ].join("\n")
 }
