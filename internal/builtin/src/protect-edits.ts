@@ -15,8 +15,8 @@ const RESTART_NOTE =
   "A change to a plugin or to OpenCode's settings may need a restart. `perks doctor` checks that all of it loads."
 
 /**
- * Has a person approve each edit of a file that decides what runs later, or which guards are on, and guards session moves. Put these hooks last, so
- * that they see a call's arguments as the other plugins leave them.
+ * Has a person approve each edit of a file that decides what runs later or which guards are on, and guards session moves.
+ * Put these hooks last, so that they see a call's arguments as the other plugins leave them.
  */
 export function protectEdits(context: HostContext & { config: PerksConfig }): Hooks {
   /** A hook gets no abort signal, so these withdraw a prompt whose turn has ended. A late approval must not write the file. */

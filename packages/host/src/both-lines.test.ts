@@ -269,8 +269,7 @@ onlyOn2("a summary is made from redacted text", async () => {
 })
 
 test("perks doctor proves the guards on this OpenCode", async () => {
-  // The sandbox's own PATH has ripgrep, which a user's need not.
-  await using sandbox = await createSandbox(withPerks([], {}, { env: { PATH: process.env.PATH } }))
+  await using sandbox = await createSandbox(withPerks([]))
   const { stdout, exitCode } = await perks(sandbox, "doctor")
   expect([stdout.match(/^✓ In a trial run/gm)?.length, exitCode, sandbox.model.requests]).toEqual([3, 0, []])
 })

@@ -101,11 +101,14 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   })
 
   bridge.events.on("event", (event) => {
-    for (const hooks of bridge.plugins) hooks.event?.({ event }).catch(report)
+    for (const hooks of bridge.plugins) (async () => hooks.event?.({ event }))().catch(report)
     if (event.type === "session.idle") void reloader.reloadIfDue(false)
   })
   const following = new AbortController()
-  followEvents(bridge, following.signal).catch(report)
+  void followEvents(bridge, following.signal)
+    .catch(report)
+    // Every limit counts events, so without them none would hold.
+    .then(() => bridge.plugins.push(refuseRequests("OpenCode no longer sends its events to plugins.")))
 
   bridge.shared.adapters.add(adapter)
   return async function cleanUp() {
