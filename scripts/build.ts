@@ -26,8 +26,9 @@ function namedEntries(workspace: Workspace): string[] {
 async function bundle(): Promise<void> {
   const bundled = [self, ...internals.filter(({ name }) => self.devDependencies?.[name])]
   const programs = Object.values(self.bin ?? {}).map((file) => join(ROOT, folder, "src", `${basename(file, ".js")}.ts`))
+  const main = self.main ? [join(ROOT, folder, "src/index.ts")] : []
   const { outputs } = await Bun.build({
-    entrypoints: [...new Set([...publicSources, ...programs, ...bundled.flatMap(namedEntries)])],
+    entrypoints: [...new Set([...main, ...publicSources, ...programs, ...bundled.flatMap(namedEntries)])],
     outdir: dist,
     naming: { entry: "[name].js", chunk: "chunk-[hash].js" },
     target: "node",

@@ -10,6 +10,8 @@ export interface Workspace {
   private?: boolean
   /** An internal package exports source files. A published one exports what is built from them. */
   exports: Record<string, string | { types: string; default: string }>
+  /** What OpenCode 1 loads. */
+  main?: string
   bin?: Record<string, string>
   dependencies?: Record<string, string>
   devDependencies?: Record<string, string>

@@ -52,7 +52,7 @@ export async function askConsent(
   const unreachable = (why: string): ConsentError =>
     new ConsentError("unreachable", what, `${why} Do not retry or do it another way; say what is needed.`)
   if (run.unattended) {
-    registry.refusals.add(clip(what, 200))
+    registry.refusals.add(clip(visible(what), 200))
     throw unreachable("nobody can be asked in this run.")
   }
   const prompts = promptsFor(what, details)

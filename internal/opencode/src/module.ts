@@ -12,7 +12,11 @@ export interface PluginModule {
   setup(context: object): Promise<unknown>
 }
 
-/** The default export that makes a plugin function load on both lines. OpenCode 1 then ignores the module's other exports. */
+/**
+ * The default export of a package's `module.ts`, which OpenCode 2 loads through `exports`. OpenCode 1 loads `index.ts` through
+ * `main`. That file has no default export, because OpenCode 1 would then ignore the hub's spare exports, and would call a
+ * plugin too late for it to find the permission service.
+ */
 export function pluginModule(id: string, server: Plugin): PluginModule {
   async function setup(context: object): Promise<unknown> {
     // OpenCode 1 calls `setup` too, with a context that has no sessions.

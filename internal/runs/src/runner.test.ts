@@ -64,7 +64,7 @@ test("denies prompts with a reason, keeps outside text as data, masks inside the
   )
   expect(first).toMatchObject({
     outcome: "denied",
-    denied: ["bash rm secret.txt"],
+    denied: ["bash rm secret.txt", "launch ⏎ it"],
     turns: 1,
     calls: 4,
     tokens: 800,

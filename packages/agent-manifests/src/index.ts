@@ -1,6 +1,5 @@
 import { defineBuiltin, mergeHooks, refuseEdits, reloadable, reportLoadProblems } from "@agent-perks/builtin"
 import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { openManifests } from "./api.ts"
 import { declaration, MANAGE_TOOL } from "./declaration.ts"
@@ -53,5 +52,3 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   )
   return { ...(hosted ? hooks : reloadable(context, "manifests", hooks)), tool }
 })
-
-export default pluginModule(declaration.module, Manifests) as PluginModule

@@ -26,10 +26,11 @@ const ended = (sandbox) => waitFor(() => readOutcomes({ env: sandbox.env }).at(-
 
 /** A builtin's package as npm installs it, with the source in place of the build. */
 function packageOf(name) {
-  const entry = JSON.stringify(pathToFileURL(join(CHECKOUT, `packages/plugin-${name}/src/index.ts`)).href)
+  const source = (file) => JSON.stringify(pathToFileURL(join(CHECKOUT, `packages/plugin-${name}/src/${file}.ts`)).href)
   return {
-    [`~/${name}/package.json`]: { name: `@agent-perks/plugin-${name}`, main: "./index.js", exports: "./index.js" },
-    [`~/${name}/index.js`]: `export { default } from ${entry}`,
+    [`~/${name}/package.json`]: { name: `@agent-perks/plugin-${name}`, main: "./index.js", exports: "./module.js" },
+    [`~/${name}/index.js`]: `export * from ${source("index")}`,
+    [`~/${name}/module.js`]: `export { default } from ${source("module")}`,
   }
 }
 

@@ -1,6 +1,6 @@
 import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type PluginModule, pluginModule, userWordsHooks } from "@agent-perks/opencode"
+import { userWordsHooks } from "@agent-perks/opencode"
 import { declaration } from "./declaration.ts"
 import { settingsSchema } from "./settings.ts"
 import { sendEmailTool } from "./tool.ts"
@@ -14,5 +14,3 @@ export const Email: Plugin = defineBuiltin(declaration, async (context) => {
     tool: { send_email: sendEmailTool(trust) },
   })
 })
-
-export default pluginModule(declaration.module, Email) as PluginModule

@@ -1,6 +1,5 @@
 import { defineBuiltin } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
 import { declaration } from "./declaration.ts"
 
 /** Receives webhooks while OpenCode is open, and turns them into unattended runs. */
@@ -18,5 +17,3 @@ export const Gateway: Plugin = defineBuiltin(declaration, async ({ opencode, run
   })
   return { dispose }
 })
-
-export default pluginModule(declaration.module, Gateway) as PluginModule

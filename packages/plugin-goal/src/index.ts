@@ -2,7 +2,6 @@ import { join } from "node:path"
 import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
 import { createDriver } from "@agent-perks/driver"
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
 import { folders } from "@agent-perks/system"
 import { goalCommand } from "./command.ts"
 import { createDecider } from "./decide.ts"
@@ -25,5 +24,3 @@ export const Goal: Plugin = defineBuiltin(declaration, async (context) => {
   })
   return mergeHooks(opencode.commandHooks({ goal: goalCommand(driver, defaults) }), driver.hooks)
 })
-
-export default pluginModule(declaration.module, Goal) as PluginModule

@@ -2,7 +2,6 @@ import { join } from "node:path"
 import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
 import { createDriver } from "@agent-perks/driver"
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
 import { folders } from "@agent-perks/system"
 import { loopCommand } from "./command.ts"
 import { decide } from "./decide.ts"
@@ -20,5 +19,3 @@ export const Loops: Plugin = defineBuiltin(declaration, async (context) => {
   const loops = { ...context, settings, driver }
   return mergeHooks(opencode.commandHooks({ loop: loopCommand(loops) }), driver.hooks, loopTools(loops))
 })
-
-export default pluginModule(declaration.module, Loops) as PluginModule

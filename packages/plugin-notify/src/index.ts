@@ -1,6 +1,6 @@
 import { defineBuiltin } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { isNote, type PluginModule, pluginModule } from "@agent-perks/opencode"
+import { isNote } from "@agent-perks/opencode"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
 import { type Alert, isLocalChannel, sendAlert } from "@agent-perks/outcomes/alerts"
 import { withDeadline } from "@agent-perks/system"
@@ -63,5 +63,3 @@ export const Notify: Plugin = defineBuiltin(
     }
   },
 )
-
-export default pluginModule(declaration.module, Notify) as PluginModule

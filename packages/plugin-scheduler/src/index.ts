@@ -1,6 +1,5 @@
 import { defineBuiltin, refuseEdits } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
 import { foldPath, isWithin, realTarget } from "@agent-perks/system"
 import { declaration } from "./declaration.ts"
 import { refreshLauncher } from "./launcher.ts"
@@ -19,5 +18,3 @@ export const Scheduler: Plugin = defineBuiltin(declaration, async (context) => {
     tool: schedulerTools({ directory, settings, env }, context),
   }
 })
-
-export default pluginModule(declaration.module, Scheduler) as PluginModule

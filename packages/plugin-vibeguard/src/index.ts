@@ -1,6 +1,6 @@
 import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
-import { type PluginModule, pluginModule, type TextHook, userWordsHooks } from "@agent-perks/opencode"
+import { type TextHook, userWordsHooks } from "@agent-perks/opencode"
 import { declaration } from "./declaration.ts"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
@@ -46,5 +46,3 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
     },
   }
 })
-
-export default pluginModule(declaration.module, VibeGuard) as PluginModule

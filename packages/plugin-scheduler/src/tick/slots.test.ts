@@ -16,7 +16,9 @@ setDefaultTimeout(120_000)
 let sandbox: Sandbox
 beforeEach(async () => {
   // This stand-in for OpenCode only records that it was started.
-  const files = { "~/host": "#!/bin/sh\necho >> ~/started\necho broken install >&2\nexit 1\n", "~/started": "" }
+  const host =
+    '#!/bin/sh\n[ "$1" = --version ] && exec echo 1.19.5\necho >> ~/started\necho broken install >&2\nexit 1\n'
+  const files = { "~/host": host, "~/started": "" }
   sandbox = await schedulerSandbox({ files: { ...files, "~/.config/tfcode/tfcode.json": { notifications: ALERTS } } })
   sandbox.env.PERKS_HOST_BIN = sandbox.path("~/host")
 })
@@ -175,7 +177,7 @@ test("a job is deleted even where the system refuses to remove its timer", async
 test("OpenCode is restarted when it loses the race to create its database, but not after other errors", async () => {
   const id = await addJob(sandbox)
   const first = `[ -s ~/started ] || { echo > ~/started; echo "Failed query: CREATE TABLE" >&2; exit 1; }`
-  sandbox.write({ "~/host": sandbox.read("~/host").replace("\n", `\n${first}\n`) })
+  sandbox.write({ "~/host": sandbox.read("~/host").replace("echo >>", `${first}\necho >>`) })
   expect((await tick(sandbox.env, id, { trigger: "manual" })).reason).toContain("broken install")
   expect(sandbox.read("~/started")).toBe("\n\n")
 })

@@ -1,0 +1,7 @@
+import { type PluginModule, pluginModule } from "@agent-perks/opencode"
+import { declaration } from "./declaration.ts"
+import { Goal } from "./index.ts"
+
+export * from "./index.ts"
+
+export default pluginModule(declaration.module, Goal) as PluginModule
