@@ -5,8 +5,9 @@ import { killMarked } from "./kill-marked.ts"
 
 const [mark = "", cwd, program = "", ...args] = process.argv.slice(2)
 const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env
-// OpenCode 2 serves only for as long as its standard input is open.
-const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: ["pipe", "inherit", "inherit"] })
+// With `--stdio`, OpenCode 2 serves only for as long as its standard input is open.
+const stdin = args.includes("--stdio") ? "pipe" : "ignore"
+const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: [stdin, "inherit", "inherit"] })
 
 function end(): never {
   if (process.platform === "win32") spawnSync("taskkill", ["/T", "/F", "/PID", String(host.pid)])

@@ -57,7 +57,17 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
   const { calls } = await host.prompt("Go", [{ tool: "run_job", args: { id: job.id } }])
   expect(JSON.parse(calls[0].output).started).toBe(true)
   resolve("All 12 pass")
-  await waitFor(async () => (await cli(host, "logs", job.id)).stdout.includes("done: All 12 pass"))
+  let log = ""
+  await waitFor(
+    async () => {
+      // Each look starts a process, so looking without a pause would starve the run on a small machine.
+      await Bun.sleep(500)
+      log = (await cli(host, "logs", job.id)).stdout
+      return log.includes("done: All 12 pass")
+    },
+    () => `the job to end. Its log is:\n${log}`,
+    90_000,
+  )
   expect(await call("job_logs", { id: job.id })).toContain("delete_job failed: Jobs cannot be changed")
   expect((await call("get_job", { id: job.id })).recent).toMatchObject([{ outcome: "done" }])
   expect(await call("delete_job", { id: job.id })).toMatchObject({ deleted: true })
