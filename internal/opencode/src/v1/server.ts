@@ -2,6 +2,7 @@ import { once } from "node:events"
 import { request as httpRequest, type IncomingMessage } from "node:http"
 import { type AddressInfo, createServer } from "node:net"
 import { text as readBody } from "node:stream/consumers"
+import { setTimeout as sleep } from "node:timers/promises"
 import type { Event } from "@agent-perks/core"
 import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
 import { createParser } from "eventsource-parser"
@@ -77,6 +78,15 @@ export async function startServer({ binary, directory, env, plugins, signal }: S
       sendRpc(request, { id: answers.push(resolve) - 1, call: name, input }).catch(reject)
     })
 
+  // With no events, nothing would count what is spent, and no call would be answered. The delay lets an exit be named first.
+  const eventsEnded = Promise.withResolvers<void>()
+  const deaf = eventsEnded.promise.then(async (): Promise<never> => {
+    await sleep(1000, undefined, { ref: false })
+    throw new Error("OpenCode stopped sending its events.")
+  })
+  const exited = Promise.race([server.exited, deaf])
+  exited.catch(() => {})
+
   async function load(onEvent: (event: Event) => void): Promise<string[]> {
     function receive(event: Event | undefined): void {
       if (!event?.properties) return
@@ -90,6 +100,7 @@ export async function startServer({ binary, directory, env, plugins, signal }: S
     }
     const parser = createParser({ onEvent: ({ data }) => receive(JSON.parse(data).payload) })
     const stream = (await send("get", "/global/event")).setEncoding("utf8").on("error", () => {})
+    stream.on("close", eventsEnded.resolve)
     await once(stream.on("data", parser.feed), "data")
     // The first request for a directory loads its plugins.
     await request("get", "/config")
@@ -100,7 +111,8 @@ export async function startServer({ binary, directory, env, plugins, signal }: S
 
   return {
     ...createApi(request),
-    ...server,
+    stop: server.stop,
+    exited,
     load,
     call,
     dispose: async () => void (await request("post", "/global/dispose")),

@@ -57,5 +57,5 @@ test("each plugin runs once, though the hub is listed twice and OpenCode loads o
   })
   const { stderr } = await sandbox.opencode("run", "go")
   expect(sandbox.model.requests.at(-1).system.match(/<(both|ours|future)>/g)).toEqual(["<ours>", "<both>"])
-  expect(stderr).toContain("Plugin future failed to load: it needs OpenCode >=99, and this is 1.19.5")
+  expect(stderr).toMatch(/Plugin future failed to load: it needs OpenCode >=99, and this is 1\.\d+\.\d+/)
 })
