@@ -7,17 +7,6 @@ import { createSandbox, type Sandbox } from "@agent-perks/testkit"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
 
 const STOPWATCH = `
-async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
-  await using on = await withHub(ALL_ON, HUB)
-  const [added, alone]: [number[], number[]] = [[], []]
-  for (let pair = 0; pair < PAIRS; pair++) {
-    const without = await elapsedMs(() => run(bare))
-    added.push((await elapsedMs(() => run(on))) - without)
-    alone.push(without)
-  }
-  return { ours: median(added), theirs: median(alone) }
-}
-
 export default async (input) => {
   const spent = { start: 0, turn: 0 }
   let entered
