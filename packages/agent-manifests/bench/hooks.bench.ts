@@ -53,7 +53,7 @@ async function project(count: number): Promise<Project> {
     manifest(index),
   ])
   const sandbox = await createSandbox({ files: Object.fromEntries(files) })
-  const place = { directory: sandbox.directory } as PluginInput
+  const place = { directory: sandbox.directory, client: {} } as PluginInput
   const input = { ...place, perks: { ...hostContext(place, sandbox.env), config: await loadConfig(sandbox) } }
   const hooks = await Manifests(input as unknown as PluginInput)
   const { trigger, dispose } = createDispatcher([{ name: "plugins", hooks }])
