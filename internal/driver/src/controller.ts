@@ -65,7 +65,9 @@ export class SessionController<State> {
   }
 
   onEvent(event: Event): void {
-    this.feed({ type: "event", event })
+    // A reply streams as thousands of these, and none of them changes the machine's phase.
+    if (event.type === "message.part.delta") this.machine.follow(event)
+    else this.feed({ type: "event", event })
     if (event.type === "session.deleted")
       void this.stop({ outcome: "cancelled", reason: "Its session was deleted." }, { hostGone: true })
     if (event.type === "message.part.updated" && event.properties.part.type === "compaction")

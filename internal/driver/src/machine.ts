@@ -92,7 +92,7 @@ export class Machine<State> {
 
   step(input: Input, now: number): Action[] {
     // A turn that is being aborted still spends and speaks, so it is followed after the stop too.
-    if (input.type === "event") this.#follow(input.event)
+    if (input.type === "event") this.follow(input.event)
     if (this.phase === "stopped") return []
     switch (input.type) {
       case "event":
@@ -121,7 +121,8 @@ export class Machine<State> {
     if (lastWords) this.#task.handoff = tailOf(lastWords, 4000)
   }
 
-  #follow(event: Event): void {
+  /** Takes note of what an event says about the turn. That alone calls for no action. */
+  follow(event: Event): void {
     this.meter.countCall(event, this.turn)
     if (this.phase === "working" || this.phase === "stopped") this.turn.onEvent(event)
   }

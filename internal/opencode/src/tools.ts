@@ -65,7 +65,8 @@ export interface FileTarget {
 export function fileTarget(given: string, directory: string): FileTarget {
   const named = resolve(directory, given)
   const untidied = isAbsolute(given) ? given : directory + sep + given
-  return { given, named, real: [...new Set([named, untidied].map(realTarget))] }
+  const spellings = named === untidied ? [named] : [named, untidied]
+  return { given, named, real: [...new Set(spellings.map(realTarget))] }
 }
 
 /** The files that a tool call would create, change, move or delete. A tool that edits nothing has none. */

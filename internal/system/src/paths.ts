@@ -1,16 +1,22 @@
-import { existsSync, readlinkSync, realpathSync } from "node:fs"
-import { join, parse, resolve, sep } from "node:path"
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs"
+import { basename, dirname, join, parse, resolve, sep } from "node:path"
 
 /** As many links as Linux follows in one path. */
 const MAX_LINKS = 40
 
 function readLink(path: string): string | undefined {
   try {
-    return readlinkSync(path)
+    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(path) : undefined
   } catch {
-    // The path is not a link, or does not exist yet.
+    // The path leads through a file, or through a folder that we may not read.
     return undefined
   }
+}
+
+/** The system's own spelling of the part of a path that exists, which undoes short names and other letter case. */
+function systemSpelling(path: string): string {
+  if (existsSync(path)) return realpathSync.native(path)
+  return dirname(path) === path ? path : join(systemSpelling(dirname(path)), basename(path))
 }
 
 /**
@@ -25,13 +31,11 @@ export function realTarget(path: string): string {
     for (const name of rest.slice(root.length).split(sep === "/" ? "/" : /[\\/]/)) {
       const link = readLink(join(current, name))
       if (link && ++links > MAX_LINKS) throw new Error(`${path} leads through too many links`)
-      const next = link ? walk(current, link) : join(current, name)
-      // The system's own spelling of a name that exists undoes short names and other letter case.
-      current = existsSync(next) ? realpathSync.native(next) : next
+      current = link ? walk(current, link) : join(current, name)
     }
     return current
   }
-  return walk(sep, path)
+  return systemSpelling(walk(sep, path))
 }
 
 /**

@@ -2,16 +2,17 @@ import { askConsent, type HostContext } from "@agent-perks/builtin"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
 import { z } from "zod"
 import { detailsToApprove } from "./approval.ts"
-import { fields, gateSchema, titleOf } from "./job.ts"
+import { fields, gateSchema } from "./fields.ts"
+import type { Job } from "./job.ts"
 import { launch, writeLauncher } from "./launcher.ts"
 import type { Changes, Project } from "./manage.ts"
 import { policySchema } from "./settings.ts"
-import { findInProject, readJob } from "./store.ts"
 
 /** OpenCode 1.19.5 cuts a tool's output at 50 KB, and keeps the start. */
 const OUTPUT_BYTES = 40_000
 
-// These modules import cron-parser, so they are loaded on first use and not at start-up.
+// These modules import cron-parser and build the schema of a stored job, so they are loaded on first use and not at start-up.
+const store = (): Promise<typeof import("./store.ts")> => import("./store.ts")
 const manage = (): Promise<typeof import("./manage.ts")> => import("./manage.ts")
 const view = (): Promise<typeof import("./view.ts")> => import("./view.ts")
 
@@ -27,7 +28,8 @@ const REPORT_RESULT =
 
 export function schedulerTools(project: Project, host: HostContext): Record<string, ToolDefinition> {
   const { directory, settings, env } = project
-  const find = (reference: string): string => findInProject(env, directory, reference)
+  const find = async (reference: string): Promise<string> => (await store()).findInProject(env, directory, reference)
+  const read = async (reference: string): Promise<Job> => (await store()).readJob(env, await find(reference))
   async function loadIfAttended(): ReturnType<typeof manage> {
     const module = await manage()
     module.refuseUnattended(env)
@@ -60,7 +62,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
         await loadIfAttended()
         const { tick } = await import("./tick/tick.ts")
         const { outcome, reason, text, sessionID, cost } =
-          (await tick(env, find(args.id), { trigger: "test", signal: context.abort })) ?? {}
+          (await tick(env, await find(args.id), { trigger: "test", signal: context.abort })) ?? {}
         return json({ outcome, reason, reply: text, sessionID, cost })
       },
     }),
@@ -76,7 +78,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
     get_job: tool({
       description: "Shows a job or routine: its settings, next runs, recent outcomes, and whether it can fire.",
       args: { id },
-      execute: async (args) => json(await (await view()).viewJob(env, readJob(env, find(args.id)))),
+      execute: async (args) => json(await (await view()).viewJob(env, await read(args.id))),
     }),
     update_job: tool({
       description: `Changes a job or routine. Omitted fields are unchanged; null removes a part of the gate, the agent or the model. ${REPORT_RESULT}`,
@@ -94,7 +96,8 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       },
       async execute({ id: reference, ...changes }, context) {
         const { buildDefinition, updateJob } = await loadIfAttended()
-        const old = readJob(env, find(reference))
+        const { titleOf } = await import("./job.ts")
+        const old = await read(reference)
         const details = detailsToApprove(buildDefinition(project, changes, old), settings, old)
         if (details.length > 0) await askConsent(host, context, `change the ${old.kind} "${titleOf(old)}"`, details)
         return json(await updateJob(project, old.id, changes))
@@ -105,7 +108,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       args: { id },
       async execute(args) {
         const { deleteJob } = await loadIfAttended()
-        const found = find(args.id)
+        const found = await find(args.id)
         await deleteJob(project, found)
         return json({ id: found, deleted: true })
       },
@@ -116,7 +119,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       async execute(args) {
         await loadIfAttended()
         const { recordIfKilled } = await import("./tick/tick.ts")
-        const job = await recordIfKilled(env, readJob(env, find(args.id)))
+        const job = await recordIfKilled(env, await read(args.id))
         if (job.state.running) throw new Error(`Job ${job.id} is already running, since ${job.state.running.since}.`)
         writeLauncher(env)
         const problem = await (await view()).launcherProblem(env)
@@ -134,7 +137,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       args: { id, lines: z.int().min(1).max(1500).default(50) },
       async execute(args) {
         const { readLog, hasOrphanedLog } = await view()
-        const jobID = hasOrphanedLog(env, args.id) ? args.id : find(args.id)
+        const jobID = hasOrphanedLog(env, args.id) ? args.id : await find(args.id)
         return (await readLog(env, jobID, args.lines, OUTPUT_BYTES)) || "The log is empty."
       },
     }),
