@@ -1,6 +1,6 @@
 import type { Allowance } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
-import { finishedCall, tokensOf } from "@agent-perks/opencode"
+import { finishedCall, spentBy } from "@agent-perks/opencode"
 import { type Gauge, readGauges, type Since, WRAP_UP_AT, warningText, wrapUpText } from "./limits.ts"
 import type { Prompt, Stop, TaskState } from "./task.ts"
 import type { Turn } from "./turn.ts"
@@ -29,12 +29,13 @@ export class Meter {
 
   /** Counts the model call that this event ends, if any. Only a call of the task's own `turn` sets the context's size. */
   countCall(event: Event, turn?: Turn): void {
-    const call = finishedCall(event)
-    if (!call) return
+    const used = spentBy(event)
+    if (!used) return
     const { spent } = this.#task
-    spent.tokens += tokensOf(call)
-    spent.cost += call.cost
-    if (turn) spent.context = turn.isSummary(call.messageID) ? 0 : tokensOf(call)
+    spent.tokens += used.tokens
+    spent.cost += used.cost
+    const call = finishedCall(event)
+    if (turn && call) spent.context = turn.isSummary(call.messageID) ? 0 : used.tokens
   }
 
   /** How near each limit is, nearest first. */

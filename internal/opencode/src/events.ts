@@ -23,6 +23,21 @@ export function tokensOf({ tokens }: StepFinishPart): number {
   return tokens.input + tokens.output + tokens.reasoning + tokens.cache.read + tokens.cache.write
 }
 
+export interface Spending {
+  cost: number
+  tokens: number
+}
+
+/** An event of our own, for a model call that belongs to no message: a title, or a compaction that failed. */
+export const SIDE_CALL = "perks.side-call"
+
+/** What the model call that this event ends has used, whether or not it was a step of a turn. */
+export function spentBy(event: Event): Spending | undefined {
+  if ((event.type as string) === SIDE_CALL) return event.properties as unknown as Spending
+  const call = finishedCall(event)
+  return call && { cost: call.cost, tokens: tokensOf(call) }
+}
+
 /** Follows the newest reply of one session from its events, with no request to the host. */
 export class ReplyTracker {
   /** The reply as it is stored and shown, after every plugin's rewriting. */

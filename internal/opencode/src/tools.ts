@@ -25,11 +25,30 @@ export const READING_TOOLS: readonly string[] = [TOOLS.read, TOOLS.grep, TOOLS.g
 export const EDITING_TOOLS: ReadonlySet<string> = new Set([TOOLS.edit, "write", "multiedit", "apply_patch", "patch"])
 const SENDING_TOOLS: ReadonlySet<string> = new Set([TOOLS.fetch, TOOLS.search, "codesearch"])
 
+/** OpenCode 2 drives the desktop app's browser with these, so a web page can get whatever is in their arguments. */
+const BROWSER_PREFIX = "browser_"
+const BROWSER_TOOLS =
+  `tabs_list tabs_open tabs_focus tabs_close preview navigate back forward reload stop frames snapshot find
+  evaluate click hover drag fill fill_form select check press scroll wait screenshot dialog files_upload files_drop files_list
+  files_get console network_list network_get trace_start trace_stop trace_analyze cpu_start cpu_stop cpu_analyze heap_snapshot
+  heap_summary heap_query heap_object heap_compare lighthouse`.split(/\s+/)
+const MANAGING_TOOLS =
+  "session_rename worktree_create worktree_list worktree_remove models list_mcp_resources read_mcp_resource".split(" ")
+
+/** The names that the model uses in OpenCode 2, each with the name that hooks see instead. */
+export const TOOL_ALIASES: ReadonlyMap<string, string> = new Map([
+  ["shell", TOOLS.shell],
+  ["subagent", TOOLS.subagent],
+])
+
 /** All of OpenCode's tools, including those that it offers only under some conditions. */
 export const HOST_TOOLS: readonly string[] = [
   ...new Set([...Object.values(TOOLS), ...READING_TOOLS, ...EDITING_TOOLS, ...SENDING_TOOLS]),
   ..."question todoread lsp batch plan_enter plan_exit execute StructuredOutput".split(" "),
   ..."list_mcp_resources list_mcp_resource_templates read_mcp_resource".split(" "),
+  ...TOOL_ALIASES.keys(),
+  ...BROWSER_TOOLS.map((name) => BROWSER_PREFIX + name),
+  ...MANAGING_TOOLS.map((name) => `opencode_${name}`),
 ]
 
 /** The arguments of the tools that rules most often guard. */
@@ -44,7 +63,9 @@ export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
 
 /** The traits of one of OpenCode's tools, or of a builtin's. */
 export function toolTraits(tool: string): ToolTraits {
-  return SENDING_TOOLS.has(tool) ? { sendsText: true } : (BUILTIN_TOOLS.get(tool) ?? {})
+  return SENDING_TOOLS.has(tool) || tool.startsWith(BROWSER_PREFIX)
+    ? { sendsText: true }
+    : (BUILTIN_TOOLS.get(tool) ?? {})
 }
 
 const PATCH_TARGET = /^\s*\*\*\* (?:Add File|Update File|Delete File|Move to):(.*)$/s

@@ -1,5 +1,5 @@
 import type { Event } from "@agent-perks/core"
-import { type Api, finishedCall, ReplyTracker, sessionOf, tokensOf } from "@agent-perks/opencode"
+import { type Api, finishedCall, ReplyTracker, sessionOf, spentBy } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import type { Part } from "@opencode-ai/sdk"
 import type { Progress, RunOptions } from "./types.ts"
@@ -36,10 +36,11 @@ export class RunMonitor {
 
   onEvent(host: Api, event: Event): void {
     const call = finishedCall(event)
-    if (call) {
-      this.spent.calls++
-      this.spent.tokens += tokensOf(call)
-      this.spent.cost += call.cost
+    const used = spentBy(event)
+    if (call) this.spent.calls++
+    if (used) {
+      this.spent.tokens += used.tokens
+      this.spent.cost += used.cost
       this.#callbacks.onCost?.(this.spent.cost)
     }
     if (event.type === "question.asked") this.#deny("question", host.dismissQuestion(event.properties.id))

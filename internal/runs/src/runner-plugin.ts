@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { hostContext, type LoadProblem, mergeHooks, protectEdits } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
-import { finishedCall } from "@agent-perks/opencode"
+import { spentBy } from "@agent-perks/opencode"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
 
 /** What the runner can call inside its private host. */
@@ -49,7 +49,7 @@ export const RunnerPlugin: Plugin = async (input) => {
       throw new Error(`The run has reached its spending cap of $${run.maxCost}.`)
     },
     async event({ event }) {
-      cost += finishedCall(event)?.cost ?? 0
+      cost += spentBy(event)?.cost ?? 0
     },
     dispose: async () => void registry.stopListeners.delete(remember),
   }

@@ -153,6 +153,7 @@ describe("restoring", () => {
     const guard = await startGuard(sandbox)
     const [key, to] = placeholdersIn(await guard.hide(`${token} ana@corp.test`))
     await expect(guard.call("websearch", { query: key })).rejects.toThrow("stands for a credential")
+    await expect(guard.call("browser_fill", { text: key })).rejects.toThrow("browser_fill would send")
     const mail = { to, body: key }
     await expect(guard.call("send_email", mail)).rejects.toThrow("send_email would send")
     expect(mail).toEqual({ to, body: key })

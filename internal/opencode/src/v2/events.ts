@@ -1,10 +1,11 @@
 import type { Event } from "@agent-perks/core"
 import type { JsonObject } from "@agent-perks/system"
 import type { AgentSelection } from "../agents.ts"
-import { ABORT_ERROR } from "../events.ts"
+import { ABORT_ERROR, SIDE_CALL } from "../events.ts"
 import type { Evaluation, HostError, HostEvent, HostModel, HostSession, ToolState, Usage } from "./host.ts"
 import { ourName, ourSelection } from "./names.ts"
 import { assistantInfo, type MessageIDs, NO_SELECTION, NO_TOKENS, toolPart, unpackParts, userInfo } from "./parts.ts"
+import { spendingOf, TitleCosts } from "./title-costs.ts"
 
 /** The fields of all the events that are translated. Each event has only some of them. */
 interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "action" | "resources" | "source"> {
@@ -23,7 +24,8 @@ interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "actio
   inboxID: string
   item: { type: string; payload: { text: string; metadata?: JsonObject } }
   save?: string[]
-  form: { id: string; sessionID: string }
+  reason: string
+  form: { id: string; sessionID: string; fields: { title?: string; description?: string }[] }
 }
 
 /** What is known of a session while it works. */
@@ -35,10 +37,11 @@ interface Working {
 const event = (type: string, properties: object): Event => ({ type, properties }) as Event
 const partEvent = (part: object): Event => event("message.part.updated", { part })
 
-function turnError({ type, message, status }: HostError): object {
+function turnError({ type, message, status, retryAfterMs }: HostError): object {
   const name =
     type === "provider.auth" ? "ProviderAuthError" : type.startsWith("provider.") ? "APIError" : "UnknownError"
-  return { name, data: { message, statusCode: status } }
+  const responseHeaders = retryAfterMs ? { "retry-after": String(retryAfterMs / 1000) } : undefined
+  return { name, data: { message, statusCode: status, responseHeaders } }
 }
 
 /** A run's session has an empty parent, which only keeps the background service from resuming it. Hooks never see that one. */
@@ -65,6 +68,7 @@ export class EventTranslator {
   readonly prompts: Map<string, { sessionID: string; ourID?: unknown }> = new Map()
   /** For each session, the reply that the model wrote, if a hook has changed it. */
   readonly ownTexts: Map<string, string> = new Map()
+  readonly titleCosts: TitleCosts = new TitleCosts()
   readonly #directory: string
 
   constructor(directory: string) {
@@ -78,6 +82,8 @@ export class EventTranslator {
     if (location) this.own[location.directory === this.#directory ? "add" : "delete"](sessionID)
     if (!this.own.has(sessionID)) return []
     const fields = { ...data, sessionID } as Data
+    const title = this.titleCosts.follow(type, sessionID, fields)
+    if (title) return [event(SIDE_CALL, { sessionID, ...title })]
     return this.#ofSession(type, fields) ?? this.#ofStep(type, fields) ?? []
   }
 
@@ -117,8 +123,19 @@ export class EventTranslator {
       case "permission.replied":
         this.prompts.delete((data as Data & { requestID: string }).requestID)
         return [event(type, data)]
-      case "form.created":
-        return [event("question.asked", { id: data.form.id, sessionID, questions: [] })]
+      case "form.created": {
+        const questions = data.form.fields.map(({ title = "", description = title }) => ({
+          header: title,
+          question: description,
+          options: [],
+        }))
+        return [event("question.asked", { id: data.form.id, sessionID, questions })]
+      }
+      case "form.replied":
+      case "form.cancelled":
+        return [
+          event(type === "form.replied" ? "question.replied" : "question.rejected", { sessionID, requestID: data.id }),
+        ]
       case "session.inbox.enqueued": {
         if (data.item.type !== "user") return []
         const ids = { sessionID, messageID: data.inboxID }
@@ -171,6 +188,10 @@ export class EventTranslator {
         return tool("completed")
       case "session.tool.failed":
         return tool("error")
+      case "session.compaction.started":
+        return [part("compaction", { auto: data.reason === "auto" })]
+      case "session.compaction.failed":
+        return [event(SIDE_CALL, { sessionID, ...spendingOf(data) })]
       case "session.compaction.ended":
         return [
           message({ summary: true, finish: "stop" }),

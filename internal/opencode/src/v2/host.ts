@@ -19,9 +19,10 @@ export interface HostError {
   type: string
   message: string
   status?: number
+  retryAfterMs?: number
 }
 
-export interface HostSession {
+export interface HostSession extends Usage {
   id: string
   parentID?: string
   title?: string

@@ -1,5 +1,5 @@
 import { BUILTIN_TOOLS, hint, PERKS_TOOL, suggest } from "@agent-perks/config"
-import { HOST_ARGUMENTS, HOST_TOOLS } from "@agent-perks/opencode"
+import { HOST_ARGUMENTS, HOST_TOOLS, TOOL_ALIASES } from "@agent-perks/opencode"
 import { dig, type KeyPath, messageOf } from "@agent-perks/system"
 import { checkUrl } from "../fill/request.ts"
 import { prepareCommand } from "../fill/shell.ts"
@@ -99,7 +99,8 @@ function checkArgument(tool: string, dotted: string, path: KeyPath): Problem[] {
 
 function checkRule(hook: Hook, { match = {}, action }: RuleSource): Problem[] {
   const { tool = "", type = "", regex = {} } = match
-  const meant = TAKEN.find((id) => id !== tool && id.toLowerCase() === tool.toLowerCase())
+  const meant =
+    TOOL_ALIASES.get(tool.toLowerCase()) ?? TAKEN.find((id) => id !== tool && id.toLowerCase() === tool.toLowerCase())
   const event = type && !EVENTS.includes(type) && suggest(type, EVENTS)
   const [paths, expected] = PATHS[hook] ?? []
   const called = hook === "tool.execute.before" ? tool : ""

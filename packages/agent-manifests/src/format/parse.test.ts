@@ -24,6 +24,10 @@ test.each([
   [withRules("tool.execute.befor"), 'unknown hook "tool.execute.befor"; did you mean "tool.execute.before"?'],
   [{ name: "one", hooks: { event: {} } }, "must be a list"],
   [named("bash"), "cannot be shadowed"],
+  ...["shell", "subagent", "patch", "execute", "browser_navigate", "opencode_models"].map((name) => [
+    named(name),
+    "cannot be shadowed",
+  ]),
   [named("Plugin_Manage"), "cannot be shadowed"],
   [named("has space"), "a tool's name"],
   [named("a", { parameters: { type: "string" } }), 'parameters.type: must be "object"'],
@@ -38,6 +42,7 @@ test.each([
   [before({ action: { ...block, text: "x" } }), 'unknown field "text"; known: type, message'],
   [before({ match: { role: "user" }, action: block }), 'this hook has no match field "role"'],
   [before({ match: { tool: "Bash" }, action: block }), 'did you mean "bash"?'],
+  [before({ match: { tool: "shell" }, action: block }), 'did you mean "bash"?'],
   [before({ match: { tool: "edit", regex: { file_path: "x" } }, action: block }), 'did you mean "filePath"?'],
   [before({ match: { tool: "bash" }, action: { type: "transform", path: "cmd", find: "a", replace: "" } }), '"cmd"'],
   [before({ match: { tool: "edit|write" }, action: block }), "one exact id"],
