@@ -5,10 +5,32 @@ import type { Env } from "@agent-perks/system"
 import type { TOOLS } from "./tools.ts"
 import { hostArguments } from "./v2/names.ts"
 
-const DOWNLOADS = ["MODELS_FETCH", "FREE_MODELS", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE"]
+const DOWNLOADS = [
+  "MODELS_FETCH",
+  "FREE_MODELS",
+  "AUTOUPDATE",
+  "DEFAULT_PLUGINS",
+  "LSP_DOWNLOAD",
+  "CLAUDE_CODE",
+  "EXTERNAL_SKILLS",
+]
 
 /** OpenCode 2 would otherwise look for models on three local ports. */
-const NO_LOCAL_PROBES = ["ollama", "lmstudio", "vllm"].map((name) => `-opencode.provider.${name}`)
+export const NO_LOCAL_PROBES: string[] = ["ollama", "lmstudio", "vllm"].map((name) => `-opencode.provider.${name}`)
+
+/** Switches off OpenCode's downloads, and the settings that it would read from outside `home`. */
+export const offlineVariables = (home: string): Record<string, string> => ({
+  HOME: home,
+  OPENCODE_TEST_MANAGED_CONFIG_DIR: join(home, "managed"),
+  npm_config_offline: "true",
+  ...Object.fromEntries(DOWNLOADS.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
+})
+
+/** Files that tell OpenCode 1 that a config folder needs no install, which otherwise delays each start. */
+export function installedMarker(folder: string): Record<string, string> {
+  const lock = { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } }
+  return { [`${folder}/node_modules/.keep`]: "", [`${folder}/package-lock.json`]: JSON.stringify(lock) }
+}
 
 export interface OfflineSetup {
   env: Env
@@ -29,23 +51,14 @@ export function offlineSetup(home: string, url: string, isVersion2: boolean): Of
     formatter: false,
     snapshot: false,
   }
-  const lock = { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } }
   return {
     env: {
-      HOME: home,
+      ...offlineVariables(home),
       USERPROFILE: home,
-      OPENCODE_TEST_MANAGED_CONFIG_DIR: join(home, "managed"),
-      npm_config_offline: "true",
       // Nothing listens on the discard port, so any other download fails at once without leaving the machine.
       HTTPS_PROXY: "http://127.0.0.1:9",
-      ...Object.fromEntries(DOWNLOADS.map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
     },
-    files: {
-      ".config/opencode/opencode.json": JSON.stringify(config),
-      // These two tell OpenCode 1 that the folder needs no install.
-      ".config/opencode/package-lock.json": JSON.stringify(lock),
-      ".config/opencode/node_modules/.keep": "",
-    },
+    files: { ".config/opencode/opencode.json": JSON.stringify(config), ...installedMarker(".config/opencode") },
   }
 }
 

@@ -277,7 +277,7 @@ test("perks doctor proves the guards on this OpenCode", async () => {
 
 onlyOn2("perks doctor names what switches a guard off, and init repairs a listing that OpenCode 2 skips", async () => {
   const files = { "opencode.json": { plugins: ["-agent-*"] } }
-  await using sandbox = await createSandbox({ plugins: [join(import.meta.dirname, "index.ts")], files })
+  await using sandbox = await createSandbox({ config: { plugin: [import.meta.resolve("./index.ts")] }, files })
   const { stdout, exitCode } = await perks(sandbox, "doctor", "--quick")
   expect([stdout, exitCode]).toEqual([
     expect.stringMatching(/switches off a guard with "-agent-\*".*which OpenCode 2 skips/s),

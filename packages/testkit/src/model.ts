@@ -1,9 +1,10 @@
 import type { ServerResponse } from "node:http"
 import { text as readBody } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
-import { OPENCODE_LINE } from "./environment.ts"
+import { hostArguments, hostName } from "@agent-perks/opencode/testing"
+import { isObject } from "@agent-perks/system"
+import { type Line, OPENCODE_LINE } from "./lines.ts"
 import { type Listener, listen } from "./listen.ts"
-import { renameCall } from "./opencode-2.ts"
 import { describeRequest, type ModelRequest } from "./requests.ts"
 
 export interface ScriptedCall {
@@ -37,9 +38,14 @@ export interface ScriptedModel extends Listener {
   otherwise: Step
 }
 
-function stream(response: ServerResponse, reply: Reply, id: number): void {
+/** Scripts name tools and arguments as OpenCode 1 does. */
+function forVersion2({ tool, args = {} }: ScriptedCall): ScriptedCall {
+  return { tool: hostName(tool), args: isObject(args) ? hostArguments(hostName(tool), args) : args }
+}
+
+function stream(response: ServerResponse, reply: Reply, id: number, line: Line): void {
   const scripted = reply.calls ?? (reply.tool ? [{ tool: reply.tool, args: reply.args }] : [])
-  const calls = OPENCODE_LINE === 2 ? scripted.map(({ tool, args }) => renameCall(tool, args)) : scripted
+  const calls = line === 2 ? scripted.map(forVersion2) : scripted
   const { input = 100, output = 100, cached = 0, reasoning = 0 } = reply.usage ?? {}
   const send = (delta: object, finish: string | null = null, usage?: object): boolean =>
     response.write(
@@ -64,16 +70,16 @@ function stream(response: ServerResponse, reply: Reply, id: number): void {
 }
 
 /** An OpenAI-compatible chat endpoint on loopback that says what it is told to, and records what it is sent. */
-export async function startModel(): Promise<ScriptedModel> {
+export async function startModel(line: Line = OPENCODE_LINE): Promise<ScriptedModel> {
   let steps: Step[] = []
   const listener = await listen(async (incoming, response) => {
-    const request = describeRequest(incoming.headers, await readBody(incoming))
+    const request = describeRequest(incoming.headers, await readBody(incoming), line)
     const id = model.requests.push(request)
     const step = request.kind === "title" ? "Scripted session" : (steps.shift() ?? model.otherwise)
     const answer = typeof step === "function" ? await step(request) : step
     const reply = typeof answer === "string" ? { text: answer } : answer
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false })
-    if (!reply.error) return stream(response, reply, id)
+    if (!reply.error) return stream(response, reply, id, line)
     const { status, message = "Scripted error", headers } = reply.error
     response.writeHead(status, { "content-type": "application/json", ...headers })
     response.end(JSON.stringify({ error: { message } }))

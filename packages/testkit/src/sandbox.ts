@@ -3,10 +3,12 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from "node:os"
 import { dirname, isAbsolute, join, resolve } from "node:path"
 import { pathToFileURL } from "node:url"
+import { installedMarker, NO_LOCAL_PROBES } from "@agent-perks/opencode/testing"
 import { type Child, type ChildOptions, type Exit, startChild } from "./child.ts"
-import { installedMarker, isolatedEnv, OPENCODE_BIN, OPENCODE_LINE, offlineConfig } from "./environment.ts"
+import { isolatedEnv, offlineConfig } from "./environment.ts"
+import { binaryOf, commandLine, type Line, OPENCODE_LINE } from "./lines.ts"
 import { type ScriptedModel, startModel } from "./model.ts"
-import { NO_LOCAL_PROBES } from "./opencode-2.ts"
+import { packageAround } from "./plugin-folder.ts"
 
 /** Path to content. Paths start in the project, or with `~/` in the home folder. Objects are written as JSON. */
 export type Files = Record<string, string | Uint8Array | object>
@@ -14,7 +16,9 @@ export type Files = Record<string, string | Uint8Array | object>
 type PluginSpec = string | URL
 
 export interface SandboxOptions {
-  /** OpenCode's `plugin` list: npm names, absolute paths or file URLs. */
+  /** The line of OpenCode to run. Default: `OPENCODE_LINE`. */
+  line?: Line
+  /** OpenCode's `plugin` list: npm names, absolute paths or file URLs. On OpenCode 2, a file gets a package around it. */
   plugins?: (PluginSpec | [PluginSpec, object])[]
   files?: Files
   /** More top-level keys for OpenCode's global config. */
@@ -23,6 +27,7 @@ export interface SandboxOptions {
 }
 
 export interface Sandbox extends AsyncDisposable {
+  line: Line
   home: string
   /** The project: an empty git repository. */
   directory: string
@@ -34,6 +39,8 @@ export interface Sandbox extends AsyncDisposable {
   read(file: string): string
   /** Starts any program in the project, with the sandbox's environment plus `env`. It ends with the sandbox. */
   spawn(argv: readonly string[], options?: Partial<ChildOptions>): Child
+  /** The command line for `opencode` with these arguments, which keeps OpenCode 2 from using a background service. */
+  argv(...args: string[]): string[]
   /** Runs `opencode` with these arguments to its end. */
   opencode(...args: string[]): Promise<Exit>
   /** Registers work to do before the sandbox goes. */
@@ -49,14 +56,16 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
   const root = realpathSync(mkdtempSync(join(tmpdir(), "perks-")))
   // The space and the accent make every test a test of such paths.
   const [home, directory] = [join(root, "home"), join(root, "my projé")]
-  const model = await startModel()
+  const { line = OPENCODE_LINE } = options
+  const model = await startModel(line)
   const cleanUps: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }), model.close]
 
   const sandbox: Sandbox = {
+    line,
     home,
     directory,
     model,
-    env: { ...isolatedEnv(home), TMPDIR: join(root, "tmp"), ...options.env },
+    env: { ...isolatedEnv(home, binaryOf(line)), TMPDIR: join(root, "tmp"), ...options.env },
     path: (file) => (file.startsWith("~/") ? join(home, file.slice(2)) : resolve(directory, file)),
     write(files) {
       for (const [file, content] of Object.entries(files)) {
@@ -74,7 +83,8 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
       cleanUps.push(() => child.kill().catch(() => {}))
       return child
     },
-    opencode: (...args) => sandbox.spawn([OPENCODE_BIN, ...args]).exited,
+    argv: (...args) => commandLine(line, args),
+    opencode: (...args) => sandbox.spawn(sandbox.argv(...args)).exited,
     onDispose: (cleanUp) => void cleanUps.push(cleanUp),
     async dispose() {
       for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp()
@@ -84,9 +94,18 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
 
   mkdirSync(join(root, "tmp"))
   execFileSync("git", ["init", "--quiet", "--template=", directory], { env: sandbox.env })
-  const listed = options.plugins?.map((entry) => (Array.isArray(entry) ? [toSpec(entry[0]), entry[1]] : toSpec(entry)))
+  function list(plugin: PluginSpec, index: number): string {
+    const spec = toSpec(plugin)
+    if (line === 1 || !/^file:.*\.[cm]?[jt]s$/.test(spec)) return spec
+    const folder = join(root, "plugins", String(index))
+    sandbox.write(packageAround(spec, folder))
+    return toSpec(folder)
+  }
+  const listed = options.plugins?.map((entry, index) =>
+    Array.isArray(entry) ? [list(entry[0], index), entry[1]] : list(entry, index),
+  )
   const config = { ...offlineConfig(model.url), plugin: listed, ...options.config }
-  if (OPENCODE_LINE === 2) config.plugin = [...(config.plugin ?? []), ...NO_LOCAL_PROBES]
+  if (line === 2) config.plugin = [...(config.plugin ?? []), ...NO_LOCAL_PROBES]
   sandbox.write({
     "~/.config/opencode/opencode.json": config,
     ...installedMarker("~/.config/opencode"),

@@ -1,106 +1,177 @@
-import { OPENCODE_BIN } from "./environment.ts"
+import {
+  EventTranslator,
+  type HostMessage,
+  hostRules,
+  NOTE_TEXT,
+  packParts,
+  type HostEvent as SentEvent,
+  storedMessage,
+} from "@agent-perks/opencode/testing"
 import type { Step } from "./model.ts"
 import type { Sandbox } from "./sandbox.ts"
-import { callApi, findEvent, type HostEvent, type OpenCode, record, type Turn, type TurnOptions } from "./server.ts"
+import {
+  callApi,
+  findEvent,
+  type HostEvent,
+  type OpenCode,
+  record,
+  type StoredMessage,
+  summarise,
+  type Turn,
+  type TurnOptions,
+} from "./server.ts"
 import { waitFor } from "./wait.ts"
-
-interface ToolState {
-  status: string
-  input: unknown
-  content?: { text?: string }[]
-  error?: { message: string }
-}
-
-interface Message {
-  id: string
-  type: string
-  content?: { type: string; text?: string; name?: string; state: ToolState }[]
-}
 
 const PASSWORD = "for-the-tests"
 const AUTHORIZATION = { authorization: `Basic ${btoa(`opencode:${PASSWORD}`)}` }
+const ENQUEUED = /^session\.inbox\.enqueued$/
+const ENDED = /^session\.execution\.(?!started)/
 
-function summarise(messages: Message[]): Pick<Turn, "text" | "calls"> {
-  const parts = messages.flatMap(({ type, content = [] }) => (type === "assistant" ? content : []))
-  return {
-    text: parts.flatMap(({ type, text = "" }) => (type === "text" ? text : [])).join("\n"),
-    calls: parts
-      .filter(({ type }) => type === "tool")
-      .map(({ name = "", state }) => ({
-        tool: name,
-        state: state as never,
-        args: state.input,
-        output: state.status === "completed" ? state.content?.map(({ text }) => text).join("\n") : undefined,
-        error: state.error?.message,
-      })),
-  }
+type InboxItem = { type: string; payload: { description?: string } }
+const itemOf = ({ properties }: HostEvent): InboxItem => properties.item as InboxItem
+
+function promptBody(text: string, { parts, noReply }: TurnOptions): object {
+  const files = parts?.filter(({ type }) => type === "file").map(({ url, filename }) => ({ uri: url, name: filename }))
+  return { text, ...(parts && packParts(parts)), files, resume: !noReply }
 }
 
-/** `serve` for OpenCode 2. Routes, events and stored messages are that version's own, with each event's `data` as `properties`. */
+/** `serve` for OpenCode 2. */
 export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
   const events: HostEvent[] = []
-  const location = { directory: sandbox.directory }
+  const rawEvents: HostEvent[] = []
+  const translator = new EventTranslator(sandbox.directory)
+  const here = `?location[directory]=${encodeURIComponent(sandbox.directory)}`
+
+  /** The first request for a directory starts its plugins, and does not wait for them. */
+  async function load(url: string): Promise<void> {
+    const seen = rawEvents.length
+    await callApi(`${url}/api/plugin${here}`, "GET", undefined, AUTHORIZATION)
+    await waitFor(() => rawEvents.slice(seen).some(({ type }) => type === "plugin.updated"), "the plugins to load")
+  }
 
   async function launch(): Promise<Pick<OpenCode, "url" | "server">> {
-    const argv = [OPENCODE_BIN, "serve", "--hostname", "127.0.0.1", "--port", "0"]
+    const argv = sandbox.argv("serve", "--hostname", "127.0.0.1", "--port", "0")
     const server = sandbox.spawn(argv, { env: { OPENCODE_PASSWORD: PASSWORD } })
     const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
     const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
-    await record(`${url}/api/event`, AUTHORIZATION, ({ type, data }) => events.push({ type, properties: data }))
+    await record<SentEvent>(`${url}/api/event`, AUTHORIZATION, (event) => {
+      rawEvents.push({ type: event.type, properties: event.data })
+      events.push(...(translator.translate(event) as HostEvent[]))
+    })
+    await load(url)
     return { url, server }
   }
 
   const data = async <Data>(method: string, path: string, body?: object): Promise<Data> =>
     (await host.api<{ data: Data }>(method, `/api${path}`, body))?.data
-  const stored = (sessionID: string): Promise<Message[]> => data("GET", `/session/${sessionID}/context`)
+  const post = async (sessionID: unknown, route: string, body?: object): Promise<void> =>
+    void (await data("POST", `/session/${sessionID}/${route}`, body))
+
+  /** Returns a function that waits for the session's first event of some type from now on. */
+  function watch(sessionID: string): (type: RegExp) => Promise<HostEvent> {
+    const seen = rawEvents.length
+    return (type) =>
+      waitFor(
+        () => rawEvents.slice(seen).find((event) => type.test(event.type) && event.properties.sessionID === sessionID),
+        `the event ${type}`,
+      )
+  }
+
+  async function select(sessionID: string, { agent, model, variant }: TurnOptions): Promise<void> {
+    if (agent) await post(sessionID, "agent", { agent })
+    if (!model && !variant) return
+    const [providerID, id] =
+      typeof model === "object" ? [model.providerID, model.modelID] : (model ?? "mock/m1").split(/\/(.*)/)
+    await post(sessionID, "model", { model: { providerID, id, variant } })
+  }
 
   async function turn(route: string, body: object, script?: Step[], options: TurnOptions = {}): Promise<Turn> {
     const { sessionID = await host.newSession() } = options
-    const earlier = new Set((await stored(sessionID)).map(({ id }) => id))
-    const [sent, seen] = [sandbox.model.requests.length, events.length]
-    const since = (type: RegExp): HostEvent | undefined =>
-      events.slice(seen).find((event) => type.test(event.type) && event.properties.sessionID === sessionID)
+    await select(sessionID, options)
+    const earlier = new Set((await host.messages(sessionID)).map(({ info }) => info.id))
+    const sent = sandbox.model.requests.length
+    const next = watch(sessionID)
     if (script) sandbox.model.script(...script)
-    let error = await data("POST", `/session/${sessionID}/${route}`, body).then(
+    let error = await post(sessionID, route, body).then(
       () => undefined,
       (failure: Error) => failure.message,
     )
     // A command that answers by itself posts a note, and starts no turn.
-    const queued = error ? undefined : await waitFor(() => since(/^session\.inbox\.enqueued$/), "the prompt")
-    if (queued && (route === "prompt" || JSON.stringify(queued.properties.item).startsWith('{"type":"user"'))) {
-      const end = await waitFor(() => since(/^session\.execution\.(?!started)/), "the turn to end")
-      error = (end.properties.error as { message?: string } | undefined)?.message
+    const item = error || route === "prompt" ? undefined : itemOf(await next(ENQUEUED))
+    const answer = item?.type === "user" ? undefined : item?.payload.description
+    if (!error && answer === undefined && !options.noReply) {
+      const { type, properties } = await next(ENDED)
+      error = type.endsWith("interrupted") ? "Aborted" : (properties.error as Error | undefined)?.message
     }
-    const summary = summarise((await stored(sessionID)).filter(({ id }) => !earlier.has(id)))
-    return {
-      sessionID,
-      requests: sandbox.model.requests.slice(sent).filter(({ kind }) => kind === "chat"),
-      ...summary,
-      error,
-    }
+    const summary = summarise((await host.messages(sessionID)).filter(({ info }) => !earlier.has(info.id)))
+    const requests = sandbox.model.requests.slice(sent).filter(({ kind }) => kind === "chat")
+    return { sessionID, requests, ...summary, error, answer }
   }
 
   const host: OpenCode = {
     ...sandbox,
     ...(await launch()),
     events,
+    rawEvents,
     api: (method, path, body) => callApi(host.url + path, method, body, AUTHORIZATION),
-    newSession: async (body = {}) => (await data<{ id: string }>("POST", "/session", { location, ...body })).id,
-    messages: (sessionID) => stored(sessionID) as never,
-    prompt: (text, script, options) => turn("prompt", { text }, script, options),
+    async newSession({ permission, ...body }: { permission?: Parameters<typeof hostRules>[0] } = {}) {
+      const place = "parentID" in body ? {} : { location: { directory: sandbox.directory } }
+      const permissions = permission && hostRules(permission)
+      return (await data<{ id: string }>("POST", "/session", { ...place, permissions, ...body })).id
+    },
+    session: (sessionID) => data("GET", `/session/${sessionID}`),
+    children: (sessionID) => data("GET", `/session?parentID=${sessionID}`),
+    busySessions: async () => Object.keys(await data<object>("GET", "/session/active")),
+    fork: async (sessionID) => (await data<{ id: string }>("POST", `/session/${sessionID}/fork`, {})).id,
+    abort: (sessionID) => post(sessionID, "interrupt"),
+    async compact(sessionID, model) {
+      await select(sessionID, { model })
+      const next = watch(sessionID)
+      await post(sessionID, "compact", {})
+      await next(ENDED)
+    },
+    commands: async () => (await data<{ name: string }[]>("GET", `/command${here}`)).map(({ name }) => name),
+    async reload() {
+      await data("DELETE", `/debug/location${here}`)
+      await load(host.url)
+    },
+    async send(text, options = {}) {
+      const { sessionID = await host.newSession() } = options
+      await select(sessionID, options)
+      await post(sessionID, "prompt", promptBody(text, options))
+      return sessionID
+    },
+    async messages(sessionID) {
+      const stored: HostMessage[] = []
+      for (let query: string | undefined = "order=asc"; query; ) {
+        const page: { data: HostMessage[]; cursor: { next?: string } } = await host.api(
+          "GET",
+          `/api/session/${sessionID}/message?${query}`,
+        )
+        stored.push(...page.data)
+        query = page.data.length > 0 && page.cursor.next ? `cursor=${page.cursor.next}` : undefined
+      }
+      return stored.flatMap((message) =>
+        message.text === NOTE_TEXT ? [] : storedMessage(sessionID, message),
+      ) as StoredMessage[]
+    },
+    prompt: (text, script, options = {}) => turn("prompt", promptBody(text, options), script, options),
     command: (name, text = "", script, options) => turn("command", { name, text }, script, options),
     event: (type, properties) => findEvent(events, type, properties),
-    async answer(sessionID, decision) {
-      const { id, action } = (await host.event("permission.asked", { sessionID })).properties
-      await data("POST", `/session/${sessionID}/permission/${id}/reply`, { decision, message: "No" })
-      return String(action)
+    // A refusal with no message would end the turn as interrupted.
+    reply: ({ properties: { sessionID, id } }, decision, message = "No") =>
+      post(sessionID, `permission/${id}/reply`, { decision, message }),
+    dismiss: ({ properties: { sessionID, id } }) =>
+      data("DELETE", `/session/${sessionID}/form/${id}?message=Dismissed`),
+    async answer(sessionID, reply) {
+      const asked = await host.event("permission.asked", { sessionID })
+      await host.reply(asked, reply)
+      return String(asked.properties.permission)
     },
     notes: async (sessionID) =>
-      events
-        .filter(({ type, properties }) => type === "session.inbox.enqueued" && properties.sessionID === sessionID)
-        .flatMap(
-          ({ properties }) => (properties.item as { payload: { description?: string } }).payload.description ?? [],
-        ),
+      rawEvents
+        .filter(({ type, properties }) => ENQUEUED.test(type) && properties.sessionID === sessionID)
+        .flatMap((event) => itemOf(event).payload.description ?? []),
     async restart() {
       await host.server.kill()
       Object.assign(host, await launch())

@@ -1,7 +1,5 @@
 import type { AssistantMessage, Message, Part, ToolPart } from "@opencode-ai/sdk/v2"
 import type { Child } from "./child.ts"
-import { OPENCODE_BIN } from "./environment.ts"
-import { freePort } from "./listen.ts"
 import type { Step } from "./model.ts"
 import type { ModelRequest } from "./requests.ts"
 import type { Sandbox } from "./sandbox.ts"
@@ -28,20 +26,63 @@ export interface Turn {
   requests: ModelRequest[]
   /** Why the turn failed, if it did. */
   error?: string
+  /** What a command of Perks answered by itself, in place of a turn. */
+  answer?: string
 }
 
-/** `sessionID` goes on in that session; other fields (`agent`, `model`, `parts`, …) go into the request's body. */
-export type TurnOptions = { sessionID?: string } & Record<string, unknown>
+export interface TurnOptions {
+  /** Goes on in this session. Default: a new one. */
+  sessionID?: string
+  /** On OpenCode 2, the agent and the model stay with the session. */
+  agent?: string
+  /** A command takes `provider/model`, and a prompt the object. */
+  model?: string | { providerID: string; modelID: string }
+  variant?: string
+  /** Text and file parts, in place of the prompt's text. */
+  parts?: ({ type: string } & Record<string, unknown>)[]
+  /** Stores the message without starting a turn. */
+  noReply?: boolean
+  /** OpenCode 1 gets any other field in the request's body. */
+  [field: string]: unknown
+}
 
+export interface SessionInfo {
+  id: string
+  parentID?: string
+  title?: string
+  agent?: string
+  model?: { id: string; providerID: string; variant?: string }
+  time: { created: number }
+}
+
+/** A running server. All but `api` and `rawEvents` has OpenCode 1's names and shapes, on either line. */
 export interface OpenCode extends Sandbox {
   /** The server's address and process. Both change on `restart`. */
   url: string
   server: Child
   /** Every bus event so far. */
   events: HostEvent[]
+  /** The events as this line of OpenCode sent them. */
+  rawEvents: HostEvent[]
   /** Calls OpenCode's HTTP API, and throws on an error status. */
   api<Result = unknown>(method: string, path: string, body?: unknown): Promise<Result>
   newSession(body?: object): Promise<string>
+  session(sessionID: string): Promise<SessionInfo>
+  children(sessionID: string): Promise<SessionInfo[]>
+  /** The ids of the sessions that are working. */
+  busySessions(): Promise<string[]>
+  /** Copies a session, and returns the copy's id. */
+  fork(sessionID: string): Promise<string>
+  /** Interrupts a session, as Esc does. */
+  abort(sessionID: string): Promise<void>
+  /** Compacts a session, and waits until that has ended. */
+  compact(sessionID: string, model?: { providerID: string; modelID: string }): Promise<void>
+  /** The names of the slash commands. */
+  commands(): Promise<string[]>
+  /** Unloads the project, so that its plugins stop and then start again. */
+  reload(): Promise<void>
+  /** Sends a message without waiting for its turn, and returns the session's id. */
+  send(text: string, options?: TurnOptions): Promise<string>
   messages(sessionID: string): Promise<StoredMessage[]>
   /** Sends a message and waits for the turn's end. A `script`, if given, replaces the model's. */
   prompt(text: string, script?: Step[], options?: TurnOptions): Promise<Turn>
@@ -50,6 +91,10 @@ export interface OpenCode extends Sandbox {
   event(type: string, properties?: Record<string, unknown>): Promise<HostEvent>
   /** Waits for a session's first permission prompt, answers it, and returns its name. */
   answer(sessionID: string, reply: "once" | "reject"): Promise<string>
+  /** Answers the prompt of a `permission.asked` event. The model is given the `message` of a refusal. */
+  reply(asked: HostEvent, reply: "once" | "always" | "reject", message?: string): Promise<void>
+  /** Dismisses the question of a `question.asked` event. */
+  dismiss(asked: HostEvent): Promise<void>
   /** What has been shown in a session and kept from the model, such as a command's answer. */
   notes(sessionID: string): Promise<string[]>
   /** Kills the server outright, and starts another on the same files. */
@@ -57,10 +102,10 @@ export interface OpenCode extends Sandbox {
 }
 
 /** Passes each server-sent event at `url` to `onEvent`. */
-export async function record(
+export async function record<Sent>(
   url: string,
   headers: Record<string, string>,
-  onEvent: (event: { type: string; data: HostEvent["properties"]; payload: HostEvent }) => void,
+  onEvent: (event: Sent) => void,
 ): Promise<void> {
   const response = await fetch(url, { headers, timeout: false } as RequestInit)
   async function read(stream: ReadableStream<string>): Promise<void> {
@@ -102,7 +147,7 @@ export function findEvent(
   return waitFor(() => events.find(fits), `the event ${type} with ${JSON.stringify(properties)}`)
 }
 
-function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "error"> {
+export function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "error"> {
   const replies = messages.filter(({ info }) => info.role === "assistant")
   const parts = replies.flatMap((reply) => reply.parts)
   const error = replies.map(({ info }) => (info as AssistantMessage).error).findLast(Boolean)
@@ -119,58 +164,4 @@ function summarise(messages: StoredMessage[]): Pick<Turn, "text" | "calls" | "er
       })),
     error: error && String((error.data as { message?: string }).message ?? error.name),
   }
-}
-
-/** Starts `opencode serve` in an existing sandbox, and waits until the project's plugins have loaded. */
-export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
-  const events: HostEvent[] = []
-
-  async function launch(): Promise<{ url: string; server: Child }> {
-    const server = sandbox.spawn([OPENCODE_BIN, "serve", "--hostname", "127.0.0.1", "--port", String(await freePort())])
-    const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
-    const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
-    await record(`${url}/global/event`, {}, ({ payload }) => events.push(payload))
-    await (await fetch(`${url}/config`)).arrayBuffer()
-    return { url, server }
-  }
-
-  async function turn(route: string, body: object, script?: Step[], options: TurnOptions = {}): Promise<Turn> {
-    const { sessionID = await host.newSession(), ...more } = options
-    const earlier = new Set(options.sessionID ? (await host.messages(sessionID)).map(({ info }) => info.id) : [])
-    const sent = sandbox.model.requests.length
-    if (script) sandbox.model.script(...script)
-    const failure = await host.api("POST", `/session/${sessionID}/${route}`, { ...body, ...more }).then(
-      () => undefined,
-      (error: Error) => error.message,
-    )
-    const summary = summarise((await host.messages(sessionID)).filter(({ info }) => !earlier.has(info.id)))
-    const requests = sandbox.model.requests.slice(sent).filter(({ kind }) => kind === "chat")
-    return { sessionID, requests, ...summary, error: summary.error ?? failure }
-  }
-
-  const host: OpenCode = {
-    ...sandbox,
-    ...(await launch()),
-    events,
-    api: (method, path, body) => callApi(host.url + path, method, body),
-    newSession: async (body = {}) => (await host.api<{ id: string }>("POST", "/session", body)).id,
-    messages: (sessionID) => host.api("GET", `/session/${sessionID}/message`),
-    prompt: (text, script, options) => turn("message", { parts: [{ type: "text", text }] }, script, options),
-    command: (command, args = "", script, options) => turn("command", { command, arguments: args }, script, options),
-    event: (type, properties) => findEvent(events, type, properties),
-    async answer(sessionID, reply) {
-      const { id, permission } = (await host.event("permission.asked", { sessionID })).properties
-      await host.api("POST", `/permission/${id}/reply`, { reply })
-      return String(permission)
-    },
-    async notes(sessionID) {
-      const parts = (await host.messages(sessionID)).flatMap((message) => message.parts)
-      return parts.flatMap((part) => (part.type === "text" && part.ignored ? part.text : []))
-    },
-    async restart() {
-      await host.server.kill()
-      Object.assign(host, await launch())
-    },
-  }
-  return host
 }

@@ -1,11 +1,11 @@
-import { OPENCODE_LINE } from "./environment.ts"
 import { createSandbox, type Sandbox, type SandboxOptions } from "./sandbox.ts"
-import { type OpenCode, serveVersion1 } from "./server.ts"
+import type { OpenCode } from "./server.ts"
+import { serveVersion1 } from "./server-1.ts"
 import { serveVersion2 } from "./server-2.ts"
 
 /** Starts `opencode serve` in an existing sandbox. */
 export const serve = (sandbox: Sandbox): Promise<OpenCode> =>
-  (OPENCODE_LINE === 2 ? serveVersion2 : serveVersion1)(sandbox)
+  (sandbox.line === 2 ? serveVersion2 : serveVersion1)(sandbox)
 
 /**
  * The real OpenCode in a throwaway home, talking to a scripted model.

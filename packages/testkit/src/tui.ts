@@ -1,7 +1,6 @@
 import { execFileSync } from "node:child_process"
 import { join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { OPENCODE_BIN } from "./environment.ts"
 import type { Sandbox } from "./sandbox.ts"
 import { waitFor } from "./wait.ts"
 
@@ -16,7 +15,7 @@ export interface Tui {
 }
 
 /** Opens OpenCode's terminal interface in a private tmux server, which ends with the sandbox. Needs `tmux`. */
-export async function openTui(sandbox: Sandbox, argv: readonly string[] = [OPENCODE_BIN]): Promise<Tui> {
+export async function openTui(sandbox: Sandbox, argv: readonly string[] = sandbox.argv()): Promise<Tui> {
   const socket = join(sandbox.home, "tmux.socket")
   const env = { ...sandbox.env, PWD: sandbox.directory }
   const tmux = (...args: string[]): string =>
