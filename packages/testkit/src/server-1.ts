@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs"
 import type { Child } from "./child.ts"
 import { freePort } from "./listen.ts"
 import type { Step } from "./model.ts"
@@ -13,6 +14,8 @@ import {
   type TurnOptions,
 } from "./server.ts"
 import { waitFor } from "./wait.ts"
+
+const LOGS = "~/.local/share/opencode/log"
 
 interface Answer {
   failure?: string
@@ -59,6 +62,7 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
     events,
     rawEvents: events,
     api: (method, path, body) => callApi(host.url + path, method, body),
+    attach: (...args) => sandbox.opencode(...args, "--attach", host.url),
     newSession: async (body = {}) => (await host.api<{ id: string }>("POST", "/session", body)).id,
     session: (sessionID) => host.api("GET", `/session/${sessionID}`),
     children: (sessionID) => host.api("GET", `/session/${sessionID}/children`),
@@ -89,6 +93,11 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
       const parts = (await host.messages(sessionID)).flatMap((message) => message.parts)
       return parts.flatMap((part) => (part.type === "text" && part.ignored ? part.text : []))
     },
+    warnings: () => host.server.output.stderr,
+    log: () =>
+      readdirSync(sandbox.path(LOGS))
+        .map((file) => sandbox.read(`${LOGS}/${file}`))
+        .join("\n"),
     async restart() {
       await host.server.kill()
       Object.assign(host, await launch())

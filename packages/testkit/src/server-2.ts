@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs"
+import { join } from "node:path"
 import {
   EventTranslator,
   type HostMessage,
@@ -7,6 +9,7 @@ import {
   type HostEvent as SentEvent,
   storedMessage,
 } from "@agent-perks/opencode/testing"
+import { folders } from "@agent-perks/system"
 import type { Step } from "./model.ts"
 import type { Sandbox } from "./sandbox.ts"
 import {
@@ -114,6 +117,8 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
     events,
     rawEvents,
     api: (method, path, body) => callApi(host.url + path, method, body, AUTHORIZATION),
+    attach: (...args) =>
+      sandbox.spawn(sandbox.argv(...args, "--server", host.url), { env: { OPENCODE_PASSWORD: PASSWORD } }).exited,
     async newSession({ permission, ...body }: { permission?: Parameters<typeof hostRules>[0] } = {}) {
       const place = "parentID" in body ? {} : { location: { directory: sandbox.directory } }
       const permissions = permission && hostRules(permission)
@@ -172,6 +177,16 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
       rawEvents
         .filter(({ type, properties }) => ENQUEUED.test(type) && properties.sessionID === sessionID)
         .flatMap((event) => itemOf(event).payload.description ?? []),
+    warnings: () =>
+      host
+        .log()
+        .split(/^(?=\d{4}-\S+Z )/m)
+        .filter((entry) => /^\S+ (warn|error) /.test(entry))
+        .join(""),
+    log() {
+      const file = join(folders(sandbox.env).state, "perks.log")
+      return existsSync(file) ? sandbox.read(file) : ""
+    },
     async restart() {
       await host.server.kill()
       Object.assign(host, await launch())

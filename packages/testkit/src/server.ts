@@ -1,5 +1,5 @@
 import type { AssistantMessage, Message, Part, ToolPart } from "@opencode-ai/sdk/v2"
-import type { Child } from "./child.ts"
+import type { Child, Exit } from "./child.ts"
 import type { Step } from "./model.ts"
 import type { ModelRequest } from "./requests.ts"
 import type { Sandbox } from "./sandbox.ts"
@@ -66,6 +66,8 @@ export interface OpenCode extends Sandbox {
   rawEvents: HostEvent[]
   /** Calls OpenCode's HTTP API, and throws on an error status. */
   api<Result = unknown>(method: string, path: string, body?: unknown): Promise<Result>
+  /** Runs `opencode` with these arguments as a client of this server. */
+  attach(...args: string[]): Promise<Exit>
   newSession(body?: object): Promise<string>
   session(sessionID: string): Promise<SessionInfo>
   children(sessionID: string): Promise<SessionInfo[]>
@@ -97,6 +99,10 @@ export interface OpenCode extends Sandbox {
   dismiss(asked: HostEvent): Promise<void>
   /** What has been shown in a session and kept from the model, such as a command's answer. */
   notes(sessionID: string): Promise<string[]>
+  /** What Perks has warned the user of: on stderr in OpenCode 1, and in its own log in OpenCode 2. */
+  warnings(): string
+  /** The log that `client.app.log` writes to. */
+  log(): string
   /** Kills the server outright, and starts another on the same files. */
   restart(): Promise<void>
 }
