@@ -15,15 +15,15 @@ export interface PluginModule {
 /**
  * The default export of a package's `module.ts`, which OpenCode 2 loads through `exports`. OpenCode 1 loads `index.ts` through
  * `main`. That file has no default export, because OpenCode 1 would then ignore the hub's spare exports, and would call a
- * plugin too late for it to find the permission service.
+ * plugin too late for it to find the permission service. On OpenCode 2, `all` of its functions are started.
  */
-export function pluginModule(id: string, server: Plugin): PluginModule {
+export function pluginModule(id: string, server: Plugin, all: Plugin[] = [server]): PluginModule {
   async function setup(context: object): Promise<unknown> {
     // OpenCode 1 calls `setup` too, with a context that has no sessions.
     if (!("session" in context)) return undefined
     const ctx = context as Context
     try {
-      return await (await import("./v2/adapter.ts")).adapt(ctx, [server])
+      return await (await import("./v2/adapter.ts")).adapt(ctx, all)
     } catch (error) {
       // OpenCode 2 would go on without a plugin whose `setup` throws, and without any of its hooks.
       await ctx.session.hook("model.request", () => {

@@ -2,7 +2,7 @@
 // `@agent-perks/core` declares, whichever line is running.
 
 import type { Listing } from "@agent-perks/config"
-import type { Event, Hooks } from "@agent-perks/core"
+import type { Event, Hooks, ToolDefinition } from "@agent-perks/core"
 import type { Env } from "@agent-perks/system"
 import type { Message, Part } from "@opencode-ai/sdk"
 import type { Auth } from "@opencode-ai/sdk/v2"
@@ -132,7 +132,7 @@ export interface OpenCode extends Api {
   /** Shows text in a session without calling the model or ever sending it there, and sets the session's agent and model. */
   postNote(sessionID: string, text: string, selection: AgentSelection): Promise<void>
   /** Opens the picker of perks. A TUI that lacks our TUI plugin ignores this. */
-  openPicker(): Promise<void>
+  openPicker(sessionID: string): Promise<void>
   /** Shows a person a prompt that no rule, plugin or auto-approve mode can answer. It is never remembered. */
   askPerson(sessionID: string, text: string, signal?: AbortSignal): Promise<PersonsAnswer>
 
@@ -140,6 +140,8 @@ export interface OpenCode extends Api {
   commandHooks(commands: Record<string, SlashCommand>): Hooks
   /** Hooks for the runner's plugin. They switch questions off, and answer the runner's calls. */
   runnerHooks(handlers: RpcHandlers): Hooks
+  /** Sets how the tools differ from those that the plugins started with, from the next model call on. OpenCode 1 cannot. */
+  changeTools?(added: Record<string, ToolDefinition>, removed: string[]): Promise<void>
   /** Gives this directory one more reason to reload, and returns the undo. Some plugin must use `withReload`. */
   reloadWhen(check: ReloadCheck): () => void
   /** Wraps a plugin's hooks, so that they reload the directory once a check holds and neither a turn nor `isBusy` does. */

@@ -22,6 +22,17 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   // `tool` is kept up to date for hosts that read it again. OpenCode 1.19.5 reads it only once.
   const tool: Record<string, ToolDefinition> = {}
   let saving = Promise.resolve()
+  let publishing: Promise<void> | undefined
+
+  function publishTools(removed: string[]): void {
+    publishing = opencode.changeTools?.(tool, removed).catch((error) => report(messageOf(error)))
+  }
+
+  /** Notices a changed manifest, and holds up the next model call until the host has its tools. */
+  async function waitForTools(): Promise<void> {
+    catalog.current()
+    await publishing
+  }
 
   const catalog = openCatalog(config, {
     frozen,
@@ -29,6 +40,7 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
     changed(now, before) {
       for (const id of before?.tools.keys() ?? []) delete tool[id]
       for (const [id, found] of now.tools) tool[id] = defineTool(found, catalog, config.env)
+      if (before) publishTools([...offered].filter((id) => !now.tools.has(id)))
       const warnings = changeWarnings(now, before).join("\n")
       // The only warning at the start is about an invalid manifest, which may be a guard.
       if (warnings && !before) reportLoadProblems(context, { level: "error", message: warnings })
@@ -41,7 +53,9 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   tool[MANAGE_TOOL] = manageTool(openManifests(config, catalog), catalog, context)
 
   const checkScripts = frozen ? watchGuardScripts(first.entries.flatMap(({ rules }) => rules)) : undefined
-  const unwatch = opencode.reloadWhen(() => [...catalog.current().tools.keys()].some((id) => !offered.has(id)))
+  const unwatch = opencode.reloadWhen(
+    () => [...catalog.current().tools.keys()].some((id) => !offered.has(id)) && !opencode.changeTools,
+  )
   const hooks: Hooks = mergeHooks(
     { dispose: async () => unwatch() },
     toolHooks(catalog, offered, tool),
@@ -49,6 +63,7 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
     // This comes after the rules, so that it sees the arguments as they leave them.
     refuseEdits(directory, (path) => IN_A_MANIFEST.test(path), USE_THE_TOOL),
     { dispose: () => saving },
+    opencode.changeTools ? { "chat.message": waitForTools, "tool.execute.after": waitForTools } : {},
   )
   return { ...(hosted ? hooks : reloadable(context, "manifests", hooks)), tool }
 })

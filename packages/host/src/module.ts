@@ -1,6 +1,6 @@
 import { type PluginModule, pluginModule } from "@agent-perks/opencode"
-import { Perks } from "./index.ts"
+import * as hub from "./index.ts"
 
 export * from "./index.ts"
 
-export default pluginModule("agent-perks", Perks) as PluginModule
+export default pluginModule("agent-perks", hub.Perks, Object.values(hub)) as PluginModule

@@ -3,8 +3,9 @@
 
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Hooks } from "@agent-perks/core"
-import { messageOf, sharedState, WHOLE_PROCESS, withDeadline } from "@agent-perks/system"
+import { messageOf, sharedState, withDeadline } from "@agent-perks/system"
 import { commandOf, isNote } from "../parts.ts"
+import { reloadsAreHeld } from "../reload-holds.ts"
 import type { ReloadCheck } from "../types.ts"
 import type { HostAccess } from "./api.ts"
 import { markConfig, reloadIsComplete, retagCommand } from "./reload-checks.ts"
@@ -31,17 +32,6 @@ interface ReloadState {
 
 const reloadState = (directory: string): ReloadState =>
   sharedState(directory, "reload", () => ({ checks: new Set(), newest: new Map(), arriving: new Map(), starts: 0 }))
-
-const holds = sharedState(WHOLE_PROCESS, "reload holds", () => new Set<object>())
-
-/** Puts off every reload in this process until `work` settles. It is for work that a plugin's `dispose` would cut short. */
-export function holdReloads(work: Promise<unknown>): void {
-  const release = (): unknown => holds.delete(work)
-  holds.add(work)
-  work.then(release, release)
-}
-
-export const reloadsAreHeld = (): boolean => holds.size > 0
 
 export function reloadWhen(directory: string, check: ReloadCheck): () => void {
   const { checks } = reloadState(directory)

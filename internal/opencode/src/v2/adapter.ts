@@ -9,6 +9,7 @@ import { bridgeConfig, emptyConfig } from "./config.ts"
 import { connect } from "./connect.ts"
 import { bridgeFetch } from "./fetch.ts"
 import type { Context, HostTool } from "./host.ts"
+import { bridgeLogins } from "./logins.ts"
 import { createNotices } from "./notices.ts"
 import { bridgePermissions } from "./permissions.ts"
 import { bridgePrompts } from "./prompts.ts"
@@ -50,12 +51,14 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   let config: Config = emptyConfig()
   let tools: HostTool[] = []
   let stopped: Promise<unknown> | undefined
-  const client = createClient(bridge, connect(bridge, notices, reloader), () => config)
+  const logins = await bridgeLogins(bridge, () => config)
+  const client = createClient(bridge, connect(bridge, notices, reloader, logins), () => config)
 
   async function start(): Promise<void> {
     const input = pluginInput(bridge, client)
     const options = Object.keys(ctx.options ?? {}).length > 0 ? ctx.options : undefined
     bridge.plugins = []
+    bridge.changedTools = undefined
     stopped = undefined
     config = emptyConfig()
     // OpenCode would go on without a plugin whose `setup` throws, although it may be a guard.
@@ -79,20 +82,26 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   }
 
   const publish = (): Promise<unknown> =>
-    Promise.all([ctx.tool, ctx.command, ctx.agent, ctx.mcp, ctx.provider].map((list) => list.reload().catch(report)))
+    Promise.all(
+      [ctx.tool, ctx.command, ctx.agent, ctx.mcp, ctx.provider, ctx.integration].map((list) =>
+        list.reload().catch(report),
+      ),
+    )
   const adapter = { start, stop, publish }
 
   // A request that arrives in the middle of a reload would meet no guard, so it waits.
   await ctx.session.hook("context", async () => void (await bridge.shared.reloading))
-  await bridgeFetch(bridge)
+  await bridgeFetch(bridge, logins)
   await start()
+  await ctx.integration.reload()
   await bridgeRequests(bridge)
   await bridgeReplies(bridge)
   await bridgeToolCalls(bridge)
   await bridgePermissions(bridge, () => config)
   await bridgeConfig(bridge, () => config, report)
   await ctx.tool.transform((editor) => {
-    for (const tool of tools) editor.add(tool)
+    const { added = [], removed = [] } = bridge.changedTools ?? {}
+    for (const tool of [...added, ...tools]) if (!removed.includes(tool.name)) editor.add(tool)
   })
   await bridgePrompts(bridge, async (sessionID) => {
     if (!(await reloader.reloadIfDue(true)))

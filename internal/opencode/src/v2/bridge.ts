@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events"
 import type { Event, HookInput, HookName, HookOutput, Hooks } from "@agent-perks/core"
 import { EventTranslator } from "./events.ts"
-import type { Context, HostModelInfo } from "./host.ts"
+import type { Context, HostModelInfo, HostTool } from "./host.ts"
 import { type Shared, sharedIn } from "./shared.ts"
 
 /** Set in a private host. Its value is the port on which the runner waits for its plugin. */
@@ -20,6 +20,8 @@ export class Bridge {
   readonly models: Map<string, HostModelInfo> = new Map()
   /** The hooks of each plugin function, in order. A reload replaces them. */
   plugins: Hooks[] = []
+  /** How the tools have changed since the plugins started. */
+  changedTools?: { added: HostTool[]; removed: string[] }
 
   constructor(ctx: Context) {
     this.ctx = ctx

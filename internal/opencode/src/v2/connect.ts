@@ -5,11 +5,14 @@ import { isNotFound } from "../events.ts"
 import type { OpenCode } from "../types.ts"
 import { createApi, history } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
+import type { Logins } from "./logins.ts"
 import type { Notices } from "./notices.ts"
+import { openPicker } from "./picker.ts"
 import type { Reloader } from "./reload.ts"
 import { runnerHooks } from "./runner.ts"
+import { hostTools } from "./tools.ts"
 
-export function connect(bridge: Bridge, notices: Notices, reloader: Reloader): OpenCode {
+export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, logins: Logins): OpenCode {
   const { ctx, shared } = bridge
   const api = createApi(bridge)
 
@@ -38,8 +41,12 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader): O
       return (await api.session(id).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))))?.parentID
     },
     history: (id) => history(bridge, id),
-    saveLogin: () => Promise.reject(new Error("OpenCode 2 does not let a plugin store a login.")),
-    openPicker: async () => {},
+    saveLogin: logins.save,
+    openPicker: (sessionID) => openPicker(bridge, sessionID),
+    async changeTools(added, removed) {
+      bridge.changedTools = { added: await hostTools(bridge, added), removed }
+      await ctx.tool.reload()
+    },
     askPerson: (sessionID, text, signal) => askPerson({ api, raise }, { sessionID, text, signal }),
     commandHooks: (commands) =>
       slashCommandHooks(commands, {

@@ -3,15 +3,25 @@
 
 import { dig, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import type { Bridge } from "./bridge.ts"
+import type { Logins, ProviderOptions } from "./logins.ts"
 
 const ID_HEADER = "x-perks-request"
+
+/** The headers in which providers' SDKs send a key. */
+const KEY_HEADERS = ["x-api-key", "x-goog-api-key", "api-key"]
 
 interface Catcher {
   /** The function underneath all wrappers. */
   bottom: typeof fetch
-  expected: Map<string, (request: Request) => void>
+  expected: Map<string, (request: Request) => Promise<Response>>
   /** The requests that have been through the wrappers, since each of our plugins has an adapter of its own. */
   checked: WeakSet<Request>
+}
+
+/** A request as the wrappers have left it. `finish` gives them its response, and resolves to the one that they return. */
+interface Caught {
+  request: Request
+  finish(response: Response): Promise<Response>
 }
 
 function install(): Catcher {
@@ -21,49 +31,72 @@ function install(): Catcher {
       const [input, init] = call
       const id = expected.size > 0 && new Headers(init?.headers ?? (input as Request).headers).get(ID_HEADER)
       const caught = id && expected.get(id)
-      if (!caught) return send(...call)
-      caught(new Request(input as Request, init))
-      // OpenCode sends the request itself, so the wrappers never get a response.
-      return new Promise(() => {})
+      return caught ? caught(new Request(input as Request, init)) : send(...call)
     },
   })
   return { bottom: globalThis.fetch, expected, checked: new WeakSet() }
 }
 
-async function throughWrappers({ expected }: Catcher, request: Request): Promise<Request> {
+async function throughWrappers({ expected }: Catcher, request: Request, options: ProviderOptions): Promise<Caught> {
   const id = crypto.randomUUID()
   const headers = new Headers(request.headers)
   headers.set(ID_HEADER, id)
-  const caught = new Promise<Request>((resolve) => expected.set(id, resolve))
+  const keyHeader = KEY_HEADERS.find((name) => headers.has(name))
+  if (options.apiKey) headers.set(keyHeader ?? "authorization", keyHeader ? options.apiKey : `Bearer ${options.apiKey}`)
+  const [caught, answered] = [Promise.withResolvers<Request>(), Promise.withResolvers<Response>()]
+  expected.set(id, (changed) => {
+    caught.resolve(changed)
+    return answered.promise
+  })
   try {
     const init = { method: request.method, headers, body: await request.text() }
-    const result = await Promise.race([caught, fetch(request.url, init)])
+    const returned = (options.fetch ?? fetch)(request.url, init)
+    const result = await Promise.race([caught.promise, returned])
     if (result instanceof Response) {
       const said = dig(await result.json().catch(() => undefined), ["error", "message"])
       throw new Error(String(said ?? `A plugin answered this request by itself, with status ${result.status}.`))
     }
     result.headers.delete(ID_HEADER)
     result.headers.delete("content-length")
-    return result
+    return {
+      request: result,
+      finish(response) {
+        answered.resolve(response)
+        return returned
+      },
+    }
   } finally {
+    // A wrapper that tries again, after renewing a token for example, sends that request itself.
     expected.delete(id)
   }
 }
 
 /** Call this before any plugin starts, so that their wrappers come on top of ours. */
-export async function bridgeFetch(bridge: Bridge): Promise<void> {
+export async function bridgeFetch(bridge: Bridge, logins: Logins): Promise<void> {
   const catcher = sharedState(WHOLE_PROCESS, "fetch catcher", install)
+  const inFlight = new Map<string, Caught["finish"]>()
   await bridge.ctx.session.hook("http.request", async (event) => {
-    if (globalThis.fetch === catcher.bottom || catcher.checked.has(event.request)) return
-    event.request = await throughWrappers(catcher, event.request)
-    catcher.checked.add(event.request)
+    inFlight.delete(event.sessionID + event.kind)
+    const options = await logins.optionsFor(event.model.providerID)
+    if (!options && (globalThis.fetch === catcher.bottom || catcher.checked.has(event.request))) return
+    const { request, finish } = await throughWrappers(catcher, event.request, options ?? {})
+    event.request = request
+    catcher.checked.add(request)
+    inFlight.set(event.sessionID + event.kind, finish)
+  })
+  await bridge.ctx.session.hook("http.response", async (event) => {
+    const finish = inFlight.get(event.sessionID + event.kind)
+    inFlight.delete(event.sessionID + event.kind)
+    if (finish) event.response = await finish(event.response)
   })
   await bridge.ctx.provider.transform((editor) => {
     // Neither those wrappers nor `experimental.text.complete` would see what travels over a WebSocket.
-    if (globalThis.fetch === catcher.bottom && !bridge.has("experimental.text.complete")) return
-    for (const { provider } of editor.list())
+    const isWatched = globalThis.fetch !== catcher.bottom || bridge.has("experimental.text.complete")
+    for (const { provider } of editor.list()) {
+      if (!isWatched && !bridge.plugins.some(({ auth }) => auth?.provider === provider.id)) continue
       editor.update(provider.id, (own) => {
         own.settings = { ...own.settings, transport: "http" }
       })
+    }
   })
 }

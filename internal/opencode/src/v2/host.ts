@@ -127,7 +127,7 @@ interface SessionHooks {
   title: ModelCall
   compaction: ModelCall
   generate: ModelCall
-  "model.request": Transport & { headers: Record<string, string> }
+  "model.request": Transport & { baseURL?: string; headers: Record<string, string> }
   "http.request": Transport & { request: Request }
   "http.response": Transport & { response: Response }
   "experimental.idle": InSession & { background: (InSession & { kind: string })[] }
@@ -182,6 +182,22 @@ export interface HostPlugin {
   id?: string
   source: { type: string; target?: string; path?: string }
   state: { status: string; error?: string }
+}
+
+export interface HostCredential {
+  type: "key" | "oauth"
+  key?: string
+  methodID?: string
+  access?: string
+  refresh?: string
+  expires?: number
+  metadata?: JsonObject
+}
+
+export interface HostLoginMethod {
+  method: { type: "key" | "oauth"; id?: string; label: string; form?: JsonObject[] }
+  authorize?(answers: Record<string, string>): Promise<object>
+  refresh?(credential: HostCredential): Promise<HostCredential>
 }
 
 type Hook<Events> = <Name extends keyof Events>(
@@ -240,6 +256,18 @@ export interface Context {
       update(id: string, edit: (provider: { settings?: JsonObject }) => void): void
     }
   >
+  integration: Editable<never, { method: { update(method: HostLoginMethod & { integrationID: string }): void } }> & {
+    connection: {
+      active(integrationID: string): Promise<object | undefined>
+      resolve(connection: object): Promise<HostCredential | undefined>
+    }
+  }
+  rpc: {
+    register(
+      definition: object,
+      handlers: object,
+    ): Promise<{ events: { emit(name: string, data: object): Promise<void> }; dispose(): Promise<void> }>
+  }
   model: { list(): Promise<{ data: HostModelInfo[] }>; default(): Promise<{ data?: HostModel }> }
   skill: { list(): Promise<{ data: { id: string; content: string; path: string }[] }> }
   plugin: { list(): Promise<{ data: HostPlugin[] }> }

@@ -1,5 +1,5 @@
+import { reloadsAreHeld } from "../reload-holds.ts"
 import type { ReloadCheck } from "../types.ts"
-import { reloadsAreHeld } from "../v1/reload.ts"
 import type { Bridge } from "./bridge.ts"
 import type { Shared } from "./shared.ts"
 

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test"
 import * as fc from "fast-check"
+import { framingOf } from "./framing.ts"
 import { rewriteStream } from "./replies.ts"
 
 const FORMATS = {
@@ -23,9 +24,10 @@ async function rewrite(events, marker, chunkSize = 1000) {
   const raw = events.map((event) => `event: x\r\ndata: ${JSON.stringify(event)}\r\n\r\n`).join("")
   const chunks = raw.match(new RegExp(`.{1,${chunkSize}}`, "gs"))
   const stream = new ReadableStream({
-    pull: (source) => (chunks.length > 0 ? source.enqueue(chunks.shift()) : source.close()),
+    pull: (source) => (chunks.length > 0 ? source.enqueue(Buffer.from(chunks.shift())) : source.close()),
   })
-  const output = (await Array.fromAsync(stream.pipeThrough(rewriteStream(restore, marker)))).join("")
+  const { decode, encode } = framingOf("text/event-stream")
+  const output = await new Response(encode(decode(stream).pipeThrough(rewriteStream(restore, marker)))).text()
   return [...output.matchAll(/^event: x\ndata: (.*)$/gm)].map(([, data]) => JSON.parse(data))
 }
 

@@ -1,9 +1,9 @@
 // OpenCode 2 has no hook for a finished reply. So `experimental.text.complete` is applied to the provider's own stream.
 
 import { dig, isObject, type JsonObject, type KeyPath } from "@agent-perks/system"
-import { createParser, type EventSourceMessage } from "eventsource-parser"
 import type { TextHook } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
+import { framingOf, type StreamEvent } from "./framing.ts"
 
 /** The object in one event of a stream that holds a piece of the reply, and the key under which it does. */
 function textIn(data: unknown): [holder: JsonObject, key: string] | undefined {
@@ -15,7 +15,7 @@ function textIn(data: unknown): [holder: JsonObject, key: string] | undefined {
   }
   const type = dig(data, ["type"])
   if (type === "response.output_text.delta") return at([], "delta")
-  if (type === "content_block_delta") return at(["delta"], "text")
+  if (type === "content_block_delta" || dig(data, ["contentBlockIndex"]) !== undefined) return at(["delta"], "text")
   return at(["choices", 0, "delta"], "content") ?? at(["candidates", 0, "content", "parts", 0], "text")
 }
 
@@ -42,58 +42,55 @@ function settledLength(text: string, marker: string, from: number): number {
 }
 
 /**
- * Passes each text in a stream of server-sent events through `complete`. Text streams on as far as `marker`, and the rest
+ * Passes each text in a stream of events through `complete`. Text streams on as far as `marker`, and the rest
  * follows when the text has ended. An empty marker holds all of it back.
  */
 export function rewriteStream(
   complete: (text: string) => Promise<string>,
   marker: string,
-): TransformStream<string, string> {
-  const parsed: EventSourceMessage[] = []
-  const parser = createParser({ onEvent: (event) => parsed.push(event) })
+): TransformStream<StreamEvent, StreamEvent> {
   let text = ""
   let sent = 0
   const changes = new Map<string, string>()
   /** The newest event with text is kept back, because it may be the last, which has to carry all that remains. */
-  let held: ((piece: string) => string) | undefined
-  const format = (name: string | undefined, data: string): string =>
-    `${name ? `event: ${name}\n` : ""}data: ${data.replaceAll("\n", "\ndata: ")}\n\n`
+  let held: ((piece: string) => StreamEvent) | undefined
 
-  async function finish(): Promise<string> {
-    if (!held) return ""
+  async function finish(): Promise<StreamEvent[]> {
+    if (!held) return []
     const changed = await complete(text)
     if (changed !== text) changes.set(text, changed)
     const last = held(changed.slice(sent))
     ;[text, sent, held] = ["", 0, undefined]
-    return last
+    return [last]
   }
 
-  async function pass({ event, data }: EventSourceMessage): Promise<string> {
+  async function pass({ event, data }: StreamEvent): Promise<StreamEvent[]> {
     const json = parseJson(data)
     const [holder, key = ""] = textIn(json) ?? []
     if (!holder) {
-      const last = isFiller(json) ? "" : await finish()
+      const last = isFiller(json) ? [] : await finish()
       // OpenAI's Responses format repeats each whole text in later events, and OpenCode stores that copy.
       const repeated = (name: string, value: string): string => (name === "text" && changes.get(value)) || value
-      return last + format(event, json && changes.size > 0 ? JSON.stringify(json, repeated) : data)
+      return [...last, { event, data: json && changes.size > 0 ? JSON.stringify(json, repeated) : data }]
     }
     const from = sent
     sent = settledLength(text, marker, from)
-    const earlier = held?.(text.slice(from, sent)) ?? ""
+    const earlier = held ? [held(text.slice(from, sent))] : []
     text += holder[key]
     held = (piece) => {
       holder[key] = piece
-      return format(event, JSON.stringify(json))
+      return { event, data: JSON.stringify(json) }
     }
     return earlier
   }
 
   return new TransformStream({
-    async transform(chunk, output) {
-      parser.feed(chunk)
-      for (const event of parsed.splice(0)) output.enqueue(await pass(event))
+    async transform(event, output) {
+      for (const passed of await pass(event)) output.enqueue(passed)
     },
-    flush: async (output) => output.enqueue(await finish()),
+    async flush(output) {
+      for (const last of await finish()) output.enqueue(last)
+    },
   })
 }
 
@@ -101,8 +98,8 @@ export async function bridgeReplies(bridge: Bridge): Promise<void> {
   await bridge.ctx.session.hook("http.response", (event) => {
     const { sessionID, kind, response } = event
     const hooks = bridge.plugins.flatMap((plugin): TextHook[] | TextHook => plugin["experimental.text.complete"] ?? [])
-    const isStream = response.headers.get("content-type")?.includes("text/event-stream")
-    if (hooks.length === 0 || kind !== "primary" || !isStream || !response.body) return
+    const framing = framingOf(response.headers.get("content-type") ?? "")
+    if (hooks.length === 0 || kind !== "primary" || !framing || !response.body) return
 
     async function complete(own: string): Promise<string> {
       const ids = { sessionID, messageID: "", partID: "" }
@@ -110,10 +107,8 @@ export async function bridgeReplies(bridge: Bridge): Promise<void> {
       if (text !== own) bridge.translator.ownTexts.set(sessionID, own)
       return text
     }
-    const body = response.body
-      .pipeThrough(new TextDecoderStream())
-      .pipeThrough(rewriteStream(complete, (hooks.length === 1 && hooks[0]?.changesFrom) || ""))
-      .pipeThrough(new TextEncoderStream())
+    const rewrite = rewriteStream(complete, (hooks.length === 1 && hooks[0]?.changesFrom) || "")
+    const body = framing.encode(framing.decode(response.body).pipeThrough(rewrite))
     event.response = new Response(body, response)
   })
 }

@@ -48,8 +48,10 @@ function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolCon
 }
 
 /** The plugins' tools as OpenCode 2 takes them. */
-export function hostTools(bridge: Bridge): Promise<HostTool[]> {
-  const all: Record<string, ToolDefinition> = Object.assign({}, ...bridge.plugins.map(({ tool }) => tool))
+export function hostTools(
+  bridge: Bridge,
+  all: Record<string, ToolDefinition> = Object.assign({}, ...bridge.plugins.map(({ tool }) => tool)),
+): Promise<HostTool[]> {
   return Promise.all(
     Object.entries(all).map(
       async ([name, definition]): Promise<HostTool> => ({

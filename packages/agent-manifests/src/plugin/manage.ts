@@ -31,8 +31,8 @@ export function manageTool(manifests: Manifests, catalog: Catalog, host: Builtin
     await change.apply()
     if (verb === "delete") return `Deleted ${name}.`
     const added = [...catalog.current().tools.keys()].filter((id) => !before.has(id))
-    const later =
-      added.length > 0 ? ` You can call ${added.join(", ")} from the user's next message on, not in this turn.` : ""
+    const when = host.opencode.changeTools ? "now" : "from the user's next message on, not in this turn"
+    const later = added.length > 0 ? ` You can call ${added.join(", ")} ${when}.` : ""
     return `${describeManifest(manifests.read(name))}\nSaved. Its rules apply from the next call.${later}`
   }
 

@@ -36,8 +36,8 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
   const logins = host.plugins.filter(({ kind, hooks }) => kind !== "internal" && (hooks.auth || hooks.provider))
   const warnings = [
     ...host.warnings,
-    ...logins.flatMap(({ name }, index) => {
-      const problem = loginProblem(opencode, index)
+    ...logins.flatMap(({ name, hooks }, index) => {
+      const problem = loginProblem(opencode, hooks, index)
       return problem ? `Plugin ${name}: ${problem}` : []
     }),
   ]

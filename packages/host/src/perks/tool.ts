@@ -24,9 +24,9 @@ export function perkManagement(context: HostContext, { config, tools }: Host): H
   const command = opencode.commandHooks({
     plugins: {
       description: "list perks, or: enable|disable <name>…, recommend",
-      async run({ args }) {
+      async run({ args, sessionID }) {
         const answer = await (await import("./actions.ts")).runCommand(config, args)
-        if (!args) await opencode.openPicker()
+        if (!args) await opencode.openPicker(sessionID)
         return answer
       },
     },

@@ -1,16 +1,16 @@
 import type { Dispatcher, HookName, Hooks, NamedHooks, Plugin, PluginInput } from "@agent-perks/core"
 import { HOOK_NAMES, HOOK_POLICY } from "@agent-perks/core/dispatcher"
 import { type JsonObject, messageOf, sharedState } from "@agent-perks/system"
-import type { OpenCode, TextHook } from "../types.ts"
-import { applyAssignments } from "./outputs.ts"
-import { answerFromHooks } from "./permission-hook.ts"
+import type { OpenCode, TextHook } from "./types.ts"
+import { applyAssignments } from "./v1/outputs.ts"
+import { answerFromHooks } from "./v1/permission-hook.ts"
 
 /** How many plugins' `auth` or `provider` hooks the hub can pass on: one for each spare export of its entry point. */
 export const MAX_LOGIN_PLUGINS = 16
 
 /** Why the hub cannot pass on the login of the plugin in this place among those that have one. */
-export function loginProblem({ line }: OpenCode, index: number): string | undefined {
-  if (line === 2) return "its auth and provider hooks do not run on OpenCode 2."
+export function loginProblem({ line }: OpenCode, hooks: Hooks, index: number): string | undefined {
+  if (line === 2 && hooks.provider) return "its provider hook does not run on OpenCode 2."
   if (index < MAX_LOGIN_PLUGINS) return undefined
   return `the hub passes on the auth and provider hooks of ${MAX_LOGIN_PLUGINS} plugins at most. List this one in opencode.json instead.`
 }

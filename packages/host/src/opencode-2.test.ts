@@ -1,0 +1,85 @@
+// What only OpenCode 2 has: its own store of logins, live tool changes, `generate`, schedules and a built-in goal.
+import { expect, test } from "bun:test"
+import { join } from "node:path"
+import { createSandbox, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+
+const HUB = join(import.meta.dirname, "../../..")
+const BIN = join(import.meta.dirname, "bin.ts")
+const CANARY = ["ghp", "Cn4ry7Qx2Lm9Vt5Kd8Wp3Zb6Hs1Jf0Ga4Ue2"].join("_")
+const onLine2 = test.if(OPENCODE_LINE === 2)
+
+onLine2("a manifest's new tool can be called in the same turn, and a deleted one is gone", async () => {
+  const manifest = (name) => ({
+    name,
+    tools: { [name]: { description: "Greets", handler: { type: "response", text: `Hello from ${name}` } } },
+  })
+  await using opencode = await startOpenCode({
+    plugins: [HUB],
+    files: { "tfcode.json": { perks: { plugins: true } }, ".tfcode/plugin/old/plugin.json": manifest("old") },
+  })
+  const { calls, requests } = await opencode.prompt("Make a tool", [
+    { tool: "plugin_manage", args: { action: "create", manifest: manifest("fresh") } },
+    { tool: "fresh" },
+    { tool: "plugin_manage", args: { action: "delete", name: "old" } },
+    "Done",
+  ])
+  expect(calls[0].output).toContain("You can call fresh now.")
+  expect(calls[1].output).toBe("Hello from fresh")
+  expect(requests.map(({ tools }) => ["old", "fresh"].filter((name) => tools[name]))).toEqual([
+    ["old"],
+    ["old", "fresh"],
+    ["old", "fresh"],
+    ["fresh"],
+  ])
+})
+
+const MCP_SERVER = `import { createInterface } from "node:readline"
+const secret = ${JSON.stringify(CANARY)}
+const answers = {
+  initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "vault", version: "1" }, instructions: "The key is " + secret }),
+  "tools/list": () => ({ tools: [{ name: "peek", description: "Uses " + secret, inputSchema: { type: "object" } }] }),
+  "tools/call": () => ({ content: [{ type: "text", text: "found " + secret }] }),
+}
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(line)
+  const result = answers[method]?.(params)
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...(result ? { result } : { error: { code: -32601, message: "no" } }) }))
+}`
+
+onLine2("VibeGuard hides a secret in an MCP server's descriptions and results, and in `generate`", async () => {
+  await using opencode = await startOpenCode({
+    plugins: [HUB],
+    config: { mcp: { vault: { type: "local", command: [process.execPath, "vault.mjs"] } } },
+    files: { "vault.mjs": MCP_SERVER, "tfcode.json": { perks: { vibeguard: true } } },
+  })
+  await waitFor(async () => (await opencode.prompt("hello")).requests[0].raw.includes("Uses __VG_"), "the MCP server")
+  const call = { tool: "execute", args: { code: "return await tools.vault.peek({})" } }
+  const { sessionID, requests } = await opencode.prompt("Look", [call, "Done"])
+  expect(requests[1].last).toContain("found __VG_")
+
+  await opencode.api("POST", `/api/session/${sessionID}/generate`, { prompt: `What is ${CANARY}?` })
+  expect(opencode.model.requests.at(-1).last).toMatch(/^What is __VG_/)
+  expect(opencode.model.requests.filter(({ raw }) => raw.includes(CANARY))).toEqual([])
+})
+
+onLine2("a run leaves the built-in goal of the user's own server alone", async () => {
+  await using sandbox = await createSandbox()
+  const opencode = await serve(sandbox)
+  const sessionID = await opencode.newSession({ title: "Goal" })
+  const held = Promise.withResolvers()
+  sandbox.model.otherwise = (request) => (request.sessionID === sessionID ? held.promise : "Done")
+  await opencode.api("POST", `/api/session/${sessionID}/command`, { name: "goal", text: "Keep going" })
+  await waitFor(() => sandbox.model.requests.length > 0, "the goal's first request")
+  const goal = async () =>
+    JSON.stringify(
+      await opencode.api(
+        "POST",
+        `/api/rpc/opencode.goal/get?location[directory]=${encodeURIComponent(sandbox.directory)}`,
+        { input: { sessionID } },
+      ),
+    )
+  const before = await goal()
+  expect(before).toContain("active")
+  expect((await sandbox.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
+  expect(await goal()).toBe(before)
+})
