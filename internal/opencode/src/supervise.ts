@@ -6,8 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import { type Env, entryUrl, plain } from "@agent-perks/system"
 import { killMarked } from "./kill-marked.ts"
+import { holdReloads } from "./reload-holds.ts"
 import type { PrivateHost } from "./types.ts"
-import { holdReloads } from "./v1/reload.ts"
 
 interface Options {
   directory: string
