@@ -83,3 +83,18 @@ onLine2("a run leaves the built-in goal of the user's own server alone", async (
   expect((await sandbox.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
   expect(await goal()).toBe(before)
 })
+
+onLine2("a run fires none of the user's schedules", async () => {
+  await using sandbox = await createSandbox({ config: { experimental: { schedules: true } } })
+  const opencode = await serve(sandbox)
+  const sessionID = await opencode.newSession({ title: "Scheduled" })
+  const due = Date.now() + 3000
+  const when = { type: "at", at: new Date(due).toISOString() }
+  await opencode.api("POST", "/api/experimental/schedule", { sessionID, when, prompt: "The scheduled prompt" })
+  await opencode.server.kill()
+  const before = sandbox.model.requests.length
+  // The run is still going when the schedule falls due.
+  sandbox.model.script(() => ({ text: "Done", delayMs: Math.max(0, due - Date.now()) + 2000 }))
+  expect((await sandbox.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
+  expect(sandbox.model.requests.slice(before).map(({ last }) => last)).toEqual(["hello"])
+})
