@@ -34,3 +34,17 @@ export async function race<Name extends string>(
   for (let round = 0; round < rounds; round++) for (const { measure, samples } of entries) samples.push(await measure())
   return Object.fromEntries(entries.map(({ name, samples }) => [name, median(samples)])) as Record<Name, number>
 }
+
+/** What something adds, as the median difference between pairs of runs, beside the median of the runs without it. */
+export async function pairedCost(
+  pairs: number,
+  measure: Record<"without" | "with", () => Promise<number>>,
+): Promise<Pick<Row, "ours" | "theirs">> {
+  const [added, alone]: [number[], number[]] = [[], []]
+  for (let pair = 0; pair < pairs; pair++) {
+    const without = await measure.without()
+    added.push((await measure.with()) - without)
+    alone.push(without)
+  }
+  return { ours: median(added), theirs: median(alone) }
+}

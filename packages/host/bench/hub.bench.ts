@@ -4,7 +4,7 @@
 // time that a request spends in VibeGuard's `fetch` guard. The commands are whole processes.
 import { PERKS } from "@agent-perks/config"
 import { createSandbox, type Sandbox } from "@agent-perks/testkit"
-import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
+import { elapsedMs, median, pairedCost, type Row, race } from "../../../bench/measure.ts"
 
 const STOPWATCH = `
 export default async (input) => {
@@ -46,7 +46,7 @@ export default async (input) => {
 const BIN = new URL("../src/bin.ts", import.meta.url).pathname
 
 const HUB = new URL("../src/index.ts", import.meta.url).pathname
-const ALL_ON = { perks: Object.fromEntries(PERKS.map((perk) => [perk, true])), scheduler: { backend: "daemon" } }
+const ALL_ON = { perks: Object.fromEntries(PERKS.map((perk) => [perk, true])) }
 const PAIRS = 31
 
 function withHub(settings: object, plugin = "./stopwatch.js"): Promise<Sandbox> {
@@ -67,13 +67,8 @@ async function run(sandbox: Sandbox): Promise<string> {
 
 async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
   await using on = await withHub(ALL_ON, HUB)
-  const [added, alone]: [number[], number[]] = [[], []]
-  for (let pair = 0; pair < PAIRS; pair++) {
-    const without = await elapsedMs(() => run(bare))
-    added.push((await elapsedMs(() => run(on))) - without)
-    alone.push(without)
-  }
-  return { ours: median(added), theirs: median(alone) }
+  const timed = (sandbox: Sandbox) => () => elapsedMs(() => run(sandbox))
+  return await pairedCost(PAIRS, { without: timed(bare), with: timed(on) })
 }
 
 export default async function hub(): Promise<Row[]> {
