@@ -1,6 +1,9 @@
+import { statSync } from "node:fs"
 import { isHub, isLoadedByOpenCode, isOurs, type Listing } from "@agent-perks/config"
-import { dig } from "@agent-perks/system"
+import type { Client, Plugin } from "@agent-perks/core"
+import { dig, isObject, messageOf } from "@agent-perks/system"
 import type { OpenCode } from "./types.ts"
+import { type Gap, type GapListener, NAMED_CLIENT, recordGaps } from "./v2/gaps.ts"
 import { isSkipped } from "./v2/loading.ts"
 import { sharedIn } from "./v2/shared.ts"
 
@@ -10,6 +13,8 @@ export interface Adoption {
   mayNeedHub(listing: Listing): boolean
   /** Whether OpenCode has loaded it after all, now that its module is known. */
   isNative(listing: Listing, module: object): boolean
+  /** Wraps a plugin from the file `entry`, so that what it asks for in vain is recorded under its name. */
+  watch(listing: Listing, entry: string, plugin: Plugin): Plugin
 }
 
 /** On OpenCode 2, this also tells runs that the plugins which it refuses are taken care of. */
@@ -22,5 +27,18 @@ export function adoptPlugins(opencode: OpenCode, directory: string): Adoption | 
       isLoadedByOpenCode(listing) &&
       !isSkipped(listing) &&
       ["setup", "effect"].some((key) => typeof dig(module, ["default", key]) === "function"),
+    watch: (listing, entry, plugin) => async (input, options) => {
+      const stamp = statSync(entry).mtimeMs
+      const record = (...gaps: Gap[]): Promise<void> =>
+        recordGaps(process.env, listing, stamp, gaps).catch((error) => opencode.log("warn", messageOf(error)))
+      const { gapsInHooks, withStandIns } = await import("./v2/stand-ins.ts")
+      const clientOf = dig(input.client, [NAMED_CLIENT]) as (plugin: string, onGap: GapListener) => Client
+      await record()
+      const hooks = await plugin({ ...input, client: clientOf(`Plugin ${listing.name}`, record) }, options)
+      // The loader explains what is wrong with anything else.
+      if (!isObject(hooks)) return hooks
+      await record(...gapsInHooks(hooks))
+      return withStandIns(listing.name, hooks, record)
+    },
   }
 }

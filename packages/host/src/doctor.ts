@@ -14,7 +14,7 @@ import {
 } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
 import { matchesWildcard } from "@agent-perks/opencode"
-import { isSkippedByOpenCode2 } from "@agent-perks/opencode/hub"
+import { isSkippedByOpenCode2, recordedGaps } from "@agent-perks/opencode/hub"
 import { findHostBinary, inspectInstallation, isVersion2, TESTED_VERSIONS } from "@agent-perks/opencode/process"
 import { messageOf } from "@agent-perks/system"
 import { proveGuards } from "./doctor-proof.ts"
@@ -80,6 +80,9 @@ function checkVersion2(config: PerksConfig): Finding[] {
   const skipped = hub && !isSkippedByOpenCode2(hub) ? [] : config.listings.filter(isSkippedByOpenCode2)
   return [
     ...switchedOff,
+    ...recordedGaps(config.env, config.listings).map(({ message, stops }) =>
+      stops ? error(message, "Remove the plugin, or use OpenCode 1.") : warning(message),
+    ),
     ...skipped.map(({ spec, source }) =>
       error(`${source} lists the file ${spec}, which OpenCode 2 skips`, "Run: perks init"),
     ),

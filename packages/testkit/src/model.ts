@@ -38,14 +38,16 @@ export interface ScriptedModel extends Listener {
   otherwise: Step
 }
 
-/** Scripts name tools and arguments as OpenCode 1 does. */
-function forVersion2({ tool, args = {} }: ScriptedCall): ScriptedCall {
-  return { tool: hostName(tool), args: isObject(args) ? hostArguments(hostName(tool), args) : args }
+/** Scripts name tools and arguments as OpenCode 1 does, and so does a plugin's tool that replaces a built-in one. */
+function forVersion2({ tool, args = {} }: ScriptedCall, { body, tools }: ModelRequest): ScriptedCall {
+  const offered = (body.tools ?? []) as { function: { name: string } }[]
+  const name = offered.some((each) => each.function.name === tool) ? tool : hostName(tool)
+  return { tool: name, args: isObject(args) ? hostArguments(name, args, tools[tool]?.parameters.properties) : args }
 }
 
-function stream(response: ServerResponse, reply: Reply, id: number, line: Line): void {
+function stream(response: ServerResponse, reply: Reply, id: number, line: Line, request: ModelRequest): void {
   const scripted = reply.calls ?? (reply.tool ? [{ tool: reply.tool, args: reply.args }] : [])
-  const calls = line === 2 ? scripted.map(forVersion2) : scripted
+  const calls = line === 2 ? scripted.map((call) => forVersion2(call, request)) : scripted
   const { input = 100, output = 100, cached = 0, reasoning = 0 } = reply.usage ?? {}
   const send = (delta: object, finish: string | null = null, usage?: object): boolean =>
     response.write(
@@ -79,7 +81,7 @@ export async function startModel(line: Line = OPENCODE_LINE): Promise<ScriptedMo
     const answer = typeof step === "function" ? await step(request) : step
     const reply = typeof answer === "string" ? { text: answer } : answer
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false })
-    if (!reply.error) return stream(response, reply, id, line)
+    if (!reply.error) return stream(response, reply, id, line, request)
     const { status, message = "Scripted error", headers } = reply.error
     response.writeHead(status, { "content-type": "application/json", ...headers })
     response.end(JSON.stringify({ error: { message } }))

@@ -1,11 +1,11 @@
 // Runs plugins that are written to the specification inside OpenCode 2.
 
-import type { Config, Hooks, Plugin, PluginInput } from "@agent-perks/core"
+import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { refuseRequests } from "../refuse.ts"
 import { Bridge } from "./bridge.ts"
 import { createClient } from "./client.ts"
-import { bridgeConfig, emptyConfig } from "./config.ts"
+import { bridgeConfig, NO_SETTINGS, runConfigHooks, samplingHooks } from "./config.ts"
 import { connect } from "./connect.ts"
 import { bridgeFetch } from "./fetch.ts"
 import type { Context, HostTool } from "./host.ts"
@@ -16,7 +16,8 @@ import { bridgePrompts } from "./prompts.ts"
 import { createReloader } from "./reload.ts"
 import { bridgeReplies } from "./replies.ts"
 import { bridgeRequests } from "./requests.ts"
-import { bridgeToolCalls, hostTools } from "./tools.ts"
+import { addTool, bridgeToolCalls, hostTools } from "./tools.ts"
+import { userConfig } from "./user-config.ts"
 
 function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]): PluginInput {
   const { id, directory: worktree } = ctx.location.project
@@ -48,19 +49,22 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   const notices = createNotices(bridge)
   const report = (error: unknown): void => notices.log("error", messageOf(error))
   const reloader = createReloader(bridge)
-  let config: Config = emptyConfig()
+  let settings = NO_SETTINGS
   let tools: HostTool[] = []
   let stopped: Promise<unknown> | undefined
-  const logins = await bridgeLogins(bridge, () => config)
-  const client = createClient(bridge, connect(bridge, notices, reloader, logins), () => config)
+  const logins = await bridgeLogins(bridge, () => settings.whole)
+  const opencode = connect(bridge, notices, reloader, logins)
+  const { client, hooks: clientHooks } = createClient(bridge, opencode, () =>
+    settings === NO_SETTINGS ? userConfig(bridge.directory) : settings.whole,
+  )
 
   async function start(): Promise<void> {
     const input = pluginInput(bridge, client)
     const options = Object.keys(ctx.options ?? {}).length > 0 ? ctx.options : undefined
-    bridge.plugins = []
+    bridge.plugins = [clientHooks, samplingHooks(() => settings)]
     bridge.changedTools = undefined
     stopped = undefined
-    config = emptyConfig()
+    settings = NO_SETTINGS
     // OpenCode would go on without a plugin whose `setup` throws, although it may be a guard.
     function refuse(error: unknown): Hooks {
       const reason = `A plugin did not start: ${messageOf(error)}`
@@ -69,7 +73,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
     }
     for (const plugin of plugins) bridge.plugins.push(await (async () => plugin(input, options))().catch(refuse))
     try {
-      await bridge.trigger("config", config, undefined)
+      settings = await runConfigHooks(bridge, report)
       tools = await hostTools(bridge)
     } catch (error) {
       bridge.plugins.push(refuse(error))
@@ -83,7 +87,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
 
   const publish = (): Promise<unknown> =>
     Promise.all(
-      [ctx.tool, ctx.command, ctx.agent, ctx.mcp, ctx.provider, ctx.integration].map((list) =>
+      [ctx.tool, ctx.command, ctx.agent, ctx.mcp, ctx.skill, ctx.provider, ctx.integration].map((list) =>
         list.reload().catch(report),
       ),
     )
@@ -97,11 +101,11 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   await bridgeRequests(bridge)
   await bridgeReplies(bridge)
   await bridgeToolCalls(bridge)
-  await bridgePermissions(bridge, () => config)
-  await bridgeConfig(bridge, () => config, report)
+  await bridgePermissions(bridge, () => settings.changes)
+  await bridgeConfig(bridge, () => settings, report)
   await ctx.tool.transform((editor) => {
     const { added = [], removed = [] } = bridge.changedTools ?? {}
-    for (const tool of [...added, ...tools]) if (!removed.includes(tool.name)) editor.add(tool)
+    for (const tool of [...added, ...tools]) if (!removed.includes(tool.name)) addTool(editor, tool)
   })
   await bridgePrompts(bridge, async (sessionID) => {
     if (!(await reloader.reloadIfDue(true)))

@@ -1,5 +1,6 @@
 import { EventEmitter } from "node:events"
 import type { Event, HookInput, HookName, HookOutput, Hooks } from "@agent-perks/core"
+import type { Part } from "@opencode-ai/sdk"
 import { EventTranslator } from "./events.ts"
 import type { Context, HostModelInfo, HostTool } from "./host.ts"
 import { type Shared, sharedIn } from "./shared.ts"
@@ -18,6 +19,8 @@ export class Bridge {
   readonly isPrivate: boolean = process.env[RUNNER_VARIABLE] !== undefined
   /** By `provider/model`. */
   readonly models: Map<string, HostModelInfo> = new Map()
+  /** For each session whose prompt is in `chat.message`, the parts that plugins have posted to it meanwhile. */
+  readonly arriving: Map<string, Part[]> = new Map()
   /** The hooks of each plugin function, in order. A reload replaces them. */
   plugins: Hooks[] = []
   /** How the tools have changed since the plugins started. */

@@ -1,96 +1,82 @@
 // The `client` of a plugin for OpenCode 1. OpenCode 2 gives plugins no server address, so the usual calls are answered here.
 
-import type { Client, Config } from "@agent-perks/core"
+import type { Client, Config, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { createOpencodeClient } from "@opencode-ai/sdk/client"
 import { ADAPTED } from "../connect.ts"
-import { isNotFound } from "../events.ts"
-import type { NewMessage, OpenCode, Severity } from "../types.ts"
+import { isNotFound, sessionOf } from "../events.ts"
+import { refuseRequests } from "../refuse.ts"
+import type { OpenCode } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
-import { withoutHolder } from "./events.ts"
-import type { HostSession } from "./host.ts"
-import { ourName } from "./names.ts"
-import { NO_SELECTION } from "./parts.ts"
+import { routesOf } from "./client-routes.ts"
+import { type Gap, type GapListener, NAMED_CLIENT } from "./gaps.ts"
 
-/** The fields of all the bodies that are read. Each route takes only some of them. */
-interface Body extends NewMessage {
-  level: Severity
-  service: string
-  message: string
-  title?: string
-  variant?: string
-  parentID?: string
-  noReply?: boolean
-}
+/** The calls with which a plugin may be taking something away from the agent: history, a server, a setting, or the turn. */
+const GUARD_CALLS = [
+  /^POST \/session\/:id\/revert$/,
+  /^(PATCH|DELETE) \/session\/:id\/message\//,
+  /^PATCH (\/global)?\/config$/,
+  /^POST \/mcp\/.+\/disconnect$/,
+  /^POST \/(instance|global)\/dispose$/,
+]
 
-type Route = (sessionID: string, body: Body) => unknown
+const ID = /(?<=\/)(ses|msg|prt|per|que)_[^/]+/g
+const EVERY_SESSION = ""
 
-function routesOf(bridge: Bridge, opencode: OpenCode, config: () => Config): Map<string, Route> {
-  const { ctx, directory } = bridge
-  const shown = (session: HostSession): object => ({ title: "", ...withoutHolder(session), directory })
-  const session = async (sessionID: string): Promise<object> => {
-    await opencode.session(sessionID)
-    return shown(await ctx.session.get({ sessionID }))
+/** Returns the client, and the hooks that its calls rely on, which must run before any plugin's. */
+export function createClient(
+  bridge: Bridge,
+  opencode: OpenCode,
+  config: () => Config,
+): { client: Client; hooks: Hooks } {
+  const systems = new Map<string, string>()
+  const refusals = new Map<string, Hooks>()
+  const routes = routesOf(bridge, opencode, config, systems)
+
+  function refuse(plugin: string, call: string, body: string, sessionID = EVERY_SESSION): [Gap, message: string] {
+    const interrupts = call.startsWith("POST /tui/") && /session[._]interrupt/.test(body)
+    const stops = interrupts || GUARD_CALLS.some((pattern) => pattern.test(call))
+    const message = `${plugin} called ${call}, which Perks cannot offer on OpenCode 2.`
+    const reason = `${message} That call may be a guard. Remove the plugin, or use OpenCode 1.`
+    if (stops) refusals.set(sessionID, refuseRequests(reason))
+    opencode.log("warn", message)
+    return [{ what: `the call ${call}`, stops }, message]
   }
-  const sessions = async (parentID?: string): Promise<object[]> =>
-    (await ctx.session.list(parentID ? { parentID } : {})).data.map(shown)
-  const post: Route = async (id, { parts, agent, model, noReply }) => {
-    const texts = parts as { text?: string; ignored?: boolean }[]
-    if (noReply && texts.every(({ ignored }) => ignored))
-      return opencode.postNote(id, texts.map(({ text }) => text).join("\n"), NO_SELECTION)
-    return (noReply ? opencode.addMessage : opencode.startTurn)(id, { parts, agent, model })
+
+  function clientOf(plugin: string, onGap?: GapListener): Client {
+    async function answer(request: Request): Promise<Response> {
+      const { pathname, searchParams } = new URL(request.url)
+      const [first = "", second = ""] = pathname.match(ID) ?? []
+      const call = `${request.method} ${pathname.replace(ID, ":id")}`
+      const route = routes.get(call)
+      const body = await request.text()
+      if (!route) {
+        const [gap, message] = refuse(plugin, call, body, first.startsWith("ses_") ? first : undefined)
+        await onGap?.(gap)
+        return Response.json({ message }, { status: 501 })
+      }
+      try {
+        return Response.json((await route([first, second], JSON.parse(body || "{}"), searchParams)) ?? true)
+      } catch (error) {
+        return Response.json({ message: messageOf(error) }, { status: isNotFound(error) ? 404 : 500 })
+      }
+    }
+    return Object.assign(createOpencodeClient({ baseUrl: "http://opencode.invalid", fetch: answer }), {
+      [ADAPTED]: opencode,
+      [NAMED_CLIENT]: clientOf,
+    })
   }
-  const routes: Record<string, Route> = {
-    "POST /log": (_, { level, service, message }) => opencode.log(level, `${service}: ${message}`),
-    "POST /tui/show-toast": (_, { title, message, variant }) =>
-      opencode.notifyUser(variant === "error" ? "error" : "info", title ? `${title}: ${message}` : message),
-    "GET /config": config,
-    "GET /path": () => ({ directory, worktree: ctx.location.project.directory }),
-    "GET /agent": opencode.agents,
-    "GET /command": opencode.commands,
-    "GET /experimental/tool/ids": async () => (await ctx.tool.list()).map(({ id }) => ourName(id)),
-    "GET /session": () => sessions(),
-    "POST /session": async (_, { title, parentID }) => session((await opencode.createSession({ title, parentID })).id),
-    "GET /session/status": async () =>
-      Object.fromEntries((await opencode.busySessions()).map((id) => [id, { type: "busy" }])),
-    "GET /session/:id": session,
-    "PATCH /session/:id": (sessionID, { title }) =>
-      ctx.session.update({ sessionID, title }).then(() => session(sessionID)),
-    "DELETE /session/:id": (sessionID) => ctx.session.remove({ sessionID }),
-    "GET /session/:id/children": sessions,
-    "GET /session/:id/message": opencode.history,
-    "GET /session/:id/todo": () => [],
-    "POST /session/:id/abort": opencode.abort,
-    "POST /session/:id/summarize": (sessionID) => ctx.session.compact({ sessionID }),
-    "POST /session/:id/prompt_async": post,
-    async "POST /session/:id/message"(id, body) {
-      if (body.noReply) return post(id, body)
-      await opencode.prompt(id, body)
-      return (await opencode.history(id)).at(-1)
+
+  const hooks: Hooks = {
+    async "chat.params"(input, output) {
+      await (refusals.get(EVERY_SESSION) ?? refusals.get(input.sessionID))?.["chat.params"]?.(input, output)
+    },
+    async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {
+      if (systems.has(sessionID)) system.push([system.pop(), systems.get(sessionID)].filter(Boolean).join("\n"))
+    },
+    async event({ event }) {
+      if (event.type === "session.idle") systems.delete(sessionOf(event) ?? "")
     },
   }
-  return new Map(Object.entries(routes))
-}
-
-export function createClient(bridge: Bridge, opencode: OpenCode, config: () => Config): Client {
-  const routes = routesOf(bridge, opencode, config)
-  async function answer(request: Request): Promise<Response> {
-    const { pathname } = new URL(request.url)
-    const [sessionID = ""] = /(?<=^\/session\/)ses\w+/.exec(pathname) ?? []
-    const name = `${request.method} ${sessionID ? pathname.replace(sessionID, ":id") : pathname}`
-    const route = routes.get(name)
-    if (!route) {
-      const message = `A plugin called ${name}, which Perks cannot offer on OpenCode 2.`
-      opencode.log("warn", message)
-      return Response.json({ message }, { status: 501 })
-    }
-    try {
-      return Response.json((await route(sessionID, JSON.parse((await request.text()) || "{}"))) ?? true)
-    } catch (error) {
-      return Response.json({ message: messageOf(error) }, { status: isNotFound(error) ? 404 : 500 })
-    }
-  }
-  return Object.assign(createOpencodeClient({ baseUrl: "http://opencode.invalid", fetch: answer }), {
-    [ADAPTED]: opencode,
-  })
+  return { client: clientOf("A plugin"), hooks }
 }

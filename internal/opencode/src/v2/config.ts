@@ -1,69 +1,74 @@
-// OpenCode 2 has no `config` hook. Ours get an empty config, and what they add to it is registered here.
+// OpenCode 2 has no `config` hook. Ours get the user's config, and what they change in it is registered here.
 
-import type { Config } from "@agent-perks/core"
-import type { Part } from "@opencode-ai/sdk"
+import type { Config, Hooks } from "@agent-perks/core"
+import { dig } from "@agent-perks/system"
 import { INERT_TEMPLATE } from "../commands.ts"
-import { answerTo, select } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
-import type { HostAgent, HostCommand } from "./host.ts"
+import { hostCommand, modelNamed } from "./config-commands.ts"
+import { applyProvider, overlay, refuseSwitchedOff } from "./config-providers.ts"
+import type { AgentEditor, HostSkill } from "./editors.ts"
+import type { HostAgent } from "./host.ts"
 import { hostRules } from "./names.ts"
-import { packParts } from "./parts.ts"
-import { rulesInConfig } from "./permissions.ts"
+import { rulesOf } from "./permissions.ts"
+import { changesSince, snapshot, userConfig } from "./user-config.ts"
 
-type Entry<Key extends "command" | "agent" | "mcp"> = NonNullable<NonNullable<Config[Key]>[string]>
+type Agent = NonNullable<NonNullable<Config["agent"]>[string]>
 
-export const emptyConfig = (): Config => ({ agent: {}, command: {}, mcp: {}, provider: {} })
+/** The settings whose changes take effect. */
+export const APPLIED_SETTINGS: readonly string[] = [
+  ...["agent", "default_agent", "command", "mcp", "skills", "permission", "tools"],
+  ...["provider", "enabled_providers", "disabled_providers"],
+]
 
-function fillTemplate(template: string, args: string): string {
-  if (template === INERT_TEMPLATE) return ""
-  const words = args.split(/\s+/)
-  const filled = template.replace(/\$(ARGUMENTS|\d+)/g, (_, name) =>
-    name === "ARGUMENTS" ? args : (words[name - 1] ?? ""),
-  )
-  return /\$(ARGUMENTS|\d)/.test(template) ? filled : `${template}\n\n${args}`.trim()
+export interface Settings {
+  /** The config as hooks have left it. */
+  whole: Config
+  changes: Config
+  skills: HostSkill[]
 }
 
-function hostCommand(bridge: Bridge, name: string, { description, template, agent }: Entry<"command">): HostCommand {
+export const NO_SETTINGS: Settings = { whole: {}, changes: {}, skills: [] }
+
+export async function runConfigHooks(bridge: Bridge, report: (error: unknown) => void): Promise<Settings> {
+  if (!bridge.has("config")) return NO_SETTINGS
+  const whole = userConfig(bridge.directory)
+  const before = snapshot(whole)
+  await bridge.trigger("config", whole, undefined)
+  const changes = changesSince(before, whole)
+  if (!("skills" in changes)) return { whole, changes, skills: [] }
+  const { findSkills } = await import("./config-skills.ts")
+  return { whole, changes, skills: await findSkills(changes, bridge.directory, report) }
+}
+
+function applyAgent(agent: HostAgent, given: Agent): void {
+  const { description, prompt, mode, hidden, color, variant, steps = given.maxSteps } = given
+  const { providerID, modelID } = modelNamed(given.model) ?? {}
+  if (providerID && modelID) agent.model = { providerID, id: modelID, ...(typeof variant === "string" && { variant }) }
+  overlay(agent, { description, system: prompt, mode, hidden, color, steps })
+  agent.permissions.push(...hostRules(rulesOf(given)))
+}
+
+/** OpenCode 2.2.5 does not send an agent's sampling settings. These hooks do, and must run before any plugin's. */
+export function samplingHooks(settings: () => Settings): Hooks {
   return {
-    name,
-    description,
-    async execute({ sessionID, prompt: { text: args, files } }) {
-      const given = { parts: [{ type: "text", text: fillTemplate(template, args) } as Part] }
-      const { parts } = await bridge.trigger(
-        "command.execute.before",
-        { command: name, sessionID, arguments: args },
-        given,
-      )
-      await select(bridge, sessionID, { agent })
-      const send = (): Promise<unknown> =>
-        bridge.ctx.session.prompt({ sessionID, ...packParts(parts), ...(files && { files }) })
-      const answer = await answerTo(bridge, sessionID, send)
-      if (answer?.failed) throw new Error(answer.text)
+    async "chat.params"({ agent, model }, params) {
+      const { temperature, top_p: topP, options } = settings().changes.agent?.[agent] ?? {}
+      const takesTemperature = dig(model, ["capabilities", "temperature"]) !== false
+      overlay(params, { temperature: takesTemperature ? temperature : undefined, topP, options })
     },
   }
 }
 
-function applyAgent(
-  agent: HostAgent,
-  { description, prompt, mode, model, hidden, permission, tools = {} }: Entry<"agent">,
-): void {
-  const [providerID = "", ...name] = model?.split("/") ?? []
-  const given = { description, system: prompt, mode, hidden, model: model && { providerID, id: name.join("/") } }
-  Object.assign(agent, Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)))
-  const switchedOff = Object.fromEntries(Object.entries(tools).flatMap(([tool, on]) => (on ? [] : [[tool, "deny"]])))
-  agent.permissions.push(...hostRules([...rulesInConfig(permission), ...rulesInConfig(switchedOff)]))
-}
-
-/** Offers OpenCode the commands, agents and MCP servers in `config()`, now and at each reload of those lists. */
+/** Offers OpenCode the changes in `settings()`, now and at each reload of its lists. */
 export async function bridgeConfig(
   bridge: Bridge,
-  config: () => Config,
+  settings: () => Settings,
   report: (error: unknown) => void,
 ): Promise<void> {
   const { ctx, shared } = bridge
   /** A throw in a transform would switch off the whole plugin, guards included. */
   function forEach<Item>(
-    entries: Record<string, Item | undefined> = {},
+    entries: Record<string, Item | undefined> | undefined,
     apply: (name: string, item: Item) => void,
   ): void {
     for (const [name, item] of Object.entries(entries ?? {})) {
@@ -74,20 +79,43 @@ export async function bridgeConfig(
       }
     }
   }
+
+  function applyAgents(editor: AgentEditor): void {
+    const { changes } = settings()
+    // A tool that is denied outright is not offered, unless the agent's own rules, which come later, allow it.
+    const denied = hostRules(rulesOf(changes).filter(({ action, pattern }) => action === "deny" && pattern === "*"))
+    for (const { id } of editor.list()) editor.update(id, (agent) => void agent.permissions.push(...denied))
+    forEach(changes.agent, (name, given) => {
+      if (given.disable) return editor.remove(name)
+      const isNew = !editor.get(name)
+      editor.update(name, (agent) => {
+        if (isNew) Object.assign(agent, { mode: "all", permissions: [...agent.permissions, ...denied] })
+        applyAgent(agent, given)
+      })
+    })
+    const { default_agent: first } = changes as { default_agent?: string }
+    if (first && editor.get(first)) editor.default(first)
+  }
+
+  await ctx.agent.transform(applyAgents)
   await ctx.command.transform((editor) =>
-    forEach(config().command, (name, command) => {
+    forEach(settings().changes.command, (name, command) => {
       if (command.template === INERT_TEMPLATE) shared.commands.add(name)
       editor.add(hostCommand(bridge, name, command))
     }),
   )
-  await ctx.agent.transform((editor) =>
-    forEach(config().agent, (name, given) => {
-      if (!given.disable) editor.update(name, (agent) => applyAgent(agent, given))
-    }),
-  )
   await ctx.mcp.transform((editor) =>
-    forEach(config().mcp, (name, { enabled, timeout: _timeout, ...server }) => {
-      if (enabled !== false) editor.set(name, server)
+    forEach(settings().changes.mcp, (name, { enabled, timeout: _timeout, ...server }) => {
+      // The plugin's prompts name these tools, so the model must be able to call them without writing code.
+      if (enabled !== false) editor.set(name, { ...server, codemode: false })
+      else editor.remove(name)
     }),
   )
+  await ctx.provider.transform((editor) =>
+    forEach(settings().changes.provider, (id, provider) => applyProvider(editor, id, provider)),
+  )
+  await ctx.skill.transform((editor) =>
+    forEach(Object.fromEntries(settings().skills.map((skill) => [skill.id, skill])), (_, skill) => editor.add(skill)),
+  )
+  await ctx.session.hook("model.request", ({ model }) => refuseSwitchedOff(settings().changes, model.providerID))
 }

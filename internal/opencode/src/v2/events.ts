@@ -1,5 +1,5 @@
 import type { Event } from "@agent-perks/core"
-import type { JsonObject } from "@agent-perks/system"
+import { dig, type JsonObject } from "@agent-perks/system"
 import type { AgentSelection } from "../agents.ts"
 import { ABORT_ERROR, SIDE_CALL } from "../events.ts"
 import type { Evaluation, HostError, HostEvent, HostModel, HostSession, ToolState, Usage } from "./host.ts"
@@ -31,6 +31,8 @@ interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "actio
 /** What is known of a session while it works. */
 interface Working {
   selection: AgentSelection
+  /** When its latest model call began. */
+  started?: number
   calls: Map<string, { name: string; input?: unknown }>
 }
 
@@ -69,6 +71,8 @@ export class EventTranslator {
   /** For each session, the reply that the model wrote, if a hook has changed it. */
   readonly ownTexts: Map<string, string> = new Map()
   readonly titleCosts: TitleCosts = new TitleCosts()
+  /** What the events about each session as a whole say of it. */
+  readonly known: Map<string, object> = new Map()
   readonly #directory: string
 
   constructor(directory: string) {
@@ -90,7 +94,14 @@ export class EventTranslator {
   #ofSession(type: string, data: Data): Event[] | undefined {
     const { sessionID, error } = data
     const status = (fields: object): Event => event("session.status", { sessionID, status: fields })
-    const info = (): object => withoutHolder({ title: "", ...data, id: sessionID, directory: this.#directory })
+    const info = (): object =>
+      withoutHolder({
+        title: "",
+        time: { created: Date.now(), updated: Date.now() },
+        ...data,
+        id: sessionID,
+        directory: this.#directory,
+      })
     const idle = (failure?: object): Event[] => {
       this.working.delete(sessionID)
       this.waiting.delete(sessionID)
@@ -99,9 +110,14 @@ export class EventTranslator {
     }
     switch (type) {
       case "session.created":
+        if (this.known.has(sessionID)) return []
+        this.known.set(sessionID, info())
         return [event(type, { info: info() })]
+      case "session.renamed":
+        return [event("session.updated", { info: { ...this.known.get(sessionID), ...info() } })]
       case "session.deleted":
         this.own.delete(sessionID)
+        this.known.delete(sessionID)
         this.working.delete(sessionID)
         return [event(type, { info: info() })]
       case "session.execution.started":
@@ -159,23 +175,30 @@ export class EventTranslator {
       tokens = NO_TOKENS,
     } = data
     const ids = { sessionID, messageID }
-    const working = this.working.get(sessionID) ?? { selection: NO_SELECTION, calls: new Map() }
+    const working: Working = this.working.get(sessionID) ?? { selection: NO_SELECTION, calls: new Map() }
     const part = (kind: string, fields: object = {}): Event =>
       partEvent({ ...ids, id: `${messageID}-${kind}`, type: kind, ...fields })
     const message = (fields: object = {}): Event =>
       event("message.updated", { info: { ...assistantInfo(ids, working.selection, data), ...fields } })
     const tool = (status: string): Event[] => {
       const { name = "", input } = working.calls.get(id) ?? {}
-      return [partEvent(toolPart(ids, id, name, { ...data, input, status }))]
+      const part = toolPart(ids, id, name, { ...data, input, status }, this.#directory)
+      const { metadata } = part.state as { metadata?: JsonObject }
+      const file = metadata?.filepath ?? dig(metadata, ["filediff", "file"])
+      return [partEvent(part), ...(file ? [event("file.edited", { file })] : [])]
     }
     switch (type) {
       case "session.step.started":
         working.selection = ourSelection(data.agent, data.model)
         working.calls.clear()
+        working.started = Date.now()
         this.working.set(sessionID, working)
         return [message(), part("step-start")]
       case "session.step.ended":
-        return [part("step-finish", { reason: data.finish, cost, tokens }), message()]
+        return [
+          part("step-finish", { reason: data.finish, cost, tokens }),
+          message({ time: { created: working.started ?? Date.now(), completed: Date.now() } }),
+        ]
       case "session.step.failed":
         return data.tokens ? [part("step-finish", { reason: "error", cost, tokens })] : []
       case "session.tool.input.started":

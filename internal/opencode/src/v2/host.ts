@@ -2,6 +2,7 @@
 // release for this version.
 
 import type { JsonObject } from "@agent-perks/system"
+import type { AgentEditor, HostSkill, ProviderEditor, ToolEditor } from "./editors.ts"
 
 export interface HostModel {
   id: string
@@ -45,7 +46,11 @@ export interface HostAgent {
 
 export interface HostModelInfo extends HostModel {
   package?: string
+  name?: string
   limit?: { context: number; output: number }
+  cost?: object[]
+  capabilities?: { tools: boolean; input: string[]; output: string[] }
+  variants?: { id: string; settings?: JsonObject }[]
 }
 
 export interface Usage {
@@ -61,6 +66,9 @@ export interface Content {
   name?: string
   input?: unknown
   filename?: string
+  uri?: string
+  mime?: string
+  media?: { mediaType?: string; inline?(): { dataUrl: string } | undefined }
   result?: { type: string; value: unknown }
   encrypted?: string
   providerMetadata?: JsonObject
@@ -88,6 +96,7 @@ export interface HostMessage extends Usage {
   type: string
   text?: string
   summary?: string
+  time?: { created: number; completed?: number }
   metadata?: JsonObject
   agent?: string
   model?: HostModel
@@ -121,8 +130,19 @@ interface Transport extends InSession {
   kind: "primary" | "compaction" | "title" | "generate"
 }
 
+export interface HostFile {
+  uri: string
+  name?: string
+}
+
+export interface HostPrompt extends InSession {
+  messageID: string
+  prompt: { text: string; files?: HostFile[] }
+  metadata?: JsonObject
+}
+
 interface SessionHooks {
-  prompt: InSession & { messageID: string; prompt: { text: string }; metadata?: JsonObject }
+  prompt: HostPrompt
   context: ModelCall
   title: ModelCall
   compaction: ModelCall
@@ -148,6 +168,7 @@ interface ToolHooks {
 }
 
 export interface Evaluation extends InSession {
+  agent?: string
   action: string
   resources: string[]
   metadata?: JsonObject
@@ -168,14 +189,14 @@ export interface HostTool {
   name: string
   description: string
   input: object
-  options: { codemode: boolean }
+  options: { codemode: boolean; permission?: string }
   execute(input: unknown, context: HostToolContext): Promise<{ content: string | object[]; metadata?: JsonObject }>
 }
 
 export interface HostCommand {
   name: string
   description?: string
-  execute(call: InSession & { prompt: { text: string; files?: object[] } }): Promise<void>
+  execute(call: InSession & Pick<HostPrompt, "prompt">): Promise<void>
 }
 
 export interface HostPlugin {
@@ -236,7 +257,7 @@ export interface Context {
     switchAgent: Call<{ agent: string }>
     switchModel: Call<{ model: HostModel }>
   }
-  tool: Omit<Editable<never, { add(tool: HostTool): void }>, "list"> & {
+  tool: Omit<Editable<never, ToolEditor>, "list"> & {
     hook: Hook<ToolHooks>
     list(): Promise<{ id: string }[]>
   }
@@ -247,15 +268,9 @@ export interface Context {
     reply: Call<{ requestID: string; decision: "once" | "reject"; message?: string }>
   }
   command: Editable<{ name: string }, { add(command: HostCommand): void }>
-  agent: Editable<HostAgent, { update(id: string, edit: (agent: HostAgent) => void): void }>
-  mcp: Editable<never, { set(name: string, server: object): void }>
-  provider: Editable<
-    never,
-    {
-      list(): { provider: { id: string } }[]
-      update(id: string, edit: (provider: { settings?: JsonObject }) => void): void
-    }
-  >
+  agent: Editable<HostAgent, AgentEditor>
+  mcp: Editable<never, { set(name: string, server: object): void; remove(name: string): void }>
+  provider: Editable<never, ProviderEditor>
   integration: Editable<never, { method: { update(method: HostLoginMethod & { integrationID: string }): void } }> & {
     connection: {
       active(integrationID: string): Promise<object | undefined>
@@ -269,6 +284,6 @@ export interface Context {
     ): Promise<{ events: { emit(name: string, data: object): Promise<void> }; dispose(): Promise<void> }>
   }
   model: { list(): Promise<{ data: HostModelInfo[] }>; default(): Promise<{ data?: HostModel }> }
-  skill: { list(): Promise<{ data: { id: string; content: string; path: string }[] }> }
+  skill: Editable<HostSkill, { add(skill: HostSkill): void }>
   plugin: { list(): Promise<{ data: HostPlugin[] }> }
 }

@@ -1,7 +1,7 @@
 // Shows hooks a request's messages in the specification's shape, and carries their changes back. Whatever that shape has
 // no place for, such as a signature or an image, is taken from the original.
 
-import type { Part, ToolPart } from "@opencode-ai/sdk"
+import type { FilePart, Part, ToolPart } from "@opencode-ai/sdk"
 import type { AgentSelection } from "../agents.ts"
 import type { StoredMessage } from "../types.ts"
 import type { Content, RequestMessage } from "./host.ts"
@@ -39,11 +39,28 @@ function resultText({ type, value }: NonNullable<Content["result"]>): string {
   return typeof value === "string" ? value : JSON.stringify(value)
 }
 
+const urlOf = ({ media }: Content): string => media?.inline?.()?.dataUrl ?? ""
+
+/** OpenCode takes a file's bytes only in an instance of its own class. */
+function toMedia({ url, filename }: FilePart, original: Content): Content {
+  const [header, mediaType] = (url !== urlOf(original) && /^data:([^;,]+);base64,/.exec(url)) || []
+  if (!header || !original.media) return { ...original, filename }
+  const source = { type: "base64", mediaType, data: url.slice(header.length) }
+  return { ...original, filename, media: Reflect.construct(original.media.constructor, [{ source }]) }
+}
+
 function toPart(ids: MessageIDs, content: Content, index: number, result: Content["result"]): Part {
   const base = { ...ids, id: `${ids.messageID}-${index}` }
   const { type, text = "", id = "", name = "", input } = content
   if (type === "text") return { ...base, type, text }
-  if (type === "media") return { ...base, type: "file", mime: "", url: "", filename: content.filename }
+  if (type === "media")
+    return {
+      ...base,
+      type: "file",
+      mime: content.media?.mediaType ?? "",
+      url: urlOf(content),
+      filename: content.filename,
+    }
   if (type === "reasoning") {
     const metadata = { ...content.providerMetadata, encrypted: content.encrypted }
     return { ...base, type, text, metadata, time: { start: 0 } }
@@ -59,11 +76,19 @@ function toContent(part: Part, original: Content | undefined): Content[] {
   if (part.type === "text") return part.ignored ? [] : [{ ...original, type: "text", text: part.text }]
   if (part.type === "tool") {
     const name = original?.name ?? hostName(part.tool)
-    return [{ ...original, type: "tool-call", id: part.callID, name, input: hostArguments(name, part.state.input) }]
+    return [
+      {
+        ...original,
+        type: "tool-call",
+        id: part.callID,
+        name,
+        input: hostArguments(name, part.state.input, original?.input),
+      },
+    ]
   }
   if (!original) return []
   if (part.type === "reasoning") return [{ ...original, text: part.text }]
-  return [part.type === "file" ? { ...original, filename: part.filename } : original]
+  return [part.type === "file" ? toMedia(part, original) : original]
 }
 
 function toResult({ state, callID, tool }: ToolPart, original: Content | undefined): Content | undefined {

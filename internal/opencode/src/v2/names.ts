@@ -52,8 +52,15 @@ function renamed(args: unknown, pairs: Renames): JsonObject {
 export const ourArguments = (tool: string, input: unknown): JsonObject =>
   renamed(input, RENAMED_ARGUMENTS.get(tool) ?? [])
 
-export const hostArguments = (tool: string, args: unknown): JsonObject =>
-  renamed(args, RENAMED_ARGUMENTS.get(tool)?.map(([host, ours]) => [ours, host]) ?? [])
+/** A plugin's tool that replaces a built-in one takes our names itself, which shows in the `input` that the model gave. */
+export function hostArguments(tool: string, args: unknown, input?: unknown): JsonObject {
+  const given = isObject(input) ? input : {}
+  const pairs = (RENAMED_ARGUMENTS.get(tool) ?? []).filter(([host, ours]) => host in given || !(ours in given))
+  return renamed(
+    args,
+    pairs.map(([host, ours]) => [ours, host]),
+  )
+}
 
 /** OpenCode 2 expands `~` in a file tool's path, which a guard that was written for OpenCode 1 would not expect. */
 export function expandHome(args: JsonObject): JsonObject {

@@ -4,8 +4,9 @@ import { dig, type JsonObject } from "@agent-perks/system"
 import type { AssistantMessage, Part, TextPart, ToolPart, UserMessage } from "@opencode-ai/sdk"
 import type { AgentSelection } from "../agents.ts"
 import type { StoredMessage } from "../types.ts"
-import type { Content, HostMessage, ToolState, Usage } from "./host.ts"
+import type { Content, HostFile, HostMessage, ToolState, Usage } from "./host.ts"
 import { ourArguments, ourName, ourSelection } from "./names.ts"
+import { fileMetadata } from "./tool-metadata.ts"
 
 export interface MessageIDs {
   sessionID: string
@@ -37,6 +38,12 @@ export function packParts(parts: object[]): { text: string; metadata: JsonObject
   return { text, metadata: JSON.parse(JSON.stringify({ perksParts: { first, rest } })) }
 }
 
+/** The file parts, as a prompt's `files`. */
+export const packFiles = (parts: object[]): HostFile[] =>
+  (parts as Part[]).flatMap((part) =>
+    part.type === "file" ? { uri: part.url, ...(part.filename && { name: part.filename }) } : [],
+  )
+
 export function textPart(ids: MessageIDs, index: number, fields: TextFields): TextPart {
   return { ...fields, ...ids, id: `${ids.messageID}-${index}`, type: "text" }
 }
@@ -64,7 +71,7 @@ export function textOf(content: Content[] | string = []): string {
   return typeof content === "string" ? content : content.flatMap(({ text }) => text ?? []).join("\n")
 }
 
-export function toolPart(ids: MessageIDs, callID: string, name: string, state: ToolState): ToolPart {
+export function toolPart(ids: MessageIDs, callID: string, name: string, state: ToolState, directory = ""): ToolPart {
   const time = { start: Date.now(), end: Date.now() }
   const input = ourArguments(name, state.input)
   const metadata = { ...state.metadata, sessionId: dig(state.metadata, ["sessionID"]) }
@@ -73,11 +80,13 @@ export function toolPart(ids: MessageIDs, callID: string, name: string, state: T
     return { ...call, state: { status: "error", input, time, error: state.error?.message ?? "" } }
   if (state.status !== "completed") return { ...call, state: { status: "running", input, time } }
   const title = String(input.command ?? input.filePath ?? "")
-  return { ...call, state: { status: "completed", input, time, title, metadata, output: textOf(state.content) } }
+  const output = textOf(state.content)
+  if (directory) Object.assign(metadata, fileMetadata(name, input, state.metadata, output, directory))
+  return { ...call, state: { status: "completed", input, time, title, metadata, output } }
 }
 
 /** A stored message in the specification's shape. Those that only record a switch of agent, say, have none. */
-export function storedMessage(sessionID: string, message: HostMessage): StoredMessage[] {
+export function storedMessage(sessionID: string, message: HostMessage, directory?: string): StoredMessage[] {
   const { id: messageID, type, text = "", summary = "", agent = "", model, content = [] } = message
   const ids = { sessionID, messageID }
   const selection = model ? ourSelection(agent, model) : NO_SELECTION
@@ -88,7 +97,7 @@ export function storedMessage(sessionID: string, message: HostMessage): StoredMe
   if (type === "compaction") return [{ info: { ...info, summary: true }, parts: [textPart(ids, 0, { text: summary })] }]
   if (type !== "assistant") return []
   const parts = content.flatMap((part, index): Part[] => {
-    if (part.state) return [toolPart(ids, part.id ?? "", part.name ?? "", part.state)]
+    if (part.state) return [toolPart(ids, part.id ?? "", part.name ?? "", part.state, directory)]
     return part.type === "text" ? [textPart(ids, index, { text: part.text ?? "" })] : []
   })
   return [{ info, parts }]

@@ -2,17 +2,32 @@ import type { Config } from "@agent-perks/core"
 import { isObject, messageOf } from "@agent-perks/system"
 import { CONSENT_PREFIX } from "../ask-person.ts"
 import { actionFor, askHookInput, DENIED_BY_PLUGIN, type PermissionRule, rulesFor } from "../permissions.ts"
+import { EDITING_TOOLS, TOOLS } from "../tools.ts"
 import type { Bridge } from "./bridge.ts"
 import { permissionRequest } from "./events.ts"
 import { ourName } from "./names.ts"
 
 /** Reads the `permission` key of OpenCode 1's config, or of one of its agents. */
-export function rulesInConfig(permission: unknown): PermissionRule[] {
+function rulesInConfig(permission: unknown): PermissionRule[] {
   const entries = (value: unknown): [string, unknown][] =>
     isObject(value) ? Object.entries(value) : value ? [["*", value]] : []
   return entries(permission).flatMap(([name, patterns]) =>
     entries(patterns).map(([pattern, action]) => ({ permission: name, pattern, action }) as PermissionRule),
   )
+}
+
+/** The rules of OpenCode 1's config, or of one of its agents. The older key `tools` can only switch tools off. */
+export function rulesOf({
+  permission,
+  tools,
+}: {
+  permission?: unknown
+  tools?: Record<string, boolean>
+}): PermissionRule[] {
+  const switches = Object.entries(tools ?? {}).flatMap(([tool, on]) =>
+    on ? [] : [[EDITING_TOOLS.has(tool) ? TOOLS.edit : tool, "deny"]],
+  )
+  return [...rulesInConfig(Object.fromEntries(switches)), ...rulesInConfig(permission)]
 }
 
 /** Forces the prompts for consent, applies the rules that `config` hooks have set, and calls `permission.ask`. */
@@ -22,8 +37,9 @@ export async function bridgePermissions(bridge: Bridge, config: () => Config): P
       event.effect = "ask"
       return
     }
-    const rules = rulesFor(rulesInConfig(config().permission), ourName(event.action))
-    // A hook cannot see the user's own rules here, so it may only tighten them.
+    const agent = config().agent?.[event.agent ?? ""]
+    const rules = rulesFor([...rulesOf(config()), ...rulesOf(agent ?? {})], ourName(event.action))
+    // OpenCode has applied the user's own rules, which a hook may only tighten.
     const actions = [event.effect, ...event.resources.map((resource) => actionFor(rules, resource))]
     event.effect = actions.includes("deny") ? "deny" : actions.includes("ask") ? "ask" : event.effect
     if (event.effect !== "ask") return

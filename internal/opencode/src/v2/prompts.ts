@@ -1,30 +1,85 @@
 import { isDeepStrictEqual } from "node:util"
+import type { Event } from "@agent-perks/core"
+import type { FilePart, Part } from "@opencode-ai/sdk"
 import { selectionOf } from "../agents.ts"
 import { currentSelection, select } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
-import { packedIn, packParts, unpackParts, userInfo } from "./parts.ts"
-import { mayHoldShellOutput } from "./templates.ts"
+import { withoutHolder } from "./events.ts"
+import type { HostFile, HostPrompt } from "./host.ts"
+import { type MessageIDs, packedIn, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
+import { originOf } from "./templates.ts"
+
+/** A directory's first session is created before its plugins are, so they hear of it at its first prompt. */
+async function announce({ ctx, translator, events, directory }: Bridge, sessionID: string): Promise<void> {
+  if (translator.known.has(sessionID)) return
+  const [session, messages] = await Promise.all([ctx.session.get({ sessionID }), ctx.session.context({ sessionID })])
+  if (translator.known.has(sessionID)) return
+  const info = { title: "", ...withoutHolder(session), directory }
+  translator.known.set(sessionID, info)
+  if (!messages.some(({ type }) => type === "assistant" || type === "compaction"))
+    events.emit("event", { type: "session.created", properties: { info } } as Event)
+}
+
+/** Calls `command.execute.before` for the expansion of a user's command, and keeps a shell's output from counting as typed. */
+async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void> {
+  const { sessionID, messageID, prompt } = event
+  const { command, mayHoldShellOutput } = originOf(prompt.text, bridge.directory)
+  const isHooked = command && !bridge.shared.commands.has(command.name) && bridge.has("command.execute.before")
+  if (!isHooked && !mayHoldShellOutput) return
+  const output = { parts: unpackParts({ sessionID, messageID }, prompt.text, undefined) }
+  if (isHooked)
+    await bridge.trigger(
+      "command.execute.before",
+      { command: command.name, sessionID, arguments: command.args },
+      output,
+    )
+  for (const part of output.parts)
+    if (mayHoldShellOutput && part.type === "text") part.metadata = { ...part.metadata, perksTyped: "" }
+  const { text, metadata } = packParts(output.parts)
+  prompt.text = text
+  event.metadata = { ...event.metadata, ...metadata }
+}
+
+function filePart(ids: MessageIDs, { uri: url, name: filename }: HostFile, index: number): FilePart {
+  const mime = /^data:([^;,]+)/.exec(url)?.[1] ?? Bun.file(filename ?? "file").type.replace(/;.*/, "")
+  return { ...ids, id: `${ids.messageID}-file-${index}`, type: "file", url, mime, filename }
+}
+
+async function handleMessage(bridge: Bridge, event: HostPrompt): Promise<void> {
+  const { sessionID, messageID, prompt } = event
+  const ids = { sessionID, messageID }
+  const selection = await currentSelection(bridge, sessionID)
+  const texts = unpackParts(ids, prompt.text, event.metadata)
+  const { files = [] } = prompt
+  const given = {
+    message: userInfo(ids, selection),
+    parts: [...texts, ...files.map((file, index) => filePart(ids, file, index))],
+  }
+  const untouched = packParts(texts)
+  const posted: Part[] = []
+  bridge.arriving.set(sessionID, posted)
+  const { message, parts } = await bridge
+    .trigger("chat.message", { ...ids, ...selection }, given)
+    .finally(() => bridge.arriving.delete(sessionID))
+
+  // The first text is the one that the user sees, so a part that a hook has put before the user's own must follow it.
+  const isOwn = (part: Part): number => Number(part.id === texts[0]?.id)
+  const packed = packParts([...parts.toSorted((a, b) => isOwn(b) - isOwn(a)), ...posted])
+  prompt.text = packed.text
+  if (!isDeepStrictEqual(packed.metadata, untouched.metadata))
+    event.metadata = { ...event.metadata, ...packed.metadata }
+  const kept = packFiles(parts).map((file) => ({ ...files.find(({ uri }) => uri === file.uri), ...file }))
+  if (!isDeepStrictEqual(kept, files)) prompt.files = kept
+  if (!isDeepStrictEqual(selectionOf(message), selection)) await select(bridge, sessionID, selectionOf(message))
+}
 
 /** Calls `chat.message` for each prompt. `before` runs first, and may replace the plugins. */
 export async function bridgePrompts(bridge: Bridge, before: (sessionID: string) => Promise<void>): Promise<void> {
   await bridge.ctx.session.hook("prompt", async (event) => {
-    const { sessionID, messageID } = event
-    bridge.translator.own.add(sessionID)
-    await before(sessionID)
-    if (!packedIn(event.metadata) && mayHoldShellOutput(event.prompt.text, bridge.directory))
-      event.metadata = { ...event.metadata, ...packParts([{ type: "text", metadata: { perksTyped: "" } }]).metadata }
-    if (!bridge.has("chat.message")) return
-
-    const ids = { sessionID, messageID }
-    const selection = await currentSelection(bridge, sessionID)
-    const given = { message: userInfo(ids, selection), parts: unpackParts(ids, event.prompt.text, event.metadata) }
-    const untouched = packParts(given.parts)
-    const { message, parts } = await bridge.trigger("chat.message", { ...ids, ...selection }, given)
-
-    const packed = packParts(parts)
-    event.prompt.text = packed.text
-    if (!isDeepStrictEqual(packed.metadata, untouched.metadata))
-      event.metadata = { ...event.metadata, ...packed.metadata }
-    if (!isDeepStrictEqual(selectionOf(message), selection)) await select(bridge, sessionID, selectionOf(message))
+    bridge.translator.own.add(event.sessionID)
+    await before(event.sessionID)
+    await announce(bridge, event.sessionID)
+    if (!packedIn(event.metadata)) await handleExpansion(bridge, event)
+    if (bridge.has("chat.message")) await handleMessage(bridge, event)
   })
 }

@@ -1,5 +1,6 @@
 // OpenCode 2 stores the expansion of a user's command as if it had been typed, and tells no hook of the command. The output
-// of its shell may be a stranger's text, so such a prompt is recognised by the words of its template.
+// of its shell may be a stranger's text, and a plugin may guard commands, so such a prompt is recognised by the words of its
+// template.
 
 import { globSync } from "node:fs"
 import { basename, dirname, join } from "node:path"
@@ -20,27 +21,60 @@ function fits(text: string, template: string): boolean {
   return true
 }
 
-function templatesIn(directory: string): string[] {
+/** The arguments from which `template` expands to `text`, if it does. A template with no fixed words would fit any text. */
+function argumentsIn(text: string, template: string): string | undefined {
+  const holes = template.match(new RegExp(FILLED_IN, "g")) ?? []
+  const [first = "", ...pieces] = template.split(FILLED_IN).map((words) => words.trim())
+  if (!(first || pieces.some(Boolean)) || !text.startsWith(first)) return undefined
+  let rest = text.slice(first.length)
+  const typed = new Map<string, string>()
+  for (const [index, hole] of holes.entries()) {
+    const piece = pieces[index] ?? ""
+    // Where nothing fixed lies between two holes, the second takes the text of both.
+    const end = piece ? rest.indexOf(piece) : index === holes.length - 1 ? rest.length : 0
+    if (end < 0) return undefined
+    if (hole.startsWith("$") && !typed.get(hole)) typed.set(hole, rest.slice(0, end).trim())
+    rest = rest.slice(end + piece.length)
+  }
+  if (typed.size === 0) return rest === "" || rest.startsWith("\n") ? rest.trim() : undefined
+  const inOrder = [...typed].sort(([a], [b]) => a.localeCompare(b)).map(([, words]) => words)
+  return rest.trim() ? undefined : (typed.get("$ARGUMENTS") ?? inOrder.join(" ").trim())
+}
+
+function templatesIn(directory: string): [name: string, template: string][] {
   const place = placeOf({ directory })
   const layers = readLayers(place)
   const inSettings = layers
     .flatMap((layer) => ["command", "commands"].map((key) => valueAt(layer, [key], place.env)))
-    .flatMap((commands) => (isObject(commands) ? Object.values(commands) : []))
-    .map((command) => String(dig(command, ["template"])))
+    .flatMap((commands) => (isObject(commands) ? Object.entries(commands) : []))
+    .map(([name, command]): [string, string] => [name, String(dig(command, ["template"]))])
   const inFolders = pluginFolders({ ...place, layers })
     .filter(({ owner, path }) => owner === "opencode" && basename(path) === "plugins")
     .flatMap(({ path }) =>
-      globSync("command{,s}/**/*.md", { cwd: dirname(path) }).map((file) => join(dirname(path), file)),
+      globSync("command{,s}/**/*.md", { cwd: dirname(path) }).map((file): [string, string] => [
+        file.replace(/^commands?.|\.md$/g, ""),
+        (readText(join(dirname(path), file), true) ?? "").replace(/^---\r?\n.*?\n---/s, ""),
+      ]),
     )
-    .map((file) => (readText(file, true) ?? "").replace(/^---\r?\n.*?\n---/s, ""))
   return [...inSettings, ...inFolders]
 }
 
-/** Whether a prompt may hold the output of a command's shell. If the templates cannot be read, it may. */
-export function mayHoldShellOutput(text: string, directory: string): boolean {
+export interface Origin {
+  /** Whether the prompt may hold the output of a command's shell. If the templates cannot be read, it may. */
+  mayHoldShellOutput: boolean
+  /** The user's command that it seems to come from. Of several, the one with the longest template. */
+  command?: { name: string; args: string }
+}
+
+export function originOf(text: string, directory: string): Origin {
   try {
-    return templatesIn(directory).some((template) => fits(text, template))
+    const templates = templatesIn(directory).sort(([, a], [, b]) => b.length - a.length)
+    const [command] = templates.flatMap(([name, template]) => {
+      const args = argumentsIn(text.trim(), template)
+      return args === undefined ? [] : { name, args }
+    })
+    return { command, mayHoldShellOutput: templates.some(([, template]) => fits(text, template)) }
   } catch {
-    return true
+    return { mayHoldShellOutput: true }
   }
 }

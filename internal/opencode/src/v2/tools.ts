@@ -1,9 +1,12 @@
 import type { ToolContext, ToolDefinition } from "@agent-perks/core"
 import { isObject, type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { TOOLS } from "../tools.ts"
 import type { Bridge } from "./bridge.ts"
+import type { ToolEditor } from "./editors.ts"
 import type { HostTool, HostToolContext } from "./host.ts"
 import { CODE_TOOL, expandHome, hostArguments, hostName, ourArguments, ourName } from "./names.ts"
 import { textOf } from "./parts.ts"
+import { fileMetadata } from "./tool-metadata.ts"
 
 /** For each call's input, the arguments that hooks saw. So plugins with separate adapters see one object, as in OpenCode 1. */
 const argumentsSeen = sharedState(WHOLE_PROCESS, "tool arguments", () => new WeakMap<object, JsonObject>())
@@ -25,12 +28,13 @@ async function inputSchema({ args = {} }: ToolDefinition): Promise<object> {
   return toJsonSchema((await import("@agent-perks/core")).tool.schema.object(args))
 }
 
-function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolContext {
+function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolContext & { callID: string } {
   const { sessionID, messageID, agent } = call
   return {
     sessionID,
     messageID,
     agent,
+    callID: call.id,
     directory,
     worktree: ctx.location.project.directory,
     abort: call.signal,
@@ -55,7 +59,8 @@ export function hostTools(
   return Promise.all(
     Object.entries(all).map(
       async ([name, definition]): Promise<HostTool> => ({
-        name: hostName(name),
+        // The prompts of a plugin that replaces `task` call it by that name.
+        name: name === TOOLS.subagent ? name : hostName(name),
         description: definition.description,
         input: await inputSchema(definition),
         // By default, a plugin's tool could be called only from code that the model writes.
@@ -69,6 +74,14 @@ export function hostTools(
       }),
     ),
   )
+}
+
+/** A tool that replaces a built-in one is governed by the same permission. */
+export function addTool(editor: ToolEditor, tool: HostTool): void {
+  const name = hostName(tool.name)
+  const permission = editor.get(name)?.options?.permission ?? name
+  if (name !== tool.name) editor.remove(name)
+  editor.add({ ...tool, options: { ...tool.options, permission } })
 }
 
 export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
@@ -88,7 +101,7 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
     )
     // Such code can `fetch`, so a secret must not be restored into it. The tools that it calls come through here one by one.
     if (tool === CODE_TOOL) return void codeCalls.add(sessionID + callID)
-    event.input = hostArguments(tool, args)
+    event.input = hostArguments(tool, args, event.input)
     argumentsSeen.set(event.input as object, args)
   })
 
@@ -106,16 +119,31 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
       ...(fromCode && { fromCode }),
     }
     const before = result ? textOf(result.content) : (error?.message ?? "")
+    const files = Array.isArray(result?.content) ? result.content.filter(({ type }) => type !== "text") : []
     const given = {
       title: "",
       output: before,
-      metadata: { ...result?.metadata, ...(fromCode && { value: result?.output }) },
+      ...(files.length > 0 && {
+        attachments: files.map(({ type, uri, mime, name }) => ({ type, url: uri, mime, filename: name })),
+      }),
+      metadata: {
+        ...result?.metadata,
+        ...fileMetadata(tool, call.args, result?.metadata, before, bridge.directory),
+        ...(fromCode && { value: result?.output }),
+      },
     }
     const { output, metadata } = await bridge.trigger("tool.execute.after", call, given)
     if (!result && output !== before) throw new Error(output)
     if (!result) return
-    const files = Array.isArray(result.content) ? result.content.filter(({ type }) => type !== "text") : []
-    const content = output === before ? result.content : [{ type: "text", text: output }, ...files]
+    const left = (given.attachments ?? []).map(({ type, url, mime, filename }) => ({
+      type,
+      uri: url,
+      mime,
+      ...(filename && { name: filename }),
+    }))
+    const isSame =
+      output === before && left.length === files.length && left.every(({ uri }, index) => uri === files[index]?.uri)
+    const content = isSame ? result.content : [{ type: "text", text: output }, ...left]
     event.result = { ...result, content, ...(fromCode && "output" in result && { output: metadata.value }) }
   })
 

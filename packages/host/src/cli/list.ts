@@ -1,5 +1,6 @@
 import { relative } from "node:path"
 import { BUILTINS, isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
+import { recordedGaps } from "@agent-perks/opencode/hub"
 import { columns, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
@@ -19,6 +20,8 @@ interface Listed {
   skipped: (Row & { reason: string })[]
   perks: { name: string; on: boolean; description: string }[]
   problems: string[]
+  /** What plugins have asked for on OpenCode 2, and cannot have there. */
+  notOffered: { plugin: string; what: string; stops?: boolean; message: string }[]
 }
 
 // Options are left out, since they may hold secrets.
@@ -36,10 +39,12 @@ function list(config: PerksConfig): Listed {
     skipped: skipped.map(({ listing, reason }) => ({ ...row(listing), reason })),
     perks: listPerks(config).map(({ name, description, enabled }) => ({ name, description, on: enabled })),
     problems: [...failures.map(({ message }) => message), ...config.warnings, ...messages.warnings],
+    notOffered: recordedGaps(config.env, config.listings),
   }
 }
 
-function toText({ hubListed, internal, plugins, messagePlugins, openCode, skipped, perks, problems }: Listed): string {
+function toText(listed: Listed): string {
+  const { hubListed, internal, plugins, messagePlugins, openCode, skipped, perks, problems, notOffered } = listed
   const section = (title: string, rows: string[][]): string[] =>
     rows.length > 0 ? [`${title}\n${columns(rows.map((cells) => ["", ...cells]))}`] : []
   const cells = ({ name, kind, level, source, spec }: Row): string[] => [kind === "npm" ? spec : name, level, source]
@@ -71,6 +76,10 @@ function toText({ hubListed, internal, plugins, messagePlugins, openCode, skippe
     ...section(
       "Problems:",
       problems.map((problem) => [problem]),
+    ),
+    ...section(
+      "Not offered:",
+      notOffered.map(({ message }) => [message]),
     ),
     ...(hubListed ? [] : ["OpenCode does not load the hub here. Run: perks init"]),
   ].join("\n\n")

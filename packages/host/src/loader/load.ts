@@ -1,4 +1,3 @@
-import { pathToFileURL } from "node:url"
 import type { HostedInput } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Hooks, PluginInput } from "@agent-perks/core"
@@ -11,6 +10,7 @@ import { dependencyFolders, prepareFolder } from "../install/dependencies.ts"
 import type { Messages } from "../messages/types.ts"
 import { findEntry } from "./entry.ts"
 import { type Failure, failure, type Stage } from "./failure.ts"
+import { importEntry } from "./import.ts"
 import type { Planned } from "./plan.ts"
 import { misspeltHooks, startPlugin } from "./start.ts"
 
@@ -71,6 +71,7 @@ export async function loadPlugins(
 
   // Every install ends before the first import, because Bun remembers a module that it could not find.
   const installer = { $: input.$, env: config.env }
+  const roots = dependencyFolders(planned, config.env)
   const [paths] = await Promise.all([
     Promise.all(
       planned.map((plugin) =>
@@ -81,14 +82,18 @@ export async function loadPlugins(
             : undefined,
       ),
     ),
-    ...dependencyFolders(planned, config.env).map((source) =>
+    ...roots.map((source) =>
       install({ name: `dependencies in ${source}`, source }, () => prepareFolder(source, installer)),
     ),
   ])
 
+  const entries = new Map<Planned, string>()
   async function importPlugin(plugin: Planned, path: string | undefined): Promise<object | undefined> {
     if (plugin.kind === "internal" || plugin.kind === "builtin") return import(plugin.spec)
-    return path && import(pathToFileURL(await findEntry(path, hostVersion)).href)
+    if (!path) return undefined
+    const entry = await findEntry(path, hostVersion)
+    entries.set(plugin, entry)
+    return importEntry(entry, adoption ? roots : [])
   }
 
   // Importing a builtin has no side effects, so all are imported side by side. A failure comes up again below.
@@ -106,7 +111,9 @@ export async function loadPlugins(
     })
     const ours = plugin.kind === "builtin" || plugin.kind === "internal"
     const given: HostedInput = ours ? { ...input, ...services } : input
-    for (const [exportName, start] of functions ?? []) {
+    const entry = entries.get(plugin)
+    for (const [exportName, own] of functions ?? []) {
+      const start = adoption && entry && "owner" in plugin ? adoption.watch(plugin, entry, own) : own
       const named = { ...plugin, name: functions?.length === 1 ? plugin.name : `${plugin.name}#${exportName}` }
       const hooks = await attempt(named, "start", () => startPlugin(start, given, plugin.options, startTimeoutMs, ours))
       if (!hooks) continue
