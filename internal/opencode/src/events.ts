@@ -40,19 +40,28 @@ export function spentBy(event: Event): Spending | undefined {
 
 /** Follows the newest reply of one session from its events, with no request to the host. */
 export class ReplyTracker {
-  /** The reply as it is stored and shown, after every plugin's rewriting. */
-  text = ""
+  #stored = ""
   #streamed = ""
   #partID = ""
   #summaryID = ""
+  /** OpenCode 2 has the model go on with a reply that its output limit cut off, so the reply begins in earlier calls. */
+  #earlier = { text: "", ownText: "" }
+  #wasCutOff = false
+
+  /** The reply as it is stored and shown, after every plugin's rewriting. */
+  get text(): string {
+    return this.#earlier.text + this.#stored
+  }
 
   /** The reply as the model streamed it. Markers are read from this. */
   get ownText(): string {
-    return this.#streamed || this.text
+    return this.#earlier.ownText + (this.#streamed || this.#stored)
   }
 
   onEvent(event: Event): void {
-    if (event.type === "message.part.delta") {
+    if (event.type === "session.idle") {
+      this.#wasCutOff = false
+    } else if (event.type === "message.part.delta") {
       if (event.properties.partID === this.#partID) this.#streamed += event.properties.delta
     } else if (event.type === "message.updated") {
       const { info } = event.properties
@@ -60,10 +69,13 @@ export class ReplyTracker {
     } else if (event.type === "message.part.updated") {
       const { part } = event.properties
       if (part.messageID === this.#summaryID) return
+      if (part.type === "step-finish") this.#wasCutOff = part.reason === "length"
+      if (part.type === "step-start")
+        this.#earlier = this.#wasCutOff ? { text: this.text, ownText: this.ownText } : { text: "", ownText: "" }
       // Only the model's own text parts are first announced empty and with a start time.
       const begins = part.type === "text" && part.text === "" && part.time !== undefined && !part.time.end
-      if (begins || part.type === "step-start") [this.#partID, this.#streamed, this.text] = [part.id, "", ""]
-      else if (part.type === "text" && part.id === this.#partID) this.text = part.text
+      if (begins || part.type === "step-start") [this.#partID, this.#streamed, this.#stored] = [part.id, "", ""]
+      else if (part.type === "text" && part.id === this.#partID) this.#stored = part.text
     }
   }
 }

@@ -10,3 +10,5 @@ export function holdReloads(work: Promise<unknown>): void {
 }
 
 export const reloadsAreHeld = (): boolean => holds.size > 0
+
+export const RELOAD_DELAYED = "Changed perks and tools are not in force yet: a session in this folder is working."

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import type { Hooks } from "@agent-perks/core"
 import { messageOf, sharedState, withDeadline } from "@agent-perks/system"
 import { commandOf, isNote } from "../parts.ts"
-import { reloadsAreHeld } from "../reload-holds.ts"
+import { RELOAD_DELAYED, reloadsAreHeld } from "../reload-holds.ts"
 import type { ReloadCheck } from "../types.ts"
 import type { HostAccess } from "./api.ts"
 import { markConfig, reloadIsComplete, retagCommand } from "./reload-checks.ts"
@@ -99,7 +99,7 @@ export function withReload(host: HostAccess, name: string, hooks: Hooks, isBusy:
     const due = !disposed && needsReload(true) && mayReload
     if (due && !(await attempt(sessionID)) && !warnedOfDelay) {
       warnedOfDelay = true
-      host.notifyUser("warn", "Changed perks and tools are not in force yet: a session in this folder is working.")
+      host.notifyUser("warn", RELOAD_DELAYED)
     }
     arriving.set(sessionID, Number.POSITIVE_INFINITY)
     try {

@@ -3,6 +3,7 @@
 import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { refuseRequests } from "../refuse.ts"
+import { RELOAD_DELAYED } from "../reload-holds.ts"
 import { Bridge } from "./bridge.ts"
 import { createClient } from "./client.ts"
 import { bridgeConfig, NO_SETTINGS, runConfigHooks, samplingHooks } from "./config.ts"
@@ -91,7 +92,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
         list.reload().catch(report),
       ),
     )
-  const adapter = { start, stop, publish }
+  const adapter = { start, stop, publish, translator: bridge.translator }
 
   // A request that arrives in the middle of a reload would meet no guard, so it waits.
   await ctx.session.hook("context", async () => void (await bridge.shared.reloading))
@@ -107,9 +108,11 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
     const { added = [], removed = [] } = bridge.changedTools ?? {}
     for (const tool of [...added, ...tools]) if (!removed.includes(tool.name)) addTool(editor, tool)
   })
+  let wasDelayed = false
   await bridgePrompts(bridge, async (sessionID) => {
-    if (!(await reloader.reloadIfDue(true)))
-      notices.log("info", "Changed perks and tools wait until no session in this folder is working.")
+    const isDelayed = !(await reloader.reloadIfDue(true))
+    if (isDelayed && !wasDelayed) notices.notifyUser("warn", RELOAD_DELAYED)
+    wasDelayed = isDelayed
     await notices.showPending(sessionID)
   })
 

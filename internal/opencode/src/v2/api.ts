@@ -9,6 +9,7 @@ import type { HostModel, HostSession } from "./host.ts"
 import { NOTE_TEXT } from "./messages.ts"
 import { hostRules, ourRules, ourSelection } from "./names.ts"
 import { NO_SELECTION, packFiles, packParts, storedMessage, unpackParts, userInfo } from "./parts.ts"
+import { plainCommands } from "./templates.ts"
 
 function sessionInfo(session: HostSession): SessionInfo {
   const { id, parentID, agent, permissions } = withoutHolder(session)
@@ -173,10 +174,10 @@ export function createApi(bridge: Bridge): Api {
     skills: async () =>
       (await ctx.skill.list()).data.map(({ id, content, path }) => ({ name: id, content, location: path })),
     async commands() {
-      // OpenCode 2 does not show a command's template, so any of them may run a shell.
+      const plain = plainCommands(directory)
       return (await ctx.command.list()).data.map(({ name }) => {
         const isOurs = bridge.shared.commands.has(name)
-        return { name, isOurs, runsShell: !isOurs }
+        return { name, isOurs, runsShell: !isOurs && !plain.has(name) }
       })
     },
   }

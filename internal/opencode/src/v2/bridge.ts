@@ -21,6 +21,8 @@ export class Bridge {
   readonly models: Map<string, HostModelInfo> = new Map()
   /** For each session whose prompt is in `chat.message`, the parts that plugins have posted to it meanwhile. */
   readonly arriving: Map<string, Part[]> = new Map()
+  /** For each session, the system text that a plugin has given its last prompt. It lasts until the session is idle. */
+  readonly systems: Map<string, string> = new Map()
   /** The hooks of each plugin function, in order. A reload replaces them. */
   plugins: Hooks[] = []
   /** How the tools have changed since the plugins started. */

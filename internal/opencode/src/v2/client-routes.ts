@@ -75,7 +75,7 @@ function listRoutes({ ctx, directory }: Bridge, opencode: OpenCode, config: () =
   }
 }
 
-function sessionRoutes(bridge: Bridge, opencode: OpenCode, systems: Map<string, string>): Record<string, Route> {
+function sessionRoutes(bridge: Bridge, opencode: OpenCode): Record<string, Route> {
   const { ctx, directory } = bridge
   const shown = (session: HostSession): object => ({ title: "", ...withoutHolder(session), directory })
   const session = async (sessionID: string): Promise<object> => {
@@ -88,8 +88,8 @@ function sessionRoutes(bridge: Bridge, opencode: OpenCode, systems: Map<string, 
 
   /** Applies the fields of a prompt that OpenCode 2's prompts lack. `tools` can only take tools away. */
   async function prepare(id: string, { tools, system }: Body): Promise<void> {
-    if (system) systems.set(id, system)
-    else systems.delete(id)
+    if (system) bridge.systems.set(id, system)
+    else bridge.systems.delete(id)
     if (!tools) return
     const held = new Set((await opencode.session(id)).permission?.map((rule) => JSON.stringify(rule)))
     await opencode.addRules(
@@ -152,19 +152,13 @@ function sessionRoutes(bridge: Bridge, opencode: OpenCode, systems: Map<string, 
   }
 }
 
-/** `systems` receives, for each session, the system prompt that came with a plugin's last prompt. */
-export function routesOf(
-  bridge: Bridge,
-  opencode: OpenCode,
-  config: () => Config,
-  systems: Map<string, string>,
-): Map<string, Route> {
+export function routesOf(bridge: Bridge, opencode: OpenCode, config: () => Config): Map<string, Route> {
   const routes: Record<string, Route> = {
     "POST /log": (_, { level, service, message }) => opencode.log(level, `${service}: ${message}`),
     "POST /tui/show-toast": (_, { title, message, variant }) =>
       opencode.notifyUser(variant === "error" ? "error" : "info", title ? `${title}: ${message}` : message),
     ...listRoutes(bridge, opencode, config),
-    ...sessionRoutes(bridge, opencode, systems),
+    ...sessionRoutes(bridge, opencode),
   }
   return new Map(Object.entries(routes))
 }

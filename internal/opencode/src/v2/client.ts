@@ -29,9 +29,9 @@ export function createClient(
   opencode: OpenCode,
   config: () => Config,
 ): { client: Client; hooks: Hooks } {
-  const systems = new Map<string, string>()
+  const { systems } = bridge
   const refusals = new Map<string, Hooks>()
-  const routes = routesOf(bridge, opencode, config, systems)
+  const routes = routesOf(bridge, opencode, config)
 
   function refuse(plugin: string, call: string, body: string, sessionID = EVERY_SESSION): [Gap, message: string] {
     const interrupts = call.startsWith("POST /tui/") && /session[._]interrupt/.test(body)

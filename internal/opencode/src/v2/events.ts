@@ -68,8 +68,8 @@ export class EventTranslator {
   readonly waiting: Set<string> = new Set()
   /** The open permission prompts. OpenCode 2 chooses each one's id, so one of ours is found by the id in its metadata. */
   readonly prompts: Map<string, { sessionID: string; ourID?: unknown }> = new Map()
-  /** For each session, the reply that the model wrote, if a hook has changed it. */
-  readonly ownTexts: Map<string, string> = new Map()
+  /** For each session, the reply that the model wrote and what hooks have made of it, if they have changed it. */
+  readonly #rewrites: Map<string, { own: string; changed: string }> = new Map()
   readonly titleCosts: TitleCosts = new TitleCosts()
   /** What the events about each session as a whole say of it. */
   readonly known: Map<string, object> = new Map()
@@ -77,6 +77,12 @@ export class EventTranslator {
 
   constructor(directory: string) {
     this.#directory = directory
+  }
+
+  /** Notes that a hook has changed a reply. `given` may already be the work of a hook behind another adapter. */
+  noteRewrite(sessionID: string, given: string, changed: string): void {
+    const earlier = this.#rewrites.get(sessionID)
+    this.#rewrites.set(sessionID, { own: earlier?.changed === given ? earlier.own : given, changed })
   }
 
   translate({ type, location, data }: HostEvent): Event[] {
@@ -235,8 +241,8 @@ export class EventTranslator {
     if (type === "session.text.started") return [begun]
     if (type === "session.text.delta") return [streamed(delta)]
     // OpenCode 2 streams a reply as hooks have left it, but markers are read from what the model wrote.
-    const own = this.ownTexts.get(ids.sessionID)
-    this.ownTexts.delete(ids.sessionID)
+    const own = this.#rewrites.get(ids.sessionID)?.own
+    this.#rewrites.delete(ids.sessionID)
     const ended = partEvent({ ...base, text, time: { start, end: start } })
     return own === undefined ? [ended] : [begun, streamed(own), ended]
   }

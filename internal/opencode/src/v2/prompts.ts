@@ -66,6 +66,7 @@ async function handleMessage(bridge: Bridge, event: HostPrompt): Promise<void> {
   const isOwn = (part: Part): number => Number(part.id === texts[0]?.id)
   const packed = packParts([...parts.toSorted((a, b) => isOwn(b) - isOwn(a)), ...posted])
   prompt.text = packed.text
+  if (message.system) bridge.systems.set(sessionID, message.system)
   if (!isDeepStrictEqual(packed.metadata, untouched.metadata))
     event.metadata = { ...event.metadata, ...packed.metadata }
   const kept = packFiles(parts).map((file) => ({ ...files.find(({ uri }) => uri === file.uri), ...file }))

@@ -104,7 +104,9 @@ export async function bridgeReplies(bridge: Bridge): Promise<void> {
     async function complete(own: string): Promise<string> {
       const ids = { sessionID, messageID: "", partID: "" }
       const { text } = await bridge.trigger("experimental.text.complete", ids, { text: own })
-      if (text !== own) bridge.translator.ownTexts.set(sessionID, own)
+      // The plugin that reads a marker, such as the runner's, may be behind another adapter.
+      if (text !== own)
+        for (const { translator } of bridge.shared.adapters) translator.noteRewrite(sessionID, own, text)
       return text
     }
     const rewrite = rewriteStream(complete, (hooks.length === 1 && hooks[0]?.changesFrom) || "")

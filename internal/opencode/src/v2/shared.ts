@@ -1,5 +1,13 @@
 import { sharedState } from "@agent-perks/system"
 import type { PromptResult } from "../types.ts"
+import type { EventTranslator } from "./events.ts"
+
+interface Adapter {
+  start(): Promise<void>
+  stop(): Promise<void>
+  publish(): Promise<unknown>
+  translator: EventTranslator
+}
 
 /** What all of our plugins in one directory share, although each has a bridge of its own. */
 export interface Shared {
@@ -8,7 +16,7 @@ export interface Shared {
   /** For each session, the answer of a command that has just refused its prompt. */
   answers: Map<string, PromptResult["commandAnswer"]>
   /** The plugins of each adapter, in the order in which OpenCode set them up. */
-  adapters: Set<{ start(): Promise<void>; stop(): Promise<void>; publish(): Promise<unknown> }>
+  adapters: Set<Adapter>
   /** Settles when no reload is under way. */
   reloading?: Promise<unknown>
   /** Why a plugin that the runner added did not load. */

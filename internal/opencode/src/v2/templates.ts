@@ -59,6 +59,17 @@ function templatesIn(directory: string): [name: string, template: string][] {
   return [...inSettings, ...inFolders]
 }
 
+/** The user's commands that are known to run no shell. OpenCode 2 shows no template, so any other may. */
+export function plainCommands(directory: string): Set<string> {
+  try {
+    const templates = templatesIn(directory)
+    const withShell = new Set(templates.flatMap(([name, template]) => (template.includes("!`") ? name : [])))
+    return new Set(templates.flatMap(([name]) => (withShell.has(name) ? [] : name)))
+  } catch {
+    return new Set()
+  }
+}
+
 export interface Origin {
   /** Whether the prompt may hold the output of a command's shell. If the templates cannot be read, it may. */
   mayHoldShellOutput: boolean
