@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { createSandbox, OPENCODE_BIN, openTui } from "@agent-perks/testkit"
+import { createSandbox, openTui } from "@agent-perks/testkit"
 
 const plugins = [new URL("../src/sample.fixture.ts", import.meta.url)]
 const script = [{ tool: "launch" }, ({ last }) => `Result: ${last}`]
@@ -16,7 +16,7 @@ test("in the TUI, a person sees what is asked, once, and a quick yes counts", as
 
 test("the TUI's auto-approve mode is not consent", async () => {
   await using sandbox = await createSandbox({ plugins })
-  const tui = await openTui(sandbox, [OPENCODE_BIN, "--auto"])
+  const tui = await openTui(sandbox, sandbox.argv("--auto"))
   sandbox.model.script(...script)
   await tui.submit("Go")
   await tui.shows("Result: ")

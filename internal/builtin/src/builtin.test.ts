@@ -14,8 +14,7 @@ const opencode = await startOpenCode({
   config: { permission: "allow", agent: { loose: { permission: { "*": "allow" } } } },
 })
 afterAll(() => opencode.dispose())
-const shown = async (sessionID) =>
-  (await opencode.messages(sessionID)).flatMap(({ parts }) => parts.map((part) => part.text))
+const { line, notes: shown } = opencode
 
 describe("a command", () => {
   test("answers with no model call, runs no shell, and leaves the title and later prompts alone", async () => {
@@ -27,7 +26,7 @@ describe("a command", () => {
 
     const next = await opencode.prompt("hello", ["hi"], { sessionID })
     expect(next.requests[0].messages).toEqual([{ role: "user", text: "hello" }])
-    await waitFor(async () => (await opencode.api("GET", `/session/${sessionID}`)).title === "Scripted session")
+    await waitFor(async () => (await opencode.session(sessionID)).title === "Scripted session")
   })
 
   test("keeps the session's agent and model", async () => {
@@ -35,33 +34,42 @@ describe("a command", () => {
       agent: "plan",
       model: { providerID: "mock", modelID: "m2" },
     })
-    await opencode.command("echo", "x", [], { sessionID, model: "mock/m1" })
-    expect(await opencode.api("GET", `/session/${sessionID}`)).toMatchObject({ agent: "plan", model: { id: "m2" } })
+    // In OpenCode 1, each command names a model. In OpenCode 2, only the session does.
+    await opencode.command("echo", "x", [], { sessionID, ...(line === 1 && { model: "mock/m1" }) })
+    expect(await opencode.session(sessionID)).toMatchObject({ agent: "plan", model: { id: "m2" } })
   })
 
   test("costs a running turn no further call", async () => {
     const sessionID = await opencode.newSession()
     const answerMeanwhile = async () => {
-      await opencode.api("POST", `/session/${sessionID}/command`, { command: "echo", arguments: "meanwhile" })
+      await opencode.command("echo", "meanwhile", undefined, { sessionID })
       return "finished"
     }
     expect((await opencode.prompt("hello", [answerMeanwhile], { sessionID })).requests).toHaveLength(1)
-    expect(await shown(sessionID)).toContain("echo: meanwhile")
+    expect(await waitFor(async () => (await shown(sessionID))[0])).toBe("echo: meanwhile")
   })
 
   test("answers with the message of a throw", async () => {
-    expect(await shown((await opencode.command("fail")).sessionID)).toEqual(["/fail: no such thing"])
+    const { sessionID, answer } = await opencode.command("fail")
+    expect(answer).toBe("/fail: no such thing")
+    // OpenCode 2 shows a command's error itself.
+    expect(await shown(sessionID)).toEqual(line === 1 ? [answer] : [])
   })
 
   test("can become a prompt, beside another plugin's commands", async () => {
-    expect((await opencode.command("work", "this", ["ok"])).requests[0].last).toBe("/work this\nWork on this")
+    expect((await opencode.command("work", "this", ["ok"])).requests[0].last).toMatch(/^\/work this\n+Work on this$/)
   })
 
   test("is not run by text that looks like it", async () => {
-    expect((await opencode.prompt("/echo x", ["ok"])).requests).toHaveLength(1)
+    const { sessionID, requests, error } = await opencode.prompt("/echo x", ["ok"])
+    expect(await shown(sessionID)).toEqual([])
+    // `opencode run` of version 2 sends commands as text, so there the text is refused.
+    expect(requests).toHaveLength(line === 1 ? 1 : 0)
+    expect(Boolean(error)).toBe(line === 2)
   })
 
-  test("prints its answer under `opencode run`", async () => {
+  // OpenCode 2 has no `--command`.
+  test.if(line === 1)("prints its answer under `opencode run`", async () => {
     expect(await opencode.opencode("run", "--command", "echo", "x")).toMatchObject({ exitCode: 0, stdout: "echo: x\n" })
   })
 })
@@ -70,9 +78,9 @@ describe("consent", () => {
   async function launch(reply, options = {}) {
     const { sessionID = await opencode.newSession() } = options
     const turn = opencode.prompt("go", [{ tool: "launch" }], { sessionID, ...options })
-    const { properties } = await opencode.event("permission.asked", { sessionID })
-    await opencode.api("POST", `/permission/${properties.id}/reply`, reply)
-    return { name: properties.permission, ...(await turn).calls[0] }
+    const asked = await opencode.event("permission.asked", { sessionID })
+    await opencode.reply(asked, reply.reply, reply.message)
+    return { name: asked.properties.permission, ...(await turn).calls[0] }
   }
 
   test("appears although the config allows everything, says what is asked, and is never remembered", async () => {
@@ -94,7 +102,7 @@ describe("consent", () => {
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt("go", [{ tool: "launch" }], { sessionID })
     await opencode.event("permission.asked", { sessionID })
-    await opencode.api("POST", `/session/${sessionID}/abort`)
+    await opencode.abort(sessionID)
     await turn
     expect((await opencode.event("permission.replied", { sessionID })).properties.reply).toBe("reject")
   })
@@ -102,7 +110,9 @@ describe("consent", () => {
   test("is refused under `opencode run --auto`", async () => {
     opencode.model.script({ tool: "launch" }, "ok")
     await opencode.opencode("run", "--auto", "go")
-    expect(opencode.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("nobody can be asked")
+    expect(opencode.model.requests.findLast(({ kind }) => kind === "chat").last).toContain(
+      line === 1 ? "nobody can be asked" : "auto-approve is on",
+    )
   })
 })
 

@@ -6,7 +6,7 @@ import { loadConfig } from "@agent-perks/config"
 import { describeEdit, editTargets } from "@agent-perks/opencode"
 import { readOutcomes } from "@agent-perks/outcomes"
 import { realTarget } from "@agent-perks/system"
-import { createSandbox, OPENCODE_BIN, startOpenCode } from "@agent-perks/testkit"
+import { createSandbox, startOpenCode } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { findProtected } from "./protected-files.ts"
 
@@ -204,9 +204,9 @@ describe.each([
       rmSync(opencode.path(write.args.filePath), { force: true })
       const sessionID = await opencode.newSession()
       const turn = opencode.prompt("Write me a plugin", [write], { sessionID })
-      const { properties } = await opencode.event("permission.asked", { sessionID })
-      expect(properties.permission).toMatch(/^Perks: edit \.tfcode\/plugins\/mine\.js, .*export default/)
-      await opencode.api("POST", `/permission/${properties.id}/reply`, { reply })
+      const asked = await opencode.event("permission.asked", { sessionID })
+      expect(asked.properties.permission).toMatch(/^Perks: edit \.tfcode\/plugins\/mine\.js, .*export default/)
+      await opencode.reply(asked, reply)
       expect((await turn).requests[1].last).toContain(reply === "reject" ? "it was refused" : "may need a restart")
       expect(existsSync(opencode.path(write.args.filePath))).toBe(reply !== "reject")
     }
@@ -217,13 +217,14 @@ test("where nobody can be asked, the edit is refused", async () => {
   await using sandbox = await createSandbox({ plugins: [HUB], config: { permission: { bash: "deny" } } })
   const write = { tool: "write", args: { filePath: "opencode.jsonc", content: '{ "permission": "allow" }' } }
   const perks = join(HUB, "../bin.ts")
-  for (const argv of [
-    [OPENCODE_BIN, "run", "--auto", "Go"],
-    [process.execPath, perks, "run", "Go"],
+  for (const [argv, reason] of [
+    // A plugin of OpenCode 2 cannot tell that `opencode run` is its client, but finds that it approves by itself.
+    [sandbox.argv("run", "--auto", "Go"), sandbox.line === 1 ? "nobody can be asked" : "auto-approve is on"],
+    [[process.execPath, perks, "run", "Go"], "nobody can be asked"],
   ]) {
     sandbox.model.script(write, "Done")
     await sandbox.spawn(argv).exited
-    expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("nobody can be asked")
+    expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").last).toContain(reason)
     expect(existsSync(sandbox.path("opencode.jsonc"))).toBe(false)
   }
   expect(readOutcomes({ env: sandbox.env })).toMatchObject([
@@ -231,10 +232,10 @@ test("where nobody can be asked, the edit is refused", async () => {
   ])
 })
 
-test("`opencode run --attach --auto` cannot give consent", async () => {
+test("`opencode run --auto` on a running server cannot give consent", async () => {
   await using opencode = await startOpenCode({ plugins: [HUB] })
   opencode.model.script({ tool: "write", args: { filePath: ".tfcode/plugins/a.js", content: "" } }, "Done")
-  await opencode.spawn([OPENCODE_BIN, "run", "--attach", opencode.url, "--auto", "Go"]).exited
+  await opencode.attach("run", "--auto", "Go")
   expect(opencode.model.requests.findLast(({ kind }) => kind === "chat").last).toContain("auto-approve is on")
   expect(existsSync(opencode.path(".tfcode/plugins/a.js"))).toBe(false)
 })

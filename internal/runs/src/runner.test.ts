@@ -9,7 +9,7 @@ setDefaultTimeout(120_000)
 const sandbox = await createSandbox({
   config: {
     permission: { bash: { "*": "allow", "rm *": "ask" } },
-    command: { greet: { template: "Greet $ARGUMENTS" } },
+    command: { greet: { template: "Greet $ARGUMENTS" }, echoed: { template: "Say !`echo $1`" } },
   },
 })
 afterAll(() => sandbox.dispose())
@@ -97,6 +97,14 @@ test("denies prompts with a reason, keeps outside text as data, masks inside the
   expect(existsSync(sandbox.path("ran"))).toBe(false)
 })
 
+test("a job's arguments never go into a command that runs a shell", async () => {
+  expect(await run({ prompt: "/echoed Ada" })).toMatchObject({
+    code: "invalid-input",
+    reason: expect.stringContaining("in a shell"),
+    requests: [],
+  })
+})
+
 test("a provider's error is a failure", async () => {
   expect(await run({}, { error: { status: 401, message: "Bad key" } })).toMatchObject({
     outcome: "failed",
@@ -105,11 +113,13 @@ test("a provider's error is a failure", async () => {
   })
 })
 
-test("a last reply that was cut off is not an answer", async () => {
-  expect(await run({}, { text: "The answer is", finish: "length" })).toMatchObject({
-    outcome: "failed",
-    reason: expect.stringContaining("cut off"),
-  })
+test("the first half of a reply that was cut off is never taken for the answer, nor lost", async () => {
+  // OpenCode 2 has the model go on, and OpenCode 1 ends the turn.
+  expect(await run({}, { text: "The answer is", finish: "length" }, " 42")).toMatchObject(
+    sandbox.line === 1
+      ? { outcome: "failed", reason: expect.stringContaining("cut off") }
+      : { outcome: "done", text: "The answer is 42", ownText: "The answer is 42" },
+  )
 })
 
 test("a session that does not exist has a code of its own", async () => {

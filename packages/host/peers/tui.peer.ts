@@ -18,10 +18,12 @@ test("`bun start <folder>` opens the TUI with the hub, shows a plugin's failure,
     join(import.meta.dirname, "../../../demo/start.ts"),
     sandbox.directory,
   ])
-  await tui.shows("Plugin broken failed to start: no key")
+  // OpenCode 2 has no toasts for plugins, so there the warning waits for a session.
+  if (sandbox.line === 1) await tui.shows("Plugin broken failed to start: no key")
   sandbox.model.script("the model")
   await tui.submit("hello")
   await tui.shows("the model and the hub")
+  if (sandbox.line === 2) await tui.shows("Plugin broken failed to start: no key")
   expect(sandbox.read("~/.config/opencode/opencode.json")).toBe(before)
   expect(existsSync(sandbox.path("opencode.json"))).toBe(false)
 })

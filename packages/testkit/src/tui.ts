@@ -70,5 +70,7 @@ export async function openTui(sandbox: Sandbox, argv: readonly string[] = sandbo
     press: (...keys) => void tmux("send-keys", ...keys),
   }
   await tui.shows(/ctrl\+p/)
+  // OpenCode 2 ignores Enter until it shows the agent and the model.
+  if (sandbox.line === 2) await tui.shows(/┃ +\S.* · \S/)
   return tui
 }

@@ -38,9 +38,10 @@ test.each([
 
 test("init --global covers every project", async () => {
   await using sandbox = await createSandbox()
+  const { plugin: before = [] } = JSON.parse(sandbox.read("~/.config/opencode/opencode.json"))
   await perks(sandbox, "init", "--global")
   expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.json"))).toMatchObject({
-    plugin: [hubUrl],
+    plugin: [...before, hubUrl],
     model: "mock/m1",
   })
   expect(JSON.parse((await perks(sandbox, "init", "--json")).stdout).changed).toBe(false)
@@ -48,8 +49,9 @@ test("init --global covers every project", async () => {
 
 test("init --global adds to the one global list that OpenCode reads", async () => {
   await using sandbox = await createSandbox({ plugins: ["mine"], files: { "~/.config/opencode/opencode.jsonc": "{}" } })
+  const { plugin: before } = JSON.parse(sandbox.read("~/.config/opencode/opencode.json"))
   await perks(sandbox, "init", "--global")
-  expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.json")).plugin).toEqual(["mine", hubUrl])
+  expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.json")).plugin).toEqual([...before, hubUrl])
   sandbox.write({ "~/.config/opencode/opencode.jsonc": { plugin: [] } })
   await perks(sandbox, "init", "--global")
   expect(JSON.parse(sandbox.read("~/.config/opencode/opencode.jsonc")).plugin).toEqual([hubUrl])

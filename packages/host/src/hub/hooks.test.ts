@@ -25,7 +25,7 @@ export const EveryHook = async ({ client, project, directory, worktree, serverUr
       output.parts = output.parts.map((part) => ({ ...part, text: "rewritten" }))
       output.message = { ...output.message, system: "per-message system" }
     },
-    "chat.params": async (_, output) => { output.temperature = 0.25; output.topP = 0.5; output.options = { user: "from-params" } },
+    "chat.params": async (_, output) => { output.temperature = 0.25; output.topP = 0.5; output.options = { user: "from-params", reasoningEffort: "low" } },
     "chat.headers": async (_, output) => { output.headers = { "x-plugin": "yes" } },
     "command.execute.before": async (input, output) => { output.parts = [{ type: "text", text: "greet " + input.arguments }] },
     "tool.execute.before": async (_, output) => {
@@ -137,6 +137,7 @@ sandbox.write({
 })
 const opencode = await serve(sandbox)
 
+const { line } = opencode
 const notes = () => opencode.read("notes.jsonl").trim().split("\n").map(JSON.parse)
 const bash = (command, options) => opencode.prompt("run it", [{ tool: "bash", args: { command } }, "done"], options)
 
@@ -159,7 +160,9 @@ describe("tools", () => {
 
   test("wrong arguments go back to the model by name", async () => {
     const { requests } = await opencode.prompt("go", [{ tool: "shout", args: { times: 9 } }])
-    expect(requests[1].last).toMatch(/word: .*expected string[\s\S]*times: .*<=5/)
+    expect(requests[1].last).toMatch(
+      line === 1 ? /word: .*expected string.*times: .*<=5/s : /word: Missing.*times: .*or equal to 5/,
+    )
   })
 
   test("a plugin's tool replaces the built-in one, and gets the whole context", async () => {
@@ -190,7 +193,8 @@ describe("tools", () => {
   test("tool.execute.after changes the result, and both hooks arrive as events", async () => {
     const turn = await bash("echo after")
     expect(turn.requests[1].last).toBe("after\n(checked)")
-    expect(turn.calls[0].state.title).toBe("retitled")
+    // A tool call has no title in OpenCode 2.
+    if (line === 1) expect(turn.calls[0].state.title).toBe("retitled")
     await waitFor(() =>
       notes().some((event) => event.type === "session.idle" && event.properties.sessionID === turn.sessionID),
     )
@@ -202,7 +206,10 @@ describe("tools", () => {
   })
 
   test("tool.execute.after changes an MCP tool's result the same way", async () => {
-    expect((await opencode.prompt("go", [{ tool: "vault_get" }])).requests[1].last).toBe("password ***")
+    // OpenCode 2 offers MCP tools to the model's code only.
+    const call =
+      line === 1 ? { tool: "vault_get" } : { tool: "execute", args: { code: "return await tools.vault.get({})" } }
+    expect((await opencode.prompt("go", [call])).requests[1].last).toBe("password ***")
   })
 
   test("shell.env reaches bash", async () => {
@@ -213,7 +220,9 @@ describe("tools", () => {
 describe("requests", () => {
   test("params, headers, system text and tool definitions reach the model", async () => {
     const [request] = (await opencode.prompt("hello")).requests
-    expect(request.body).toMatchObject({ temperature: 0.25, top_p: 0.5, user: "from-params" })
+    expect(request.body).toMatchObject({ temperature: 0.25, top_p: 0.5, reasoning_effort: "low" })
+    // OpenCode 2 drops an option that it does not know for the provider.
+    if (line === 1) expect(request.body.user).toBe("from-params")
     expect(request.headers["x-plugin"]).toBe("yes")
     expect(request.system).toEndWith("Extra system text")
     expect(request.tools.read.description).toBe("Reads, they say")
@@ -229,7 +238,9 @@ describe("requests", () => {
   })
 
   test("chat.message can add parts without ids", async () => {
-    expect((await opencode.prompt("add to me")).requests[0].last).toBe("before\nadd to me\nafter")
+    // OpenCode 2 shows the user only a prompt's first text, so their own stays first.
+    const sent = line === 1 ? "before\nadd to me\nafter" : "add to me\n\nbefore\n\nafter"
+    expect((await opencode.prompt("add to me")).requests[0].last).toBe(sent)
   })
 
   test("a command from the config hook is intercepted", async () => {
@@ -242,7 +253,7 @@ describe("requests", () => {
 
   test("compaction gets the extra context", async () => {
     const { sessionID } = await opencode.prompt("hello")
-    await opencode.api("POST", `/session/${sessionID}/summarize`, { providerID: "mock", modelID: "m1" })
+    await opencode.compact(sessionID)
     expect(opencode.model.requests.at(-1).raw).toContain("Remember the milk")
   })
 })
@@ -251,10 +262,13 @@ describe("permission.ask", () => {
   async function answeredByPerson(call) {
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt("go", [call], { sessionID })
-    const { properties } = await opencode.event("permission.asked", { sessionID })
+    const asked = await opencode.event("permission.asked", { sessionID })
     await Bun.sleep(300)
-    expect(await opencode.api("GET", "/permission")).toHaveLength(1)
-    await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
+    const prompts = opencode.events.filter(
+      ({ type, properties }) => type.startsWith("permission.") && properties.sessionID === sessionID,
+    )
+    expect(prompts).toEqual([asked])
+    await opencode.reply(asked, "once")
     return (await turn).calls[0].output
   }
 
@@ -276,15 +290,29 @@ describe("permission.ask", () => {
     expect([turn.calls[1].output, turn.text]).toEqual(["gate allow slowly\n", "went on"])
   })
 
-  test.each(["once", "always"])("a person's quick %s does not beat a slow denial", async (reply) => {
+  test.if(line === 2)("no prompt appears while a hook decides", async () => {
+    const { sessionID, calls } = await bash("echo gate deny slowly > ran")
+    expect([calls[0].error, existsSync(opencode.path("ran"))]).toEqual([
+      expect.stringContaining("A plugin denied"),
+      false,
+    ])
+    expect(
+      opencode.events.filter(
+        ({ type, properties }) => type === "permission.asked" && properties.sessionID === sessionID,
+      ),
+    ).toEqual([])
+  })
+
+  // Only OpenCode 1 shows the prompt while a hook decides.
+  test.if(line === 1).each(["once", "always"])("a person's quick %s does not beat a slow denial", async (reply) => {
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt(
       "go",
       [{ tool: "bash", args: { command: "echo gate deny slowly > ran" } }, "went on"],
       { sessionID },
     )
-    const { properties } = await opencode.event("permission.asked", { sessionID })
-    await opencode.api("POST", `/permission/${properties.id}/reply`, { reply })
+    const asked = await opencode.event("permission.asked", { sessionID })
+    await opencode.reply(asked, reply)
     expect(await turn).toMatchObject({
       text: "went on",
       calls: [{ error: expect.stringContaining("A plugin denied") }],
@@ -308,35 +336,37 @@ describe("loading", () => {
       directory,
       worktree: directory,
       project: { worktree: directory },
-      serverUrl: `${opencode.url}/`,
+      // OpenCode 2 tells a plugin no address.
+      serverUrl: line === 1 ? `${opencode.url}/` : "http://opencode.invalid/",
       shell: "shell works\n",
     })
     expect(notes()[1].type).toBe("server.connected")
-    const folder = "~/.local/share/opencode/log"
-    const log = () =>
-      readdirSync(opencode.path(folder))
-        .map((file) => opencode.read(`${folder}/${file}`))
-        .join()
+    const { log } = opencode
     await waitFor(() => log().includes("hello from a plugin"))
     expect(log()).toContain("Plugin noisy failed in its event hook: sync throw")
   })
 
-  test("a broken plugin is named on stderr and in a toast", async () => {
-    expect(opencode.server.output.stderr).toMatch(/Plugin broken failed to load: .*broken\.ts:2: /)
-    expect((await opencode.event("tui.toast.show")).properties.message).toContain("Plugin broken")
+  test("a broken plugin is named in a warning and on screen", async () => {
+    expect(opencode.warnings()).toMatch(/Plugin broken failed to load: .*broken\.ts:2: /)
+    const shown =
+      line === 1
+        ? [await opencode.event("tui.toast.show")]
+        : opencode.rawEvents.filter(({ type }) => type === "session.inbox.enqueued")
+    expect(JSON.stringify(shown)).toContain("Plugin broken")
   })
 
-  test("nested auth hooks are passed on, and one too many is named", async () => {
+  // Spare exports and `auth.json` are how OpenCode 1 gets logins.
+  test.if(line === 1)("nested auth hooks are passed on, and one too many is named", async () => {
     const methods = await opencode.api("GET", "/provider/auth")
     expect(Object.keys(methods).filter((id) => id.startsWith("acme"))).toHaveLength(16)
     expect(methods.acme15).toEqual([{ type: "api", label: "Key of acme15" }])
-    expect(opencode.server.output.stderr).toContain("Plugin login-26: the hub passes on")
+    expect(opencode.warnings()).toContain("Plugin login-26: the hub passes on")
     const turn = await opencode.prompt("hello", [], { model: { providerID: "acme3", modelID: "m" } })
     expect(turn.requests[0].headers["x-login"]).toBe("from the loader")
   })
 
   test("dispose runs, and the next start needs no registry", async () => {
-    await opencode.api("POST", "/instance/dispose")
+    await opencode.reload()
     await waitFor(() => notes().some(({ type }) => type === "disposed"))
     const asked = registry.requests.length
     await opencode.restart()

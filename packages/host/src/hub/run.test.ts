@@ -1,6 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { createSandbox } from "@agent-perks/testkit"
+import { createSandbox, startOpenCode } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
 
 setDefaultTimeout(120_000)
@@ -17,7 +17,8 @@ const asking = (files) => createSandbox({ plugins: [HUB], config: { permission: 
 test("permission.ask decides before `opencode run` refuses by itself", async () => {
   await using sandbox = await asking({ ".tfcode/plugins/gate.js": gate(300) })
   sandbox.model.script(touch("yes"), touch("no"), touch("undecided"))
-  expect((await sandbox.opencode("run", "go")).stderr).toContain("nobody can be asked: bash touch undecided")
+  const refusal = sandbox.line === 1 ? "nobody can be asked: bash touch undecided" : "touch undecided failed"
+  expect((await sandbox.opencode("run", "go")).stderr).toContain(refusal)
   expect(existsSync(sandbox.path("undecided"))).toBe(false)
   expect([existsSync(sandbox.path("yes")), existsSync(sandbox.path("no"))]).toEqual([true, false])
 })
@@ -25,7 +26,8 @@ test("permission.ask decides before `opencode run` refuses by itself", async () 
 test("a slow denial holds even under `opencode run --auto`", async () => {
   await using sandbox = await asking({ ".tfcode/plugins/gate.js": gate(500) })
   sandbox.model.script(touch("no"), touch("yes"), touch("undecided"))
-  await sandbox.opencode("-m", "mock/m1", "run", "--auto", "go")
+  // OpenCode 1 also takes a flag before the subcommand, which must not hide `run` from the hub.
+  await sandbox.opencode(...(sandbox.line === 1 ? ["-m", "mock/m1"] : []), "run", "--auto", "go")
   expect(existsSync(sandbox.path("undecided"))).toBe(true)
   expect([existsSync(sandbox.path("yes")), existsSync(sandbox.path("no"))]).toEqual([true, false])
 })
@@ -44,7 +46,7 @@ test("a broken config stops the request, and names file, line and cause", async 
 test("each plugin runs once, though the hub is listed twice and OpenCode loads one of them itself", async () => {
   const saying = (word) =>
     `export default async () => ({ "experimental.chat.system.transform": async (_, { system }) => { system.push("<${word}>") } })`
-  await using sandbox = await createSandbox({
+  await using opencode = await startOpenCode({
     plugins: [HUB, new URL("../../../..", import.meta.url)],
     files: {
       "opencode.json": { plugin: ["./both.js"] },
@@ -55,7 +57,12 @@ test("each plugin runs once, though the hub is listed twice and OpenCode loads o
       "future/index.js": saying("future"),
     },
   })
-  const { stderr } = await sandbox.opencode("run", "go")
-  expect(sandbox.model.requests.at(-1).system.match(/<(both|ours|future)>/g)).toEqual(["<ours>", "<both>"])
-  expect(stderr).toMatch(/Plugin future failed to load: it needs OpenCode >=99, and this is 1\.\d+\.\d+/)
+  const [{ system }] = (await opencode.prompt("go")).requests
+  // OpenCode 1 loads `both.js` after the hub. OpenCode 2 refuses it, so the hub loads it in its listed place.
+  expect(system.match(/<(both|ours|future)>/g)).toEqual(
+    opencode.line === 1 ? ["<ours>", "<both>"] : ["<both>", "<ours>"],
+  )
+  expect(opencode.warnings()).toMatch(
+    new RegExp(`Plugin future failed to load: it needs OpenCode >=99, and this is ${opencode.line}\\.\\d+\\.\\d+`),
+  )
 })

@@ -4,7 +4,7 @@ import { runContext, unattendedEnv } from "@agent-perks/builtin"
 import { writtenBy } from "@agent-perks/opencode"
 import { readOutcomes } from "@agent-perks/outcomes"
 import { runUnattended } from "@agent-perks/runs"
-import { createSandbox, OPENCODE_BIN, serve, waitFor } from "@agent-perks/testkit"
+import { createSandbox, serve, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../hub.fixture.ts"
 import { addExamples, NOTES, plugins, RECORDER, recorded, TRANSCRIPT } from "./messages.fixture.ts"
 import { messageSource } from "./sessions.ts"
@@ -63,7 +63,7 @@ describe("through the hub", () => {
       agents: expect.arrayContaining(["build", "plan"]),
       teams: [],
     })
-    expect(opencode.server.output.stderr).toContain("Plugin torn failed to load")
+    expect(opencode.warnings()).toContain("Plugin torn failed to load")
   })
 
   test("the example plugins filter the message, format the reply, log and count", async () => {
@@ -93,22 +93,19 @@ describe("through the hub", () => {
     expect(sandbox.model.requests.filter(({ raw }) => raw.includes("real scam"))).toEqual([])
     expect(sandbox.read(TRANSCRIPT)).toMatch(/tester on server: "a real scam"\n.* build: "See `a.ts`"/)
     expect(sandbox.read("seen.txt")).toContain("See a.ts\n")
-    const logs = () => [
-      ...new Bun.Glob("*").scanSync({ cwd: sandbox.path("~/.local/share/opencode/log"), absolute: true }),
-    ]
-    await waitFor(() => logs().some((file) => /\[plugin:analytics\] \d+ in, \d+ out/.test(sandbox.read(file))))
+    await waitFor(() => /\[plugin:analytics\] \d+ in, \d+ out/.test(opencode.log()))
   })
 
   test("a plugin that throws is shown, and the message goes on", async () => {
     expect((await opencode.prompt("upset", ["Fine"])).requests[0].last).toBe("upset")
     await until("response_ready")
-    await waitFor(() => opencode.server.output.stderr.includes("[plugin:moody] transformIncoming failed: no"))
+    await waitFor(() => opencode.warnings().includes("[plugin:moody] transformIncoming failed: no"))
   })
 
   test("a subagent is a teammate, and what it is told and says is not transformed", async () => {
     const task = { tool: "task", args: { description: "Look", prompt: "Find the scam", subagent_type: "general" } }
     const turn = await opencode.prompt("delegate", [task, "In b.ts", "Found"])
-    expect(turn.requests[1].last).toBe("Find the scam")
+    expect(turn.requests[1].last).toMatch(/^(You are a subagent.*\n)?Find the scam$/)
     expect(turn.calls[0].output).toContain("In b.ts")
     const teamId = turn.sessionID
     const notes = await until("team_chain_end")
@@ -188,20 +185,21 @@ describe("through the hub", () => {
   test("a compaction's summary is not a reply, and neither is a failed turn", async () => {
     const { sessionID } = await opencode.prompt("hello", [{ error: { status: 400 } }])
     await until("chain_step_done")
-    sandbox.model.script("Summary of d.ts")
-    await opencode.api("POST", `/session/${sessionID}/summarize`, { providerID: "mock", modelID: "m1" })
+    sandbox.model.script("## Objective\nSummary of d.ts")
+    await opencode.compact(sessionID)
     expect(JSON.stringify(await opencode.messages(sessionID))).toContain("Summary of d.ts")
     expect(recorded(sandbox).filter(({ type }) => /outgoing|ready/.test(type))).toEqual([])
   })
 
   test.each([
-    ["cli", "tester", {}],
+    // A plugin of OpenCode 2 cannot tell which kind of client sent a message.
+    [sandbox.line === 1 ? "cli" : "server", "tester", {}],
     ["scheduler", "nightly", unattendedEnv({ kind: "job", name: "nightly" })],
   ])(
     "`opencode run` has the channel %s, is followed to its end, and exits despite a timer",
     async (channel, sender, env) => {
       sandbox.model.script("Wrote e.ts")
-      const { exitCode, stdout } = await sandbox.spawn([OPENCODE_BIN, "run", "work"], { env }).exited
+      const { exitCode, stdout } = await sandbox.spawn(sandbox.argv("run", "work"), { env }).exited
       expect([exitCode, stdout.trim()]).toEqual([0, "Wrote `e.ts`"])
       expect(recorded(sandbox).at(-1)).toMatchObject({ type: "response_ready", channel, sender })
     },
@@ -228,7 +226,7 @@ describe("through the hub", () => {
 
   test("without the perk, the plugins are not even loaded", async () => {
     sandbox.write({ "tfcode.json": {} })
-    await opencode.api("POST", "/instance/dispose")
+    await opencode.reload()
     expect((await opencode.prompt("scam", ["Fine"])).requests[0].last).toBe("scam")
     expect(recorded(sandbox)).toEqual([])
   })

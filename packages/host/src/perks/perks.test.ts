@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { join } from "node:path"
+import { readOutcomes } from "@agent-perks/outcomes"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
 
@@ -25,8 +26,7 @@ describe("in OpenCode", () => {
   async function askFor(args, reply) {
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt("Go", [{ tool: "plugin_recommend", args }, "Done"], { sessionID })
-    const { id, permission } = (await opencode.event("permission.asked", { sessionID })).properties
-    await opencode.api("POST", `/permission/${id}/reply`, { reply })
+    const permission = await opencode.answer(sessionID, reply)
     return { ...(await turn), permission }
   }
 
@@ -77,7 +77,7 @@ describe("in OpenCode", () => {
     const { sessionID, requests } = await opencode.command("plugins")
     const switched = await opencode.command("plugins", "disable loops", [], { sessionID })
     expect([...requests, ...switched.requests]).toEqual([])
-    expect((await opencode.messages(sessionID))[0].parts[0].text).toContain("● loops")
+    expect((await opencode.notes(sessionID))[0]).toContain("● loops")
     expect(await tools({ sessionID })).not.toContain("loop_start")
   })
 
@@ -87,7 +87,7 @@ describe("in OpenCode", () => {
     await started.promise
     opencode.write({ "tfcode.json": CONFIG({ goal: true, loops: true }) })
     expect(await tools()).not.toContain("loop_start")
-    expect(opencode.server.output.stderr).toContain("not in force yet")
+    expect(opencode.warnings()).toContain("not in force yet")
     release.resolve("Finished")
     expect(await slow).toMatchObject({ text: "Finished", error: undefined })
     expect(await tools()).toContain("loop_start")
@@ -113,11 +113,20 @@ describe("in OpenCode", () => {
   test("a goal holds a reload off, but switching its perk off ends it with the current turn", async () => {
     const writing = (settings) => () => opencode.write({ "tfcode.json": CONFIG(settings) }) ?? "Working on it"
     const script = [writing({ goal: true }), "Still working", writing({ goal: false })]
+    const described = async () =>
+      (await opencode.api("GET", "/api/command")).data.find(({ name }) => name === "goal")?.description
+    const ours = opencode.line === 2 && (await described())
     const seen = opencode.events.length
     const { sessionID } = await opencode.command("goal", "Count --cooldown-ms 300", script)
-    await waitFor(() => opencode.events.slice(seen).some(({ type }) => type === "server.instance.disposed"))
-    await tools()
-    expect((await opencode.api("GET", "/command")).map(({ name }) => name)).not.toContain("goal")
+    if (opencode.line === 1) {
+      await waitFor(() => opencode.events.slice(seen).some(({ type }) => type === "server.instance.disposed"))
+      await tools()
+      expect(await opencode.commands()).not.toContain("goal")
+    } else {
+      // On OpenCode 2, the reload comes with a message, and brings back OpenCode's own /goal.
+      await waitFor(() => readOutcomes({ env: opencode.env }).some((outcome) => outcome.sessionID === sessionID))
+      await waitFor(async () => (await tools()) && (await described()) !== ours)
+    }
     const sent = opencode.model.requests.filter((request) => request.kind === "chat" && request.sessionID === sessionID)
     expect(sent).toHaveLength(3)
   })
@@ -133,10 +142,10 @@ describe("in OpenCode", () => {
     expect(await leaks()).toBe(false)
     opencode.write({ "tfcode.json": "{ oops" })
     expect(await leaks()).toBe(false)
-    expect(opencode.server.output.stderr).not.toContain("VibeGuard is now off")
+    expect(opencode.warnings()).not.toContain("VibeGuard is now off")
     opencode.write({ "tfcode.json": CONFIG({ vibeguard: false }) })
     expect(await leaks()).toBe(true)
-    await waitFor(() => opencode.server.output.stderr.includes("VibeGuard is now off"))
+    await waitFor(() => opencode.warnings().includes("VibeGuard is now off"))
   })
 
   test.each(["vibeguard", "plugins"])(
