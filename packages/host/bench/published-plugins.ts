@@ -9,7 +9,7 @@ import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
 import { columns } from "@agent-perks/system"
 import { CASES } from "./published/cases.ts"
-import type { Aspect, Observation } from "./published/observe.ts"
+import type { Aspect, Result } from "./published/observe.ts"
 
 const ASPECTS: Aspect[] = ["tools", "prompt", "commands", "agents", "use"]
 const [first, second, ...filters] = process.argv.slice(2)
@@ -22,7 +22,7 @@ const dependencies = Object.fromEntries(Object.entries(CASES).map(([name, { vers
 await Bun.write(join(installed, "package.json"), JSON.stringify({ private: true, dependencies }))
 await Bun.$`${process.execPath} install --ignore-scripts`.cwd(installed).quiet()
 
-async function observeIn(binary: string): Promise<Map<string, Partial<Observation>>> {
+async function observeIn(binary: string): Promise<Map<string, Result>> {
   const command = [process.execPath, join(import.meta.dirname, "published/observe.ts"), installed, ...names]
   const lines = await Bun.$`unshare --map-root-user --net sh -c ${'ip link set lo up && exec "$@"'} sh ${command}`
     .env({ ...process.env, PERKS_TEST_OPENCODE: resolve(binary) })
@@ -41,11 +41,13 @@ await Bun.write(join(installed, "seen.json"), JSON.stringify([before, after].map
 const rows = names.map((name) => [
   `${name} ${CASES[name]?.version}`,
   ...ASPECTS.map((aspect) => {
-    const [one = [], two = []] = [before, after].map((seen) => seen.get(name)?.[aspect])
-    const [lost, gained] = [one.filter((line) => !two.includes(line)), two.filter((line) => !one.includes(line))]
-    if (one.some((line) => /^"?failed: /.test(line))) return "failed on 1"
-    if (lost.length + gained.length === 0) return one.length === 0 ? "none" : `same (${one.length})`
-    return `${one.length - lost.length} of ${one.length}, ${gained.length} other`
+    const [one, two] = [before.get(name), after.get(name)]
+    const added = one?.added[aspect] ?? []
+    const lost = added.filter((line) => !two?.all[aspect]?.includes(line))
+    const gained = (two?.added[aspect] ?? []).filter((line) => !one?.all[aspect]?.includes(line))
+    if (added.some((line) => /^"?failed: /.test(line))) return "failed on 1"
+    if (lost.length + gained.length === 0) return added.length === 0 ? "none" : `same (${added.length})`
+    return `${added.length - lost.length} of ${added.length}, ${gained.length} other`
   }),
 ])
 console.log(columns([["Plugin", ...ASPECTS], ...rows]))

@@ -1,5 +1,6 @@
 // OpenCode 2 has no `config` hook. Ours get the user's config, and what they change in it is registered here.
 
+import { setTimeout as sleep } from "node:timers/promises"
 import type { Config, Hooks } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
 import { INERT_TEMPLATE } from "../commands.ts"
@@ -13,6 +14,8 @@ import { rulesOf } from "./permissions.ts"
 import { changesSince, snapshot, userConfig } from "./user-config.ts"
 
 type Agent = NonNullable<NonNullable<Config["agent"]>[string]>
+
+const MCP_WAIT_MS = 10_000
 
 /** The settings whose changes take effect. */
 export const APPLIED_SETTINGS: readonly string[] = [
@@ -57,6 +60,14 @@ export function samplingHooks(settings: () => Settings): Hooks {
       overlay(params, { temperature: takesTemperature ? temperature : undefined, topP, options })
     },
   }
+}
+
+/** OpenCode 1 waits for MCP servers before a request. OpenCode 2 would send the first one without their tools. */
+async function waitForServers({ ctx }: Bridge, servers: Config["mcp"] = {}): Promise<void> {
+  const deadline = Date.now() + MCP_WAIT_MS
+  const isStarting = async (): Promise<boolean> =>
+    (await ctx.mcp.list()).data.some(({ name, status }) => name in servers && status.status === "pending")
+  while (Object.keys(servers).length > 0 && Date.now() < deadline && (await isStarting())) await sleep(50)
 }
 
 /** Offers OpenCode the changes in `settings()`, now and at each reload of its lists. */
@@ -117,5 +128,10 @@ export async function bridgeConfig(
   await ctx.skill.transform((editor) =>
     forEach(Object.fromEntries(settings().skills.map((skill) => [skill.id, skill])), (_, skill) => editor.add(skill)),
   )
+  let serversReady: Promise<void> | undefined
+  await ctx.session.hook("prompt", () => {
+    serversReady ??= waitForServers(bridge, settings().changes.mcp).catch(report)
+    return serversReady
+  })
   await ctx.session.hook("model.request", ({ model }) => refuseSwitchedOff(settings().changes, model.providerID))
 }

@@ -269,7 +269,10 @@ export interface Context {
   }
   command: Editable<{ name: string }, { add(command: HostCommand): void }>
   agent: Editable<HostAgent, AgentEditor>
-  mcp: Editable<never, { set(name: string, server: object): void; remove(name: string): void }>
+  mcp: Editable<
+    { name: string; status: { status: string } },
+    { set(name: string, server: object): void; remove(name: string): void }
+  >
   provider: Editable<never, ProviderEditor>
   integration: Editable<never, { method: { update(method: HostLoginMethod & { integrationID: string }): void } }> & {
     connection: {

@@ -28,6 +28,9 @@ async function inputSchema({ args = {} }: ToolDefinition): Promise<object> {
   return toJsonSchema((await import("@agent-perks/core")).tool.schema.object(args))
 }
 
+/** OpenCode 2.2.5 ends the stream of events if one has metadata that is not JSON, such as `undefined`. */
+const asJson = (metadata: object = {}): JsonObject => JSON.parse(JSON.stringify(metadata))
+
 function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolContext & { callID: string } {
   const { sessionID, messageID, agent } = call
   return {
@@ -38,14 +41,14 @@ function toolContext({ ctx, directory }: Bridge, call: HostToolContext): ToolCon
     directory,
     worktree: ctx.location.project.directory,
     abort: call.signal,
-    metadata: ({ metadata = {} }) => void call.progress(metadata).catch(() => {}),
+    metadata: ({ metadata = {} }) => void call.progress(asJson(metadata)).catch(() => {}),
     async ask({ permission, patterns, always, metadata }) {
       await ctx.permission.assert({
         sessionID,
         action: hostName(permission),
         resources: patterns,
         save: always,
-        metadata,
+        metadata: asJson(metadata),
       })
     },
   }
@@ -69,7 +72,7 @@ export function hostTools(
           const result = await definition.execute(input as never, toolContext(bridge, call))
           const { output, metadata = {}, attachments = [] } = typeof result === "string" ? { output: result } : result
           const files = attachments.map(({ url, mime, filename }) => ({ type: "file", uri: url, mime, name: filename }))
-          return { content: [{ type: "text", text: output }, ...files], metadata: JSON.parse(JSON.stringify(metadata)) }
+          return { content: [{ type: "text", text: output }, ...files], metadata: asJson(metadata) }
         },
       }),
     ),

@@ -9,6 +9,9 @@ import { CASES, type Case } from "./cases.ts"
 export type Aspect = "tools" | "prompt" | "commands" | "agents" | "use"
 export type Observation = Record<Aspect, string[]>
 
+/** All that was seen with a plugin, and the part of it that was not seen without. */
+export type Result = Record<"all" | "added", Partial<Observation>>
+
 const CHECKOUT = join(import.meta.dirname, "../../../..")
 const NOWHERE = "http://127.0.0.1:9"
 const OFFLINE = { HTTP_PROXY: NOWHERE, HTTPS_PROXY: NOWHERE, NO_PROXY: "127.0.0.1,localhost", DO_NOT_TRACK: "1" }
@@ -74,6 +77,6 @@ for (const name of names) {
     aspect,
     [...new Set(lines)].filter((line) => !bare[aspect as Aspect].includes(line)).sort(),
   ])
-  await Bun.write(Bun.stdout, `${JSON.stringify([name, Object.fromEntries(added)])}\n`)
+  await Bun.write(Bun.stdout, `${JSON.stringify([name, { all, added: Object.fromEntries(added) }])}\n`)
 }
 await service.close()

@@ -11,11 +11,20 @@ const onlyOn2 = test.if(OPENCODE_LINE === 2)
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 const OTHER = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 
+const MCP_SERVER = `
+await Bun.sleep(1500)
+for await (const line of console) {
+  const { id, params } = JSON.parse(line || "{}")
+  const info = { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "slow", version: "1" } }
+  const tools = [{ name: "ping", description: "Pings", inputSchema: { type: "object", properties: {} } }]
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: { ...info, tools } }))
+}`
+
 const PLUGIN = `
 import { tool } from "@opencode-ai/plugin"
 import { words } from "../lib/words.ts"
 export const Mine = async ({ client, directory }) => {
-  const events = []
+  const [events, shown] = [[], []]
   const providers = client.provider.list()
   return {
     async config(config) {
@@ -30,9 +39,10 @@ export const Mine = async ({ client, directory }) => {
       config.provider.mock.models.found = { name: "Found" }
       config.skills = { paths: [directory + "/more"] }
       config.snapshot = true
+      config.mcp = { ...config.mcp, slow: { type: "local", command: [${JSON.stringify(process.execPath)}, directory + "/mcp.js"] } }
     },
     tool: {
-      run: tool({ description: words, args: { code: tool.schema.string() }, execute: async ({ code }, { sessionID: id }) => JSON.stringify(await eval("(async () => " + code + ")()")) }),
+      run: tool({ description: words, args: { code: tool.schema.string() }, execute: async ({ code }, { sessionID: id, metadata }) => JSON.stringify(await eval("(async () => " + code + ")()")) }),
       skill: tool({ description: "Ours", args: { name: tool.schema.string() }, execute: async ({ name }) => "skill " + name }),
     },
     event: async ({ event }) => void events.push(event),
@@ -45,6 +55,7 @@ export const Mine = async ({ client, directory }) => {
       await client.session.prompt({ path: { id: sessionID }, body: { noReply: true, parts: [{ type: "text", text: "Posted", synthetic: true }] } })
     },
     async "experimental.chat.messages.transform"(_, { messages }) {
+      shown.push(...messages.map(({ info }) => info))
       for (const part of messages.flatMap(({ parts }) => parts))
         if (part.type === "file" && part.url.endsWith("${PIXEL}")) Object.assign(part, { mime: "image/gif", url: "data:image/gif;base64,${OTHER}" })
     },
@@ -67,6 +78,7 @@ describe("a plugin in OpenCode's own folder", async () => {
       },
       "more/haiku/SKILL.md": "---\nname: haiku\ndescription: Writes a haiku\n---\nCount.",
       "a.txt": "one\n",
+      "mcp.js": MCP_SERVER,
     },
   })
   afterAll(opencode.dispose)
@@ -78,7 +90,23 @@ describe("a plugin in OpenCode's own folder", async () => {
   }
 
   test("loads at the first start, although it and its files import the plugin API", async () => {
-    expect((await opencode.prompt("Hello")).requests[0].tools.run.description).toBe("function")
+    const [{ tools }] = (await opencode.prompt("Hello")).requests
+    expect(tools.run.description).toBe("function")
+    // The first request has the tools of its MCP server, which is slow to start.
+    expect(tools.slow_ping.description).toBe("Pings")
+  })
+
+  test("reports a tool's progress with a field that is undefined", async () => {
+    expect(await inPlugin("(metadata({ metadata: { category: undefined } }), await Bun.sleep(100), 1)")).toBe(1)
+    expect((await opencode.prompt("Next", ["Still here"])).text).toBe("Still here")
+  })
+
+  test("sees no message in a title's request that the session lacks", async () => {
+    const { sessionID } = await opencode.prompt("Name me")
+    await waitFor(() => opencode.model.requests.some(({ kind, raw }) => kind === "title" && raw.includes("Name me")))
+    const stored = (await opencode.messages(sessionID)).map(({ info }) => info.id)
+    const seen = await inPlugin(`shown.filter((info) => info.sessionID === "${sessionID}").map((info) => info.id)`)
+    expect([...new Set(seen)]).toEqual([stored[0]])
   })
 
   test("reads the user's permission rules, the models and the version", async () => {
@@ -154,11 +182,11 @@ describe("a plugin in OpenCode's own folder", async () => {
     const { sessionID } = await opencode.prompt("Edit", [
       { tool: "edit", args: { filePath, oldString: "one", newString: "b\nc" } },
     ])
-    const seen = (expression) => inPlugin(`events.some(({ type, properties: { info, part } }) => ${expression})`)
+    const seen = (expression) => inPlugin(`events.some(({ type, properties: { sessionID, info } }) => ${expression})`)
     expect(
       await inPlugin("events.map(({ properties }) => properties.part?.state?.metadata?.filediff).findLast(Boolean)"),
     ).toMatchObject({ file: filePath, additions: 2, deletions: 1 })
-    expect(await seen(`info?.sessionID === "${sessionID}" && info.time.completed`)).toBe(true)
+    expect(await seen(`sessionID === "${sessionID}" && info?.time.completed`)).toBe(true)
     await waitFor(() => seen('type === "session.updated" && info.title === "Scripted session"'), "a title")
     const first = `(await client.session.messages({ path: { id: "${sessionID}" } })).data.find(({ parts }) => parts[0].text === "Edit").info`
     expect(await inPlugin(first)).toMatchObject({ agent: "build", model: { modelID: "m1" } })
