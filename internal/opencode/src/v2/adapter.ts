@@ -13,7 +13,7 @@ import type { Context, HostTool } from "./host.ts"
 import { bridgeLogins } from "./logins.ts"
 import { createNotices } from "./notices.ts"
 import { bridgePermissions } from "./permissions.ts"
-import { bridgePrompts } from "./prompts.ts"
+import { bridgePrompts, nameTitleMessages } from "./prompts.ts"
 import { createReloader } from "./reload.ts"
 import { bridgeReplies } from "./replies.ts"
 import { bridgeRequests } from "./requests.ts"
@@ -99,6 +99,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   await bridgeFetch(bridge, logins)
   await start()
   await ctx.integration.reload()
+  await nameTitleMessages(bridge)
   await bridgeRequests(bridge)
   await bridgeReplies(bridge)
   await bridgeToolCalls(bridge)

@@ -15,7 +15,8 @@ import { changesSince, snapshot, userConfig } from "./user-config.ts"
 
 type Agent = NonNullable<NonNullable<Config["agent"]>[string]>
 
-const MCP_WAIT_MS = 10_000
+const MCP_START_MS = 30_000
+const MCP_TOOLS_MS = 3000
 
 /** The settings whose changes take effect. */
 export const APPLIED_SETTINGS: readonly string[] = [
@@ -64,10 +65,20 @@ export function samplingHooks(settings: () => Settings): Hooks {
 
 /** OpenCode 1 waits for MCP servers before a request. OpenCode 2 would send the first one without their tools. */
 async function waitForServers({ ctx }: Bridge, servers: Config["mcp"] = {}): Promise<void> {
-  const deadline = Date.now() + MCP_WAIT_MS
-  const isStarting = async (): Promise<boolean> =>
-    (await ctx.mcp.list()).data.some(({ name, status }) => name in servers && status.status === "pending")
-  while (Object.keys(servers).length > 0 && Date.now() < deadline && (await isStarting())) await sleep(50)
+  if (Object.keys(servers).length === 0) return
+  const withStatus = async (wanted: string): Promise<string[]> =>
+    (await ctx.mcp.list()).data.flatMap(({ name, status }) => (name in servers && status.status === wanted ? name : []))
+  async function lacksTools(): Promise<boolean> {
+    const tools = await ctx.tool.list()
+    return (await withStatus("connected")).some((name) => !tools.some(({ id }) => id.startsWith(`${name}_`)))
+  }
+  async function waitWhile(holds: () => Promise<boolean>, limitMs: number): Promise<void> {
+    const deadline = Date.now() + limitMs
+    while (Date.now() < deadline && (await holds())) await sleep(50)
+  }
+  await waitWhile(async () => (await withStatus("pending")).length > 0, MCP_START_MS)
+  // A server's tools are listed a moment after it has connected, if it has any.
+  await waitWhile(lacksTools, MCP_TOOLS_MS)
 }
 
 /** Offers OpenCode the changes in `settings()`, now and at each reload of its lists. */

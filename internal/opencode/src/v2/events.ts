@@ -94,7 +94,10 @@ export class EventTranslator {
     const fields = { ...data, sessionID } as Data
     const title = this.titleCosts.follow(type, sessionID, fields)
     if (title) return [event(SIDE_CALL, { sessionID, ...title })]
-    return this.#ofSession(type, fields) ?? this.#ofStep(type, fields) ?? []
+    const events = this.#ofSession(type, fields) ?? this.#ofStep(type, fields) ?? []
+    // OpenCode 1 names the session in every one of these, even where its message or part does too.
+    for (const { properties } of events) Object.assign(properties, { sessionID })
+    return events
   }
 
   #ofSession(type: string, data: Data): Event[] | undefined {

@@ -74,6 +74,15 @@ async function handleMessage(bridge: Bridge, event: HostPrompt): Promise<void> {
   if (!isDeepStrictEqual(selectionOf(message), selection)) await select(bridge, sessionID, selectionOf(message))
 }
 
+/** A title's message quotes the first prompt, and takes its id. To a plugin that keeps count of messages it is then not new. */
+export async function nameTitleMessages(bridge: Bridge): Promise<void> {
+  const { session } = bridge.ctx
+  await session.hook("title", async ({ sessionID, messages: [message] }) => {
+    if (!message || !bridge.has("experimental.chat.messages.transform")) return
+    message.id ??= (await session.context({ sessionID })).find(({ type }) => type === "user")?.id
+  })
+}
+
 /** Calls `chat.message` for each prompt. `before` runs first, and may replace the plugins. */
 export async function bridgePrompts(bridge: Bridge, before: (sessionID: string) => Promise<void>): Promise<void> {
   await bridge.ctx.session.hook("prompt", async (event) => {
