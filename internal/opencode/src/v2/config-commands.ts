@@ -84,13 +84,15 @@ export function hostCommand(bridge: Bridge, name: string, command: Command): Hos
     async execute({ sessionID, prompt: { text: args, files: attached = [] } }) {
       const text = template === INERT_TEMPLATE ? "" : await fillTemplate(template, args, bridge.directory)
       const input = { command: name, sessionID, arguments: args }
-      const output = await bridge.trigger("command.execute.before", input, { parts: [{ type: "text", text } as Part] })
+      // Only the arguments are the user's own words. A guard that is listed by itself sees no hook of this command.
+      const given = { type: "text", text, ...(text && { metadata: { perksTyped: args } }) } as Part
+      const output = await bridge.trigger("command.execute.before", input, { parts: [given] })
       let parts: object[] = output.parts
       let files = [...attached, ...mentionedFiles(template, bridge.directory)]
       if (await isSubtask(bridge, command)) {
-        const given = files.map(({ uri, name }) => ({ type: "file", url: uri, filename: name }))
+        const fileParts = files.map(({ uri, name }) => ({ type: "file", url: uri, filename: name }))
         const typed = { type: "text", text: `/${name} ${args}`.trim() }
-        parts = [typed, ...(await delegate(bridge, sessionID, command, [...parts, ...given]))]
+        parts = [typed, ...(await delegate(bridge, sessionID, command, [...parts, ...fileParts]))]
         files = []
       } else await select(bridge, sessionID, { agent, model: modelNamed(model) })
       const send = (): Promise<unknown> => bridge.ctx.session.prompt({ sessionID, ...packParts(parts), files })

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Config, Hooks } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
+import { AGENTS } from "../agents.ts"
 import { INERT_TEMPLATE } from "../commands.ts"
 import type { Bridge } from "./bridge.ts"
 import { hostCommand, modelNamed } from "./config-commands.ts"
@@ -21,6 +22,7 @@ const MCP_TOOLS_MS = 3000
 /** The settings whose changes take effect. */
 export const APPLIED_SETTINGS: readonly string[] = [
   ...["agent", "default_agent", "command", "mcp", "skills", "permission", "tools"],
+  ...["small_model", "experimental.primary_tools"],
   ...["provider", "enabled_providers", "disabled_providers"],
 ]
 
@@ -115,11 +117,22 @@ export async function bridgeConfig(
         applyAgent(agent, given)
       })
     })
+    const primaryOnly = changes.experimental?.primary_tools ?? []
+    const withheld = hostRules(rulesOf({ tools: Object.fromEntries(primaryOnly.map((tool) => [tool, false])) }))
+    for (const { id, mode } of editor.list())
+      if (mode === "subagent") editor.update(id, (agent) => void agent.permissions.push(...withheld))
+    if (changes.small_model) editor.update(AGENTS.title, (agent) => applyAgent(agent, { model: changes.small_model }))
     const { default_agent: first } = changes as { default_agent?: string }
     if (first && editor.get(first)) editor.default(first)
   }
 
-  await ctx.agent.transform(applyAgents)
+  await ctx.agent.transform((editor) => {
+    try {
+      applyAgents(editor)
+    } catch (error) {
+      report(error)
+    }
+  })
   await ctx.command.transform((editor) =>
     forEach(settings().changes.command, (name, command) => {
       if (command.template === INERT_TEMPLATE) shared.commands.add(name)

@@ -11,7 +11,10 @@ import type { Gap, GapListener } from "./gaps.ts"
 import { changesSince, snapshot } from "./user-config.ts"
 
 const PARTLY_OFFERED: [keyof Hooks, string][] = [
-  ["command.execute.before", "its command.execute.before hook for OpenCode's own commands"],
+  [
+    "command.execute.before",
+    "its command.execute.before hook for OpenCode's own commands, or for templates with no fixed words,",
+  ],
   ["experimental.provider.small_model", "its choice of model in experimental.provider.small_model"],
   ["provider", "the models that its provider hook adds or changes"],
 ]
@@ -60,10 +63,10 @@ export function withStandIns(name: string, hooks: Hooks, onGap: GapListener): Ho
         const before = snapshot(config)
         await hooks.config?.(config)
         for (const [key, value] of Object.entries(changesSince(before, config))) {
-          if (APPLIED_SETTINGS.includes(key)) continue
           const names =
             key === "experimental" && isObject(value) ? Object.keys(value).map((inner) => `${key}.${inner}`) : [key]
-          for (const setting of names) await onGap({ what: `its change of the setting ${setting}` })
+          for (const setting of names)
+            if (!APPLIED_SETTINGS.includes(setting)) await onGap({ what: `its change of the setting ${setting}` })
         }
       },
     })

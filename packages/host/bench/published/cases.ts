@@ -158,7 +158,8 @@ export const CASES: Record<string, Case> = {
   "opencode-prompt-recorder": {
     version: "1.9.9",
     async use(opencode) {
-      await opencode.prompt("Record me", ["Recorded reply"])
+      // The plugin renames its file when the title comes, and can lose a reply that arrives at that moment.
+      await opencode.prompt("Record me", [{ text: "Recorded reply", delayMs: 2000 }])
       const text = await written(opencode, ".prompts/*/*/*/*Scripted session.txt", /Recorded reply/)
       // The other prompts in the folder are those that every case sends.
       const own = text.split(/(?=^=+ SessionID)/m).find((file) => file.includes("Record me"))

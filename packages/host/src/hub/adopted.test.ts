@@ -39,6 +39,8 @@ export const Mine = async ({ client, directory }) => {
       config.provider.mock.models.found = { name: "Found" }
       config.skills = { paths: [directory + "/more"] }
       config.snapshot = true
+      config.small_model = "mock/m2"
+      config.experimental = { ...config.experimental, primary_tools: ["run"] }
       config.mcp = { ...config.mcp, slow: { type: "local", command: [${JSON.stringify(process.execPath)}, directory + "/mcp.js"] } }
     },
     tool: {
@@ -104,6 +106,7 @@ describe("a plugin in OpenCode's own folder", async () => {
   test("sees no message in a title's request that the session lacks", async () => {
     const { sessionID } = await opencode.prompt("Name me")
     await waitFor(() => opencode.model.requests.some(({ kind, raw }) => kind === "title" && raw.includes("Name me")))
+    expect(opencode.model.requests.findLast(({ kind }) => kind === "title").model).toBe("m2")
     const stored = (await opencode.messages(sessionID)).map(({ info }) => info.id)
     const seen = await inPlugin(`shown.filter((info) => info.sessionID === "${sessionID}").map((info) => info.id)`)
     expect([...new Set(seen)]).toEqual([stored[0]])
@@ -142,6 +145,7 @@ describe("a plugin in OpenCode's own folder", async () => {
     const [child, parent] = (await opencode.command("aside", "the map", ["All clear", "Thanks"])).requests
     expect(child).toMatchObject({ last: "Look at the map", body: { temperature: 0.3 } })
     expect(child.system).toContain("You scout.")
+    expect([child, parent].map(({ tools }) => "run" in tools)).toEqual([false, true])
     expect(parent.raw).toContain("All clear")
     expect(parent.sessionID).not.toBe(child.sessionID)
   })
