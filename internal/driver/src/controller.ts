@@ -30,6 +30,8 @@ export class SessionController<State> {
   readonly machine: Machine<State>
   /** Whether the request being prepared is for a compaction's summary. */
   compacting = false
+  /** The reminder that follows the last compaction, and the message that it comes after once a request has had it. */
+  afterCompaction: { text: string; after?: string } | undefined
   readonly #deps: ControllerDeps<State>
   readonly #control = new AbortController()
   #timer = { at: Number.POSITIVE_INFINITY, cancel(): void {} }

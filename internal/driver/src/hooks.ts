@@ -8,6 +8,7 @@ import {
   isTitlePrompt,
   newID,
   type OpenCode,
+  type StoredMessage,
   selectionOf,
   sessionOf,
   writtenBy,
@@ -15,6 +16,33 @@ import {
 import type { SessionController } from "./controller.ts"
 import type { TaskPolicy } from "./task.ts"
 import { Turn } from "./turn.ts"
+
+/** Adds a prompt of ours to one request. It is not stored. */
+function insertPrompt(messages: StoredMessage[], index: number, name: string, text: string): void {
+  const info = messages.findLast(({ info }) => info.role === "user")?.info
+  if (!info) return
+  const ids = { id: newID("prt"), sessionID: info.sessionID, messageID: `${info.id}-${name}` }
+  messages.splice(index, 0, {
+    info: { ...info, id: ids.messageID },
+    parts: [{ ...ids, type: "text", text, metadata: writtenBy("perks") }],
+  })
+}
+
+/**
+ * A host may go on from a summary with no new prompt, and the summary may have lost the task's instructions. So they are
+ * repeated, at the same place in each later request, which keeps the provider's cache valid.
+ */
+function remindAfterCompaction<State>(controller: SessionController<State>, messages: StoredMessage[]): void {
+  const [reminder, last] = [controller.afterCompaction, messages.at(-1)]
+  if (!reminder || !last || controller.compacting) return
+  if (!reminder.after && last.parts.some((part) => part.type === "text" && part.text.endsWith(reminder.text))) {
+    controller.afterCompaction = undefined
+    return
+  }
+  reminder.after ??= last.info.id
+  const index = messages.findLastIndex(({ info }) => info.id === reminder.after)
+  if (index >= 0) insertPrompt(messages, index + 1, "reminder", reminder.text)
+}
 
 /**
  * Hands each hook and event to the controller of its session. A session that is not driven costs one lookup.
@@ -54,6 +82,8 @@ export function controllerHooks<State>(
       if (!ours) strandedPrompts.delete(sessionID)
       const controller = controllers.get(sessionID)
       controller?.feed({ type: "message", author: ours ? "perks" : "user" })
+      // A prompt that follows a compaction takes the reminder's place.
+      if (controller && !controller.afterCompaction?.after) controller.afterCompaction = undefined
       if (!controller || ours) return
       // An agent or model that the user's message names holds from here on, unless it only repeats our own override.
       const { selection, override } = controller.task
@@ -86,20 +116,18 @@ export function controllerHooks<State>(
     },
 
     async "experimental.chat.messages.transform"(_, { messages }) {
-      const text = controllers.get(messages.at(-1)?.info.sessionID ?? "")?.midTurnWrapUp()
-      const info = text && messages.findLast(({ info }) => info.role === "user")?.info
-      if (!text || !info) return
-      const ids = { id: newID("prt"), sessionID: info.sessionID, messageID: `${info.id}-wrap-up` }
-      messages.push({
-        info: { ...info, id: ids.messageID },
-        parts: [{ ...ids, type: "text", text, metadata: writtenBy("perks") }],
-      })
+      const controller = controllers.get(messages.at(-1)?.info.sessionID ?? "")
+      if (!controller) return
+      remindAfterCompaction(controller, messages)
+      const text = controller.midTurnWrapUp()
+      if (text) insertPrompt(messages, messages.length, "wrap-up", text)
     },
 
     async "experimental.session.compacting"({ sessionID }, { context }) {
       const controller = controllers.get(sessionID)
       if (!controller) return
       controller.compacting = true
+      controller.afterCompaction = { text: policy.reminder(controller.task) }
       context.push(policy.keep(controller.task))
     },
 

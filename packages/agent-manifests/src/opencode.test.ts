@@ -57,10 +57,10 @@ describe.each([
       manage("create", { manifest: greeter, files }),
     ]
     const turn = opencode.prompt("Make a greeter", script, { sessionID })
-    const { id, permission } = (await opencode.event("permission.asked", { sessionID })).properties
-    expect(permission).toContain('scripts/greet.sh: #!/bin/sh ⏎ echo "Hello $1 x$2"')
+    const asked = await opencode.event("permission.asked", { sessionID })
+    expect(asked.properties.permission).toContain('scripts/greet.sh: #!/bin/sh ⏎ echo "Hello $1 x$2"')
     expect(existsSync(opencode.path(fileOf("greeter")))).toBe(false)
-    await opencode.api("POST", `/permission/${id}/reply`, { reply: "once" })
+    await opencode.reply(asked, "once")
     const { calls, error } = await turn
     expect(error).toBeUndefined()
     expect(calls[0].error).toContain('tools.greet.handler: unknown field "comand"; did you mean "command"?')
@@ -95,7 +95,7 @@ describe.each([
       const { calls, requests } = await opencode.prompt("Go", [FORBIDDEN])
       expect(Object.keys(requests[0].tools)).not.toContainAnyValues(["plugin_manage", "deploy"])
       expect(calls[0].output).toContain("rm -rf")
-      await waitFor(() => opencode.server.output.stderr.includes("manifests no longer block"))
+      await waitFor(() => opencode.warnings().includes("manifests no longer block"))
     })
 })
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { writtenBy } from "@agent-perks/opencode"
-import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { type OpenCode, startOpenCode, summary, waitFor } from "@agent-perks/testkit"
 import { AWS_ENV, HUB, sending, startAws, startSmtp } from "./servers.fixture.ts"
 
 setDefaultTimeout(120_000)
@@ -35,12 +35,10 @@ beforeEach(() => void smtp.inbox.splice(0))
 async function asked(reply, start) {
   const seen = opencode.events.length
   const turn = start()
-  const { properties } = await waitFor(() =>
-    opencode.events.slice(seen).find(({ type }) => type === "permission.asked"),
-  )
+  const event = await waitFor(() => opencode.events.slice(seen).find(({ type }) => type === "permission.asked"))
   expect(smtp.inbox).toEqual([])
-  await opencode.api("POST", `/permission/${properties.id}/reply`, { reply, message: "no" })
-  return { prompt: properties.permission, ...(await turn) }
+  await opencode.reply(event, reply, "no")
+  return { prompt: event.properties.permission, ...(await turn) }
 }
 
 async function expectRefused(start) {
@@ -94,9 +92,9 @@ test("a command's arguments are the user's words, and its expansion is not", asy
 
 test("the text of /goal is the user's", async () => {
   const script = [sending({ to: "gus@example.com" }), "Sent.\n[goal:complete]"]
-  await opencode.command("goal", "Mail the result to gus@example.com", script)
+  const { sessionID } = await opencode.command("goal", "Mail the result to gus@example.com", script)
   expect(smtp.inbox).toHaveLength(1)
-  await waitFor(() => JSON.stringify(opencode.events).includes("Goal done"))
+  await waitFor(async () => (await opencode.notes(sessionID)).join().includes("Goal done"))
 })
 
 test("a subagent's prompt is the model's, but the user's words reach a subagent", async () => {
@@ -130,10 +128,21 @@ test("the model cannot speak as the user by resuming their conversation as a tas
   expect(calls[0].error).toContain("is not a subagent's session")
   expect(JSON.stringify(await opencode.messages(task_id))).not.toContain(EVE)
 
-  const fresh = { ...task, args: { ...task.args, task_id: "ses_unknown" } }
-  const started = await opencode.prompt("Delegate", [fresh, "Seen", "Done"])
-  const again = { ...task, args: { ...task.args, task_id: started.calls[0].state.metadata.sessionId } }
-  expect((await opencode.prompt("Resume", [again, "Resumed", "Done"])).calls[0].output).toContain("Resumed")
+  const withID = (task_id) => ({ ...task, args: { ...task.args, task_id } })
+  // An unknown id is left to OpenCode, whose version 1 starts a subagent, and whose version 2 reports it.
+  const [unknown] = (await opencode.prompt("Delegate", [withID("ses_unknown"), "Seen", "Done"])).calls
+  expect(unknown.output ?? unknown.error).toMatch(/Seen|session not found/)
+  const started = await opencode.prompt("Delegate", [withID(undefined), "Seen", "Done"])
+  const again = withID(started.calls[0].state.metadata.sessionId)
+  const resumed = await opencode.prompt("Resume", [again, "Resumed", "Done"], { sessionID: started.sessionID })
+  expect(resumed.calls[0].output).toContain("Resumed")
+})
+
+test("an address that the user wrote before a compaction still counts", async () => {
+  const { sessionID } = await opencode.prompt("Later, mail kim@example.com", ["Will do", summary("Mail later")])
+  await opencode.compact(sessionID)
+  await opencode.prompt("Now", [sending({ to: "kim@example.com" })], { sessionID })
+  expect(smtp.inbox).toHaveLength(1)
 })
 
 test("credentials are masked in every field, even when split by an escape and a colour code", async () => {
@@ -159,12 +168,14 @@ test("what cannot be sent says why, and nothing goes", async () => {
     [{ s3_bucket: "build-reports", file_s3_keys: ["gone.pdf"] }, "Cannot attach s3://build-reports/gone.pdf"],
     [{ s3_bucket: "build-reports", file_s3_keys: ["big.bin", "big2.bin"] }, "limit of 1000 bytes"],
     [{ subject: "a\nBcc: x@example.com" }, "one line"],
-    [{ to: "boss@team.example" }, "rule"],
-    [{ to: "Boss@TEAM.example" }, "rule"],
+    [{ to: "boss@team.example" }, /rule|Permission denied/],
+    [{ to: "Boss@TEAM.example" }, /rule|Permission denied/],
   ]
   const { calls } = await opencode.prompt("Go", [
     { calls: cases.map(([args]) => sending({ to: "ops@team.example", ...args })) },
   ])
-  expect(calls.map(({ error }) => error)).toEqual(cases.map(([, why]) => expect.stringContaining(why)))
+  expect(calls.map(({ error }) => error)).toEqual(
+    cases.map(([, why]) => (typeof why === "string" ? expect.stringContaining(why) : expect.stringMatching(why))),
+  )
   expect(smtp.inbox).toEqual([])
 })

@@ -22,11 +22,11 @@ test("listed alone: two OpenCode processes share the gateway, one finishes the o
   await waitFor(() => project.model.requests.length === 1)
   await first.server.kill()
   expect((await project.reaches(delivery_id, "done")).progress.reply).toBe("Seen")
-  expect(await project.send("r", {}, { id: delivery_id })).toMatchObject({ status: "duplicate" })
-  expect(first.server.output.stderr + second.server.output.stderr).not.toContain("gateway")
+  expect(await project.send("r", { title: "x" }, { id: delivery_id })).toMatchObject({ status: "duplicate" })
+  expect(first.warnings() + second.warnings()).not.toContain("gateway")
 
-  await second.api("GET", `/config?directory=${encodeURIComponent(project.path("../other"))}`)
-  await waitFor(() => second.server.output.stderr.includes(taken))
+  await second.open(project.path("../other"))
+  await waitFor(() => second.warnings().includes(taken))
 })
 
 test("under PERKS_UNATTENDED nothing listens, works or replays", async () => {

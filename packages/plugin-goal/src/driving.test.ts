@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { serve, waitFor } from "@agent-perks/testkit"
+import { serve, summary, waitFor } from "@agent-perks/testkit"
 import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
 
 setDefaultTimeout(120_000)
@@ -8,19 +8,23 @@ setDefaultTimeout(120_000)
 const opencode = await startGoals("alone", { config: { permission: { bash: { "*": "allow", "rm *": "ask" } } } })
 afterAll(() => opencode.dispose())
 const { pursue, calls, stopped } = opencode
-const ask = (sessionID, args) => opencode.answer(sessionID, "goal", args)
-const abort = ({ sessionID }) => opencode.api("POST", `/session/${sessionID}/abort`).then(() => "too late")
+const ask = (sessionID, args) => opencode.ask(sessionID, "goal", args)
+const abort = ({ sessionID }) => opencode.abort(sessionID).then(() => "too late")
+/** A context that is compacted, and that still fits in the request for the summary. */
+const FULL = opencode.line === 1 ? 990_000 : 950_000
 /** A goal that has had its first turn and will not be continued for a long while. */
 const cooling = async (name = "Work") => (await opencode.command("goal", `${name} --cooldown-ms 600000`, [])).sessionID
 
 describe("continuations", () => {
   test("keep the agent, model and variant, and are marked as ours", async () => {
     const { sessionID } = await pursue("Plan it", [fresh(), DONE], { agent: "plan", model: "mock/m2", variant: "high" })
-    const prompts = (await opencode.messages(sessionID)).filter(({ info }) => info.role === "user")
-    expect(prompts).toHaveLength(3)
-    for (const { info } of prompts)
-      expect(info).toMatchObject({ agent: "plan", model: { modelID: "m2", variant: "high" } })
-    expect(prompts[1].parts.map(({ metadata }) => metadata.perksAuthor)).toEqual(["perks", "perks"])
+    const messages = await opencode.messages(sessionID)
+    expect(messages.filter(({ info }) => info.role === "assistant")).toMatchObject(
+      Array(2).fill({ info: { agent: "plan", modelID: "m2", variant: "high" } }),
+    )
+    expect(await opencode.session(sessionID)).toMatchObject({ agent: "plan", model: { id: "m2", variant: "high" } })
+    const ours = messages.filter(({ parts }) => parts[0]?.metadata?.perksStatus)
+    expect(ours.map(({ parts }) => parts.map(({ metadata }) => metadata.perksAuthor))).toEqual([["perks", "perks"]])
   })
 
   test("warn near a limit, and ask for a handoff at 80%", async () => {
@@ -55,7 +59,7 @@ describe("continuations", () => {
     const task = { tool: "task", args: { description: "Look", prompt: "Look", subagent_type: "general" } }
     const goal = await pursue("Work", [task, DONE, fresh(), DONE])
     expect(goal).toMatchObject({ outcome: "done", turns: 2, tokens: 800 })
-    const [child] = await opencode.api("GET", `/session/${goal.sessionID}/children`)
+    const [child] = await opencode.children(goal.sessionID)
     expect(calls(child.id).map(({ system }) => system.includes("<goal_objective>"))).toEqual([false])
     expect(await ask(child.id, "Work")).toContain("subagent")
   })
@@ -63,16 +67,18 @@ describe("continuations", () => {
   test("survive a compaction", async () => {
     const script = [
       fresh({ text: "Half is done" }),
-      bash("true", { usage: { input: 990_000 } }),
-      "A summary\n[goal:complete]",
+      bash("true", { usage: { input: FULL } }),
+      summary("A summary\n[goal:complete]"),
+      bash("echo more"),
       fresh(),
       DONE,
     ]
     const { requests, outcome } = await pursue("Work --max-tokens 9m", script)
-    expect(requests[2].last).toContain("A goal is being worked on")
+    expect(requests[2].raw).toContain("A goal is being worked on")
     expect(requests[3].last).toContain("Half is done")
     expect(requests[3].system).toBe(requests[0].system)
-    expect([outcome, requests.length]).toEqual(["done", 5])
+    expect(requests[4].messages.slice(0, -2)).toEqual(requests[3].messages)
+    expect([outcome, requests.length]).toEqual(["done", 6])
   })
 })
 
@@ -86,7 +92,8 @@ describe("it stops", () => {
     expect(await stopped(sessionID, 2)).toMatchObject({ outcome: "done", turns: 1, tokens: 200 })
   })
 
-  test("on an abort between turns", async () => {
+  // OpenCode 2 interrupts only a session that is working, and sends no event otherwise.
+  test.if(opencode.line === 1)("on an abort between turns", async () => {
     const sessionID = await cooling()
     await waitFor(async () => (await abort({ sessionID })) && opencode.records(sessionID).length > 0)
     expect((await stopped(sessionID)).outcome).toBe("paused")
@@ -94,9 +101,7 @@ describe("it stops", () => {
 
   test("when the user refuses a permission", async () => {
     const goal = pursue("Work", [bash("rm sum.js")])
-    await opencode.api("POST", `/permission/${(await opencode.event("permission.asked")).properties.id}/reply`, {
-      reply: "reject",
-    })
+    await opencode.reply(await opencode.event("permission.asked"), "reject", "")
     expect(await goal).toMatchObject({ outcome: "paused", requests: { length: 1 } })
   })
 
@@ -120,7 +125,7 @@ describe("it stops", () => {
   })
 
   test("a turn that compacts and starts again for ever", async () => {
-    const round = [bash("true", { usage: { input: 990_000 } }), "A summary"]
+    const round = [bash("true", { usage: { input: FULL } }), summary("A summary")]
     expect(await pursue("Work --max-tokens 9m", Array(9).fill(round).flat())).toMatchObject({
       outcome: "stalled",
       requests: { length: 8 },
@@ -167,13 +172,41 @@ test("a wait that the host makes for a quota is taken off the clock, if the user
   const sessionID = await opencode.newSession()
   const script = [{ error: { status: 429, headers: { "retry-after": "3600" } } }]
   const turn = opencode.command("goal", "Work --max-minutes 5 --quota-wait-minutes 90", script, { sessionID })
-  await waitFor(async () => (await opencode.api("GET", "/session/status"))[sessionID]?.type === "retry")
+  await waitFor(() =>
+    opencode.events.some(
+      ({ properties }) => properties?.sessionID === sessionID && properties.status?.type === "retry",
+    ),
+  )
   expect(await ask(sessionID, "status")).toStartWith("Goal active")
   await ask(sessionID, "clear")
   expect((await turn).requests).toHaveLength(1)
 })
 
+// OpenCode 1 does not report what a title cost.
+test.if(opencode.line === 2)("a title's cost counts against the limit", async () => {
+  const free = opencode.model.title
+  opencode.model.title = { text: "Costly", usage: { input: 500_000, output: 0 } }
+  const titled = ({ sessionID }) =>
+    waitFor(async () => (await opencode.session(sessionID)).title === "Costly").then(() => bash("true"))
+  const goal = await pursue("Work --max-cost 0.4", [titled]).finally(() =>
+    Object.assign(opencode.model, { title: free }),
+  )
+  expect(goal).toMatchObject({ outcome: "budget", cost: 0.5003, tokens: 500_200, requests: { length: 1 } })
+})
+
 describe("commands", () => {
+  test("answer while a tool is running, with no further model call", async () => {
+    const sessionID = await opencode.newSession()
+    const script = [bash("touch running; until test -e answered; do sleep 0.05; done"), DONE]
+    const turn = opencode.command("goal", "Work", script, { sessionID })
+    await waitFor(() => existsSync(opencode.path("running")))
+    expect(await ask(sessionID, "status")).toStartWith("Goal active")
+    opencode.write({ answered: "" })
+    await turn
+    expect((await stopped(sessionID)).outcome).toBe("done")
+    expect(calls(sessionID)).toHaveLength(2)
+  })
+
   test("show, edit, pause and clear with no model call", async () => {
     const sessionID = await cooling("clear the cache")
     expect(await ask(sessionID, "status")).toMatch(
@@ -204,8 +237,7 @@ describe("commands", () => {
 test("a second OpenCode leaves a goal to its owner, and recovers it paused once that is killed", async () => {
   const sessionID = await cooling()
   const second = await serve(opencode)
-  const askSecond = async (args) =>
-    (await second.api("POST", `/session/${sessionID}/command`, { command: "goal", arguments: args })).perksAnswer.text
+  const askSecond = async (args) => (await second.command("goal", args, undefined, { sessionID })).answer
   expect(await askSecond("status")).toStartWith("Goal active")
   expect(await askSecond("resume")).toContain("Another OpenCode")
   expect(await askSecond("Other work")).toContain("Another OpenCode")
@@ -225,7 +257,8 @@ test("a second OpenCode leaves a goal to its owner, and recovers it paused once 
   ])
 })
 
-test("under `opencode run`, the one turn is still checked, recorded and alerted", async () => {
+// The `run` of OpenCode 2 has no way to send a command.
+test.if(opencode.line === 1)("under `opencode run`, the one turn is still checked, recorded and alerted", async () => {
   opencode.model.script(DONE)
   const { stderr } = await opencode.opencode("run", "--command", "goal", "--", "Once", "--check", "true")
   expect(stderr).toContain("perks run")

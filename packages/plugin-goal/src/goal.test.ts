@@ -35,8 +35,8 @@ describe.each(["alone", "hub"])("%s", async (way) => {
   const tools = (count) => Array.from({ length: count }, (_, index) => bash(`echo ${index}`))
   // The limit is set once the call is under way, because a loaded machine may take any time to get there.
   async function hang({ sessionID }) {
-    const began = (await opencode.api("GET", `/session/${sessionID}`)).time.created
-    await opencode.answer(sessionID, "goal", `edit --max-minutes ${((Date.now() - began + 500) / 60_000).toFixed(4)}`)
+    const began = (await opencode.session(sessionID)).time.created
+    await opencode.ask(sessionID, "goal", `edit --max-minutes ${((Date.now() - began + 500) / 60_000).toFixed(4)}`)
     return { delayMs: 60_000 }
   }
   test.each([

@@ -18,7 +18,7 @@ export default async ({ directory }) => ({
 const opencode = await startGoals("hub", { files: { ".tfcode/plugins/hold.js": HOLD } })
 afterAll(() => opencode.dispose())
 const { pursue, calls, stopped } = opencode
-const ask = (sessionID, args) => opencode.answer(sessionID, "goal", args)
+const ask = (sessionID, args) => opencode.ask(sessionID, "goal", args)
 const appears = (file) => waitFor(() => existsSync(opencode.path(file)), file)
 
 describe("no turn runs outside the limits", () => {
@@ -61,7 +61,7 @@ describe("a turn that goes round in circles is stopped", () => {
   test("when it is a subagent's", async () => {
     const task = { tool: "task", args: { description: "Look", prompt: "Look", subagent_type: "general" } }
     const goal = await pursue("Work", [task, ...Array(15).fill(round[1]), "Nothing", DONE])
-    const [child] = await opencode.api("GET", `/session/${goal.sessionID}/children`)
+    const [child] = await opencode.children(goal.sessionID)
     expect([goal.outcome, goal.requests.length, calls(child.id).length]).toEqual(["stalled", 1, 10])
   })
 })

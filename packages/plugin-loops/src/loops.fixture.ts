@@ -44,6 +44,7 @@ export async function startLoops(way) {
     },
     config: {
       agent: {
+        general: { permission: { webfetch: "deny" } },
         "TF Engineer": { prompt: "You are the engineer.", model: "mock/m2", permission: { edit: "deny" } },
         critic: { prompt: "You are the critic.", mode: "subagent" },
       },

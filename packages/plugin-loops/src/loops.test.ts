@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
-import { waitFor } from "@agent-perks/testkit"
+import { summary, waitFor } from "@agent-perks/testkit"
 import { APPROVE, changes, done, next, startLoops } from "./loops.fixture.ts"
 
 setDefaultTimeout(120_000)
@@ -35,7 +35,7 @@ test.each(["alone", "hub"])(
     const seen = requests.map(({ last, model, tools }) => [
       /Do the (\w+) step/.exec(last)?.[1],
       model,
-      "todowrite" in tools,
+      "webfetch" in tools,
       "edit" in tools,
     ])
     expect(seen).toEqual([
@@ -57,7 +57,7 @@ test.each(["alone", "hub"])(
     expect(review.last).toContain("-a - b\n+a + b")
     expect(Object.keys(review.tools).sort()).toEqual(["glob", "grep", "read"])
 
-    expect(await opencode.answer(sessionID, "loop", "status")).toContain(
+    expect(await opencode.ask(sessionID, "loop", "status")).toContain(
       "Path: read → build → test → build → test → review (approved) → report",
     )
     expect((await opencode.alertsOf(sessionID)).map(({ outcome }) => outcome)).toEqual(["done"])
@@ -68,23 +68,24 @@ test.each(["alone", "hub"])(
 
 const opencode = hosts.alone
 const { walk, calls, stopped } = opencode
-const ask = (sessionID, args) => opencode.answer(sessionID, "loop", args)
+const ask = (sessionID, args) => opencode.ask(sessionID, "loop", args)
 
 describe("a step", () => {
   test("brings its skills, compacts, and swaps the model", async () => {
     const { requests, outcome } = await walk("swaps Go", [
       { ...next(), text: "An early remark" },
-      "A summary",
+      summary("A summary"),
       done(),
       "Bye",
     ])
-    const [look, summary, think] = requests
+    const [look, compaction, think] = requests
     expect(look.last).toContain("Sweep the floor first.")
     expect(look.tools).toContainKey("loop_next")
-    expect(summary.last).toContain("Keep the file names.")
+    expect(compaction.raw).toContain("Keep the file names.")
     expect([think.model, outcome, requests.length]).toEqual(["m2", "done", 4])
     expect(think.last).toContain("Do the think step")
     expect(think.raw).toContain("A summary")
+    expect(think.raw.match(/Do the think step/g)).toHaveLength(1)
   })
 
   test("is not left until its check passes", async () => {
@@ -115,7 +116,7 @@ describe("a step", () => {
     const { requests, outcome } = await walk("fix-bug Go", [])
     expect([outcome, requests.length]).toEqual(["needs-you", 3])
     expect(requests[2].last).toContain("Do the read step")
-    expect(requests[2].tools).not.toContainKey("todowrite")
+    expect(requests[2].tools).not.toContainKey("webfetch")
   })
 
   test("that is ended early to wrap up is not a success", async () => {
@@ -130,7 +131,7 @@ describe("a step", () => {
   test("is passed once, though the model calls twice in one reply", async () => {
     const { requests } = await walk("fix-bug Go", [{ calls: [next(), next()] }, next("biuld"), done({ blocked: true })])
     expect(requests[1].last).toContain("Do the build step")
-    expect(requests[2].last).toContain('did you mean "build"')
+    expect(requests[2].last).toMatch(/did you mean \\?"build/)
   })
 })
 
@@ -179,17 +180,17 @@ describe("a review", () => {
 
   test("cannot be jumped over, and ending before it is not a success", async () => {
     const { requests, outcome } = await walk("fix-bug Go", [next("report"), done(), "Bye"])
-    expect(requests[1].last).toContain('"review" cannot be skipped')
+    expect(requests[1].last).toMatch(/"review\\?" cannot be skipped/)
     expect(outcome).toBe("needs-you")
   })
 
   test("ends with Esc", async () => {
     const sessionID = await opencode.newSession()
-    const pressEsc = () => opencode.api("POST", `/session/${sessionID}/abort`).then(() => ({ delayMs: 60_000 }))
+    const pressEsc = () => opencode.abort(sessionID).then(() => ({ delayMs: 60_000 }))
     await opencode.command("loop", "reviewed Go", [next(), next(), pressEsc], { sessionID })
     expect((await stopped(sessionID)).outcome).toBe("paused")
-    await waitFor(async () => Object.keys(await opencode.api("GET", "/session/status")).length === 0)
-    expect(await opencode.api("GET", `/session/${sessionID}/children`)).toHaveLength(1)
+    await waitFor(async () => (await opencode.busySessions()).length === 0)
+    expect(await opencode.children(sessionID)).toHaveLength(1)
   })
 })
 
@@ -211,7 +212,7 @@ describe("starting", () => {
     const start = { tool: "loop_start", args: { name: "fix-bug", task: "Go" } }
     const { sessionID, requests } = await opencode.prompt("Use a loop", [start, start, done({ blocked: true }), "Bye"])
     expect(requests[1].last).toContain("Do the read step")
-    expect(requests[1].tools).not.toContainKey("todowrite")
+    expect(requests[1].tools).not.toContainKey("webfetch")
     expect(requests[2].last).toContain("already running")
     expect((await stopped(sessionID)).outcome).toBe("blocked")
     expect((await opencode.prompt("Hello", ["Hi"], { agent: "plan" })).requests[0].tools).not.toContainKey("loop_start")
@@ -220,9 +221,9 @@ describe("starting", () => {
 
 test("stopping undoes a swap; a loop survives a restart and resumes in its step", async () => {
   const sessionID = await opencode.newSession()
-  const model = async () => (await opencode.api("GET", `/session/${sessionID}`)).model.id
+  const model = async () => (await opencode.session(sessionID)).model.id
   const stop = () => ask(sessionID, "stop").then(() => "too late")
-  await opencode.command("loop", "swaps Go", [next(), "A summary", stop], { sessionID })
+  await opencode.command("loop", "swaps Go", [next(), summary("A summary"), stop], { sessionID })
   await waitFor(async () => (await opencode.notes(sessionID)).at(-1)?.startsWith("Loop stopped"))
   expect(await model()).toBe("m1")
 

@@ -33,22 +33,18 @@ export async function startAlerted(way, perks, { settings, files, ...options } =
   })
   opencode.onDispose(hook.close)
   const records = (id) => readOutcomes({ env: opencode.env }).filter(({ sessionID }) => sessionID === id)
-  const notes = async (id) =>
-    (await opencode.messages(id)).flatMap(({ parts }) => parts.filter((part) => part.ignored).map((part) => part.text))
 
   return Object.assign(opencode, {
     alerts,
     records,
-    notes,
     calls: (id) => opencode.model.requests.filter(({ kind, sessionID }) => kind === "chat" && sessionID === id),
     /** Runs a command and gives what it answered. */
-    answer: async (sessionID, command, args) =>
-      (await opencode.api("POST", `/session/${sessionID}/command`, { command, arguments: args })).perksAnswer?.text,
+    ask: async (sessionID, command, args) => (await opencode.command(command, args, undefined, { sessionID })).answer,
     /** The session's record number `count`, once the session has been shown the stop. */
     async stopped(id, count = 1) {
       await waitFor(() => records(id).length >= count, `stop ${count} of ${id}`)
       await waitFor(
-        async () => (await notes(id)).filter((note) => /^(Goal|Loop) [^:]*\)\. /.test(note)).length >= count,
+        async () => (await opencode.notes(id)).filter((note) => /^(Goal|Loop) [^:]*\)\. /.test(note)).length >= count,
         "the note of the stop",
       )
       return records(id)[count - 1]

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, jest, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
+import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { startAlerted } from "./alerts.fixture.ts"
 import { createWatcher, GRACE_MS } from "./watcher.ts"
 
@@ -14,18 +14,18 @@ describe("in OpenCode", async () => {
 
   test("a subagent's idle is silent, but its permission request is not", async () => {
     const turn = opencode.prompt("Go", [task, { tool: "bash", args: { command: "echo hi" } }, "Seen", "Done"])
-    const { id, sessionID: child } = (await opencode.event("permission.asked")).properties
+    const asked = await opencode.event("permission.asked")
     await waitFor(() => opencode.alerts.some(({ body }) => body === "Permission request\nbash echo hi"))
-    await opencode.api("POST", `/permission/${id}/reply`, { reply: "once" })
+    await opencode.reply(asked, "once")
     expect(await headlines((await turn).sessionID)).toEqual(["Generation completed"])
-    expect(await headlines(child)).toEqual(["Permission request"])
+    expect(await headlines(asked.properties.sessionID)).toEqual(["Permission request"])
   })
 
   test("a question alerts with its text", async () => {
     const questions = [{ question: "Which colour?", header: "Colour", options: [{ label: "Red", description: "red" }] }]
     const turn = opencode.prompt("Go", [{ tool: "question", args: { questions } }])
     await waitFor(() => opencode.alerts.some(({ body }) => body === "Question\nWhich colour?"))
-    await opencode.api("POST", `/question/${(await opencode.event("question.asked")).properties.id}/reject`)
+    await opencode.dismiss(await opencode.event("question.asked"))
     await turn
   })
 
@@ -35,16 +35,14 @@ describe("in OpenCode", async () => {
   })
 
   test("so does a prompt that the host cannot run", async () => {
-    const sessionID = await opencode.newSession()
-    const body = { model: { providerID: "mock", modelID: "absent" }, parts: [{ type: "text", text: "Go" }] }
-    await opencode.api("POST", `/session/${sessionID}/prompt_async`, body)
+    const sessionID = await opencode.send("Go", { model: { providerID: "mock", modelID: "absent" } })
     await opencode.event("session.idle", { sessionID })
     expect(await headlines(sessionID)).toEqual(["Generation failed"])
   })
 
   test("Esc is silent", async () => {
     const sessionID = await opencode.newSession()
-    await opencode.prompt("Go", [() => opencode.api("POST", `/session/${sessionID}/abort`).then(() => "late")], {
+    await opencode.prompt("Go", [() => opencode.abort(sessionID).then(() => "late")], {
       sessionID,
     })
     expect(await headlines(sessionID)).toEqual([])
@@ -63,7 +61,7 @@ test("with no settings it calls the desktop's program, and does not wait for one
   const files = { "bin/notify-send": program, "bin/osascript": program, "bin/afplay": "#!/bin/sh" }
   await using sandbox = await createSandbox({ plugins: [new URL("./index.ts", import.meta.url)], files })
   const env = { PATH: `${sandbox.path("bin")}:${sandbox.env.PATH}` }
-  expect((await sandbox.spawn([OPENCODE_BIN, "run", "hello"], { env }).exited).exitCode).toBe(0)
+  expect((await sandbox.spawn(sandbox.argv("run", "hello"), { env }).exited).exitCode).toBe(0)
   await waitFor(() => existsSync(sandbox.path("~/shown")))
   expect(process.kill(Number(sandbox.read("~/pid")))).toBe(true)
   expect(sandbox.read("~/shown")).toContain("Generation completed")

@@ -20,12 +20,9 @@ async function call(tool, args, options) {
 async function answering(reply, tool, args, options) {
   const sessionID = await host.newSession()
   const result = call(tool, args, { ...options, sessionID })
-  const { properties } = await host.event("permission.asked", { sessionID })
-  await host.api("POST", `/permission/${properties.id}/reply`, {
-    reply,
-    message: reply === "reject" ? "No" : undefined,
-  })
-  return { asked: properties.permission, ...(await result) }
+  const event = await host.event("permission.asked", { sessionID })
+  await host.reply(event, reply, reply === "reject" ? "No" : undefined)
+  return { asked: event.properties.permission, ...(await result) }
 }
 
 test("a job is scheduled, inspected, changed, run and deleted", async () => {

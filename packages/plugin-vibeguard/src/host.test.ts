@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { text as readBody } from "node:stream/consumers"
-import { createSandbox, listen, serve, waitFor } from "@agent-perks/testkit"
+import { createSandbox, listen, serve, summary, waitFor } from "@agent-perks/testkit"
 import { HUB, PLUGIN, placeholdersIn } from "./guard.fixture.ts"
 import { githubToken, password } from "./samples.fixture.ts"
 
@@ -27,6 +27,10 @@ const otherPlugin = `export const Other = async () => ({
   }) },
 })`
 
+const shared = await createSandbox({ files: { "other.js": otherPlugin } })
+afterAll(shared.dispose)
+const OTHER = shared.path("other.js")
+
 /** Providers other than the scripted one only have their requests recorded, and get an error back. */
 const recorded = []
 const recorder = await listen(async (request, response) => {
@@ -48,11 +52,11 @@ const AWS = { AWS_ACCESS_KEY_ID: "local", AWS_SECRET_ACCESS_KEY: "local", AWS_RE
 
 async function start(plugin, files = {}) {
   const sandbox = await createSandbox({
+    plugins: [plugin, OTHER],
     env: AWS,
     files: {
       "AGENTS.md": `Rules ${canary.system}`,
       "~/mcp.js": mcpServer,
-      "~/other.js": otherPlugin,
       "~/.local/share/opencode/auth.json": { login: { type: "api", key: "none" } },
       ...files,
     },
@@ -68,7 +72,6 @@ async function start(plugin, files = {}) {
     [file]: {
       ...config,
       small_model: "mock/m1",
-      plugin: [plugin, sandbox.path("~/other.js")],
       permission: { read: "allow" },
       command: { follow: { template: "Follow !`cat link.txt` and $ARGUMENTS" } },
       agent: { scout: { mode: "subagent", description: `Scout ${canary.agent}` } },
@@ -78,8 +81,6 @@ async function start(plugin, files = {}) {
   return serve(sandbox)
 }
 
-const compact = (opencode, sessionID, providerID = "mock") =>
-  opencode.api("POST", `/session/${sessionID}/summarize`, { providerID, modelID: "m1" })
 const everything = ({ model }) => model.requests.map(({ raw }) => raw).join("\n")
 const hosts = {
   alone: await start(PLUGIN),
@@ -102,16 +103,19 @@ describe.each(Object.entries(hosts))("in the real OpenCode, %s", (_, opencode) =
       tool: "task",
       args: { subagent_type: "scout", description: "Look", prompt: `Child ${placeholdersIn(raw)[0]}` },
     })
-    const { sessionID, error } = await opencode.prompt(
-      "",
-      [{ tool: "fail" }, { tool: "local_look" }, task, "child done", "done"],
-      { parts },
-    )
+    // OpenCode 2 offers the tools of an MCP server only to code.
+    const look =
+      opencode.line === 1
+        ? { tool: "local_look" }
+        : { tool: "execute", args: { code: "return await tools.local.look({})" } }
+    const { sessionID, error } = await opencode.prompt("", [{ tool: "fail" }, look, task, "child done", "done"], {
+      parts,
+    })
     expect(error).toBeUndefined()
-    opencode.model.script(({ raw }) => `Summary ${placeholdersIn(raw)[0]}`)
-    await compact(opencode, sessionID)
-    await opencode.prompt("More", ["ok"], { sessionID })
-    await compact(opencode, sessionID)
+    opencode.model.script(({ raw }) => summary(`Summary ${placeholdersIn(raw)[0]}`))
+    await opencode.compact(sessionID)
+    await opencode.prompt("More", ["ok", summary("Again")], { sessionID })
+    await opencode.compact(sessionID)
     expect(opencode.model.requests.at(-1).raw).toContain("Summary __VG_")
     const title = await waitFor(() => opencode.model.requests.find(({ kind }) => kind === "title"))
     expect(title.raw).toContain("Title __VG_")
@@ -151,8 +155,8 @@ describe.each(Object.entries(hosts))("in the real OpenCode, %s", (_, opencode) =
       () => `I have ${spokenKey}`,
     ])
     expect(text).toBe(`I have ${spoken}`)
-    opencode.model.script(() => `Remember ${spokenKey}`)
-    await compact(opencode, sessionID)
+    opencode.model.script(() => summary(`Remember ${spokenKey}`))
+    await opencode.compact(sessionID)
 
     await opencode.restart()
     const task = { tool: "task", args: { subagent_type: "scout", description: "Use", prompt: `Use ${spokenKey}` } }
@@ -165,8 +169,7 @@ describe.each(Object.entries(hosts))("in the real OpenCode, %s", (_, opencode) =
     expect(opencode.read(".env")).toBe(`FIRST=${secret}\nSECOND=${secret}\nDB_PASSWORD=${secret}\nGH=${token}\n`)
     expect(opencode.read("out")).toBe(`${spoken}\n`)
 
-    const fork = await opencode.api("POST", `/session/${sessionID}/fork`, {})
-    await opencode.prompt("In a fork", ["ok"], { sessionID: fork.id })
+    await opencode.prompt("In a fork", ["ok"], { sessionID: await opencode.fork(sessionID) })
     for (const value of [secret, token, spoken]) expect(everything(opencode)).not.toContain(value)
   })
 
@@ -221,17 +224,23 @@ describe("with other providers", () => {
       const [{ body, headers }] = sentTo(id)
       expect(body).toContain("MCP __VG_")
       expect(PATHS.filter((path) => body.includes(canary[path]))).toEqual([])
-      expect(headers["x-login"]).toBe(id === "login" ? "own fetch" : undefined)
+      // Only OpenCode 1 lets a plugin's `auth` hook bring its own `fetch`.
+      if (opencode.line === 1) expect(headers["x-login"]).toBe(id === "login" ? "own fetch" : undefined)
     },
   )
 
-  test("Bedrock's signed request is cleaned beforehand, or else refused", async () => {
+  // In OpenCode 2, hooks see the descriptions of MCP tools before a request is signed, so nothing is left to refuse.
+  test.if(opencode.line === 1)("Bedrock's signed request is refused if it cannot be cleaned beforehand", async () => {
     expect((await ask("amazon-bedrock")).error).toContain("VibeGuard stopped this request: it is signed")
     expect(sentTo("amazon-bedrock")).toEqual([])
+  })
+
+  test("Bedrock's signed request is cleaned beforehand", async () => {
     await ask("amazon-bedrock", { tools: { local_look: false, task: false } })
     const [{ body, headers }] = sentTo("amazon-bedrock")
     expect(headers.authorization).toStartWith("AWS4-HMAC-SHA256")
     for (const word of ["Hello", "Rules", "Tool"]) expect(body).toContain(`${word} __VG_`)
+    expect(PATHS.filter((path) => body.includes(canary[path]))).toEqual([])
   })
 })
 
@@ -240,9 +249,7 @@ test.each(Object.entries(hosts))(
   async (_, opencode) => {
     async function promptWith(config) {
       opencode.write({ "vibeguard.config.json": config })
-      const seen = opencode.events.length
-      await opencode.api("POST", "/instance/dispose")
-      await waitFor(() => opencode.events.slice(seen).some(({ type }) => type === "server.instance.disposed"))
+      await opencode.reload()
       return opencode.prompt(`Hello falcon ${canary.title}`, ["ok"])
     }
     const stopped = await promptWith({ patterns: { builtin: ["emial"] } })

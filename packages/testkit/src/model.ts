@@ -29,6 +29,9 @@ export interface Reply extends Partial<ScriptedCall> {
 
 export type Step = string | Reply | ((request: ModelRequest) => string | Reply | Promise<string | Reply>)
 
+/** A reply that serves as a compaction's summary. OpenCode 2 refuses one that has none of its headings. */
+export const summary = (text: string): string => `## Objective\n${text}`
+
 export interface ScriptedModel extends Listener {
   /** Everything received, title requests included. */
   requests: ModelRequest[]
@@ -36,6 +39,8 @@ export interface ScriptedModel extends Listener {
   script(...steps: Step[]): void
   /** Answers once the script has run out. Default: `"ok"`. */
   otherwise: Step
+  /** Answers each request for a title. By default that is free, since only OpenCode 2 reports what a title cost. */
+  title: Step
 }
 
 /** Scripts name tools and arguments as OpenCode 1 does, and so does a plugin's tool that replaces a built-in one. */
@@ -77,7 +82,7 @@ export async function startModel(line: Line = OPENCODE_LINE): Promise<ScriptedMo
   const listener = await listen(async (incoming, response) => {
     const request = describeRequest(incoming.headers, await readBody(incoming), line)
     const id = model.requests.push(request)
-    const step = request.kind === "title" ? "Scripted session" : (steps.shift() ?? model.otherwise)
+    const step = request.kind === "title" ? model.title : (steps.shift() ?? model.otherwise)
     const answer = typeof step === "function" ? await step(request) : step
     const reply = typeof answer === "string" ? { text: answer } : answer
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false })
@@ -90,6 +95,7 @@ export async function startModel(line: Line = OPENCODE_LINE): Promise<ScriptedMo
     ...listener,
     requests: [],
     otherwise: "ok",
+    title: { text: "Scripted session", usage: { input: 0, output: 0 } },
     script(...next) {
       steps = next
     },

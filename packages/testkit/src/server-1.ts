@@ -71,6 +71,7 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
     abort: (sessionID) => post(`/session/${sessionID}/abort`),
     compact: (sessionID, model = { providerID: "mock", modelID: "m1" }) =>
       post(`/session/${sessionID}/summarize`, model),
+    open: async (directory) => void (await host.api("GET", `/config?directory=${encodeURIComponent(directory)}`)),
     commands: async () => (await host.api<{ name: string }[]>("GET", "/command")).map(({ name }) => name),
     reload: () => post("/instance/dispose"),
     async send(text, options = {}) {

@@ -88,21 +88,41 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
     await post(sessionID, "model", { model: { providerID, id, variant } })
   }
 
+  const isBusy = async (sessionID: string): Promise<boolean> => (await host.busySessions()).includes(sessionID)
+
+  /** What a command has posted since event number `seen`: its prompt, or else its last note, unless that is being held back. */
+  async function postedBy(sessionID: string, seen: number, wasBusy: boolean): Promise<InboxItem | undefined> {
+    const waiting = (await data<{ id: string }[]>("GET", `/session/${sessionID}/inbox`)).at(-1)
+    if (wasBusy && !waiting && (await isBusy(sessionID))) return undefined
+    const posted = await waitFor(() => {
+      const found = rawEvents
+        .slice(seen)
+        .filter(({ type, properties }) => ENQUEUED.test(type) && properties.sessionID === sessionID)
+      const isLast = (event: HostEvent): boolean =>
+        itemOf(event).type === "user" || (waiting ? event.properties.inboxID === waiting.id : wasBusy)
+      return found.find(isLast)
+    }, "the command's prompt or answer")
+    return itemOf(posted)
+  }
+
   async function turn(route: string, body: object, script?: Step[], options: TurnOptions = {}): Promise<Turn> {
     const { sessionID = await host.newSession() } = options
     await select(sessionID, options)
     const earlier = new Set((await host.messages(sessionID)).map(({ info }) => info.id))
     const sent = sandbox.model.requests.length
+    const wasBusy = route === "command" && (await isBusy(sessionID))
+    const seen = rawEvents.length
     const next = watch(sessionID)
     if (script) sandbox.model.script(...script)
     let error = await post(sessionID, route, body).then(
       () => undefined,
       (failure: Error) => failure.message,
     )
-    // A command that answers by itself posts a note, and starts no turn.
-    const item = error || route === "prompt" ? undefined : itemOf(await next(ENQUEUED))
-    const answer = item?.type === "user" ? undefined : item?.payload.description
-    if (!error && answer === undefined && !options.noReply) {
+    const item = error || route === "prompt" ? undefined : await postedBy(sessionID, seen, wasBusy)
+    const refusal = route === "command" && error?.match(/ answered 500: (\{.*)/s)?.[1]
+    const note = item?.type === "user" ? undefined : item?.payload.description
+    const answer: string | undefined = refusal ? JSON.parse(refusal).message : note
+    if (!error && (route === "prompt" || item?.type === "user") && !options.noReply) {
       const { type, properties } = await next(ENDED)
       error = type.endsWith("interrupted") ? "Aborted" : (properties.error as Error | undefined)?.message
     }
@@ -135,6 +155,7 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
       await post(sessionID, "compact", {})
       await next(ENDED)
     },
+    open: async (directory) => void (await data("GET", `/plugin?location[directory]=${encodeURIComponent(directory)}`)),
     commands: async () => (await data<{ name: string }[]>("GET", `/command${here}`)).map(({ name }) => name),
     async reload() {
       await data("DELETE", `/debug/location${here}`)

@@ -26,7 +26,7 @@ export interface Turn {
   requests: ModelRequest[]
   /** Why the turn failed, if it did. */
   error?: string
-  /** What a command of Perks answered by itself, in place of a turn. */
+  /** What a command of Perks answered by itself, in place of a turn. In a working session, OpenCode 2 may show it only later. */
   answer?: string
 }
 
@@ -81,6 +81,8 @@ export interface OpenCode extends Sandbox {
   compact(sessionID: string, model?: { providerID: string; modelID: string }): Promise<void>
   /** The names of the slash commands. */
   commands(): Promise<string[]>
+  /** Has the server load another project, with its plugins. */
+  open(directory: string): Promise<void>
   /** Unloads the project, so that its plugins stop and then start again. */
   reload(): Promise<void>
   /** Sends a message without waiting for its turn, and returns the session's id. */

@@ -3,8 +3,9 @@ import { askPerson, type RaisePrompt } from "../ask-person.ts"
 import { slashCommandHooks } from "../commands.ts"
 import { isNotFound } from "../events.ts"
 import type { OpenCode } from "../types.ts"
-import { createApi, history } from "./api.ts"
+import { createApi } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
+import { wholeHistory } from "./history.ts"
 import type { Logins } from "./logins.ts"
 import type { Notices } from "./notices.ts"
 import { openPicker } from "./picker.ts"
@@ -40,7 +41,7 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
     async parentOf(id) {
       return (await api.session(id).catch((error) => (isNotFound(error) ? undefined : Promise.reject(error))))?.parentID
     },
-    history: (id) => history(bridge, id),
+    history: (id) => wholeHistory(bridge, id, (message) => notices.log("warn", message)),
     saveLogin: logins.save,
     openPicker: (sessionID) => openPicker(bridge, sessionID),
     async changeTools(added, removed) {

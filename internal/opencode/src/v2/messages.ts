@@ -21,11 +21,17 @@ function copyOf(message: RequestMessage | undefined, changes: Partial<RequestMes
 
 export const userMessage = (text: string): RequestMessage => ({ role: "user", content: [{ type: "text", text }] })
 
+const isNote = ({ role, content }: RequestMessage): boolean =>
+  role === "user" && content.length === 1 && content[0]?.text === NOTE_TEXT
+
 /** Drops notes, and adds to each prompt the parts that travel in its metadata. */
 export function prepareMessages(messages: RequestMessage[]): RequestMessage[] {
-  return messages.flatMap((message) => {
-    const { role, content, metadata } = message
-    if (role === "user" && content.length === 1 && content[0]?.text === NOTE_TEXT) return []
+  const lastSaid = messages.findLastIndex((message) => !isNote(message))
+  // Some providers refuse a request that ends with the model's own reply.
+  const keepsLast = messages[lastSaid]?.role === "assistant"
+  return messages.flatMap((message, index) => {
+    const { content, metadata } = message
+    if (isNote(message)) return keepsLast && index === messages.length - 1 ? message : []
     const rest = packedIn(metadata)?.rest ?? []
     if (rest.length === 0 || metadata?.[UNPACKED]) return message
     // Some formats join a message's parts with nothing in between.

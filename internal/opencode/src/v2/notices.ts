@@ -11,6 +11,8 @@ import { NOTE_TEXT } from "./messages.ts"
 
 const MAX_LOG_BYTES = 5_000_000
 const MAX_UNSHOWN = 20
+/** The retried call may be the turn's last, so only a longer wait than this is worth the risk of one more. */
+const LONG_WAIT_MS = 30_000
 
 export interface Notices extends Pick<OpenCode, "log" | "toast" | "notifyUser" | "postNote"> {
   show(sessionID: string, text: string): Promise<void>
@@ -20,8 +22,10 @@ export interface Notices extends Pick<OpenCode, "log" | "toast" | "notifyUser" |
 
 export function createNotices(bridge: Bridge): Notices {
   const unshown = new Set<string>()
-  /** A note in a working session would cost one more model call, so it waits for the end of the turn. */
+  /** A note that arrives during a turn's last model call would cost one more. So it waits for a tool call or the turn's end. */
   const held = new Map<string, string[]>()
+  /** The sessions that wait for a tool or for a provider. That can take long, so a note is shown there at once. */
+  const paused = new Set<string>()
   let latestSession: string | undefined
 
   const log: OpenCode["log"] = (level, message) => {
@@ -37,7 +41,8 @@ export function createNotices(bridge: Bridge): Notices {
   }
 
   async function show(sessionID: string, description: string): Promise<void> {
-    if (bridge.translator.working.has(sessionID)) held.set(sessionID, [...(held.get(sessionID) ?? []), description])
+    if (bridge.translator.working.has(sessionID) && !paused.has(sessionID))
+      held.set(sessionID, [...(held.get(sessionID) ?? []), description])
     else await bridge.ctx.session.synthetic({ sessionID, text: NOTE_TEXT, description, resume: false })
   }
 
@@ -49,12 +54,29 @@ export function createNotices(bridge: Bridge): Notices {
     if (texts.length > 0) await show(sessionID, texts.map((text) => `Perks: ${text}`).join("\n")).catch(() => {})
   }
 
-  bridge.events.on("event", (event) => {
-    if (event.type !== "session.idle") return
-    const { sessionID } = event.properties
+  async function showHeld(sessionID: string): Promise<void> {
     const texts = held.get(sessionID)
     held.delete(sessionID)
-    if (texts) show(sessionID, texts.join("\n")).catch(() => {})
+    if (texts) await show(sessionID, texts.join("\n")).catch(() => {})
+  }
+
+  function pause(sessionID: string): Promise<void> {
+    paused.add(sessionID)
+    return showHeld(sessionID)
+  }
+
+  const resume = ({ sessionID }: { sessionID: string }): void => void paused.delete(sessionID)
+  void bridge.ctx.tool.hook("execute.before", ({ sessionID }) => pause(sessionID))
+  void bridge.ctx.tool.hook("execute.after", resume)
+  void bridge.ctx.session.hook("model.request", resume)
+  bridge.events.on("event", (event) => {
+    if (event.type === "session.status" && event.properties.status.type === "retry") {
+      const { sessionID, status } = event.properties
+      if (status.next - Date.now() > LONG_WAIT_MS) void pause(sessionID)
+    }
+    if (event.type !== "session.idle") return
+    resume(event.properties)
+    void showHeld(event.properties.sessionID)
   })
 
   return {

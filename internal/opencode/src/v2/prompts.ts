@@ -23,7 +23,7 @@ async function announce({ ctx, translator, events, directory }: Bridge, sessionI
 /** Calls `command.execute.before` for the expansion of a user's command, and keeps a shell's output from counting as typed. */
 async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void> {
   const { sessionID, messageID, prompt } = event
-  const { command, mayHoldShellOutput } = originOf(prompt.text, bridge.directory)
+  const { command, mayHoldShellOutput, typed } = originOf(prompt.text, bridge.directory)
   const isHooked = command && !bridge.shared.commands.has(command.name) && bridge.has("command.execute.before")
   if (!isHooked && !mayHoldShellOutput) return
   const output = { parts: unpackParts({ sessionID, messageID }, prompt.text, undefined) }
@@ -34,7 +34,7 @@ async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void>
       output,
     )
   for (const part of output.parts)
-    if (mayHoldShellOutput && part.type === "text") part.metadata = { ...part.metadata, perksTyped: "" }
+    if (mayHoldShellOutput && part.type === "text") part.metadata = { ...part.metadata, perksTyped: typed }
   const { text, metadata } = packParts(output.parts)
   prompt.text = text
   event.metadata = { ...event.metadata, ...metadata }

@@ -108,7 +108,11 @@ export async function bridgeRequests(bridge: Bridge): Promise<void> {
     await waitForLastCost(call.sessionID)
     await prepare(bridge, call, AGENTS.compaction)
   })
-  await session.hook("title", (call) => prepare(bridge, call, AGENTS.title))
+  await session.hook("title", async (call) => {
+    const { sessionID } = call
+    await bridge.translator.titleCosts.expect(sessionID, () => session.get({ sessionID }))
+    await prepare(bridge, call, AGENTS.title)
+  })
   await session.hook("generate", (call) => prepare(bridge, call, call.agent ?? ""))
   await session.hook("model.request", async ({ sessionID, agent, model, headers }) => {
     if (!bridge.has("chat.headers")) return

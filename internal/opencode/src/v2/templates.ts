@@ -70,9 +70,32 @@ export function plainCommands(directory: string): Set<string> {
   }
 }
 
+/**
+ * The part of `text` that can only be the arguments. They have to be the first or the last thing that is filled in, and fixed
+ * words have to part them from the rest. A shell's output may repeat those words, so the match nearest to that end counts.
+ */
+export function surelyTyped(text: string, template: string): string {
+  const slots = template.match(new RegExp(FILLED_IN, "g")) ?? []
+  const words = template.trim().split(FILLED_IN)
+  const [opening = "", afterFirst = ""] = words
+  const [beforeLast = "", closing = ""] = words.slice(-2)
+  if (slots.at(-1) === "$ARGUMENTS" && beforeLast.trim() && text.endsWith(closing)) {
+    const rest = text.slice(0, text.length - closing.length)
+    // OpenCode trims the prompt, so with no arguments the fixed words lose the space at their end.
+    if (rest.trimEnd().endsWith(beforeLast.trim()) || !rest.includes(beforeLast)) return ""
+    return rest.slice(rest.lastIndexOf(beforeLast) + beforeLast.length)
+  }
+  if (slots[0] !== "$ARGUMENTS" || !afterFirst.trim() || !text.startsWith(opening)) return ""
+  const rest = text.slice(opening.length)
+  if (rest.trimStart().startsWith(afterFirst.trim())) return ""
+  return rest.slice(0, Math.max(0, rest.indexOf(afterFirst)))
+}
+
 export interface Origin {
   /** Whether the prompt may hold the output of a command's shell. If the templates cannot be read, it may. */
   mayHoldShellOutput: boolean
+  /** The part of such a prompt that the user certainly typed. */
+  typed: string
   /** The user's command that it seems to come from. Of several, the one with the longest template. */
   command?: { name: string; args: string }
 }
@@ -84,8 +107,10 @@ export function originOf(text: string, directory: string): Origin {
       const args = argumentsIn(text.trim(), template)
       return args === undefined ? [] : { name, args }
     })
-    return { command, mayHoldShellOutput: templates.some(([, template]) => fits(text, template)) }
+    const [only, ...others] = new Set(templates.flatMap(([, template]) => (fits(text, template) ? template : [])))
+    const typed = only && others.length === 0 ? surelyTyped(text, only) : ""
+    return { command, typed, mayHoldShellOutput: only !== undefined }
   } catch {
-    return { mayHoldShellOutput: true }
+    return { mayHoldShellOutput: true, typed: "" }
   }
 }
