@@ -49,8 +49,13 @@ function renamed(args: unknown, pairs: Renames): JsonObject {
 }
 
 /** `tool` is OpenCode 2's name, here and in `hostArguments`. */
-export const ourArguments = (tool: string, input: unknown): JsonObject =>
-  renamed(input, RENAMED_ARGUMENTS.get(tool) ?? [])
+export function ourArguments(tool: string, input: unknown): JsonObject {
+  const args = renamed(input, RENAMED_ARGUMENTS.get(tool) ?? [])
+  // OpenCode 2 freezes the lists and objects in a call's input, which hooks and tools expect to change in place.
+  for (const [name, value] of Object.entries(args))
+    if (typeof value === "object" && Object.isFrozen(value)) args[name] = structuredClone(value)
+  return args
+}
 
 /** A plugin's tool that replaces a built-in one takes our names itself, which shows in the `input` that the model gave. */
 export function hostArguments(tool: string, args: unknown, input?: unknown): JsonObject {

@@ -30,6 +30,7 @@ export const EveryHook = async ({ client, project, directory, worktree, serverUr
     "command.execute.before": async (input, output) => { output.parts = [{ type: "text", text: "greet " + input.arguments }] },
     "tool.execute.before": async (_, output) => {
       if (output.args.command === "echo old") output.args = { command: "echo new" }
+      if (output.args.items) output.args.items[0].names.push("hook")
       if (output.args.command === "echo null") output.args = null
     },
     "tool.execute.after": async (input, output) => { output.output = output.output.replace("hunter2", "***"); if (input.args.command === "echo after") { output.output += "(checked)"; output.title = "retitled" } },
@@ -67,6 +68,11 @@ export const Tools: Plugin = async () => ({
       description: "Shouts",
       args: { word: tool.schema.string().describe("What to shout"), times: tool.schema.int().min(1).max(5).default(2) },
       execute: async ({ word, times }) => shout(word).repeat(times),
+    }),
+    nested: tool({
+      description: "Changes its arguments",
+      args: { items: tool.schema.any() },
+      execute: async ({ items }) => (items[0].names.push("tool"), items[0].names.join()),
     }),
     glob: ours({
       description: "Our own glob",
@@ -188,6 +194,11 @@ describe("tools", () => {
   test("assigned arguments are the ones that run", async () => {
     expect((await bash("echo old")).calls[0].output).toBe("new\n")
     expect((await bash("echo null")).calls[0].error).toContain("output.args")
+  })
+
+  test("a hook and a tool can change nested arguments in place", async () => {
+    const { calls } = await opencode.prompt("go", [{ tool: "nested", args: { items: [{ names: ["model"] }] } }])
+    expect(calls[0].output).toBe("model,hook,tool")
   })
 
   test("tool.execute.after changes the result, and both hooks arrive as events", async () => {

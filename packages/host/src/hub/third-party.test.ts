@@ -28,10 +28,10 @@ sandbox.env.PATH = `${sandbox.path("~/bin")}:${sandbox.env.PATH}`
 const opencode = await serve(sandbox)
 
 test("all four load without a complaint", async () => {
-  expect(await opencode.api("GET", "/experimental/tool/ids")).toEqual(
+  expect(Object.keys((await opencode.prompt("hello")).requests[0].tools)).toEqual(
     expect.arrayContaining(["destructive-check-status", "pty_spawn"]),
   )
-  expect(opencode.server.output.stderr).not.toContain("perks:")
+  expect(opencode.warnings()).not.toMatch(opencode.line === 1 ? /perks:/ : /./)
 })
 
 test("opencode-vibeguard hides a keyword and restores it for a tool", async () => {
@@ -54,11 +54,12 @@ test("opencode-destructive-check counts the calls that it saw", async () => {
 })
 
 test("opencode-pty starts a program", async () => {
-  await opencode.prompt("go", [
+  const { calls } = await opencode.prompt("go", [
     {
       tool: "pty_spawn",
       args: { command: "touch", args: ["made-in-a-pty"], workdir: opencode.directory, description: "touch" },
     },
   ])
+  expect(calls[0].error).toBeUndefined()
   expect(await waitFor(() => Bun.file(opencode.path("made-in-a-pty")).exists())).toBe(true)
 })
