@@ -55,7 +55,7 @@ function withHub(settings: object, plugin = "./stopwatch.js"): Promise<Sandbox> 
     "tfcode.json": settings,
     ".env": "API_KEY=kT9wQ2xLm4Zp7Rv1\n",
   }
-  return createSandbox({ config: { plugin: [plugin] }, files })
+  return createSandbox({ line: 1, config: { plugin: [plugin] }, files })
 }
 
 async function run(sandbox: Sandbox): Promise<string> {
@@ -72,7 +72,7 @@ async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
 }
 
 export default async function hub(): Promise<Row[]> {
-  await using bare = await createSandbox()
+  await using bare = await createSandbox({ line: 1 })
   await using off = await withHub({})
   await using on = await withHub(ALL_ON)
   const spentIn = async (sandbox: Sandbox): Promise<{ start: number; turn: number }> =>

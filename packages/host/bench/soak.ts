@@ -53,6 +53,7 @@ async function soak(perksOn: boolean): Promise<Sample[]> {
   })
   const [probePort, port] = [await freePort(), await freePort()]
   await using opencode = await startOpenCode({
+    line: 1,
     plugins: perksOn ? [join(import.meta.dirname, "../src/index.ts")] : [],
     env: { PROBE_PORT: String(probePort) },
     files: {

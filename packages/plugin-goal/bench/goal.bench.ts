@@ -85,8 +85,8 @@ async function deltaRow(): Promise<Row> {
 }
 
 export default async function measure(): Promise<Row[]> {
-  await using ours = await startOpenCode({ plugins: [OURS.plugin], files })
-  await using peer = await startOpenCode({ plugins: [PEER.plugin], files })
+  await using ours = await startOpenCode({ line: 1, plugins: [OURS.plugin], files })
+  await using peer = await startOpenCode({ line: 1, plugins: [PEER.plugin], files })
   const cooled = await gap(ours, "--cooldown-ms 300", 300)
   const short = await gap(ours, "--cooldown-ms 0")
   const theirs = await gap(peer, "")

@@ -60,7 +60,7 @@ function audit({ last, raw }: ModelRequest): Reply {
 }
 
 async function watch(contender: Contender, { script, otherwise = "I am on it.", after }: Trouble): Promise<string> {
-  await using opencode = await startOpenCode({ plugins: [contender.plugin], files: { "sum.txt": "2\n" } })
+  await using opencode = await startOpenCode({ line: 1, plugins: [contender.plugin], files: { "sum.txt": "2\n" } })
   const sessionID = await opencode.newSession()
   const steps = script(contender, opencode)
   opencode.model.otherwise = (request) => {

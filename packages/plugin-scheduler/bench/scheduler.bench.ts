@@ -19,7 +19,7 @@ import { listJobs } from "../src/view.ts"
 const ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Tokyo"]
 
 export default async function bench(): Promise<Row[]> {
-  await using sandbox = await schedulerSandbox()
+  await using sandbox = await schedulerSandbox({ line: 1 })
   const { directory } = sandbox
   const id = await addJob(sandbox, { gate: { command: "true" }, timezone: "Europe/Berlin" })
   async function ticks(due: boolean): Promise<number> {
