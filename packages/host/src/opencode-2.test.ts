@@ -8,6 +8,54 @@ const BIN = join(import.meta.dirname, "bin.ts")
 const CANARY = ["ghp", "Cn4ry7Qx2Lm9Vt5Kd8Wp3Zb6Hs1Jf0Ga4Ue2"].join("_")
 const onLine2 = test.if(OPENCODE_LINE === 2)
 
+// Each request renews the tokens, as a provider that rotates them would have it.
+const LOGIN_PLUGIN = `export const Login = async ({ client }) => ({
+  auth: {
+    provider: "mock",
+    methods: [{
+      type: "oauth",
+      label: "Paste a code",
+      authorize: async () => ({
+        url: "http://127.0.0.1:9/",
+        instructions: "Paste it",
+        method: "code",
+        callback: async (code) => ({ type: "success", access: code, refresh: "r", expires: Date.now() + 1e7 }),
+      }),
+    }],
+    loader: async (stored) => ({
+      async fetch(url, init) {
+        const login = await stored()
+        await client.auth.set({ path: { id: "mock" }, body: { ...login, access: login.access + "+" }, throwOnError: true })
+        const headers = new Headers(init.headers)
+        headers.set("x-token", login.access)
+        const response = await fetch(url, { ...init, headers })
+        return new Response((await response.text()).replace("plain", "rewritten"), response)
+      },
+    }),
+  },
+})`
+
+onLine2("a version 1 plugin logs in, changes requests and replies, and its renewed tokens reach a run", async () => {
+  await using opencode = await startOpenCode({
+    plugins: [HUB],
+    files: { ".tfcode/plugins/login.js": LOGIN_PLUGIN, "tfcode.json": { perks: { vibeguard: true } } },
+  })
+  const route = (path) =>
+    `/api/integration/mock/connect/oauth${path}?location[directory]=${encodeURIComponent(opencode.directory)}`
+  const { data } = await opencode.api("POST", route(""), { methodID: "plugin-0" })
+  await opencode.api("POST", route(`/${data.attemptID}/complete`), { code: "token" })
+
+  const sessionID = await opencode.newSession({ title: "No title request" })
+  const turn = await opencode.prompt(`Keep ${CANARY}`, ["plain"], { sessionID })
+  expect(turn).toMatchObject({ text: "rewritten", requests: [{ headers: { "x-token": "token" } }] })
+  expect(turn.requests[0].raw).not.toContain(CANARY)
+
+  await opencode.server.kill()
+  const run = await opencode.spawn([process.execPath, BIN, "run", "hello"]).exited
+  expect(run.exitCode).toBe(0)
+  expect(opencode.model.requests.at(-1).headers["x-token"]).toBe("token+")
+})
+
 onLine2("a manifest's new tool can be called in the same turn, and a deleted one is gone", async () => {
   const manifest = (name) => ({
     name,

@@ -1,7 +1,7 @@
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
-import { readdirSync, readFileSync, statSync } from "node:fs"
+import { statSync } from "node:fs"
 import { join } from "node:path"
-import { createSandbox, serve } from "@agent-perks/testkit"
+import { createSandbox, serve, waitFor } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { ToothFairyAI } from "./index.ts"
 import { post, setUp, standIn } from "./stand-in.fixture.ts"
@@ -125,43 +125,54 @@ test("a config that does not name the provider is left alone, so that OpenCode's
   expect(config).toEqual({})
 })
 
+async function logInToVersion1(opencode, inputs) {
+  expect(Object.keys(await opencode.api("GET", "/provider/auth"))).toEqual(["toothfairyai"])
+  await opencode.api("POST", "/provider/toothfairyai/oauth/authorize", { method: 0, inputs })
+  return opencode.api("POST", "/provider/toothfairyai/oauth/callback", { method: 0 }).catch(() => false)
+}
+
+async function logInToVersion2(opencode, answer) {
+  const here = `?location[directory]=${encodeURIComponent(opencode.directory)}`
+  const route = "/api/integration/toothfairyai/connect/oauth"
+  const { data } = await opencode.api("POST", route + here, { methodID: "plugin-0", answer })
+  const status = async () => (await opencode.api("GET", `${route}/${data.attemptID}${here}`)).data.status
+  await waitFor(async () => (await status()) !== "pending", "the login to end")
+  return (await status()) === "complete"
+}
+
 test.each([
   ["listed alone", "index.ts"],
   ["through the hub", "../../host/src/index.ts"],
 ])("%s, the real OpenCode logs in and sends a model request with the credentials", async (_, entry) => {
   const server = await toothFairy()
-  await using sandbox = await createSandbox({ plugins: [join(import.meta.dirname, entry)] })
+  await using sandbox = await createSandbox({
+    plugins: [join(import.meta.dirname, entry)],
+    config: { enabled_providers: ["mock", "toothfairyai"] },
+  })
   sandbox.onDispose(server.close)
   const auth = { toothfairyai: { apiUrl: `${server.url}/{region}`, modelUrl: `${sandbox.model.url}/v1` } }
-  const configure = (more) =>
-    sandbox.write({ "opencode.json": { enabled_providers: ["mock", "toothfairyai"], ...more } })
+  const configure = (more) => sandbox.write({ "opencode.json": { ...more } })
   sandbox.write({ "tfcode.json": { auth } })
   configure()
   const opencode = await serve(sandbox)
-  async function logIn(inputs) {
-    await opencode.api("POST", "/provider/toothfairyai/oauth/authorize", { method: 0, inputs })
-    return opencode.api("POST", "/provider/toothfairyai/oauth/callback", { method: 0 })
-  }
+  const logIn = (answers) => (sandbox.line === 1 ? logInToVersion1 : logInToVersion2)(opencode, answers)
 
-  expect(Object.keys(await opencode.api("GET", "/provider/auth"))).toEqual(["toothfairyai"])
-  await expect(logIn({ ...good, key: `${KEY}-mistyped` })).rejects.toThrow("400")
+  expect(await logIn({ ...good, key: `${KEY}-mistyped` })).toBe(false)
   expect(await logIn(good)).toBe(true)
-  expect(opencode.server.output.stderr).toContain("The ToothFairyAI login failed: 127.0.0.1")
+  expect(opencode.warnings()).toContain("The ToothFairyAI login failed: 127.0.0.1")
 
   // Logged in with no model declared, the other providers still work.
-  await opencode.api("POST", "/instance/dispose")
+  await opencode.reload()
   expect((await opencode.prompt("hello", ["Hi"])).text).toBe("Hi")
 
   configure({ provider: { toothfairyai: { models: { sorcerer: {} } } } })
-  await opencode.api("POST", "/instance/dispose")
+  await opencode.reload()
   const turn = await opencode.prompt("hello", ["Hi"], { model: { providerID: "toothfairyai", modelID: "sorcerer" } })
-  expect(turn.text).toBe("Hi")
+  expect([turn.error, turn.text]).toEqual([undefined, "Hi"])
   expect(turn.requests).toMatchObject([
     { headers: { "x-api-key": KEY }, body: { model: "sorcerer", workspaceid: "w&1" } },
   ])
 
-  const logs = sandbox.path("~/.local/share/opencode/log")
-  const written = readdirSync(logs).map((name) => readFileSync(join(logs, name), "utf8"))
-  expect(written.join()).toContain("ToothFairyAI login failed")
-  expect(written.join() + opencode.server.output.stderr).not.toContain(KEY)
+  expect(opencode.log()).toContain("ToothFairyAI login failed")
+  expect(opencode.log() + opencode.server.output.stderr).not.toContain(KEY)
 })

@@ -132,6 +132,7 @@ function sessionRoutes(bridge: Bridge, opencode: OpenCode): Record<string, Route
       if (permission) await opencode.addRules(sessionID, permission)
       return session(sessionID)
     },
+    "PUT /auth/:id": ([provider], login) => opencode.saveLogin(decodeURIComponent(provider), login as never),
     "DELETE /session/:id": ([sessionID]) => ctx.session.remove({ sessionID }),
     "GET /session/:id/children": ([id]) => sessions(id),
     "GET /session/:id/message": async ([id], _, query) =>

@@ -20,7 +20,7 @@ const GUARD_CALLS = [
   /^POST \/(instance|global)\/dispose$/,
 ]
 
-const ID = /(?<=\/)(ses|msg|prt|per|que)_[^/]+/g
+const ID = /(?<=\/)(ses|msg|prt|per|que)_[^/]+|(?<=^\/auth\/)[^/]+/g
 const EVERY_SESSION = ""
 
 /** Returns the client, and the hooks that its calls rely on, which must run before any plugin's. */

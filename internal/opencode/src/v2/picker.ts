@@ -10,7 +10,10 @@ export interface TuiContext {
   data: { on(type: string, handler: (event: { data: { sessionID?: string } }) => void): () => void }
   keymap: { layer(define: () => { mode: "global"; commands: object[] }): void }
   ui: {
-    dialog: { select(dialog: { title: string; options: Choice[] }): Promise<string | undefined> }
+    dialog: {
+      select(dialog: { title: string; options: Choice[] }): Promise<string | undefined>
+      set(options: { size: "large" }): void
+    }
     toast: { show(toast: Toast): void }
     router: { current(): { sessionID?: string } }
     slot(claim: { append: "app"; render(): null }): () => void
@@ -28,7 +31,10 @@ export function offerPicker(context: TuiContext, picker: Picker): () => void {
   async function show(chosen?: string): Promise<void> {
     const directory = context.location?.directory ?? process.cwd()
     const options = await nextChoices(picker, directory, chosen, (toast) => ui.toast.show(toast))
-    const next = options && (await ui.dialog.select({ title: PICKER_TITLE, options }))
+    if (!options) return
+    const choosing = ui.dialog.select({ title: PICKER_TITLE, options })
+    ui.dialog.set({ size: "large" })
+    const next = await choosing
     if (next) await show(next)
   }
   const command = { id: "perks.pick", title: "Switch perks on and off", group: "Perks", palette: true }
