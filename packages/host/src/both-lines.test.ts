@@ -1,10 +1,10 @@
-// What has to hold on each line of OpenCode. `.ci/other-opencodes` runs this file on OpenCode 2.
+// What has to hold on each line of OpenCode.
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { readOutcomes } from "@agent-perks/outcomes"
-import { createSandbox, listen, OPENCODE_BIN, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { createSandbox, listen, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { perks } from "./hub.fixture.ts"
 
 setDefaultTimeout(90_000)
@@ -189,8 +189,7 @@ describe("an edit of a protected file", () => {
   test("is refused under --auto, by whichever path", async () => {
     await using sandbox = await createSandbox(withPerks([]))
     sandbox.model.script(write("tui.json"), write("~/.npmrc"), "Done")
-    const flags = OPENCODE_LINE === 2 ? ["--standalone"] : []
-    await sandbox.spawn([OPENCODE_BIN, "run", ...flags, "--auto", "Go"], { env: { PWD: sandbox.directory } }).exited
+    await sandbox.opencode("run", "--auto", "Go")
     expect(sandbox.model.requests.findLast(({ kind }) => kind === "chat").raw).toContain("needs a person's consent")
     expect(["tui.json", "~/.npmrc"].filter((file) => existsSync(sandbox.path(file)))).toEqual([])
   })

@@ -15,10 +15,10 @@ function defaultLine(): Line {
   if (named)
     return /\bv\d/.test(execFileSync(named, ["--version"], { encoding: "utf8", env: { HOME: tmpdir() } })) ? 2 : 1
   if (wanted && wanted !== "1" && wanted !== "2") throw new Error(`PERKS_TEST_LINE is ${wanted}. Set it to 1 or 2.`)
-  return wanted === "2" ? 2 : 1
+  return wanted === "1" ? 1 : 2
 }
 
-/** The line of a sandbox that names none: that of the binary in `PERKS_TEST_OPENCODE`, or else `PERKS_TEST_LINE`. */
+/** The line of a sandbox that names none: that of the binary in `PERKS_TEST_OPENCODE`, or else `PERKS_TEST_LINE`, or else 2. */
 export const OPENCODE_LINE: Line = defaultLine()
 
 /** The real OpenCode of a line: the one that `PERKS_TEST_OPENCODE` names, or else the one installed with this package. */
