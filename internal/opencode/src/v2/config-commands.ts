@@ -23,7 +23,7 @@ export function modelNamed(name: string | undefined): { providerID: string; mode
 }
 
 /** A shell gets the arguments as its own `$1` and `$ARGUMENTS`, so that they never become code. */
-export async function fillTemplate(template: string, args: string, cwd: string): Promise<string> {
+async function fillTemplate(template: string, args: string, cwd: string): Promise<string> {
   const places = [...template.matchAll(FILLED_IN)]
   const words = (args.match(/"[^"]*"|'[^']*'|\S+/g) ?? []).map((word) => word.replace(/^(["'])(.*)\1$/s, "$2"))
   const highest = Math.max(0, ...[...template.matchAll(/\$(\d+)/g)].map(([, number]) => Number(number)))
