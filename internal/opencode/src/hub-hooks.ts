@@ -10,7 +10,7 @@ export const MAX_LOGIN_PLUGINS = 16
 
 /** Why the hub cannot pass on the login of the plugin in this place among those that have one. */
 export function loginProblem({ line }: OpenCode, hooks: Hooks, index: number): string | undefined {
-  if (line === 2 && hooks.provider) return "its provider hook does not run on OpenCode 2."
+  if (line === 2 && hooks.provider) return "its provider hook cannot add or change models on OpenCode 2."
   if (index < MAX_LOGIN_PLUGINS) return undefined
   return `the hub passes on the auth and provider hooks of ${MAX_LOGIN_PLUGINS} plugins at most. List this one in opencode.json instead.`
 }
