@@ -1,38 +1,18 @@
 import type { Event } from "@agent-perks/core"
-import type { UserMessage } from "@opencode-ai/sdk"
 import type { AgentSelection } from "../agents.ts"
 import { sessionOf } from "../events.ts"
 import type { Api, NewMessage, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import { withoutHolder } from "./events.ts"
+import { recentHistory } from "./history.ts"
 import type { HostModel, HostSession } from "./host.ts"
-import { NOTE_TEXT } from "./messages.ts"
 import { hostRules, ourRules, ourSelection } from "./names.ts"
-import { NO_SELECTION, packFiles, packParts, storedMessage, unpackParts, userInfo } from "./parts.ts"
+import { NO_SELECTION, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
 import { plainCommands } from "./templates.ts"
 
 function sessionInfo(session: HostSession): SessionInfo {
   const { id, parentID, agent, permissions } = withoutHolder(session)
   return { id, parentID, agent, permission: ourRules(permissions) }
-}
-
-/** OpenCode 2 gives a plugin only the messages since the last compaction. */
-export async function history({ ctx, directory }: Bridge, sessionID: string): Promise<StoredMessage[]> {
-  let prompt: UserMessage | undefined
-  return (await ctx.session.context({ sessionID })).flatMap((message) =>
-    storedMessage(sessionID, message, directory).map(({ info, parts }) => {
-      Object.assign(info.time, message.time)
-      if (message.text === NOTE_TEXT) Object.assign(parts[0] ?? {}, { ignored: true })
-      else if (info.role === "user") prompt = info
-      else if (prompt) {
-        info.parentID = prompt.id
-        // Only a reply records who answered, and plugins look for that on the prompt.
-        if (!prompt.agent)
-          Object.assign(prompt, { agent: info.mode, model: { providerID: info.providerID, modelID: info.modelID } })
-      }
-      return { info, parts }
-    }),
-  )
 }
 
 /** Who answers a session's next prompt. A session names its agent and model only once somebody has chosen them. */
@@ -140,7 +120,7 @@ export function createApi(bridge: Bridge): Api {
     },
     busySessions: async () => [...translator.working.keys()],
     async message(sessionID, messageID) {
-      const found = (await history(bridge, sessionID)).find(({ info }) => info.id === messageID)
+      const found = (await recentHistory(bridge, sessionID)).find(({ info }) => info.id === messageID)
       if (!found) throw new Error(`Message not found: ${messageID}`)
       return found
     },

@@ -7,8 +7,9 @@ import type { Config } from "@agent-perks/core"
 import { runProcess } from "@agent-perks/system"
 import type { Part } from "@opencode-ai/sdk"
 import { INERT_TEMPLATE } from "../commands.ts"
-import { answerTo, createApi, currentSelection, history, select } from "./api.ts"
+import { answerTo, createApi, currentSelection, select } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
+import { recentHistory } from "./history.ts"
 import type { HostCommand, HostFile } from "./host.ts"
 import { packParts } from "./parts.ts"
 
@@ -71,7 +72,8 @@ async function delegate(bridge: Bridge, sessionID: string, command: Command, par
   const model = modelNamed(command.model) ?? own ?? selection.model
   const { error } = await api.prompt(child.id, { parts, agent, model })
   if (error) throw new Error(`The subtask failed: ${(error as { data?: { message?: string } }).data?.message}`)
-  const reply = (await history(bridge, child.id)).at(-1)?.parts.findLast((part) => part.type === "text")?.text ?? ""
+  const reply =
+    (await recentHistory(bridge, child.id)).at(-1)?.parts.findLast((part) => part.type === "text")?.text ?? ""
   const text = `<task_result>\n${reply}\n</task_result>\nSummarize the task's result above and continue with your task.`
   return [{ type: "text", text, synthetic: true }]
 }

@@ -3,9 +3,11 @@
 
 import { resolve } from "node:path"
 import { folders, messageOf } from "@agent-perks/system"
+import type { UserMessage } from "@opencode-ai/sdk"
 import type { StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { HostMessage } from "./host.ts"
+import { NOTE_TEXT } from "./messages.ts"
 import { storedMessage } from "./parts.ts"
 
 const EARLIER = `
@@ -38,15 +40,37 @@ function messagesBefore(sessionID: string, messageID: string): HostMessage[] {
   }
 }
 
+function storedMessages({ directory }: Bridge, sessionID: string, messages: HostMessage[]): StoredMessage[] {
+  let prompt: UserMessage | undefined
+  return messages.flatMap((message) =>
+    storedMessage(sessionID, message, directory).map(({ info, parts }) => {
+      Object.assign(info.time, message.time)
+      if (message.text === NOTE_TEXT) Object.assign(parts[0] ?? {}, { ignored: true })
+      else if (info.role === "user") prompt = info
+      else if (prompt) {
+        info.parentID = prompt.id
+        // Only a reply records who answered, and plugins look for that on the prompt.
+        if (!prompt.agent)
+          Object.assign(prompt, { agent: info.mode, model: { providerID: info.providerID, modelID: info.modelID } })
+      }
+      return { info, parts }
+    }),
+  )
+}
+
+/** The messages since the last compaction. */
+export async function recentHistory(bridge: Bridge, sessionID: string): Promise<StoredMessage[]> {
+  return storedMessages(bridge, sessionID, await bridge.ctx.session.context({ sessionID }))
+}
+
 /** All of a session's messages. If the earlier ones cannot be read, that is reported and they are left out. */
 export async function wholeHistory(
-  { ctx }: Bridge,
+  bridge: Bridge,
   sessionID: string,
   warn: (message: string) => void,
 ): Promise<StoredMessage[]> {
-  const stored = (messages: HostMessage[]): StoredMessage[] =>
-    messages.flatMap((message) => storedMessage(sessionID, message))
-  const recent = await ctx.session.context({ sessionID })
+  const stored = (messages: HostMessage[]): StoredMessage[] => storedMessages(bridge, sessionID, messages)
+  const recent = await bridge.ctx.session.context({ sessionID })
   const [first] = recent
   if (first?.type !== "compaction") return stored(recent)
   try {
