@@ -6,9 +6,12 @@ import type { ProviderEditor } from "./editors.ts"
 
 type Provider = NonNullable<Config["provider"]>[string]
 
+const COMPATIBLE = "@ai-sdk/openai-compatible"
+const NO_ADDRESS = "https://no-address.invalid"
+
 /** OpenCode 2 has its own client for this protocol, and loads any other through the AI SDK. */
 const packageOf = (npm: string): string =>
-  npm === "@ai-sdk/openai-compatible" ? "@opencode/ai/providers/openai-compatible" : `aisdk:${npm}`
+  npm === COMPATIBLE ? "@opencode/ai/providers/openai-compatible" : `aisdk:${npm}`
 
 /** Sets the fields that are given, and adds to those that are objects. */
 export function overlay(target: object, fields: JsonObject): void {
@@ -29,6 +32,9 @@ export function applyProvider(editor: ProviderEditor, id: string, { name, npm, a
   editor.update(id, (provider) =>
     overlay(provider, { name, headers, settings, package: npm && packageOf(npm), activation: npm && "enabled" }),
   )
+  // OpenCode 2 refuses such a provider without an address, although a login's loader may supply that for each request.
+  if (npm === COMPATIBLE)
+    editor.update(id, (provider) => overlay(provider, { settings: { baseURL: NO_ADDRESS, ...provider.settings } }))
   for (const [key, model] of Object.entries(models ?? {})) {
     const { cost, modalities, temperature, tool_call: tools } = model
     const cache = { read: cost?.cache_read ?? 0, write: cost?.cache_write ?? 0 }
