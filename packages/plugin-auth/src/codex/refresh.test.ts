@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { serve, waitFor } from "@agent-perks/testkit"
+import { OPENCODE_LINE, serve, waitFor } from "@agent-perks/testkit"
 import { post } from "../stand-in.fixture.ts"
 import { open } from "./issuer.fixture.ts"
 
@@ -101,7 +101,8 @@ test("tokens that cannot be saved are kept, and saved later", async () => {
   expect((await plugin.logins.get("openai")).refresh).toBe("refresh-secret-1")
 })
 
-test("in the real OpenCode, a refresh is saved to its store", async () => {
+// This uses the store of OpenCode 1. OpenCode 2 keeps logins in its database.
+test.if(OPENCODE_LINE === 1)("in the real OpenCode, a refresh is saved to its store", async () => {
   await using plugin = await open()
   const { auth } = JSON.parse(plugin.read("tfcode.json"))
   const store = "~/.local/share/opencode/auth.json"
