@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { createSandbox, openTui } from "@agent-perks/testkit"
+import { createSandbox, OPENCODE_LINE, openTui } from "@agent-perks/testkit"
 import { HUB, perks } from "../src/hub.fixture.ts"
 
 async function toolsOfNextMessage(sandbox, tui, answer) {
@@ -25,8 +25,12 @@ test("after perks init, /plugins is a picker, and what it switches is in the nex
   expect(await toolsOfNextMessage(sandbox, tui, "First answer")).toContain("plugin_manage")
 
   await tui.submit("/plugins disable plugins")
-  await tui.shows("The plugins perk is now off")
+  await tui.shows("○ plugins is off")
+  // OpenCode 1 shows the warning at once as a toast. On OpenCode 2 it is a note, which may wait for the next message.
+  const warning = "The plugins perk is now off"
+  if (sandbox.line === 1) await tui.shows(warning)
   expect(await toolsOfNextMessage(sandbox, tui, "Second answer")).not.toContain("plugin_manage")
+  if (sandbox.line === 2) await tui.shows(warning)
 })
 
 test("in the TUI, the agent's new tool is approved on screen and works in the next message", async () => {
@@ -48,7 +52,8 @@ test("in the TUI, the agent's new tool is approved on screen and works in the ne
   await tui.shows("Counted one two three")
 })
 
-test("a command that the TUI does not know yet never reaches the model as text", async () => {
+// OpenCode 2 always knows a `/goal`, and learns of new commands without a message.
+test.if(OPENCODE_LINE === 1)("a command that the TUI does not know yet never reaches the model as text", async () => {
   await using sandbox = await createSandbox({ plugins: [HUB], files: { "tfcode.json": "{}" } })
   const tui = await openTui(sandbox)
   await tui.submit("/plugins recommend")
