@@ -55,6 +55,9 @@ export async function askPerson(
 
   const suspect = answer.status === "approved" && Date.now() - began < QUICK_APPROVAL_MS
   if (suspect && (await autoApproveIsOn(host, sessionID)))
-    return { status: "unreachable", why: "no prompt appeared, because auto-approve is on. The user can switch it off." }
+    return {
+      status: "unreachable",
+      why: "no prompt appeared, because auto-approve is on. The user can switch auto-approve off.",
+    }
   return answer
 }

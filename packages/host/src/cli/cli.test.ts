@@ -79,7 +79,7 @@ test("list shows order and source, and runs nothing", async () => {
   })
   const { stdout, exitCode } = await perks(sandbox, "list")
   expect(stdout).toMatch(/1\. +b@1\.0\.0 +project +tfcode\.json\n +2\. +a +directory +\.tfcode\/plugins\n/)
-  expect(stdout).toMatch(/by itself:\n +theirs[\s\S]*Skipped:\n +a +project .*replaced by/)
+  expect(stdout).toMatch(/own lists .*:\n +theirs[\s\S]*Skipped:\n +a +project .*replaced by/)
   expect(exitCode).toBe(0)
   const json = (await perks(sandbox, "list", "--json")).stdout
   expect(JSON.parse(json).plugins.map(({ name }) => name)).toEqual(["b", "a"])

@@ -61,7 +61,10 @@ function toText(listed: Listed): string {
       "Message plugins, in this order:",
       messagePlugins.map(({ name, source }, index) => [`${index + 1}.`, name, source]),
     ),
-    ...section("OpenCode loads by itself:", openCode.map(cells)),
+    ...section(
+      "In OpenCode's own lists (on OpenCode 2, the hub loads the version 1 plugins among them):",
+      openCode.map(cells),
+    ),
     ...section(
       "Skipped:",
       skipped.map((plugin) => [...cells(plugin), `(${plugin.reason})`]),
