@@ -17,16 +17,22 @@ export interface Adoption {
   watch(listing: Listing, entry: string, plugin: Plugin): Plugin
 }
 
+/** What the hub adopts on OpenCode 2, for starting those plugins where no OpenCode runs. It records nothing. */
+export const TRIAL_ADOPTION: Adoption = {
+  mayNeedHub: (listing) => !isHub(listing) && (isSkipped(listing) || !isOurs(listing)),
+  isNative: (listing, module) =>
+    isLoadedByOpenCode(listing) &&
+    !isSkipped(listing) &&
+    ["setup", "effect"].some((key) => typeof dig(module, ["default", key]) === "function"),
+  watch: (_listing, _entry, plugin) => plugin,
+}
+
 /** On OpenCode 2, this also tells runs that the plugins which it refuses are taken care of. */
 export function adoptPlugins(opencode: OpenCode, directory: string): Adoption | undefined {
   if (opencode.line === 1) return undefined
   sharedIn(directory).hasHub = true
   return {
-    mayNeedHub: (listing) => !isHub(listing) && (isSkipped(listing) || !isOurs(listing)),
-    isNative: (listing, module) =>
-      isLoadedByOpenCode(listing) &&
-      !isSkipped(listing) &&
-      ["setup", "effect"].some((key) => typeof dig(module, ["default", key]) === "function"),
+    ...TRIAL_ADOPTION,
     watch: (listing, entry, plugin) => async (input, options) => {
       const stamp = statSync(entry).mtimeMs
       const record = (...gaps: Gap[]): Promise<void> =>

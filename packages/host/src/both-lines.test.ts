@@ -274,6 +274,25 @@ test("perks doctor proves the guards on this OpenCode", async () => {
   expect([stdout.match(/^✓ In a trial run/gm)?.length, exitCode, sandbox.model.requests]).toEqual([3, 0, []])
 })
 
+onlyOn2("perks doctor starts the version 1 plugins in OpenCode's folders, and leaves a native one alone", async () => {
+  const files = {
+    ".opencode/plugins/old.js": 'export const Old = async () => { throw new Error("boom") }',
+    ".opencode/plugins/new.js": 'export default { id: "new", setup() { throw new Error("native") } }',
+  }
+  await using sandbox = await createSandbox(withPerks([], files))
+  const { stdout, exitCode } = await perks(sandbox, "doctor", "--quick")
+  expect([stdout.match(/Plugin .*/g), exitCode]).toEqual([["Plugin old failed to start: boom"], 1])
+})
+
+onlyOn2("a /goal that follows perks enable with no message between is ours, not the built-in one", async () => {
+  await using opencode = await startOpenCode(withPerks([]))
+  await opencode.prompt("Hello", ["Hi"])
+  await perks(opencode, "enable", "goal", "loops")
+  await waitFor(async () => (await opencode.commands()).includes("loop"))
+  const { requests } = await opencode.command("goal", "Finish --check true", ["[goal:complete]"])
+  expect(requests[0].system).toContain("<goal_objective>")
+})
+
 onlyOn2("perks doctor names what switches a guard off, and init repairs a listing that OpenCode 2 skips", async () => {
   const files = { "opencode.json": { plugins: ["-agent-*"] } }
   await using sandbox = await createSandbox({ config: { plugin: [import.meta.resolve("./index.ts")] }, files })

@@ -14,7 +14,7 @@ import {
 } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
 import { matchesWildcard } from "@agent-perks/opencode"
-import { isSkippedByOpenCode2, recordedGaps } from "@agent-perks/opencode/hub"
+import { isSkippedByOpenCode2, recordedGaps, TRIAL_ADOPTION } from "@agent-perks/opencode/hub"
 import { findHostBinary, inspectInstallation, isVersion2, TESTED_VERSIONS } from "@agent-perks/opencode/process"
 import { messageOf } from "@agent-perks/system"
 import { proveGuards } from "./doctor-proof.ts"
@@ -110,17 +110,29 @@ function checkSkippedFiles(config: PerksConfig, { plugins }: Plan): Finding[] {
 }
 
 /** Starts the user's plugins for real. Builtins are not started, since they would begin to work; they have checks instead. */
-async function checkPlugins(config: PerksConfig, plan: Plan, version: string | undefined): Promise<Finding[]> {
+async function checkPlugins(config: PerksConfig, { outer }: Plan, version: string | undefined): Promise<Finding[]> {
+  const adoption = isVersion2(version) ? TRIAL_ADOPTION : undefined
+  const plan = planPlugins(config, true, adoption)
   // As in OpenCode, a call of the client gets no answer while plugins start.
   const input = await pluginInput({ onLog() {}, onCall: () => new Promise(() => {}) }, config)
   const planned = plan.plugins.filter(({ kind }) => kind !== "builtin")
-  const { plugins, failures, warnings } = await loadPlugins(planned, input, config, {
-    hostVersion: async () => version,
-  })
+  const { plugins, failures, warnings } = await loadPlugins(
+    planned,
+    input,
+    config,
+    { hostVersion: async () => version },
+    {},
+    adoption,
+  )
   await createDispatcher(dispatchOrder(plugins, START_TIMEOUT_MS)).dispose()
+  // A plugin in OpenCode's own lists may import something that only OpenCode provides.
+  const isUncertain = ({ plugin, stage }: Failure): boolean =>
+    stage !== "start" && outer.some(({ name }) => name === plugin)
   return [
     ...plugins.map(({ name }) => ok(`Plugin ${name} starts`)),
-    ...[...plan.failures, ...failures].map(fromFailure),
+    ...[...plan.failures, ...failures].map((failure) =>
+      isUncertain(failure) ? warning(failure.message) : fromFailure(failure),
+    ),
     ...warnings.map((message) => warning(message)),
   ]
 }

@@ -3,6 +3,8 @@ import type { ReloadCheck } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { Shared } from "./shared.ts"
 
+const CHECK_EVERY_MS = 1000
+
 export interface Reloader {
   reloadWhen(check: ReloadCheck): () => void
   /** Lets the plugins be started afresh, whenever `isBusy` does not hold. */
@@ -22,6 +24,7 @@ async function restartAll({ adapters }: Shared): Promise<void> {
 export function createReloader(bridge: Bridge): Reloader {
   const checks = new Set<ReloadCheck>()
   let isBusy: (() => boolean) | undefined
+  let timer: ReturnType<typeof setInterval> | undefined
   let underWay = Promise.resolve(true)
 
   async function attempt(atMessage: boolean): Promise<boolean> {
@@ -33,17 +36,27 @@ export function createReloader(bridge: Bridge): Reloader {
     return true
   }
 
+  function reloadIfDue(atMessage: boolean): Promise<boolean> {
+    underWay = underWay.then(() => attempt(atMessage))
+    return underWay
+  }
+
   return {
+    reloadIfDue,
     reloadWhen(check) {
       checks.add(check)
-      return () => void checks.delete(check)
+      // No hook precedes OpenCode's own commands, so a command that replaces one has to be there before it is typed.
+      // A failure stays in `underWay`, where the next message meets it.
+      timer ??= setInterval(() => reloadIfDue(false).catch(() => {}), CHECK_EVERY_MS).unref()
+      return () => {
+        checks.delete(check)
+        if (checks.size > 0) return
+        clearInterval(timer)
+        timer = undefined
+      }
     },
     allow(given) {
       isBusy = given
-    },
-    reloadIfDue(atMessage) {
-      underWay = underWay.then(() => attempt(atMessage))
-      return underWay
     },
   }
 }
