@@ -1,5 +1,6 @@
 // What only OpenCode 2 has: its own store of logins, live tool changes, `generate`, schedules and a built-in goal.
 import { expect, test } from "bun:test"
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { createSandbox, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
 
@@ -21,7 +22,7 @@ const LOGIN_PLUGIN = `export const Login = async ({ client }) => ({
         method: "code",
         callback: async (code) => ({ type: "success", access: code, refresh: "r", expires: Date.now() + 1e7 }),
       }),
-    }],
+    }, { type: "api", label: "A key" }],
     loader: async (stored) => ({
       async fetch(url, init) {
         const login = await stored()
@@ -54,6 +55,19 @@ onLine2("a version 1 plugin logs in, changes requests and replies, and its renew
   const run = await opencode.spawn([process.execPath, BIN, "run", "hello"]).exited
   expect(run.exitCode).toBe(0)
   expect(opencode.model.requests.at(-1).headers["x-token"]).toBe("token+")
+})
+
+onLine2("a renewal that OpenCode did not store does not replace a later login", async () => {
+  await using opencode = await startOpenCode({ plugins: [HUB], files: { ".tfcode/plugins/login.js": LOGIN_PLUGIN } })
+  const route = (path) =>
+    `/api/integration/mock/connect/${path}?location[directory]=${encodeURIComponent(opencode.directory)}`
+  const sessionID = await opencode.newSession({ title: "No title request" })
+  await opencode.api("POST", route("key"), { key: "earlier" })
+  await opencode.prompt("hello", [], { sessionID })
+
+  const { data } = await opencode.api("POST", route("oauth"), { methodID: "plugin-0" })
+  await opencode.api("POST", route(`oauth/${data.attemptID}/complete`), { code: "later" })
+  expect((await opencode.prompt("hello", [], { sessionID })).requests[0].headers["x-token"]).toBe("later")
 })
 
 onLine2("a manifest's new tool can be called in the same turn, and a deleted one is gone", async () => {
@@ -145,4 +159,76 @@ onLine2("a run fires none of the user's schedules", async () => {
   sandbox.model.script(() => ({ text: "Done", delayMs: Math.max(0, due - Date.now()) + 2000 }))
   expect((await sandbox.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
   expect(sandbox.model.requests.slice(before).map(({ last }) => last)).toEqual(["hello"])
+})
+
+onLine2.each([
+  ["a login with no methods", `{ auth: { provider: "mock", loader: async () => ({}) } }`],
+  [
+    "a login with a broken prompt",
+    `{ auth: { provider: "mock", methods: [{ type: "api", label: "Key", prompts: [{ type: "select", key: "k" }] }] } }`,
+  ],
+  ["a tool with no description", `{ tool: { bare: { args: { n: null }, execute: async () => "" } } }`],
+  [
+    "malformed settings",
+    `{ config: async (c) => void Object.assign(c, { mcp: { m: { type: "local" } }, command: { c: { description: 7 } }, provider: { p: { npm: 7, models: { m: { limit: "x" } } } } }) }`,
+  ],
+  ["a tool with a bad name", `{ tool: { "not a/name": { description: "d", args: {}, execute: async () => "" } } }`],
+])("a version 1 plugin that has %s does not take VibeGuard down", async (_, hooks) => {
+  await using opencode = await startOpenCode({
+    plugins: [HUB],
+    files: {
+      ".tfcode/plugins/faulty.js": `export const Faulty = async () => (${hooks})`,
+      "tfcode.json": { perks: { vibeguard: true } },
+    },
+  })
+  const turn = await opencode.prompt(`Keep ${CANARY}`)
+  expect(turn.requests[0].last).toMatch(/^Keep __VG_/)
+})
+
+// Its second start lasts until the test writes `go`.
+const SLOW_TO_RESTART = `import { existsSync, writeFileSync } from "node:fs"
+export const Slow = async ({ directory }) => {
+  if (existsSync(directory + "/started")) {
+    writeFileSync(directory + "/restarting", "")
+    while (!existsSync(directory + "/go")) await new Promise((wake) => setTimeout(wake, 20))
+  }
+  writeFileSync(directory + "/started", "")
+  return {}
+}`
+
+onLine2("`generate` and a compaction that arrive during a reload wait for the guards", async () => {
+  await using opencode = await startOpenCode({
+    plugins: [HUB],
+    files: { ".tfcode/plugins/slow.js": SLOW_TO_RESTART, "tfcode.json": { perks: { vibeguard: true } } },
+  })
+  const { sessionID } = await opencode.prompt(`Keep ${CANARY}`)
+  opencode.write({ "tfcode.json": { perks: { vibeguard: true, goal: true } } })
+  const reloading = opencode.prompt("hello")
+  await waitFor(() => existsSync(opencode.path("restarting")), "the reload")
+  const asked = Promise.all([
+    opencode.api("POST", `/api/session/${sessionID}/generate`, { prompt: `What is ${CANARY}?` }),
+    opencode.compact(sessionID),
+  ])
+  // A request that did not wait would be sent in this time.
+  await Promise.race([asked, Bun.sleep(1000)])
+  opencode.write({ go: "" })
+  await Promise.allSettled([asked, reloading])
+  expect(opencode.model.requests.filter(({ raw }) => raw.includes(CANARY))).toHaveLength(0)
+  expect(opencode.model.requests.some(({ last }) => /^What is __VG_/.test(last))).toBe(true)
+})
+
+const PROMPTS_ELSEWHERE = `export const Elsewhere = async ({ client }) => ({
+  tool: { elsewhere: { description: "Prompts another session", args: {}, async execute() {
+    const body = { parts: [{ type: "text", text: "Work here" }] }
+    return JSON.stringify((await client.session.promptAsync({ path: { id: process.env.OTHER_SESSION }, body })).error ?? "sent")
+  } } },
+})`
+
+onLine2("a plugin in a run cannot start a turn that the background service could resume", async () => {
+  await using opencode = await startOpenCode({ plugins: [HUB], files: { ".tfcode/plugins/a.js": PROMPTS_ELSEWHERE } })
+  opencode.env.OTHER_SESSION = await opencode.newSession({ title: "The user's own" })
+  await opencode.server.kill()
+  opencode.model.script({ tool: "elsewhere" }, "Done")
+  expect((await opencode.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
+  expect(opencode.model.requests.at(-1).last).toContain("could resume")
 })

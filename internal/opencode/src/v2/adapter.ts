@@ -53,7 +53,9 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   let settings = NO_SETTINGS
   let tools: HostTool[] = []
   let stopped: Promise<unknown> | undefined
-  const logins = await bridgeLogins(bridge, () => settings.whole)
+  /** A reload does not bring the events back, so this refusal outlasts it. */
+  const withoutEvents: Hooks[] = []
+  const logins = await bridgeLogins(bridge, () => settings.whole, report)
   const opencode = connect(bridge, notices, reloader, logins)
   const { client, hooks: clientHooks } = createClient(bridge, opencode, () =>
     settings === NO_SETTINGS ? userConfig(bridge.directory) : settings.whole,
@@ -62,7 +64,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   async function start(): Promise<void> {
     const input = pluginInput(bridge, client)
     const options = Object.keys(ctx.options ?? {}).length > 0 ? ctx.options : undefined
-    bridge.plugins = [clientHooks, samplingHooks(() => settings)]
+    bridge.plugins = [clientHooks, samplingHooks(() => settings), ...withoutEvents]
     bridge.changedTools = undefined
     stopped = undefined
     settings = NO_SETTINGS
@@ -95,7 +97,9 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   const adapter = { start, stop, publish, translator: bridge.translator }
 
   // A request that arrives in the middle of a reload would meet no guard, so it waits.
-  await ctx.session.hook("context", async () => void (await bridge.shared.reloading))
+  const afterReload = async (): Promise<void> => void (await bridge.shared.reloading)
+  for (const hook of ["context", "title", "compaction", "generate", "model.request", "http.request"] as const)
+    await ctx.session.hook(hook, afterReload)
   await bridgeFetch(bridge, logins)
   await start()
   await ctx.integration.reload()
@@ -125,7 +129,10 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   void followEvents(bridge, following.signal)
     .catch(report)
     // Every limit counts events, so without them none would hold.
-    .then(() => bridge.plugins.push(refuseRequests("OpenCode no longer sends its events to plugins.")))
+    .then(() => {
+      withoutEvents.push(refuseRequests("OpenCode no longer sends its events to plugins."))
+      bridge.plugins.push(...withoutEvents)
+    })
 
   bridge.shared.adapters.add(adapter)
   return async function cleanUp() {

@@ -69,6 +69,13 @@ export function createApi(bridge: Bridge): Api {
       throw Object.assign(new Error(`Session not found: ${sessionID}`), { status: 404 })
     })
 
+  async function refuseResumable(sessionID: string): Promise<void> {
+    if (bridge.isPrivate && !(await session(sessionID)).parentID)
+      throw new Error(
+        "On OpenCode 2, a run can go on only in the session of an earlier run. Its background service could resume any other, with no limits.",
+      )
+  }
+
   async function send(sessionID: string, message: NewMessage, resume: boolean): Promise<StoredMessage> {
     await select(bridge, sessionID, message)
     const { text, metadata } = packParts(message.parts)
@@ -79,10 +86,7 @@ export function createApi(bridge: Bridge): Api {
 
   /** OpenCode's own `wait` can return before the turn's last event, and while background work is still running. */
   async function turn(sessionID: string, start: () => Promise<unknown>): Promise<PromptResult> {
-    if (bridge.isPrivate && !(await session(sessionID)).parentID)
-      throw new Error(
-        "On OpenCode 2, a run can go on only in the session of an earlier run. Its background service could resume any other, with no limits.",
-      )
+    await refuseResumable(sessionID)
     const ended = Promise.withResolvers<PromptResult>()
     let error: unknown
     function watch(event: Event): void {
@@ -125,7 +129,10 @@ export function createApi(bridge: Bridge): Api {
       return found
     },
     prompt: (id, message) => turn(id, () => send(id, message, true)),
-    startTurn: async (id, message) => void (await send(id, message, true)),
+    async startTurn(id, message) {
+      await refuseResumable(id)
+      await send(id, message, true)
+    },
     addMessage: (id, message) => send(id, message, false),
     runCommand: (sessionID, { name, args, agent, model }) =>
       turn(sessionID, async () => {
@@ -133,7 +140,10 @@ export function createApi(bridge: Bridge): Api {
         await select(bridge, sessionID, { agent, model: { providerID, modelID: rest.join("/") } })
         await ctx.session.command({ sessionID, name, text: args })
       }),
-    compact: async (sessionID) => void (await ctx.session.compact({ sessionID })),
+    async compact(sessionID) {
+      await refuseResumable(sessionID)
+      await ctx.session.compact({ sessionID })
+    },
     abort: async (sessionID) => void (await ctx.session.interrupt({ sessionID })),
     async answerPermission(id, decision, message) {
       const open = [...translator.prompts].find(([requestID, { ourID }]) => id === requestID || id === ourID)

@@ -141,7 +141,7 @@ function sessionRoutes(bridge: Bridge, opencode: OpenCode): Record<string, Route
     // OpenCode 2 has no list of things to do.
     "GET /session/:id/todo": () => [],
     "POST /session/:id/abort": ([id]) => opencode.abort(id),
-    "POST /session/:id/summarize": ([sessionID]) => ctx.session.compact({ sessionID }),
+    "POST /session/:id/summarize": ([sessionID], model) => opencode.compact(sessionID, model as never),
     "POST /session/:id/prompt_async": post(opencode.startTurn),
     "POST /session/:id/message": post((id, body) => opencode.prompt(id, body).then(() => lastMessage(id))),
     async "POST /session/:id/command"([id], { command: name, arguments: args = "", agent, model }) {

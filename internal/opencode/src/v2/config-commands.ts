@@ -82,7 +82,8 @@ export function hostCommand(bridge: Bridge, name: string, command: Command): Hos
   const { description, template, agent, model } = command
   return {
     name,
-    description,
+    // OpenCode could not list any command if one had a description that is not text.
+    description: typeof description === "string" ? description : undefined,
     async execute({ sessionID, prompt: { text: args, files: attached = [] } }) {
       const text = template === INERT_TEMPLATE ? "" : await fillTemplate(template, args, bridge.directory)
       const input = { command: name, sessionID, arguments: args }

@@ -2,7 +2,7 @@
 // `loader`, so the options that a loader returns are applied to each request here.
 
 import type { AuthHook, AuthMethod, AuthOAuthResult, AuthPrompt, Config } from "@agent-perks/core"
-import type { JsonObject } from "@agent-perks/system"
+import { type JsonObject, messageOf } from "@agent-perks/system"
 import type { Auth } from "@opencode-ai/sdk/v2"
 import type { Bridge } from "./bridge.ts"
 import type { HostCredential, HostLoginMethod } from "./host.ts"
@@ -68,28 +68,47 @@ function hostMethod(method: AuthMethod, id: string, renew: HostLoginMethod["refr
   }
 }
 
-export async function bridgeLogins(bridge: Bridge, config: () => Config): Promise<Logins> {
+export async function bridgeLogins(
+  bridge: Bridge,
+  config: () => Config,
+  report: (error: unknown) => void,
+): Promise<Logins> {
   const { ctx } = bridge
-  /** For each provider, tokens that a plugin has renewed and OpenCode has not stored yet. */
-  const renewed = new Map<string, Auth>()
+  /** For each provider, tokens that a plugin has renewed and OpenCode has not stored yet, and whose they are. */
+  const renewed = new Map<string, { connection: string; login: Auth }>()
   const loaded = new WeakMap<AuthHook, { connection: string; options: Promise<ProviderOptions> }>()
   const authHooks = (): AuthHook[] => bridge.plugins.flatMap(({ auth }) => auth ?? [])
+
+  const activeConnection = async (provider: string): Promise<string> =>
+    JSON.stringify(await ctx.integration.connection.active(provider))
+
+  /** The user may have logged in again since a renewal, perhaps to another account. */
+  function renewalOf(provider: string, connection: string): Auth | undefined {
+    const renewal = renewed.get(provider)
+    return renewal && renewal.connection === connection ? renewal.login : undefined
+  }
 
   async function stored(provider: string): Promise<Auth | undefined> {
     const connection = await ctx.integration.connection.active(provider)
     const credential = connection && (await ctx.integration.connection.resolve(connection))
-    return credential && (renewed.get(provider) ?? toLogin(credential))
+    return credential && (renewalOf(provider, JSON.stringify(connection)) ?? toLogin(credential))
   }
 
   await ctx.integration.transform((editor) => {
     for (const { provider, methods } of authHooks()) {
       async function renew(credential: HostCredential): Promise<HostCredential> {
-        const login = renewed.get(provider)
-        renewed.delete(provider)
+        if (!renewed.has(provider)) return credential
+        const login = renewalOf(provider, await activeConnection(provider))
+        if (login) renewed.delete(provider)
         return login ? toCredential(credential.methodID ?? "", login) : credential
       }
-      for (const [index, method] of methods.entries())
-        editor.method.update({ integrationID: provider, ...hostMethod(method, `plugin-${index}`, renew) })
+      try {
+        for (const [index, method] of methods.entries())
+          editor.method.update({ integrationID: provider, ...hostMethod(method, `plugin-${index}`, renew) })
+      } catch (error) {
+        // A throw in a transform would switch off the whole plugin, guards included.
+        report(`A plugin's login for ${provider} cannot be offered: ${messageOf(error)}`)
+      }
     }
   })
 
@@ -101,8 +120,12 @@ export async function bridgeLogins(bridge: Bridge, config: () => Config): Promis
 
   const logins: Logins = {
     async save(provider, login) {
-      renewed.set(provider, login)
+      renewed.set(provider, { connection: await activeConnection(provider), login })
       await stored(provider)
+      if (renewed.get(provider)?.login === login)
+        report(
+          `OpenCode 2 did not store the login that a plugin set for ${provider}. Log in again with that plugin's method.`,
+        )
     },
     async optionsFor(provider) {
       const auth = authHooks().findLast((hook) => hook.provider === provider)

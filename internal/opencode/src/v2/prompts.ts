@@ -23,7 +23,10 @@ async function announce({ ctx, translator, events, directory }: Bridge, sessionI
 /** Calls `command.execute.before` for the expansion of a user's command, and keeps a shell's output from counting as typed. */
 async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void> {
   const { sessionID, messageID, prompt } = event
-  const { command, mayHoldShellOutput, typed } = originOf(prompt.text, bridge.directory)
+  const { shared, directory } = bridge
+  if (shared.lastOrigin?.messageID !== messageID || shared.lastOrigin.text !== prompt.text)
+    shared.lastOrigin = { messageID, text: prompt.text, origin: originOf(prompt.text, directory) }
+  const { command, mayHoldShellOutput, typed } = shared.lastOrigin.origin
   const isHooked = command && !bridge.shared.commands.has(command.name) && bridge.has("command.execute.before")
   if (!isHooked && !mayHoldShellOutput) return
   const output = { parts: unpackParts({ sessionID, messageID }, prompt.text, undefined) }

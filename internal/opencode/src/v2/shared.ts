@@ -1,6 +1,7 @@
 import { sharedState } from "@agent-perks/system"
 import type { PromptResult } from "../types.ts"
 import type { EventTranslator } from "./events.ts"
+import type { Origin } from "./templates.ts"
 
 interface Adapter {
   start(): Promise<void>
@@ -19,6 +20,8 @@ export interface Shared {
   adapters: Set<Adapter>
   /** Settles when no reload is under way. */
   reloading?: Promise<unknown>
+  /** Where the newest prompt comes from, so that the templates are read once for all adapters. */
+  lastOrigin?: { messageID: string; text: string; origin: Origin }
   /** Why a plugin that the runner added did not load. */
   failures: string[]
   /** Whether a hub is running, which loads the plugins that OpenCode 2 refuses. */
