@@ -1,25 +1,19 @@
 import { existsSync } from "node:fs"
-import { dirname, join, relative, resolve } from "node:path"
-import { fileURLToPath, pathToFileURL } from "node:url"
+import { join } from "node:path"
 import {
   ConfigError,
   editDocument,
   globalPluginLayer,
   isHub,
   isLoadedByOpenCode,
-  type Listing,
   loadConfig,
   locate,
   readEditable,
 } from "@agent-perks/config"
-import { isSkippedByOpenCode2 } from "@agent-perks/opencode/hub"
-import { entryUrl, folders, isWithin } from "@agent-perks/system"
+import { folders } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-
-/** The package of this very copy of the hub: the repository in a checkout or a git install. OpenCode 2 would skip a file. */
-const HUB = resolve(import.meta.dirname, import.meta.url.endsWith(".ts") ? "../../../.." : "..")
-const PICKER = fileURLToPath(entryUrl(import.meta.url, "../tui.ts"))
+import { HUB, PICKER, replaceFile, specOf, tuiFileBeside } from "../listing.ts"
 
 function configFile(directory: string, global: boolean): string {
   const folder = global ? folders(process.env, "opencode").config : directory
@@ -27,14 +21,6 @@ function configFile(directory: string, global: boolean): string {
     ? ["opencode.jsonc", "opencode.json", "config.json"]
     : ["opencode.jsonc", "opencode.json", ".opencode/opencode.jsonc", ".opencode/opencode.json"]
   return names.map((name) => join(folder, name)).find(existsSync) ?? join(folder, "opencode.json")
-}
-
-/** A path inside the project is written relative, so that the file can be shared. */
-function specOf(entry: string, file: string, directory: string, global: boolean): string {
-  if (global || !isWithin(entry, directory)) return pathToFileURL(entry).href
-  return relative(dirname(file), entry)
-    .replaceAll("\\", "/")
-    .replace(/^(?!\.\.\/)/, "./")
 }
 
 /** Adds to a file's `plugin` list, and says whether that changed it. */
@@ -49,14 +35,6 @@ function addPlugin(file: string, spec: string, schema: string): boolean {
   // OpenCode would otherwise rewrite the new file to add this.
   if (!document) editDocument(file, ["$schema"], `https://opencode.ai/${schema}`)
   return true
-}
-
-/** Makes a listing of the hub's file, which only OpenCode 1 loads, name its package instead. */
-function replaceFile(listed: Listing, spec: string): boolean {
-  const plugins = isSkippedByOpenCode2(listed) ? readEditable(listed.source)?.data.plugin : undefined
-  const index = Array.isArray(plugins) ? plugins.indexOf(listed.spec) : -1
-  if (index >= 0) editDocument(listed.source, ["plugin", index], spec)
-  return index >= 0
 }
 
 interface Initialised {
@@ -77,7 +55,7 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
   const changed = listed ? replaceFile(listed, spec) : addPlugin(file, spec, "config.json")
   if (listed?.level === "global" && !global) return { file, changed }
 
-  const tui = [join(dirname(file), "tui.jsonc")].find(existsSync) ?? join(dirname(file), "tui.json")
+  const tui = tuiFileBeside(file)
   const added = addPlugin(tui, specOf(PICKER, tui, directory, global), "tui.json")
   return { file, changed, picker: added ? tui : undefined }
 }

@@ -2,6 +2,21 @@ import { Command } from "commander"
 import manifest from "../../package.json" with { type: "json" }
 import { COMMANDS } from "./commands.ts"
 
+/** The commands that a person runs to look after the config. */
+const REPAIRING = new Set(["list", "enable", "disable", "doctor"])
+
+async function repair(): Promise<void> {
+  const [{ runContext }, { loadConfig }, { repairListings }] = await Promise.all([
+    import("@agent-perks/builtin"),
+    import("@agent-perks/config"),
+    import("../listing.ts"),
+  ])
+  if (runContext(process.env).unattended) return
+  // The command itself reports a config that cannot be read.
+  const config = await loadConfig({ directory: process.cwd() }).catch(() => undefined)
+  for (const message of config ? repairListings(config) : []) console.error(message)
+}
+
 /** The `perks` command. Only the subcommand that `args` names is imported; the others are there for the help text. */
 export async function createProgram(args: readonly string[]): Promise<Command> {
   const program = new Command("perks")
@@ -18,5 +33,6 @@ export async function createProgram(args: readonly string[]): Promise<Command> {
         .description(command.description() || summary),
     )
   }
+  if (REPAIRING.has(wanted ?? "")) program.hook("preAction", repair)
   return program
 }

@@ -4,6 +4,7 @@ import { refuseRequests } from "@agent-perks/opencode"
 import { forwardHooks, loginProblem } from "@agent-perks/opencode/hub"
 import { messageOf } from "@agent-perks/system"
 import { type Host, startHost } from "../host.ts"
+import { repairListings } from "../listing.ts"
 import { perkManagement } from "../perks/tool.ts"
 import { watchPerks } from "../perks/watch.ts"
 
@@ -46,6 +47,8 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
     ...host.failures.map(({ message }) => ({ level: "error", message }) as const),
     ...warnings.map((message) => ({ level: "warn", message }) as const),
   )
+
+  if (!run.unattended) for (const message of repairListings(host.config)) opencode.notifyUser("warn", message)
 
   const hooks = mergeHooks(perkManagement(context, host), watchPerks(context, host), {
     ...forwardHooks(opencode, host, run.unattended),
