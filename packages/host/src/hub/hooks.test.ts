@@ -98,6 +98,7 @@ const login = (provider) => `export default async () => ({
 const SAMPLE_PLUGINS = new URL("../../../../examples/sample-project/.tfcode/plugins/", import.meta.url)
 const manifest = '{\n  // mine\n  "dependencies": { "shouter": "^1.0.0" },\n}\n'
 const sandbox = await createSandbox({
+  config: { enabled_providers: ["mock", "acme3"] },
   plugins: [HUB],
   files: {
     ...npmPackage("shouter", "1.0.0", "export const shout = (word) => word.toUpperCase()"),
@@ -135,7 +136,6 @@ sandbox.env.PATH = `${sandbox.path("~/bin")}:${sandbox.env.PATH}`
 sandbox.write({
   "opencode.json": {
     mcp: { vault: { type: "local", command: [process.execPath, sandbox.path("~/mcp.js")] } },
-    enabled_providers: ["mock", "acme3"],
     provider: {
       acme3: { npm: "@ai-sdk/openai-compatible", options: { baseURL: sandbox.model.url }, models: { m: {} } },
     },
@@ -366,13 +366,21 @@ describe("loading", () => {
     expect(JSON.stringify(shown)).toContain("Plugin broken")
   })
 
-  // Spare exports and `auth.json` are how OpenCode 1 gets logins.
-  test.if(line === 1)("nested auth hooks are passed on, and one too many is named", async () => {
-    const methods = await opencode.api("GET", "/provider/auth")
+  test("nested auth hooks are passed on, and one too many is named", async () => {
+    const here = `?location[directory]=${encodeURIComponent(opencode.directory)}`
+    const methods =
+      line === 1
+        ? await opencode.api("GET", "/provider/auth")
+        : Object.fromEntries(
+            (await opencode.api("GET", `/api/integration${here}`)).data.map(({ id, methods }) => [id, methods]),
+          )
     expect(Object.keys(methods).filter((id) => id.startsWith("acme"))).toHaveLength(16)
-    expect(methods.acme15).toEqual([{ type: "api", label: "Key of acme15" }])
+    expect(methods.acme15).toEqual([{ type: line === 1 ? "api" : "key", label: "Key of acme15" }])
     expect(opencode.warnings()).toContain("Plugin login-26: the hub passes on")
+    // A new database of OpenCode 2 takes nothing from `auth.json`.
+    if (line === 2) await opencode.api("POST", `/api/integration/acme3/connect/key${here}`, { key: "stored" })
     const turn = await opencode.prompt("hello", [], { model: { providerID: "acme3", modelID: "m" } })
+    expect(turn.error).toBeUndefined()
     expect(turn.requests[0].headers["x-login"]).toBe("from the loader")
   })
 

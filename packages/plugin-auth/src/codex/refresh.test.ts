@@ -101,7 +101,8 @@ test("tokens that cannot be saved are kept, and saved later", async () => {
   expect((await plugin.logins.get("openai")).refresh).toBe("refresh-secret-1")
 })
 
-// This uses the store of OpenCode 1. OpenCode 2 keeps logins in its database.
+// Only OpenCode 1 keeps logins in `auth.json`. On OpenCode 2, the built-in OpenAI login would renew these tokens at the real
+// issuer, so `opencode-2.test.ts` in the hub's package tests the storing of renewed tokens with another provider.
 test.if(OPENCODE_LINE === 1)("in the real OpenCode, a refresh is saved to its store", async () => {
   await using plugin = await open()
   const { auth } = JSON.parse(plugin.read("tfcode.json"))
