@@ -10,9 +10,11 @@ const byPerk = (value: z.ZodType): z.ZodType =>
 const exported = workspaces().flatMap(({ name, exports }) =>
   Object.keys(exports).map((subpath) => name + subpath.slice(1)),
 )
-const owners = [{ perk: "auth", module: "@agent-perks/plugin-auth" }, ...BUILTINS].filter((owner) =>
-  exported.includes(`${owner.module}/settings`),
-)
+const owners = [
+  { perk: "runs", module: "@agent-perks/runs" },
+  { perk: "auth", module: "@agent-perks/plugin-auth" },
+  ...BUILTINS,
+].filter((owner) => exported.includes(`${owner.module}/settings`))
 const sections = await Promise.all(
   owners.map(async (owner) => [owner.perk, z.optional((await import(`${owner.module}/settings`)).settingsSchema)]),
 )

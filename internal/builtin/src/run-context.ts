@@ -1,12 +1,15 @@
 import type { Starter } from "@agent-perks/outcomes"
+import type { Caps } from "@agent-perks/outcomes/ledger"
 import type { Env } from "@agent-perks/system"
 
 /** What the runner allows a whole unattended run. A goal or loop inside it wraps up in time. */
 export interface Allowance {
   /** Milliseconds since the epoch. */
   deadline?: number
-  /** Dollars. */
+  /** Dollars. For a later try of a delivery, this is what is left. */
   maxCost?: number
+  /** The run's row in the ledger, and the caps that each of its requests is checked against. */
+  account?: { id: string; caps: Caps }
 }
 
 /** Whether a process is part of an unattended run, and on what terms. */

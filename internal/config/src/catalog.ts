@@ -16,6 +16,11 @@ export interface CommandTraits {
   tools?: string[]
   /** A pattern for the marker with which the agent ends the command's last reply. */
   doneMarker?: string
+  /**
+   * Set for a command that drives a session, and that takes `resume`. It is how long that may take, unless `--max-minutes` or
+   * the builtin's `max_minutes` says otherwise.
+   */
+  minutes?: number
 }
 
 /** What a builtin says about itself, in its `declaration.ts`. `bun run sync` gathers these into `catalog.json`. */
@@ -38,6 +43,8 @@ export interface Declaration {
   tools?: Record<string, ToolTraits>
   /** Its subcommand of `perks`. */
   cli?: { name: string; summary: string }
+  /** Whether work can wait in a queue of its own, which its `/backlog` subpath counts. */
+  hasBacklog?: boolean
   /** Files that steer it: a name in any folder, a path that starts with `~/`, or one that starts with a `$VARIABLE`. */
   protects?: string[]
 }

@@ -4,8 +4,8 @@ import { type NewMessage, writtenBy } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import type { Clock } from "./clock.ts"
 import { type Action, type Input, Machine } from "./machine.ts"
+import type { StallDetector } from "./stall-detector.ts"
 import type { Prompt, Stop, TaskPolicy, TaskState } from "./task.ts"
-import type { Turn } from "./turn.ts"
 
 export interface StopOptions {
   /** Leave a running turn alone. */
@@ -58,6 +58,7 @@ export class SessionController<State> {
 
   feed(input: Input, options: StopOptions = {}): void {
     const { clock } = this.#deps
+    this.machine.calendarOffset = clock.date() - clock.now()
     for (const action of this.machine.step(input, clock.now())) this.#perform(action, options)
     const at = this.machine.wakeAt
     if (at === this.#timer.at && input.type !== "timer") return
@@ -77,8 +78,8 @@ export class SessionController<State> {
   }
 
   /** Runs before each model call, a subagent's too, and throws if that call may not be made. */
-  async admit(turn?: Turn): Promise<void> {
-    this.feed({ type: "request", turn })
+  async admit(stalls?: StallDetector): Promise<void> {
+    this.feed({ type: "request", stalls })
     if (this.#stopping) throw new Error(`The ${this.#deps.policy.kind} has stopped. ${(await this.#stopping).reason}`)
   }
 
@@ -98,7 +99,19 @@ export class SessionController<State> {
     const { task } = this
     await this.addPrompt(prompt)
     await this.#deps.save(task)
-    if (!compact) return
+    if (compact) await this.#compact()
+  }
+
+  /** For the end of a tool call: compacts a context that has grown too large, if the task's limits say so. */
+  async compactIfLarge(): Promise<void> {
+    const { limits, spent } = this.task
+    if (spent.context < (limits.compactAt ?? Number.POSITIVE_INFINITY)) return
+    spent.context = 0
+    await this.#compact()
+  }
+
+  async #compact(): Promise<void> {
+    const { task } = this
     this.machine.stalls.expectCompaction()
     // `compact` resolves only when the turn ends, and the turn is waiting for this tool. So an event ends the wait.
     await new Promise<void>((resolve, reject) => {

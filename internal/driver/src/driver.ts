@@ -137,7 +137,7 @@ export function createDriver<State>(
   }
 
   return {
-    hooks: mergeHooks(lifetime, controllerHooks(opencode, policy, controllers, strandedPrompts)),
+    hooks: mergeHooks(lifetime, controllerHooks(opencode, policy, controllers, strandedPrompts, clock)),
     driving: (sessionID) => controllers.get(sessionID),
     find,
     async start(given) {
@@ -151,7 +151,7 @@ export function createDriver<State>(
         handoff: "",
         history,
       }
-      addHistory(task, `started: ${task.name}`, clock.now())
+      addHistory(task, `started: ${task.name}`, clock.date())
       return takeOver(task)
     },
     async resume(paused, chosen) {
@@ -176,7 +176,7 @@ export function createDriver<State>(
         logged: { ...spent },
         selection,
       }
-      addHistory(task, "resumed", clock.now())
+      addHistory(task, "resumed", clock.date())
       return takeOver(task)
     },
     async stop(task, outcome) {
@@ -191,7 +191,7 @@ export function createDriver<State>(
     async edit(task, change) {
       refuseIfElsewhere(task)
       Object.assign(task, change)
-      addHistory(task, `edited: ${task.name}`, clock.now())
+      addHistory(task, `edited: ${task.name}`, clock.date())
       controllers.get(task.sessionID)?.feed({ type: "limits" })
       await store.save(task)
     },

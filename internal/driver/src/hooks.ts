@@ -13,9 +13,10 @@ import {
   sessionOf,
   writtenBy,
 } from "@agent-perks/opencode"
+import type { Clock } from "./clock.ts"
 import type { SessionController } from "./controller.ts"
+import { StallDetector } from "./stall-detector.ts"
 import type { TaskPolicy } from "./task.ts"
-import { Turn } from "./turn.ts"
 
 /** Adds a prompt of ours to one request. It is not stored. */
 function insertPrompt(messages: StoredMessage[], index: number, name: string, text: string): void {
@@ -53,9 +54,10 @@ export function controllerHooks<State>(
   policy: TaskPolicy<State>,
   controllers: Map<string, SessionController<State>>,
   strandedPrompts: Set<string>,
+  clock: Clock,
 ): Hooks {
   // A subagent is never driven, but what it spends counts against its parent's limits.
-  const subagents = new Map<string, { controller: SessionController<State>; turn: Turn }>()
+  const subagents = new Map<string, { controller: SessionController<State>; stalls: StallDetector }>()
   const controllerAbove = (sessionID = ""): SessionController<State> | undefined =>
     controllers.get(sessionID) ?? subagents.get(sessionID)?.controller
 
@@ -66,12 +68,12 @@ export function controllerHooks<State>(
       if (event.type === "session.created" || event.type === "session.updated") {
         const controller = controllerAbove(event.properties.info.parentID)
         if (controller && controller !== controllerAbove(sessionID))
-          subagents.set(sessionID, { controller, turn: new Turn() })
+          subagents.set(sessionID, { controller, stalls: new StallDetector() })
       }
       controllers.get(sessionID)?.onEvent(event)
       const subagent = subagents.get(sessionID)
       subagent?.controller.machine.meter.countCall(event)
-      subagent?.turn.onEvent(event)
+      subagent?.stalls.onEvent(event, clock.now())
     },
 
     async "chat.message"({ sessionID, agent, model }, { message, parts }) {
@@ -104,7 +106,7 @@ export function controllerHooks<State>(
       // A subagent's session can outlive the task that it was started under.
       if (!controller || (controller.signal.aborted && !controllers.has(controller.task.sessionID))) return
       controller.compacting = false
-      await controller.admit(subagents.get(sessionID)?.turn)
+      await controller.admit(subagents.get(sessionID)?.stalls)
     },
 
     async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {
@@ -121,6 +123,10 @@ export function controllerHooks<State>(
       remindAfterCompaction(controller, messages)
       const text = controller.midTurnWrapUp()
       if (text) insertPrompt(messages, messages.length, "wrap-up", text)
+    },
+
+    async "tool.execute.after"({ sessionID }) {
+      await controllers.get(sessionID)?.compactIfLarge()
     },
 
     async "experimental.session.compacting"({ sessionID }, { context }) {

@@ -11,6 +11,8 @@ export const limitsSchema = z.object({
   maxMinutes: z.number(),
   /** The size of the context, not a running total. */
   maxTokens: z.number().optional(),
+  /** The size of the context at which the session is compacted, for a task that has no `maxTokens`. */
+  compactAt: z.number().optional(),
   maxCost: z.number().optional(),
   cooldownMs: z.number(),
   /** Minutes, in all, that may go on waiting for a provider's quota. They do not count against `maxMinutes`. */

@@ -20,8 +20,8 @@ export type Input =
   | { type: "event"; event: Event }
   /** A message is about to be stored in the session. */
   | { type: "message"; author: "user" | "perks" }
-  /** A model call is about to start. A subagent's comes with that subagent's turn. */
-  | { type: "request"; turn?: Turn }
+  /** A model call is about to start. A subagent's comes with that subagent's own detector. */
+  | { type: "request"; stalls?: StallDetector }
   /** The policy's answer to a `decide` action. */
   | { type: "decision"; next: Prompt | Stop }
   /** The task has just started, or the user has changed its limits. */
@@ -53,6 +53,8 @@ export class Machine<State> {
   shownToModel: string | undefined
   /** Set if the task stopped while a prompt of ours was on its way. No limit would hold in the turn that it starts. */
   strandedPrompt = false
+  /** What to add to `now` to get the calendar's time, in which providers name the end of a wait. */
+  calendarOffset = 0
   readonly meter: Meter
   readonly stalls: StallDetector = new StallDetector()
   readonly #task: TaskState<State>
@@ -102,7 +104,7 @@ export class Machine<State> {
         if (input.author === "user") this.#giveWayUntil = now + GIVE_WAY_MS
         return []
       case "request":
-        return this.#stop(this.meter.overLimit(now) ?? this.stalls.check(input.turn ?? this.turn))
+        return this.#stop(this.meter.overLimit(now) ?? (input.stalls ?? this.stalls).onRequest(now))
       case "decision":
         return this.#onDecision(input.next, now)
       case "limits":
@@ -151,20 +153,20 @@ export class Machine<State> {
   }
 
   #onEvent(event: Event, now: number): Action[] {
+    this.stalls.onEvent(event, now)
     if (event.type === "session.idle") return this.#onIdle(now)
     // A prompt that the host refuses starts no turn, so no idle event follows it.
     if (event.type === "session.error" && this.phase === "prompted") return this.#fail(event.properties.error)
-    if (event.type === "session.compacted") this.stalls.compacted(this.turn)
     if (event.type !== "session.status" || event.properties.status.type === "idle") return []
     const { status } = event.properties
     this.phase = "working"
-    return status.type === "retry" ? this.#onRetry(status.next, status.message, now) : []
+    return status.type === "retry" ? this.#onRetry(status.next - this.calendarOffset, status.message, now) : []
   }
 
   #onRetry(at: number, message: string, now: number): Action[] {
     if (isQuotaRetry(message, at - now)) creditQuotaWait(at - now, this.#task)
     const missed = this.meter.gauges(now).find((gauge) => gauge.msUntil && gauge.msUntil(1) < at - now)
-    const reason = `The provider's next try, at ${new Date(at).toISOString()}, is past ${missed?.limit}: ${message}`
+    const reason = `The provider's next try, at ${new Date(at + this.calendarOffset).toISOString()}, is past ${missed?.limit}: ${message}`
     return this.#stop(missed && { outcome: missed.outcome, reason })
   }
 
@@ -186,10 +188,14 @@ export class Machine<State> {
   }
 
   #onFailedTurn({ error }: Turn, now: number): Action[] {
-    const waitMs = error && quotaWait(error, this.#task, now)
+    const waitMs = error && quotaWait(error, this.#task, now + this.calendarOffset)
     if (!waitMs) return this.#fail(error ?? "The turn broke off with no answer. OpenCode's log has the cause.")
     const at = now + waitMs
-    addHistory(this.#task, `waiting for the quota until ${new Date(at).toISOString()}`, now)
+    addHistory(
+      this.#task,
+      `waiting for the quota until ${new Date(at + this.calendarOffset).toISOString()}`,
+      now + this.calendarOffset,
+    )
     const prompt = this.#policy.reminder(this.#task)
     this.#next = { prompt, status: "Resuming after the provider's quota reset", waitMs, free: true, endedAt: now, at }
     return [{ type: "save" }]
@@ -238,7 +244,7 @@ export class Machine<State> {
     this.phase = "prompted"
     this.turn.author = "perks"
     const prompt = this.meter.charge(next, now)
-    addHistory(this.#task, prompt.status, now)
+    addHistory(this.#task, prompt.status, now + this.calendarOffset)
     return [{ type: "send", prompt }]
   }
 }

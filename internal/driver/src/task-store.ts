@@ -95,12 +95,12 @@ export function openTaskStore<State>(
     task.status = outcome === "done" || outcome === "cancelled" ? "ended" : "paused"
     task.stop = { outcome, reason }
     task.logged = { ...spent }
-    addHistory(task, `${outcome}: ${reason}`, clock.now())
+    addHistory(task, `${outcome}: ${reason}`, clock.date())
     try {
       return recordOutcome(entry, env)
     } catch (error) {
       report(`Cannot write the outcome log: ${messageOf(error)}`)
-      return { ...entry, at: new Date(clock.now()).toISOString() }
+      return { ...entry, at: new Date(clock.date()).toISOString() }
     }
   }
 

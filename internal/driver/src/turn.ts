@@ -1,19 +1,6 @@
-import { createHash } from "node:crypto"
 import type { Event } from "@agent-perks/core"
 import { finishedCall, ReplyTracker, type TurnError } from "@agent-perks/opencode"
-import type { ToolPart } from "@opencode-ai/sdk"
-
-/** A hash of text, without the durations and clock times that make two runs of one command differ. */
-export function digest(text: string): string {
-  const steady = text.replace(/\b\d{1,9}(\.\d{1,9})? ?(ms|µs|s|sec|seconds)\b|\d\d:\d\d:\d\d(\.\d{1,9})?/g, "")
-  return createHash("sha1").update(steady).digest("base64url")
-}
-
-function digestCall({ tool, state }: ToolPart): string {
-  const { description: _description, ...args } = state.input
-  const result = state.status === "completed" ? state.output : state.status === "error" ? state.error : ""
-  return digest(`${tool} ${JSON.stringify(args)} ${result}`)
-}
+import { digestCall } from "./digest.ts"
 
 /** What happens from when a session becomes busy until it is idle. It is gathered from events, so no history is read. */
 export class Turn {
@@ -26,14 +13,10 @@ export class Turn {
   outputTokens = 0
   /** A digest of each distinct tool call with its result. */
   readonly toolCalls: Set<string> = new Set()
-  /** How often the last tool call has given its result since any call gave a new one. */
-  repeats = 0
   error: TurnError | undefined
   /** `open`: a reply was begun and not finished. `tools`: the model was not given its tools' results. */
   ending: "open" | "tools" | "finished" = "open"
-  readonly #sinceNew = new Map<string, number>()
   #summaryID = ""
-  readonly #parts = new Set<string>()
 
   isSummary(messageID: string): boolean {
     return messageID === this.#summaryID
@@ -57,16 +40,8 @@ export class Turn {
       this.calls++
       this.outputTokens += call.tokens.output + call.tokens.reasoning
     }
-    if (event.type !== "message.part.updated") return
-    const { part } = event.properties
-    if (part.type !== "tool" || this.#parts.has(part.id)) return
-    // When the host prunes old tool output, it sends events for earlier turns' calls, which must not count again.
-    if (part.state.status === "completed" ? part.state.time.compacted : part.state.status !== "error") return
-    this.#parts.add(part.id)
-    const signature = digestCall(part)
-    if (!this.toolCalls.has(signature)) this.#sinceNew.clear()
-    this.repeats = (this.#sinceNew.get(signature) ?? 0) + 1
-    this.#sinceNew.set(signature, this.repeats)
-    this.toolCalls.add(signature)
+    if (event.type !== "message.part.updated" || event.properties.part.type !== "tool") return
+    const signature = digestCall(event.properties.part)
+    if (signature) this.toolCalls.add(signature)
   }
 }

@@ -76,3 +76,11 @@ export const isTitlePrompt = (system: string[]): boolean =>
 
 /** Whether a session still has the title that OpenCode gives each new one. */
 export const isDefaultTitle = (title: string): boolean => title.startsWith("New session - ")
+
+/** Dollars for a million tokens. */
+export interface Price {
+  input?: number
+  output?: number
+}
+
+export const hasPrice = (price: Price | undefined): boolean => Boolean(price?.input || price?.output)

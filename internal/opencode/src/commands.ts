@@ -29,6 +29,13 @@ interface CommandHost {
   whyNotRun(): string | undefined
 }
 
+/** Whether a run in another OpenCode is working in a session. A note there would cost that run a model request. */
+export async function isBusyElsewhere(sessionID: string): Promise<boolean> {
+  if (process.env.PERKS_UNATTENDED) return false
+  const { hasLedger, openLedger, runInSession } = await import("@agent-perks/outcomes/ledger")
+  return hasLedger(process.env) && runInSession(openLedger(process.env), sessionID) !== undefined
+}
+
 export function slashCommandHooks(commands: Record<string, SlashCommand>, host: CommandHost): Hooks {
   const known = new Map(Object.entries(commands))
 

@@ -3,6 +3,7 @@
 import { existsSync, realpathSync } from "node:fs"
 import { basename, sep } from "node:path"
 import { type Env, entryUrl, findProgram, runProcess, untilAborted } from "@agent-perks/system"
+import { hasPrice } from "./agents.ts"
 import type { PrivateHost, ServerOptions } from "./types.ts"
 import { retryOnDatabaseRace } from "./v1/database-race.ts"
 
@@ -20,28 +21,47 @@ export function findHostBinary(env: Env): string | undefined {
   return findProgram("opencode", env) ?? findProgram("tfcode", env)
 }
 
+export interface Model {
+  /** `provider/model`. */
+  name: string
+  priced: boolean
+}
+
 /** What an installed OpenCode knows in one project and environment. */
 export interface Installation {
   version(): Promise<string | undefined>
-  /** Each as `provider/model`. */
-  models(): Promise<string[]>
+  models(): Promise<Model[]>
   agents(): Promise<string[]>
+}
+
+/** OpenCode 1 prints each model's name on a line, and then the model as indented JSON. */
+function parseModels(lines: string[]): Model[] {
+  return [...lines.join("\n").matchAll(/^(\S+\/.+)(?:\n(\{\n[\s\S]*?\n\}))?$/gm)].map(([, name = "", json = "{}"]) => ({
+    name,
+    priced: hasPrice(JSON.parse(json).cost),
+  }))
 }
 
 export function inspectInstallation(binary: string, directory: string, env: Env): Installation {
   const linesOf = (...args: string[]): Promise<string[]> =>
     retryOnDatabaseRace(async () => {
+      const timeoutMs = args[0] === "--version" ? 10_000 : 60_000
       // OpenCode believes PWD over its real working directory.
-      const options = { cwd: directory, env: { ...env, PWD: directory, BUN_BE_BUN: undefined }, timeoutMs: 60_000 }
+      const options = {
+        cwd: directory,
+        env: { ...env, PWD: directory, BUN_BE_BUN: undefined },
+        timeoutMs,
+        maxBytes: 2 ** 26,
+      }
       const { exitCode, stdout, stderr } = await runProcess([binary, ...args], options)
       if (exitCode !== 0) throw new Error(`\`opencode ${args.join(" ")}\` fails: ${stderr.trim().slice(-500)}`)
-      return stdout.split("\n").map((line) => line.trim())
+      return stdout.split("\n").map((line) => line.trimEnd())
     })
   /** OpenCode 2 has no command that lists agents, and its `models` would start the background service. */
-  async function ask(
-    question: (host: PrivateHost) => Promise<string[]>,
-    ofVersion1: () => Promise<string[]>,
-  ): Promise<string[]> {
+  async function ask<Answer>(
+    question: (host: PrivateHost) => Promise<Answer>,
+    ofVersion1: () => Promise<Answer>,
+  ): Promise<Answer> {
     if (!(await runsVersion2(binary, { directory, env }))) return ofVersion1()
     const signal = AbortSignal.timeout(60_000)
     const plugins = [entryUrl(import.meta.url, "./v2/answering-plugin.ts").href]
@@ -54,8 +74,11 @@ export function inspectInstallation(binary: string, directory: string, env: Env)
     version: async () => /\d+\.\d+\.\d+/.exec((await linesOf("--version")).join())?.[0],
     models: () =>
       ask(
-        (host) => host.models(),
-        () => linesOf("models"),
+        async (host) => {
+          const unpriced = await host.unpricedModels()
+          return (await host.models()).map((name) => ({ name, priced: !unpriced.includes(name) }))
+        },
+        async () => parseModels(await linesOf("models", "--verbose")),
       ),
     agents: () =>
       ask(

@@ -4,7 +4,7 @@ import { dirname } from "node:path"
 import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
-import { type Env, entryUrl, plain } from "@agent-perks/system"
+import { type Env, entryUrl, messageOf, plain, untilAborted, withDeadline } from "@agent-perks/system"
 import { killMarked } from "./kill-marked.ts"
 import { holdReloads } from "./reload-holds.ts"
 import type { PrivateHost } from "./types.ts"
@@ -15,14 +15,22 @@ interface Options {
   onLine(line: string): void
   /** Whether to leave a line out of the error about an early exit. */
   isNoise(line: string): boolean
+  afterKill?: string
+}
+
+const LISTEN_TIMEOUT_MS = 45_000
+
+interface Supervised extends Pick<PrivateHost, "exited" | "stop"> {
+  /** Waits until the server is `ready`. If it exits, stays silent or is no longer wanted, this ends it and throws. */
+  started<Result>(ready: Promise<Result>, signal: AbortSignal): Promise<Result>
 }
 
 /** Starts a server under `supervisor.ts`, so that it and all that it starts end with this process, however that ends. */
-export function supervise(argv: [string, ...string[]], options: Options): Pick<PrivateHost, "exited" | "stop"> {
+export function supervise(argv: [string, ...string[]], options: Options): Supervised {
   const { directory, env } = options
   const mark = `PERKS_RUN_${crypto.randomUUID().replaceAll("-", "")}`
   const script = fileURLToPath(entryUrl(import.meta.url, "./supervisor.ts"))
-  const supervisor = spawn(process.execPath, [script, mark, directory, ...argv], {
+  const supervisor = spawn(process.execPath, [script, mark, directory, options.afterKill ?? "", ...argv], {
     // Bun would read the project's .env and bunfig.toml if it started there.
     cwd: dirname(script),
     detached: true,
@@ -52,11 +60,22 @@ export function supervise(argv: [string, ...string[]], options: Options): Pick<P
   // A reload would dispose of the plugin that started this server, which would end its run.
   holdReloads(ended)
 
+  async function stop(): Promise<void> {
+    supervisor.stdin.end("stop")
+    await ended.catch(() => {})
+  }
+
   return {
     exited,
-    async stop() {
-      supervisor.stdin.end()
-      await ended.catch(() => {})
+    stop,
+    async started(ready, signal) {
+      const silent = `OpenCode (${argv[0]}) did not listen within ${LISTEN_TIMEOUT_MS / 1000} s.`
+      try {
+        return await untilAborted(withDeadline(Promise.race([ready, exited]), LISTEN_TIMEOUT_MS, silent), signal)
+      } catch (error) {
+        await stop()
+        throw messageOf(error) === silent ? new Error(`${silent} ${plain(output).trim()}`.trim()) : error
+      }
     },
   }
 }

@@ -3,19 +3,38 @@
 import { spawn, spawnSync } from "node:child_process"
 import { killMarked } from "./kill-marked.ts"
 
-const [mark = "", cwd, program = "", ...args] = process.argv.slice(2)
+const [mark = "", cwd, afterKill, program = "", ...args] = process.argv.slice(2)
 const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env
 // With `--stdio`, OpenCode 2 serves only for as long as its standard input is open.
 const stdin = args.includes("--stdio") ? "pipe" : "ignore"
 const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: [stdin, "inherit", "inherit"] })
 
-function end(): never {
+function killHost(): void {
   if (process.platform === "win32") spawnSync("taskkill", ["/T", "/F", "/PID", String(host.pid)])
   else killMarked(mark)
   host.kill("SIGKILL")
+}
+
+/** The runner writes to stdin before it closes it. If nothing has been written, the runner was killed. */
+let wasAsked = false
+let runnerGone = false
+
+function end(): void {
+  if (runnerGone) return
+  killHost()
   process.exit()
 }
 
+async function onInputClosed(): Promise<void> {
+  if (wasAsked || !afterKill) return end()
+  runnerGone = true
+  killHost()
+  await import(afterKill).finally(() => process.exit())
+}
+
 host.on("exit", end).on("error", (error) => process.stderr.write(`${error.message}\n`, end))
-process.stdin.on("end", end).on("error", end).resume()
+process.stdin.on("end", onInputClosed).on("error", onInputClosed)
+process.stdin.on("data", () => {
+  wasAsked = true
+})
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, end)

@@ -68,6 +68,8 @@ export interface Api {
   agents(): Promise<AgentInfo[]>
   /** Each as `provider/model`. */
   models(): Promise<string[]>
+  /** The models whose calls OpenCode counts as costing nothing. */
+  unpricedModels(): Promise<string[]>
   skills(): Promise<{ name: string; content: string; location: string }[]>
   commands(): Promise<CommandInfo[]>
 }
@@ -156,6 +158,8 @@ export interface ServerOptions {
   plugins: string[]
   /** What the user's configs list. OpenCode 2 skips some of that, which then has to be loaded for it. */
   listings?: Listing[]
+  /** The URL of a module that is run if this process is killed, once the server has been ended. */
+  afterKill?: string
   /** Ends the wait for the server to listen. */
   signal: AbortSignal
 }

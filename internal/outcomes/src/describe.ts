@@ -1,4 +1,4 @@
-import { OUTCOMES, type OutcomeRecord } from "./log.ts"
+import { OUTCOMES, type OutcomeRecord } from "./types.ts"
 
 /** "3 turns, $0.12", or as much of that as is known. */
 export function describeSpending({ turns, cost }: { turns?: number; cost?: number }): string {

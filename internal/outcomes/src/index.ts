@@ -1,2 +1,5 @@
 export * from "./describe.ts"
-export * from "./log.ts"
+export { newRunID } from "./ledger/database.ts"
+export { type OutcomeQuery, outcomeFolder, readOutcomes } from "./log.ts"
+export * from "./record.ts"
+export * from "./types.ts"

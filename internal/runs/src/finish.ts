@@ -1,5 +1,5 @@
 import { builtinWithRole, loadConfig, type PerksConfig, withoutProjectConfig } from "@agent-perks/config"
-import { type OutcomeRecord, recordOutcome } from "@agent-perks/outcomes"
+import { type OutcomeRecord, recordOnce } from "@agent-perks/outcomes"
 import {
   type AlertResult,
   alertSettingsSchema,
@@ -11,7 +11,7 @@ import type { Env } from "@agent-perks/system"
 import type { Ending } from "./types.ts"
 
 /** What ended. */
-export type Subject = Pick<OutcomeRecord, "kind" | "name" | "directory" | "id">
+export type Subject = Pick<OutcomeRecord, "kind" | "name" | "directory" | "id" | "run">
 
 export interface AlertOptions {
   env: Env
@@ -69,8 +69,8 @@ export async function finishRun(
   ending: Ending,
   { env, silent }: { env: Env; silent?: boolean },
 ): Promise<string[]> {
-  const record = recordOutcome({ ...ending, ...subject, handoff: ending.text }, env)
-  const results = silent ? [] : await alertEnding(record, { env, masked: ending.masked })
+  const record = recordOnce({ ...ending, ...subject, id: subject.id, handoff: ending.text }, env)
+  const results = silent || !record ? [] : await alertEnding(record, { env, masked: ending.masked })
   return results.flatMap(({ channel, error }) =>
     error && !isLocalChannel(channel) ? `The ${channel} alert failed: ${error}` : [],
   )

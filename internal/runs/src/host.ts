@@ -1,7 +1,7 @@
 import { statSync } from "node:fs"
 import { resolve } from "node:path"
 import { type Allowance, type LoadProblem, unattendedEnv } from "@agent-perks/builtin"
-import { loadConfig } from "@agent-perks/config"
+import { loadConfig, type PerksConfig } from "@agent-perks/config"
 import type { Event } from "@agent-perks/core"
 import type { PrivateHost } from "@agent-perks/opencode"
 import { startPrivateHost } from "@agent-perks/opencode/process"
@@ -19,22 +19,34 @@ export type RunHost = PrivateHost &
     loaded?: boolean
   }
 
-type HostOptions = Pick<RunRequest, "directory" | "env" | "starter" | "plugins"> & { prompt?: string }
+type HostOptions = Pick<RunRequest, "directory" | "env" | "starter" | "plugins" | "confinedEnv"> & { prompt?: string }
 
 const MASK_TIMEOUT_MS = 60_000
 
-/** Starts a private host with the user's guards and plugins. It has loaded none of them yet: `loadAndVerify` does that. */
-export async function startRunHost(options: HostOptions, allowance: Allowance, signal: AbortSignal): Promise<RunHost> {
-  const directory = resolve(options.directory)
+/** The settings of a run's project. */
+export async function loadRunConfig({ directory: given, env, starter }: HostOptions): Promise<PerksConfig> {
+  const directory = resolve(given)
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory())
     throw new RunError("invalid-input", `${directory} is not a folder`)
-  const env = { ...options.env, ...unattendedEnv(options.starter, allowance) }
-  const config = await loadConfig({ directory, env }).catch(failAs("invalid-config"))
+  return loadConfig({ directory, env: { ...env, ...unattendedEnv(starter) } }).catch(failAs("invalid-config"))
+}
+
+/** Starts a private host with the user's guards and plugins. It has loaded none of them yet: `loadAndVerify` does that. */
+export async function startRunHost(
+  options: HostOptions,
+  config: PerksConfig,
+  allowance: Allowance,
+  signal: AbortSignal,
+): Promise<RunHost> {
+  const { directory, listings } = config
+  const confined = Object.entries(options.confinedEnv ?? {}).map(([name, value]) => [name, value ?? undefined])
+  const env = { ...options.env, ...Object.fromEntries(confined), ...unattendedEnv(options.starter, allowance) }
   const chosen = choosePlugins(config, options.prompt)
   if (chosen.errors.length > 0) throw new RunError("load-failed", chosen.errors.join("\n"))
 
   const plugins = [...chosen.urls, ...(options.plugins ?? []), entryUrl(import.meta.url, "./runner-plugin.ts").href]
-  const host = await startPrivateHost({ directory, env, plugins, listings: config.listings, signal })
+  const afterKill = allowance.account && entryUrl(import.meta.url, "./after-kill.ts").href
+  const host = await startPrivateHost({ directory, env, plugins, listings, afterKill, signal })
   const remote = <Name extends keyof RunnerCalls>(name: Name): RunnerCalls[Name] =>
     ((input: unknown) => host.call(name, input)) as RunnerCalls[Name]
   return { ...host, chosen, status: remote("status"), settle: remote("settle"), mask: remote("mask") }
@@ -55,15 +67,18 @@ export async function loadAndVerify(host: RunHost, onEvent: (event: Event) => vo
   return [...new Set([...host.chosen.warnings, ...messages("warn")])]
 }
 
-/** Has a project's redactor mask text that no agent wrote, in a private host with no session and no model call. */
-export async function maskInHost(text: string, options: HostOptions): Promise<{ text: string; masked: boolean }> {
+/** Has a project's redactor mask texts, in a private host that makes no model call. */
+export async function maskInHost(
+  texts: string[],
+  options: HostOptions & { sessionID?: string },
+): Promise<{ texts: string[]; masked: boolean }> {
   const signal = AbortSignal.timeout(MASK_TIMEOUT_MS)
-  const host = await startRunHost(options, {}, signal)
+  const host = await startRunHost(options, await loadRunConfig(options), {}, signal)
   try {
-    const masking = loadAndVerify(host, () => {}).then(() => host.mask({ texts: [text] }))
-    const { texts, masked } = await untilAborted(Promise.race([masking, host.exited]), signal)
-    if (texts[0] === undefined) throw new Error("Masking failed.")
-    return { text: texts[0], masked }
+    const masking = loadAndVerify(host, () => {}).then(() => host.mask({ sessionID: options.sessionID, texts }))
+    const safe = await untilAborted(Promise.race([masking, host.exited]), signal)
+    if (safe.texts.length < texts.length) throw new Error("Masking failed.")
+    return safe
   } finally {
     await host.stop()
   }

@@ -1,3 +1,4 @@
+export { awaitNextTry, type CarryOver } from "./account.ts"
 export { maskInHost } from "./host.ts"
 export { choosePlugins } from "./plugins.ts"
 export * from "./run.ts"

@@ -1,25 +1,44 @@
 import type { Event } from "@agent-perks/core"
 import { type Api, finishedCall, ReplyTracker, sessionOf, spentBy } from "@agent-perks/opencode"
-import { messageOf } from "@agent-perks/system"
-import type { Part } from "@opencode-ai/sdk"
+import { messageOf, oneLine } from "@agent-perks/system"
+import type { Part, ToolPart } from "@opencode-ai/sdk"
+import { missingGrants } from "./grants.ts"
 import type { Progress, RunOptions } from "./types.ts"
 
 const DENIAL =
   "This run is unattended, so nobody can approve that and it is denied. Do not ask again. Go on without it if you can; otherwise say what you need."
 
-interface Callbacks extends Pick<RunOptions, "onProgress" | "onCost"> {
+interface Callbacks extends Pick<RunOptions, "onProgress" | "onCost" | "allow"> {
+  /** Called when what the run is doing has changed. */
+  onActivity(activity: { turn?: number; tool?: string | null }): void
+  /** Called with each model that answers, once. */
+  onModel(model: string): void
   /** Called when the host plans to try the provider again, with the time and the provider's message. */
   onRetry(at: number, message: string): void
 }
 
-/** Follows a private host's events: counts what is spent, denies every prompt, and reports progress. */
+function describeCall({ tool, state: { input } }: ToolPart): string {
+  const subject = input.command ?? input.filePath ?? input.description ?? input.pattern ?? input.url ?? ""
+  return oneLine(`${tool} ${subject}`.slice(0, 500), 120)
+}
+
+/** Follows a private host's events: counts what is spent, denies each prompt that has no grant, and reports progress. */
 export class RunMonitor {
   sessionID: string | undefined
   readonly reply: ReplyTracker = new ReplyTracker()
   readonly spent = { calls: 0, tokens: 0, cost: 0 }
   readonly denied: Set<string> = new Set()
+  /** The grants that would have let through what was denied. */
+  readonly wanted: Set<string> = new Set()
+  /** Whether the model has written any text or called any tool. */
+  hasActed = false
+  readonly #models = new Set<string>()
+  #turns = 0
+  #isBusy = false
   /** The session's last error, unless a model call has succeeded since. */
   error: string | undefined
+  /** The error for which a request is being retried, until a model call succeeds. */
+  retrying: string | undefined
   readonly #callbacks: Callbacks
 
   constructor(callbacks: Callbacks) {
@@ -38,6 +57,7 @@ export class RunMonitor {
     const call = finishedCall(event)
     const used = spentBy(event)
     if (call) this.spent.calls++
+    if (call && call.reason !== "error") this.retrying = undefined
     if (used) {
       this.spent.tokens += used.tokens
       this.spent.cost += used.cost
@@ -46,16 +66,30 @@ export class RunMonitor {
     if (event.type === "question.asked") this.#deny("question", host.dismissQuestion(event.properties.id))
     if (event.type === "permission.asked") {
       const { id, permission, patterns } = event.properties
-      this.#deny(`${permission} ${patterns.join(", ")}`, host.answerPermission(id, "reject", DENIAL))
+      const missing = missingGrants(this.#callbacks.allow ?? [], permission, patterns)
+      for (const grant of missing) this.wanted.add(grant)
+      if (missing.length === 0) host.answerPermission(id, "once").catch(() => {})
+      else this.#deny(`${permission} ${patterns.join(", ")}`, host.answerPermission(id, "reject", DENIAL))
+    }
+    if (event.type === "message.updated" && event.properties.info.role === "assistant") {
+      const model = `${event.properties.info.providerID}/${event.properties.info.modelID}`
+      if (!this.#models.has(model)) this.#callbacks.onModel(model)
+      this.#models.add(model)
     }
     if (event.type === "session.status" && event.properties.status.type === "retry") {
       const { next, message } = event.properties.status
+      this.retrying = message
       this.report("retry", `${message}; next try at ${new Date(next).toISOString()}`)
       this.#callbacks.onRetry(next, message)
     }
     if (!this.sessionID || sessionOf(event) !== this.sessionID) return
 
     this.reply.onEvent(event)
+    if (event.type === "session.status") {
+      const isBusy = event.properties.status.type !== "idle"
+      if (isBusy && !this.#isBusy) this.#callbacks.onActivity({ turn: ++this.#turns })
+      this.#isBusy = isBusy
+    }
     if (call) this.error = call.reason === "length" ? "The reply was cut off at the model's output limit." : undefined
     if (event.type === "session.error") this.error = messageOf(event.properties.error)
     if (event.type === "message.part.updated") this.#reportPart(event.properties.part)
@@ -63,8 +97,11 @@ export class RunMonitor {
 
   #reportPart(part: Part): void {
     if (part.type === "text" && part.metadata?.perksStatus) this.report("note", String(part.metadata.perksStatus))
-    if (part.type === "text" && part.time?.end && !part.synthetic && part.text) this.report("text", part.text)
+    const isReply = part.type === "text" && part.time?.end && !part.synthetic && part.text.trim()
+    if (isReply) this.report("text", part.text)
+    if (isReply || part.type === "tool") this.hasActed = true
     if (part.type !== "tool") return
+    this.#callbacks.onActivity({ tool: part.state.status === "running" ? describeCall(part) : null })
     if (part.state.status === "completed") this.report("tool", `${part.tool} ${part.state.title}`.trim())
     if (part.state.status === "error") this.report("tool", `${part.tool} failed: ${part.state.error}`)
   }

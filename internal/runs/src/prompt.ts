@@ -11,6 +11,7 @@ import {
   type SessionInfo,
   writtenBy,
 } from "@agent-perks/opencode"
+import { oneLine } from "@agent-perks/system"
 import { failAs } from "./errors.ts"
 import type { OutsideText, RunOptions, RunRequest } from "./types.ts"
 
@@ -25,8 +26,12 @@ function fence({ label, text }: OutsideText): object {
   }
 }
 
-async function openSession(host: Api, { sessionID, title, permission }: RunOptions): Promise<SessionInfo> {
-  if (!sessionID) return host.createSession({ title, permission })
+/** A session that has a title needs no model call to make one, which would send the whole first message again. */
+const titleOf = ({ title, prompt }: RunOptions): string => title ?? oneLine(prompt.slice(0, 500), 80)
+
+async function openSession(host: Api, options: RunOptions): Promise<SessionInfo> {
+  const { sessionID, permission } = options
+  if (!sessionID) return host.createSession({ title: titleOf(options), permission })
   const session = await host
     .session(sessionID)
     .catch((error) => failAs(isNotFound(error) ? "session-missing" : "host-failed")(error))
@@ -57,6 +62,7 @@ export async function preparePrompt(
   const session = await openSession(host, options)
   const agent = options.agent ?? session.agent
   const extra = [
+    ...(options.answer ? [{ type: "text", text: options.answer }] : []),
     ...(options.instructions ? [{ type: "text", text: options.instructions, metadata: writtenBy("perks") }] : []),
     ...(options.outside ?? []).map(fence),
   ]

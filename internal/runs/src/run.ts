@@ -1,137 +1,218 @@
 import { resolve } from "node:path"
-import { setTimeout as sleep } from "node:timers/promises"
-import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
+import { newRunID } from "@agent-perks/outcomes"
+import {
+  addProgress,
+  type Caps,
+  freeSlot,
+  isStopRequested,
+  readRow,
+  refusalFor,
+  rounded,
+  updateDetails,
+} from "@agent-perks/outcomes/ledger"
+import { messageOf, untilAborted } from "@agent-perks/system"
+import { type Account, attempt, openAccount, subjectOf } from "./account.ts"
+import { alertDailyLimit, waitForSlot } from "./admission.ts"
+import { claimOrRefuse, describeFailure, promptToEnd, type Reply, shutDown } from "./conversation.ts"
 import { failAs, RunError } from "./errors.ts"
 import { finishRun } from "./finish.ts"
-import { loadAndVerify, type RunHost, startRunHost } from "./host.ts"
+import { loadAndVerify, loadRunConfig, maskInHost, type RunHost, startRunHost } from "./host.ts"
+import { DEFAULT_LIMITS, dailyLimits, type Limits, readLimits, unpricedWarning } from "./limits.ts"
 import { RunMonitor } from "./monitor.ts"
-import { preparePrompt } from "./prompt.ts"
-import type { Ending, RunOptions, RunRequest, RunResult } from "./types.ts"
-
-type Verdict = Pick<Ending, "outcome" | "code" | "reason" | "turns">
+import type { RunInternals, RunOptions, RunRequest, RunResult, Verdict } from "./types.ts"
 
 /** The longest wait that a timer can hold. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
-/** How long a host is given for each step of tidying up, before it is killed. */
-const GRACE_MS = 5000
+const STOP_POLL_MS = 200
 
-/** Sends the prompt, and waits until it, or the goal or loop that it starts, has really ended. */
-async function promptToEnd(host: RunHost, monitor: RunMonitor, options: RunRequest): Promise<Verdict> {
-  const { sessionID, send } = await preparePrompt(host, options).catch(failAs("invalid-input"))
-  monitor.sessionID = sessionID
-  monitor.report("session", sessionID)
-  const sent = await send().catch(messageOf)
-  const refusal = typeof sent === "string" ? sent : undefined
-  const answer = typeof sent === "string" ? undefined : sent.commandAnswer
-  if (answer?.failed) return { outcome: "failed", code: "invalid-input", reason: answer.text, turns: 0 }
-  if (answer) return { outcome: "done", reason: answer.text, turns: 0 }
-  if (refusal) await host.abort(sessionID)
+/** After these outcomes the agent's work is complete, so a delivery's next try must not pay for it again. */
+const FINISHED = ["done", "denied", "blocked", "needs-you", "stalled"]
 
-  const { record, capped, refusals } = await host.settle({ sessionID })
-  for (const refused of refusals) monitor.denied.add(refused)
-  if (capped)
-    return { outcome: "budget", code: "run-cost-limit", reason: `The spending cap of $${options.maxCost} is reached.` }
-  if (record && !refusal) return record
-  if (monitor.error) return { outcome: "failed", code: "provider-error", reason: monitor.error }
-  if (refusal || monitor.spent.calls === 0)
-    return { outcome: "failed", reason: refusal ?? "The model was never called." }
-  if (monitor.denied.size > 0)
-    return { outcome: "denied", reason: `Nobody could approve: ${[...monitor.denied].join("; ")}` }
-  return { outcome: "done", code: "answered", reason: "The agent answered." }
+const NO_REPLY = { text: "", safeText: "", masked: false, warnings: [] }
+
+/** One run, from its row in the ledger to the end of its private host. */
+class Run {
+  readonly #options: RunRequest
+  readonly #account: Account
+  readonly #monitor: RunMonitor
+  readonly #warnings = new Set<string>()
+  /** Aborted, with a verdict as its reason, when something outside the conversation ends the run. */
+  readonly #cutoff = new AbortController()
+  #limits: Limits = DEFAULT_LIMITS
+  #host: RunHost | undefined
+  #timer: NodeJS.Timeout | undefined
+  /** When the run got its slot, and when its time is up, by `performance.now()`. */
+  #began: number | undefined
+  #deadline = Number.POSITIVE_INFINITY
+
+  constructor(options: RunRequest, account: Account) {
+    const { ledger, id } = account
+    this.#options = options
+    this.#account = account
+    this.#monitor = new RunMonitor({
+      ...options,
+      onProgress(progress) {
+        attempt(() => addProgress(ledger, id, progress.type, progress.text))
+        options.onProgress?.(progress)
+      },
+      onActivity: (activity) => attempt(() => updateDetails(ledger, id, activity)),
+      onModel: (model) => void this.#checkPrice(model).catch(() => {}),
+      onRetry: (at, message) => {
+        const reason = `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`
+        if (at - Date.now() > this.#deadline - performance.now())
+          this.#cutOff({ outcome: "failed", code: "provider-error", reason })
+      },
+    })
+  }
+
+  async execute(): Promise<RunResult> {
+    const { ledger, id } = this.#account
+    const { signal } = this.#options
+    const interrupt = (): void => this.#cutOff({ outcome: "interrupted", reason: "It was stopped from outside." })
+    signal?.addEventListener("abort", interrupt)
+    if (signal?.aborted) interrupt()
+    const poll = setInterval(() => {
+      if (attempt(() => isStopRequested(ledger, id)))
+        this.#cutOff({ outcome: "cancelled", code: "stopped", reason: "You stopped it." })
+    }, STOP_POLL_MS)
+
+    const verdict = await this.#work().catch(
+      (error) => this.#cutoff.signal.reason ?? describeFailure(error, this.#host),
+    )
+    clearTimeout(this.#timer)
+    clearInterval(poll)
+    signal?.removeEventListener("abort", interrupt)
+    return this.#conclude(verdict)
+  }
+
+  #cutOff(verdict: Verdict): void {
+    this.#cutoff.abort(verdict)
+  }
+
+  #warn(warnings: string[]): void {
+    for (const warning of warnings) if (!this.#warnings.has(warning)) this.#monitor.report("warning", warning)
+    for (const warning of warnings) this.#warnings.add(warning)
+  }
+
+  async #checkPrice(model: string): Promise<void> {
+    if ((await this.#host?.unpricedModels())?.includes(model)) this.#warn([unpricedWarning(model, this.#limits)])
+  }
+
+  /** Waits for a slot, and starts the clock. It returns why the run may not start, if it may not. */
+  async #admit(caps: Caps): Promise<Verdict | undefined> {
+    const { ledger, id } = this.#account
+    const { max_parallel: slots } = this.#limits
+    const onWait = (): void => this.#monitor.report("waiting", `for one of ${slots} slots (runs.max_parallel)`)
+    const timeoutMs = Math.min(this.#options.timeoutMs, LONGEST_TIMEOUT_MS)
+    updateDetails(ledger, id, { limits: { timeoutMs, maxCost: caps.maxCost, maxCalls: caps.maxCalls } })
+    if (!refusalFor(ledger, id, caps)) await waitForSlot(ledger, id, { slots, signal: this.#cutoff.signal, onWait })
+    // The runs that it waited for may have used the budget up.
+    const refusal = refusalFor(ledger, id, caps)
+    if (refusal) return { outcome: "budget", ...refusal }
+
+    updateDetails(ledger, id, { startedAt: Date.now() })
+    if (this.#options.sessionID) claimOrRefuse(this.#account, this.#options.sessionID)
+    this.#began = performance.now()
+    this.#deadline = this.#began + timeoutMs
+    const reason = `It did not end within ${timeoutMs / 1000} s.`
+    this.#timer = setTimeout(() => this.#cutOff({ outcome: "timed-out", reason }), timeoutMs)
+    return undefined
+  }
+
+  async #work(): Promise<Verdict> {
+    const [options, account, monitor] = [this.#options, this.#account, this.#monitor]
+    const { signal } = this.#cutoff
+    if (!options.prompt.trim()) throw new RunError("invalid-input", "The prompt is empty.")
+    const config = await loadRunConfig(options)
+    const { limits, warnings } = await readLimits(config).catch(failAs("invalid-config"))
+    this.#limits = { ...limits, max_calls: options.maxCalls ?? limits.max_calls }
+    this.#warn(warnings)
+    const caps = { ...dailyLimits(limits), maxCost: options.maxCost, maxCalls: this.#limits.max_calls }
+    const refusal = await this.#admit(caps).catch(failAs("ledger-failed"))
+    if (refusal) return refusal
+
+    const allowance = {
+      deadline: Date.now() + this.#deadline - performance.now(),
+      maxCost: caps.maxCost && rounded(caps.maxCost - (account.earlier?.cost ?? 0)),
+      account: { id: account.id, caps },
+    }
+    const host = await startRunHost(options, config, allowance, signal)
+    this.#host = host
+    const converse = async (): Promise<Verdict> => {
+      this.#warn(await loadAndVerify(host, (event) => monitor.onEvent(host, event)))
+      signal.throwIfAborted()
+      return promptToEnd(host, monitor, options, account)
+    }
+    return untilAborted(Promise.race([converse(), host.exited]), signal)
+  }
+
+  #result(verdict: Verdict, reply: Reply): RunResult {
+    const { ledger, id, earlier } = this.#account
+    const { spent, sessionID, denied, reply: tracked } = this.#monitor
+    const row = attempt(() => readRow(ledger, id))
+    return {
+      ...reply,
+      id,
+      outcome: verdict.outcome,
+      code: verdict.code ?? verdict.outcome,
+      warnings: [...this.#warnings],
+      sessionID,
+      turns: verdict.turns ?? reply.turns ?? Math.min(spent.calls, 1),
+      calls: Math.max(row?.calls ?? 0, spent.calls),
+      tokens: (earlier?.tokens ?? 0) + spent.tokens,
+      cost: rounded(Math.max(row?.cost ?? 0, (earlier?.cost ?? 0) + spent.cost)),
+      durationMs: Math.round(performance.now() - (this.#began ?? performance.now())),
+      denied: [...denied],
+      ownText: tracked.ownText,
+    }
+  }
+
+  async #conclude(verdict: Verdict): Promise<RunResult> {
+    const { ledger, id } = this.#account
+    const [options, monitor, { reason }] = [this.#options, this.#monitor, verdict]
+    if (options.key && FINISHED.includes(verdict.outcome)) {
+      const unmasked = this.#result(verdict, { ...NO_REPLY, reason, text: monitor.reply.text })
+      attempt(() => updateDetails(ledger, id, { result: { ...unmasked } }))
+    }
+    const reply = this.#host ? await shutDown(this.#host, monitor, reason) : { ...NO_REPLY, reason }
+    this.#warn(reply.warnings)
+    attempt(() => {
+      freeSlot(ledger, id)
+      updateDetails(ledger, id, { tool: null, wanted: [...monitor.wanted].slice(0, 20) })
+    })
+    if (verdict.code === "daily-limit")
+      await alertDailyLimit({ directory: resolve(options.directory), env: options.env }, reason).catch(() => {})
+    return this.#result(verdict, reply)
+  }
 }
 
-async function describeFailure(error: unknown, host: RunHost | undefined): Promise<Verdict> {
-  // A broken connection is noticed before the host's exit, whose message says more.
-  const exit = host && (await Promise.race([host.exited.catch(messageOf), sleep(300)]))
-  const code = error instanceof RunError && !exit ? error.code : "host-failed"
-  return { outcome: "failed", code, reason: exit || messageOf(error) }
-}
-
-type Reply = Pick<RunResult, "reason" | "text" | "safeText" | "masked"> & { turns?: number; warnings: string[] }
-
-/** Lets a goal or loop record its stop, has the last reply and the reason masked, and ends the host. */
-async function shutDown(host: RunHost, { sessionID, reply }: RunMonitor, reason: string): Promise<Reply> {
-  const briefly = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
-    withDeadline(Promise.race([work, host.exited]), GRACE_MS, "").catch(() => undefined)
-  const settled = sessionID ? await briefly(host.abort(sessionID).then(() => host.settle({ sessionID }))) : undefined
-  const text = reply.text || (settled?.record?.handoff ?? "")
-  const safe = host.loaded ? await briefly(host.mask({ sessionID, texts: [text, reason] })) : undefined
-  const status = host.loaded ? await briefly(host.status(null)) : undefined
-  const warnings = status?.problems.filter(({ level }) => level === "warn").map(({ message }) => message) ?? []
-  if (host.loaded) await briefly(host.dispose())
-  await host.stop()
-  const [safeText = "", safeReason = reason] = safe?.texts ?? []
-  return { reason: safeReason, text, safeText, masked: safe?.masked ?? false, turns: settled?.record?.turns, warnings }
+/** An earlier try finished the work, and its reply was lost or could not be masked. So only the masking is done again. */
+async function maskAgain(options: RunRequest, { ledger, id }: Account, result: RunResult): Promise<RunResult> {
+  attempt(() => freeSlot(ledger, id))
+  const safe = await maskInHost([result.text, result.reason], { ...options, sessionID: result.sessionID }).catch(
+    () => undefined,
+  )
+  const [safeText = "", reason = result.reason] = safe?.texts ?? []
+  return { ...result, safeText, reason, masked: safe?.masked ?? false, turns: 0, durationMs: 0 }
 }
 
 /**
- * Runs a prompt in a private OpenCode. Every run starts here, whoever asks for it. This chooses the guards, and checks that
- * they loaded before it prompts. Permission prompts are denied, questions are off, and no process outlives the call or a
- * killed caller. It never rejects. Pass its result, or what the caller makes of it, to `finishRun`.
+ * Runs a prompt in a private OpenCode. Every run starts here, whoever asks for it. This writes its row, waits for a slot,
+ * chooses the guards, and checks that they loaded before it prompts. Permission prompts are denied, questions are off, and no
+ * process outlives the call or a killed caller. It never rejects. The row stays open until the result, or what the caller
+ * makes of it, is recorded with its `id` as `run`.
  */
 export async function executeRun(options: RunRequest): Promise<RunResult> {
-  const started = Date.now()
-  const timeoutMs = Math.min(options.timeoutMs, LONGEST_TIMEOUT_MS)
-  const deadline = started + timeoutMs
-  /** Aborted, with a verdict as its reason, when something outside the conversation ends the run. */
-  const cutoff = new AbortController()
-  const cutOff = (verdict: Verdict): void => cutoff.abort(verdict)
-  const timer = setTimeout(cutOff, timeoutMs, {
-    outcome: "timed-out",
-    reason: `It did not end within ${timeoutMs / 1000} s.`,
-  })
-  const interrupt = (): void => cutOff({ outcome: "interrupted", reason: "It was stopped from outside." })
-  options.signal?.addEventListener("abort", interrupt)
-  if (options.signal?.aborted) interrupt()
-  const monitor = new RunMonitor({
-    ...options,
-    onRetry(at, message) {
-      const reason = `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`
-      if (at > deadline) cutOff({ outcome: "failed", code: "provider-error", reason })
-    },
-  })
-
-  let warnings: string[] = []
-  async function runIn(host: RunHost): Promise<Verdict> {
-    warnings = await loadAndVerify(host, (event) => monitor.onEvent(host, event))
-    for (const warning of warnings) monitor.report("warning", warning)
-    cutoff.signal.throwIfAborted()
-    return promptToEnd(host, monitor, options)
-  }
-
-  let host: RunHost | undefined
-  let verdict: Verdict
+  const { id = newRunID() } = options
+  let account: Account
   try {
-    if (!options.prompt.trim()) throw new RunError("invalid-input", "The prompt is empty.")
-    host = await startRunHost(options, { deadline, maxCost: options.maxCost }, cutoff.signal)
-    verdict = await untilAborted(Promise.race([runIn(host), host.exited]), cutoff.signal)
+    account = openAccount(options, id)
   } catch (error) {
-    verdict = cutoff.signal.reason ?? (await describeFailure(error, host))
+    const nothing = { ...NO_REPLY, ownText: "", denied: [], turns: 0, calls: 0, tokens: 0, cost: 0, durationMs: 0 }
+    return { ...nothing, id, outcome: "failed", code: "ledger-failed", reason: messageOf(error) }
   }
-  clearTimeout(timer)
-  options.signal?.removeEventListener("abort", interrupt)
-
-  const { outcome, code = outcome, reason } = verdict
-  const reply: Reply = host
-    ? await shutDown(host, monitor, reason)
-    : { reason, text: "", safeText: "", masked: false, warnings: [] }
-  const later = reply.warnings.filter((warning) => !warnings.includes(warning))
-  for (const warning of later) monitor.report("warning", warning)
-  const { calls, tokens, cost } = monitor.spent
-  return {
-    ...reply,
-    outcome,
-    code,
-    warnings: [...warnings, ...later],
-    sessionID: monitor.sessionID,
-    turns: verdict.turns ?? reply.turns ?? Math.min(calls, 1),
-    calls,
-    tokens,
-    cost: Number(cost.toFixed(8)),
-    durationMs: Date.now() - started,
-    denied: [...monitor.denied],
-    ownText: monitor.reply.ownText,
-  }
+  const finished = account.earlier?.details.result as RunResult | undefined
+  return finished ? maskAgain(options, account, finished) : new Run(options, account).execute()
 }
 
 /**
@@ -141,16 +222,11 @@ export async function executeRun(options: RunRequest): Promise<RunResult> {
  * @example
  * const { outcome, text } = await runUnattended({ directory, prompt: "/goal Label the new issues", timeoutMs: 300_000 })
  */
-export async function runUnattended(options: RunOptions): Promise<RunResult> {
+export async function runUnattended(options: RunOptions & RunInternals): Promise<RunResult> {
   const { starter = { kind: "run", name: "perks run" } } = options
   const env = { ...process.env, ...options.env }
   const result = await executeRun({ ...options, starter, env })
-  const { kind, name } = starter
-  const subject = {
-    kind: kind === "route" ? "delivery" : kind,
-    name: kind === "run" ? options.prompt : name,
-    directory: resolve(options.directory),
-  } as const
+  const subject = { ...subjectOf(options), directory: resolve(options.directory), run: result.id }
   // Whoever stopped the run already knows that it has ended.
   const finishing = finishRun(subject, result, {
     env,

@@ -2,15 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { hostContext, type LoadProblem, mergeHooks, protectEdits } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
-import { spentBy } from "@agent-perks/opencode"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { guardRequests, type Halt } from "./request-guard.ts"
 
 /** What the runner can call inside its private host. */
 export interface RunnerCalls {
   /** What really loaded. */
   status(input: null): Promise<{ running: string[]; problems: LoadProblem[] }>
-  /** Answers once no goal or loop drives the session. `capped` says whether the spending cap has refused a call. */
-  settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; capped: boolean; refusals: string[] }>
+  /** Answers once no goal or loop drives the session. `halt` says why a model request was refused, if one was. */
+  settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; halt?: Halt; refusals: string[] }>
   /** With no redactor, the texts come back as they are. If masking fails, none come back. */
   mask(input: { sessionID?: string; texts: string[] }): Promise<{ texts: string[]; masked: boolean }>
 }
@@ -21,8 +21,7 @@ export const RunnerPlugin: Plugin = async (input) => {
   const { registry, run } = context
   const config = await loadConfig({ directory: input.directory, worktree: input.worktree })
   const records = new Map<string | undefined, OutcomeRecord>()
-  let cost = 0
-  let capped = false
+  const requests = guardRequests(run)
   const remember = (record: OutcomeRecord): unknown => records.set(record.sessionID, record)
   registry.stopListeners.add(remember)
 
@@ -30,7 +29,7 @@ export const RunnerPlugin: Plugin = async (input) => {
     status: async () => ({ running: [...registry.builtins.keys()], problems: registry.problems }),
     async settle({ sessionID = "" }) {
       while (registry.drivers.has(sessionID)) await sleep(25)
-      return { record: records.get(sessionID), capped, refusals: [...registry.refusals] }
+      return { record: records.get(sessionID), halt: requests.halt(), refusals: [...registry.refusals] }
     },
     async mask({ sessionID, texts }) {
       const { redactor } = registry
@@ -42,16 +41,6 @@ export const RunnerPlugin: Plugin = async (input) => {
     },
   } satisfies RunnerCalls
 
-  const spendingCap: Hooks = {
-    async "chat.params"() {
-      if (run.maxCost === undefined || cost < run.maxCost) return
-      capped = true
-      throw new Error(`The run has reached its spending cap of $${run.maxCost}.`)
-    },
-    async event({ event }) {
-      cost += spentBy(event)?.cost ?? 0
-    },
-    dispose: async () => void registry.stopListeners.delete(remember),
-  }
-  return mergeHooks(spendingCap, context.opencode.runnerHooks(calls), protectEdits({ ...context, config }))
+  const lifetime: Hooks = { dispose: async () => void registry.stopListeners.delete(remember) }
+  return mergeHooks(requests.hooks, lifetime, context.opencode.runnerHooks(calls), protectEdits({ ...context, config }))
 }

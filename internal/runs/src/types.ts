@@ -21,17 +21,21 @@ export interface RunOptions {
   agent?: string
   /** `provider/model`. */
   model?: string
-  /** This covers the host's start too. A goal or loop wraps up before it. */
+  /** This starts when the run gets its slot, and covers the host's start. A goal or loop wraps up before it. */
   timeoutMs: number
   /** Dollars, subagents included. No model call starts once this much is spent. */
   maxCost?: number
+  /** Model requests, subagents and retries included. Default: `runs.max_calls`. */
+  maxCalls?: number
+  /** What is approved in this run if it is asked for: patterns of shell commands, or `<permission>:<pattern>`. */
+  allow?: string[]
   /** Ends the run as `interrupted`. */
   signal?: AbortSignal
   /** Added to this process's environment. `undefined` removes a variable. */
   env?: Env
   /** A session to go on in. Default: a new one. */
   sessionID?: string
-  /** The title of a new session, which saves the model call that would make one. */
+  /** The title of a new session. Default: the start of the prompt. */
   title?: string
   /** Rules for the session. The last that matches decides, and `ask` means `deny`. They stay with the session. */
   permission?: PermissionRule[]
@@ -44,7 +48,7 @@ export interface RunOptions {
 
 /** `session`: its id, once it exists. `note`: where a goal or loop stands. The rest are lines for a log, unmasked. */
 export interface Progress {
-  type: "session" | "note" | "tool" | "text" | "denied" | "retry" | "warning"
+  type: "session" | "note" | "tool" | "text" | "denied" | "retry" | "warning" | "waiting"
   text: string
 }
 
@@ -58,10 +62,12 @@ export interface Ending
 }
 
 /** The ending of a run. A plain prompt that was denied a permission is `denied`. A goal that succeeded anyway is `done`. */
-export interface RunResult extends Required<Omit<Ending, "sessionID">> {
+export interface RunResult extends Required<Omit<Ending, "sessionID" | "run">> {
+  /** What `perks show` and the other commands call it. */
+  id: string
   /** Missing if the run ended before it was prompted. */
   sessionID?: string
-  /** Model calls answered. Like `tokens` and `cost`, this includes subagents'. */
+  /** Model requests started. Like `tokens` and `cost`, this includes subagents'. */
   calls: number
   /** The last reply as the model streamed it, before any plugin rewrote it. Read markers from this, with `endMarker`. */
   ownText: string
@@ -69,5 +75,24 @@ export interface RunResult extends Required<Omit<Ending, "sessionID">> {
   safeText: string
 }
 
+/** What only Perks' own callers set. */
+export interface RunInternals {
+  /** The id for its row in the ledger. Default: a new one. */
+  id?: string
+  /** What the row is about. Default: what `starter` says. */
+  subject?: Pick<OutcomeRecord, "kind" | "name" | "id">
+  /** What the report calls it, where the prompt alone would not say. */
+  summary?: string
+  /** Tries with one key share a row, their caps and their totals. One that follows a finished try only masks that try's reply. */
+  key?: string
+  /** The user's own words, beside a command in `prompt`. They are never read as flags. */
+  answer?: string
+  /** The variables that confine the run. A reply to it sets them again. `null` removes one. */
+  confinedEnv?: Record<string, string | null>
+}
+
 /** The options with nothing left to default. Here `env` is the run's whole environment. */
-export type RunRequest = RunOptions & { starter: Starter; env: Env }
+export type RunRequest = RunOptions & RunInternals & { starter: Starter; env: Env }
+
+/** How the conversation ended, or what kept it from beginning. */
+export type Verdict = Pick<Ending, "outcome" | "code" | "reason" | "turns">

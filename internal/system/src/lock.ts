@@ -1,19 +1,9 @@
 import { dirname } from "node:path"
 import { makePrivateFolder } from "./files.ts"
-
-interface Database {
-  exec(sql: string): unknown
-  close(): void
-}
+import { connectSqlite, type Database, isLocked } from "./sqlite.ts"
 
 // A database that is garbage-collected gives up its lock, so this keeps a reference to each.
 const held = new Set<Database>()
-
-/** The Bun inside OpenCode 1.18 has no `node:sqlite`, and Node has no `bun:sqlite`. */
-function openDatabase(file: string): Database {
-  if (!process.versions.bun) return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file)
-  return new (process.getBuiltinModule("bun:sqlite") as typeof import("bun:sqlite")).Database(file)
-}
 
 /**
  * Takes the lock named by `file` and returns its release, or `undefined` while someone else holds it, in this process or
@@ -23,14 +13,14 @@ function openDatabase(file: string): Database {
  */
 export function tryLock(file: string): (() => void) | undefined {
   makePrivateFolder(dirname(file))
-  const database = openDatabase(file)
+  const database = connectSqlite(file)
   try {
     // The statements are run apart, because Bun 1.3.14 ignores an error in the middle of several.
     database.exec("PRAGMA journal_mode = OFF")
     database.exec("BEGIN EXCLUSIVE")
   } catch (error) {
     database.close()
-    if ((error as Error).message === "database is locked") return undefined
+    if (isLocked(error)) return undefined
     throw new Error(`Cannot use the lock file ${file}: ${(error as Error).message}`, { cause: error })
   }
   held.add(database)
@@ -45,10 +35,10 @@ export async function withLock<Result>(
   work: () => Result | Promise<Result>,
   waitMs = 30_000,
 ): Promise<Result> {
-  const giveUp = Date.now() + waitMs
+  const giveUp = performance.now() + waitMs
   let release = tryLock(file)
   while (!release) {
-    if (Date.now() > giveUp) throw new Error(`Another process has held ${file} for over ${waitMs / 1000} s`)
+    if (performance.now() > giveUp) throw new Error(`Another process has held ${file} for over ${waitMs / 1000} s`)
     await new Promise((resolve) => setTimeout(resolve, 5 + Math.random() * 20))
     release = tryLock(file)
   }

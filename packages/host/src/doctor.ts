@@ -18,6 +18,7 @@ import { isSkippedByOpenCode2, recordedGaps, TRIAL_ADOPTION } from "@agent-perks
 import { findHostBinary, inspectInstallation, isVersion2, TESTED_VERSIONS } from "@agent-perks/opencode/process"
 import { messageOf } from "@agent-perks/system"
 import { proveGuards } from "./doctor-proof.ts"
+import { checkLimits } from "./doctor-runs.ts"
 import { pluginInput } from "./input.ts"
 import type { Failure, Stage } from "./loader/failure.ts"
 import { loadPlugins, START_TIMEOUT_MS } from "./loader/load.ts"
@@ -181,6 +182,7 @@ export async function diagnose(directory: string, quick = false): Promise<Findin
     ...(await checkPlugins(config, plan, host.version)),
     ...(await checkLogins(config, plan)),
     ...(await checkBuiltins(config)),
+    ...(await checkLimits(config, quick ? undefined : host.binary)),
     ...(host.binary && host.version && !quick ? await proveGuards(host.binary, host.version) : []),
   ]
 }

@@ -1,5 +1,6 @@
 import { integerFlag } from "@agent-perks/system/flags"
 import { Command, Option } from "commander"
+import { cancel } from "./cli/cancel.ts"
 import { deliveries, replay } from "./cli/deliveries.ts"
 import { start } from "./cli/start.ts"
 import { testRoute } from "./cli/test-route.ts"
@@ -30,6 +31,13 @@ export function command(): Command {
     .option("--rerun", "run the agent again, even if only the posting of its reply failed")
     .option("--json", "print JSON")
     .action(replay)
+  gateway
+    .command("cancel")
+    .description("drop this project's queued deliveries, or one of them")
+    .argument("[id]", "a delivery's id, or the start of one")
+    .option("--route <name>", "only this route's")
+    .option("--json", "print JSON")
+    .action(cancel)
   gateway
     .command("test")
     .description("show how a route would handle a payload, without running or queueing anything")

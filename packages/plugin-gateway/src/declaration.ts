@@ -5,5 +5,6 @@ export const declaration: Declaration = {
   module: "@agent-perks/plugin-gateway",
   description: "Turns signed webhooks into agent runs",
   loadOrder: 70,
+  hasBacklog: true,
   cli: { name: "gateway", summary: "receive webhooks, and inspect their deliveries" },
 }

@@ -46,6 +46,8 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
 
 export type Admission = "accepted" | "duplicate" | "full"
 
+export type FinalState = "done" | "dead" | "cancelled"
+
 /** A delivery that one worker holds until it calls `retry` or `finish`. */
 export interface Lease {
   delivery: Delivery
@@ -54,13 +56,17 @@ export interface Lease {
   lost?: AbortSignal
   save(progress: Progress): void
   retry(progress: Progress, delayMs: number): Promise<void>
-  finish(progress: Progress, state: "done" | "dead"): Promise<void>
+  finish(progress: Progress, state: FinalState): Promise<void>
   /** Returns the delivery to the queue as it was last saved, unless `retry` or `finish` has succeeded. */
   release(): Promise<void>
 }
 
 /** Waits a limited time for the next delivery, and resolves to `undefined` if none arrives. */
-export type TakeNext = (signal: AbortSignal) => Promise<Lease | undefined>
+export interface TakeNext {
+  (signal: AbortSignal): Promise<Lease | undefined>
+  /** What has to be free before it may be called. A delivery that only needs posting needs nothing. */
+  needs?: "budget" | "budget and slot"
+}
 
 export interface Queue {
   /** Resolves once the delivery is stored durably. */
@@ -92,4 +98,9 @@ export function laneOf({ route, session }: Delivery): string | null {
 
 export function labelOf({ route, id }: Delivery): string {
   return `${route} ${id}`
+}
+
+/** The same for all tries of a delivery, and different for a replay. */
+export function identityOf(delivery: Delivery): string {
+  return `${labelOf(delivery)} ${delivery.replayedAt ?? delivery.receivedAt}`
 }

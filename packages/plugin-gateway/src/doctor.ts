@@ -18,8 +18,14 @@ function checkStore({ folder }: Setup): Finding[] {
   if (!existsSync(databaseFile(folder))) return []
   const findings: Finding[] = []
   const store = new Store(folder, (_, message) => findings.push({ level: "warning", message }))
-  const { dead } = store.counts()
+  const { dead, pending } = store.counts()
   store.close()
+  if (pending)
+    findings.push({
+      level: "warning",
+      message: `Queued gateway deliveries: ${pending}`,
+      fix: "To drop them: perks gateway cancel",
+    })
   const fix = "See `perks gateway deliveries --state dead`, then `perks gateway replay <id>`."
   return dead ? [...findings, { level: "warning", message: `Dead gateway deliveries: ${dead}`, fix }] : findings
 }

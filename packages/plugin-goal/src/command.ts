@@ -2,7 +2,7 @@ import { suggest } from "@agent-perks/config"
 import { type Driver, describeProgress, describeStatus } from "@agent-perks/driver"
 import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/opencode"
 import { FLAGS, type Parsed, parseFlags } from "./flags.ts"
-import { BEGIN, reminder } from "./prompts.ts"
+import { ANSWERED, BEGIN, reminder } from "./prompts.ts"
 import { limitsOf, type Settings } from "./settings.ts"
 import { freshCounters, type Goal, type State } from "./state.ts"
 
@@ -18,7 +18,7 @@ const SYNONYMS: Record<string, string> = {
 
 const USAGE = [
   '/goal <condition> [--check "<command>"]   work until the condition is met',
-  "/goal status | history | pause | resume | clear",
+  "/goal status | history | pause | resume [<your answer>] | clear",
   "/goal edit [<condition>] [flags]",
   `Flags: ${FLAGS.join(" ")}`,
 ].join("\n")
@@ -33,32 +33,36 @@ function describe(goal: Goal): string {
   ].join("\n")
 }
 
-function revise(
-  { name, state }: Goal,
-  { text, settings, check = state.check }: Parsed,
-): Pick<Goal, "name" | "state" | "limits"> {
-  const merged = { ...state.settings, ...settings }
-  const failure = check === state.check ? state.failure : undefined
-  return {
-    name: text || name,
-    limits: limitsOf(merged),
-    state: { ...freshCounters(), settings: merged, check: check || undefined, failure },
-  }
+export interface CommandSetup {
+  defaults: Settings
+  /** Whether the settings name `max_tokens`. */
+  tokensChosen: boolean
+  unattended: boolean
 }
 
-export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCommand {
-  async function start(
-    { sessionID, selection }: CommandCall,
-    { text, settings, check }: Parsed,
-  ): Promise<CommandPrompt> {
+export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCommand {
+  function revise(name: string, state: State, parsed: Parsed): Pick<Goal, "name" | "state" | "limits"> {
+    const { check = state.check } = parsed
+    const settings = { ...state.settings, ...parsed.settings }
+    const failure = check === state.check ? state.failure : undefined
+    const tokensChosen = state.tokensChosen || "max_tokens" in parsed.settings
+    return {
+      name,
+      // Nobody is there to compact the session and resume, so by default an unattended goal does that by itself.
+      limits: limitsOf(settings, setup.unattended && !tokensChosen),
+      state: { ...freshCounters(), settings, tokensChosen, check: check || undefined, failure },
+    }
+  }
+
+  async function start({ sessionID, selection }: CommandCall, parsed: Parsed): Promise<CommandPrompt> {
+    const { text } = parsed
     if (!text) throw new Error(`Say what the goal is.\n${USAGE}`)
     const meant = /^\w+$/.test(text) && suggest(text, VERBS)
     if (meant) throw new Error(`Did you mean /goal ${meant}?`)
     if (driver.driving(sessionID))
       throw new Error("A goal is already running here. Change it with /goal edit, or end it with /goal clear.")
-    const merged = { ...defaults, ...settings }
-    const state = { ...freshCounters(), settings: merged, check: check || undefined }
-    await driver.start({ sessionID, selection, name: text, limits: limitsOf(merged), state })
+    const state = { ...freshCounters(), settings: setup.defaults, tokensChosen: setup.tokensChosen }
+    await driver.start({ sessionID, selection, ...revise(text, state, parsed) })
     return { prompt: BEGIN }
   }
 
@@ -71,7 +75,7 @@ export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCom
     const open = found?.status === "ended" ? undefined : found
     // "clear the cache" is a goal, and so is "edit the README" unless it would replace one that is open.
     if (!verb || (rest && !open)) return start(call, parsed)
-    if (rest && verb !== "edit")
+    if (rest && verb !== "edit" && verb !== "resume")
       throw new Error(`/goal ${verb} takes no text. To set this as a new goal, end the present one with /goal clear.`)
 
     if (verb === "help") return USAGE
@@ -85,12 +89,12 @@ export function goalCommand(driver: Driver<State>, defaults: Settings): SlashCom
     if (!open) throw new Error(`There is no goal to ${verb}.`)
 
     if (verb === "resume") {
-      const { task: goal } = await driver.resume({ ...open, ...revise(open, { ...parsed, text: "" }) }, call.selection)
-      return { prompt: reminder(goal) }
+      const { task: goal } = await driver.resume({ ...open, ...revise(open.name, open.state, parsed) }, call.selection)
+      return { prompt: [rest && ANSWERED, reminder(goal)].filter(Boolean).join("\n\n") }
     }
     if (verb === "edit") {
       if (call.args.toLowerCase() === verb) throw new Error("Give the new condition, or flags, or both.")
-      await driver.edit(open, revise(open, { ...parsed, text: rest }))
+      await driver.edit(open, revise(rest || open.name, open.state, parsed))
       return describe(open)
     }
     if (verb === "clear" || open.status === "active") await driver.stop(open, verb === "clear" ? "cancelled" : "paused")

@@ -22,5 +22,7 @@ export const Goal: Plugin = defineBuiltin(declaration, async (context) => {
     reminder,
     decide: createDecider(context),
   })
-  return mergeHooks(opencode.commandHooks({ goal: goalCommand(driver, defaults) }), driver.hooks)
+  const tokensChosen = options?.max_tokens !== undefined || config.origin(["goal", "max_tokens"]) !== undefined
+  const command = goalCommand(driver, { defaults, tokensChosen, unattended: context.run.unattended })
+  return mergeHooks(opencode.commandHooks({ goal: command }), driver.hooks)
 })

@@ -55,7 +55,7 @@ describe("a turn that goes round in circles is stopped", () => {
 
   test("when it has more than one tool call", async () => {
     const { outcome, requests } = await pursue("Work", [...Array(15).fill(round).flat(), DONE])
-    expect([outcome, requests.length]).toEqual(["stalled", 20])
+    expect([outcome, requests.length]).toEqual(["stalled", 14])
   })
 
   test("when it is a subagent's", async () => {

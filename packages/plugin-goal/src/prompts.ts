@@ -31,3 +31,5 @@ export function reminder({ handoff, state: { failure } }: Goal): string {
     ...(failure ? [`The last check failed: ${failure}`] : []),
   ].join("\n\n")
 }
+
+export const ANSWERED = "The words after /goal resume are the user's answer to you."

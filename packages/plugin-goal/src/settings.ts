@@ -24,11 +24,12 @@ export const settingsSchema = z.strictObject({
 })
 export type Settings = z.output<typeof settingsSchema>
 
-export function limitsOf(settings: Settings): Limits {
+/** With `compacts`, `max_tokens` is no reason to stop: the session is compacted as it comes near. */
+export function limitsOf(settings: Settings, compacts: boolean): Limits {
   return {
     maxTurns: settings.max_turns,
     maxMinutes: settings.max_minutes,
-    maxTokens: settings.max_tokens,
+    ...(compacts ? { compactAt: settings.max_tokens * 0.8 } : { maxTokens: settings.max_tokens }),
     maxCost: settings.max_cost,
     cooldownMs: settings.cooldown_ms,
     quotaMinutes: settings.quota_wait_minutes,

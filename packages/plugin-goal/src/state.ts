@@ -6,6 +6,8 @@ export const stateSchema = z.object({
   check: z.string().optional(),
   settings: settingsSchema,
   /** The report of the last check, if it failed. */
+  /** Whether the user chose `max_tokens`, by its flag or in the settings. */
+  tokensChosen: z.boolean().optional(),
   failure: z.string().optional(),
   /** Turns in a row that made no progress. */
   stalls: z.number(),

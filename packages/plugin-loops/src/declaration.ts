@@ -5,6 +5,6 @@ export const declaration: Declaration = {
   module: "@agent-perks/plugin-loops",
   description: "Takes the agent through named steps with /loop",
   loadOrder: 30,
-  commands: { loop: { tools: ["loop_next", "loop_done"] } },
+  commands: { loop: { tools: ["loop_next", "loop_done"], minutes: 60 } },
   tools: { loop_start: {}, loop_next: {}, loop_done: {} },
 }

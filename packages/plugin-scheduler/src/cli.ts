@@ -34,7 +34,7 @@ async function openProject(directory = process.cwd()): Promise<Project & { off: 
   const config = await loadConfig({ directory, env })
   const { perk, options } = config.builtin(declaration.perk)
   const settings = config.section("scheduler", settingsSchema, options)
-  return { directory, settings, env, off: perk === false }
+  return { directory, settings, env, config, off: perk === false }
 }
 
 async function add(flags: Flags): Promise<void> {

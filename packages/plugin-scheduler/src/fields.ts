@@ -24,7 +24,11 @@ export const fields = {
     .regex(/^\P{Cc}*$/u, "expected one line")
     .describe("A short name, unique in this project."),
   timezone: text(100).describe("An IANA zone, such as Europe/Berlin. Default: this machine's."),
-  timeout: z.number().positive().max(604_800).describe("Seconds that one run may take."),
+  timeout: z
+    .number()
+    .positive()
+    .max(604_800)
+    .describe("Seconds that one run may take. Default: 300, or as a goal or loop needs."),
   once: z.boolean().describe("Delete the job after its first successful run."),
   enabled: z.boolean().describe("false pauses the job, and true resumes it."),
   agent: text(200).describe("The agent to run as."),

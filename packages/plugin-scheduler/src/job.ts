@@ -20,7 +20,12 @@ const stateSchema = z.object({
   /** Every slot up to this instant has been run, skipped or recorded as missed. */
   claimed: z.iso.datetime(),
   running: z
-    .object({ since: z.iso.datetime(), sessionID: z.string().optional(), cost: z.number().optional() })
+    .object({
+      since: z.iso.datetime(),
+      run: z.string().optional(),
+      sessionID: z.string().optional(),
+      cost: z.number().optional(),
+    })
     .optional(),
   failures: z.int().default(0),
   gateFailures: z.int().default(0),

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util"
 import { runContext } from "@agent-perks/builtin"
-import { parseSettings } from "@agent-perks/config"
+import { type PerksConfig, parseSettings } from "@agent-perks/config"
 import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { backends, chooseBackend } from "./backends/index.ts"
 import { nextSlots, parseSchedule } from "./cron.ts"
@@ -15,6 +15,7 @@ import { changeJob, eraseJob, readJob, readJobs, saveNewJob } from "./store.ts"
 import { claimedUpTo } from "./tick/claim.ts"
 import { withinActiveHours } from "./tick/gate.ts"
 import { spentToday } from "./tick/record.ts"
+import { timeoutFor } from "./timeout.ts"
 import { type JobView, viewJob } from "./view.ts"
 import { zoneName } from "./zone.ts"
 
@@ -29,6 +30,8 @@ export type Changes = Clearable<Omit<Definition, "gate" | "policy">> & {
 export interface Project {
   directory: string
   settings: Settings
+  /** Where a goal or loop in a prompt gets its time limit from. */
+  config?: PerksConfig
   /** The environment of whoever manages the jobs. It decides where they are stored, and is saved in part with each. */
   env: Env
 }
@@ -38,7 +41,9 @@ export function refuseUnattended(env: Env): void {
     throw new Error("Jobs cannot be changed or started from an unattended run. Do not retry; say what is needed.")
 }
 
-const DEFAULTS = { kind: "job", timeout: 300, once: false, enabled: true, session: "fresh", checklist: [] }
+const SLOT_WAIT_SECONDS = 86_400
+
+const DEFAULTS = { kind: "job", once: false, enabled: true, session: "fresh", checklist: [] }
 
 const withoutUndefined = (values: object = {}): object =>
   Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined))
@@ -48,7 +53,7 @@ const withoutNull = (values: object): object =>
 const definitionOf = ({ id, directory, created, backend, state, ...definition }: Job): Definition => definition
 
 /** Applies `changes` to `old`, or to the defaults, and validates the result. Nothing is stored. */
-export function buildDefinition({ settings, env }: Project, changes: Changes, old?: Job): Definition {
+export function buildDefinition({ settings, env, config }: Project, changes: Changes, old?: Job): Definition {
   const gate = withoutNull({ ...old?.gate, ...withoutUndefined(changes.gate) })
   const gated = Object.keys(gate).length > 0 || Boolean((changes.checklist ?? old?.checklist)?.length)
   const variables = old?.env ?? settings.env.filter((name) => env[name])
@@ -56,6 +61,7 @@ export function buildDefinition({ settings, env }: Project, changes: Changes, ol
     ...DEFAULTS,
     ...withoutNull({ ...(old && definitionOf(old)), ...(gated && { kind: "routine" }), ...withoutUndefined(changes) }),
     gate,
+    timeout: changes.timeout ?? timeoutFor(config, changes.prompt, old),
     env: changes.env === null ? [] : [...new Set([...variables, ...(changes.env ?? [])])],
     timezone: zoneName(changes.timezone ?? old?.timezone),
     policy: { ...DEFAULT_POLICY, ...(old?.policy ?? settings.policy), ...withoutUndefined(changes.policy) },
@@ -79,17 +85,22 @@ export function buildDefinition({ settings, env }: Project, changes: Changes, ol
 async function syncTimer(env: Env, job: Job): Promise<JobView> {
   const { id, backend, timeout } = job
   writeLauncher(env)
-  // Two gate commands and the run may each take the whole timeout.
-  const timer = { id, minutes: parseSchedule(job).timerMinutes, limitSeconds: Math.ceil(3 * timeout) + 120 }
+  // Two gate commands and the run may each take the whole timeout, and the run may first wait for a slot.
+  const timer = {
+    id,
+    minutes: parseSchedule(job).timerMinutes,
+    limitSeconds: Math.ceil(3 * timeout) + SLOT_WAIT_SECONDS,
+  }
   const installed = job.enabled ? backends[backend].install(env, timer) : backends[backend].remove(env, id)
-  const problems = await Promise.all([
+  const [timerProblems, { problems, notes }] = await Promise.all([
     installed.then(
       () => [],
       (error) => [`${backend} could not update the timer: ${messageOf(error)}`],
     ),
-    job.enabled ? preflight(env, job) : [],
+    job.enabled ? preflight(env, job) : { problems: [], notes: [] },
   ])
-  return viewJob(env, job, problems.flat())
+  const view = await viewJob(env, job, [...timerProblems, ...problems])
+  return { ...view, caveats: [...view.caveats, ...notes] }
 }
 
 /** The lock keeps two processes from giving two jobs the same name. */

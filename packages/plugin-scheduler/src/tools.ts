@@ -22,7 +22,7 @@ const id = z.string().describe("The job's id, or its name.")
 const policy = policySchema.partial().optional()
 const { prompt, kind, enabled, checklist, ...shared } = optional
 /** The arguments that `schedule_job` and `create_routine` have in common. */
-const common = { ...shared, cron: fields.cron, timeout: fields.timeout.default(300), policy }
+const common = { ...shared, cron: fields.cron, policy }
 const REPORT_RESULT =
   "Tell the user the meaning, the next runs and every problem in the result. If can_fire is false, it will not run."
 

@@ -24,6 +24,8 @@ export interface Reply extends Partial<ScriptedCall> {
   error?: { status: number; message?: string; headers?: Record<string, string> }
   /** Why the reply ends, such as `length`. Default: `stop`, or `tool_calls`. */
   finish?: string
+  /** Ends the stream after the text, with no finish reason and no usage. */
+  cut?: boolean
   delayMs?: number
 }
 
@@ -66,6 +68,7 @@ function stream(response: ServerResponse, reply: Reply, id: number, line: Line, 
     const call = { name: tool, arguments: JSON.stringify(args) }
     send({ tool_calls: [{ index, id: `call_${id}_${index}`, type: "function", function: call }] })
   }
+  if (reply.cut) return void response.end()
   send({}, reply.finish ?? (calls.length > 0 ? "tool_calls" : "stop"), {
     prompt_tokens: input,
     completion_tokens: output,

@@ -1,3 +1,4 @@
+import { hasPrice, type Price } from "../agents.ts"
 import { INERT_TEMPLATE } from "../commands.ts"
 import type { Api, OpenCode, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
 import type { Mode } from "./mode.ts"
@@ -25,6 +26,12 @@ export function createApi(request: CallRoute): Api {
     return { error: answer?.info?.error, commandAnswer: answer?.perksAnswer }
   }
 
+  async function listModels(): Promise<[name: string, { cost?: Price }][]> {
+    const { providers } = await get<{ providers: { id: string; models: object }[] }>("/config/providers")
+    return providers.flatMap(({ id, models }) =>
+      Object.entries(models).map(([name, model]): [string, object] => [`${id}/${name}`, model]),
+    )
+  }
   return {
     version: async () => (await get<{ version?: string }>("/global/health")).version,
     session: (id) => get(session(id)),
@@ -44,10 +51,8 @@ export function createApi(request: CallRoute): Api {
     dismissQuestion: (id) => post(`/question/${encodeURIComponent(id)}/reject`),
     agents: () => get("/agent"),
     skills: () => get("/skill"),
-    async models() {
-      const { providers } = await get<{ providers: { id: string; models: object }[] }>("/config/providers")
-      return providers.flatMap(({ id, models }) => Object.keys(models).map((model) => `${id}/${model}`))
-    },
+    models: async () => (await listModels()).map(([name]) => name),
+    unpricedModels: async () => (await listModels()).flatMap(([name, { cost }]) => (hasPrice(cost) ? [] : name)),
     async commands() {
       return (await get<{ name: string; template: unknown }[]>("/command")).map(({ name, template }) => ({
         name,

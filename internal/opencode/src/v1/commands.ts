@@ -3,7 +3,7 @@ import type { Hooks } from "@agent-perks/core"
 import { sharedState } from "@agent-perks/system"
 import type { UserMessage } from "@opencode-ai/sdk"
 import { type AgentSelection, selectionOf } from "../agents.ts"
-import { slashCommandHooks } from "../commands.ts"
+import { isBusyElsewhere, slashCommandHooks } from "../commands.ts"
 import { commandOf, isNote } from "../parts.ts"
 import type { SlashCommand } from "../types.ts"
 import type { HostAccess } from "./api.ts"
@@ -26,7 +26,11 @@ function asResponse(data: object): Error {
 }
 
 async function answer(host: HostAccess, message: UserMessage, text: string, failed: boolean): Promise<never> {
-  const note = await postNote(host, message.sessionID, text, { fallback: selectionOf(message) })
+  const elsewhere = await isBusyElsewhere(message.sessionID)
+  if (elsewhere) host.toast("Perks", text)
+  const note = elsewhere
+    ? { info: message, parts: [] }
+    : await postNote(host, message.sessionID, text, { fallback: selectionOf(message) })
   if (host.mode === "cli") {
     process[failed ? "stderr" : "stdout"].write(`${text}\n`)
     if (failed) throw new Error(text)

@@ -4,7 +4,7 @@ import { type AddressInfo, createServer } from "node:net"
 import { text as readBody } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Event } from "@agent-perks/core"
-import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
+import { messageOf, withDeadline } from "@agent-perks/system"
 import { createParser } from "eventsource-parser"
 import { supervise } from "../supervise.ts"
 import type { PrivateHost, ServerOptions } from "../types.ts"
@@ -34,12 +34,20 @@ function describeError(status: number | undefined, body: string): string {
 }
 
 /** Starts `opencode serve` on loopback, with a password that only this process knows, and waits until it listens. */
-export async function startServer({ binary, directory, env, plugins, signal }: ServerOptions): Promise<PrivateHost> {
+export async function startServer({
+  binary,
+  directory,
+  env,
+  plugins,
+  afterKill,
+  signal,
+}: ServerOptions): Promise<PrivateHost> {
   const [port, password] = [await freePort(), crypto.randomUUID()]
   const listening = Promise.withResolvers<void>()
   const loadFailures: string[] = []
   const server = supervise([binary, "serve", "--hostname", "127.0.0.1", "--port", String(port), "--print-logs"], {
     directory,
+    afterKill,
     env: { ...withPlugins(env, plugins), OPENCODE_SERVER_USERNAME: "opencode", [PASSWORD_VARIABLE]: password },
     onLine(line) {
       if (line.includes("listening on")) listening.resolve()
@@ -48,10 +56,7 @@ export async function startServer({ binary, directory, env, plugins, signal }: S
     },
     isNoise: (line) => /^timestamp=\S+ level=(INFO|DEBUG) /.test(line),
   })
-  await untilAborted(Promise.race([listening.promise, server.exited]), signal).catch(async (error) => {
-    await server.stop()
-    throw error
-  })
+  await server.started(listening.promise, signal)
 
   // `fetch` would give up on a long turn, and would send the password through a configured proxy.
   function send(method: string, path: string, body?: object): Promise<IncomingMessage> {

@@ -1,5 +1,5 @@
 import type { Event } from "@agent-perks/core"
-import type { AgentSelection } from "../agents.ts"
+import { type AgentSelection, hasPrice } from "../agents.ts"
 import { sessionOf } from "../events.ts"
 import type { Api, NewMessage, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
@@ -161,6 +161,10 @@ export function createApi(bridge: Bridge): Api {
       }))
     },
     models: async () => (await ctx.model.list()).data.map(({ providerID, id }) => `${providerID}/${id}`),
+    unpricedModels: async () =>
+      (await ctx.model.list()).data.flatMap(({ providerID, id, cost }) =>
+        cost?.some(hasPrice) ? [] : `${providerID}/${id}`,
+      ),
     skills: async () =>
       (await ctx.skill.list()).data.map(({ id, content, path }) => ({ name: id, content, location: path })),
     async commands() {

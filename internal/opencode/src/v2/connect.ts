@@ -1,6 +1,6 @@
 import { messageOf } from "@agent-perks/system"
 import { askPerson, type RaisePrompt } from "../ask-person.ts"
-import { slashCommandHooks } from "../commands.ts"
+import { isBusyElsewhere, slashCommandHooks } from "../commands.ts"
 import { isNotFound } from "../events.ts"
 import type { OpenCode } from "../types.ts"
 import { createApi } from "./api.ts"
@@ -25,8 +25,10 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
 
   async function answer(sessionID: string, text: string, failed: boolean): Promise<never> {
     // The TUI shows a command's throw as an error, and keeps the command in the input box to be corrected.
-    if (!failed) await notices.show(sessionID, text)
-    shared.answers.set(sessionID, { text, failed })
+    // That is also the only way to show text without writing to the session.
+    const thrown = failed || (await isBusyElsewhere(sessionID))
+    if (!thrown) await notices.show(sessionID, text)
+    shared.answers.set(sessionID, { text, failed: thrown })
     throw new Error(text)
   }
 

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { isOurs, type Listing } from "@agent-perks/config"
-import { entryUrl, untilAborted, withDeadline } from "@agent-perks/system"
+import { entryUrl, withDeadline } from "@agent-perks/system"
 import { supervise } from "../supervise.ts"
 import type { Api, PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
@@ -15,7 +15,7 @@ import type { PrivatePlugin } from "./private-plugin.ts"
 const API_CALLS = [
   ...["version", "session", "createSession", "addRules", "busySessions", "message", "prompt", "startTurn"],
   ...["addMessage", "runCommand", "compact", "abort", "answerPermission", "dismissQuestion"],
-  ...["agents", "models", "skills", "commands"],
+  ...["agents", "models", "unpricedModels", "skills", "commands"],
 ]
 
 /** A private server would otherwise pause the goals that OpenCode 2's own `/goal` is running in the user's service. */
@@ -46,6 +46,7 @@ export async function startServer({
   env,
   plugins,
   listings = [],
+  afterKill,
   signal,
 }: ServerOptions): Promise<PrivateHost> {
   const password = crypto.randomUUID()
@@ -57,6 +58,7 @@ export async function startServer({
   // With `--stdio`, shell commands do not inherit the password.
   const server = supervise([binary, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"], {
     directory,
+    afterKill,
     env: {
       ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], EXPERIMENTAL),
       ...channel.env,
@@ -71,7 +73,7 @@ export async function startServer({
     channel.close()
     rmSync(folder, { recursive: true, force: true })
   }
-  const url = await untilAborted(Promise.race([listening.promise, server.exited]), signal).catch(async (error) => {
+  const url = await server.started(listening.promise, signal).catch(async (error) => {
     await stop()
     throw error
   })

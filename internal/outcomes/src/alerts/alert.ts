@@ -1,6 +1,6 @@
 import { headOf } from "@agent-perks/system"
 import { describeOutcome } from "../describe.ts"
-import type { Outcome, OutcomeRecord } from "../log.ts"
+import type { Outcome, OutcomeRecord } from "../types.ts"
 
 export interface Alert {
   event: "idle" | "permission" | "question" | "error" | "outcome"
@@ -19,7 +19,8 @@ const SILENT: readonly Outcome[] = ["quiet", "skipped", "paused", "cancelled"]
 /** The alert for an ended goal, loop, run, job or delivery, if it deserves one. */
 export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
   const { outcome, directory, sessionID, name, reason } = record
-  if (SILENT.includes(outcome)) return undefined
+  // The daily limit has one alert of its own, however many runs it ends.
+  if (SILENT.includes(outcome) || record.code === "daily-limit") return undefined
   const detail = `${headOf(name, 500)}\n${reason}`
   return { event: "outcome", headline: describeOutcome(record), detail, directory, sessionID, outcome }
 }

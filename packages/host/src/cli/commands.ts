@@ -18,11 +18,17 @@ export const COMMANDS: Record<string, Subcommand> = {
   disable: { summary: "switch perks off", load: switching(false) },
   doctor: { summary: "find what is wrong, and say how to fix it", load: () => import("./doctor.ts") },
   run: { summary: "run a prompt, goal or loop unattended, to its real end", load: () => import("./run.ts") },
+  ps: { summary: "show what is running or waiting, and today's spending", load: () => import("./ps.ts") },
+  watch: { summary: "follow a run", load: () => import("./watch.ts") },
+  show: { summary: "show all that is known of a run", load: () => import("./show.ts") },
+  stop: { summary: "stop a run, or all of them", load: () => import("./stop.ts") },
+  reply: { summary: "answer a run that needs you, and carry it on", load: () => import("./reply.ts") },
+  report: { summary: "show what ended while you were away, and what needs you", load: () => import("./report.ts") },
+  dismiss: { summary: "clear an entry from the report", load: () => import("./dismiss.ts") },
   ...Object.fromEntries(
     BUILTINS.flatMap(({ cli, module }) =>
       cli ? [[cli.name, { summary: cli.summary, load: () => import(`${module}/cli`) }]] : [],
     ),
   ),
   serve: { summary: "serve the HTTP API for perks and manifests", load: () => import("./serve.ts") },
-  report: { summary: "show what ended while you were away, and what needs you", load: () => import("./report.ts") },
 }

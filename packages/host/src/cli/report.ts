@@ -1,9 +1,9 @@
-import { readOutcomes } from "@agent-perks/outcomes"
 import { parseDuration } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command, InvalidArgumentError, Option } from "commander"
 import { render } from "../report/render.ts"
-import { summarise } from "../report/summarise.ts"
+import { buildReport } from "../report/report.ts"
+import { currentLedger } from "../runs/status.ts"
 
 function parseSince(text: string): Date {
   const span = parseDuration(text)
@@ -20,7 +20,7 @@ function parseSince(text: string): Date {
 export function command(): Command {
   return new Command()
     .description(
-      "Shows every goal, loop, run, job and delivery that has ended, in all projects. What needs you comes first.",
+      "Shows every goal, loop, run, job and delivery that has ended or is running, in all projects. What needs you comes first.",
     )
     .addOption(
       new Option("--since <when>", "a span such as 12h or 7d, or a date")
@@ -29,7 +29,7 @@ export function command(): Command {
     )
     .option("--all", "list each repeat of a job or route by itself")
     .option("--json", "print JSON")
-    .action(({ since, all = false, json }: { since: Date; all?: boolean; json?: boolean }) => {
-      print(summarise(readOutcomes({ since }), since), json, (report) => render(report, all))
+    .action(async ({ since, all = false, json }: { since: Date; all?: boolean; json?: boolean }) => {
+      print(await buildReport(await currentLedger(), since), json, (report) => render(report, all))
     })
 }

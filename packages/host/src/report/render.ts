@@ -1,51 +1,85 @@
 import { basename } from "node:path"
 import { describeOutcome, describeSpending } from "@agent-perks/outcomes"
-import { oneLine, plain } from "@agent-perks/system"
-import { type Entry, type Report, SECTIONS, type Section } from "./summarise.ts"
+import { plain } from "@agent-perks/system"
+import { localTime, renderActive, shown } from "../runs/render.ts"
+import { describeToday } from "../runs/status.ts"
+import type { Report } from "./report.ts"
+import { type Entry, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
 
-const shown = (text: string, length: number): string => oneLine(plain(text), length)
+/** What an agent writes for Perks to read, and not for a person: `[goal:blocked]`, `[SILENT]`, a job's notes and last line. */
+const MARKERS =
+  /[*_`]*\[(?:(?:goal|review): ?\w+|silent)(?:[: ] ?([^\]]*))?\][*_`]*|<notes>[\s\S]*?<\/notes>|\b(?:ROUTINE_OK|JOB_FAILED:?)/gi
 
-function when(iso: string): string {
-  const local = new Date(Date.parse(iso) - new Date(iso).getTimezoneOffset() * 60_000)
-  return local.toISOString().slice(0, 16).replace("T", " ")
+export const withoutMarkers = (text: string): string => text.replace(MARKERS, "$1").trim()
+
+/** The agent's last words, less what the reason has said already. */
+function lastWords({ handoff = "", reason }: Entry): string {
+  const said = shown(reason, 2000)
+  const paragraphs = withoutMarkers(handoff).split(/\n\s*\n/)
+  return shown(paragraphs.filter((paragraph) => !said.includes(shown(paragraph, 2000))).join(" "), 300)
 }
+
+export function replyCommand({ run, section, retry, sessionID }: Entry): string | undefined {
+  return retry ?? (section === "needs-you" && sessionID ? `perks reply ${run} "<your answer>"` : undefined)
+}
+
+/** The commands with which a person can go on from an entry. */
+export const nextSteps = (entry: Entry): string[] =>
+  [entry.reopen, replyCommand(entry)].flatMap((command) => (command ? plain(command) : []))
 
 /** Shows a group of records that differ only in time, newest first, as one item. */
 function renderGroup(group: Entry[]): string[] {
   const newest = group[0] as Entry
+  const { run, at, name, summary, directory, section, denied = [], warnings = [], inner } = newest
   const sum = (field: "turns" | "cost"): number => group.reduce((total, entry) => total + (entry[field] ?? 0), 0)
   const headline = describeOutcome({ ...newest, turns: sum("turns"), cost: sum("cost") })
   const times = group.length > 1 ? ` ×${group.length}` : ""
+  const words = section === "needs-you" && lastWords(newest)
+  const unnamed = denied.filter((permission) => !newest.reason.includes(permission))
   const details = [
-    shown(newest.reason, 300),
-    ...(newest.warnings ?? []).map((warning) => `Warning: ${shown(warning, 300)}`),
-    ...newest.inner.map((inner) => `${describeOutcome(inner)}: ${shown(inner.name, 80)}`),
-    newest.section === "needs-you" && newest.handoff && `Last words: ${shown(newest.handoff, 300)}`,
-    newest.section !== "other" && newest.reopen && plain(newest.reopen),
+    summary && shown(summary, 120),
+    shown(withoutMarkers(newest.reason), 300),
+    unnamed.length > 0 && `Denied: ${shown(unnamed.join("; "), 300)}`,
+    ...warnings.map((warning) => `Warning: ${shown(warning, 300)}`),
+    // The goal of a delivery is named by the route's prompt, whose variables are not filled in.
+    ...inner.map(
+      (task) => `${describeOutcome(task)}${task.within?.kind === "route" ? "" : `: ${shown(task.name, 80)}`}`,
+    ),
+    words && `Last words: ${words}`,
+    ...(section === "other" ? [] : nextSteps(newest)),
   ]
   return [
-    `  ${when(newest.at)}  ${headline}${times}: ${shown(newest.name, 60)}  [${shown(basename(newest.directory), 30)}]`,
+    `  ${run}  ${localTime(at)}  ${headline}${times}: ${shown(name, 60)}  [${shown(basename(directory), 30)}]`,
     ...details.filter(Boolean).map((line) => `      ${line}`),
   ]
 }
 
 /** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
-export function render({ since, cost, entries }: Report, all: boolean): string {
-  if (entries.length === 0) return `Nothing has ended since ${when(since)}.`
+export function render({ since, cost, today, running, backlog, entries, older }: Report, all: boolean): string {
   const alike = ({ kind, name, directory, outcome, section }: Entry, index: number): string | number =>
     // Each delivery is about something else, so none that needs a person may hide behind another.
     all || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
       ? index
       : `${kind} ${outcome} ${directory} ${name}`
-  const sections = SECTIONS.flatMap((section) => {
+  const [needsYou = [], ...others] = SECTIONS.map((section) => {
     const found = entries.filter((entry) => entry.section === section)
     const lines = [...Map.groupBy(found, alike).values()].flatMap(renderGroup)
     return found.length > 0 ? [`${TITLES[section]} (${found.length})\n${lines.join("\n")}`] : []
   })
+  const total =
+    entries.length === 0 && cost === 0
+      ? `Nothing has ended since ${localTime(since)}.`
+      : `Since ${localTime(since)}: ${entries.length} ended, ${describeSpending({ cost }) || "nothing"} spent.`
+  const earlier =
+    older &&
+    `${older.count} from before that still need you: perks report --since ${localTime(older.since).slice(0, 10)}`
   return [
-    `Since ${when(since)}: ${entries.length} ended, ${describeSpending({ cost }) || "nothing"} spent.`,
-    ...sections,
+    total,
+    ...needsYou,
+    ...(running.length > 0 ? [`Running (${running.length})\n${renderActive(running).replace(/^/gm, "  ")}`] : []),
+    ...others.flat(),
+    [...backlog, earlier, describeToday(today)].filter(Boolean).join("\n"),
   ].join("\n\n")
 }

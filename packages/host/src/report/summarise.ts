@@ -1,88 +1,82 @@
-import type { Outcome, OutcomeRecord } from "@agent-perks/outcomes"
+import { needsPerson, type OutcomeRecord } from "@agent-perks/outcomes"
+import { type Row, rounded } from "@agent-perks/outcomes/ledger"
 import { shellWord } from "@agent-perks/system"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const
 export type Section = (typeof SECTIONS)[number]
 
-const SECTION_OF: Record<Outcome, Section> = {
-  blocked: "needs-you",
-  "needs-you": "needs-you",
-  stalled: "needs-you",
-  denied: "needs-you",
-  budget: "needs-you",
-  "timed-out": "needs-you",
-  failed: "needs-you",
-  missed: "needs-you",
-  interrupted: "needs-you",
-  done: "done",
-  quiet: "other",
-  skipped: "other",
-  paused: "other",
-  cancelled: "other",
-}
-
 export interface Entry extends OutcomeRecord {
+  run: string
   section: Section
+  /** What a delivery asked for, with its values filled in. */
+  summary?: string
   /** The command that opens its session. */
   reopen?: string
+  /** The command that tries again with what was denied. */
+  retry?: string
   /** The goals and loops that ran inside this job, delivery or run. Their cost is part of its own. */
   inner: OutcomeRecord[]
 }
 
-export interface Report {
-  since: string
-  cost: number
-  /** What needs a person comes first; within a section, the newest. */
-  entries: Entry[]
-}
-
 const quoted = (word: string): string => (/^[\w./-]+$/.test(word) ? word : shellWord(word))
 
-/** Orders records, which come oldest first, for a person who has been away. */
-export function summarise(records: OutcomeRecord[], since: Date): Report {
-  const entries: Entry[] = []
-  const waiting = new Map<string | undefined, OutcomeRecord[]>()
-  const latest = new Map<string, Entry>()
+/** A delivery that waits for its next try has no ending yet, or only that of a try which was killed. */
+function recordOf({ record, state, at, kind, name, directory, ref, sessionID }: Row): OutcomeRecord {
+  if (record && state === "ended") return record
+  const reason = "It is queued for another try."
+  return { at: new Date(at).toISOString(), kind, name, directory, id: ref, sessionID, outcome: "paused", reason }
+}
 
-  function add(record: OutcomeRecord, inner: OutcomeRecord[] = []): Entry {
-    const { kind, outcome, sessionID, directory } = record
-    const reopen = sessionID && `opencode ${quoted(directory)} --session ${quoted(sessionID)}`
-    const entry: Entry = { ...record, section: SECTION_OF[outcome] ?? "needs-you", reopen, inner }
-    entries.push(entry)
-    if (!sessionID || (kind !== "goal" && kind !== "loop")) return entry
-    // A goal or loop that stopped and was then resumed no longer waits for anyone.
-    const key = `${kind} ${sessionID} ${record.name}`
-    const earlier = latest.get(key)
-    if (earlier?.section === "needs-you") earlier.section = "other"
-    latest.set(key, entry)
-    return entry
+export function toEntry(row: Row, inner: OutcomeRecord[] = []): Entry {
+  const { id: run, sessionID, directory, cost, details, attention } = row
+  const record = recordOf(row)
+  const isOpen = needsPerson(record.outcome) && attention !== "answered" && attention !== "dismissed"
+  const grants = (details.wanted ?? []).map((grant) => `--allow ${shellWord(grant)}`)
+  return {
+    ...record,
+    run,
+    id: record.id ?? run,
+    cost: cost || record.cost,
+    section: isOpen ? "needs-you" : record.outcome === "done" ? "done" : "other",
+    summary: details.summary,
+    reopen: sessionID && `opencode ${quoted(directory)} --session ${quoted(sessionID)}`,
+    retry: grants.length > 0 ? `perks reply ${run} 'That is allowed now. Try again.' ${grants.join(" ")}` : undefined,
+    inner,
   }
+}
 
-  for (const record of records) {
-    const before = waiting.get(record.sessionID) ?? []
-    if (record.within) {
-      waiting.set(record.sessionID, [...before, record])
-    } else {
-      waiting.delete(record.sessionID)
-      add(record, before)
-    }
+/**
+ * Orders rows, which come oldest first, for a person who has been away: what needs them first, and within a section the
+ * newest. Dismissed rows are left out, except from `cost`.
+ */
+export function summarise(rows: Row[]): { cost: number; entries: Entry[] } {
+  const byParent = Map.groupBy(rows, ({ parent }) => parent)
+  const recordsOf = (found: Row[] = []): OutcomeRecord[] => found.map(recordOf)
+  const listed: [Row, Entry][] = []
+  /** A goal or loop from before the ledger names no run, and is followed by that run's record in the same session. */
+  const waiting = new Map<string | undefined, Row[]>()
+  for (const row of byParent.get(undefined) ?? []) {
+    const before = waiting.get(row.sessionID) ?? []
+    waiting.delete(row.sessionID)
+    if (row.record?.within) waiting.set(row.sessionID, [...before, row])
+    else listed.push([row, toEntry(row, recordsOf([...before, ...(byParent.get(row.id) ?? [])]))])
   }
   // What is still waiting are goals and loops whose run was killed before it could write its own record.
-  const deliveries = entries.filter(({ kind }) => kind === "delivery")
-  const lastDelivery = new Map(deliveries.map(({ name, directory, at }) => [`${name} ${directory}`, at]))
+  const deliveries = listed.filter(([{ kind }]) => kind === "delivery")
+  const lastDelivery = new Map(deliveries.map(([{ name, directory, at }]) => [`${name} ${directory}`, at]))
   for (const orphan of [...waiting.values()].flat()) {
-    const { within, directory, at } = orphan
-    const entry = add(orphan)
+    const entry = toEntry(orphan)
+    const { within, directory } = entry
     // The gateway runs a killed delivery again by itself, so whoever resumed this one would do the work twice.
-    const retried = within?.kind === "route" && (lastDelivery.get(`${within.name} ${directory}`) ?? "") >= at
-    if (retried && entry.section === "needs-you") entry.section = "other"
+    const retried = within?.kind === "route" && (lastDelivery.get(`${within.name} ${directory}`) ?? 0) >= orphan.at
+    listed.push([orphan, retried && entry.section === "needs-you" ? { ...entry, section: "other" } : entry])
   }
 
-  entries
+  const rank = ({ section }: Entry): number => SECTIONS.indexOf(section)
+  const entries = listed
+    .filter(([{ attention }]) => attention !== "dismissed")
     .reverse()
-    .sort(
-      (a, b) => SECTIONS.indexOf(a.section) - SECTIONS.indexOf(b.section) || Number(a.at < b.at) - Number(a.at > b.at),
-    )
-  const cost = entries.reduce((sum, entry) => sum + (entry.cost ?? 0), 0)
-  return { since: since.toISOString(), cost: Number(cost.toFixed(6)), entries }
+    .sort(([a, first], [b, second]) => rank(first) - rank(second) || b.at - a.at)
+    .map(([, entry]) => entry)
+  return { cost: rounded(listed.reduce((sum, [{ cost }]) => sum + cost, 0)), entries }
 }

@@ -56,7 +56,7 @@ async function withStore(work: (store: Store) => void): Promise<void> {
   }
 }
 
-function findOne(store: Store, id: string, route: string | undefined): StoredDelivery {
+export function findOne(store: Store, id: string, route: string | undefined): StoredDelivery {
   const [found, other] = store.list({ id, route, limit: 2 })
   if (!found) throw new Error(`This project has no delivery "${id}". \`perks gateway deliveries\` lists them.`)
   if (other) throw new Error(`Several deliveries begin with "${id}". Give more of the id, or --route.`)

@@ -86,7 +86,8 @@ export function localQueue(store: Store, settings: Settings): Queue {
     ),
     slots() {
       store.recover()
-      return [...Array(settings.concurrency).fill(slot(false)), ...Array(POSTING_SLOTS).fill(slot(true))]
+      const running: TakeNext = Object.assign(slot(false), { needs: "budget" as const })
+      return [...Array(settings.concurrency).fill(running), ...Array(POSTING_SLOTS).fill(slot(true))]
     },
     close: async () => {},
   }

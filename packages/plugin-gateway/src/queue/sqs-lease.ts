@@ -50,7 +50,7 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
     const local = store
       .list({ id: delivery.id, route: delivery.route, limit: 1 })
       .find((stored) => stored.delivery.id === delivery.id && stored.delivery.replayedAt === delivery.replayedAt)
-    if (local?.state === "done") return void (await remove())
+    if (local?.state === "done" || local?.state === "cancelled") return void (await remove())
     // A message redriven from the dead-letter queue has an outcome, and runs again. A message with no outcome has
     // already failed here and only its dead-lettering failed, so just that step is repeated.
     if (local?.state === "dead" && sent.progress.outcome === undefined && receiveCount > 1) {

@@ -84,7 +84,11 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
       if (admission === "accepted") await withDeadline(forward(), SEND_WAIT_MS, "").catch(() => {})
       return admission
     },
-    slots: () => Array(settings.concurrency).fill(takeFromSqs(sqs, queue, store, log)),
+    slots() {
+      // A message that waited here for a slot could have been run by another machine.
+      const take = Object.assign(takeFromSqs(sqs, queue, store, log), { needs: "budget and slot" as const })
+      return Array(settings.concurrency).fill(take)
+    },
     async close() {
       closed = true
       clearInterval(timer)

@@ -1,13 +1,13 @@
 import type { Database, SQLQueryBindings, Statement } from "bun:sqlite"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { type Admission, type Delivery, type Log, laneOf, type Progress } from "../delivery.ts"
-import { OPEN, openDatabase } from "./database.ts"
+import { OPEN, openDeliveries } from "./database.ts"
 
 /**
  * `queued`: the delivery was sent to SQS. `taken`: a worker on this machine has received it from SQS. `merged`: a newer
  * event of the same burst runs instead.
  */
-export const STATES = ["pending", "running", "done", "dead", "merged", "queued", "taken"] as const
+export const STATES = ["pending", "running", "done", "dead", "merged", "queued", "taken", "cancelled"] as const
 export type State = (typeof STATES)[number]
 
 export interface StoredDelivery {
@@ -52,7 +52,7 @@ export class Store {
   #closed = false
 
   constructor(folder: string, log: Log) {
-    this.#database = openDatabase(folder, log)
+    this.#database = openDeliveries(folder, log)
   }
 
   /** Statements are cached here because the cache of `Database.query` holds only 20. */
@@ -177,6 +177,21 @@ export class Store {
     this.#sql(
       `UPDATE deliveries SET state = 'pending', progress = ${counted} WHERE ${OPEN} AND state = 'running'`,
     ).run()
+  }
+
+  /** Drops the deliveries that wait, here or in SQS, and returns them. */
+  cancel({ id, route }: { id?: string; route?: string }): { id: string; run: string | null }[] {
+    const update = `UPDATE deliveries SET state = 'cancelled', burst = NULL, due = ? WHERE state IN ('pending', 'queued')
+      AND id = coalesce(?, id) AND route = coalesce(?, route) RETURNING id, lane, progress ->> 'run' AS run`
+    return this.transaction(() => {
+      const rows = this.#sql<{ id: string; lane: string | null; run: string | null }>(update).all(
+        Date.now(),
+        id ?? null,
+        route ?? null,
+      )
+      for (const lane of new Set(rows.map(({ lane }) => lane))) this.#unblock(lane)
+      return rows
+    })
   }
 
   countOpen(): number {

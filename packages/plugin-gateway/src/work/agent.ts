@@ -1,12 +1,14 @@
 import { projectRegistry } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import { DENY_ALL, INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
-import { executeRun, maskInHost, type RunResult } from "@agent-perks/runs"
-import { type Env, entryUrl } from "@agent-perks/system"
+import { awaitNextTry, executeRun, maskInHost, type RunResult } from "@agent-perks/runs"
+import { type Env, entryUrl, oneLine } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
 import { CONFINEMENT_VARIABLE, type Confinement, routeRules } from "../confine/rules.ts"
-import { type Delivery, labelOf, laneOf } from "../delivery.ts"
+import { type Delivery, identityOf, labelOf, laneOf } from "../delivery.ts"
+import { promptOf } from "../intake/decide.ts"
+import { fill } from "../intake/template.ts"
 import type { Store } from "../queue/store.ts"
 import { postsComments } from "./forge.ts"
 import { requestOf } from "./prompt.ts"
@@ -24,7 +26,9 @@ export async function maskText(setup: Setup, route: Route, text: string): Promis
   const directory = route.directory ?? route.base
   const { redactor } = projectRegistry(directory)
   if (redactor) return { text: await redactor.mask(text), masked: true }
-  return maskInHost(text, { directory, starter: { kind: "route", name: route.name }, env: environmentOf(setup, route) })
+  const starter = { kind: "route", name: route.name } as const
+  const { texts, masked } = await maskInHost([text], { directory, starter, env: environmentOf(setup, route) })
+  return { text: texts.join(), masked }
 }
 
 /** Runs a delivery in a private OpenCode, confined to what its route allows. */
@@ -43,6 +47,8 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         ...(scrub(setup, inline) === inline ? [] : [INLINE_CONFIG_VARIABLE]),
       ].filter((name) => !route.keep_env.includes(name)),
     }
+    const kept = withoutSecrets(setup, route)
+    const removed = Object.keys(kept).flatMap((name) => (kept[name] === undefined ? [[name, null]] : []))
     const lane = laneOf(delivery)
     const run = (sessionID: string | undefined): Promise<RunResult> =>
       executeRun({
@@ -56,7 +62,11 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         starter: { kind: "route", name: route.name },
         title: `Webhook ${labelOf(delivery)}`,
         timeoutMs: route.timeout_seconds * 1000,
-        env: { ...environmentOf(setup, route), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
+        subject: { kind: "delivery", name: route.name, id: delivery.id },
+        summary: oneLine(scrub(setup, fill(promptOf(route), delivery.values)).slice(0, 1000), 200),
+        key: `${setup.folder} ${identityOf(delivery)}`,
+        env: setup.config.env,
+        confinedEnv: { ...Object.fromEntries(removed), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
         permission: [DENY_ALL],
         plugins: [CONFINE_PLUGIN],
         onProgress({ type, text }) {
@@ -65,8 +75,10 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
       })
 
     const earlier = lane ? store.sessionOf(`${directory}\n${lane}`) : undefined
-    const result = await run(earlier)
+    const first = await run(earlier)
     // If the earlier session has been deleted, the delivery runs in a new one.
-    return result.code === "session-missing" ? run(undefined) : result
+    const result = first.code === "session-missing" ? await run(undefined) : first
+    awaitNextTry(setup.config.env, result)
+    return result
   }
 }

@@ -7,7 +7,7 @@ import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
-import { type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
+import { type FinalState, identityOf, type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
 import { maskText, type RunAgent } from "./agent.ts"
@@ -21,13 +21,16 @@ export interface WorkerContext {
   log: Log
 }
 
+/** What is known of deliveries and may not be on disk, as when that is full. It keeps a run or a post from being repeated. */
+export type Unsaved = Map<string, { progress: Progress; state?: FinalState }>
+
+/** How long a delivery waits when its own project's daily limit is lower than the gateway's. */
+const BUDGET_WAIT_MS = 60_000
 const MAX_BACKOFF_MS = 3_600_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
-/** These outcomes are not retried, because another attempt would cost as much and end the same way. */
-const FINAL: readonly Outcome[] = ["timed-out", "budget"]
 /** After these outcomes the agent's last message is not a finished reply, so it is not posted. */
-const UNFINISHED: readonly Outcome[] = [...FINAL, "failed", "interrupted"]
+const UNFINISHED: readonly Outcome[] = ["timed-out", "budget", "failed", "interrupted", "cancelled"]
 const NOT_MASKED = "The reply could not be masked, so it was not sent."
 
 /** A command such as `/goal` has the agent end its reply with a marker, which means nothing to whoever reads the post. */
@@ -39,10 +42,11 @@ function withoutDoneMarker(reply: string, route: Route): string {
 /** Adds a run's result to the progress. `reply` is set if no further run is needed. */
 function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
   const { outcome, code, sessionID, denied, masked } = result
-  const sum = (key: "turns" | "tokens" | "cost" | "durationMs"): number => (before[key] ?? 0) + result[key]
+  const sum = (key: "turns" | "durationMs"): number => (before[key] ?? 0) + result[key]
   const progress: Progress = {
     failures: before.failures,
     crashes: before.crashes,
+    run: result.id,
     outcome,
     code,
     warnings: result.warnings.map((warning) => scrub(setup, warning)),
@@ -52,8 +56,8 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     guarded: route.mustMask,
     reason: scrub(setup, result.reason),
     turns: sum("turns"),
-    tokens: sum("tokens"),
-    cost: sum("cost"),
+    tokens: Math.max(before.tokens ?? 0, result.tokens),
+    cost: Math.max(before.cost ?? 0, result.cost),
     durationMs: sum("durationMs"),
   }
   if (UNFINISHED.includes(outcome)) return progress
@@ -72,14 +76,17 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
 export async function deliver(
   { setup, runAgent, log }: WorkerContext,
   lease: Lease,
+  unsaved: Unsaved,
   stopping: AbortSignal,
 ): Promise<void> {
   const { settings, config } = setup
   const { delivery } = lease
   const route = setup.routes.get(delivery.route)
-  let { progress } = lease
+  const identity = identityOf(delivery)
+  const kept = unsaved.get(identity)
+  let progress = kept?.progress ?? lease.progress
 
-  async function finish(state: "done" | "dead"): Promise<void> {
+  async function finish(state: FinalState): Promise<void> {
     const { outcome = "failed", reason = "", reply } = progress
     const unposted = state === "dead" && reply !== undefined
     const ending: Ending = {
@@ -95,7 +102,10 @@ export async function deliver(
       id: delivery.id,
       directory: route?.directory ?? config.directory,
     } as const
-    await lease.finish(progress, state)
+    unsaved.set(identity, { progress, state })
+    // A delivery that is sent again after this has ended gets a new row in the ledger.
+    await lease.finish({ ...progress, run: undefined }, state)
+    unsaved.delete(identity)
     // `finishRun` writes the record before it first waits, so the record is there by the time that the line is logged.
     const finishing = finishRun(subject, ending, { env: config.env })
     log(
@@ -119,9 +129,16 @@ export async function deliver(
     const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
     const waitMs = Math.min(Math.max(backoff, leastWaitMs), MAX_BACKOFF_MS)
     log("warn", `${labelOf(delivery)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
-    return lease.retry(progress, waitMs)
+    return retry(waitMs)
   }
 
+  async function retry(waitMs: number): Promise<void> {
+    unsaved.set(identity, { progress })
+    await lease.retry(progress, waitMs)
+    unsaved.delete(identity)
+  }
+
+  if (kept?.state) return finish(kept.state)
   if (!route) return fail(`There is no route "${delivery.route}" here.`)
   const problem = route.enabled ? route.problems.work : "it is switched off"
   if (problem) return fail(`The route cannot run: ${problem}.`)
@@ -155,11 +172,14 @@ export async function deliver(
     )
     if (typeof result === "string") return fail(result)
     progress = afterRun(setup, route, progress, result)
-    // With no session, OpenCode never got started, and nothing was spent.
-    if (FINAL.includes(result.outcome) && result.sessionID) return finish("dead")
+    if (result.code === "stopped") return finish("cancelled")
+    if (result.code === "daily-limit") return retry(BUDGET_WAIT_MS)
+    // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
+    if (result.outcome === "budget" || (result.outcome === "timed-out" && result.sessionID)) return finish("dead")
     // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.
-    if (progress.reply === undefined && (stopping.aborted || lease.lost?.aborted)) return lease.retry(progress, 0)
+    if (progress.reply === undefined && (stopping.aborted || lease.lost?.aborted)) return retry(0)
     if (progress.reply === undefined) return fail(progress.reason as string)
+    unsaved.set(identity, { progress })
     lease.save(progress)
   }
 

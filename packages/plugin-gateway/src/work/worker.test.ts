@@ -51,7 +51,7 @@ test("waits longer after each failed run, then keeps it as dead with all that it
   const times = []
   await using worker = await working(
     { retry_seconds: 0.3 },
-    async () => times.push(Date.now()) && { ...RESULT, outcome: "failed" },
+    async () => times.push(Date.now()) && { ...RESULT, outcome: "failed", cost: times.length },
   )
   await worker.add("a")
   expect((await worker.reaches("a", "dead")).progress).toMatchObject({ failures: 3, cost: 3 })

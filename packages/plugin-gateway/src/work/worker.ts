@@ -1,16 +1,27 @@
 import { setMaxListeners } from "node:events"
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises"
+import { checkDailyBudget, isSlotFree } from "@agent-perks/runs/admission"
 import { messageOf } from "@agent-perks/system"
 import type { Lease, Queue, TakeNext } from "../delivery.ts"
-import { deliver, type WorkerContext } from "./deliver.ts"
+import { deliver, type Unsaved, type WorkerContext } from "./deliver.ts"
 
 const PAUSE_MS = 5000
+const RECHECK_MS = 1000
 
 /** Processes the queue until the returned function is called, which interrupts runs and requeues their deliveries. */
 export function startWorker(context: WorkerContext, queue: Queue): () => Promise<void> {
   const stopping = new AbortController()
   const { signal } = stopping
   setMaxListeners(0, signal)
+
+  const unsaved: Unsaved = new Map()
+  const { config } = context.setup
+
+  /** Deliveries stay queued while the day's budget is used up. */
+  async function mayTake({ needs }: TakeNext): Promise<boolean> {
+    if (!needs) return true
+    return !(await checkDailyBudget(config)) && (needs === "budget" || isSlotFree(config))
+  }
 
   async function work(take: TakeNext): Promise<void> {
     let held: Lease | undefined
@@ -20,8 +31,12 @@ export function startWorker(context: WorkerContext, queue: Queue): () => Promise
         // released.
         await held?.release()
         held = undefined
+        if (!(await mayTake(take))) {
+          await sleep(RECHECK_MS, undefined, { signal })
+          continue
+        }
         held = await take(signal)
-        if (held) await deliver(context, held, signal)
+        if (held) await deliver(context, held, unsaved, signal)
         held = undefined
         // Yielding keeps a stream of deliveries that finish without I/O from starving the intake.
         await nextTurn()

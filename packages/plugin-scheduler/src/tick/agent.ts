@@ -62,6 +62,8 @@ export async function runAgent(
     directory,
     agent,
     model,
+    id: state.running?.run,
+    subject: { kind: "job", name: titleOf(job), id: job.id },
     starter: { kind: "job", name: job.name ?? job.id },
     prompt: job.prompt ?? "Work through the checklist.",
     instructions: instructionsFor(job, gateResult.items),

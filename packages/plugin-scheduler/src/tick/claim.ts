@@ -33,6 +33,7 @@ export function takeRunLock(env: Env, job: Job, recorded: RecordedTick[]): (() =
   const result: TickResult = {
     outcome: "interrupted",
     reason,
+    run: running.run,
     sessionID: running.sessionID,
     cost: running.cost,
     masked: true,

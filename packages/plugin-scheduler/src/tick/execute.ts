@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { loadConfig } from "@agent-perks/config"
+import { loadConfig, type PerksConfig } from "@agent-perks/config"
 import type { Progress } from "@agent-perks/runs"
 import { type Env, messageOf } from "@agent-perks/system"
 import { declaration } from "../declaration.ts"
@@ -19,6 +19,11 @@ const START_MESSAGES: Record<Trigger, string> = {
   test: "A test, without the gate.",
 }
 
+/** `wellKnown: []` keeps an idle tick off the network. */
+async function settingsOf(env: Env, { id, directory }: Job): Promise<PerksConfig> {
+  return loadConfig({ directory, env: jobEnvironment(env, id), wellKnown: [] })
+}
+
 async function runWithinCap(
   env: Env,
   job: Job,
@@ -34,6 +39,13 @@ async function runWithinCap(
     return { outcome: told ? "skipped" : "budget", reason: capReason, capped: true, masked: true }
 
   const jobEnv = jobEnvironment(env, id)
+  const { checkDailyBudget } = await import("@agent-perks/runs/admission")
+  // Settings that cannot be read, and a ledger that cannot be opened, are reported by the run.
+  const refusal = await settingsOf(env, job)
+    .then(checkDailyBudget)
+    .catch(() => undefined)
+  if (refusal) return { outcome: "skipped", ...refusal }
+
   const { runAgent } = await import("./agent.ts")
   const deleted = new AbortController()
   const deletionPoll = setInterval(() => locateJob(env, id) ?? deleted.abort(), 1000)
@@ -58,15 +70,16 @@ async function runWithinCap(
   const capped = result.outcome === "budget" && spentAll
   return {
     ...result,
+    run: result.id,
     capped,
     reason: capped && result.cost >= (maxCost ?? 0) ? capReason : result.reason,
     cursor: gateResult.cursor,
   }
 }
 
-export async function isSwitchedOff(env: Env, { id, directory }: Job): Promise<boolean> {
-  // `wellKnown: []` keeps an idle tick off the network. Broken settings are ignored here, and reported by the run.
-  const config = await loadConfig({ directory, env: jobEnvironment(env, id), wellKnown: [] }).catch(() => undefined)
+export async function isSwitchedOff(env: Env, job: Job): Promise<boolean> {
+  // Broken settings are ignored here, and reported by the run.
+  const config = await settingsOf(env, job).catch(() => undefined)
   return config?.builtin(declaration.perk).perk === false
 }
 

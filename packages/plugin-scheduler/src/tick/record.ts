@@ -1,4 +1,4 @@
-import { type OutcomeRecord, recordOutcome } from "@agent-perks/outcomes"
+import { type OutcomeRecord, recordOnce } from "@agent-perks/outcomes"
 import type { Ending } from "@agent-perks/runs"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, type Tick, titleOf } from "../job.ts"
@@ -46,9 +46,9 @@ export function recordTick(env: Env, job: Job, result: TickResult): RecordedTick
   } else state.recent = [state.last, ...state.recent].slice(0, MAX_RECENT_TICKS)
 
   const about = { kind: "job", id: job.id, name: titleOf(job), directory: job.directory } as const
-  return [
-    { result, record: recordOutcome({ ...result, ...about, reason: reason + skipNote, handoff: result.text }, env) },
-  ]
+  // Another process may have found that the run was killed, and has then recorded it and sent its alert.
+  const record = recordOnce({ ...result, ...about, reason: reason + skipNote, handoff: result.text }, env)
+  return record ? [{ result, record }] : []
 }
 
 /** What the job has spent on the day that contains `now`, in the job's time zone. */
@@ -74,7 +74,7 @@ export function countFailures(env: Env, job: Job, result: TickResult): RecordedT
   const { state, policy } = job
   // A gate that works again says nothing about runs that fail, so the two are counted apart.
   if (result.gate) state.gateFailures = result.gate === "failed" ? state.gateFailures + 1 : 0
-  if (result.outcome === "skipped") return []
+  if (result.outcome === "skipped" || result.code === "daily-limit" || result.code === "stopped") return []
   if (result.gate !== "failed") state.failures = succeeded(result) ? 0 : state.failures + 1
 
   const failures = Math.max(state.failures, state.gateFailures)

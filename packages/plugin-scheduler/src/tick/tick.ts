@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { recordOutcome } from "@agent-perks/outcomes"
+import { newRunID, recordOutcome } from "@agent-perks/outcomes"
 import { type Env, makePrivateFolder, messageOf } from "@agent-perks/system"
 import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"
@@ -155,7 +155,7 @@ export async function tick(env: Env, id: string, options: TickOptions = {}): Pro
       runLock.release = takeRunLock(env, job, before)
       if (trigger !== "slot" && !runLock.release) throw new Error(`Job ${id} is already running.`)
       const shouldRun = trigger !== "slot" || claimSlots(env, job, clock(), !runLock.release, before)
-      if (shouldRun) job.state.running = { since: new Date(clock()).toISOString() }
+      if (shouldRun) job.state.running = { since: new Date(clock()).toISOString(), run: newRunID() }
       else runLock.release?.()
       return { job, shouldRun }
     })

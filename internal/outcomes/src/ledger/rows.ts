@@ -1,0 +1,140 @@
+import type { JsonObject } from "@agent-perks/system"
+import type { OutcomeRecord, Starter } from "../types.ts"
+import { HELD, type Ledger } from "./database.ts"
+
+/**
+ * A process holds a row while it is `waiting` for a slot, `running`, or `finishing` after its OpenCode has ended. A delivery
+ * is `queued` between its tries.
+ */
+export type RunState = "waiting" | "running" | "finishing" | "queued" | "ended"
+
+export interface RunLimits {
+  timeoutMs: number
+  maxCost?: number
+  maxCalls: number
+}
+
+/** What the runner notes about a run. Work that needed no OpenCode has none of it. */
+export interface RunDetails {
+  starter?: Starter
+  /** What a delivery asked for, with its values filled in. */
+  summary?: string
+  /** When it got its slot. */
+  startedAt?: number
+  limits?: RunLimits
+  turn?: number
+  /** The tool call that is under way. */
+  tool?: string
+  /** The goal's or loop's command that it began with. */
+  command?: string
+  /** The values of `--allow` that would have granted what was denied. */
+  wanted?: string[]
+  /** The options with which a reply carries it on. */
+  carryOver?: JsonObject
+  /** A delivery's result, kept so that a later try need not pay for it again. */
+  result?: JsonObject
+}
+
+export interface Row extends Pick<OutcomeRecord, "kind" | "name" | "directory"> {
+  id: string
+  state: RunState
+  at: number
+  ref?: string
+  sessionID?: string
+  parent?: string
+  cost: number
+  calls: number
+  tokens: number
+  /** Set if it ended in a way that needs a person, or if a person has dismissed it. */
+  attention?: "needed" | "answered" | "dismissed"
+  details: RunDetails
+  /** Its newest ending. */
+  record?: OutcomeRecord
+}
+
+type Stored = Record<"ref" | "session" | "parent" | "record" | "attention", string | null> &
+  Omit<Row, "details" | "record"> & { details: string }
+
+/** Sums of prices are inexact. */
+export const rounded = (dollars: number): number => Number(dollars.toFixed(8))
+
+function toRow(stored: Stored): Row {
+  const { id, state, at, kind, name, directory, ref, session, parent, cost, calls, tokens, attention } = stored
+  return {
+    id,
+    state,
+    at,
+    kind,
+    name,
+    directory,
+    ref: ref ?? undefined,
+    sessionID: session ?? undefined,
+    parent: parent ?? undefined,
+    cost: rounded(cost),
+    calls,
+    tokens,
+    attention: attention ?? undefined,
+    details: JSON.parse(stored.details),
+    record: stored.record ? JSON.parse(stored.record) : undefined,
+  }
+}
+
+function select(ledger: Ledger, where: string, ...values: (string | number)[]): Row[] {
+  return ledger.query<Stored>(`SELECT * FROM runs WHERE ${where}`, ...values).map(toRow)
+}
+
+export const readRow = (ledger: Ledger, id: string): Row | undefined => select(ledger, "id = ?", id)[0]
+
+export const rowWithKey = (ledger: Ledger, key: string): Row | undefined => select(ledger, "key = ?", key)[0]
+
+/** The rows that some process holds, in the order in which they came. */
+export const heldRows = (ledger: Ledger): Row[] => select(ledger, `${HELD} ORDER BY seq`)
+
+/** The rows that no process holds and that have changed since a time, oldest first. */
+export const rowsSince = (ledger: Ledger, since: number): Row[] =>
+  select(ledger, `at >= ? AND NOT ${HELD} ORDER BY at, seq`, since)
+
+/** The goals and loops that ran inside a run. */
+export const innerRows = (ledger: Ledger, { id, sessionID = "" }: Row): Row[] =>
+  select(ledger, "session = ? AND parent = ? ORDER BY seq", sessionID, id)
+
+/** The row that a person means: by its id, a unique start of that, or the id of its job, delivery or session. */
+export function findRow(ledger: Ledger, given: string): Row {
+  const start = given.toLowerCase()
+  const [first, second] = start ? select(ledger, "id >= ? AND id < ? ORDER BY id LIMIT 2", start, `${start}~`) : []
+  const newest = (column: string): Row | undefined =>
+    select(ledger, `${column} = ? AND parent IS NULL ORDER BY seq DESC LIMIT 1`, given)[0]
+  const found = first?.id === start ? first : (newest("ref") ?? newest("session") ?? (second ? undefined : first))
+  if (found) return found
+  if (second)
+    throw new Error(`Several runs begin with "${given}", such as ${first?.id} and ${second.id}. Give more of the id.`)
+  throw new Error(`There is no run "${given}". \`perks ps\` and \`perks report\` show the ids.`)
+}
+
+/** Changes some of a row's details. `null` removes one. */
+export function updateDetails(
+  ledger: Ledger,
+  id: string,
+  changes: { [Key in keyof RunDetails]?: RunDetails[Key] | null },
+): void {
+  ledger.query("UPDATE runs SET details = json_patch(details, ?) WHERE id = ?", JSON.stringify(changes), id)
+}
+
+/** Dismisses a row, and returns the ids. The report shows a job's repeats of one outcome as one entry, so they go too. */
+export function dismissRow(ledger: Ledger, { id, kind, ref, at, record }: Row): string[] {
+  const repeats = "ref = ? AND at <= ? AND attention IS NOT 'dismissed' AND record ->> 'outcome' = ?"
+  const update = `UPDATE runs SET attention = 'dismissed' WHERE id = ? OR (${repeats}) RETURNING id`
+  return ledger.query<{ id: string }>(update, id, kind === "job" ? ref : null, at, record?.outcome).map((row) => row.id)
+}
+
+/** Dismisses all that needs a person, and returns the ids. */
+export function dismissAll(ledger: Ledger): string[] {
+  const update = "UPDATE runs SET attention = 'dismissed' WHERE attention = 'needed' RETURNING id"
+  return ledger.query<{ id: string }>(update).map(({ id }) => id)
+}
+
+/** How many rows from before a time still need a person, and the time of the oldest. */
+export function neededBefore(ledger: Ledger, before: number): { count: number; oldest: number | null } {
+  const count = "SELECT count(*) AS count, min(at) AS oldest FROM runs WHERE attention = 'needed' AND at < ?"
+  return ledger.query<{ count: number; oldest: number | null }>(count, before)[0] ?? { count: 0, oldest: null }
+}

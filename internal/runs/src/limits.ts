@@ -1,0 +1,55 @@
+import { loadConfig, type PerksConfig, withoutProjectConfig } from "@agent-perks/config"
+import type { Model } from "@agent-perks/opencode/process"
+import type { DailyLimits } from "@agent-perks/outcomes/ledger"
+
+export interface Limits {
+  max_daily_cost: number | null
+  max_daily_calls: number
+  max_calls: number
+  max_parallel: number
+}
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  max_daily_cost: 50,
+  max_daily_calls: 5000,
+  max_calls: 1000,
+  max_parallel: 3,
+}
+
+async function sectionOf(config: PerksConfig): Promise<Limits> {
+  // Most users have no such section, and importing zod would slow `perks ps` by a third.
+  if (!config.origin(["runs"])) return DEFAULT_LIMITS
+  return config.section("runs", (await import("./settings.ts")).settingsSchema)
+}
+
+/** The limits that hold in a project. Its own settings may lower the user's, and a warning names each that would raise one. */
+export async function readLimits(config: PerksConfig): Promise<{ limits: Limits; warnings: string[] }> {
+  const limits = { ...(await sectionOf(config)) }
+  const inProject = config.layers.some(({ level, data }) => data.runs && (level === "project" || level === "directory"))
+  if (!inProject) return { limits, warnings: [] }
+  const own = await sectionOf(await loadConfig({ directory: config.directory, env: withoutProjectConfig(config.env) }))
+  const raised = (Object.keys(limits) as (keyof Limits)[]).filter(
+    (key) => (limits[key] ?? Infinity) > (own[key] ?? Infinity),
+  )
+  for (const key of raised) limits[key] = own[key] as number
+  const warnings = raised.map(
+    (key) => `runs.${key} stays at ${own[key]}: a project may only lower it. Raise it in your global tfcode.json.`,
+  )
+  return { limits, warnings }
+}
+
+export function dailyLimits({ max_daily_cost, max_daily_calls }: Limits): DailyLimits {
+  return { maxDailyCost: max_daily_cost, maxDailyCalls: max_daily_calls }
+}
+
+export function unpricedWarning(model: string, { max_calls, max_daily_calls }: Limits): string {
+  const instead = `${max_calls} requests for one run (runs.max_calls) and ${max_daily_calls} a day (runs.max_daily_calls)`
+  return `${model} has no price, so no limit in dollars applies to it. It is held to ${instead}.`
+}
+
+/** Says which limits apply if `chosen` has no price. Where no model is chosen, that is known only if none has a price. */
+export async function priceWarnings(config: PerksConfig, models: Model[], chosen?: string): Promise<string[]> {
+  const candidates = models.filter(({ name }) => name === (chosen ?? name))
+  if (candidates.length === 0 || candidates.some(({ priced }) => priced)) return []
+  return [unpricedWarning(chosen ?? "The default model", (await readLimits(config)).limits)]
+}

@@ -1,0 +1,23 @@
+import { z } from "zod"
+import { DEFAULT_LIMITS as DEFAULTS } from "./limits.ts"
+
+/** The `runs` section. */
+export const settingsSchema = z.strictObject({
+  max_daily_cost: z
+    .number()
+    .positive()
+    .nullable()
+    .default(DEFAULTS.max_daily_cost)
+    .describe("Dollars a day for all unattended work on this machine. null: no limit."),
+  max_daily_calls: z
+    .int()
+    .positive()
+    .default(DEFAULTS.max_daily_calls)
+    .describe("Model requests a day for all unattended work."),
+  max_calls: z.int().positive().default(DEFAULTS.max_calls).describe("Model requests for one run."),
+  max_parallel: z
+    .int()
+    .positive()
+    .default(DEFAULTS.max_parallel)
+    .describe("How many runs work at once. Further ones wait."),
+})

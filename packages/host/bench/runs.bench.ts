@@ -1,0 +1,86 @@
+// A whole `perks run` of one tool call against `opencode run` with no plugin, on each line, as processes that take turns.
+// Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps` and `report` are
+// timed on a ledger of 200,000 rows that are spread over 90 days, a tenth of which need a person.
+import { newRunID } from "@agent-perks/outcomes"
+import {
+  addProgress,
+  admitRequest,
+  charge,
+  type Ledger,
+  openLedger,
+  openRow,
+  queueRow,
+} from "@agent-perks/outcomes/ledger"
+import { createSandbox, type Line } from "@agent-perks/testkit"
+import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
+
+const BIN = new URL("../src/bin.ts", import.meta.url).pathname
+const ROWS = 200_000
+const SPAN_MS = 90 * 86_400_000
+const REQUESTS = 5000
+
+async function wholeRun(line: Line): Promise<Row> {
+  await using sandbox = await createSandbox({ line })
+  const timed = (argv: string[]) => () =>
+    elapsedMs(async () => {
+      sandbox.model.script({ tool: "bash", args: { command: "true" } }, "Done")
+      const { exitCode, stderr } = await sandbox.spawn(argv).exited
+      if (exitCode !== 0) throw new Error(stderr)
+    })
+  const times = await race(11, {
+    ours: timed([process.execPath, BIN, "run", "hello"]),
+    theirs: timed(sandbox.argv("run", "hello")),
+  })
+  return { case: `perks run on OpenCode ${line}`, peer: "opencode run", ...times, unit: "ms", target: 1 / 1.15 }
+}
+
+function fill(ledger: Ledger): void {
+  const insert = `INSERT OR IGNORE INTO runs (id, state, at, kind, name, directory, session, cost, attention, record)
+    VALUES (?, 'ended', ?, 'job', ?, ?, ?, 0.01, ?, ?)`
+  ledger.transaction(() => {
+    for (let index = 0; index < ROWS; index++) {
+      const at = Math.round(Date.now() - SPAN_MS * (1 - index / ROWS))
+      const [name, directory, sessionID] = [`job ${index % 23}`, `/srv/project-${index % 7}`, `ses_${index}`]
+      const outcome = index % 10 === 0 ? "failed" : "done"
+      const record = { at: new Date(at).toISOString(), kind: "job", name, directory, sessionID, outcome }
+      const text = JSON.stringify({ ...record, reason: "The agent answered.", handoff: "All is well. ".repeat(30) })
+      ledger.query(insert, newRunID(), at, name, directory, sessionID, outcome === "failed" ? "needed" : null, text)
+    }
+  })
+}
+
+async function onLargeLedger(): Promise<Row[]> {
+  await using sandbox = await createSandbox()
+  const ledger = openLedger(sandbox.env)
+  fill(ledger)
+  const id = newRunID()
+  openRow(ledger, { id, kind: "run", name: "Timed", directory: sandbox.directory, details: {} })
+  const caps = { maxCalls: REQUESTS, maxDailyCalls: REQUESTS, maxDailyCost: null }
+  const accounting = await elapsedMs(() => {
+    for (let count = 0; count < REQUESTS; count++) {
+      admitRequest(openLedger(sandbox.env), id, caps)
+      charge(openLedger(sandbox.env), id, { cost: 0.01, tokens: 100 })
+      addProgress(ledger, id, "tool", "bash true")
+    }
+  })
+  queueRow(ledger, id)
+  const command = (name: string) => () => elapsedMs(() => sandbox.spawn([process.execPath, BIN, name]).exited)
+  const { ps, report } = await race(11, { ps: command("ps"), report: command("report") })
+  const budget = (name: string, ours: number, theirs: number): Row => ({
+    case: name,
+    peer: "the budget",
+    ours,
+    theirs,
+    unit: "ms",
+    target: 1,
+  })
+  return [
+    budget("Accounting for one request", accounting / REQUESTS, 1),
+    budget("perks ps, 200,000 rows", ps, 100),
+    budget("perks report, 200,000 rows", report, 100),
+  ]
+}
+
+export default async function runs(): Promise<Row[]> {
+  return [await wholeRun(1), await wholeRun(2), ...(await onLargeLedger())]
+}

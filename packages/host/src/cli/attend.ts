@@ -1,0 +1,123 @@
+// What `perks run` and `perks reply` share: their flags, their output and their exit codes.
+
+import { spawn } from "node:child_process"
+import { setTimeout as sleep } from "node:timers/promises"
+import { describeOutcome, newRunID, type Outcome } from "@agent-perks/outcomes"
+import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
+import { type RunInternals, type RunOptions, runUnattended } from "@agent-perks/runs"
+import { plain } from "@agent-perks/system"
+import { print, stopSignal } from "@agent-perks/system/cli"
+import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
+import { type Command, Option } from "commander"
+import { replyCommand } from "../report/render.ts"
+import { toEntry } from "../report/summarise.ts"
+import { refuseIfUnattended } from "../runs/actions.ts"
+import { renderProgress } from "../runs/render.ts"
+
+export interface RunFlags {
+  agent?: string
+  model?: string
+  timeout: number
+  maxCost?: number
+  maxCalls?: number
+  allow?: string[]
+  detach?: boolean
+  /** Set in the process that `--detach` starts. */
+  detachedAs?: string
+  json?: boolean
+  quiet?: boolean
+}
+
+const EXIT_CODES: Partial<Record<Outcome, number>> = {
+  done: 0,
+  failed: 1,
+  blocked: 2,
+  "needs-you": 2,
+  budget: 3,
+  "timed-out": 4,
+  stalled: 5,
+  denied: 6,
+  interrupted: 130,
+  cancelled: 130,
+}
+
+export const EXIT_HELP = `Exit codes: 0 done, 1 failed, 2 blocked or needs you, 3 out of budget, 4 timed out,
+5 stalled, 6 a permission was denied, 130 interrupted or stopped.`
+
+const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
+
+export function withRunFlags(command: Command): Command {
+  const collect = (grant: string, earlier: string[] = []): string[] => [...earlier, grant]
+  return command
+    .option("--agent <name>", "the agent")
+    .option("--model <provider/model>", "the model")
+    .option("--timeout <time>", "end the run after this long, such as 90s, 30m or 8h", secondsFlag, 12 * 3600)
+    .option("--max-cost <dollars>", "start no model call once this much is spent", dollarsFlag)
+    .option("--max-calls <count>", "start no more model requests than this (default: runs.max_calls)", integerFlag(1))
+    .option(
+      "--allow <pattern>",
+      "approve this command when it is asked for, in this run only; may be repeated",
+      collect,
+    )
+    .option("--detach", "run in the background, and print the run's id")
+    .addOption(new Option("--detached-as <id>").hideHelp())
+    .option("--json", "print the result as JSON")
+    .option("--quiet", "show no progress")
+}
+
+/** Starts this same command again, in a process that outlives the terminal, and returns once its run is in the ledger. */
+async function detach(stdin: string | undefined, json: boolean | undefined): Promise<void> {
+  const id = newRunID()
+  const ledger = openLedger(process.env)
+  const [script = "", name = "", ...rest] = process.argv.slice(1)
+  const args = [...process.execArgv, script, name, "--detached-as", id, ...rest]
+  const child = spawn(process.execPath, args, {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+    windowsHide: true,
+  })
+  child.stdin.on("error", () => {}).end(stdin)
+  for (let exited = false; !readRow(ledger, id); exited = child.exitCode !== null || child.signalCode !== null) {
+    if (exited) throw new Error("The run did not start. Try it without --detach to see why.")
+    await sleep(20)
+  }
+  child.unref()
+  print({ id }, json, () => id)
+  if (!json) say(`It runs in the background. Follow it with: perks watch ${id}`)
+}
+
+/** Makes a run with these flags, which override `options`. `stdin` is what has been read from there. */
+export async function attend(
+  options: Omit<RunOptions, "timeoutMs"> & RunInternals,
+  flags: RunFlags,
+  stdin?: string,
+): Promise<void> {
+  if (flags.allow) refuseIfUnattended("grant a permission")
+  if (flags.detach && !flags.detachedAs) return detach(stdin, flags.json)
+  const { agent = options.agent, model = options.model, maxCost = options.maxCost, maxCalls = options.maxCalls } = flags
+  const warned = new Set<string>()
+  const result = await runUnattended({
+    ...options,
+    agent,
+    model,
+    maxCost,
+    maxCalls,
+    id: flags.detachedAs,
+    allow: flags.allow,
+    timeoutMs: flags.timeout * 1000,
+    signal: stopSignal(),
+    onProgress(progress) {
+      if (progress.type === "warning") warned.add(progress.text)
+      if (!flags.quiet || progress.type === "warning") say(renderProgress(progress))
+    },
+  })
+  const { sessionID = null, ownText: _own, safeText: _safe, masked: _masked, ...fields } = result
+  process.exitCode = EXIT_CODES[result.outcome] ?? 1
+  for (const text of result.warnings) if (!warned.has(text)) say(renderProgress({ type: "warning", text }))
+  if (flags.json || result.text)
+    print({ ...fields, session: sessionID }, flags.json, ({ text }) => (process.stdout.isTTY ? plain(text) : text))
+  if (flags.json) return
+  const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
+  const reply = row && replyCommand(toEntry(row))
+  say(`${describeOutcome({ kind: "run", ...result })}. ${result.reason}${reply ? `\nTo go on: ${reply}` : ""}`)
+}

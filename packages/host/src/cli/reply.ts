@@ -1,0 +1,19 @@
+import { findRow } from "@agent-perks/outcomes/ledger"
+import { Command } from "commander"
+import { refuseIfUnattended, replyTo } from "../runs/actions.ts"
+import { currentLedger } from "../runs/status.ts"
+import { attend, EXIT_HELP, type RunFlags, withRunFlags } from "./attend.ts"
+
+async function reply(id: string, words: string[], flags: RunFlags): Promise<void> {
+  refuseIfUnattended("answer a run")
+  const ledger = await currentLedger()
+  await attend(replyTo(ledger, findRow(ledger, id), words.join(" ")), flags)
+}
+
+export function command(): Command {
+  const command = new Command()
+    .description("Answers a run and carries it on, its goal or loop too, as a new run in the same session.")
+    .argument("<id>", "a run's id, or the start of one")
+    .argument("<text...>", "your answer")
+  return withRunFlags(command).addHelpText("after", `\n${EXIT_HELP}`).action(reply)
+}

@@ -1,0 +1,76 @@
+import { describeOutcome } from "@agent-perks/outcomes"
+import {
+  findRow,
+  innerRows,
+  type Ledger,
+  type ProgressLine,
+  type Row,
+  readProgress,
+} from "@agent-perks/outcomes/ledger"
+import { plain } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
+import { Command } from "commander"
+import { nextSteps, withoutMarkers } from "../report/render.ts"
+import { type Entry, toEntry } from "../report/summarise.ts"
+import { isActive } from "../runs/actions.ts"
+import { localTime, renderProgress, renderSpan } from "../runs/render.ts"
+import { type ActiveRun, currentLedger, dollars, toActive } from "../runs/status.ts"
+
+type Shown = ActiveRun & Partial<Omit<Entry, "id">> & { ref?: string; progress: ProgressLine[] }
+
+const PROGRESS_LINES = 20
+
+function describeRun(ledger: Ledger, row: Row): Shown {
+  const inner = innerRows(ledger, row).flatMap(({ record }) => record ?? [])
+  const ending = isActive(row) ? { inner } : toEntry(row, inner)
+  return { ...ending, ...toActive(row), ref: row.ref, progress: readProgress(ledger, row.id) }
+}
+
+function toText(run: Shown): string {
+  const { id, kind, outcome, state, limits, startedAt, at, cost, calls, tokens, inner = [], handoff = "" } = run
+  const fields: [string, string | string[] | null | undefined][] = [
+    ["id", run.ref ? `${id} (${kind} ${run.ref})` : id],
+    ["task", run.name],
+    ["project", run.project],
+    [
+      "state",
+      outcome && state === "ended"
+        ? describeOutcome({ kind, outcome, turns: run.turns })
+        : `${state}, in turn ${run.turn}`,
+    ],
+    ["reason", run.reason && withoutMarkers(run.reason)],
+    ["tool", state === "running" ? run.tool : undefined],
+    ["started", startedAt && localTime(startedAt)],
+    ["ended", at && localTime(at)],
+    ["spent", [dollars(cost), calls > 0 && `${calls} requests`, `${tokens} tokens`].filter(Boolean).join(", ")],
+    [
+      "limits",
+      limits &&
+        [limits.maxCost && `$${limits.maxCost}`, `${limits.maxCalls} requests`, renderSpan(limits.timeoutMs)]
+          .filter(Boolean)
+          .join(", "),
+    ],
+    ["inside", inner.map((task) => `${describeOutcome(task)}: ${task.name}`)],
+    ["denied", run.denied],
+    ["warnings", run.warnings],
+    ["session", run.session],
+    ["progress", run.progress.slice(-PROGRESS_LINES).map(renderProgress)],
+    ["reply", withoutMarkers(handoff)],
+    ["go on", outcome ? nextSteps(run as Entry) : [`perks watch ${id}`, `perks stop ${id}`]],
+  ]
+  const indent = `\n${" ".repeat(10)}`
+  return fields
+    .map(([label, value]) => [label, plain([value ?? []].flat().join("\n"))] as const)
+    .flatMap(([label, text]) => (text ? label.padEnd(10) + text.replaceAll("\n", indent) : []))
+    .join("\n")
+}
+
+export function command(): Command {
+  return new Command()
+    .argument("<id>", "a run's id, or the start of one")
+    .option("--json", "print JSON")
+    .action(async (id: string, { json }: { json?: boolean }) => {
+      const ledger = await currentLedger()
+      print(describeRun(ledger, findRow(ledger, id)), json, toText)
+    })
+}

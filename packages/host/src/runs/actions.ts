@@ -1,0 +1,59 @@
+// What a person can do to a run.
+
+import { setTimeout as sleep } from "node:timers/promises"
+import { runContext } from "@agent-perks/builtin"
+import { innerRows, type Ledger, type Row, readRow, requestStop } from "@agent-perks/outcomes/ledger"
+import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
+import { recordKilledRuns } from "@agent-perks/runs/admission"
+
+const STOP_WAIT_MS = 60_000
+
+export const isActive = ({ state }: Row): boolean => state !== "ended" && state !== "queued"
+
+/** An agent with a shell must not grant itself a permission, or hide or end other work. */
+export function refuseIfUnattended(what: string): void {
+  if (runContext(process.env).unattended) throw new Error(`An unattended run cannot ${what}.`)
+}
+
+/** Asks each run to stop, and waits until it has. It returns the rows as they then are. */
+export async function stopRuns(ledger: Ledger, ids: string[]): Promise<Row[]> {
+  for (const id of ids) requestStop(ledger, id)
+  const giveUp = performance.now() + STOP_WAIT_MS
+  const rows = (): Row[] => ids.flatMap((id) => readRow(ledger, id) ?? [])
+  while (rows().some(isActive) && performance.now() < giveUp) {
+    await sleep(100)
+    await recordKilledRuns(ledger.env)
+  }
+  return rows()
+}
+
+/** The command that resumes a row's goal or loop, if it has one that can go on. */
+function taskToResume(ledger: Ledger, row: Row): string | undefined {
+  const task = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
+  // A goal or loop whose run was killed has no record of its own yet.
+  if (!task) return row.record?.outcome === "interrupted" ? row.details.command : undefined
+  return task.record?.outcome === "done" || task.record?.outcome === "cancelled" ? undefined : task.kind
+}
+
+/** The options of a run that answers an ended one, in its session, with its agent, model, caps and confinement. */
+export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions, "timeoutMs"> & RunInternals {
+  const { id, sessionID, directory, details, kind } = row
+  if (isActive(row)) throw new Error(`${id} has not ended. Wait for it, or: perks stop ${id}`)
+  if (row.state === "queued") throw new Error(`${id} is a delivery that is queued for another try.`)
+  if (!sessionID) throw new Error(`${id} ended before it had a session, so there is nothing to carry on.`)
+  // Its session holds a stranger's text, and only the ledger knows what its route allowed.
+  if (kind === "delivery" && !details.carryOver)
+    throw new Error(`${id} ran before the ledger existed. Use: perks gateway replay ${row.ref}`)
+  if (!text.trim()) throw new Error("The reply is empty.")
+  const { confinedEnv, ...carried } = (details.carryOver ?? {}) as CarryOver
+  const task = taskToResume(ledger, row)
+  return {
+    ...carried,
+    confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
+    directory,
+    sessionID,
+    subject: { kind: "run", name: row.name },
+    summary: details.summary,
+    ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),
+  }
+}

@@ -1,0 +1,46 @@
+import { basename } from "node:path"
+import { columns, oneLine, plain } from "@agent-perks/system"
+import { type ActiveRun, dollars } from "./status.ts"
+
+const LABELS: Record<string, string> = {
+  session: "session ",
+  waiting: "waiting ",
+  note: "» ",
+  tool: "  · ",
+  text: "  ",
+  denied: "  denied: ",
+  retry: "  retrying: ",
+}
+
+/** A user's or model's text as one harmless line. */
+export const shown = (text: string, length: number): string => oneLine(plain(text.slice(0, 4 * length)), length)
+
+export function renderProgress({ type, text }: { type: string; text: string }): string {
+  return type === "warning" ? `perks: warning: ${plain(text)}` : `${LABELS[type] ?? ""}${shown(text, 160)}`
+}
+
+export function localTime(time: string | number): string {
+  const date = new Date(time)
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ")
+}
+
+export function renderSpan(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000))
+  if (seconds < 120) return `${seconds}s`
+  return seconds < 7200 ? `${Math.round(seconds / 60)}m` : `${Number((seconds / 3600).toFixed(1))}h`
+}
+
+export function renderActive(runs: ActiveRun[]): string {
+  const rows = runs.map(({ id, project, state, turn, cost, calls, limits, startedAt, name, tool }) => [
+    id,
+    shown(basename(project), 24),
+    state,
+    String(turn),
+    `${dollars(cost)}${limits?.maxCost ? `/$${limits.maxCost}` : ""}`,
+    `${calls}/${limits?.maxCalls ?? "-"}`,
+    `${startedAt ? renderSpan(Date.now() - Date.parse(startedAt)) : "-"}/${limits ? renderSpan(limits.timeoutMs) : "-"}`,
+    shown(name, 36),
+    shown(tool ?? "", 40),
+  ])
+  return columns([["ID", "PROJECT", "STATE", "TURN", "COST", "CALLS", "TIME", "TASK", "TOOL"], ...rows])
+}

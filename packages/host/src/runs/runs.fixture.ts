@@ -1,0 +1,51 @@
+import { createSandbox, waitFor } from "@agent-perks/testkit"
+import { BIN, perks } from "../hub.fixture.ts"
+
+export const bash = (command, more = {}) => ({ tool: "bash", args: { command }, ...more })
+
+/** The usage of a call that costs one dollar. */
+export const DOLLAR = { usage: { input: 500_000, output: 250_000 } }
+
+/** A machine whose global settings have this `runs` section, and whose alerts go to a file. */
+export async function machine(runs = {}, { files = {}, ...options } = {}) {
+  const settings = {
+    runs,
+    perks: { notifications: true },
+    goal: { cooldown_ms: 0 },
+    scheduler: { backend: "daemon" },
+    notifications: { desktop: false, terminal: false, command: "cat >> ~/alerts" },
+  }
+  const sandbox = await createSandbox({
+    ...options,
+    files: { "~/.config/tfcode/tfcode.json": settings, "~/alerts": "", ...files },
+  })
+  const json = async (...args) => {
+    const { exitCode, stdout, stderr } = await perks(sandbox, ...args, "--json")
+    if (!stdout) throw new Error(`perks ${args.join(" ")} exited with ${exitCode}: ${stderr}`)
+    const data = JSON.parse(stdout)
+    return Array.isArray(data) ? data : { exitCode, stderr, ...data }
+  }
+  return {
+    ...sandbox,
+    json,
+    perks: (...args) => perks(sandbox, ...args),
+    start: (args, where = {}) => sandbox.spawn([process.execPath, BIN, ...args], where),
+    alerts: () =>
+      sandbox
+        .read("~/alerts")
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line)),
+    /** Waits until `perks ps` shows runs for which `holds` is true, and returns them. */
+    ps: (holds) =>
+      waitFor(
+        async () => {
+          await Bun.sleep(200)
+          const runs = await json("ps")
+          return holds(runs) && runs
+        },
+        "`perks ps` to change",
+        100_000,
+      ),
+  }
+}

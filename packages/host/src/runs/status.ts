@@ -1,0 +1,117 @@
+// What the commands that watch and control runs have in common.
+
+import { BUILTINS, loadConfig, withoutProjectConfig } from "@agent-perks/config"
+import { describeSpending } from "@agent-perks/outcomes"
+import {
+  heldRows,
+  importLog,
+  type Ledger,
+  openLedger,
+  type Row,
+  type RunLimits,
+  type RunState,
+  spentToday,
+} from "@agent-perks/outcomes/ledger"
+import { recordKilledRuns } from "@agent-perks/runs/admission"
+import { DEFAULT_LIMITS, readLimits } from "@agent-perks/runs/limits"
+import { type Env, messageOf } from "@agent-perks/system"
+
+/** A run that works or waits. */
+export interface ActiveRun {
+  id: string
+  kind: Row["kind"]
+  name: string
+  project: string
+  state: RunState
+  turn: number
+  cost: number
+  calls: number
+  tokens: number
+  limits?: RunLimits
+  /** The tool call that is under way. */
+  tool: string | null
+  session: string | null
+  /** When it got its slot. */
+  startedAt: string | null
+}
+
+export interface Today {
+  cost: number
+  calls: number
+  max_daily_cost: number | null
+  max_daily_calls: number
+}
+
+/** The ledger, brought up to date with runs that were killed and records that only the outcome log has. */
+export async function currentLedger(env: Env = process.env): Promise<Ledger> {
+  const ledger = openLedger(env)
+  try {
+    importLog(ledger)
+    await recordKilledRuns(env)
+  } catch (error) {
+    // On a full disk, what the ledger has can still be shown.
+    process.stderr.write(`perks: warning: The ledger cannot be updated: ${messageOf(error)}\n`)
+  }
+  return ledger
+}
+
+/** What a row is called. A delivery's own name is only that of its route. */
+export const titleOf = ({ name, details }: Pick<Row, "name" | "details">): string =>
+  details.summary ? `${name}: ${details.summary}` : name
+
+export function toActive(row: Row): ActiveRun {
+  const { id, kind, directory, state, cost, calls, tokens, sessionID = null, details } = row
+  const { turn = 0, limits, tool = null, startedAt } = details
+  const began = startedAt && state !== "waiting" ? new Date(startedAt).toISOString() : null
+  return {
+    id,
+    kind,
+    name: titleOf(row),
+    project: directory,
+    state,
+    turn,
+    cost,
+    calls,
+    tokens,
+    limits,
+    tool,
+    session: sessionID,
+    startedAt: began,
+  }
+}
+
+export const activeRuns = (ledger: Ledger): ActiveRun[] => heldRows(ledger).map(toActive)
+
+/** Today's spending, against the limits in the user's own settings. */
+export async function today(ledger: Ledger): Promise<Today> {
+  const { max_daily_cost, max_daily_calls } = await loadConfig({
+    directory: process.cwd(),
+    env: withoutProjectConfig(ledger.env),
+    wellKnown: [],
+  })
+    .then(readLimits)
+    .then(({ limits }) => limits)
+    .catch((error) => {
+      process.stderr.write(`perks: warning: ${messageOf(error)}\n`)
+      return DEFAULT_LIMITS
+    })
+  return { ...spentToday(ledger), max_daily_cost, max_daily_calls }
+}
+
+export const dollars = (cost: number): string => describeSpending({ cost }) || "$0"
+
+export function describeToday({ cost, calls, max_daily_cost, max_daily_calls }: Today): string {
+  const limit = max_daily_cost === null ? "" : ` of $${max_daily_cost}`
+  return `Unattended today: ${dollars(cost)}${limit}, and ${calls} of ${max_daily_calls} model requests.`
+}
+
+/** A sentence for each builtin that has work queued. */
+export async function backlogs(env: Env): Promise<string[]> {
+  const found = BUILTINS.filter(({ hasBacklog }) => hasBacklog).map(async ({ module }): Promise<string | undefined> => {
+    const { backlog }: { backlog(env: Env): string | undefined } = await import(`${module}/backlog`)
+    return backlog(env)
+  })
+  return (await Promise.all(found.map((sentence) => sentence.catch(messageOf)))).filter(
+    (sentence) => sentence !== undefined,
+  )
+}
