@@ -38,7 +38,8 @@ function promptsFor(what: string, details: string[]): string[] {
 
 /**
  * Resolves once a person has approved, and otherwise throws a `ConsentError` that is worded for the model. `what` and its
- * `details` are all that the person sees, so put the command or address itself in them.
+ * `details` are all that the person sees, so put the command or address itself in them. `command` does the same from a shell,
+ * for when nobody can be asked.
  *
  * @example
  * await askConsent(context, call, "schedule a job", [`run in a shell: ${command}`])
@@ -48,9 +49,11 @@ export async function askConsent(
   { sessionID, abort }: { sessionID: string; abort?: AbortSignal },
   what: string,
   details: string[] = [],
+  command?: string,
 ): Promise<void> {
+  const advice = command ? `tell the user that this shell command does it: ${command}` : "say what is needed."
   const unreachable = (why: string): ConsentError =>
-    new ConsentError("unreachable", what, `${why} Do not retry or do it another way; say what is needed.`)
+    new ConsentError("unreachable", what, `${why} Do not retry or do it another way; ${advice}`)
   if (run.unattended) {
     registry.refusals.add(clip(visible(what), 200))
     throw unreachable("nobody can be asked in this run.")

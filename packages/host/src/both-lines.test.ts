@@ -236,6 +236,19 @@ describe("perks run", () => {
     expect(existsSync(sandbox.path("made"))).toBe(true)
   })
 
+  test("leaves an ordinary session, in which a person and then another run can go on", async () => {
+    await using sandbox = await createSandbox(withPerks([]))
+    const { session: sessionID } = JSON.parse((await perks(sandbox, "run", "apricot", "--json")).stdout)
+    const opencode = await serve(sandbox)
+    expect((await opencode.session(sessionID)).parentID).toBeUndefined()
+    await opencode.prompt("banana", undefined, { sessionID })
+    sandbox.model.script(async () => `Held: ${(await opencode.session(sessionID)).parentID !== undefined}`)
+    const { stdout } = await perks(sandbox, "run", "cherry", "--session", sessionID)
+    expect(stdout).toBe(`Held: ${sandbox.line === 2}\n`)
+    expect(sandbox.model.requests.at(-1).raw).toMatch(/apricot.*banana.*cherry/s)
+    expect((await opencode.session(sessionID)).parentID).toBeUndefined()
+  })
+
   onlyOn2("is not resumed by the background service after it was killed", async () => {
     await using sandbox = await createSandbox(withPerks([]))
     sandbox.model.otherwise = { text: "Too late", delayMs: 600_000 }

@@ -102,6 +102,13 @@ test("a person's turn that begins and ends during a check is judged after it", a
 
 test("a verb with more words does not replace a paused goal", async () => {
   const { sessionID } = await pursue("Work --max-turns 0")
-  expect(await ask(sessionID, "resume please")).toContain("/goal resume takes no text")
+  expect(await ask(sessionID, "pause please")).toContain("/goal pause takes no text")
   expect(await ask(sessionID, "status")).toContain(": Work")
+})
+
+test("the words after /goal resume are the user's answer, and the goal stays as it was", async () => {
+  const { sessionID } = await pursue("Migrate", ["Which database?\n[goal:blocked]"])
+  const { requests } = await opencode.command("goal", "resume Use Postgres", [DONE], { sessionID })
+  expect(requests[0].last).toContain("Use Postgres")
+  expect(requests[0].system).toContain("Migrate")
 })

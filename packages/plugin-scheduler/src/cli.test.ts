@@ -7,6 +7,7 @@ import { checks } from "./doctor.ts"
 import { launcherFile } from "./launcher.ts"
 import { fnv1 } from "./paths.ts"
 import { addJob, BIN, cli, makeDue, schedulerSandbox } from "./scheduler.fixture.ts"
+import { shellCommand } from "./shell-command.ts"
 import { readJob } from "./store.ts"
 
 setDefaultTimeout(120_000)
@@ -112,4 +113,19 @@ test("the daemon fires what is due, refuses to start twice, and satisfies doctor
   expect(await levels()).toEqual(["ok"])
   expect((await cli(sandbox, "daemon")).stderr).toContain("already running")
   expect((await daemon.kill("SIGTERM")).exitCode).toBe(0)
+})
+
+test("the command that is offered in place of consent creates the same job, whose timeout follows its goal", async () => {
+  await using sandbox = await schedulerSandbox({ files: { "tfcode.json": { scheduler: { backend: "daemon" } } } })
+  const changes = {
+    cron: "0 9 * * 1-5",
+    prompt: `/goal It's "$(done)" --max-minutes 60`,
+    checklist: ["-one", "two"],
+    gate: { command: "git status -s", active_hours: "08:00-18:00" },
+    policy: { max_daily_cost: null },
+    once: true,
+  }
+  const perks = `perks() { shift; "${process.execPath}" "${import.meta.dirname}/bin.ts" "$@"; }`
+  const { stdout } = await sandbox.spawn(["sh", "-c", `${perks}; ${shellCommand(changes)} --json`]).exited
+  expect(JSON.parse(stdout)).toMatchObject({ ...changes, timeout: 3660 })
 })

@@ -27,7 +27,11 @@ export function withJobFlags(command: Command, creating: boolean): Command {
     .option("--prompt <text>", "what to do; may be a /goal or a /loop")
     .option("--name <name>", "a name to use in place of the id")
     .option("--timezone <zone>", "an IANA zone (default: this machine's)")
-    .option("--timeout <time>", "end a run after this long, such as 90s or 30m (default: 300s)", secondsFlag)
+    .option(
+      "--timeout <time>",
+      "end a run after this long, such as 90s or 30m (default: 300s, or as a goal needs)",
+      secondsFlag,
+    )
     .option("--once", "delete the job after its first success")
     .addOption(new Option("--kind <kind>", "a gate or a checklist makes it a routine").choices(["job", "routine"]))
     .option("--agent <name>", "the agent")

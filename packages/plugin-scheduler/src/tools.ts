@@ -7,6 +7,7 @@ import type { Job } from "./job.ts"
 import { launch, writeLauncher } from "./launcher.ts"
 import type { Changes, Project } from "./manage.ts"
 import { policySchema } from "./settings.ts"
+import { shellCommand } from "./shell-command.ts"
 
 /** OpenCode 1.19.5 cuts a tool's output at 50 KB, and keeps the start. */
 const OUTPUT_BYTES = 40_000
@@ -39,7 +40,13 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
   async function create(changes: Changes, context: ToolContext): Promise<string> {
     const { buildDefinition, createJob } = await loadIfAttended()
     const definition = buildDefinition(project, changes)
-    await askConsent(host, context, `schedule a ${definition.kind}`, detailsToApprove(definition, settings))
+    await askConsent(
+      host,
+      context,
+      `schedule a ${definition.kind}`,
+      detailsToApprove(definition, settings),
+      shellCommand(changes),
+    )
     return json(await createJob(project, definition))
   }
 
@@ -99,7 +106,14 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
         const { titleOf } = await import("./job.ts")
         const old = await read(reference)
         const details = detailsToApprove(buildDefinition(project, changes, old), settings, old)
-        if (details.length > 0) await askConsent(host, context, `change the ${old.kind} "${titleOf(old)}"`, details)
+        if (details.length > 0)
+          await askConsent(
+            host,
+            context,
+            `change the ${old.kind} "${titleOf(old)}"`,
+            details,
+            shellCommand(changes, old.id),
+          )
         return json(await updateJob(project, old.id, changes))
       },
     }),

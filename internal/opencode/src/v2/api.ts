@@ -72,7 +72,7 @@ export function createApi(bridge: Bridge): Api {
   async function refuseResumable(sessionID: string): Promise<void> {
     if (bridge.isPrivate && !(await session(sessionID)).parentID)
       throw new Error(
-        "On OpenCode 2, a run can go on only in the session of an earlier run. Its background service could resume any other, with no limits.",
+        "On OpenCode 2, a run can work only in its own sessions. The background service could resume any other, with no limits.",
       )
   }
 

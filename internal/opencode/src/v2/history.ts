@@ -1,11 +1,11 @@
 // OpenCode 2.2.5 gives a plugin only the messages since the last compaction. A summary can name a placeholder whose value is in
 // an earlier message, and what the user wrote there still counts. So those messages are read from OpenCode's database.
 
-import { resolve } from "node:path"
-import { folders, messageOf } from "@agent-perks/system"
+import { messageOf } from "@agent-perks/system"
 import type { UserMessage } from "@opencode-ai/sdk"
 import type { StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
+import { databaseFile } from "./database.ts"
 import type { HostMessage } from "./host.ts"
 import { NOTE_TEXT } from "./messages.ts"
 import { storedMessage } from "./parts.ts"
@@ -22,9 +22,7 @@ type Row = Record<"id" | "type" | "data" | "parts", string>
 
 function messagesBefore(sessionID: string, messageID: string): HostMessage[] {
   const { Database } = process.getBuiltinModule("bun:sqlite") as typeof import("bun:sqlite")
-  const { data: folder } = folders(process.env, "opencode")
-  const file = resolve(folder, process.env.OPENCODE_DB ?? "opencode.db")
-  const database = new Database(file, { readonly: true })
+  const database = new Database(databaseFile(process.env), { readonly: true })
   try {
     return database
       .query<Row, [string, string]>(EARLIER)

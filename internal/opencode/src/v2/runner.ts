@@ -7,6 +7,7 @@ import type { Event, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import type { Api, RpcHandlers } from "../types.ts"
 import { type Bridge, RUNNER_VARIABLE } from "./bridge.ts"
+import { holdSession } from "./database.ts"
 import { loadFailures } from "./loading.ts"
 
 export const TOKEN_VARIABLE = "PERKS_RUNNER_TOKEN"
@@ -21,10 +22,23 @@ export interface FromRunner {
   args: unknown[]
 }
 
+/** Gives a holder to a session that was not created by this run. */
+async function hold({ ctx, directory }: Bridge, sessionID: string): Promise<void> {
+  if ((await ctx.session.get({ sessionID })).parentID) return
+  const holder = await ctx.session.create({ title: "An unattended run", location: { directory } })
+  try {
+    holdSession(process.env, sessionID, holder.id)
+  } catch (error) {
+    await ctx.session.remove({ sessionID: holder.id })
+    throw error
+  }
+}
+
 export function runnerHooks(bridge: Bridge, api: Api, handlers: RpcHandlers): Hooks {
   const calls = {
     ...api,
     ...handlers,
+    hold: (sessionID: string) => hold(bridge, sessionID),
     loadFailures: (skipped: string[]) => loadFailures(bridge, skipped),
     dispose: () => Promise.all([...bridge.shared.adapters].map(({ stop }) => stop())),
   } as unknown as Record<string, (...args: unknown[]) => unknown>

@@ -9,6 +9,7 @@ import { supervise } from "../supervise.ts"
 import type { Api, PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { openChannel } from "./channel.ts"
+import { releaseSession } from "./database.ts"
 import { isSkipped } from "./loading.ts"
 import type { PrivatePlugin } from "./private-plugin.ts"
 
@@ -68,8 +69,14 @@ export async function startServer({
     onLine: (line) => void (line.startsWith('{"url"') && listening.resolve(JSON.parse(line).url)),
     isNoise: (line) => line.startsWith('{"url"'),
   })
+  const held = new Set<string>()
   async function stop(): Promise<void> {
     await server.stop()
+    try {
+      for (const sessionID of held) releaseSession(env, sessionID)
+    } catch {
+      // The session then stays a child, which can still be read and replied to.
+    }
     channel.close()
     rmSync(folder, { recursive: true, force: true })
   }
@@ -78,11 +85,18 @@ export async function startServer({
     throw error
   })
 
+  async function hold(sessionID: string): Promise<void> {
+    held.add(sessionID)
+    await channel.call("hold", sessionID)
+  }
+
   const api = Object.fromEntries(
     API_CALLS.map((name) => [name, (...args: unknown[]) => channel.call(name, ...args)]),
   ) as unknown as Api
   return {
     ...api,
+    prompt: (id, message) => hold(id).then(() => api.prompt(id, message)),
+    runCommand: (id, call) => hold(id).then(() => api.runCommand(id, call)),
     exited: server.exited,
     stop,
     async load(onEvent) {

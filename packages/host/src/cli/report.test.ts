@@ -26,7 +26,7 @@ test("what needs a person comes first, on one screen, with how to reopen it", as
   expect(stdout).toContain(`Last words: The disk is full\n      opencode '/srv/it'"'"'s mine' --session ses_1`)
   expect(stdout).toContain("Goal done ($2.00): tests pass")
   expect(stdout).toContain("×500: inbox")
-  expect(stdout.split("\n").length).toBeLessThan(30)
+  expect(stdout.split("\n").length).toBeLessThan(32)
 })
 
 test("--json lists every record, and a resumed goal no longer needs anyone", async () => {
@@ -36,8 +36,8 @@ test("--json lists every record, and a resumed goal no longer needs anyone", asy
 })
 
 test("--since takes a date, and names what else it takes", async () => {
-  expect((await perks(sandbox, "report", "--since", "2999-01-01")).stdout).toBe(
-    "Nothing has ended since 2999-01-01 00:00.\n",
+  expect((await perks(sandbox, "report", "--since", "2999-01-01")).stdout).toStartWith(
+    "Nothing has ended since 2999-01-01 00:00.\n\n1 from before that still need",
   )
   expect(await perks(sandbox, "report", "--since", "12")).toMatchObject({
     exitCode: 1,

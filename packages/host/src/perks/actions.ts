@@ -38,7 +38,8 @@ export function runTool(context: HostContext, place: Place, args: object, call: 
           ({ perk, description }) => `${perk} (${description})`,
         )
         const file = perksFile(place)
-        await askConsent(context, call, `switch ${action === "enable" ? "on" : "OFF"} ${what.join(", ")}, in ${file}`)
+        const change = `switch ${action === "enable" ? "on" : "OFF"} ${what.join(", ")}, in ${file}`
+        await askConsent(context, call, change, [], `perks ${action} ${perks.join(" ")}`)
       }
       return act(place, action, names)
     },

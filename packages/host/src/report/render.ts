@@ -74,7 +74,7 @@ export function render({ since, cost, today, running, backlog, entries, older }:
       : `Since ${localTime(since)}: ${entries.length} ended, ${describeSpending({ cost }) || "nothing"} spent.`
   const earlier =
     older &&
-    `${older.count} from before that still need you: perks report --since ${localTime(older.since).slice(0, 10)}`
+    `${older.count} from before that still need${older.count === 1 ? "s" : ""} you: perks report --since ${localTime(older.since).slice(0, 10)}`
   return [
     total,
     ...needsYou,

@@ -56,7 +56,7 @@ export async function currentLedger(env: Env = process.env): Promise<Ledger> {
 }
 
 /** What a row is called. A delivery's own name is only that of its route. */
-export const titleOf = ({ name, details }: Pick<Row, "name" | "details">): string =>
+const titleOf = ({ name, details }: Pick<Row, "name" | "details">): string =>
   details.summary ? `${name}: ${details.summary}` : name
 
 export function toActive(row: Row): ActiveRun {

@@ -17,7 +17,7 @@ let sandbox: Sandbox
 beforeEach(async () => {
   // This stand-in for OpenCode only records that it was started.
   const host =
-    '#!/bin/sh\n[ "$1" = --version ] && exec echo 1.19.5\necho >> ~/started\necho broken install >&2\nexit 1\n'
+    '#!/bin/sh\n[ "$1" = --version ] && exec echo 1.19.5\n[ "$1" = models ] && exit\necho >> ~/started\necho broken install >&2\nexit 1\n'
   const files = { "~/host": host, "~/started": "" }
   sandbox = await schedulerSandbox({ files: { ...files, "~/.config/tfcode/tfcode.json": { notifications: ALERTS } } })
   sandbox.env.PERKS_HOST_BIN = sandbox.path("~/host")
