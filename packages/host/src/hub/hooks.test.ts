@@ -150,7 +150,8 @@ const bash = (command, options) => opencode.prompt("run it", [{ tool: "bash", ar
 describe("tools", () => {
   test("a TypeScript tool runs with its own npm dependency and its defaults", async () => {
     const turn = await opencode.prompt("go", [{ tool: "shout", args: { word: "hi" } }])
-    expect(turn.requests[1].last).toBe("HIHI")
+    // OpenCode 2 adds a message of its own after the result if the MCP server connects during this turn.
+    expect(turn.requests[1].body.messages.findLast(({ role }) => role === "tool").content).toBe("HIHI")
     expect(turn.requests[0].tools.shout.parameters).toMatchObject({
       properties: {
         word: { type: "string", description: "What to shout" },
