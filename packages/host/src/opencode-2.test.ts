@@ -232,3 +232,27 @@ onLine2("a plugin in a run cannot start a turn that the background service could
   expect((await opencode.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
   expect(opencode.model.requests.at(-1).last).toContain("could resume")
 })
+
+const ONE_AT_A_TIME = `export const Queue = async () => {
+  const send = globalThis.fetch
+  let last = Promise.resolve()
+  globalThis.fetch = (url, init) => {
+    if (!String(url).endsWith("/chat/completions")) return send(url, init)
+    const answer = last.then(() => send(url, init))
+    last = answer.catch(() => {})
+    return answer
+  }
+  return {}
+}`
+
+onLine2("a wrapper that queues requests waits neither for itself nor for one that was interrupted", async () => {
+  await using opencode = await startOpenCode({ plugins: [HUB], files: { ".tfcode/plugins/queue.js": ONE_AT_A_TIME } })
+  const sessionID = await opencode.newSession({ title: "No title request" })
+  const held = Promise.withResolvers()
+  const interrupted = opencode.prompt("first", [() => held.promise], { sessionID })
+  await waitFor(() => opencode.model.requests.length > 0, "the first request")
+  await opencode.abort(sessionID)
+  await interrupted
+  held.resolve("Too late")
+  expect((await opencode.prompt("second", ["Done"], { sessionID })).text).toBe("Done")
+})
