@@ -3,7 +3,7 @@ import { type ModelRequest, type Reply, serve } from "@agent-perks/testkit"
 import { heading, sampleProject, say } from "../stage.ts"
 
 export default async function vibeguard(): Promise<void> {
-  const settings = `database: postgres://app:${randomBytes(6).toString("hex")}@10.1.2.3/shop\nowner: ops@corp.test\n`
+  const settings = `database: postgres://app:${randomBytes(6).toString("hex")}@10.1.2.3/shop\nowner: ops@corp.co\n`
   await using project = await sampleProject({ "tfcode.json": { perks: { vibeguard: true } }, "deploy.yaml": settings })
   const opencode = await serve(project)
 

@@ -44,6 +44,7 @@ export function defineBuiltin(
     const options = listed ?? otherCopy?.options
     const context = { ...host, config, options, hosted }
     const started = await start(context)
+    const allowHookless = guard && host.opencode.requireHooks?.()
     const running: RunningBuiltin = { loadID, options, stop }
     // Our own loader protects the files once, for all of its builtins.
     const hooks: Hooks = { ...(hosted ? started : mergeHooks(started, protectEdits(context))), dispose: stop }
@@ -52,6 +53,7 @@ export function defineBuiltin(
       // A host has no way to remove a plugin, but it looks each hook up afresh in the object that it was given.
       for (const name of Object.keys(hooks)) delete hooks[name as keyof Hooks]
       if (builtins.get(perk) === running) builtins.delete(perk)
+      allowHookless?.()
       await started.dispose?.()
     }
     builtins.set(perk, running)

@@ -74,6 +74,11 @@ export const AGENTS = { title: "title", compaction: "compaction", plan: "plan", 
 export const isTitlePrompt = (system: string[]): boolean =>
   /^You (are a title generator|name conversations)/.test(system[0] ?? "")
 
+/** Adds text to the system prompt. OpenCode sends each entry of `system` as a message, and some providers refuse a second one. */
+export function appendToSystem(system: string[], text: string): void {
+  if (system.length > 0) system[system.length - 1] += `\n\n${text}`
+}
+
 /** Whether a session still has the title that OpenCode gives each new one. */
 export const isDefaultTitle = (title: string): boolean => title.startsWith("New session - ")
 

@@ -8,3 +8,9 @@ export function refuseRequests(reason: string, next = "restart OpenCode"): Hooks
     },
   }
 }
+
+/** Answers a model request in the provider's place. OpenCode 1.19.5 retries after a throw, but shows a 400's message and stops. */
+export function refusalResponse(message: string): Response {
+  const error = { type: "invalid_request_error", code: 400, status: "INVALID_ARGUMENT", message }
+  return Response.json({ message, type: "error", error }, { status: 400 })
+}

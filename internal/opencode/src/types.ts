@@ -144,6 +144,8 @@ export interface OpenCode extends Api {
   runnerHooks(handlers: RpcHandlers): Hooks
   /** Sets how the tools differ from those that the plugins started with, from the next model call on. OpenCode 1 cannot. */
   changeTools?(added: Record<string, ToolDefinition>, removed: string[]): Promise<void>
+  /** Refuses the model requests of an engine that calls no hooks, and returns the undo. Only OpenCode 1 has such an engine. */
+  requireHooks?(): () => void
   /** Gives this directory one more reason to reload, and returns the undo. Some plugin must use `withReload`. */
   reloadWhen(check: ReloadCheck): () => void
   /** Wraps a plugin's hooks, so that they reload the directory once a check holds and neither a turn nor `isBusy` does. */

@@ -14,10 +14,15 @@ export function isHostSetting(name: string): boolean {
 /** A header that OpenCode puts on each model request of a session. */
 export const SESSION_HEADER = "x-opencode-session-id"
 
-/** The variable that makes this provider's requests use a WebSocket in place of `fetch`, if it is set. */
-export function webSocketVariable(providerID: string, env: Env): string | undefined {
+/** If this model's requests use a WebSocket in place of `fetch`, says what the user can do about it. */
+export function avoidWebSocket(
+  model: { providerID: string; id?: string; api?: { id?: string } },
+  env: Env,
+): string | undefined {
+  // GitLab's workflow models run tools themselves, and send the results over their own connection.
+  if ((model.api?.id ?? model.id)?.startsWith("duo-workflow")) return "Choose one of GitLab's duo-chat models."
   const name = "OPENCODE_EXPERIMENTAL_WEBSOCKETS"
-  return providerID === "openai" && /^(?:1|true|yes|on)$/i.test(env[name] ?? "") ? name : undefined
+  return model.providerID === "openai" && /^(?:1|true|yes|on)$/i.test(env[name] ?? "") ? `Unset ${name}.` : undefined
 }
 
 /** OpenCode adds the plugins of its inline config to the user's, so no file has to change. */

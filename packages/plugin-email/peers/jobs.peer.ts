@@ -6,7 +6,7 @@ import { AWS_ENV, HUB, PLUGIN, sending, startAws, startSmtp } from "../src/serve
 const PERKS = join(HUB, "../bin.ts")
 const [SAM, EVE] = ["sam@example.com", "eve@example.org"]
 /** VibeGuard leaves the example domains alone. */
-const HIDDEN = "ana@corp.test"
+const HIDDEN = "ana@corp.co"
 const SAVE = ["SMTP_URL", ...Object.keys(AWS_ENV)].flatMap((name) => ["--env", name])
 const [smtp, aws] = await Promise.all([startSmtp(), startAws()])
 afterAll(() => Promise.all([smtp, aws].map((each) => each[Symbol.asyncDispose]())))

@@ -35,9 +35,15 @@ test("a tool that insists on an argument's format is given the real value", asyn
 export const Strict = async () => ({ tool: { find: {
   description: "Finds", args: { id: z.uuid(), mail: z.email() }, execute: async ({ id }) => "length " + id.length,
 } } })`
-  const sandbox = await createSandbox({ plugins: [PLUGIN], files: { "~/.config/opencode/plugins/strict.js": strict } })
+  const sandbox = await createSandbox({
+    plugins: [PLUGIN],
+    files: {
+      "~/.config/opencode/plugins/strict.js": strict,
+      "vibeguard.config.json": { patterns: { builtin: ["uuid", "email"] } },
+    },
+  })
   await using opencode = await serve(sandbox)
-  const { requests } = await opencode.prompt(`${uuid()} ana@corp.test`, [
+  const { requests } = await opencode.prompt(`${uuid()} ana@corp.co`, [
     ({ last }) => ({ tool: "find", args: { id: placeholdersIn(last)[0], mail: placeholdersIn(last)[1] } }),
     "done",
   ])

@@ -17,7 +17,7 @@ export const checks: Checks = async (config, options) => {
   const { credentials, builtin, keywords, regex } = settings.patterns
   const hidden = [
     ...(credentials ? ["credentials"] : []),
-    ...builtin,
+    ...(builtin ?? ["personal data"]),
     `${keywords.length} keywords`,
     `${regex.length} regexes`,
   ]

@@ -39,19 +39,21 @@ export const result = (output: string, input = {}, tool = "read") =>
   assistant({ type: "tool", tool, state: { status: "completed", input, output } })
 
 /** The plugin behind the real dispatcher, in a sandbox's folders. `stored` and `parents` stand in for the host's database. */
-export async function startGuard(sandbox, options?: object, env = {}) {
+export async function startGuard(sandbox, options?: object, env = {}, directory = sandbox.directory) {
   const [stored, parents, logs] = [{}, {}, []]
   const client = {
     app: { log: async ({ body }) => logs.push(body.message) },
     tui: { showToast: async () => {} },
     session: {
-      get: async ({ path }) => ({ data: { parentID: parents[path.id] } }),
+      get: async ({ path }) =>
+        parents[path.id] instanceof Error
+          ? { error: parents[path.id], response: { status: 500 } }
+          : { data: { parentID: parents[path.id] } },
       messages: async ({ path }) => ({ data: withSession(path.id, stored[path.id] ?? []) }),
     },
   }
   const withSession = (sessionID, messages) =>
     structuredClone(messages).map(({ role, parts }) => ({ info: { sessionID, role }, parts }))
-  const { directory } = sandbox
   const perksConfig = await loadConfig({ directory, env: { ...sandbox.env, ...env } })
   const perks = { ...hostContext({ client, directory }, perksConfig.env), config: perksConfig }
   const hooks = await VibeGuard({ client, directory, worktree: directory, perks }, options)

@@ -1,8 +1,9 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
-import { createDetector, type Detector, type Project } from "./detect/detector.ts"
+import { createDetector, type Detector } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"
 import { loadKey, stateFolder } from "./mapping/state.ts"
+import type { Project } from "./project/roots.ts"
 import type { Settings } from "./settings.ts"
 
 /** What the hooks of one project directory share. */
@@ -24,7 +25,7 @@ export async function createGuard({ opencode, run, config }: BuiltinContext, set
   const report = (message: string): void => opencode.notifyUser("warn", message)
   const folder = stateFolder(config.env)
   const key = await loadKey(folder, report)
-  const detector = createDetector(settings.patterns, config)
+  const detector = createDetector(settings.patterns, config, report)
   const placeholders = createPlaceholders(settings.placeholder_prefix)
   return {
     settings,

@@ -13,6 +13,7 @@ import {
 } from "@agent-perks/config"
 import { ancestors, folders } from "@agent-perks/system"
 import { z } from "zod"
+import { projectRoots } from "./project/roots.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
 
 const FILE = "vibeguard.config.json"
@@ -23,7 +24,8 @@ function findFile({ directory, worktree, env }: PerksConfig): string | undefined
     if (!existsSync(named)) throw new ConfigError(`OPENCODE_VIBEGUARD_CONFIG names ${named}, which does not exist`)
     return named
   }
-  const project = worktree === "/" ? [directory] : ancestors(directory, worktree).reverse()
+  const [root, ...others] = projectRoots({ directory, worktree, env })
+  const project = [...ancestors(directory, root).reverse(), ...others]
   const user = (["opencode", "tfcode"] as const).flatMap((app) => [
     folders(env, app).config,
     join(folders(env).home, ".config", app),

@@ -2,6 +2,7 @@ import type { Redactor } from "@agent-perks/builtin"
 import { createDetector, type Detector } from "./detect/detector.ts"
 import { maskFor, replaceSpans, type Span } from "./detect/span.ts"
 import { stripUtf16Nuls } from "./detect/text.ts"
+import { decodeAll, findEncoded } from "./encoded/decode.ts"
 import type { Guard } from "./guard.ts"
 import { findPlaceholders, restore } from "./inbound/restore.ts"
 import { Mapping } from "./mapping/mapping.ts"
@@ -24,9 +25,14 @@ export function createRedactor({ sessions, settings, placeholders, project }: Gu
 
       const known: Span[] = []
       for (const secrets of ledgers) secrets.findKnown(text, known)
+      const encoded = findEncoded(decodeAll(text), ({ bytes }) => {
+        const found: Span[] = []
+        for (const secrets of ledgers) secrets.findKnown(bytes, found)
+        return found
+      })
       const scratch = new Mapping(detector, { key: new Uint8Array(32), placeholders, limits: settings.session })
       const isSecret = ({ label }: Span): boolean => label.kind !== "personal"
-      const spans = scratch.find(text, known.filter(isSecret)).filter(isSecret)
+      const spans = scratch.find(text, [...known, ...encoded].filter(isSecret)).filter(isSecret)
       const masked = replaceSpans(text, spans, (_, { label }) => maskFor(label))
       return replaceSpans(masked, placeholders.exact(masked), () => "[redacted]")
     },

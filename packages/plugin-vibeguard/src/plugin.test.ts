@@ -40,7 +40,7 @@ describe("redacting", () => {
 
   test("signed reasoning and images are not touched", async () => {
     const parts = [
-      { type: "reasoning", text: "maybe 10.1.2.3", metadata: { anthropic: { signature: token } } },
+      { type: "reasoning", text: "maybe 81.2.69.3", metadata: { anthropic: { signature: token } } },
       { type: "file", url: `data:image/png;base64,${btoa(token)}` },
     ]
     expect((await (await startGuard(sandbox)).send([assistant(...parts)]))[0].parts).toEqual(parts)
@@ -69,6 +69,8 @@ describe("redacting", () => {
   test("a transport that cannot be checked is refused", async () => {
     const guard = await startGuard(sandbox, {}, { OPENCODE_EXPERIMENTAL_WEBSOCKETS: "true" })
     await expect(guard.trigger("chat.params", { model: { providerID: "openai" } }, {})).rejects.toThrow("WebSocket")
+    const model = { providerID: "gitlab", api: { id: "duo-workflow-sonnet" } }
+    await expect(guard.trigger("chat.params", { model }, {})).rejects.toThrow("WebSocket")
   })
 
   test("debug logging gives counts and no value", async () => {
@@ -82,7 +84,7 @@ describe("redacting", () => {
 describe("restoring", () => {
   test("keys, nested values and touching placeholders are restored in place", async () => {
     const guard = await startGuard(sandbox)
-    const text = "C:\\10.1.2.3_10.1.2.4.tar"
+    const text = "C:\\81.2.69.3_81.2.69.4.tar"
     const given = await guard.hide(text)
     const args = { [given]: [{ deep: given }], n: 5 }
     await guard.call("write", args)
@@ -151,13 +153,13 @@ describe("restoring", () => {
 
   test("a credential goes to no search and no mail, where an address does", async () => {
     const guard = await startGuard(sandbox)
-    const [key, to] = placeholdersIn(await guard.hide(`${token} ana@corp.test`))
+    const [key, to] = placeholdersIn(await guard.hide(`${token} ana@corp.co`))
     await expect(guard.call("websearch", { query: key })).rejects.toThrow("stands for a credential")
     await expect(guard.call("browser_fill", { text: key })).rejects.toThrow("browser_fill would send")
     const mail = { to, body: key }
     await expect(guard.call("send_email", mail)).rejects.toThrow("send_email would send")
     expect(mail).toEqual({ to, body: key })
-    expect(await guard.call("send_email", { to })).toEqual({ to: "ana@corp.test" })
+    expect(await guard.call("send_email", { to })).toEqual({ to: "ana@corp.co" })
   })
 
   test("webfetch gets a credential only for a URL that the user wrote, or a listed host", async () => {
@@ -210,15 +212,15 @@ describe("a session's mapping", () => {
 
   test("keeps what the current request holds past the TTL and the cap, and evicts the least recently used", async () => {
     const guard = await startGuard(sandbox, { session: { max_mappings: 2 } })
-    const all = "10.0.1.1 10.0.1.2 10.0.1.3"
+    const all = "81.0.1.1 81.0.1.2 81.0.1.3"
     const keys = await guard.hide(all)
     later(2)
-    await guard.hide("10.0.1.1", "other")
+    await guard.hide("81.0.1.1", "other")
     expect(await guard.reply(keys)).toBe(all)
-    await guard.hide("10.0.1.3")
-    await guard.hide("10.0.1.1")
-    await guard.hide("10.0.1.4")
-    expect(await guard.reply(keys)).toMatch(/^10\.0\.1\.1 __VG\w+ __VG\w+$/)
+    await guard.hide("81.0.1.3")
+    await guard.hide("81.0.1.1")
+    await guard.hide("81.0.1.4")
+    expect(await guard.reply(keys)).toMatch(/^81\.0\.1\.1 __VG\w+ __VG\w+$/)
   })
 
   test("lets a value expire, and still hides it when it comes back bare", async () => {
@@ -270,7 +272,7 @@ describe("a session's mapping", () => {
   })
 
   test("treats an id as a credential once it turns out to be one", async () => {
-    const [guard, id] = [await startGuard(sandbox), uuid()]
+    const [guard, id] = [await startGuard(sandbox, { patterns: { builtin: ["uuid"] } }), uuid()]
     const key = await guard.hide(id)
     await guard.reply(key)
     await guard.hide(`API_KEY=${id}`)
@@ -279,22 +281,22 @@ describe("a session's mapping", () => {
   })
 
   test("restores a placeholder from before a restart that only the stored history explains", async () => {
-    const key = await (await startGuard(sandbox)).hide("ana@corp.test")
+    const key = await (await startGuard(sandbox)).hide("ana@corp.co")
     const guard = await startGuard(sandbox)
     await guard.hide("a summary")
-    guard.stored.s1 = [result("ana@corp.test")]
-    expect(await guard.call("write", { key })).toEqual({ key: "ana@corp.test" })
+    guard.stored.s1 = [result("ana@corp.co")]
+    expect(await guard.call("write", { key })).toEqual({ key: "ana@corp.co" })
   })
 })
 
 describe("the redactor on the projectRegistry", () => {
   test("masks credentials, the session's bare ones too, in words, and leaves addresses", async () => {
     const guard = await startGuard(sandbox)
-    const [key, address] = placeholdersIn(await guard.hide(`PASSWORD=${secret} bo@corp.test`))
+    const [key, address] = placeholdersIn(await guard.hide(`PASSWORD=${secret} bo@corp.co`))
     const { mask } = projectRegistry(sandbox.directory).redactor
-    const expected = "[redacted github token] [redacted password] ana@corp.test [redacted] bo@corp.test"
+    const expected = "[redacted github token] [redacted password] ana@corp.co [redacted] bo@corp.co"
     for (const sessionID of ["s1", undefined])
-      expect(await mask(`${token} ${secret} ana@corp.test ${key} ${address}`, sessionID)).toBe(expected)
+      expect(await mask(`${token} ${secret} ana@corp.co ${key} ${address}`, sessionID)).toBe(expected)
   })
 
   test("is removed when its own instance is disposed of, and not when an older one is", async () => {

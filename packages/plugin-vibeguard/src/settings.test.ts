@@ -54,7 +54,7 @@ test("a file as people save it is read, beneath tfcode.json and the options", as
 
 test.each([false, "false"])("enabled: %j switches it off, and the doctor says so", async (enabled) => {
   await using sandbox = await createSandbox({ files: { [FILE]: { enabled } } })
-  expect(await (await startGuard(sandbox)).hide("10.1.2.3")).toBe("10.1.2.3")
+  expect(await (await startGuard(sandbox)).hide("81.2.69.3")).toBe("81.2.69.3")
   expect(await checks(await configOf(sandbox))).toMatchObject([{ level: "warning" }])
 })
 
@@ -71,29 +71,48 @@ test.each([
   await expect(startGuard(sandbox)).rejects.toThrow(cause)
 })
 
-test("perks vibeguard scan gives categories and lines, and no value", async () => {
+test("perks vibeguard scan gives categories, rules and lines of files and folders, and no value", async () => {
   const [token, secret] = [githubToken(), password()]
-  const text = `ok\n${token}\nthen ${secret} and 10.1.2.3\n`
-  await using sandbox = await createSandbox({ files: { "notes.txt": text, ".env": `DB_PASSWORD=${secret}` } })
+  const text = `ok\n${token}\nthen ${secret} and 81.2.69.3\n`
+  await using sandbox = await createSandbox({
+    files: {
+      "notes.txt": text,
+      "docs/deep.md": token,
+      "node_modules/a.js": token,
+      "logo.png": "\0",
+      ".env": `DB_PASSWORD=${secret}`,
+    },
+  })
   const scan = (args, stdin?) =>
     sandbox.spawn(
       [process.execPath, join(import.meta.dirname, "../../host/src/bin.ts"), "vibeguard", "scan", ...args],
       { stdin },
     ).exited
-  const [file, piped, missing] = await Promise.all([
+  const [file, piped, missing, folder] = await Promise.all([
     scan(["notes.txt"]),
     scan(["-", "--json"], text),
     scan(["gone.txt"]),
+    scan(["."]),
   ])
-  expect(file.stdout).toBe(
-    "Category      Count  Lines\nGITHUB_TOKEN  1      2\nPASSWORD      1      3\nIPV4          1      3\n",
-  )
+  expect(file.stdout).toBe(`Category      Count  Lines  Rule
+GITHUB_TOKEN  1      2      token format
+PASSWORD      1      3      value of DB_PASSWORD
+IPV4          1      3      ipv4
+
+To keep a false hit readable, add its exact text to vibeguard.config.json:
+  { "patterns": { "exclude": ["the text"] } }
+`)
+  expect(folder.stdout).toMatch(/^\.env +PASSWORD +1 +1 +value after a secret's name\ndocs.deep\.md +GITHUB_TOKEN/m)
+  expect(folder.stdout).toContain("or over 8 MB: 1.")
+  for (const text of [secret, "node_modules"]) expect(folder.stdout).not.toContain(text)
   expect(JSON.parse(piped.stdout).findings[1]).toEqual({
     category: "PASSWORD",
     kind: "credential",
     line: 3,
     column: 6,
     length: secret.length,
+    file: "-",
+    rule: "value of DB_PASSWORD",
   })
   expect(missing.stderr).toContain("gone.txt")
 })

@@ -92,8 +92,8 @@ export const settingsSchema = z.strictObject({
       credentials: flag.default(true).describe("Find tokens, keys and passwords, and the secrets of the environment"),
       builtin: z
         .array(recognizer)
-        .default([...RECOGNIZERS])
-        .describe("The kinds of personal data to find"),
+        .optional()
+        .describe("The kinds of personal data to hide whole. Default: only the values that can identify somebody"),
       keywords: z.array(keyword).default([]).describe("Exact texts to hide"),
       regex: z.array(regex).default([]).describe("Patterns to hide"),
       exclude: z.array(literal).default([]).describe("Whole matches to leave alone, and mail domains"),

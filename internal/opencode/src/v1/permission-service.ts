@@ -5,7 +5,7 @@
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import type { RaisePrompt } from "../ask-person.ts"
 
-const CURRENT_FIBER = "~effect/Fiber/currentFiber"
+export const CURRENT_FIBER = "~effect/Fiber/currentFiber"
 const EVALUATE = "~effect/Effect/evaluate"
 
 /** A description of work, which a fiber runs. */

@@ -50,10 +50,21 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
 
   if (!run.unattended) for (const message of repairListings(host.config)) opencode.notifyUser("warn", message)
 
-  const hooks = mergeHooks(perkManagement(context, host), watchPerks(context, host), {
-    ...forwardHooks(opencode, host, run.unattended),
-    tool: host.tools,
-  })
+  // A builtin that is a guard does this for itself.
+  const hasGuard = host.plugins.some(
+    ({ kind, hooks }) =>
+      kind !== "builtin" && kind !== "internal" && (hooks["tool.execute.before"] || hooks["permission.ask"]),
+  )
+  const allowHookless = hasGuard ? opencode.requireHooks?.() : undefined
+  const hooks = mergeHooks(
+    perkManagement(context, host),
+    watchPerks(context, host),
+    {
+      ...forwardHooks(opencode, host, run.unattended),
+      tool: host.tools,
+    },
+    { dispose: async () => allowHookless?.() },
+  )
   return [
     { ...reloadable(context, "hub", hooks), auth },
     ...logins.map(({ hooks }) => ({ auth: hooks.auth, provider: hooks.provider })),

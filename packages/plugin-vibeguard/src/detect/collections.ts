@@ -1,7 +1,7 @@
-import { credential, NEXT_LINE } from "./assignments.ts"
 import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
 import type { Rule } from "./scanner.ts"
-import { before, endAt, matchAt } from "./text.ts"
+import { before, endAt, matchAt, NEXT_LINE } from "./text.ts"
+import { credential } from "./values.ts"
 
 const OPENING = /(keys|tokens|secrets|passwords)["']? ?[:=] ?(?:[[{]|(?=\r?\n))/iy
 const LEAD = `(?: ?,? ?(?:${NEXT_LINE})?)(?:- )?(?:["']?[\\w.@-]{1,64}["']?(?:: | = |:(?=["'])))?`

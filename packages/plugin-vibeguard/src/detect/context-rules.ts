@@ -1,7 +1,8 @@
-import { credential, readValue } from "./assignments.ts"
 import { isReferenceOrDummy, isSecretValue, type SecretType } from "./names.ts"
+import { isAmongSentences } from "./phrases.ts"
 import type { Rule } from "./scanner.ts"
 import { endAt, lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
+import { credential, readValue } from "./values.ts"
 
 /** A rule whose secret is the last group of `pattern`, matched at the trigger. `line` must match the line before it. */
 function captured(
@@ -101,7 +102,14 @@ function otherLanguage(type: SecretType, category: string, words: string): Rule 
       const from = endAt(pattern, text, at)
       const glued = /^[A-Za-zÀ-ž]+$/.test(text.slice(at, from))
       const value = from < 0 || glued ? undefined : readValue(text, from)
-      if (!value || !isSecretValue(type, text.slice(value.start, value.end), "loose")) return
+      // A colon that follows a space and touches the next word starts a translation's variable, as in `:appName`.
+      if (
+        !value ||
+        text.startsWith(" :", from - 2) ||
+        !isSecretValue(type, text.slice(value.start, value.end), "loose")
+      )
+        return
+      if (/^\p{Ll}+!$/u.test(text.slice(value.start, value.end)) && isAmongSentences(text, value)) return
       found.push(credential(value, category))
       return value.end
     },
@@ -149,6 +157,13 @@ export const CONTEXT_RULES: readonly Rule[] = [
   ),
   captured("WEBHOOK_SECRET", ["/webhooks/"], /\/webhooks\/\d{10,22}\/([\w-]{30,200})/y),
   captured("WEBHOOK_SECRET", ["incomingwebhook/"], /IncomingWebhook\/([\w/-]{30,200})/y),
+  captured("WEBHOOK_SECRET", ["/webhookb2/"], /\/webhookb2\/([\w@/-]{30,300})/y),
+  // Bundler takes a gem server's login from a variable that is named after the host.
+  captured(
+    "PASSWORD",
+    ["bundle_"],
+    /BUNDLE_[A-Z\d_]{1,60}?__[A-Z\d_]{0,60}(?:__[A-Z]{2,10}|COM|ORG|NET|IO)["']?(?: ?= ?|: )["']?([\w.%+@-]{1,100}:[^\s"'/]{4,200}|[\w-]{16,200})/y,
+  ),
   captured("WEBHOOK_SECRET", ["/hook/"], /\/hook\/([\w-]{30,200})/y, /feishu|larksuite/),
   captured("WEBHOOK_SECRET", ["/catch/"], /\/catch\/\d+\/(\w{6,40})/y, /zapier/),
   captured(
@@ -168,7 +183,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
   captured(
     "PASSWORD",
     [" -u", " --user", " --auth", " -a"],
-    / (?:-[ua] ?|--(?:user|auth)[ =])\\?["']?[^\s:"']{0,100}:([^\s"'\\]{1,200})/y,
+    / (?:-[ua] {0,4}|--(?:user|auth)[ =]{1,4})\\?["']?(?:([^\s:"']{12,100}):["' ]|[^\s:"']{0,100}["']?:(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([^\s"'\\]{1,200})))/y,
     /\b(?:curl|https?|xh)(?: |$)|^(?:\s*\d+: )?\s+$/,
   ),
   captured("PASSWORD", [" -u"], / -U ["']?[^\s%]{1,100}%([^\s"']{1,200})/y, /\b(?:smb\w+|rpcclient|net)\b/),

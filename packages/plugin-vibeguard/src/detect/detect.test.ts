@@ -4,9 +4,12 @@ import { dirname, join } from "node:path"
 import * as fc from "fast-check"
 import { mappingFor, placeholdersIn } from "../guard.fixture.ts"
 import { alnum, armour, base64, githubToken, hex, password, printable } from "../samples.fixture.ts"
+import { settingsSchema } from "../settings.ts"
 import { CREDENTIALS, PERSONAL, unmark } from "./corpus.fixture.ts"
 import { Lexicon } from "./lexicon.ts"
 import { ORDINARY } from "./ordinary.fixture.ts"
+import { RECOGNIZERS } from "./personal.ts"
+import { searchFor } from "./user-regex.ts"
 
 setDefaultTimeout(120_000)
 
@@ -23,7 +26,8 @@ describe("the model-labelled set", () => {
   })
 
   test("personal data is found to its exact edges", () => {
-    for (const { text, secrets } of PERSONAL.map(unmark)) expect(mappingFor().found(text), text).toEqual(secrets)
+    const listed = { patterns: { builtin: RECOGNIZERS } }
+    for (const { text, secrets } of PERSONAL.map(unmark)) expect(mappingFor(listed).found(text), text).toEqual(secrets)
   })
 
   test("ordinary lines stay as they are", () => {
@@ -123,16 +127,12 @@ test("a placeholder is not taken for the name of what follows it", () => {
 
 test("a placeholder does not make the text around it look like a password", () => {
   const { redact, found } = mappingFor()
-  expect(found(redact("password: A)ana@corp.test"))).toEqual([])
+  expect(found(redact("password: A)ana@corp.co"))).toEqual([])
 })
 
 test("overlapping matches become one placeholder", () => {
   const { found } = mappingFor({ patterns: { keywords: ["corp", "abcd", "cdef"] } })
-  expect(found("wx13812345678@163.com ana@corp.test abcdef")).toEqual([
-    "wx13812345678@163.com",
-    "ana@corp.test",
-    "abcdef",
-  ])
+  expect(found("wx13812345678@163.com ana@corp.co abcdef")).toEqual(["wx13812345678@163.com", "ana@corp.co", "abcdef"])
 })
 
 test.each([3, 3000])("each of %i keywords is found inside words, in any script, and as JSON escapes it", (count) => {
@@ -153,19 +153,47 @@ test("a keyword is found however its accents and spaces were typed", () => {
 test("a user's regex leaves placeholders alone, and takes inline flags and the sticky one", () => {
   const regex = [{ pattern: "[0-9a-f]{12}" }, { pattern: "(?s)(?i)start.end", flags: "y", category: "my block" }]
   const { redact, restore } = mappingFor({ patterns: { regex } })
-  const text = "10.1.2.3 then START\nend"
+  const text = "81.2.69.3 then START\nend"
   const hidden = redact(text)
   expect(hidden).toMatch(/^__VG_IPV4_\w{12}__ then __VG_MY_BLOCK_\w{12}__$/)
   expect(restore(redact(`${hidden}.`))).toBe(`${text}.`)
 })
 
+test("a kind that is listed is hidden whole", () => {
+  const values = ["172.20.4.9", "127.0.0.1", "bob@acme.test", "you@example.com", "018f3c2e-7b1a-7c3d-9e4f-0a1b2c3d4e5f"]
+  expect(mappingFor({ patterns: { builtin: RECOGNIZERS } }).found(values.join(" "))).toEqual(values)
+})
+
+// With backtracking, neither pattern would finish within the test's time limit.
+test.each([String.raw`[\w.-]+\.corp\.internal`, String.raw`(\w+\.?)+corp\.internal`])(
+  "the regex %s takes linear time",
+  (pattern) => {
+    const { found } = mappingFor({ patterns: { regex: [pattern] } })
+    expect(found(`😀 ${hex(1_000_000)} db.corp.internal`)).toEqual(["db.corp.internal"])
+  },
+)
+
+test.each([
+  String.raw`a\s+b`,
+  "a.+b",
+  String.raw`(?m)^\w+ ?$`,
+  String.raw`(?<=a)\W+b`,
+  String.raw`[\u00e0-\u00ff\s]+b`,
+  "(?i)É+b",
+  String.raw`\S+?b`,
+])("the regex %s finds what it does in JavaScript", (pattern) => {
+  const [{ regex }] = settingsSchema.parse({ patterns: { regex: [pattern] } }).patterns.regex
+  const text = "a\u00a0b a\rb\r\nword\r\n😀 a-b éb\nÉb"
+  expect(searchFor(regex)(text).map(({ start, end }) => text.slice(start, end))).toEqual(text.match(regex))
+})
+
 test("settings choose what is found", () => {
   const token = githubToken()
-  const text = `${token} ana@corp.test 10.1.2.3`
+  const text = `${token} ana@corp.co 81.2.69.3`
   const found = (patterns) => mappingFor({ patterns }).found(text)
-  expect(found({ builtin: ["ipv4"] })).toEqual([token, "10.1.2.3"])
-  expect(found({ credentials: false })).toEqual(["ana@corp.test", "10.1.2.3"])
-  expect(found({ exclude: [token, "corp.test"] })).toEqual(["10.1.2.3"])
+  expect(found({ builtin: ["ipv4"] })).toEqual([token, "81.2.69.3"])
+  expect(found({ credentials: false })).toEqual(["ana@corp.co", "81.2.69.3"])
+  expect(found({ exclude: [token, "corp.co"] })).toEqual(["81.2.69.3"])
 })
 
 // A rule that is quadratic on any of these would not finish within the test's time limit.
@@ -194,6 +222,15 @@ test.each([
   "a,token\n",
   " -k a",
   "tokens:\n",
+  "data:\n a: b\n",
+  '"--a", ',
+  "chpasswd\n",
+  "41 ",
+  "41 42 43 44 45 46 47\n",
+  "0   a   b   c   d   e",
+  "QUJD\n",
+  "\n",
+  " ",
   "insert into a (token) values ('",
 ])("half a megabyte of %j is scanned in time", (unit) => {
   const text = unit.repeat(500_000 / unit.length)
@@ -225,7 +262,7 @@ describe("for any text", () => {
     .map((parts) => parts.join(""))
   const settings = fc.constantFrom(
     {},
-    { placeholder_prefix: "X" },
+    { placeholder_prefix: "X", patterns: { builtin: RECOGNIZERS } },
     { patterns: { keywords: ["corp", "9"], regex: ["[0-9a-f]{12}"] } },
   )
   const holds = (check) => fc.assert(fc.property(texts, settings, check), { seed: 7, numRuns: 2000 })

@@ -1,17 +1,21 @@
-import type { Env } from "@agent-perks/system"
+import { watchProjectFiles } from "../project/files.ts"
+import { isSharedFolder, type Project, projectRoots } from "../project/roots.ts"
 import type { Settings } from "../settings.ts"
 import { assignments } from "./assignments.ts"
 import { COLLECTION_RULES } from "./collections.ts"
 import { CONTEXT_RULES } from "./context-rules.ts"
-import { watchEnvFiles } from "./environment.ts"
+import { kubernetesSecrets } from "./kubernetes.ts"
+import { LAYOUT_RULES } from "./layouts.ts"
 import { Lexicon } from "./lexicon.ts"
 import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
-import { PERSONAL_RULES, RECOGNIZERS } from "./personal.ts"
+import { isOrdinary } from "./ordinary-words.ts"
+import { personalRules, RECOGNIZERS } from "./personal.ts"
 import { privateKeys } from "./private-keys.ts"
-import { createScanner, type Scanner } from "./scanner.ts"
+import { createScanner, type Rule, type Scanner } from "./scanner.ts"
 import type { Label, Span } from "./span.ts"
 import { tables } from "./tables.ts"
 import { TOKEN_RULES } from "./tokens.ts"
+import { searchFor } from "./user-regex.ts"
 
 export interface Detector {
   /** Runs the rules. The result depends only on `text`, so it can be cached. */
@@ -20,19 +24,15 @@ export interface Detector {
   lexicon: Lexicon
   /** A label if `value` is a secret because of the name that it is stored under. */
   labelByName(name: string, value: string, context?: "quoted" | "variable"): Label | undefined
+  /** Marks the label of a credential that is also an ordinary word or name. `text` is where it was found. */
+  weigh(value: string, label: Label, text: string): Label
   /** Learns the current secrets of the environment and the env files. */
   refresh(): void
 }
 
-export interface Project {
-  directory: string
-  worktree: string
-  env: Env
-}
-
 function custom(category: string, standalone: boolean): Label {
   const personal = RECOGNIZERS.some((name) => name.toUpperCase() === category)
-  return { category, kind: personal ? "personal" : "custom", standalone }
+  return { category, kind: personal ? "personal" : "custom", standalone, source: standalone ? "keyword" : "regex" }
 }
 
 /** A keyword and its Unicode normal forms, since a text may encode accents, spaces or wide letters differently. */
@@ -43,22 +43,39 @@ function lookalikes(keyword: string): string[] {
 
 const scanners = new Map<string, Scanner>()
 
+const named = (name: string, ...rules: Rule[]): Rule[] => rules.map((rule) => ({ name, ...rule }))
+
+const credentialRules = (): Rule[] => [
+  ...named("token format", ...TOKEN_RULES),
+  ...named("private key block", privateKeys),
+  ...named("command, URL or call", ...CONTEXT_RULES),
+  ...named("value after a secret's name", assignments),
+  ...LAYOUT_RULES,
+  ...named("Kubernetes secret", kubernetesSecrets),
+  ...named("table column", tables),
+  ...named("list of secrets", ...COLLECTION_RULES),
+]
+
 /** Scanners are shared across directories and reloads, which saves building their tables and compiling their code. */
 function scannerFor({ credentials, builtin }: Settings["patterns"]): Scanner {
-  const chosen = RECOGNIZERS.filter((name) => builtin.includes(name))
-  const key = [credentials, ...chosen].join()
-  const rules = credentials
-    ? [...TOKEN_RULES, privateKeys, ...CONTEXT_RULES, assignments, tables, ...COLLECTION_RULES]
-    : []
-  const scanner = scanners.get(key) ?? createScanner([...rules, ...chosen.map((name) => PERSONAL_RULES[name])])
+  const key = JSON.stringify([credentials, builtin?.toSorted()])
+  const scanner =
+    scanners.get(key) ?? createScanner([...(credentials ? credentialRules() : []), ...personalRules(builtin)])
   scanners.set(key, scanner)
   return scanner
 }
 
-export function createDetector(patterns: Settings["patterns"], project?: Project): Detector {
+export function createDetector(
+  patterns: Settings["patterns"],
+  project?: Project,
+  report: (message: string) => void = () => {},
+): Detector {
   const { credentials } = patterns
   const scanner = scannerFor(patterns)
-  const regexes = patterns.regex.map(({ regex, category }) => ({ regex, label: custom(category, false) }))
+  const regexes = patterns.regex.map(({ regex, category }) => ({
+    search: searchFor(regex),
+    label: custom(category, false),
+  }))
   const excluded = new Set(patterns.exclude)
   const lexicon = new Lexicon()
   for (const { value, category } of patterns.keywords)
@@ -71,9 +88,8 @@ export function createDetector(patterns: Settings["patterns"], project?: Project
 
   function scan(text: string): Span[] {
     const found = scanner(text)
-    for (const { regex, label } of regexes)
-      for (const { 0: value, index } of text.matchAll(regex))
-        if (value) found.push({ start: index, end: index + value.length, label })
+    for (const { search, label } of regexes)
+      for (const { start, end } of search(text)) if (end > start) found.push({ start, end, label })
     return excluded.size > 0 ? found.filter(({ start, end, label }) => !excludes(text.slice(start, end), label)) : found
   }
 
@@ -83,25 +99,40 @@ export function createDetector(patterns: Settings["patterns"], project?: Project
     return { category: categoryOfName(name), kind: "credential" }
   }
 
-  const seen = new Map<string, string>()
-  function learn(variables: Env): void {
-    for (const [name, value] of Object.entries(variables)) {
-      if (!value || seen.get(name) === value) continue
-      seen.set(name, value)
+  const roots = project
+    ? projectRoots(project).map((folder) => ({ folder, shared: isSharedFolder(folder, project.env) }))
+    : []
+  const files = watchProjectFiles(roots, report)
+
+  function weigh(value: string, label: Label, text: string): Label {
+    const ordinary = label.kind === "credential" && !label.standalone && isOrdinary(value, text, files.hasName)
+    return ordinary ? { ...label, ordinary } : label
+  }
+
+  const seen = new Set<string>()
+  function learn(variables: [name: string, value: string | undefined][]): void {
+    let text: string | undefined
+    for (const [name, value] of variables) {
+      if (!value || seen.has(`${name}=${value}`)) continue
+      seen.add(`${name}=${value}`)
       // A variable such as DATABASE_URL may contain a secret, although its whole value is not one.
-      const within = scanner(value).filter(({ label }) => label.kind === "credential")
-      for (const { start, end, label } of within)
-        if (!excluded.has(value.slice(start, end))) lexicon.add(value.slice(start, end), label)
+      const spans = scanner(value).filter(({ label }) => label.kind === "credential")
       const label = labelByName(name, value, "variable")
-      if (label) lexicon.add(value, label)
+      if (label) spans.push({ start: 0, end: value.length, label })
+      for (const span of spans) {
+        const secret = value.slice(span.start, span.end)
+        text ??= variables.map((pair) => pair.join("=")).join("\n")
+        if (!excluded.has(secret))
+          lexicon.add(secret, { ...weigh(secret, span.label, text), source: `value of ${name}` })
+      }
     }
   }
 
-  const changedFiles = project && credentials ? watchEnvFiles(project.directory, project.worktree) : undefined
   function refresh(): void {
-    if (project && changedFiles) for (const variables of [project.env, ...changedFiles()]) learn(variables)
+    if (project && credentials)
+      for (const variables of [Object.entries(project.env), ...files.changedVariables()]) learn(variables)
   }
 
   refresh()
-  return { scan, lexicon, labelByName, refresh }
+  return { scan, lexicon, labelByName, weigh, refresh }
 }

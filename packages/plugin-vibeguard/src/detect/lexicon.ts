@@ -1,4 +1,6 @@
+import { standsAsCredential } from "./ordinary-words.ts"
 import type { Label, Span } from "./span.ts"
+import { shortEncodings, spellings } from "./spellings.ts"
 import { isAlphanumeric, startsWord } from "./text.ts"
 
 /** Up to this many values, an `indexOf` for each is faster than one pass for all. */
@@ -12,6 +14,8 @@ const [BEGINS, INSIDE] = [1, 2]
 const FILTER_BITS = 18
 /** A learnt value shorter than this matches only as a whole word, since it could appear inside ordinary words. */
 const WHOLE_WORD_BELOW = 6
+
+const ENCODED: Label = { category: "ENCODED", kind: "credential", source: "encoded secret" }
 
 const slotOf = (window: number): number => Math.imul(window, 0x9e3779b1) >>> (32 - FILTER_BITS)
 
@@ -33,13 +37,13 @@ function nextInside(from: number, last: number, filter: Uint8Array): number {
   return index
 }
 
-/** A value as it is, and in its JSON-escaped and URL-encoded forms. */
-export function spellings(value: string): string[] {
-  if (/^[\w.-]*$/.test(value)) return [value]
-  const escaped = JSON.stringify(value).slice(1, -1)
-  const ascii = escaped.replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`)
-  const twice = JSON.stringify(escaped).slice(1, -1)
-  return [...new Set([value, escaped, ascii, twice, encodeURIComponent(value.toWellFormed())])]
+/** The forms in which a value is searched for, each with its label. */
+function formsOf(value: string, label: Label): [string, Label][] {
+  const encodings = label.kind === "credential" && label.category !== "ENCODED" ? shortEncodings(value) : []
+  return [
+    ...spellings(value).map((form): [string, Label] => [form, label]),
+    ...encodings.map((form): [string, Label] => [form, ENCODED]),
+  ]
 }
 
 /** A set of exact strings, all searched for in one pass however many there are. Overlapping matches are all reported. */
@@ -54,9 +58,9 @@ export class Lexicon {
   #filter: Uint8Array | undefined
 
   add(value: string, label: Label): void {
-    for (const spelling of spellings(value)) {
+    for (const [spelling, own] of formsOf(value, label)) {
       if (this.#labels.has(spelling)) continue
-      this.#labels.set(spelling, label)
+      this.#labels.set(spelling, own)
       this.version++
       if (this.#filter) this.#index(spelling, this.#filter)
     }
@@ -65,14 +69,21 @@ export class Lexicon {
     for (const spelling of this.#labels.keys()) this.#index(spelling, this.#filter)
   }
 
-  delete(value: string): void {
-    for (const spelling of spellings(value)) {
+  delete(value: string, label: Label): void {
+    for (const [spelling] of formsOf(value, label)) {
       this.#labels.delete(spelling)
       this.#short.delete(spelling)
     }
   }
 
+  /** Adds each place of each value to `found`. An ordinary word counts only where it stands as a credential. */
   find(text: string, found: Span[]): void {
+    const all: Span[] = []
+    this.findEverywhere(text, all)
+    for (const span of all) if (!span.label.ordinary || standsAsCredential(text, span)) found.push(span)
+  }
+
+  findEverywhere(text: string, found: Span[]): void {
     const filter = this.#filter
     if (filter && this.#short.size > FEW_SHORT) {
       for (const width of this.#widths) this.#findAtEveryPosition(text, width, filter, found)

@@ -16,7 +16,7 @@ const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.replaceAll(" ",
 
 const SUFFIX = oneOf(
   "\\d+ v b base value val string str text plain plaintext raw hex encoded data prod production live dev staging " +
-    "test old new primary secondary backup default admin root ro rw confirm confirmation",
+    "test old new primary secondary secure backup default admin root ro rw confirm confirmation",
 )
 const PASSWORD =
   /(?:password|passwd|passphrase|passcode|passwort)s?$|^(?:(?:db|pg|ssh|key|store|require|root|admin|user|bind|smtp|mail|ftp|sql|mysql|proxy|wifi)?(?:pass|pwd|pw)|psk|masterauth)$/
@@ -28,7 +28,7 @@ const SECRET_KEY = oneOf(
 const HARMLESS = oneOf(
   "public pub publishable cache primary foreign partition sort row object idempotency site host gpg pgp page " +
     "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
-    "socket s query message max min num first second render compiler test color colour design spacing font",
+    "socket unique s query message max min num first second render compiler test color colour design spacing font",
 )
 const PLACEHOLDER_END = /[A-Z\d]_[0-9a-f]{12}__/
 const KEY_AS_ONE_WORD = /(?:api|secret|access|private|auth|app|master|license)key$/
@@ -40,12 +40,15 @@ function classify(name: string): SecretType | undefined {
   while (words.length > 1 && SUFFIX.test(words.at(-1) as string)) words.pop()
   const [last = "", previous = ""] = [words.at(-1), words.at(-2)]
   if (/^(?:is|has|use|show|hide|no|allow|enable|require)$/.test(words[0] ?? "") && words.length > 1) return undefined
+  // `OAuth2` names a protocol, and an HMAC in an HTML attribute is a signature that the page publishes.
+  if (previous === "o" && last === "auth") return "maybe"
+  if (last === "hmac" && words[0] === "data") return undefined
   if (words.includes("public") && previous === "key") return undefined
   if (PASSWORD.test(last)) {
     if (/^(?:hashed|encrypted)$/.test(previous)) return "maybe"
     return last.length <= 4 && HARMLESS.test(previous) ? "token" : "password"
   }
-  if (/secrets?$|^mnemonic$/.test(last) || (/^keys?$/.test(last) && previous === "secret")) return "secret"
+  if (/secret[se]?$|^mnemonic$/.test(last) || (/^keys?$/.test(last) && previous === "secret")) return "secret"
   if (/token$|^authtok$/.test(last)) return HARMLESS.test(previous) && previous !== "test" ? undefined : "token"
   if (/^keys?$/.test(last)) {
     if (SECRET_KEY.test(previous)) return "token"
@@ -85,6 +88,8 @@ const REFERENCE = new RegExp(
   [
     String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
     String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{1,60}|\d?)\}|^\{\w\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
+    String.raw`\{\$\w|&lt;|^\*[a-z ]+\*$|^v\d+\.\d+\.\d|^HTTP/\d|^[a-z_/]+#[a-z\d]+(?:_[a-z\d]+)+$|^[A-Za-z]+\\&`,
+    String.raw`^(?:self|this|settings|config|conf|cfg|process|os|env|options|opts|request|req|params|args|ctx|var|local)(?:\.[A-Za-z_]+)+$`,
     String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:[A-Za-z][a-z]{1,15}|-)(?:/|$)|^x-[a-z\d-]+$|^0x[\da-fA-F]{40}$|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
     String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
     String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env|png|jpg|pdf|csv|zip|gz)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
@@ -93,12 +98,12 @@ const REFERENCE = new RegExp(
   ].join("|"),
 )
 const DUMMY =
-  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
+  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
 const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
     "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
-    "always prompt masked value username x-oauth-basic current-password new-password hashed encrypted nullable " +
+    "always prompt masked wrong invalid incorrect value username x-oauth-basic current-password new-password hashed encrypted nullable " +
     // These are the default passwords of images and starter kits. Hiding them would hide the product's name everywhere.
     "laravel sail wordpress drupal symfony django rails mariadb mongo mongodb rabbitmq minio minioadmin elastic " +
     "keycloak airflow grafana neo4j docker vagrant ubuntu development local localhost",
@@ -119,6 +124,7 @@ const EXPRESSION =
 
 function isCode(value: string): boolean {
   if (EXPRESSION.test(value)) return true
+  if (/^[\w.-]+$/.test(value) && GENERATED_PART.test(value)) return false
   if (/^[([{<!/]|^0x[0-9a-f]{1,8}$/i.test(value) && !/^[!/][\w+/=!@#$%^&*-]{7,}$/.test(value)) return true
   const head = CALL_OR_MEMBER.exec(value)?.[0]
   return (
@@ -126,6 +132,30 @@ function isCode(value: string): boolean {
     /[.([<>:]/.test(head) &&
     !(/\d/.test(head) && looksRandom(head) && value.length > 11 && !/\.[a-z]{4}/.test(head))
   )
+}
+
+/** Matches the name of a variable or an action that has to do with secrets, such as `team.api_key` or `S3_ACCESS_KEY`. */
+const NAMES_A_SECRET =
+  /^(?:[a-z_]+[.#])+[a-zA-Z_]*(?:password|[kK]ey|[tT]oken|[sS]ecret|auth|Password)$|^(?:[A-Z][A-Z\d]{0,11}_)+(?:PASSWORD|KEY|TOKEN|SECRET)$/
+const CHINESE_OR_JAPANESE = /[\u3040-\u30ff\u4e00-\u9fff]{2}/
+/** No name in code has so long a part with several digits scattered in it. */
+const GENERATED_PART = /(?:^|\.)(?=[A-Za-z\d]{20})(?:[A-Za-z]*\d+[A-Za-z]){3}/
+
+function hasMatchedBrackets(text: string): boolean {
+  const open: string[] = []
+  for (const [bracket] of text.replace(/\\./g, "").matchAll(/[()[\]{}]/g)) {
+    if ("([{".includes(bracket)) open.push(bracket)
+    else if (open.pop() !== "([{"[")]}".indexOf(bracket)] && open.length > 0) return false
+  }
+  return true
+}
+
+/** Whether text is mostly symbols, or has brackets that cross, as they never do in a template, a regex or code. */
+export function isSymbolMix(text: string): boolean {
+  if (text.length < 8 || text.length > 200 || /\s|^[+,.)]|[+(]$|\\[wdsW]|a-z|0-9/.test(text)) return false
+  const symbols = text.replace(/[\p{L}\p{N}]/gu, "")
+  if (new Set(symbols).size < 6) return false
+  return !hasMatchedBrackets(text) || (symbols.length >= 0.6 * text.length && !/\$\{|\{\{|%[sd]/.test(text))
 }
 
 /** An identifier whose only digits name an encoding or an algorithm. */
@@ -142,8 +172,9 @@ export function isSecretValue(type: SecretType, value: string, context: ValueCon
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
   const data = context === "quoted" || context === "variable"
-  if (data && type !== "maybe" && isRandomMix(value)) return true
-  if (isReferenceOrDummy(value)) return false
+  if (CHINESE_OR_JAPANESE.test(value)) return false
+  if (data && type !== "maybe" && (isRandomMix(value) || isSymbolMix(value))) return true
+  if (isReferenceOrDummy(value) || (value.length < 100 && NAMES_A_SECRET.test(value))) return false
   const capitalWithDigit = context === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
@@ -153,7 +184,10 @@ export function isSecretValue(type: SecretType, value: string, context: ValueCon
   const random = !spaced && value.length >= 8 && looksRandom(value)
   if (type === "maybe")
     return (
-      random && /^[\w+/=.~:%-]+$/.test(value) && /\d/.test(value) && !/[a-z]{4}[:/.][a-z]{4}|^v\d-[a-z]+-/.test(value)
+      random &&
+      /^[\w+/=.~:%-]+$/.test(value) &&
+      /\d/.test(value) &&
+      (!/[a-z]{4}[:/.][a-z]{4}|^v\d-[a-z]+-/.test(value) || GENERATED_PART.test(value))
     )
   if (/^[\d.,_ -]+$/.test(value))
     return /^\d+$/.test(value) && (type === "password" ? context !== "loose" || value.length > 5 : value.length > 15)
@@ -178,7 +212,8 @@ export function isSecretValue(type: SecretType, value: string, context: ValueCon
     return !ABOUT_SECRETS.test(value)
   if (context === "variable") return type !== "token" || value.length >= 12
   if (type === "token" || /^[A-Z][a-z]*(?:[ :.]|$)|[^ -~]|^\s|[\s:]$|^[.#]|\w\.\w/.test(value)) return false
-  if (ABOUT_SECRETS.test(value)) return /super|^my(?![-_])|top|very|strong/i.test(value) && !spaced
+  if (ABOUT_SECRETS.test(value))
+    return /super|^my(?![-_])|top|very|strong|^(?:root|admin|db)pass/i.test(value) && !spaced
   if (context === "line") return type === "password" && value.length >= 6 && /^[a-z]+(?:-[a-z]+)*$/.test(value)
   if (spaced && /\b(?:the|is|be|to|of|for|not|must|a|an|or)\b/.test(value)) return false
   return value.length >= (type === "password" ? 5 : 10)

@@ -17,8 +17,10 @@ const DOMAIN = new RegExp(
 )
 const LEAD_IN = new RegExp(`^(?:${COLOUR}|\\\\u[0-9a-f]{4}|\\\\[nrt])`)
 const NOT_A_DOMAIN =
-  /(?:^|\.)example\.(?:com|org|net)$|\.(?:png|jpe?g|gif|svg|webp|avif|ico|[mc]?[jt]sx?|json|css|html|tgz|gz|zip|tar|whl|jar|patch|service|socket|timer|target|mount|slice|ya?ml|lock|txt|invalid)$|^(?:openssh\.com|libssh\.org)$|^v?\d+\.(?:\d+|x)(?:\.|$)/i
-const IMPERSONAL_MAILBOX = /^(?:git|hg|no-?reply|do-?not-?reply)$/i
+  /\.(?:png|jpe?g|gif|svg|webp|avif|ico|[mc]?[jt]sx?|json|css|html|tgz|gz|zip|tar|whl|jar|patch|service|socket|timer|target|mount|slice|ya?ml|lock|txt|swift|rb|java|toml|xml|php)$|^(?:openssh\.com|libssh\.org)$|^v?\d+\.(?:\d+|x)(?:\.|$)/i
+const LOGIN_NAME = /^(?:git|hg)$/i
+const IMPERSONAL_EMAIL =
+  /^(?:no-?reply|do-?not-?reply)(?:@|%40)|(?:[@.]|%40)example\.(?:com|org|net|edu)$|\.(?:test|example|invalid|localhost)$/i
 
 function localStart(text: string, at: number): number {
   let start = at
@@ -41,7 +43,7 @@ const email: Rule = {
     const start = localStart(text, at)
     // The text before the `@` in a URL is a user name or a password, not a mailbox.
     const inUrl = /:\/\/[^\s/"'?,]*$/.test(before(text, start, 200)) && text[at] === "@"
-    if (start < at && !inUrl && !IMPERSONAL_MAILBOX.test(text.slice(start, at)))
+    if (start < at && !inUrl && !LOGIN_NAME.test(text.slice(start, at)))
       found.push({ start, end: at + domain[0].length, label: EMAIL })
     return at + 1
   },
@@ -62,7 +64,11 @@ function number(label: Label, pattern: RegExp): Rule {
       if (end < 0) return endAt(DIGITS, text, at)
       const lead = before(text, start, 8)
       const apart = startsWord(text, start) || /(?:tel|phone|mobile|wx|id)$/i.test(lead)
-      if (apart && !/\d\.$/.test(lead)) found.push({ start, end, label })
+      // A number after another country's `+`, or in a URL's path, is not a Chinese one.
+      const foreign =
+        /\+$|[a-z]\/$/i.test(lead) && text[start] !== "+" && !/^86|^0086/.test(text.slice(start, start + 4))
+      const isPath = /(?:user|phone|mobile|tel|sms|card)s?\/$/i.test(lead)
+      if (apart && (!foreign || isPath) && !/\d\.$/.test(lead)) found.push({ start, end, label })
       return end
     },
   }
@@ -71,12 +77,26 @@ function number(label: Label, pattern: RegExp): Rule {
 const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
 const ADDRESS = new RegExp(String.raw`${OCTET}(?:\.${OCTET}){3}(?![\dA-Za-z]|\.\d{1,3}(?!\d))`, "y")
 const DOTTED = /[\d.]*/y
-/** Addresses that identify nobody: loopback, masks, multicast, networks, public resolvers, cloud metadata, X.509 OIDs. */
+/** Private, loopback, link-local, shared, documentation, test and multicast ranges, masks, networks and public resolvers. */
 const IMPERSONAL_ADDRESS =
-  /(?:0|127|22[4-9]|2[3-5]\d)\.|(?:8\.8\.[84]\.[84]|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|169\.254\.169\.254|\d+\.0\.0\.0|\d+\.\d+\.0\.0)(?!\d)|(?:10\.\d+|192\.168|172\.\d+)\.\d+\.0\/|2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
+  /^(?:0|10|127|22[4-9]|2[3-5]\d|192\.168|172\.(?:1[6-9]|2\d|3[01])|169\.254|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])|192\.0\.[02]|192\.88\.99|198\.1[89]|198\.51\.100|203\.0\.113)\.|^(?:8\.8\.[84]\.[84]|1\.1\.1\.1|1\.0\.0\.1|9\.9\.9\.9|1\.2\.3\.4|\d+\.\d+\.0\.0)$/
+const OID = /2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
+/** The range for documentation, and the addresses that examples count through. */
+const IMPERSONAL_MAC = /^(?:00\W?00\W?5e\W?00\W?53|00\W?11\W?22\W?33|aa\W?bb\W?cc\W?dd|01\W?23\W?45\W?67)/i
 const VERSION_WORD =
-  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$/i
+  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$|(?:\(|, )(?:[<>!]?=|~>|[<>]) $/i
 const VERSION_SIGN = /(?:[a-z][@-]|[(^~]|\b(?:bump|upgrad|updat)\w* .{0,40}|\bd="[^"]*|## \[?)$/i
+
+/** An SVG path runs its numbers together, as in `l1.5.5.25.75`. */
+function isInSvgPath(text: string, start: number): boolean {
+  if (start === 0 || text[start - 1] === "\n") return false
+  const near = text.slice(Math.max(0, start - 40), start + 56)
+  return (
+    /\d[clhvsamqz]-?[\d.]/i.test(near) &&
+    /[ a-z-]\.\d|\d-\d*\.\d+[ a-z-]/i.test(near) &&
+    /^[\d.,\sclhvsamqtze-]{24}|[\d.,\sclhvsamqtze-]{40}/i.test(near)
+  )
+}
 
 function isVersion(text: string, start: number, end: number): boolean {
   if (start === 0 || text[start - 1] === "\n") return false
@@ -98,13 +118,8 @@ const ipv4: Rule = {
     const end = endAt(ADDRESS, text, start)
     if (end < 0) return endAt(DOTTED, text, at)
     const inNumber = text[start - 1] === "." && isDigit(text.charCodeAt(start - 2))
-    if (
-      !inNumber &&
-      startsWord(text, start) &&
-      endAt(IMPERSONAL_ADDRESS, text, start) < 0 &&
-      !isVersion(text, start, end)
-    )
-      found.push({ start, end, label: IPV4 })
+    const isOther = inNumber || endAt(OID, text, start) >= 0 || isVersion(text, start, end) || isInSvgPath(text, start)
+    if (!isOther && startsWord(text, start)) found.push({ start, end, label: IPV4 })
     return end
   },
 }
@@ -143,7 +158,7 @@ const mac: Rule = {
   },
 }
 
-export const PERSONAL_RULES: Readonly<Record<Recognizer, Rule>> = {
+const RULES: Readonly<Record<Recognizer, Rule>> = {
   email,
   china_phone: number(PHONE, /(?:(?:\+|00)?86[ -]?)?1[3-9]\d([ -]?)\d{4}\1\d{4}(?![\dA-Za-z]|\.\d)/y),
   china_id: number(
@@ -153,4 +168,34 @@ export const PERSONAL_RULES: Readonly<Record<Recognizer, Rule>> = {
   uuid,
   ipv4,
   mac,
+}
+
+/** Leaves out what `rule` finds if it matches `impersonal`. */
+function except(rule: Rule, impersonal: RegExp): Rule {
+  return {
+    ...rule,
+    find(text, at, found) {
+      const earlier = found.length
+      const next = rule.find(text, at, found)
+      const span = found[earlier]
+      if (span && impersonal.test(text.slice(span.start, span.end))) found.pop()
+      return next
+    },
+  }
+}
+
+/** A UUID identifies nobody by itself. The credential rules find one that stands as a credential. */
+const DEFAULT_RULES: Partial<Record<Recognizer, Rule>> = {
+  email: except(email, IMPERSONAL_EMAIL),
+  china_phone: RULES.china_phone,
+  china_id: RULES.china_id,
+  ipv4: except(ipv4, IMPERSONAL_ADDRESS),
+  mac: except(mac, IMPERSONAL_MAC),
+}
+
+/** Rules for every value of the `listed` kinds. With no list, they find only the values that can identify somebody. */
+export function personalRules(listed: readonly Recognizer[] | undefined): Rule[] {
+  return Object.entries(listed ? RULES : DEFAULT_RULES)
+    .filter(([name]) => !listed || listed.includes(name as Recognizer))
+    .map(([name, rule]) => ({ ...rule, name }))
 }

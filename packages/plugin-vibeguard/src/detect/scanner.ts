@@ -1,6 +1,8 @@
 import type { Span } from "./span.ts"
 
 export interface Rule {
+  /** What `perks vibeguard scan` calls the rule. */
+  name?: string
   /**
    * The rule runs where one of these texts appears. Only the last five characters count, case is ignored, and all digits
    * are equal.
@@ -92,22 +94,30 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   }
   const skipUntil = new Int32Array(rules.length)
 
+  /** A rule may run another scanner, which would overwrite `hits`. */
+  const own = new Int32Array(hits.length)
+
   function runRules(text: string, from: number, count: number, found: Span[]): void {
+    own.set(hits.subarray(0, count))
     for (let hit = 0; hit < count; hit += 2) {
-      const window = hits[hit + 1] as number
+      const window = own[hit + 1] as number
       const entries = lists[listOf[window & FILTER_MASK] as number] as TriggerEntry[]
       for (let index = 0; index < entries.length; index++) {
         const entry = entries[index] as TriggerEntry
         if ((window & entry.mask) !== entry.bits) continue
-        const at = from + (hits[hit] as number) + 1 - entry.length
-        if (at >= (skipUntil[entry.slot] as number)) skipUntil[entry.slot] = entry.rule.find(text, at, found) ?? 0
+        const at = from + (own[hit] as number) + 1 - entry.length
+        if (at < (skipUntil[entry.slot] as number)) continue
+        const earlier = found.length
+        skipUntil[entry.slot] = entry.rule.find(text, at, found) ?? 0
+        for (let added = earlier; added < found.length; added++) (found[added] as Span).rule = entry.rule.name
       }
     }
   }
 
   return function scan(text) {
     const found: Span[] = []
-    skipUntil.fill(0)
+    // A trigger that begins with a quote also matches at the start of the text, where it has the position -1.
+    skipUntil.fill(-1)
     for (let from = 0; from < text.length; from += BLOCK) {
       const length = bytes.write(text.slice(from, from + BLOCK), "latin1")
       runRules(text, from, findHits(length, windowBefore(text, from), filter), found)

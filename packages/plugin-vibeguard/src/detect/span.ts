@@ -6,6 +6,10 @@ export interface Label {
   kind: Kind
   /** The rules find this value without any surrounding text, so it need not be remembered. */
   standalone?: boolean
+  /** The value is also an ordinary word or name, so it is hidden only where it stands as a credential, or is encoded. */
+  ordinary?: boolean
+  /** For a value that no rule found, how it is known. */
+  source?: string
 }
 
 /** The text that replaces a secret which is never to be restored. */
@@ -20,6 +24,8 @@ export interface Range {
 
 export interface Span extends Range {
   label: Label
+  /** The name of the rule that found it. */
+  rule?: string
 }
 
 /** Sorts spans, and joins those that overlap under the label of the widest. Spans that only touch stay apart. */
@@ -35,11 +41,12 @@ export function mergeSpans(spans: Span[]): Span[] {
       widest = span.end - span.start
       continue
     }
-    const { category, kind } = span.end - span.start > widest ? span.label : last.label
+    const wider = span.end - span.start > widest ? span : last
+    const { category, kind, source } = wider.label
     const secret = span.label.kind === "credential" || last.label.kind === "credential"
     const standalone = last.label.standalone && span.end <= last.end
-    const label: Label = { category, kind: secret ? "credential" : kind, standalone }
-    merged[merged.length - 1] = { start: last.start, end: Math.max(last.end, span.end), label }
+    const label: Label = { category, kind: secret ? "credential" : kind, standalone, source }
+    merged[merged.length - 1] = { start: last.start, end: Math.max(last.end, span.end), label, rule: wider.rule }
     widest = Math.max(widest, span.end - span.start)
   }
   return merged
@@ -58,7 +65,7 @@ export function subtractRanges(text: string, spans: Span[], skipped: readonly Ra
     let from = span.start
     const keepUpTo = (end: number): void => {
       if (span.label.kind === "personal" || !/[\p{L}\p{N}]/u.test(text.slice(from, end))) return
-      kept.push({ start: from, end, label: { ...span.label, standalone: false } })
+      kept.push({ ...span, start: from, end, label: { ...span.label, standalone: false } })
     }
     for (let index = first; index < skipped.length && (skipped[index] as Range).start < span.end; index++) {
       keepUpTo((skipped[index] as Range).start)

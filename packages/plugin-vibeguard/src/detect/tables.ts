@@ -1,7 +1,7 @@
-import { credential } from "./assignments.ts"
 import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
 import type { Rule } from "./scanner.ts"
 import { endAt, lineBefore, matchAt } from "./text.ts"
+import { credential } from "./values.ts"
 
 const REST_OF_HEADER = /(?:"? *[,;|\t][\w ,;|\t"-]{0,400}|"?)(?=\r?\n)/y
 const ROW = /\r?\n([^\r\n]{1,4000})/y

@@ -1,6 +1,9 @@
 /** A colour code, raw or as logs and source code spell it. */
 export const COLOUR: string = String.raw`(?:\x1b|\\u001[bB]|\\x1[bB]|\\033|\\e)\[[0-9;]{0,24}[mK]`
 
+/** A line break, and the line number or diff sign that a tool puts after it. */
+export const NEXT_LINE: string = String.raw`(?:\r?\n|\\n)(?: {0,8}\d{1,7}[:|\t])?[+-]?[ \t]{0,48}`
+
 const ENDS_IN_ESCAPE = new RegExp(String.raw`(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|${COLOUR})$`)
 
 export function isDigit(code: number): boolean {
@@ -25,6 +28,8 @@ export function lineBefore(text: string, at: number): string {
 export function startsWord(text: string, at: number): boolean {
   return !isAlphanumeric(text.charCodeAt(at - 1)) || ENDS_IN_ESCAPE.test(before(text, at, 32))
 }
+
+export const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
 
 /** Runs a sticky regex at one place. */
 export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {

@@ -65,7 +65,7 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
     "FLWSECK- FLWSECK_TEST- APP_USR- EZAK EZTK pdl_live_ pdl_sdbx_ shippo_live_ duffel_live_",
     urlSafe(24),
   ],
-  ["SHOPIFY_TOKEN", "shpat_ shpca_ shppa_ shpss_", hex(32)],
+  ["SHOPIFY_TOKEN", "shpat_ shpca_ shppa_ shpss_", alphanumeric(32)],
   // Chat and mail
   ["SLACK_TOKEN", "xoxa- xoxb- xoxc- xoxe- xoxo- xoxp- xoxr- xoxs- xapp- xwfp- xoxe.xoxb- xoxe.xoxp-", urlSafe(10)],
   ["SLACK_TOKEN", "xoxd-", "(?<random>[\\w%+/=-]{30,})"],
@@ -88,6 +88,14 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
   // These prefixes start a PEM private key that was base64-encoded again, as Kubernetes stores it.
   ["PRIVATE_KEY", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURS LS0tLS1CRUdJTiBQUklWQVRFIEtFWS", base64(20)],
   ["PRIVATE_KEY", "LS0tLS1CRUdJTiBFQyBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZBVE", base64(20)],
+  // A password's hash can be cracked, so it counts as the password.
+  ["PASSWORD_HASH", "$2a$ $2b$ $2x$ $2y$", "\\d\\d\\$[\\w./]{53}"],
+  ["PASSWORD_HASH", "$1$ $5$ $6$ $y$ $7$ $gy$ $apr1$", "(?:[\\w./=]{1,86}\\$){1,2}[\\w./]{22,86}"],
+  [
+    "PASSWORD_HASH",
+    "$argon2id$ $argon2i$ $argon2d$ $scrypt$ pbkdf2_sha256$",
+    "(?:[\\w+/=,.]{1,86}\\$){2,3}[\\w+/.]{22,172}={0,2}",
+  ],
   // Monitoring and work tools
   ["GRAFANA_TOKEN", "glc_ glsa_ eyJrIjoi", base64(30)],
   ["SENTRY_TOKEN", "sntrys_ sntryu_ sntrya_", "(?<random>[\\w+/=]{30,})"],

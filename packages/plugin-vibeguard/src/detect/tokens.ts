@@ -1,6 +1,6 @@
 import { escapeRegex } from "@agent-perks/system"
 import type { Rule } from "./scanner.ts"
-import type { Label } from "./span.ts"
+import type { Label, Span } from "./span.ts"
 import { before, betweenHex, endAt, isAlphanumeric, isScrambled, looksRandom, matchAt, startsWord } from "./text.ts"
 import { TOKEN_FORMATS } from "./token-formats.ts"
 
@@ -66,22 +66,25 @@ const jwt: Rule = {
   },
 }
 
-const DISCORD_TAIL = /\.[\w-]{6}\.[\w-]{27,}/y
+const DISCORD_TOKEN = /[MNO][\w-]{22,27}\.[\w-]{6}\.[\w-]{27,}/y
 const DISCORD = token("DISCORD_TOKEN")
 
-/** A Discord token is a bot's id in base64, a time and a signature. A decimal id can start with only a few letter pairs. */
+function findDiscord(text: string, start: number, found: Span[]): number | undefined {
+  const end = isAlphanumeric(text.charCodeAt(start - 1)) ? -1 : endAt(DISCORD_TOKEN, text, start)
+  if (end < 0 || !looksRandom(text.slice(text.indexOf(".", start), end))) return undefined
+  found.push({ start, end, label: DISCORD })
+  return end
+}
+
+/**
+ * A Discord token is a bot's id in base64, a time and a signature. A decimal id can start with only a few letter pairs. The
+ * scanner reads the start of a text as it does a quote.
+ */
 const discord: Rule = {
   triggers: ["mt", "mj", "mz", "nd", "nt", "nj", "nz", "od", "ot"].flatMap((two) =>
-    [...' =:"'].map((sign) => sign + two),
+    [...' =:"('].map((sign) => sign + two),
   ),
-  find(text, at, found) {
-    const start = at + 1
-    const dot = text[start + 24] === "." ? start + 24 : text[start + 26] === "." ? start + 26 : -1
-    const end = isAlphanumeric(text.charCodeAt(at)) ? -1 : endAt(DISCORD_TAIL, text, dot)
-    if (end < 0 || !/^[MNO]\w+$/.test(text.slice(start, dot)) || !looksRandom(text.slice(dot, end))) return
-    found.push({ start, end, label: DISCORD })
-    return end
-  },
+  find: (text, at, found) => findDiscord(text, at + 1, found),
 }
 
 export const TOKEN_RULES: readonly Rule[] = [

@@ -7,7 +7,7 @@ import type { SessionTree } from "../mapping/sessions.ts"
 import { rewriteData } from "../outbound/data.ts"
 import type { OriginalTexts } from "../outbound/messages.ts"
 import { isAllowedHost, isWrittenIn, outwardSecret } from "./destinations.ts"
-import { type FoundPlaceholders, findPlaceholders, restore, type Use } from "./restore.ts"
+import { type FoundPlaceholders, findPlaceholders, ordinaryPlaces, restore, type Use } from "./restore.ts"
 import { quotingProblem } from "./shell.ts"
 import { firstUnstorable, isFoundAlone, urlsContaining } from "./stored-text.ts"
 
@@ -50,7 +50,9 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
     const restored = rewriteData(value, (text) => {
       const found = find(text, tree)
       results.push(found)
-      return restore(text, found)
+      const [next, places] = [restore(text, found), ordinaryPlaces(found)]
+      if (places.length > 0) tree.mapping.noteRestored(next, places)
+      return next
     })
     return {
       value: restored,

@@ -1,4 +1,4 @@
-import { type Range, replaceSpans } from "../detect/span.ts"
+import { type Range, replaceSpans, type Span } from "../detect/span.ts"
 import type { Placeholders } from "../mapping/placeholders.ts"
 import type { Entry } from "../mapping/secret-table.ts"
 
@@ -36,6 +36,16 @@ export function findPlaceholders(text: string, placeholders: Placeholders, looku
     from = use?.end ?? from
   }
   return found
+}
+
+/** Where the values that are also ordinary words will be, once the text is restored. */
+export function ordinaryPlaces({ uses }: FoundPlaceholders): Span[] {
+  let shift = 0
+  return uses.flatMap(({ start, end, entry: { value, label } }) => {
+    const at = start + shift
+    shift += value.length - (end - start)
+    return label.ordinary ? [{ start: at, end: at + value.length, label }] : []
+  })
 }
 
 export function restore(text: string, { uses }: FoundPlaceholders): string {

@@ -2,12 +2,18 @@ import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
 import { mergeSpans, replaceSpans, type Span, subtractRanges } from "../detect/span.ts"
 import { stripUtf16Nuls } from "../detect/text.ts"
+import { type Decoded, decodeAll, findEncoded, secretInBase64 } from "../encoded/decode.ts"
 import type { PlaceholderMatch, Placeholders } from "./placeholders.ts"
 import { type Entry, SecretTable, type SecretTableOptions } from "./secret-table.ts"
 
-/** The cached result for one text. Caching pays because each request repeats nearly all of the previous one. */
-interface CachedResult {
+/** What a text holds, whichever values are known. */
+interface Scanned {
   spans: Span[]
+  decoded: Decoded[]
+}
+
+/** The cached result for one text. Caching pays because each request repeats nearly all of the previous one. */
+interface CachedResult extends Scanned {
   /** `output` and `entries` are valid only while `Mapping.version` has this value. */
   version?: number
   output?: string
@@ -18,6 +24,10 @@ interface CachedResult {
 const CACHE_SIZE = 16_000_000
 const JOINS_A_MATCH = /[^\s"'`<>(),;=]/
 const RESCAN_MARGIN = 150
+/** A shorter keyword would turn up by chance in decoded binary data. */
+const SHORTEST_DECODED = 4
+
+const isSecret = ({ label }: Span): boolean => label.kind !== "personal"
 
 /** Turns the secrets in a session's texts into placeholders. */
 export class Mapping {
@@ -26,7 +36,12 @@ export class Mapping {
   readonly #placeholders: Placeholders
   readonly #cache = new LRUCache<string, CachedResult>({
     maxSize: CACHE_SIZE,
-    sizeCalculation: (_, text) => text.length + 100,
+    sizeCalculation: ({ decoded }, text) => decoded.reduce((sum, { bytes }) => sum + bytes.length, text.length + 100),
+  })
+  /** The places of the ordinary words that were restored into a text, where nothing else may show them to be credentials. */
+  readonly #restored = new LRUCache<string, Span[]>({
+    maxSize: CACHE_SIZE / 4,
+    sizeCalculation: (_, text) => text.length,
   })
 
   constructor(detector: Detector, options: SecretTableOptions) {
@@ -43,14 +58,24 @@ export class Mapping {
   /** Returns everything to hide in `text`, in order. `more` adds the caller's own findings. */
   find(text: string, more: Span[] = []): Span[] {
     const existing = this.#placeholders.exact(text)
-    return this.#locate(text, [...this.#learn(text, existing), ...more], existing)
+    const { spans, decoded } = this.#learn(text, existing)
+    return this.#locate(text, { spans: [...spans, ...more], decoded }, existing)
+  }
+
+  /** Notes where ordinary words were restored into `text`, so that the model gets its own words back as it wrote them. */
+  noteRestored(text: string, spans: Span[]): void {
+    this.#restored.set(text, spans)
+    this.#cache.delete(text)
   }
 
   /** `name` is the key that `text` is stored under, which may be the only sign that it is a secret. */
   redact(text: string, name?: string): string {
     const label = name === undefined ? undefined : this.#detector.labelByName(name, text)
-    if (label && this.#placeholders.exact(text).length === 0 && this.#detector.scan(text).length === 0)
-      this.secrets.remember(this.secrets.add(text, label), true)
+    if (label && this.#placeholders.exact(text).length === 0 && this.#detector.scan(text).length === 0) {
+      const entry = this.secrets.add(text, this.#detector.weigh(text, label, ""))
+      this.secrets.remember(entry, true)
+      if (entry.label.ordinary) return entry.placeholder
+    }
     if (text === "") return text
     const narrow = stripUtf16Nuls(text)
     const hidden = narrow === text ? text : this.redact(narrow)
@@ -62,14 +87,15 @@ export class Mapping {
       return cached.output ?? text
     }
     const existing = this.#placeholders.exact(text)
-    const spans = cached?.spans ?? this.#learn(text, existing)
+    const { spans, decoded } = cached ?? this.#learn(text, existing)
     const entries = existing.flatMap(({ hash }) => this.secrets.get(hash) ?? [])
     for (const entry of entries) this.secrets.touch(entry)
-    const output = this.#replace(text, this.#locate(text, spans, existing), entries)
+    const output = this.#replace(text, this.#locate(text, { spans, decoded }, existing), entries)
 
     const known = { version: this.version, entries }
-    if (output !== text) this.#cache.set(output, { spans: [], ...known })
-    this.#cache.set(text, { spans, output: output === text ? undefined : output, ...known })
+    if (output !== text)
+      this.#cache.set(output, { spans: [], decoded: decoded.length > 0 ? decodeAll(output) : [], ...known })
+    this.#cache.set(text, { spans, decoded, output: output === text ? undefined : output, ...known })
     return output
   }
 
@@ -84,20 +110,38 @@ export class Mapping {
     if (this.secrets.trim()) this.#cache.clear()
   }
 
-  #learn(text: string, existing: PlaceholderMatch[]): Span[] {
+  #learn(text: string, existing: PlaceholderMatch[]): Scanned {
+    const spans = this.#scan(text, existing)
+    const decoded = decodeAll(text)
+    const encoded = findEncoded(decoded, (reading) => {
+      this.secrets.recognise(reading.bytes)
+      return reading.text ? this.#scan(reading.text, []).filter(isSecret) : []
+    })
+    return { spans: spans.concat(encoded, this.#restored.get(text) ?? []), decoded }
+  }
+
+  /** Runs the rules, and remembers the secrets that they find. */
+  #scan(text: string, existing: PlaceholderMatch[]): Span[] {
     this.secrets.recognise(text)
     const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text)), existing)
-    for (const { start, end, label } of spans)
-      if (label.kind !== "personal")
-        this.secrets.remember(this.secrets.add(text.slice(start, end), label), !label.standalone)
+    for (const { start, end, label } of spans.filter(isSecret)) {
+      const value = text.slice(start, end)
+      this.secrets.remember(this.secrets.add(value, this.#detector.weigh(value, label, text)), !label.standalone)
+      const inner = label.kind === "credential" ? secretInBase64(value) : undefined
+      if (inner) this.secrets.remember(this.secrets.add(inner, this.#detector.weigh(inner, label, "")), true)
+    }
     return spans
   }
 
-  #locate(text: string, spans: Span[], existing: PlaceholderMatch[]): Span[] {
-    const exact: Span[] = []
-    this.#detector.lexicon.find(text, exact)
-    this.secrets.lexicon.find(text, exact)
-    return subtractRanges(text, mergeSpans(spans.concat(exact)), existing)
+  #locate(text: string, { spans, decoded }: Scanned, existing: PlaceholderMatch[]): Span[] {
+    const lexicons = [this.#detector.lexicon, this.secrets.lexicon]
+    const known = findEncoded(decoded, ({ bytes }) => {
+      const found: Span[] = []
+      for (const lexicon of lexicons) lexicon.findEverywhere(bytes, found)
+      return found.filter((span) => isSecret(span) && span.end - span.start >= SHORTEST_DECODED)
+    })
+    for (const lexicon of lexicons) lexicon.find(text, known)
+    return subtractRanges(text, mergeSpans(spans.concat(known)), existing)
   }
 
   #replace(text: string, spans: Span[], entries: Entry[]): string {

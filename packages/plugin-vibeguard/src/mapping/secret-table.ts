@@ -1,7 +1,8 @@
 import { createHmac } from "node:crypto"
-import { Lexicon, spellings } from "../detect/lexicon.ts"
+import { Lexicon } from "../detect/lexicon.ts"
 import { copyString } from "../detect/names.ts"
 import type { Label, Span } from "../detect/span.ts"
+import { spellings } from "../detect/spellings.ts"
 import type { Settings } from "../settings.ts"
 import { type Fingerprint, Fingerprints } from "./fingerprints.ts"
 import type { Placeholders } from "./placeholders.ts"
@@ -82,8 +83,9 @@ export class SecretTable {
   remember(entry: Entry, persist: boolean): void {
     if (entry.value.length < MIN_LENGTH || entry.tracking === "persisted") return
     if (entry.tracking === "mapped") this.lexicon.add(entry.value, entry.label)
-    entry.tracking = persist ? "persisted" : "remembered"
-    if (!persist) return
+    // An ordinary word gets no fingerprint, which would find it anywhere and would be easy to guess.
+    entry.tracking = persist && !entry.label.ordinary ? "persisted" : "remembered"
+    if (entry.tracking !== "persisted") return
     const fingerprints = this.#fingerprintsOf(entry)
     for (const fingerprint of fingerprints) this.#fingerprints.forget(fingerprint)
     this.#options.persist?.(fingerprints)
@@ -132,7 +134,7 @@ export class SecretTable {
 
   #promote(entry: Entry): void {
     entry.label = { ...entry.label, kind: "credential" }
-    this.lexicon.delete(entry.value)
+    this.lexicon.delete(entry.value, entry.label)
     entry.tracking = "mapped"
     this.remember(entry, true)
   }
@@ -160,7 +162,8 @@ export class SecretTable {
     this.#byValue.delete(entry.value)
     this.#byHash.delete(entry.hash)
     if (entry.tracking === "mapped") return
-    this.lexicon.delete(entry.value)
+    this.lexicon.delete(entry.value, entry.label)
+    if (entry.label.ordinary) return
     for (const fingerprint of this.#fingerprintsOf(entry)) this.#fingerprints.watchFor(fingerprint)
   }
 }

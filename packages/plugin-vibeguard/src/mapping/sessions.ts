@@ -6,7 +6,7 @@ import { hideInMessages, type Message, type OriginalTexts } from "../outbound/me
 import type { Settings } from "../settings.ts"
 import { Mapping } from "./mapping.ts"
 import type { Placeholders } from "./placeholders.ts"
-import { deleteFingerprintFile, openFingerprintFile } from "./state.ts"
+import { deleteFingerprintFile, type MachineKey, openFingerprintFile } from "./state.ts"
 
 /** A root session and all its subagents' sessions. They share one mapping. */
 export interface SessionTree {
@@ -22,7 +22,7 @@ export interface SessionsOptions {
   detector: Detector
   placeholders: Placeholders
   limits: Settings["session"]
-  key: Uint8Array
+  key: MachineKey
   folder: string
   report(message: string): void
 }
@@ -51,8 +51,8 @@ export function createSessions(options: SessionsOptions): Sessions {
   const parents = new LRUCache<string, string>({ max: 10_000 })
 
   function create(rootID: string): SessionTree {
-    const key = createHmac("sha256", options.key).update(rootID).digest()
-    const file = rootID ? openFingerprintFile(folder, rootID, report) : undefined
+    const key = createHmac("sha256", options.key.bytes).update(rootID).digest()
+    const file = rootID ? openFingerprintFile(folder, rootID, options.key, report) : undefined
     const mapping = new Mapping(detector, { key, placeholders, limits, ...file })
     return { rootID, mapping, originals: new Map(), flush: async () => file?.flush() }
   }

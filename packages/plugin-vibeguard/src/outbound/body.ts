@@ -10,14 +10,13 @@ const isProtocol = new Map<string, boolean>()
 const TOOL_DATA = new Set(["input", "args", "arguments", "response", "json"])
 const SIGNATURE_KEYS = ["signature", "encrypted_content", "thoughtSignature"]
 
-function isSignedReasoning(node: JsonObject): boolean {
+function isSignedReasoning(node: JsonObject, key: string): boolean {
   const { type } = node
-  if (type === "redacted_thinking" || type === "reasoning.encrypted" || "redactedContent" in node) return true
+  if (type === "redacted_thinking" || type === "reasoning.encrypted" || typeof node.redactedContent === "string")
+    return true
   const reasoning =
-    type === undefined
-      ? node.thought === true || ("text" in node && "signature" in node)
-      : /^(?:thinking|reasoning)/.test(String(type))
-  return reasoning && SIGNATURE_KEYS.some((key) => node[key])
+    type === undefined ? node.thought === true || key === "reasoningText" : /^(?:thinking|reasoning)/.test(String(type))
+  return reasoning && SIGNATURE_KEYS.some((name) => node[name] && typeof node[name] === "string")
 }
 
 function rewriteJsonText(text: string, rewrite: Rewrite): string {
@@ -64,7 +63,7 @@ export function rewriteBody(body: unknown, rewrite: Rewrite): unknown {
     if (typeof value === "string") return rewriteString(value, key, parent, rewrite)
     checkDepth(depth)
     if (Array.isArray(value)) return mapItems(value, (item) => visit(item, key, parent, depth + 1))
-    if (!isObject(value) || isSignedReasoning(value)) return value
+    if (!isObject(value) || isSignedReasoning(value, key)) return value
     let result = key === "document" ? rewriteDocument(value, rewrite) : value
     const mayHaveToolData = key !== "properties" && depth > 0
     for (const name in value) {

@@ -2,7 +2,7 @@ import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { text as readBody } from "node:stream/consumers"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { placeholdersIn, startGuard } from "../guard.fixture.ts"
-import { githubToken, password, uuid } from "../samples.fixture.ts"
+import { githubToken, password } from "../samples.fixture.ts"
 
 setDefaultTimeout(120_000)
 
@@ -96,7 +96,7 @@ const bodies = (secret, kept) => ({
 test.each(Object.keys(bodies("", "")))(
   "a body in the form of %s loses its secrets and nothing else",
   async (provider) => {
-    const [kept, key] = [uuid(), await guard.hide(token)]
+    const [kept, key] = [githubToken(), await guard.hide(token)]
     const arrived = await post(bodies(token, kept)[provider], await guard.sessionHeader())
     expect(JSON.parse(arrived.body)).toEqual(bodies(key, kept)[provider])
     expect(Object.keys(arrived.headers)).not.toContain("x-perks-vibeguard")
@@ -126,7 +126,7 @@ test("a beginning that was clean is checked again once a secret in it is learnt"
   const headers = await guard.sessionHeader("long")
   for (const more of [[], ["g"]])
     expect((await post(chat(...history, ...more), headers)).body).toBe(JSON.stringify(chat(...history, ...more)))
-  expect((await post(chat(...history, "g", "10.1.2.3"), headers)).body).not.toContain("10.1.2.3")
+  expect((await post(chat(...history, "g", "81.2.69.3"), headers)).body).not.toContain("81.2.69.3")
   await guard.hide(`PASSWORD=${secret}`, "long")
   expect((await post(chat(...history, "g", "h"), headers)).body).not.toContain(secret)
 })
@@ -135,6 +135,24 @@ test("a signed request passes untouched when clean, and is refused when not", as
   const headers = { ...(await guard.sessionHeader()), authorization: "AWS4-HMAC-SHA256 Credential=x" }
   expect((await post(chat("hello"), headers)).headers).toMatchObject(headers)
   expect((await post(chat(token), headers)).message).toContain("it is signed")
+})
+
+test("a gateway's list of requests, with our header inside, is checked, and an unknown wrapping is refused", async () => {
+  const own = { authorization: `Bearer ${token}` }
+  const step = { provider: "openai", headers: { ...own, ...(await guard.sessionHeader()) }, query: chat(token) }
+  const expected = { provider: "openai", headers: own, query: chat(await guard.hide(token)) }
+  expect(JSON.parse((await post([step, step], {}, `${echo.url}/gateway`)).body)).toEqual([expected, expected])
+  for (const body of [{ step }, [{ ...step, query: token }]])
+    expect((await post(body, {}, `${echo.url}/gateway`)).message).toContain("a form that VibeGuard does not know")
+})
+
+test("a tool's schema is checked even if its properties are named as those of signed reasoning", async () => {
+  const schema = (text) => ({
+    properties: { text: { description: text }, signature: { type: "string" }, redactedContent: { description: text } },
+    examples: [{ text, signature: "none" }],
+  })
+  const { body } = await post({ tools: [{ input_schema: schema(token) }] }, await guard.sessionHeader())
+  expect(JSON.parse(body).tools[0].input_schema).toEqual(schema(await guard.hide(token)))
 })
 
 test("a body that cannot be checked is refused without being quoted", async () => {

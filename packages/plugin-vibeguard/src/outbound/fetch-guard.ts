@@ -1,5 +1,5 @@
-import { SESSION_HEADER } from "@agent-perks/opencode"
-import { messageOf, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { refusalResponse, SESSION_HEADER } from "@agent-perks/opencode"
+import { isObject, messageOf, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 
 /** Hides the secrets in a request's body. A body without secrets is returned byte for byte. */
 export type HideBody = (body: string, sessionID: string | undefined) => Promise<string>
@@ -20,21 +20,10 @@ const GUARD_HEADER = "x-perks-vibeguard"
 const MODEL_PATH =
   /\/(?:chat\/completions|responses|messages|converse(?:-stream)?)$|:(?:stream)?(?:generateContent|rawPredict)$/i
 
+const HEADER_IN_BODY = new RegExp(`"${GUARD_HEADER}"[:,] ?"[0-9a-f-]{36} `)
+
 type Fetch = typeof globalThis.fetch
 type Call = Parameters<Fetch>
-
-/** OpenCode 1.19.5 retries after a thrown error, but it shows the message of a 400 response and does not retry. */
-function refuse(reason: string): Response {
-  const message = `VibeGuard stopped this request: ${reason}`
-  return Response.json(
-    {
-      message,
-      type: "error",
-      error: { type: "invalid_request_error", code: 400, status: "INVALID_ARGUMENT", message },
-    },
-    { status: 400 },
-  )
-}
 
 async function readBody([input, init]: Call): Promise<string> {
   if (typeof init?.body === "string") return init.body
@@ -56,19 +45,39 @@ async function looksLikeModelRequest(call: Call, headers: Headers): Promise<bool
   )
 }
 
+/** Cloudflare's AI Gateway takes a list of requests, each with its headers, which include ours, and its body as `query`. */
+async function hideInEnvelope(registry: Registry, text: string): Promise<string> {
+  const steps: unknown = /^\s*\[/.test(text) && (await new Response(text).json().catch(() => undefined))
+  const unknown = "it is wrapped in a form that VibeGuard does not know, so it cannot be checked"
+  if (!Array.isArray(steps)) throw new Error(unknown)
+  for (const step of steps) {
+    if (!isObject(step) || !isObject(step.headers) || !isObject(step.query)) throw new Error(unknown)
+    const hide = hiderFor(registry, step.headers[GUARD_HEADER] as string | undefined)
+    delete step.headers[GUARD_HEADER]
+    step.query = JSON.parse(await hide(JSON.stringify(step.query)))
+  }
+  return JSON.stringify(steps)
+}
+
+function hiderFor(registry: Registry, header: string | null | undefined): (body: string) => Promise<string> {
+  const [guardID = "", sessionID] = (header ?? registry.latest ?? [...registry.guards.keys()][0] ?? "").split(" ")
+  const hide = registry.guards.get(guardID)
+  if (!hide) throw new Error("its project was reloaded or closed while the request was being prepared")
+  return (body) => hide(body, sessionID)
+}
+
 async function guarded(registry: Registry, send: Fetch, call: Call): Promise<Response> {
   const [input, init] = call
   const headers = new Headers(init?.headers ?? (input instanceof Request ? input.headers : undefined))
   const header = headers.get(GUARD_HEADER)
-  if (!header && (registry.guards.size === 0 || !(await looksLikeModelRequest(call, headers)))) return send(...call)
+  const isWrapped = !header && typeof init?.body === "string" && HEADER_IN_BODY.test(init.body)
+  if (!header && !isWrapped && (registry.guards.size === 0 || !(await looksLikeModelRequest(call, headers))))
+    return send(...call)
 
-  const [guardID = "", sessionID] = (header ?? registry.latest ?? [...registry.guards.keys()][0] ?? "").split(" ")
-  const hide = registry.guards.get(guardID)
-  if (!hide) return refuse("its project was reloaded or closed while the request was being prepared")
   let body: string
   try {
     const given = await readBody(call)
-    body = await hide(given, sessionID)
+    body = await (isWrapped ? hideInEnvelope(registry, given) : hiderFor(registry, header)(given))
     // An AWS signature covers the body and the headers, so neither can be changed.
     if (headers.get("authorization")?.startsWith("AWS4-")) {
       if (body === given) return send(input, { ...init, body })
@@ -77,7 +86,7 @@ async function guarded(registry: Registry, send: Fetch, call: Call): Promise<Res
       )
     }
   } catch (error) {
-    return refuse(messageOf(error))
+    return refusalResponse(`VibeGuard stopped this request: ${messageOf(error)}`)
   }
   headers.delete(GUARD_HEADER)
   headers.delete("content-length")

@@ -1,7 +1,9 @@
 import type { Hooks } from "@agent-perks/core"
-import { AGENTS, isCalledFromCode, webSocketVariable } from "@agent-perks/opencode"
+import { AGENTS, appendToSystem, avoidWebSocket, isCalledFromCode, isTitlePrompt } from "@agent-perks/opencode"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
+import type { SessionTree } from "../mapping/sessions.ts"
+import { LostRecordError } from "../mapping/state.ts"
 import { rewriteBody } from "./body.ts"
 import { type Rewrite, rewriteData } from "./data.ts"
 import type { FetchGuard } from "./fetch-guard.ts"
@@ -13,23 +15,40 @@ function hideInList(texts: string[], mapping: Mapping): void {
   })
 }
 
+/** Without this, a model takes a placeholder for a broken template. It never varies, so prompt caches stay valid. */
+function placeholderNote(prefix: string): string {
+  return `Text of the form ${prefix}<KIND>_<hash>__ is a placeholder for a value that is hidden from you. Files hold the real values, so a placeholder is not a bug or a template to fill in. Use it exactly as it is in commands, edits, searches and replies, and the real value is put back.`
+}
+
 /** These hooks do most of the redaction, so that a signed request, which `fetch` cannot change, is already clean. */
 export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
   const { sessions, detector, project, debug } = guard
+  const note = placeholderNote(guard.settings.placeholder_prefix)
+
+  /** OpenCode 1.19.5 shows the user a throw only from `chat.params`. So the hooks before it drop their `content` instead. */
+  function openOrDrop(sessionID: string | undefined, content: unknown[]): Promise<SessionTree> {
+    return sessions.open(sessionID).catch((error) => {
+      if (!(error instanceof LostRecordError)) throw error
+      content.length = 0
+      return sessions.shared
+    })
+  }
+
   return {
     async "experimental.chat.messages.transform"(_, { messages }) {
       const sessionID = messages[0]?.info.sessionID ?? messages[0]?.parts[0]?.sessionID ?? ""
       detector.refresh()
-      const { mapping, originals, rootID } = await sessions.open(sessionID)
+      const { mapping, originals, rootID } = await openOrDrop(sessionID, messages)
       mapping.secrets.pin(sessionID)
       originals.set(sessionID, hideInMessages(messages, mapping, rootID))
       mapping.trim()
       debug(`${sessionID}: checked ${messages.length} messages; ${mapping.secrets.size} values are mapped`)
     },
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
-      const { mapping, originals } = await sessions.open(sessionID)
+      const { mapping, originals } = await openOrDrop(sessionID, system)
       originals.get(sessionID ?? "")?.inputs.push(...system)
       hideInList(system, mapping)
+      if (!isTitlePrompt(system)) appendToSystem(system, note)
     },
     async "experimental.session.compacting"({ sessionID }, output) {
       const { mapping } = await sessions.open(sessionID)
@@ -51,8 +70,10 @@ export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
       output.jsonSchema &&= rewriteBody(output.jsonSchema, (text) => mapping.redact(text)) as object
     },
     async "chat.params"({ sessionID, agent, model }) {
-      const variable = webSocketVariable(model.providerID, project.env)
-      if (variable) throw new Error(`VibeGuard cannot check requests that travel over a WebSocket. Unset ${variable}.`)
+      const advice = avoidWebSocket(model, project.env)
+      if (advice) throw new Error(`VibeGuard cannot check requests that travel over a WebSocket. ${advice}`)
+      // This throws if the session's record is lost.
+      await sessions.open(sessionID)
       // OpenCode 1.19.5 may request a title before any other hook has run.
       if (agent === AGENTS.title) return detector.refresh()
       // A summary keeps its placeholders in two cases. With Bedrock, the next compaction sends it in a signed request, and

@@ -1,0 +1,105 @@
+// Rules for secrets that YAML, JSON or code has set apart from the name or flag that explains them.
+
+import { assignments } from "./assignments.ts"
+import { CONTEXT_RULES } from "./context-rules.ts"
+import { categoryOfName, isReferenceOrDummy, isSecretValue, isSymbolMix, secretTypeOf } from "./names.ts"
+import { createScanner, type Rule, type Scanner } from "./scanner.ts"
+import type { Span } from "./span.ts"
+import { before, endAt, matchAt, NEXT_LINE, sticky } from "./text.ts"
+import { credential } from "./values.ts"
+
+const BETWEEN_ITEMS = new RegExp(String.raw`["']?(?:,(?:${NEXT_LINE}| ?)|${NEXT_LINE}- )["']?|["']?\](?=\s|$)`, "g")
+const FLAG_ITEM = /[^-]{0,4}(?:- ["']?)?--?[A-Za-z]/y
+const [LIST_BEFORE, LIST_AFTER] = [300, 600]
+let commandScanner: Scanner | undefined
+
+/** Joins the items around a flag into a command line, and applies the rules for commands to that. */
+const argumentLists: Rule = {
+  name: "argument list",
+  triggers: [
+    ' "--',
+    ',"--',
+    "- --",
+    ", --",
+    ...[..."apuwk"].flatMap((letter) => [`"-${letter}`, `- -${letter}`, `, -${letter}`]),
+  ],
+  find(text, at, found) {
+    if (endAt(FLAG_ITEM, text, at) < 0) return
+    const from = Math.max(0, at - LIST_BEFORE)
+    const lineEnd = text.slice(at + LIST_AFTER, at + 2 * LIST_AFTER).search(/[\n,]|$/)
+    const list = text.slice(from, at + LIST_AFTER + lineEnd)
+    const gaps: { at: number; removed: number }[] = []
+    let removed = 0
+    const command = list.replace(BETWEEN_ITEMS, (gap: string, index: number) => {
+      gaps.push({ at: index - removed, removed: removed + gap.length - 1 })
+      removed += gap.length - 1
+      // In code, an unquoted item after a quoted one is a variable or a keyword argument.
+      return /^["'],[^"']*$/.test(gap) ? "\n" : " "
+    })
+    commandScanner ??= createScanner([...CONTEXT_RULES, assignments])
+    for (const span of commandScanner(command)) {
+      const start = from + span.start + (gaps.findLast((gap) => gap.at < span.start)?.removed ?? 0)
+      const value = command.slice(span.start, span.end)
+      const followsFlag = /(?:^|[ "'[])-[\w-]+[ =]?(?:[\w.@-]+:)?$/.test(before(command, span.start, 80))
+      if (followsFlag && text.startsWith(value, start)) found.push({ ...span, start, end: start + value.length })
+    }
+    return at + LIST_AFTER / 2
+  },
+}
+
+const NEXT_ROW = sticky(String.raw`[^\n]{0,200}${NEXT_LINE}(?:- )?["']?`)
+const LOGIN = /[a-z_][\w.-]{0,31}:([^\s"']{1,200})/y
+
+/** Finds the `user:password` lines of cloud-init's `chpasswd`, and of the command's here-document. */
+const chpasswd: Rule = {
+  name: "chpasswd list",
+  triggers: ["chpasswd"],
+  find(text, at, found) {
+    let end = at
+    for (let others = 0; others < 4; others++) {
+      const row = endAt(NEXT_ROW, text, end)
+      if (row < 0) break
+      const login = matchAt(LOGIN, text, row)
+      end = row + (login?.[0].length ?? 0)
+      const value = login?.[1]
+      if (value) others = -1
+      if (value && value !== "RANDOM" && !isReferenceOrDummy(value))
+        found.push(credential({ start: end - value.length, end }, "PASSWORD"))
+    }
+    return end
+  },
+}
+
+/** Reports a value that comes before its name. `value` is the first group of `lead`, and the name is that of `rest`. */
+function valueFirst(triggers: string[], lead: RegExp, rest: RegExp): Rule {
+  return {
+    name: "value before a secret's name",
+    triggers,
+    find(text: string, at: number, found: Span[]) {
+      const name = matchAt(rest, text, at)?.[1]
+      const type = name && secretTypeOf(name)
+      const near = type ? before(text, at + 1, 300) : ""
+      const match = type ? lead.exec(near) : null
+      const value = match?.[1]
+      if (!type || !match || !value || !(isSymbolMix(value) || isSecretValue(type, value, "loose"))) return undefined
+      const start = at + 1 - near.length + match.index + match[0].lastIndexOf(value)
+      found.push(credential({ start, end: start + value.length }, categoryOfName(name)))
+      return undefined
+    },
+  }
+}
+
+export const LAYOUT_RULES: readonly Rule[] = [
+  argumentLists,
+  chpasswd,
+  valueFirst(
+    ['" ==', '" !=', '"==', '"!=', '".equa'],
+    /["'`]([^\s"'`]{6,200})["'`]$/,
+    /["'`](?: ?[=!]==? ?|\.equals\()\$?([\w.]{1,64})(?![\w.(])/y,
+  ),
+  valueFirst(
+    [" name:", '"name"', '"key"', " key:"],
+    new RegExp(String.raw`[{-]\s*(?:\d+: +)?"?value"?: ?["']?([^\s"',]{6,200})["']?,?(?:${NEXT_LINE}| )?"?$`),
+    /.(?:name|key)"?: ?["']?([\w.-]{1,64})/y,
+  ),
+]

@@ -1,0 +1,82 @@
+import type { Range } from "../detect/span.ts"
+import { endAt, isDigit, NEXT_LINE } from "../detect/text.ts"
+import { characterTable, nextRun, type Piece, SHORT_TEXT, type View } from "./view.ts"
+
+/** Line breaks count as part of a run, so that lines of any width are found. */
+const IN_RUN = characterTable(/[\w+/\r\n-]/)
+const PIECE = /[\r\n]*[\w+/-]+={0,2}/y
+const GAP = new RegExp(String.raw`(?:\\r|\\)?${NEXT_LINE.replace("[+-]?", "")}(?=[\w+/-])`, "y")
+
+/** Source code is full of shorter names. The lexicon finds the known values that fit in a shorter run. */
+const SHORTEST_RUN = 24
+const SHORTEST_IN_SHORT_TEXT = 8
+
+/** Reads the run at `at`, and the lines that continue it. */
+function readLines(text: string, at: number): Range[] {
+  const lines: Range[] = []
+  for (let start = at, end = endAt(PIECE, text, at); end >= 0; end = endAt(PIECE, text, start)) {
+    while (text.charCodeAt(start) < 32) start++
+    lines.push({ start, end })
+    start = text[end - 1] === "=" ? -1 : endAt(GAP, text, end)
+  }
+  // In a diff, each line starts with a sign that is also a base64 character.
+  const signed = lines.length > 1 && lines.every(({ start }) => text[start] === "+" || text[start] === "-")
+  return signed ? lines.map(({ start, end }) => ({ start: start + 1, end })) : lines
+}
+
+/** Tells encoded text from names and paths, which have few capitals and digits, or no small letters. */
+function encodingOf(text: string, lines: Range[]): "hex" | "base64" | undefined {
+  let [all, hex, small, other] = [0, 0, 0, 0]
+  for (const { start, end } of lines) {
+    for (let at = start; at < end && all < 4000; at++, all++) {
+      const code = text.charCodeAt(at)
+      if (isDigit(code) || ((code | 32) >= 97 && (code | 32) <= 102)) hex++
+      if (code >= 97) small++
+      else if (isDigit(code) || (code >= 65 && code <= 90)) other++
+    }
+  }
+  if (hex >= 0.9 * all) return "hex"
+  return all >= 200 || (other >= 0.2 * all && small > 0) ? "base64" : undefined
+}
+
+const ENCODINGS = {
+  hex: { group: 2, unitsPerByte: 2, foreign: /[^\da-f]/gi, zero: "0" },
+  base64: { group: 4, unitsPerByte: 4 / 3, foreign: /=/g, zero: "A" },
+} as const
+
+/** Joins all runs, with zero bytes between them, and decodes them at each alignment, since a run may have been cut. */
+function decode(text: string, runs: Range[][], encoding: keyof typeof ENCODINGS): View[] {
+  if (runs.length === 0) return []
+  const { group, unitsPerByte, foreign, zero } = ENCODINGS[encoding]
+  const pieces: Piece[] = []
+  let joined = ""
+  for (const lines of runs) {
+    for (const { start, end } of lines) {
+      pieces.push({ start, end, from: joined.length, to: joined.length + end - start })
+      joined += text.slice(start, end)
+    }
+    joined += zero.repeat(2 * group - (joined.length % group))
+  }
+  const clean = joined.replace(foreign, zero)
+  return Array.from({ length: group }, (_, shift) => {
+    return { bytes: Buffer.from(clean.slice(shift), encoding).toString("latin1"), pieces, unitsPerByte, shift }
+  })
+}
+
+/** Decodes the runs of base64 (standard or URL-safe) and of hex in `text`, however they are wrapped. */
+export function decodeRuns(text: string): View[] {
+  const shortest = text.length <= SHORT_TEXT ? SHORTEST_IN_SHORT_TEXT : SHORTEST_RUN
+  const runs = { hex: [] as Range[][], base64: [] as Range[][] }
+  for (let at = nextRun(text, 0, IN_RUN, shortest); at >= 0; ) {
+    while (text.charCodeAt(at) < 32) at++
+    const lines = readLines(text, at)
+    const whole = lines.length > 0 && encodingOf(text, lines)
+    if (whole) runs[whole].push(lines)
+    // Encoded lines may come straight after lines of words or of another encoding, which would outweigh them.
+    if (lines.length > 1)
+      for (const [encoding, own] of Map.groupBy(lines, (line) => encodingOf(text, [line])))
+        if (encoding && encoding !== whole) runs[encoding].push(own)
+    at = nextRun(text, lines.at(-1)?.end ?? at + 1, IN_RUN, shortest)
+  }
+  return [...decode(text, runs.hex, "hex"), ...decode(text, runs.base64, "base64")]
+}
