@@ -18,7 +18,8 @@ function nameStart(text: string, at: number): number {
   return text[start - 1] === "[" || text[start - 1] === ";" ? Math.max(start, endAt(/\d{0,3}m/y, text, start)) : start
 }
 
-const CLOSING_TAG = sticky(`(?:${NEXT_LINE})?(?:</|]]>)`)
+const CLOSING_TAG = sticky(`(?:${NEXT_LINE}){0,3}(?:</|]]>)`)
+const AFTER_KEY = /:| {0,40}=>/y
 const PLAIN_SIGN = /=|: +| +:?= +/y
 const REST_OF_LINE = sticky(String.raw`[^\s"'\x60\\]{10,200}(?= *(?:$|[\r\n]| #))`)
 
@@ -44,8 +45,8 @@ function secretAfter(text: string, { start, end }: Range, type: SecretType): Val
     const value = readValue(text, at, stopOf(site))
     if (!value || value.end - value.start < 4) continue
     if (syntax === "element" && endAt(CLOSING_TAG, text, value.end) < 0) continue
-    // A quoted text before a colon is the next key, and not this name's value.
-    if (syntax === "argument" && text[value.end + 1] === ":") continue
+    // A quoted text before a colon or an arrow is the next key, and not this name's value.
+    if (value.quoted && /[\n[,]/.test(site.separator) && endAt(AFTER_KEY, text, value.end + 1) >= 0) continue
     const content = text.slice(value.start, value.end)
     const context = contextOf(site, text, value, type)
     if (isSecretValue(type, content, context) && !isFalsePositive(site, content, context, type))

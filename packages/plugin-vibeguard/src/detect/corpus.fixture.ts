@@ -73,6 +73,19 @@ const FRAMES = [
 
 /** Rarer forms, which the rules were then extended to find. */
 const RARER = [
+  `{"chpasswd":{"list":["root:${pw()}"]}}`,
+  `"userData": "#cloud-config\\nchpasswd:\\n  list: |\\n    root:${pw()}\\n  expire: false"`,
+  `password: # for production\n  ${pw()}`,
+  `password: |2-\n  ${pw()}`,
+  `- name: DB_PASSWORD\n  value: >-\n    ${pw()}`,
+  `- name: DB_PASSWORD\n  value:\n    ${pw()}`,
+  `"password": [\n  "${pw()}"\n]`,
+  `command: >\n  redis-server\n  --requirepass\n  ${pw()}`,
+  `redis-server --requirepass \\\n  ${pw()}`,
+  `password: "${s("My dog has", " 4 fleas!")}"`,
+  `curl -u 'mira:${s("two ", password())}' https://ci.corp.test`,
+  `  APP_DB_PASSWORD: ${s("Elm", "ar")}`,
+  `try ${s("acme_ci_", alnum(38), "Q7")} instead`,
   `chpasswd:\n  list: |\n    root:${pw()}\n    ana:${s(alnum(12))}\n  expire: false`,
   `chpasswd:\n  list:\n    - root:${pw()}`,
   `chpasswd <<EOF\nroot:${pw()}\nEOF`,

@@ -224,7 +224,7 @@ test.each([
   "tokens:\n",
   "data:\n a: b\n",
   '"--a", ',
-  "chpasswd\n",
+  "chpasswd:\n",
   "41 ",
   "41 42 43 44 45 46 47\n",
   "0   a   b   c   d   e",

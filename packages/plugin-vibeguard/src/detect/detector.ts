@@ -12,14 +12,14 @@ import { isOrdinary } from "./ordinary-words.ts"
 import { personalRules, RECOGNIZERS } from "./personal.ts"
 import { privateKeys } from "./private-keys.ts"
 import { createScanner, type Rule, type Scanner } from "./scanner.ts"
-import type { Label, Span } from "./span.ts"
+import type { Label, Range, Span } from "./span.ts"
 import { tables } from "./tables.ts"
-import { TOKEN_RULES } from "./tokens.ts"
+import { findUnlistedTokens, TOKEN_RULES } from "./tokens.ts"
 import { searchFor } from "./user-regex.ts"
 
 export interface Detector {
-  /** Runs the rules. The result depends only on `text`, so it can be cached. */
-  scan(text: string): Span[]
+  /** Runs the rules. The result depends only on `text`, so it can be cached. `runs` are its long runs of base64 characters. */
+  scan(text: string, runs?: readonly Range[]): Span[]
   /** The keywords, and the secrets of the environment. */
   lexicon: Lexicon
   /** A label if `value` is a secret because of the name that it is stored under. */
@@ -86,8 +86,9 @@ export function createDetector(
     return label.category === "EMAIL" && excluded.has(value.slice(value.lastIndexOf("@") + 1).toLowerCase())
   }
 
-  function scan(text: string): Span[] {
+  function scan(text: string, runs: readonly Range[] = []): Span[] {
     const found = scanner(text)
+    if (credentials) for (const span of findUnlistedTokens(text, runs)) found.push(span)
     for (const { search, label } of regexes)
       for (const { start, end } of search(text)) if (end > start) found.push({ start, end, label })
     return excluded.size > 0 ? found.filter(({ start, end, label }) => !excludes(text.slice(start, end), label)) : found

@@ -47,23 +47,22 @@ const argumentLists: Rule = {
   },
 }
 
-const NEXT_ROW = sticky(String.raw`[^\n]{0,200}${NEXT_LINE}(?:- )?["']?`)
-const LOGIN = /[a-z_][\w.-]{0,31}:([^\s"']{1,200})/y
+const NEXT_LOGIN = sticky(
+  String.raw`[^]{0,120}?(?:${NEXT_LINE}(?:- )?|["'])["']?[a-z_][\w.-]{0,31}:(?!//)((?:[^\s"'\\]|\\(?![nr"])){1,200})`,
+)
 
-/** Finds the `user:password` lines of cloud-init's `chpasswd`, and of the command's here-document. */
+/** Finds the `user:password` entries of cloud-init's `chpasswd`, and of the command's here-document. */
 const chpasswd: Rule = {
   name: "chpasswd list",
   triggers: ["chpasswd"],
   find(text, at, found) {
+    // A command that ends with chpasswd has been given its input already.
+    if (!/^chpasswd(?:["']?:|[ \w-]{0,20}<<)/.test(text.slice(at, at + 32))) return undefined
     let end = at
-    for (let others = 0; others < 4; others++) {
-      const row = endAt(NEXT_ROW, text, end)
-      if (row < 0) break
-      const login = matchAt(LOGIN, text, row)
-      end = row + (login?.[0].length ?? 0)
-      const value = login?.[1]
-      if (value) others = -1
-      if (value && value !== "RANDOM" && !isReferenceOrDummy(value))
+    for (let login = matchAt(NEXT_LOGIN, text, end); login; login = matchAt(NEXT_LOGIN, text, end)) {
+      const value = login[1] as string
+      end += login[0].length
+      if (value !== "RANDOM" && !isReferenceOrDummy(value))
         found.push(credential({ start: end - value.length, end }, "PASSWORD"))
     }
     return end

@@ -22,6 +22,7 @@ export const ORDINARY: string[] = [
   "rack (>= 2.2.4.1, < 4.1.1.2)",
   "c-.4 0-.8.1-1.1.3l-2.2 1.5.5.25-.75 2.3.4.5h3.2v-1.9c0-.6.2-1.1.6-1.5z",
   "+14155550186",
+  "'password-confirm' => [\n  'required_with' => 'Confirm it',",
   "actions/runs/17392840516",
   "Package@swift-6.0.swift",
   "    UserChangedPassword = 1001,",

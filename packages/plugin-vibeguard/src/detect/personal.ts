@@ -91,11 +91,7 @@ const VERSION_SIGN = /(?:[a-z][@-]|[(^~]|\b(?:bump|upgrad|updat)\w* .{0,40}|\bd=
 function isInSvgPath(text: string, start: number): boolean {
   if (start === 0 || text[start - 1] === "\n") return false
   const near = text.slice(Math.max(0, start - 40), start + 56)
-  return (
-    /\d[clhvsamqz]-?[\d.]/i.test(near) &&
-    /[ a-z-]\.\d|\d-\d*\.\d+[ a-z-]/i.test(near) &&
-    /^[\d.,\sclhvsamqtze-]{24}|[\d.,\sclhvsamqtze-]{40}/i.test(near)
-  )
+  return /\d[ a-z-]\.\d/i.test(near) && /[\d.,\sclhvsamqtze-]{40}/i.test(near)
 }
 
 function isVersion(text: string, start: number, end: number): boolean {

@@ -55,7 +55,9 @@ export function readPassphrase(text: string, name: Range, type: SecretType): Val
   if ((!isVariable && DESCRIBES.test(content)) || COMMAND.test(content) || isReferenceOrDummy(content)) return undefined
   const isSure = isVariable || (/phrase|mnemonic/i.test(key) && (quote !== "" || /^[a-z]/.test(content)))
   const isPlain = /^[a-z]+(?: [a-z\d]+){3,}$/.test(content) && !SMALL_WORD.test(content)
+  // A sentence with a number in it is seldom a label or a description.
+  const isMixed = quote !== "" && /^[A-Za-z]+(?: [A-Za-z]+)* \d+(?: [A-Za-z]+)*!$/.test(content)
   const end = name.end + whole.length - quote.length
   const value = { start: end - content.length, end, quoted: quote !== "" }
-  return (isSure || isPlain) && (isVariable || !isLabel(text, value, lead + key)) ? value : undefined
+  return (isSure || isPlain || isMixed) && (isVariable || !isLabel(text, value, lead + key)) ? value : undefined
 }

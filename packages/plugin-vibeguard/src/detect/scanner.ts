@@ -98,7 +98,7 @@ export function createScanner(rules: readonly Rule[]): Scanner {
   const own = new Int32Array(hits.length)
 
   function runRules(text: string, from: number, count: number, found: Span[]): void {
-    own.set(hits.subarray(0, count))
+    for (let hit = 0; hit < count; hit++) own[hit] = hits[hit] as number
     for (let hit = 0; hit < count; hit += 2) {
       const window = own[hit + 1] as number
       const entries = lists[listOf[window & FILTER_MASK] as number] as TriggerEntry[]

@@ -59,7 +59,9 @@ export function contextOf(site: Site, text: string, value: Value, type: SecretTy
   if (separator === "=" && lead.endsWith(" ") && next === " ") return "line"
   // An indented `name = value` is probably code, and an unindented one is probably in a settings file.
   const inFile = separator.includes(":") || separator === "=" || !/\s$/.test(lead.replace(/^\s*\d+: /, ""))
-  return inFile && LINE_START.test(lead) && endAt(LINE_END, text, value.end) >= 0 ? "line" : "bare"
+  if (!inFile || !LINE_START.test(lead) || endAt(LINE_END, text, value.end) < 0) return "bare"
+  // In YAML, an upper-case name is an environment variable, so even a short word is its value.
+  return isConstant(site) && name.includes("_") && /^[A-Z]?[a-z]+$/.test(content) ? "variable" : "line"
 }
 
 /** Whether a value that looks like a secret is, given its context, something else. */

@@ -1,7 +1,7 @@
 /** A shorter value's encodings would turn up by chance. */
 const SHORTEST_ENCODED = 6
 /** A longer value makes a run that is long enough for `decodeRuns` to find. */
-const LONGEST_ENCODED = 18
+const LONGEST_ENCODED = 24
 
 /** A value as it is, JSON-escaped, URL-encoded, and as its UTF-8 bytes read once they are decoded. */
 export function spellings(value: string): string[] {

@@ -96,6 +96,8 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
     "$argon2id$ $argon2i$ $argon2d$ $scrypt$ pbkdf2_sha256$",
     "(?:[\\w+/=,.]{1,86}\\$){2,3}[\\w+/.]{22,172}={0,2}",
   ],
+  ["PASSWORD_HASH", "$P$ $H$", "[\\w./]{31}"],
+  ["PASSWORD_HASH", "{SSHA} {SHA} {SSHA256} {SSHA512}", base64(27)],
   // Monitoring and work tools
   ["GRAFANA_TOKEN", "glc_ glsa_ eyJrIjoi", base64(30)],
   ["SENTRY_TOKEN", "sntrys_ sntryu_ sntrya_", "(?<random>[\\w+/=]{30,})"],

@@ -1,5 +1,5 @@
 import { isSecretValue } from "../detect/names.ts"
-import type { Label, Span } from "../detect/span.ts"
+import type { Label, Range, Span } from "../detect/span.ts"
 import { decodeDumps } from "./dumps.ts"
 import { decodeRuns } from "./runs.ts"
 import { characterTable, encodedRanges, nextRun, type View } from "./view.ts"
@@ -34,6 +34,11 @@ export function decodeAll(text: string, depth = 1): Decoded[] {
     const inner = textOf(view.bytes)
     return { ...view, text: inner, inner: inner && depth < MAX_DEPTH ? decodeAll(inner, depth + 1) : [] }
   })
+}
+
+/** The runs that were read as base64, which is the only encoding with a fractional number of characters to a byte. */
+export function base64Runs(readings: readonly Decoded[]): readonly Range[] {
+  return readings.find(({ unitsPerByte }) => !Number.isInteger(unitsPerByte))?.pieces ?? []
 }
 
 /** Searches each reading with `search`, and returns where its findings are in the encoded text. */

@@ -1,8 +1,10 @@
-import { endAt } from "../detect/text.ts"
-import { characterTable, nextRun, type Piece, SHORT_TEXT, type View } from "./view.ts"
+import { endAt, isDigit } from "../detect/text.ts"
+import { type Piece, SHORT_TEXT, type View } from "./view.ts"
 
 /** How a tool prints bytes. `row` matches the groups of one line, without its offset. */
 interface Layout {
+  /** A quick test that a line is a row. The lines on both sides of a row are read too, since they may be cut short. */
+  sign: RegExp
   row: RegExp
   group: RegExp
   bytesOf(group: string): number[]
@@ -10,41 +12,53 @@ interface Layout {
 
 const HEX = "[0-9a-fA-F]"
 const row = (source: string): RegExp => new RegExp(String.raw`(?<![\w.])(?:${source})(?![\w:|\t])`, "g")
-const spaced = (group: string, last = ""): RegExp => row(`${group}(?: ${group})*${last}`)
-const hexBytes = (group: string): number[] => [...Buffer.from(group, "hex")]
+const hexBytes = (group: string): number[] => (group.match(/../g) ?? []).map((pair) => Number.parseInt(pair, 16))
 const littleEndian = (group: string): number[] => hexBytes(group).reverse()
 const octal = (group: string): number => Number.parseInt(group, 8)
 const WORD = /\w+/g
 const hexWords = (digits: number): RegExp => row(`(?:${HEX}{${digits}} )*(?:${HEX}{2}){1,${digits / 2}}`)
 
+const twoOf = (group: string): RegExp => new RegExp(String.raw`\b${group} +${group}\b|\b${group} {3}`)
+
+const spaced = (group: string) => ({ sign: twoOf(group), row: row(`${group}(?: ${group})*`), group: WORD })
+
 const NUMBER_LAYOUTS: readonly Layout[] = [
   // hexdump -C, od -t x1, xxd -g 1, xxd -i, a Node Buffer, and bytes between colons
   {
+    sign: /\b(?:(?:0x)?[\da-f]{2}(?:, ?|[ :])){4}/i,
     row: row(`(?:${HEX}{2} ){8} ${HEX}{2}(?: ${HEX}{2}){0,7}|(?:0x)?${HEX}{2}(?:(?:, ?|[ :])(?:0x)?${HEX}{2})*`),
     group: /(?<!\w)(?:0x)?\w\w/g,
     bytesOf: (group) => hexBytes(group.slice(-2)),
   },
-  { row: /(?:\\{1,2}x[0-9a-fA-F]{2})+/g, group: /x\w\w/g, bytesOf: (group) => hexBytes(group.slice(1)) },
+  { sign: /\\x/, row: /(?:\\{1,2}x[0-9a-fA-F]{2})+/g, group: /x\w\w/g, bytesOf: (group) => hexBytes(group.slice(1)) },
   // xxd prints words in the order of the file. hexdump, od -x and xxd -e print them little-endian.
-  { row: hexWords(4), group: WORD, bytesOf: hexBytes },
-  { row: hexWords(8), group: WORD, bytesOf: hexBytes },
-  { row: hexWords(4), group: WORD, bytesOf: littleEndian },
+  { sign: twoOf(`${HEX}{4}`), row: hexWords(4), group: WORD, bytesOf: hexBytes },
+  { sign: twoOf(`${HEX}{8}`), row: hexWords(8), group: WORD, bytesOf: hexBytes },
+  { sign: twoOf(`${HEX}{4}`), row: hexWords(4), group: WORD, bytesOf: littleEndian },
   {
+    sign: twoOf(`${HEX}{8}`),
     row: row(`(?:${HEX}{8} )*(?:${HEX}{8}| {2}${HEX}{6}| {4}${HEX}{4}| {6}${HEX}{2})`),
     group: WORD,
     bytesOf: littleEndian,
   },
   // od, od -b, xxd -b, and lists of decimal bytes
-  { row: spaced("[0-7]{6}"), group: WORD, bytesOf: (group) => [octal(group) & 255, octal(group) >> 8] },
-  { row: spaced("[0-7]{3}"), group: WORD, bytesOf: (group) => [octal(group)] },
-  { row: spaced("[01]{8}"), group: WORD, bytesOf: (group) => [Number.parseInt(group, 2)] },
-  { row: row(String.raw`\d{1,3}(?:(?:, {0,3}| {1,3})\d{1,3})*`), group: WORD, bytesOf: (group) => [Number(group)] },
+  { ...spaced("[0-7]{6}"), bytesOf: (group) => [octal(group) & 255, octal(group) >> 8] },
+  { ...spaced("[0-7]{3}"), bytesOf: (group) => [octal(group)] },
+  { ...spaced("[01]{8}"), bytesOf: (group) => [Number.parseInt(group, 2)] },
+  {
+    // Only printable characters count, which spares most tables of numbers.
+    sign: /\b(?:(?:3[2-9]|[4-9]\d|1[0-2]\d)(?:, {0,3}| {1,3})){5}/,
+    row: row(String.raw`\d{1,3}(?:(?:, {0,3}| {1,3})\d{1,3})*`),
+    group: WORD,
+    bytesOf: (group) => [Number(group)],
+  },
 ]
 
 const NAMED: Record<string, number> = { "": 32, sp: 32, nl: 10, "\\n": 10, cr: 13, "\\r": 13, ht: 9, "\\t": 9 }
 
 /** od -c, od -a and hexdump -c give each character four columns. */
 const CHARACTERS: Layout = {
+  sign: / {3}\S/,
   row: /(?: {3}[ -~]| {2}(?:\\[a-z0]|sp|nl|cr|ht)| [0-3][0-7]{2})+\r?$/g,
   group: /.{4}/g,
   bytesOf(group) {
@@ -53,7 +67,15 @@ const CHARACTERS: Layout = {
   },
 }
 
-const IN_DUMP = characterTable(/[\da-fA-Fx ,:\\]/)
+/** Flags for each character. A probe combines those of several characters, which is much faster than testing each in turn. */
+const [IN_ROW, NOT_DIGIT, SPACE] = [1, 2, 4]
+const FLAGS = new Uint8Array(256).map((_, code) => {
+  const character = String.fromCharCode(code)
+  return (/[\da-fA-Fx ,:\\]/.test(character) ? IN_ROW : 0) | (isDigit(code) ? 0 : NOT_DIGIT) | (code === 32 ? SPACE : 0)
+})
+const flagsAt = (text: string, at: number): number => FLAGS[text.charCodeAt(at) & 255] as number
+const flagsOfFive = (text: string, at: number): number =>
+  flagsAt(text, at) & flagsAt(text, at + 1) & flagsAt(text, at + 2) & flagsAt(text, at + 3) & flagsAt(text, at + 4)
 const SHORTEST_ROW = 17
 const FIRST_ROW = /(?:[\da-f]{2}(?:[ ,:]{1,3}(?:0x)?|\\+x)\w{0,6}?){4}[\da-f]/i
 const NEXT_ROW = /[\da-f]{2}(?![g-z])/i
@@ -92,7 +114,8 @@ function splitEscaped({ start, text }: Line): Line[] {
 function decode(lines: Line[], layout: Layout): View[] {
   const bytes: number[] = []
   const pieces: Piece[] = []
-  for (const { start, text } of lines) {
+  const isRow = lines.map(({ text }) => layout.sign.test(text))
+  for (const { start, text } of lines.filter((_, at) => isRow[at - 1] || isRow[at] || isRow[at + 1])) {
     const rows = [...text.matchAll(layout.row)]
     const longest = rows.reduce((most, [found]) => Math.max(most, found.length), 0)
     // A row of a dump is the longest match of its line. A line of code or JSON may hold several whole lists.
@@ -110,14 +133,23 @@ function decode(lines: Line[], layout: Layout): View[] {
 
 const endOf = (lines: Line[]): number => (lines.at(-1) as Line).start + (lines.at(-1) as Line).text.length
 
+/** Where the next row of numbers may be. Any five characters of a row hold a digit, so most of the text can be skipped. */
+function nextRow(text: string, from: number): number {
+  const stride = text.length <= SHORT_TEXT ? 5 : SHORTEST_ROW - 4
+  for (let at = from; at + 4 < text.length; at += stride) {
+    if (flagsOfFive(text, at) !== IN_ROW) continue
+    const goesOn = flagsOfFive(text, Math.max(0, at - 5)) === IN_ROW || flagsOfFive(text, at + 5) === IN_ROW
+    if (goesOn && FIRST_ROW.test(text.slice(Math.max(from, at - 20), at + 40))) return at
+  }
+  return -1
+}
+
 function numberLines(text: string): Line[] {
   const found: Line[][] = []
-  for (let at = nextRun(text, 0, IN_DUMP, SHORTEST_ROW); at >= 0; ) {
-    while (text.charCodeAt(at) === 32) at++
-    const isDump = FIRST_ROW.test(text.slice(at, at + 60))
-    const lines = isDump ? linesFrom(text, at, (line) => FIRST_ROW.test(line.slice(0, 120))) : []
-    if (isDump) found.push(lines.filter((line) => NEXT_ROW.test(line.text)).flatMap(splitEscaped))
-    at = nextRun(text, isDump ? endOf(lines) : at + 1, IN_DUMP, SHORTEST_ROW)
+  for (let at = nextRow(text, 0); at >= 0; ) {
+    const lines = linesFrom(text, at, (line) => FIRST_ROW.test(line.slice(0, 120)))
+    found.push(lines.filter((line) => NEXT_ROW.test(line.text)).flatMap(splitEscaped))
+    at = nextRow(text, endOf(lines))
   }
   return found.flat()
 }
@@ -126,10 +158,10 @@ function numberLines(text: string): Line[] {
 function hasCharacterRow(text: string): boolean {
   if (text.length <= SHORT_TEXT) return true
   for (let at = 0; at + 16 < text.length; at += 40) {
-    const space = text.charCodeAt(at) === 32 ? at : at + 1
-    const repeats =
-      text.charCodeAt(space) === 32 && text.charCodeAt(space + 4) === 32 && text.charCodeAt(space + 8) === 32
-    if (repeats && endAt(WITHIN_CHARACTER_ROW, text, space) >= 0) return true
+    // One of two neighbouring columns holds only spaces.
+    const first = flagsAt(text, at) & flagsAt(text, at + 4) & flagsAt(text, at + 8) & flagsAt(text, at + 12)
+    const second = flagsAt(text, at + 1) & flagsAt(text, at + 5) & flagsAt(text, at + 9) & flagsAt(text, at + 13)
+    if ((first | second) & SPACE && endAt(WITHIN_CHARACTER_ROW, text, first & SPACE ? at : at + 1) >= 0) return true
   }
   return false
 }

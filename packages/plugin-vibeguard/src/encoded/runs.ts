@@ -1,5 +1,5 @@
 import type { Range } from "../detect/span.ts"
-import { endAt, isDigit, NEXT_LINE } from "../detect/text.ts"
+import { endAt, NEXT_LINE } from "../detect/text.ts"
 import { characterTable, nextRun, type Piece, SHORT_TEXT, type View } from "./view.ts"
 
 /** Line breaks count as part of a run, so that lines of any width are found. */
@@ -8,7 +8,7 @@ const PIECE = /[\r\n]*[\w+/-]+={0,2}/y
 const GAP = new RegExp(String.raw`(?:\\r|\\)?${NEXT_LINE.replace("[+-]?", "")}(?=[\w+/-])`, "y")
 
 /** Source code is full of shorter names. The lexicon finds the known values that fit in a shorter run. */
-const SHORTEST_RUN = 24
+const SHORTEST_RUN = 32
 const SHORTEST_IN_SHORT_TEXT = 8
 
 /** Reads the run at `at`, and the lines that continue it. */
@@ -24,15 +24,22 @@ function readLines(text: string, at: number): Range[] {
   return signed ? lines.map(({ start, end }) => ({ start: start + 1, end })) : lines
 }
 
+const HEX_DIGIT = characterTable(/[\da-fA-F]/)
+const SMALL_LETTER = characterTable(/[a-z]/)
+const CAPITAL_OR_DIGIT = characterTable(/[A-Z\d]/)
+
 /** Tells encoded text from names and paths, which have few capitals and digits, or no small letters. */
 function encodingOf(text: string, lines: Range[]): "hex" | "base64" | undefined {
-  let [all, hex, small, other] = [0, 0, 0, 0]
+  let all = 0
+  let hex = 0
+  let small = 0
+  let other = 0
   for (const { start, end } of lines) {
     for (let at = start; at < end && all < 4000; at++, all++) {
       const code = text.charCodeAt(at)
-      if (isDigit(code) || ((code | 32) >= 97 && (code | 32) <= 102)) hex++
-      if (code >= 97) small++
-      else if (isDigit(code) || (code >= 65 && code <= 90)) other++
+      hex += HEX_DIGIT[code] as number
+      small += SMALL_LETTER[code] as number
+      other += CAPITAL_OR_DIGIT[code] as number
     }
   }
   if (hex >= 0.9 * all) return "hex"
@@ -66,17 +73,18 @@ function decode(text: string, runs: Range[][], encoding: keyof typeof ENCODINGS)
 /** Decodes the runs of base64 (standard or URL-safe) and of hex in `text`, however they are wrapped. */
 export function decodeRuns(text: string): View[] {
   const shortest = text.length <= SHORT_TEXT ? SHORTEST_IN_SHORT_TEXT : SHORTEST_RUN
+  const next = (from: number): number => nextRun(text, from, IN_RUN, shortest)
   const runs = { hex: [] as Range[][], base64: [] as Range[][] }
-  for (let at = nextRun(text, 0, IN_RUN, shortest); at >= 0; ) {
+  for (let at = next(0); at >= 0; ) {
     while (text.charCodeAt(at) < 32) at++
     const lines = readLines(text, at)
     const whole = lines.length > 0 && encodingOf(text, lines)
     if (whole) runs[whole].push(lines)
     // Encoded lines may come straight after lines of words or of another encoding, which would outweigh them.
-    if (lines.length > 1)
+    if (lines.length > 1 && lines.some(({ start, end }) => end - start >= SHORTEST_IN_SHORT_TEXT))
       for (const [encoding, own] of Map.groupBy(lines, (line) => encodingOf(text, [line])))
         if (encoding && encoding !== whole) runs[encoding].push(own)
-    at = nextRun(text, lines.at(-1)?.end ?? at + 1, IN_RUN, shortest)
+    at = next(lines.at(-1)?.end ?? at + 1)
   }
   return [...decode(text, runs.hex, "hex"), ...decode(text, runs.base64, "base64")]
 }

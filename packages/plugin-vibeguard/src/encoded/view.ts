@@ -52,7 +52,8 @@ export function characterTable(pattern: RegExp): Uint8Array {
 
 /** Where the next run of `length` characters from `table` starts, or -1. It reads backwards, and so skips most characters. */
 export function nextRun(text: string, from: number, table: Uint8Array, length: number): number {
-  let [start, checked] = [from, from]
+  let start = from
+  let checked = from
   while (start + length <= text.length) {
     let at = start + length - 1
     for (; at >= checked; at--) {

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
 import { mergeSpans, replaceSpans, type Span, subtractRanges } from "../detect/span.ts"
 import { stripUtf16Nuls } from "../detect/text.ts"
-import { type Decoded, decodeAll, findEncoded, secretInBase64 } from "../encoded/decode.ts"
+import { base64Runs, type Decoded, decodeAll, findEncoded, secretInBase64 } from "../encoded/decode.ts"
 import type { PlaceholderMatch, Placeholders } from "./placeholders.ts"
 import { type Entry, SecretTable, type SecretTableOptions } from "./secret-table.ts"
 
@@ -111,19 +111,19 @@ export class Mapping {
   }
 
   #learn(text: string, existing: PlaceholderMatch[]): Scanned {
-    const spans = this.#scan(text, existing)
     const decoded = decodeAll(text)
+    const spans = this.#scan(text, existing, decoded)
     const encoded = findEncoded(decoded, (reading) => {
       this.secrets.recognise(reading.bytes)
-      return reading.text ? this.#scan(reading.text, []).filter(isSecret) : []
+      return reading.text ? this.#scan(reading.text, [], reading.inner).filter(isSecret) : []
     })
     return { spans: spans.concat(encoded, this.#restored.get(text) ?? []), decoded }
   }
 
   /** Runs the rules, and remembers the secrets that they find. */
-  #scan(text: string, existing: PlaceholderMatch[]): Span[] {
+  #scan(text: string, existing: PlaceholderMatch[], decoded: Decoded[]): Span[] {
     this.secrets.recognise(text)
-    const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text)), existing)
+    const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text, base64Runs(decoded))), existing)
     for (const { start, end, label } of spans.filter(isSecret)) {
       const value = text.slice(start, end)
       this.secrets.remember(this.secrets.add(value, this.#detector.weigh(value, label, text)), !label.standalone)
