@@ -47,6 +47,8 @@ function secretAfter(text: string, { start, end }: Range, type: SecretType): Val
     if (syntax === "element" && endAt(CLOSING_TAG, text, value.end) < 0) continue
     // A quoted text before a colon or an arrow is the next key, and not this name's value.
     if (value.quoted && /[\n[,]/.test(site.separator) && endAt(AFTER_KEY, text, value.end + 1) >= 0) continue
+    // In `a ? "Bad password" : "b" === c`, the text after the colon belongs to a comparison.
+    if (value.quoted && text.startsWith("==", value.end + 1)) continue
     const content = text.slice(value.start, value.end)
     const context = contextOf(site, text, value, type)
     if (isSecretValue(type, content, context) && !isFalsePositive(site, content, context, type))

@@ -183,7 +183,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
   captured(
     "PASSWORD",
     [" -u", " --user", " --auth", " -a"],
-    / (?:-[ua] {0,4}|--(?:user|auth)[ =]{1,4})\\?["']?(?:([^\s:"']{12,100}):["' ]|(?<=')[^\s:']{1,100}:([^'\n]{1,200})'|[^\s:"']{0,100}["']?:(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([^\s"'\\]{1,200})))/y,
+    / (?:-[ua] {0,4}|--(?:user|auth)[ =]{1,4})\\?["']?(?:([^\s:"']{12,100}):["' ]|(?<=')[^\s:']{1,100}:(?!\/\/)([^'\n]{1,200})'|[^\s:"']{0,100}["']?:(?!\/\/)(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([^\s"'\\]{1,200})))/y,
     /\b(?:curl|https?|xh)(?: |$)|^(?:\s*\d+: )?\s+$/,
   ),
   captured("PASSWORD", [" -u"], / -U ["']?[^\s%]{1,100}%([^\s"']{1,200})/y, /\b(?:smb\w+|rpcclient|net)\b/),
@@ -219,7 +219,10 @@ export const CONTEXT_RULES: readonly Rule[] = [
   capturedPassword(["auth "], /AUTH [a-z][\w-]{0,63} (\S{1,200})(?=\r?\n|$)/y, /(?:^|> |redis-cli.* )$/),
   capturedPassword(["user "], /USER \S{1,100}\r?\n(?:> )?PASS (\S{1,200})/y),
   capturedPassword(["wifi.begin("], /WiFi\.begin\([^\n,]{1,80}, ?"([^"\n]{1,200})"/y),
-  capturedPassword(["crypt.hash", "password_hash("], /[\w.]{1,24}\(b?["']([^"'\n]{1,200})["']/y),
+  capturedPassword(
+    ["crypt.hash", "password_hash("],
+    /(?:crypt\.hash\w{0,8}|password_hash)\(b?["']([^"'\n]{1,200})["']/y,
+  ),
   capturedPassword(
     [" -p ", " /p "],
     flag(" [-/]p (?![A-Za-z]+=)"),
@@ -235,7 +238,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
     new RegExp(String.raw`echo (?:-n )?${ARGUMENT} ?\| ?(?:sudo -S|[^|\n]{0,80}--password-stdin)`, "y"),
   ),
   captured("PASSWORD", ["identified "], /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^"'\n]{1,200})["']/iy),
-  captured("PASSWORD", [" password "], / password (\S{1,200})/y, /\blogin \S+$/),
+  captured("PASSWORD", [" password "], / password (\S{1,200})/y, /(?:^[\s\d:]*|\bmachine \S+ +|\bdefault +)login \S+$/),
   captured(
     "PASSWORD",
     ["auth(", "auth=(", "credential(", "credentials(", "login(", "basic("],

@@ -89,6 +89,7 @@ const REFERENCE = new RegExp(
     String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
     String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{1,60}|\d?)\}|^\{\w\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
     String.raw`\{\$\w|&lt;|^\*[a-z ]+\*$|^v\d+\.\d+\.\d|^HTTP/\d|^[a-z_/]+#[a-z\d]+(?:_[a-z\d]+)+$|^[A-Za-z]+\\&`,
+    String.raw`^%[\w.]+(?:\([\w:]+\))?%$|^\*\*[a-z]+\*\*$|&apos;|^unix:/|^/_[a-z]+/|^[a-z][a-z.-]+:\d{2,5}$|^\d+(?:_[a-z]+){2,}$`,
     String.raw`^(?:self|this|settings|config|conf|cfg|process|os|env|options|opts|request|req|params|args|ctx|var|local)(?:\.[A-Za-z_]+)+$`,
     String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:[A-Za-z][a-z]{1,15}|-)(?:/|$)|^x-[a-z\d-]+$|^0x[\da-fA-F]{40}$|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
     String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
@@ -98,7 +99,7 @@ const REFERENCE = new RegExp(
   ].join("|"),
 )
 const DUMMY =
-  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
+  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|^your[a-z]{0,12}(?:key|secret|token|pass)|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
 const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
@@ -172,14 +173,14 @@ export function isSecretValue(type: SecretType, value: string, context: ValueCon
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
   const data = context === "quoted" || context === "variable"
-  if (CHINESE_OR_JAPANESE.test(value)) return false
+  if (CHINESE_OR_JAPANESE.test(value) || /^\{\{[\w.-]+\}\}$/.test(value)) return false
   if (data && type !== "maybe" && (isRandomMix(value) || isSymbolMix(value))) return true
   if (isReferenceOrDummy(value) || (value.length < 100 && NAMES_A_SECRET.test(value))) return false
   const capitalWithDigit = context === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
   const spaced = /\s/.test(value)
   const typeName = /^[A-Za-z]+\d[A-Za-z]*$/.test(value) && ABOUT_SECRETS.test(value)
-  if (!data && NAME_WITH_FORMAT.test(value)) return false
+  if (!data && (NAME_WITH_FORMAT.test(value) || /^(?:[A-Z][a-z]+)+V\d$/.test(value))) return false
   if ((context === "bare" && typeName) || (context === "loose" && /^\d+-[a-z]+$|\|/.test(value))) return false
   const random = !spaced && value.length >= 8 && looksRandom(value)
   if (type === "maybe")

@@ -25,7 +25,12 @@ function namesSomething(text: string, value: string): boolean {
  */
 export function isOrdinary(value: string, text: string, isProjectName: (name: string) => boolean): boolean {
   if (value.length > 40 || !/^[\w.-]+$/.test(value)) return false
-  if ((ONE_WORD.test(value) && SYLLABLES.test(value)) || COUNTING.includes(value)) return true
+  if (
+    (ONE_WORD.test(value) && SYLLABLES.test(value)) ||
+    COUNTING.includes(value) ||
+    /^(?:password|secret|token)\d$/i.test(value)
+  )
+    return true
   return (value.length <= 12 || !looksRandom(value)) && (isProjectName(value) || namesSomething(text, value))
 }
 

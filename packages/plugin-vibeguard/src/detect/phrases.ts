@@ -8,17 +8,19 @@ import type { Value } from "./values.ts"
 
 const WORDS_ONLY = /^\p{L}[\p{L}\p{M} '’/().,:!?-]*$/u
 const TRANSLATED =
-  /salasan|wachtwoord|heslo|geslo|lozink|passwort|kennwort|geheim|hemlig|hemmelig|adgangskode|lösenord|hasło|jelszó|contraseña|senha|mot de passe|parol|şifre|schlüssel|sleutel|nyckel|nøgle|nøkkel/i
+  /salasan|wachtwoord|heslo|geslo|lozink|passwort|kennwort|geheim|hemlig|hemmelig|adgangskode|lösenord|hasło|jelszó|contraseña|contrasenya|senha|mot de passe|parol|şifre|schlüssel|sleutel|nyckel|nøgle|nøkkel/i
 const INTERFACE_KEY = /(?:^|\W)(?:forms?|labels?|errors?|messages?|placeholders?|pages?|menu|hints?|fields?)\.[\w.-]+$/i
-const QUOTED_VALUE = /(?::|=>?) {0,3}["']([^"'\n]{1,300})/g
+const VALUE = /(?::|=>?) {0,3}["']([^"'\n]{1,300})|^[ \d:]*[\w.-]+: ([^\s"'][^#\n]{0,300})/gm
 const NEARBY = 400
 
 /** Whether most of the values around this one are sentences, as in a file of translations. */
 export function isAmongSentences(text: string, { start, end }: Range): boolean {
   const near = `${text.slice(Math.max(0, start - NEARBY), start)}\n${text.slice(end, end + NEARBY)}`
-  const values = [...near.matchAll(QUOTED_VALUE)].map((match) => match[1] as string)
+  const values = [...near.matchAll(VALUE)].map((match) => (match[1] ?? match[2]) as string)
   const sentences = values.filter((value) => /\p{L} \p{L}|[^\0-ɏ]/u.test(value)).length
-  return sentences >= 3 && sentences >= 0.4 * values.length
+  // A word with a capital may be a label too, so it does not count against them.
+  const others = values.filter((value) => !/^\p{Lu}\p{Ll}+$/u.test(value)).length
+  return sentences >= 3 && sentences >= 0.5 * others
 }
 
 /** Whether a value is the label of a field for a secret. `key` is its line, up to the end of the name. */

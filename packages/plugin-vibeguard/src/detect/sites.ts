@@ -73,7 +73,7 @@ export function isFalsePositive(site: Site, content: string, context: ValueConte
   if (/(?:^|\.)pass$/.test(site.name) && (site.separator === "(" || site.separator.startsWith(" to "))) return true
   if (type === "maybe" && context === "loose" && !isConstant(site) && site.syntax !== "prose")
     return !isSpelledOut(site)
-  if (type === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary) $/i.test(site.lead)) return true
+  if (type === "maybe" && /\b(?:gpg|pgp|public|host|cache|primary|foreign|unique) $/i.test(site.lead)) return true
   if (site.lead.endsWith("/etc/") || (site.separator === ":" && /\barn:[\w:-]*:$/.test(site.lead))) return true
   // The name and the supposed value are just two items in a list of names.
   if (site.syntax === "argument" && /["'], ?["']$/.test(site.lead) && /^[a-z_]+\d$/.test(content)) return true
@@ -89,6 +89,8 @@ export function isFalsePositive(site: Site, content: string, context: ValueConte
   )
     return true
   if (site.separator === ":" && content.startsWith(":")) return true
+  // In `TOKEN=secret MODE=test2`, the word `secret` is a value, and what follows is the next variable.
+  if (site.syntax === "space" && /^[A-Z_]{3,}=[^=]/.test(content)) return true
   // A member of an enum
   if (/^[A-Z][a-z]+[A-Z]/.test(site.name) && site.separator === " = " && /^\d{4}$/.test(content)) return true
   // An exclamation ends a sentence, as in "Password changed!".
