@@ -37,6 +37,9 @@ function taskToResume(ledger: Ledger, row: Row): string | undefined {
 
 /** The options of a run that answers an ended one, in its session, with its agent, model, caps and confinement. */
 export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions, "timeoutMs"> & RunInternals {
+  // Only the run that a goal or loop was part of knows its caps and its confinement.
+  const parent = row.parent && readRow(ledger, row.parent)
+  if (parent) return replyTo(ledger, parent, text)
   const { id, sessionID, directory, details, kind } = row
   if (isActive(row)) throw new Error(`${id} has not ended. Wait for it, or: perks stop ${id}`)
   if (row.state === "queued") throw new Error(`${id} is a delivery that is queued for another try.`)
@@ -44,6 +47,8 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
   // Its session holds a stranger's text, and only the ledger knows what its route allowed.
   if (kind === "delivery" && !details.carryOver)
     throw new Error(`${id} ran before the ledger existed. Use: perks gateway replay ${row.ref}`)
+  if (row.record?.within?.kind === "route")
+    throw new Error(`${id} was part of a delivery. Find that with: perks gateway deliveries`)
   if (!text.trim()) throw new Error("The reply is empty.")
   const { confinedEnv, ...carried } = (details.carryOver ?? {}) as CarryOver
   const task = taskToResume(ledger, row)

@@ -24,8 +24,8 @@ export interface WorkerContext {
 /** What is known of deliveries and may not be on disk, as when that is full. It keeps a run or a post from being repeated. */
 export type Unsaved = Map<string, { progress: Progress; state?: FinalState }>
 
-/** How long a delivery waits when its own project's daily limit is lower than the gateway's. */
-const BUDGET_WAIT_MS = 60_000
+/** How long a delivery waits when its own project's daily limit is lower than the gateway's, or a reply has its session. */
+const REFUSED_WAIT_MS = 60_000
 const MAX_BACKOFF_MS = 3_600_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
@@ -173,7 +173,7 @@ export async function deliver(
     if (typeof result === "string") return fail(result)
     progress = afterRun(setup, route, progress, result)
     if (result.code === "stopped") return finish("cancelled")
-    if (result.code === "daily-limit") return retry(BUDGET_WAIT_MS)
+    if (result.code === "daily-limit" || result.code === "session-busy") return retry(REFUSED_WAIT_MS)
     // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
     if (result.outcome === "budget" || (result.outcome === "timed-out" && result.sessionID)) return finish("dead")
     // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.

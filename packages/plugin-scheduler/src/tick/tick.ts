@@ -28,6 +28,9 @@ interface TickOptions {
   clock?(): number
 }
 
+/** A run that ends with one of these codes, and with no session, has found nothing wrong with the one to reuse. */
+const SESSION_UNTRIED = ["session-busy", "stopped", "interrupted", "daily-limit", "ledger-failed"]
+
 /** Sends one alert, and says how that went on each channel. An idle tick sends none, so the code is imported only here. */
 async function alertOn({ record, result }: RecordedTick, env: Env): Promise<string> {
   const { alertEnding } = await import("@agent-perks/runs/finish")
@@ -108,7 +111,7 @@ async function finishTick(
   if (trigger === "test") return []
 
   // `result.sessionID` is unset if the session to reuse could not be opened, so the next run starts a new one.
-  if (agentRan) state.sessionID = result.sessionID
+  if (agentRan && (result.sessionID || !SESSION_UNTRIED.includes(result.code ?? ""))) state.sessionID = result.sessionID
   if (succeeded(result)) {
     state.notes = result.notes ?? state.notes
     await openCursor(env, job.id).update((cursor) => Object.assign(cursor, result.cursor))
