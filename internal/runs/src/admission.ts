@@ -57,10 +57,10 @@ export async function checkDailyBudget(config: PerksConfig): Promise<Refusal | u
   return refusal
 }
 
-/** Whether a run that came now would get a slot at once. */
-export async function isSlotFree(config: PerksConfig): Promise<boolean> {
+/** Whether a run that came now would get a slot at once, with `ahead` more that are about to come. */
+export async function isSlotFree(config: PerksConfig, ahead = 0): Promise<boolean> {
   await recordKilledRuns(config.env)
-  return hasFreeSlot(openLedger(config.env), (await readLimits(config)).limits.max_parallel)
+  return hasFreeSlot(openLedger(config.env), (await readLimits(config)).limits.max_parallel - ahead)
 }
 
 /** Waits until a row is first in line and a slot is free. `onWait` is called once if that is not so at first. */

@@ -38,6 +38,8 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
   failures?: number
   /** How often a process died while it held the delivery. */
   crashes?: number
+  /** How often its run was refused for now. SQS counts each as a receipt, and none is a failure. */
+  refusals?: number
   /** Whether VibeGuard was switched on when the reply was made. Its own settings can still have it mask nothing. */
   guarded?: boolean
   /** Set once the agent has finished. From then on only the posting is retried. */

@@ -59,7 +59,8 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
     }
 
     // The receive count is the only record of attempts on other machines.
-    const failures = (sent.progress.failures ?? 0) + receiveCount - 1
+    const refusals = sent.progress.reply === undefined ? (local?.progress.refusals ?? 0) : 0
+    const failures = (sent.progress.failures ?? 0) + Math.max(0, receiveCount - 1 - refusals)
     const progress = { ...local?.progress, ...sent.progress, failures }
     const stored = store.adopt(delivery, progress)
 

@@ -46,6 +46,7 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
   const progress: Progress = {
     failures: before.failures,
     crashes: before.crashes,
+    refusals: before.refusals,
     run: result.id,
     outcome,
     code,
@@ -104,7 +105,7 @@ export async function deliver(
     } as const
     unsaved.set(identity, { progress, state })
     // A delivery that is sent again after this has ended gets a new row in the ledger.
-    await lease.finish({ ...progress, run: undefined }, state)
+    await lease.finish({ ...progress, run: undefined, refusals: undefined }, state)
     unsaved.delete(identity)
     // `finishRun` writes the record before it first waits, so the record is there by the time that the line is logged.
     const finishing = finishRun(subject, ending, { env: config.env })
@@ -173,7 +174,10 @@ export async function deliver(
     if (typeof result === "string") return fail(result)
     progress = afterRun(setup, route, progress, result)
     if (result.code === "stopped") return finish("cancelled")
-    if (result.code === "daily-limit" || result.code === "session-busy") return retry(REFUSED_WAIT_MS)
+    if (result.code === "daily-limit" || result.code === "session-busy") {
+      progress = { ...progress, refusals: (progress.refusals ?? 0) + 1 }
+      return retry(REFUSED_WAIT_MS)
+    }
     // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
     if (result.outcome === "budget" || (result.outcome === "timed-out" && result.sessionID)) return finish("dead")
     // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.

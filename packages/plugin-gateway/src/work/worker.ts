@@ -17,30 +17,40 @@ export function startWorker(context: WorkerContext, queue: Queue): () => Promise
   const unsaved: Unsaved = new Map()
   const { config } = context.setup
 
+  /** The workers that count on a slot which the ledger does not show as taken yet, as during a long poll of SQS. */
+  const expecting = new Set<object>()
+
   /** Deliveries stay queued while the day's budget is used up. */
-  async function mayTake({ needs }: TakeNext): Promise<boolean> {
+  async function mayTake({ needs }: TakeNext, ahead: number): Promise<boolean> {
     if (!needs) return true
-    return !(await checkDailyBudget(config)) && (needs === "budget" || isSlotFree(config))
+    return !(await checkDailyBudget(config)) && (needs === "budget" || isSlotFree(config, ahead))
   }
 
   async function work(take: TakeNext): Promise<void> {
     let held: Lease | undefined
     while (!signal.aborted) {
+      const turn = {}
       try {
         // If the last result could not be stored, as on a full disk, its delivery is still claimed and must be
         // released.
         await held?.release()
         held = undefined
-        if (!(await mayTake(take))) {
+        expecting.add(turn)
+        if (!(await mayTake(take, expecting.size - 1))) {
+          expecting.delete(turn)
           await sleep(RECHECK_MS, undefined, { signal })
           continue
         }
         held = await take(signal)
+        // By then its run has a row in the ledger.
+        if (held) setTimeout(() => expecting.delete(turn), RECHECK_MS).unref()
         if (held) await deliver(context, held, unsaved, signal)
+        expecting.delete(turn)
         held = undefined
         // Yielding keeps a stream of deliveries that finish without I/O from starving the intake.
         await nextTurn()
       } catch (error) {
+        expecting.delete(turn)
         if (!signal.aborted) context.log("warn", `The worker pauses: ${messageOf(error)}`)
         await sleep(PAUSE_MS, undefined, { signal }).catch(() => {})
       }

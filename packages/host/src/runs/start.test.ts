@@ -1,0 +1,28 @@
+import { expect, setDefaultTimeout, test } from "bun:test"
+import { bash, machine } from "./runs.fixture.ts"
+
+setDefaultTimeout(180_000)
+
+test("a waiting run's timeout starts when it does", async () => {
+  await using here = await machine({ max_parallel: 1 })
+  here.model.otherwise = bash("sleep 600")
+  here.start(["run", "First"])
+  const [{ id }] = await here.ps((runs) => runs[0]?.state === "running")
+  const second = here.start(["run", "Second", "--timeout", "1", "--json"])
+  await here.ps((runs) => runs.length === 2)
+  await Bun.sleep(2000)
+  expect((await here.json("ps"))[1]).toMatchObject({ state: "waiting" })
+  await here.perks("stop", id)
+  expect(JSON.parse((await second.exited).stdout)).toMatchObject({ outcome: "timed-out" })
+})
+
+test("doctor says which limits hold for a model with no price", async () => {
+  await using here = await machine({ max_calls: 70 })
+  const options = { apiKey: "none", baseURL: `${here.model.url}/v1` }
+  const mock = { npm: "@ai-sdk/openai-compatible", options, models: { free: {} } }
+  here.write({ "opencode.json": { model: "mock/free", provider: { mock } } })
+  expect((await here.json("doctor")).findings).toContainEqual({
+    level: "warning",
+    message: expect.stringMatching(/mock\/free has no price.*70 requests/),
+  })
+})
