@@ -69,7 +69,9 @@ export function defineBuiltin(
       // OpenCode would only log the throw, and go on without this builtin.
       const message = `${perk} did not start: ${messageOf(error)}`
       reportLoadProblems(host, { level: "error", message })
-      return guard ? refuseRequests(message) : {}
+      if (!guard) return {}
+      const allowHookless = host.opencode.requireHooks?.()
+      return { ...refuseRequests(message), dispose: async () => allowHookless?.() }
     }
   }
 }

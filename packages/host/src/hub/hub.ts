@@ -29,7 +29,12 @@ export async function startHub(input: PluginInput): Promise<Hooks[]> {
     // Each message reloads and tries again, since it would be refused anyway.
     const unwatch = opencode.reloadWhen((atMessage) => atMessage)
     const refusal = refuseRequests(messageOf(error), "send your message again")
-    return [reloadable(context, "hub", { ...refusal, dispose: async () => unwatch() })]
+    const allowHookless = opencode.requireHooks?.()
+    async function dispose(): Promise<void> {
+      unwatch()
+      allowHookless?.()
+    }
+    return [reloadable(context, "hub", { ...refusal, dispose })]
   }
 
   // Inside OpenCode there is one internal plugin. Its login travels with the hub's own hooks, and needs no spare export.

@@ -14,11 +14,13 @@ const WITHIN_BASE64 = /(?:[A-Za-z0-9+/]{39}[+/]|sha\d{3}-[A-Za-z0-9+/]*)$/
 
 function prefixed([category, prefixes, rest]: (typeof TOKEN_FORMATS)[number]): Rule {
   const triggers = prefixes.split(" ")
-  const pattern = new RegExp(`(?:${triggers.map(escapeRegex).join("|")})${rest}`, "y")
+  // Most formats are never met, so start-up does not compile them.
+  let pattern: RegExp | undefined
   const label = token(category)
   return {
     triggers,
     find(text, start, found) {
+      pattern ??= new RegExp(`(?:${triggers.map(escapeRegex).join("|")})${rest}`, "y")
       const match = matchAt(pattern, text, start)
       if (!match) return
       const end = start + match[0].length

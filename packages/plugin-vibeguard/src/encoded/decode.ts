@@ -30,6 +30,7 @@ function textOf(bytes: string): string {
 
 /** Every reading of the encoded parts of `text`. The result depends only on `text`, so it can be cached. */
 export function decodeAll(text: string, depth = 1): Decoded[] {
+  if (text.length < SHORTEST_TEXT) return []
   return [...decodeRuns(text), ...decodeDumps(text)].map((view) => {
     const inner = textOf(view.bytes)
     return { ...view, text: inner, inner: inner && depth < MAX_DEPTH ? decodeAll(inner, depth + 1) : [] }

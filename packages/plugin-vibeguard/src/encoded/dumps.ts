@@ -156,7 +156,7 @@ function numberLines(text: string): Line[] {
 
 /** Searching for `CHARACTER_ROW` is slow. A full row is 64 columns wide, so a look at every 40th finds out whether there is one. */
 function hasCharacterRow(text: string): boolean {
-  if (text.length <= SHORT_TEXT) return true
+  if (text.length <= SHORT_TEXT) return text.includes("   ")
   for (let at = 0; at + 16 < text.length; at += 40) {
     // One of two neighbouring columns holds only spaces.
     const first = flagsAt(text, at) & flagsAt(text, at + 4) & flagsAt(text, at + 8) & flagsAt(text, at + 12)
@@ -181,6 +181,7 @@ function characterLines(text: string): Line[] {
 /** Decodes what `xxd`, `hexdump`, `od` and their like print. Each layout is tried, since several look alike. */
 export function decodeDumps(text: string): View[] {
   const [numbers, characters] = [numberLines(text), characterLines(text)]
+  if (numbers.length + characters.length === 0) return []
   return [
     ...(numbers.length > 0 ? NUMBER_LAYOUTS.flatMap((layout) => decode(numbers, layout)) : []),
     ...decode(characters, CHARACTERS),

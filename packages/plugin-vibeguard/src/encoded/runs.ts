@@ -10,6 +10,8 @@ const GAP = new RegExp(String.raw`(?:\\r|\\)?${NEXT_LINE.replace("[+-]?", "")}(?
 /** Source code is full of shorter names. The lexicon finds the known values that fit in a shorter run. */
 const SHORTEST_RUN = 32
 const SHORTEST_IN_SHORT_TEXT = 8
+/** A shorter run on a single line is nearly always a word. */
+const SHORTEST_ON_ONE_LINE = 16
 
 /** Reads the run at `at`, and the lines that continue it. */
 function readLines(text: string, at: number): Range[] {
@@ -78,7 +80,8 @@ export function decodeRuns(text: string): View[] {
   for (let at = next(0); at >= 0; ) {
     while (text.charCodeAt(at) < 32) at++
     const lines = readLines(text, at)
-    const whole = lines.length > 0 && encodingOf(text, lines)
+    const length = (lines[0]?.end ?? at) - at
+    const whole = (lines.length > 1 || length >= SHORTEST_ON_ONE_LINE) && encodingOf(text, lines)
     if (whole) runs[whole].push(lines)
     // Encoded lines may come straight after lines of words or of another encoding, which would outweigh them.
     if (lines.length > 1 && lines.some(({ start, end }) => end - start >= SHORTEST_IN_SHORT_TEXT))
