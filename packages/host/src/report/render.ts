@@ -21,7 +21,9 @@ function lastWords({ handoff = "", reason }: Entry): string {
   return shown(paragraphs.filter((paragraph) => !said.includes(shown(paragraph, 2000))).join(" "), 300)
 }
 
-export function replyCommand({ run, section, retry, sessionID }: Entry): string | undefined {
+export function replyCommand({ run, section, retry, sessionID, kind, outcome }: Entry): string | undefined {
+  // The gateway tries a killed delivery again by itself.
+  if (kind === "delivery" && outcome === "interrupted") return undefined
   return retry ?? (section === "needs-you" && sessionID ? `perks reply ${run} "<your answer>"` : undefined)
 }
 

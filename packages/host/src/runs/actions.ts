@@ -43,6 +43,10 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
   const { id, sessionID, directory, details, kind } = row
   if (isActive(row)) throw new Error(`${id} has not ended. Wait for it, or: perks stop ${id}`)
   if (row.state === "queued") throw new Error(`${id} is a delivery that is queued for another try.`)
+  if (kind === "delivery" && row.record?.outcome === "interrupted")
+    throw new Error(
+      `${id} is a delivery that was killed. The gateway tries it again, so a reply would do the work twice.`,
+    )
   if (!sessionID) throw new Error(`${id} ended before it had a session, so there is nothing to carry on.`)
   // Its session holds a stranger's text, and only the ledger knows what its route allowed.
   if (kind === "delivery" && !details.carryOver)

@@ -55,3 +55,10 @@ test("a reply to the goal inside a delivery is confined as the delivery was, or 
   })
   expect(() => replyTo(ledger, endGoal("ses_b"), "That")).toThrow("part of a delivery")
 })
+
+test("a killed delivery takes no reply, and the report offers none", async () => {
+  const ending = { kind: "delivery", name: "triage", outcome: "interrupted", reason: "Killed", sessionID: "ses_c" }
+  const { run } = recordOutcome({ ...ending, directory: here.directory }, here.env)
+  expect((await here.perks("reply", run, "Go on")).stderr).toContain("The gateway tries it again")
+  expect((await here.perks("report")).stdout.split(run)).toHaveLength(2)
+})
