@@ -8,6 +8,8 @@ export interface Allowance {
   deadline?: number
   /** Dollars. For a later try of a delivery, this is what is left. */
   maxCost?: number
+  /** Set if the run works in a clone: the user's own checkout, and the project's folder in it. */
+  checkout?: { root: string; directory: string }
   /** The run's row in the ledger, and the caps that each of its requests is checked against. */
   account?: { id: string; caps: Caps }
 }

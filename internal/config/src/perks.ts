@@ -12,7 +12,15 @@ export interface PerkSetting {
 }
 
 // The perk `plugins` has no section, so a top-level "plugins" is a typo for "plugin".
-const TOP_KEYS = ["plugin", "perks", "builtin", "auth", "runs", ...PERKS.filter((perk) => perk !== "plugins")]
+const TOP_KEYS = [
+  "plugin",
+  "perks",
+  "builtin",
+  "auth",
+  "runs",
+  "workspace",
+  ...PERKS.filter((perk) => perk !== "plugins"),
+]
 
 /** A file of ours may also hold the host's settings, so only a near miss of one of our keys is an error. */
 function checkTopKeys(layer: Layer): void {

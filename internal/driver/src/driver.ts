@@ -40,7 +40,9 @@ export function createDriver<State>(
   policy: TaskPolicy<State>,
   clock: Clock = systemClock,
 ): Driver<State> {
-  const { opencode, registry, directory, run } = context
+  const { opencode, registry, run } = context
+  // A task belongs to the user's project, and outlasts the workspace of any one run.
+  const directory = run.checkout?.directory ?? context.directory
   const { kind } = policy
   const report = (error: unknown): void => opencode.notifyUser("error", `${kind}: ${messageOf(error)}`)
   const store = openTaskStore(policy, { env: context.config.env, clock, report })

@@ -1,4 +1,4 @@
-import { OUTCOMES, type OutcomeRecord } from "./types.ts"
+import { type Change, OUTCOMES, type OutcomeRecord } from "./types.ts"
 
 /** "3 turns, $0.12", or as much of that as is known. */
 export function describeSpending({ turns, cost }: { turns?: number; cost?: number }): string {
@@ -11,4 +11,16 @@ export function describeOutcome(record: Pick<OutcomeRecord, "kind" | "outcome" |
   const spending = describeSpending(record)
   const kind = record.kind.replace(/^./, (letter) => letter.toUpperCase())
   return `${kind} ${OUTCOMES[record.outcome]}${spending && ` (${spending})`}`
+}
+
+/** "3 files, +40 -2" */
+export const describeSize = ({ files, added, removed }: Change): string =>
+  `${files} file${files === 1 ? "" : "s"}, +${added} -${removed}`
+
+/** What a run has changed, and the commands that deal with it. It holds none of the agent's own text. */
+export function describeChange({ run, change }: Pick<OutcomeRecord, "run" | "change">): string[] {
+  if (!change) return []
+  const others = change.others.length > 0 ? `, with more on ${change.others.join(", ")}` : ""
+  const commands = ["diff", "keep", "discard"].map((verb) => `perks ${verb} ${run}`)
+  return [`Changed ${describeSize(change)}, on the branch ${change.branch}${others}.`, commands.join("   ")]
 }

@@ -41,7 +41,23 @@ export type EndCode =
   | "empty-reply"
   | "session-busy"
   | "ledger-failed"
+  | "workspace-failed"
   | "stopped"
+
+/** What a run in a workspace has brought back. */
+export interface Change {
+  branch: string
+  /** The commit that the agent started from. */
+  base: string
+  /** Branches for what the agent left on other branches of its own, or in its stash. */
+  others: string[]
+  files: number
+  /** Lines. */
+  added: number
+  removed: number
+  /** The first hundred of the files. */
+  paths: string[]
+}
 
 export interface OutcomeRecord {
   /** When it ended, in ISO 8601. */
@@ -70,6 +86,7 @@ export interface OutcomeRecord {
   denied?: string[]
   /** What went wrong without ending the work. */
   warnings?: string[]
+  change?: Change
   /** Set on a goal or loop inside an unattended run, whose own record holds the same cost. Leave these out of sums. */
   within?: Starter
 }

@@ -17,7 +17,10 @@ export interface Account {
 }
 
 /** The options that a reply to a run takes over from it. */
-export type CarryOver = Pick<RunRequest, "agent" | "model" | "permission" | "plugins" | "maxCost" | "maxCalls"> & {
+export type CarryOver = Pick<
+  RunRequest,
+  "agent" | "model" | "permission" | "plugins" | "maxCost" | "maxCalls" | "place"
+> & {
   /** Pairs, because the ledger drops a key whose value is `null`. */
   confinedEnv?: [string, string | null][]
 }
@@ -32,7 +35,7 @@ export function subjectOf({
 
 /** Writes the run's row, which this process then holds. Nothing may be spent before this has succeeded. */
 export function openAccount(options: RunRequest, newID: string): Account {
-  const { key, starter, agent, model, permission, plugins, maxCost, maxCalls, confinedEnv } = options
+  const { key, starter, agent, model, permission, plugins, maxCost, maxCalls, place, confinedEnv } = options
   const { id: ref, ...subject }: NonNullable<RunRequest["subject"]> = options.subject ?? subjectOf(options)
   const command = parseCommand(options.prompt)?.name
   const carryOver = {
@@ -42,6 +45,7 @@ export function openAccount(options: RunRequest, newID: string): Account {
     plugins,
     maxCost,
     maxCalls,
+    place,
     confinedEnv: confinedEnv && Object.entries(confinedEnv),
   }
   const details = { starter, summary: options.summary, carryOver, ...(builtinCommand(command)?.minutes && { command }) }

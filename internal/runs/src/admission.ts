@@ -10,10 +10,12 @@ import {
   type Ledger,
   openLedger,
   type Refusal,
+  readRow,
   takeSlot,
 } from "@agent-perks/outcomes/ledger"
 import type { Env } from "@agent-perks/system"
 import { dailyLimits, readLimits } from "./limits.ts"
+import { listWorkspaces } from "./workspace/folder.ts"
 
 const POLL_MS = 100
 /** Looking for killed runs takes a lock for each row, so a waiting run does it only at every so many polls. */
@@ -22,12 +24,16 @@ const POLLS_PER_SWEEP = 15
 /** Alerts load zod and several channels, and most calls here send none. */
 const alerts = (): Promise<typeof import("./finish.ts")> => import("./finish.ts")
 
-/** Records each run whose process has gone as interrupted, which frees its slot, and sends its one alert. */
+/** Records each run whose process has gone as interrupted, which frees its slot, saves its work, and sends its one alert. */
 export async function recordKilledRuns(env: Env): Promise<void> {
-  const sending = closeAbandoned(openLedger(env)).map(async ({ row, record }) => {
+  const ledger = openLedger(env)
+  const killed = closeAbandoned(ledger)
+  if (listWorkspaces(env).length > 0) await (await import("./workspace/collect.ts")).collectAbandoned(ledger)
+  const sending = killed.map(async ({ row, record }) => {
+    const { change } = readRow(ledger, row.id)?.details ?? {}
     // A job's name in the record may be the start of its prompt, which no redactor has seen.
     const name = record.kind === "run" ? record.name : (row.details.starter?.name ?? "")
-    await (await alerts()).alertEnding({ ...record, name }, { env, masked: true })
+    await (await alerts()).alertEnding({ ...record, name, change }, { env, masked: true })
   })
   await Promise.all(sending)
 }

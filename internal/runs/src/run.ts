@@ -20,6 +20,8 @@ import { loadAndVerify, loadRunConfig, maskInHost, type RunHost, startRunHost } 
 import { DEFAULT_LIMITS, dailyLimits, type Limits, readLimits, unpricedWarning } from "./limits.ts"
 import { RunMonitor } from "./monitor.ts"
 import type { RunInternals, RunOptions, RunRequest, RunResult, Verdict } from "./types.ts"
+import { findCheckout, rootOf } from "./workspace/checkout.ts"
+import { enterWorkspace, inWorkspace, leaveWorkspace } from "./workspace/place.ts"
 
 /** The longest wait that a timer can hold. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
@@ -99,12 +101,18 @@ class Run {
   }
 
   /** Waits for a slot, and starts the clock. It returns why the run may not start, if it may not. */
-  async #admit(caps: Caps): Promise<Verdict | undefined> {
+  async #admit(caps: Caps, inPlace: string | undefined): Promise<Verdict | undefined> {
     const { ledger, id } = this.#account
     const { max_parallel: slots } = this.#limits
-    const onWait = (): void => this.#monitor.report("waiting", `for one of ${slots} slots (runs.max_parallel)`)
+    const onWait = (): void =>
+      this.#monitor.report(
+        "waiting",
+        `for one of ${slots} slots (runs.max_parallel)${inPlace ? ", or for its turn in this folder" : ""}`,
+      )
     const timeoutMs = Math.min(this.#options.timeoutMs, LONGEST_TIMEOUT_MS)
-    updateDetails(ledger, id, { limits: { timeoutMs, maxCost: caps.maxCost, maxCalls: caps.maxCalls } })
+    // A run that waited for its turn would find the session free, and would go on in it unasked.
+    if (inPlace && this.#options.sessionID) claimOrRefuse(this.#account, this.#options.sessionID)
+    updateDetails(ledger, id, { inPlace, limits: { timeoutMs, maxCost: caps.maxCost, maxCalls: caps.maxCalls } })
     if (!refusalFor(ledger, id, caps)) await waitForSlot(ledger, id, { slots, signal: this.#cutoff.signal, onWait })
     // The runs that it waited for may have used the budget up.
     const refusal = refusalFor(ledger, id, caps)
@@ -128,20 +136,30 @@ class Run {
     this.#limits = { ...limits, max_calls: options.maxCalls ?? limits.max_calls }
     this.#warn(warnings)
     const caps = { ...dailyLimits(limits), maxCost: options.maxCost, maxCalls: this.#limits.max_calls }
-    const refusal = await this.#admit(caps).catch(failAs("ledger-failed"))
+    const { place = "clone" } = options
+    const wantsClone = place === "clone" || place === "clean-clone"
+    const checkout = wantsClone
+      ? await findCheckout(config.directory, options.env).catch(failAs("workspace-failed"))
+      : undefined
+    const inPlace = checkout || place === "read-only" ? undefined : rootOf(config.directory)
+    const refusal = await this.#admit(caps, inPlace).catch(failAs("ledger-failed"))
     if (refusal) return refusal
 
+    const workspace = checkout && (await enterWorkspace(checkout, { account, options, config, signal }))
+    this.#warn(workspace?.warnings ?? [])
+    const request = workspace ? inWorkspace(options, workspace) : options
     const allowance = {
+      checkout: checkout && { root: checkout.root, directory: config.directory },
       deadline: Date.now() + this.#deadline - performance.now(),
       maxCost: caps.maxCost && rounded(caps.maxCost - (account.earlier?.cost ?? 0)),
       account: { id: account.id, caps },
     }
-    const host = await startRunHost(options, config, allowance, signal)
+    const host = await startRunHost(request, workspace ? await loadRunConfig(request) : config, allowance, signal)
     this.#host = host
     const converse = async (): Promise<Verdict> => {
       this.#warn(await loadAndVerify(host, (event) => monitor.onEvent(host, event)))
       signal.throwIfAborted()
-      return promptToEnd(host, monitor, options, account)
+      return promptToEnd(host, monitor, request, account)
     }
     return untilAborted(Promise.race([converse(), host.exited]), signal)
   }
@@ -164,6 +182,7 @@ class Run {
       durationMs: Math.round(performance.now() - (this.#began ?? performance.now())),
       denied: [...denied],
       ownText: tracked.ownText,
+      change: row?.details.change,
     }
   }
 
@@ -176,6 +195,7 @@ class Run {
     }
     const reply = this.#host ? await shutDown(this.#host, monitor, reason) : { ...NO_REPLY, reason }
     this.#warn(reply.warnings)
+    this.#warn(await leaveWorkspace(this.#account, options, verdict))
     attempt(() => {
       freeSlot(ledger, id)
       updateDetails(ledger, id, { tool: null, wanted: [...monitor.wanted].slice(0, 20) })
@@ -188,12 +208,14 @@ class Run {
 
 /** An earlier try finished the work, and its reply was lost or could not be masked. So only the masking is done again. */
 async function maskAgain(options: RunRequest, { ledger, id }: Account, result: RunResult): Promise<RunResult> {
+  await leaveWorkspace({ ledger, id }, options, result)
   attempt(() => freeSlot(ledger, id))
   const safe = await maskInHost([result.text, result.reason], { ...options, sessionID: result.sessionID }).catch(
     () => undefined,
   )
   const [safeText = "", reason = result.reason] = safe?.texts ?? []
-  return { ...result, safeText, reason, masked: safe?.masked ?? false, turns: 0, durationMs: 0 }
+  const { change } = attempt(() => readRow(ledger, id))?.details ?? {}
+  return { ...result, change, safeText, reason, masked: safe?.masked ?? false, turns: 0, durationMs: 0 }
 }
 
 /**

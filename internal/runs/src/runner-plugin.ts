@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { hostContext, type LoadProblem, mergeHooks, protectEdits } from "@agent-perks/builtin"
+import { hostContext, type LoadProblem, mergeHooks, protectEdits, refuseEdits } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
+import { foldPath, isWithin } from "@agent-perks/system"
 import { guardRequests, type Halt } from "./request-guard.ts"
 
 /** What the runner can call inside its private host. */
@@ -41,6 +42,15 @@ export const RunnerPlugin: Plugin = async (input) => {
     },
   } satisfies RunnerCalls
 
+  const root = run.checkout && foldPath(run.checkout.root)
+  const advice = `is in the user's own checkout. Edit the same file in your clone, under ${input.worktree}.`
+  const checkoutGuard = root ? refuseEdits(input.directory, (path) => isWithin(path, root), advice) : {}
   const lifetime: Hooks = { dispose: async () => void registry.stopListeners.delete(remember) }
-  return mergeHooks(requests.hooks, lifetime, context.opencode.runnerHooks(calls), protectEdits({ ...context, config }))
+  return mergeHooks(
+    requests.hooks,
+    lifetime,
+    context.opencode.runnerHooks(calls),
+    checkoutGuard,
+    protectEdits({ ...context, config }),
+  )
 }

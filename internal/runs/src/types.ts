@@ -1,5 +1,5 @@
 import type { PermissionRule } from "@agent-perks/opencode"
-import type { OutcomeRecord, Starter } from "@agent-perks/outcomes"
+import type { Change, OutcomeRecord, Starter } from "@agent-perks/outcomes"
 import type { Env } from "@agent-perks/system"
 
 /** Text from a stranger or a program. It reaches the model fenced as data, in a part of its own. */
@@ -29,6 +29,12 @@ export interface RunOptions {
   maxCalls?: number
   /** What is approved in this run if it is asked for: patterns of shell commands, or `<permission>:<pattern>`. */
   allow?: string[]
+  /**
+   * Where the agent works. `clone`, the default, is a clone of the checkout as it is, and `clean-clone` one of its last commit.
+   * `in-place` is the checkout itself, where runs take turns, and so is any place outside git. `read-only` is for a run whose
+   * `permission` lets it change nothing, which needs neither a clone nor a turn.
+   */
+  place?: "clone" | "clean-clone" | "in-place" | "read-only"
   /** Ends the run as `interrupted`. */
   signal?: AbortSignal
   /** Added to this process's environment. `undefined` removes a variable. */
@@ -62,7 +68,9 @@ export interface Ending
 }
 
 /** The ending of a run. A plain prompt that was denied a permission is `denied`. A goal that succeeded anyway is `done`. */
-export interface RunResult extends Required<Omit<Ending, "sessionID" | "run">> {
+export interface RunResult extends Required<Omit<Ending, "sessionID" | "run" | "change">> {
+  /** What it has brought back from its workspace, if anything. */
+  change?: Change
   /** What `perks show` and the other commands call it. */
   id: string
   /** Missing if the run ended before it was prompted. */

@@ -13,14 +13,16 @@ import {
 } from "@agent-perks/outcomes/ledger"
 import { createSandbox, type Line } from "@agent-perks/testkit"
 import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
+import { commitFiles } from "./repository.ts"
 
 const BIN = new URL("../src/bin.ts", import.meta.url).pathname
 const ROWS = 200_000
 const SPAN_MS = 90 * 86_400_000
 const REQUESTS = 5000
 
-async function wholeRun(line: Line): Promise<Row> {
+async function wholeRun(line: Line, inClone: boolean): Promise<Row> {
   await using sandbox = await createSandbox({ line })
+  if (inClone) await commitFiles(sandbox, 50)
   const timed = (argv: string[]) => () =>
     elapsedMs(async () => {
       sandbox.model.script({ tool: "bash", args: { command: "true" } }, "Done")
@@ -31,7 +33,13 @@ async function wholeRun(line: Line): Promise<Row> {
     ours: timed([process.execPath, BIN, "run", "hello"]),
     theirs: timed(sandbox.argv("run", "hello")),
   })
-  return { case: `perks run on OpenCode ${line}`, peer: "opencode run", ...times, unit: "ms", target: 1 / 1.15 }
+  return {
+    case: `perks run on OpenCode ${line}, ${inClone ? "in a clone" : "in place"}`,
+    peer: "opencode run",
+    ...times,
+    unit: "ms",
+    target: 1 / (inClone ? 1.4 : 1.15),
+  }
 }
 
 function fill(ledger: Ledger): void {
@@ -82,5 +90,7 @@ async function onLargeLedger(): Promise<Row[]> {
 }
 
 export default async function runs(): Promise<Row[]> {
-  return [await wholeRun(1), await wholeRun(2), ...(await onLargeLedger())]
+  const rows: Row[] = []
+  for (const line of [1, 2] as const) rows.push(await wholeRun(line, false), await wholeRun(line, true))
+  return [...rows, ...(await onLargeLedger())]
 }

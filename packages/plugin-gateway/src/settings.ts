@@ -86,6 +86,7 @@ const route = z.strictObject({
     })
     .prefault({})
     .describe("Details of the target"),
+  in_place: z.boolean().default(false).describe("Work in the checkout itself, and not in a clone of its last commit"),
   deliver_only: z.boolean().default(false).describe("Deliver the filled-in prompt, with no agent"),
   cron_job: unsupported("a route cannot fire a job; give it the job's prompt"),
   profile: unsupported('there are no profiles; use "directory" and "agent"'),

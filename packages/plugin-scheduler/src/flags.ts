@@ -9,6 +9,7 @@ export interface Flags extends Partial<Record<Texts | GateTexts, string> & Recor
   kind?: "job" | "routine"
   timeout?: number
   once?: boolean
+  inPlace?: boolean
   enable?: boolean
   disable?: boolean
   missed?: Policy["missed"]
@@ -32,6 +33,8 @@ export function withJobFlags(command: Command, creating: boolean): Command {
       "end a run after this long, such as 90s or 30m (default: 300s, or as a goal needs)",
       secondsFlag,
     )
+    .option("--in-place", "work in the checkout itself, and not in a clone of it")
+    .option("--no-in-place", "work in a clone")
     .option("--once", "delete the job after its first success")
     .addOption(new Option("--kind <kind>", "a gate or a checklist makes it a routine").choices(["job", "routine"]))
     .option("--agent <name>", "the agent")
@@ -61,6 +64,7 @@ export function changesFromFlags(flags: Flags): Changes {
     timezone,
     timeout,
     once,
+    in_place: flags.inPlace,
     kind,
     session,
     name: text(flags.name),

@@ -42,8 +42,11 @@ const stateSchema = z.object({
   recent: z.array(tickSchema).default([]),
 })
 
+/** A job that was stored before there were workspaces lacks this field, and goes on working in its checkout. */
+const inPlace = z.boolean().default(true)
+
 export const definitionSchema = z
-  .strictObject({ ...fields, gate: gateSchema.partial(), policy: policySchema })
+  .strictObject({ ...fields, gate: gateSchema.partial(), policy: policySchema, in_place: inPlace })
   .partial({ prompt: true, name: true, agent: true, model: true })
 
 export const jobSchema = definitionSchema.extend({

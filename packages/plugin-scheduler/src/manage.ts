@@ -61,6 +61,8 @@ export function buildDefinition({ settings, env, config }: Project, changes: Cha
     ...DEFAULTS,
     ...withoutNull({ ...(old && definitionOf(old)), ...(gated && { kind: "routine" }), ...withoutUndefined(changes) }),
     gate,
+    // Items that were ticked in a clone would stay open in the checkout, where the gate looks.
+    in_place: changes.in_place ?? old?.in_place ?? "checklist_file" in gate,
     timeout: changes.timeout ?? timeoutFor(config, changes.prompt, old),
     env: changes.env === null ? [] : [...new Set([...variables, ...(changes.env ?? [])])],
     timezone: zoneName(changes.timezone ?? old?.timezone),

@@ -6,7 +6,7 @@ import { connectSqlite, type Env, folders } from "@agent-perks/system"
 export const databaseFile = (env: Env): string =>
   resolve(folders(env, "opencode").data, env.OPENCODE_DB ?? "opencode.db")
 
-function change(env: Env, work: (query: (sql: string, ...values: string[]) => unknown[]) => void): void {
+export function changeDatabase(env: Env, work: (query: (sql: string, ...values: string[]) => unknown[]) => void): void {
   const database = connectSqlite(databaseFile(env))
   try {
     for (const setting of ["busy_timeout = 5000", "foreign_keys = ON"]) database.exec(`PRAGMA ${setting}`)
@@ -25,7 +25,7 @@ function change(env: Env, work: (query: (sql: string, ...values: string[]) => un
 export function holdSession(env: Env, sessionID: string, holderID: string): void {
   const update = `UPDATE session_v2 SET parent_id = ?, metadata = json_set(coalesce(metadata, '{}'), '$.perksHolder', ?)
     WHERE id = ? AND parent_id IS NULL AND time_suspended IS NULL RETURNING id`
-  change(env, (query) => {
+  changeDatabase(env, (query) => {
     if (query(update, holderID, holderID, sessionID).length === 0)
       throw new Error("Another OpenCode is working in that session, or has yet to finish its last turn there.")
   })
@@ -34,7 +34,7 @@ export function holdSession(env: Env, sessionID: string, holderID: string): void
 /** Makes a run's session an ordinary one again, and deletes its holder. One that the service would resume stays a child. */
 export function releaseSession(env: Env, sessionID: string): void {
   const held = "id = ? AND parent_id = metadata ->> 'perksHolder' AND time_suspended IS NULL"
-  change(env, (query) => {
+  changeDatabase(env, (query) => {
     for (const { parent_id } of query(`SELECT parent_id FROM session_v2 WHERE ${held}`, sessionID) as {
       parent_id: string
     }[]) {

@@ -1,5 +1,5 @@
 import { headOf } from "@agent-perks/system"
-import { describeOutcome } from "../describe.ts"
+import { describeChange, describeOutcome } from "../describe.ts"
 import type { Outcome, OutcomeRecord } from "../types.ts"
 
 export interface Alert {
@@ -21,6 +21,7 @@ export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
   const { outcome, directory, sessionID, name, reason } = record
   // The daily limit has one alert of its own, however many runs it ends.
   if (SILENT.includes(outcome) || record.code === "daily-limit") return undefined
+  const headline = [describeOutcome(record), ...describeChange(record)].join("\n")
   const detail = `${headOf(name, 500)}\n${reason}`
-  return { event: "outcome", headline: describeOutcome(record), detail, directory, sessionID, outcome }
+  return { event: "outcome", headline, detail, directory, sessionID, outcome }
 }

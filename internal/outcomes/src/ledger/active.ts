@@ -30,7 +30,10 @@ export function openRow(ledger: Ledger, { id, kind, name, directory, ref, key, d
 
 /** Starts a waiting row, if a slot is free and no row has waited longer. */
 export function takeSlot(ledger: Ledger, id: string, slots: number): boolean {
-  const first = `SELECT id FROM runs WHERE ${HELD} AND state = 'waiting' ORDER BY seq LIMIT 1`
+  // A row that waits for its checkout lets those behind it pass.
+  const busyPlaces = `SELECT details ->> 'inPlace' AS place FROM runs WHERE ${HELD} AND state = 'running' AND place IS NOT NULL`
+  const first = `SELECT id FROM runs WHERE ${HELD} AND state = 'waiting'
+    AND coalesce(details ->> 'inPlace', '') NOT IN (${busyPlaces}) ORDER BY seq LIMIT 1`
   const running = `SELECT count(*) FROM runs WHERE ${HELD} AND state = 'running'`
   const isNext = `id = ? AND id = (${first}) AND (${running}) < ?`
   // Reading first keeps a waiting run from taking the write lock.

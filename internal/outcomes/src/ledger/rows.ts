@@ -1,5 +1,5 @@
 import type { JsonObject } from "@agent-perks/system"
-import type { OutcomeRecord, Starter } from "../types.ts"
+import type { Change, OutcomeRecord, Starter } from "../types.ts"
 import { HELD, type Ledger } from "./database.ts"
 
 /**
@@ -29,6 +29,15 @@ export interface RunDetails {
   command?: string
   /** The values of `--allow` that would have granted what was denied. */
   wanted?: string[]
+  /** The root of the checkout that it may edit in place. Such runs take turns. */
+  inPlace?: string
+  /** The name of its workspace's folder. */
+  workspace?: string
+  change?: Change
+  /** What has become of the change, such as "kept". */
+  settled?: string
+  /** Why its work is still in its workspace. */
+  stranded?: string
   /** The options with which a reply carries it on. */
   carryOver?: JsonObject
   /** A delivery's result, kept so that a later try need not pay for it again. */
@@ -93,6 +102,15 @@ export const heldRows = (ledger: Ledger): Row[] => select(ledger, `${HELD} ORDER
 /** The rows that no process holds and that have changed since a time, oldest first. */
 export const rowsSince = (ledger: Ledger, since: number): Row[] =>
   select(ledger, `at >= ? AND NOT ${HELD} ORDER BY at, seq`, since)
+
+/** The newest run with a workspace in a session, other than `except`. */
+export const lastRunInSession = (ledger: Ledger, sessionID: string, except: string): Row | undefined =>
+  select(
+    ledger,
+    "session = ? AND id != ? AND details ->> 'workspace' IS NOT NULL ORDER BY seq DESC LIMIT 1",
+    sessionID,
+    except,
+  )[0]
 
 /** The goals and loops that ran inside a run. */
 export const innerRows = (ledger: Ledger, { id, sessionID = "" }: Row): Row[] =>

@@ -9,7 +9,7 @@ import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
-import { replyCommand } from "../report/render.ts"
+import { changeLines, replyCommand } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
 import { renderProgress } from "../runs/render.ts"
@@ -119,5 +119,7 @@ export async function attend(
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
   const reply = row && replyCommand(toEntry(row))
-  say(`${describeOutcome({ kind: "run", ...result })}. ${result.reason}${reply ? `\nTo go on: ${reply}` : ""}`)
+  say(`${describeOutcome({ kind: "run", ...result })}. ${result.reason}`)
+  for (const line of changeLines({ ...result, run: result.id })) say(line)
+  if (reply) say(`To go on: ${reply}`)
 }

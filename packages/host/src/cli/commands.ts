@@ -23,6 +23,9 @@ export const COMMANDS: Record<string, Subcommand> = {
   show: { summary: "show all that is known of a run", load: () => import("./show.ts") },
   stop: { summary: "stop a run, or all of them", load: () => import("./stop.ts") },
   reply: { summary: "answer a run that needs you, and carry it on", load: () => import("./reply.ts") },
+  diff: { summary: "show what a run has changed", load: () => import("./diff.ts") },
+  keep: { summary: "apply a run's change to your checkout", load: () => import("./keep.ts") },
+  discard: { summary: "drop a run's change", load: () => import("./discard.ts") },
   report: { summary: "show what ended while you were away, and what needs you", load: () => import("./report.ts") },
   dismiss: { summary: "clear an entry from the report", load: () => import("./dismiss.ts") },
   ...Object.fromEntries(

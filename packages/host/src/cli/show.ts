@@ -10,7 +10,7 @@ import {
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { nextSteps, withoutMarkers } from "../report/render.ts"
+import { changeLines, nextSteps, withoutMarkers } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
 import { isActive } from "../runs/actions.ts"
 import { localTime, renderProgress, renderSpan } from "../runs/render.ts"
@@ -51,6 +51,7 @@ function toText(run: Shown): string {
           .join(", "),
     ],
     ["inside", inner.map((task) => `${describeOutcome(task)}: ${task.name}`)],
+    ["change", changeLines({ ...run, run: id })],
     ["denied", run.denied],
     ["warnings", run.warnings],
     ["session", run.session],

@@ -1,5 +1,5 @@
 import { basename } from "node:path"
-import { describeOutcome, describeSpending } from "@agent-perks/outcomes"
+import { describeChange, describeOutcome, describeSpending } from "@agent-perks/outcomes"
 import { plain } from "@agent-perks/system"
 import { localTime, renderActive, shown } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"
@@ -19,6 +19,14 @@ function lastWords({ handoff = "", reason }: Entry): string {
   const said = shown(reason, 2000)
   const paragraphs = withoutMarkers(handoff).split(/\n\s*\n/)
   return shown(paragraphs.filter((paragraph) => !said.includes(shown(paragraph, 2000))).join(" "), 300)
+}
+
+/** What a run has changed, with some of the files, and the commands that deal with it. */
+export function changeLines(entry: Pick<Entry, "run" | "change" | "settled">): string[] {
+  const { change, settled } = entry
+  if (!change) return settled ? [`Its change has been ${settled}.`] : []
+  const more = change.files > 5 ? `, and ${change.files - 5} more` : ""
+  return describeChange(entry).toSpliced(1, 0, shown(change.paths.slice(0, 5).join(", "), 300) + more)
 }
 
 export function replyCommand({ run, section, retry, sessionID, kind, outcome }: Entry): string | undefined {
@@ -50,6 +58,7 @@ function renderGroup(group: Entry[]): string[] {
       (task) => `${describeOutcome(task)}${task.within?.kind === "route" ? "" : `: ${shown(task.name, 80)}`}`,
     ),
     words && `Last words: ${words}`,
+    ...changeLines(newest),
     ...(section === "other" ? [] : nextSteps(newest)),
   ]
   return [
@@ -60,9 +69,9 @@ function renderGroup(group: Entry[]): string[] {
 
 /** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
 export function render({ since, cost, today, running, backlog, entries, older }: Report, all: boolean): string {
-  const alike = ({ kind, name, directory, outcome, section }: Entry, index: number): string | number =>
-    // Each delivery is about something else, so none that needs a person may hide behind another.
-    all || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
+  const alike = ({ kind, name, directory, outcome, section, change }: Entry, index: number): string | number =>
+    // Each delivery is about something else, so none that needs a person may hide behind another. Nor may a change.
+    all || change || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
       ? index
       : `${kind} ${outcome} ${directory} ${name}`
   const [needsYou = [], ...others] = SECTIONS.map((section) => {

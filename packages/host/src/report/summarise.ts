@@ -10,6 +10,8 @@ export interface Entry extends OutcomeRecord {
   section: Section
   /** What a delivery asked for, with its values filled in. */
   summary?: string
+  /** What has become of its change, once that no longer waits. */
+  settled?: string
   /** The command that opens its session. */
   reopen?: string
   /** The command that tries again with what was denied. */
@@ -39,6 +41,9 @@ export function toEntry(row: Row, inner: OutcomeRecord[] = []): Entry {
     cost: cost || record.cost,
     section: isOpen ? "needs-you" : record.outcome === "done" ? "done" : "other",
     summary: details.summary,
+    change: details.settled ? undefined : details.change,
+    settled: details.settled,
+    warnings: details.stranded ? [...new Set([...(record.warnings ?? []), details.stranded])] : record.warnings,
     reopen: sessionID && `opencode ${quoted(directory)} --session ${quoted(sessionID)}`,
     retry: grants.length > 0 ? `perks reply ${run} 'That is allowed now. Try again.' ${grants.join(" ")}` : undefined,
     inner,

@@ -57,6 +57,8 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
   const { confinedEnv, ...carried } = (details.carryOver ?? {}) as CarryOver
   const task = taskToResume(ledger, row)
   return {
+    // Work from before workspaces, or from a person's own session, was done in the checkout.
+    place: details.workspace ? "clone" : "in-place",
     ...carried,
     confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
     directory,

@@ -1,3 +1,4 @@
+import { relative, resolve } from "node:path"
 import { hostContext } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
 import {
@@ -28,9 +29,12 @@ interface ConfinedSession {
  * session with every tool denied, so if this plugin does not load, the agent has none.
  */
 export const Confine: Plugin = async (input) => {
-  const { opencode, registry, directory } = hostContext(input, process.env)
+  const { opencode, registry, directory, run } = hostContext(input, process.env)
   const { rules: route, hidden, toForge, unset }: Confinement = JSON.parse(process.env[CONFINEMENT_VARIABLE] ?? "")
-  const files = new ProjectFiles(directory, hidden)
+  // A clone has its own copies of the checkout's secrets.
+  const { checkout } = run
+  const copies = checkout ? hidden.map((path) => resolve(directory, relative(checkout.directory, path))) : []
+  const files = new ProjectFiles(directory, [...hidden, ...copies])
   const guard = fileGuard(files, input.worktree, route)
   const sessions = new Map<string, ConfinedSession>()
   const rulesOf = (sessionID: string): PermissionRule[] => sessions.get(sessionID)?.rules ?? []

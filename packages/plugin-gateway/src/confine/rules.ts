@@ -1,5 +1,5 @@
 import { builtinCommand } from "@agent-perks/config"
-import { DENY_ALL, type PermissionRule, parseCommand, rulesFor, TOOLS } from "@agent-perks/opencode"
+import { DENY_ALL, offers, type PermissionRule, parseCommand, rulesFor, TOOLS } from "@agent-perks/opencode"
 import type { RouteSettings } from "../settings.ts"
 
 /** What the worker tells the plugin in its private host. */
@@ -37,6 +37,9 @@ export function routeRules({ permission, toolsets, skills, prompt = "" }: RouteS
   ]
   return [...tools.map((name) => allow(name)), ...skills.map((name) => allow(TOOLS.skill, name)), ...own]
 }
+
+export const mayChangeFiles = (rules: PermissionRule[]): boolean =>
+  [TOOLS.edit, TOOLS.shell].some((tool) => offers(rules, tool))
 
 /**
  * A session's rules deny everything, then allow reading as far as the agent may read anyway, and then add the route's own. A session's rules

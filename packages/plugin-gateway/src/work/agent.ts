@@ -5,7 +5,7 @@ import { awaitNextTry, executeRun, maskInHost, type RunResult } from "@agent-per
 import { type Env, entryUrl, oneLine } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
-import { CONFINEMENT_VARIABLE, type Confinement, routeRules } from "../confine/rules.ts"
+import { CONFINEMENT_VARIABLE, type Confinement, mayChangeFiles, routeRules } from "../confine/rules.ts"
 import { type Delivery, identityOf, labelOf, laneOf } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
@@ -67,6 +67,7 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         key: `${setup.folder} ${identityOf(delivery)}`,
         env: setup.config.env,
         confinedEnv: { ...Object.fromEntries(removed), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
+        place: !mayChangeFiles(confinement.rules) ? "read-only" : route.in_place ? "in-place" : "clean-clone",
         permission: [DENY_ALL],
         plugins: [CONFINE_PLUGIN],
         onProgress({ type, text }) {

@@ -48,6 +48,7 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     crashes: before.crashes,
     refusals: before.refusals,
     run: result.id,
+    change: result.change,
     outcome,
     code,
     warnings: result.warnings.map((warning) => scrub(setup, warning)),

@@ -64,6 +64,7 @@ export async function runAgent(
     model,
     id: state.running?.run,
     subject: { kind: "job", name: titleOf(job), id: job.id },
+    place: job.in_place ? "in-place" : "clone",
     starter: { kind: "job", name: job.name ?? job.id },
     prompt: job.prompt ?? "Work through the checklist.",
     instructions: instructionsFor(job, gateResult.items),

@@ -1,0 +1,111 @@
+// What a person can do with the change that a run has brought back.
+
+import { lstatSync, mkdtempSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import type { Change } from "@agent-perks/outcomes"
+import { type Ledger, type Row, updateDetails } from "@agent-perks/outcomes/ledger"
+import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
+import { commitTree, entriesOf } from "./git.ts"
+
+/** A change that cannot be kept as it is. Nothing has been altered. */
+export class ConflictError extends Error {
+  readonly files: string[]
+  constructor(files: string[], { branch, base }: Change) {
+    super(
+      `Nothing was changed, because the run's work conflicts with yours in: ${files.join(", ")}\n` +
+        `To settle that by hand, commit or stash your work, and then run: git diff --binary ${base.slice(0, 12)} ${branch} | git apply --3way`,
+    )
+    this.files = files
+  }
+}
+
+interface Pending {
+  change: Change
+  checkout: Checkout
+  tip: string
+}
+
+async function pendingChange({ env }: Ledger, { id, state, directory, details }: Row): Promise<Pending> {
+  const { change, settled } = details
+  if (state !== "ended") throw new Error(`${id} has not ended, so its change is not complete yet.`)
+  if (!change) throw new Error(`${id} has brought back no change.`)
+  if (settled) throw new Error(`The change of ${id} has been ${settled}.`)
+  const checkout = await findCheckout(directory, env)
+  const tip = await checkout?.git(["rev-parse", "--verify", "--quiet", `refs/heads/${change.branch}`], { accept: [1] })
+  if (!checkout || !tip) throw new Error(`${directory} no longer has the branch ${change.branch}.`)
+  return { change, checkout, tip }
+}
+
+/** The agent's change alone, without the uncommitted work that it started from. */
+export async function diffOf(ledger: Ledger, row: Row, flags: string[] = []): Promise<string> {
+  const { change, checkout, tip } = await pendingChange(ledger, row)
+  return checkout.git([
+    "diff-tree",
+    "-r",
+    "--find-renames",
+    ...(flags.length > 0 ? flags : ["--patch"]),
+    change.base,
+    tip,
+  ])
+}
+
+async function dropBranches({ checkout: { git } }: Pending, id: string, branches: string[]): Promise<void> {
+  const existing = await git([
+    "for-each-ref",
+    "--format=%(refname:lstrip=2)",
+    ...branches.map((name) => `refs/heads/${name}`),
+  ])
+  await git(["branch", "--delete", "--force", ...existing.split("\n")])
+  await git(["update-ref", "-d", `refs/perks/base/${id}`])
+}
+
+/** Drops a change, and returns the commit that it was, which git keeps for some weeks more. */
+export async function discardChange(ledger: Ledger, row: Row): Promise<string> {
+  const pending = await pendingChange(ledger, row)
+  await dropBranches(pending, row.id, [pending.change.branch, ...pending.change.others])
+  updateDetails(ledger, row.id, { settled: "discarded" })
+  return pending.tip
+}
+
+async function mergeIntoFiles({ change, checkout, tip }: Pending, scratch: string): Promise<void> {
+  const { git, root } = checkout
+  const env = { GIT_INDEX_FILE: join(scratch, "index") }
+  const ours = await snapshot(checkout, (await statusOf(checkout)).changed, env)
+  // Both sides are given the base as their parent, so that the merge has that base whatever either history holds.
+  const sides = await Promise.all(
+    [ours, `${tip}^{tree}`].map((tree) => commitTree(git, tree, change.base, "A side of a merge")),
+  )
+  const merging = await git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ...sides], {
+    accept: [1],
+  })
+  const [merged = "", ...conflicts] = entriesOf(merging)
+  if (conflicts.length > 0) throw new ConflictError(conflicts, change)
+  // Git would overwrite an ignored file without a word.
+  const added = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", ours, merged]))
+  const inTheWay = added.filter((path) => isFileThere(join(root, path)))
+  if (inTheWay.length > 0) throw new ConflictError(inTheWay, change)
+  await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
+  // This checks every file before it writes the first, and refuses if one has changed since the snapshot.
+  await git(["read-tree", "-m", "-u", ours, merged], { env })
+}
+
+function isFileThere(path: string): boolean {
+  try {
+    return !lstatSync(path).isDirectory()
+  } catch {
+    // Nothing is there, or a file stands where the change makes a folder. Git deals with both.
+    return false
+  }
+}
+
+/** Applies a change to the checkout's files by a three-way merge. The index and HEAD stay as they are. */
+export async function keepChange(ledger: Ledger, row: Row): Promise<Change> {
+  const pending = await pendingChange(ledger, row)
+  const scratch = mkdtempSync(join(tmpdir(), "perks-keep-"))
+  await mergeIntoFiles(pending, scratch).finally(() => rmSync(scratch, { recursive: true }))
+  updateDetails(ledger, row.id, { settled: "kept" })
+  // Git refuses this if the user has the branch checked out, and it then stays.
+  await dropBranches(pending, row.id, [pending.change.branch]).catch(() => {})
+  return pending.change
+}

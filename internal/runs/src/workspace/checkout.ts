@@ -1,0 +1,81 @@
+// The user's own checkout. Nothing here changes its files, index, HEAD or stash.
+
+import { cpSync, existsSync, realpathSync } from "node:fs"
+import { relative, resolve } from "node:path"
+import { type Env, findWorktree } from "@agent-perks/system"
+import { entriesOf, type Git, gitIn } from "./git.ts"
+
+export interface Checkout {
+  root: string
+  /** The project's folder, from the root. */
+  prefix: string
+  head: string
+  /** The folder that holds the objects, which linked worktrees share. */
+  common: string
+  indexFile: string
+  git: Git
+}
+
+/** Where the files of a project's checkout start. Outside git, that is the folder itself. */
+export function rootOf(directory: string): string {
+  const real = realpathSync(directory)
+  const root = findWorktree(real)
+  return root === "/" ? real : root
+}
+
+/** There is none outside git, or before the first commit. */
+export async function findCheckout(directory: string, env: Env): Promise<Checkout | undefined> {
+  const real = realpathSync(directory)
+  const root = findWorktree(real)
+  if (root === "/") return undefined
+  const git = gitIn(root, env)
+  const asked = ["rev-parse", "--git-common-dir", "--git-path", "index", "--verify", "--quiet", "HEAD"]
+  const [common = "", index = "", head] = (await git(asked, { accept: [1] })).split("\n")
+  if (!head) return undefined
+  return {
+    root,
+    prefix: relative(root, real),
+    head,
+    common: resolve(root, common),
+    indexFile: resolve(root, index),
+    git,
+  }
+}
+
+export interface Status {
+  /** The files that differ from HEAD, or that git does not track. */
+  changed: string[]
+  /** A folder that is ignored as a whole stands for all that is in it. */
+  ignored: string[]
+  /** Other repositories that lie inside this one, and that it does not track. */
+  nested: string[]
+}
+
+export async function statusOf({ git }: Checkout): Promise<Status> {
+  const flags = [
+    "--porcelain",
+    "-z",
+    "--no-renames",
+    "--untracked-files=all",
+    "--ignored=matching",
+    "--ignore-submodules=all",
+  ]
+  const status: Status = { changed: [], ignored: [], nested: [] }
+  for (const entry of entriesOf(await git(["status", ...flags]))) {
+    const kind = entry.startsWith("!!") ? "ignored" : entry.endsWith("/") ? "nested" : "changed"
+    status[kind].push(entry.slice(3).replace(/\/$/, ""))
+  }
+  return status
+}
+
+/**
+ * Returns the tree of the files as they are now, by way of a copy of the index at `env.GIT_INDEX_FILE`. Only the `changed`
+ * files are read.
+ */
+export async function snapshot({ git, indexFile }: Checkout, changed: string[], env: Env): Promise<string> {
+  // Git compares a file's time with that of the index, to tell whether it has to read the file again.
+  if (existsSync(indexFile)) cpSync(indexFile, env.GIT_INDEX_FILE as string, { preserveTimestamps: true })
+  const stdin = changed.map((path) => `${path}\0`).join("")
+  await git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { env, stdin })
+  return git(["write-tree"], { env })
+}

@@ -1,0 +1,142 @@
+// Brings an agent's work from its clone into the user's repository, as a branch.
+
+import { join } from "node:path"
+import { moveSession } from "@agent-perks/opencode/sessions"
+import type { Change } from "@agent-perks/outcomes"
+import { heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
+import { messageOf, withLock } from "@agent-perks/system"
+import {
+  listWorkspaces,
+  pathsOf,
+  readWorkspace,
+  retireFolder,
+  saveWorkspace,
+  type Workspace,
+  workspacesFolder,
+} from "./folder.ts"
+import { commitTree, entriesOf, type Git, gitIn } from "./git.ts"
+import { branchOf, gitInClone, stageAll } from "./prepare.ts"
+import { disarm } from "./repository.ts"
+
+const LISTED_FILES = 100
+const LOCK_WAIT_MS = 3_600_000
+
+/** The commits on the agent's other branches and in its stash that `tip` does not have, newest first. */
+async function sideCommits(git: Git, { refs }: Workspace, tip: string): Promise<string[]> {
+  const listing = [
+    "for-each-ref",
+    "--sort=-committerdate",
+    "--format=%(objectname)",
+    `--no-merged=${tip}`,
+    "refs/heads",
+    "refs/stash",
+  ]
+  return [...new Set((await git(listing)).split("\n"))].filter((commit) => commit && !refs.includes(commit))
+}
+
+/** The commits to bring back. The first holds the files as the agent left them, and there is none if nothing has changed. */
+async function commitsOf(git: Git, workspace: Workspace, tree: string, start: string): Promise<string[]> {
+  disarm(join(tree, ".git"), workspace.skeleton, start)
+  const files = await stageAll(git, workspace, start, tree)
+  const head = (await git(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] })) || start
+  const [headFiles, startFiles] = (await git(["rev-parse", `${head}^{tree}`, `${start}^{tree}`])).split("\n")
+  const tip = files === headFiles ? head : await commitTree(git, files, head, workspace.message)
+  return [...(files === startFiles ? [] : [tip]), ...(await sideCommits(git, workspace, tip))]
+}
+
+async function measure(
+  git: Git,
+  base: string,
+  tip: string,
+): Promise<Pick<Change, "files" | "added" | "removed" | "paths">> {
+  const rows = entriesOf(await git(["diff-tree", "-r", "-z", "--numstat", base, tip])).map(
+    (row) => /^(\S+)\t(\S+)\t(.*)$/s.exec(row) ?? [],
+  )
+  const sum = (column: number): number => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0)
+  return {
+    files: rows.length,
+    added: sum(1),
+    removed: sum(2),
+    paths: rows.slice(0, LISTED_FILES).map((row) => row[3] ?? ""),
+  }
+}
+
+async function bringBack(ledger: Ledger, workspace: Workspace): Promise<void> {
+  const { run, root, base, start, continues } = workspace
+  if (!base || !start) return
+  const { tree } = pathsOf(ledger.env, workspace)
+  const [clone, checkout] = [gitInClone(ledger.env, workspace), gitIn(root, ledger.env)]
+  const found = await commitsOf(clone, workspace, tree, start)
+  // A run that continues another takes its change over, even if it has added nothing.
+  const commits = found.length === 0 && continues ? [start] : found
+  const [tip] = commits
+  if (!tip) return
+  const branches = commits.map((_, index) => branchOf(index === 0 ? run : `${run}-${index + 1}`))
+  // The base needs a ref too, since the agent may have left it out of the branch's history.
+  const refs = [
+    ...branches.map((branch, index) => [commits[index], `refs/heads/${branch}`]),
+    [base, `refs/perks/base/${run}`],
+  ]
+  await clone(["update-ref", "--stdin"], {
+    stdin: refs.map(([commit], index) => `update refs/collected/${index} ${commit}\n`).join(""),
+  })
+  const refspecs = refs.map(([, name], index) => `+refs/collected/${index}:${name}`)
+  const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"]
+  await checkout(["-c", "protocol.file.allow=always", "fetch", ...flags, join(tree, ".git"), ...refspecs])
+
+  const change: Change = {
+    branch: branchOf(run),
+    base,
+    others: branches.slice(1),
+    ...(await measure(checkout, base, tip)),
+  }
+  updateDetails(ledger, run, { change })
+  if (!continues || continues === run) return
+  updateDetails(ledger, continues, { settled: `continued by ${run}` })
+  // Git refuses this if the user has that branch checked out, and it then stays.
+  await checkout(["branch", "--delete", "--force", branchOf(continues)]).catch(() => {})
+  await checkout(["update-ref", "-d", `refs/perks/base/${continues}`])
+}
+
+/**
+ * Saves the work in a workspace whose OpenCode has ended, notes it in the run's row, and gives the folder up. If that fails, the
+ * folder stays, and this returns a warning that says where.
+ */
+export function collectWorkspace(
+  ledger: Ledger,
+  { name, run }: Pick<Workspace, "name" | "run">,
+  isDue = (): boolean => true,
+): Promise<string | undefined> {
+  const { env } = ledger
+  async function collect(): Promise<string | undefined> {
+    const workspace = readWorkspace(env, name)
+    if (workspace?.run !== run || !isDue()) return undefined
+    if (workspace.failure) return workspace.failure
+    const { sessionID } = readRow(ledger, workspace.run) ?? {}
+    try {
+      if (sessionID) moveSession(env, sessionID, workspace.project)
+    } catch {
+      // `perks reply` moves the session again, and the work matters more.
+    }
+    try {
+      await bringBack(ledger, workspace)
+    } catch (error) {
+      const failure = `The work could not be put on a branch, and is still in ${pathsOf(env, workspace).tree}: ${messageOf(error)}`
+      saveWorkspace(env, { ...workspace, failure })
+      updateDetails(ledger, run, { stranded: failure })
+      return failure
+    }
+    await retireFolder(env, workspace)
+    return undefined
+  }
+  return withLock(join(workspacesFolder(env), "collect.lock"), collect, LOCK_WAIT_MS).catch(messageOf)
+}
+
+/** Collects the workspaces of runs that were killed. */
+export async function collectAbandoned(ledger: Ledger): Promise<void> {
+  for (const workspace of listWorkspaces(ledger.env)) {
+    // This is asked again under the lock, since a delivery's next try may have begun by then.
+    const isAbandoned = (): boolean => !heldRows(ledger).some(({ id }) => id === workspace.run)
+    if (!workspace.failure && isAbandoned()) await collectWorkspace(ledger, workspace, isAbandoned)
+  }
+}

@@ -1,0 +1,58 @@
+import { type Env, runProcess } from "@agent-perks/system"
+
+/** Runs git, and returns its output without the last newline. It throws if git fails. */
+export type Git = (args: string[], options?: GitOptions) => Promise<string>
+
+interface GitOptions {
+  stdin?: string
+  env?: Env
+  /** Exit codes, besides 0, that are an answer and not a failure. */
+  accept?: number[]
+}
+
+const TIMEOUT_MS = 30 * 60_000
+const MAX_OUTPUT_BYTES = 2 ** 29
+
+/** No hook or monitor runs, nothing is tidied in the background, and paths are never read as patterns or quoted. */
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.splitIndex=false",
+  "core.untrackedCache=false",
+]
+  .concat("core.quotePath=false", "core.safecrlf=false", "gc.auto=0", "maintenance.auto=false")
+  .flatMap((setting) => ["-c", setting])
+
+/** These point git at another repository, as they do when Perks is started from a git hook. */
+const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR|PREFIX|ALTERNATE_OBJECT_DIRECTORIES)$/
+
+export const withoutGitLocation = (env: Env): Env =>
+  Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATING.test(name)))
+
+export function gitIn(cwd: string, base: Env, own: Env = {}): Git {
+  return async function git(args, { stdin, env: more, accept = [] } = {}) {
+    const env = { ...withoutGitLocation(base), LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...own, ...more }
+    const options = { cwd, env, stdin, timeoutMs: TIMEOUT_MS, maxBytes: MAX_OUTPUT_BYTES }
+    const { exitCode, stdout, stderr, truncated } = await runProcess(["git", ...SETTINGS, ...args], options)
+    if (truncated) throw new Error(`git ${args[0]} printed too much`)
+    if (exitCode !== 0 && !accept.includes(exitCode ?? -1))
+      throw new Error(`git ${args[0]} failed: ${stderr.trim().slice(-500)}`)
+    return stdout.replace(/\n$/, "")
+  }
+}
+
+/** The entries of a listing that was made with `-z`. */
+export const entriesOf = (listing: string): string[] => listing.split("\0").filter(Boolean)
+
+export const literal = (path: string): string => `:(top,literal)${path}`
+
+/** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */
+export function commitTree(git: Git, tree: string, parent: string, message: string): Promise<string> {
+  const identity = { NAME: "Perks", EMAIL: "perks@localhost" }
+  const env = Object.fromEntries(
+    ["AUTHOR", "COMMITTER"].flatMap((role) =>
+      Object.entries(identity).map(([part, value]) => [`GIT_${role}_${part}`, value]),
+    ),
+  )
+  return git(["commit-tree", "--no-gpg-sign", "-p", parent, tree], { stdin: message, env })
+}

@@ -1,0 +1,112 @@
+// Decides where a run works, and gives it that place.
+
+import type { PerksConfig } from "@agent-perks/config"
+import { moveSession } from "@agent-perks/opencode/sessions"
+import { lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
+import { headOf, messageOf } from "@agent-perks/system"
+import { type Account, attempt } from "../account.ts"
+import { RunError } from "../errors.ts"
+import type { RunRequest, Verdict } from "../types.ts"
+import type { Checkout } from "./checkout.ts"
+import { collectWorkspace } from "./collect.ts"
+import { listWorkspaces, readWorkspace } from "./folder.ts"
+import { withoutGitLocation } from "./git.ts"
+import { prepareWorkspace, type ReadyWorkspace } from "./prepare.ts"
+
+const TESTS =
+  /(^|\/)(tests?|__tests__|specs?|e2e|testdata|fixtures)\/|[._-](test|spec)\.\w+$|(^|\/)(test_[^/]+|conftest\.py)$|Tests?\.\w+$/
+const SCRIPT = /^\.\/.|^(bin|scripts?)\/|\.(sh|bash|py|rb|[cm]?[jt]s|ps1)$/
+const RUNNER_FILES: [command: RegExp, file: RegExp][] = [
+  [/\b(npm|bun|pnpm|yarn|npx)\b/, /(^|\/)(package\.json|(jest|vitest)\.config\.\w+)$/],
+  [/\bmake\b/, /(^|\/)Makefile$/],
+  [/\b(pytest|tox)\b/, /(^|\/)(pytest\.ini|tox\.ini|pyproject\.toml)$/],
+]
+
+/** A check proves little if the agent has changed what it runs. */
+function checkWarnings(paths: string[], prompt: string): string[] {
+  const check = /--check[=\s]+(.*)/s.exec(prompt)?.[1] ?? ""
+  const scripts = check
+    .split(/[\s"'`;&|]+/)
+    .filter((word) => SCRIPT.test(word))
+    .map((word) => word.replace(/^\.\//, ""))
+  const touched = paths.filter(
+    (path) =>
+      TESTS.test(path) ||
+      scripts.some((word) => `/${path}`.endsWith(`/${word}`)) ||
+      RUNNER_FILES.some(([command, file]) => command.test(check) && file.test(path)),
+  )
+  return touched.length > 0 ? [`It also changed the tests, or what runs them: ${touched.slice(0, 10).join(", ")}`] : []
+}
+
+/** The run whose work this one goes on from: an earlier try, or the last run in its session. A job always starts afresh. */
+function predecessor({ ledger, id, earlier }: Account, { sessionID, starter }: RunRequest): Row | undefined {
+  if (earlier) return readRow(ledger, id)
+  return sessionID && starter.kind !== "job" ? lastRunInSession(ledger, sessionID, id) : undefined
+}
+
+export async function enterWorkspace(
+  checkout: Checkout,
+  {
+    account,
+    options,
+    config,
+    signal,
+  }: { account: Account; options: RunRequest; config: PerksConfig; signal: AbortSignal },
+): Promise<ReadyWorkspace> {
+  const { ledger, id } = account
+  const { env, sessionID } = options
+  // The work of a predecessor that was killed may still be in its folder.
+  const from = predecessor(account, options)?.id
+  for (const left of listWorkspaces(env)) if (left.run === from) await collectWorkspace(ledger, left)
+  const { change, settled, workspace: usual = id } = (from && readRow(ledger, from)?.details) || {}
+  const name = readWorkspace(env, usual) ? `${id}-${Date.now()}` : usual
+  updateDetails(ledger, id, { workspace: name })
+  // The user may have deleted the branch by hand.
+  const exists = change && (await checkout.git(["branch", "--list", change.branch]))
+  const earlier = from && change && exists && !settled ? { run: from, change } : undefined
+  const message = `${headOf(options.summary ?? options.subject?.name ?? options.prompt, 2000)}\n\nPerks-Run: ${id}\n`
+  try {
+    const ready = await prepareWorkspace(checkout, {
+      run: id,
+      name,
+      message,
+      config,
+      env,
+      earlier,
+      signal,
+      clean: options.place === "clean-clone",
+    })
+    if (sessionID) moveSession(env, sessionID, ready.directory)
+    return ready
+  } catch (error) {
+    const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
+    throw new RunError(
+      "workspace-failed",
+      `No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`,
+    )
+  }
+}
+
+/** The options for the conversation inside a workspace. */
+export function inWorkspace(options: RunRequest, { directory, hasUncommitted }: ReadyWorkspace): RunRequest {
+  const uncommitted = hasUncommitted ? " Its last commit holds what the user had not committed." : ""
+  const note = `You work in a clone of the user's checkout, and all that you change here goes back to them as a branch.${uncommitted}`
+  const instructions = [options.instructions, note].filter(Boolean).join("\n\n")
+  return { ...options, directory, instructions, env: withoutGitLocation(options.env) }
+}
+
+/** Saves the work of a run whose OpenCode has ended, if it had a workspace. It returns the warnings. */
+export async function leaveWorkspace(
+  { ledger, id }: Account,
+  { prompt, subject }: RunRequest,
+  { outcome, code }: Verdict,
+): Promise<string[]> {
+  const own = attempt(() => listWorkspaces(ledger.env).filter(({ run }) => run === id)) ?? []
+  const failures = await Promise.all(own.map((workspace) => collectWorkspace(ledger, workspace)))
+  const paths = attempt(() => readRow(ledger, id))?.details.change?.paths ?? []
+  const wasChecked = outcome === "done" && code !== "answered"
+  return [
+    ...failures.filter((failure) => failure !== undefined),
+    ...(wasChecked ? checkWarnings(paths, `${prompt} ${subject?.name}`) : []),
+  ]
+}

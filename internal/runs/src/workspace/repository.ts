@@ -1,0 +1,82 @@
+// The `.git` of a workspace. It borrows the checkout's objects, and can write to none of them.
+
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, join } from "node:path"
+import { listFolder } from "@agent-perks/system"
+import type { Checkout } from "./checkout.ts"
+import { entriesOf } from "./git.ts"
+
+/** The files of a `.git` that only Perks decides, by their path in it. */
+export type Skeleton = Record<string, string>
+
+/** How files are stored, who commits, and where the remotes are. Anything that names a program to run is left out. */
+const COPIED_SETTINGS =
+  "^(core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|extensions\\.objectformat|user\\.(name|email)|remote\\..*\\.(url|pushurl|fetch))$"
+
+const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
+
+function configEntry(entry: string): string {
+  const [, section, subsection, key, value = "true"] =
+    /^([^.]+)\.(?:(.*)\.)?([^.\n]+)(?:\n([\s\S]*))?$/.exec(entry) ?? []
+  return `[${section}${subsection ? ` ${quoted(subsection)}` : ""}]\n\t${key} = ${quoted(value)}\n`
+}
+
+/** A path as a line of an ignore file, which matches that path alone. */
+export const ignoreLine = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&")}`
+
+/** Git ignores the `copied` paths in the workspace, even if the agent changes `.gitignore`. */
+export async function skeletonOf({ git, common }: Checkout, copied: string[]): Promise<Skeleton> {
+  const read = (name: string): string =>
+    existsSync(join(common, name)) ? readFileSync(join(common, name), "utf8") : ""
+  const settings = entriesOf(await git(["config", "-z", "--get-regexp", COPIED_SETTINGS], { accept: [1] }))
+  return {
+    config: ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse", "gc.auto\n0", ...settings]
+      .map(configEntry)
+      .join(""),
+    "objects/info/alternates": `${join(common, "objects")}\n`,
+    "info/exclude": [read("info/exclude"), ...copied.map(ignoreLine), ""].join("\n"),
+    ...(read("shallow") && { shallow: read("shallow") }),
+  }
+}
+
+export function writeFiles(gitFolder: string, files: Skeleton): void {
+  mkdirSync(join(gitFolder, "refs"), { recursive: true })
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(gitFolder, name)), { recursive: true })
+    writeFileSync(join(gitFolder, name), text)
+  }
+}
+
+/** The checkout's branches and tags, as the text of `packed-refs`. */
+export async function refsOf({ git }: Checkout): Promise<string> {
+  const refs = await git([
+    "for-each-ref",
+    "--format=%(objectname) %(refname)",
+    "refs/heads",
+    "refs/tags",
+    "refs/remotes",
+  ])
+  return refs.replace(/^\S+ refs\/heads\/perks\/.*\n?/gm, "").replace(/(?<=[^\n])$/, "\n")
+}
+
+const remove = (path: string): void => rmSync(path, { recursive: true, force: true })
+
+/**
+ * Leaves nothing of the agent's `.git` but objects and refs, which are only data. Its settings and hooks could otherwise make
+ * the git that we run there start a program.
+ */
+export function disarm(gitFolder: string, skeleton: Skeleton, head: string): void {
+  const kept: Record<string, "isDirectory" | "isFile"> = {
+    objects: "isDirectory",
+    refs: "isDirectory",
+    HEAD: "isFile",
+    "packed-refs": "isFile",
+  }
+  if (!lstatSync(gitFolder, { throwIfNoEntry: false })?.isDirectory()) remove(gitFolder)
+  for (const name of listFolder(gitFolder)) {
+    const kind = Object.hasOwn(kept, name) && kept[name]
+    if (!kind || !lstatSync(join(gitFolder, name))[kind]()) remove(join(gitFolder, name))
+  }
+  remove(join(gitFolder, "objects", "info"))
+  writeFiles(gitFolder, { ...skeleton, ...(!existsSync(join(gitFolder, "HEAD")) && { HEAD: `${head}\n` }) })
+}

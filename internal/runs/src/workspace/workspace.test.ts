@@ -1,0 +1,186 @@
+// The clone and its way back, with a shell in place of the agent.
+import { afterEach, expect, setDefaultTimeout, test } from "bun:test"
+import { existsSync, readdirSync } from "node:fs"
+import { join } from "node:path"
+import { loadConfig } from "@agent-perks/config"
+import { newRunID, recordOutcome } from "@agent-perks/outcomes"
+import { openLedger, openRow, readRow } from "@agent-perks/outcomes/ledger"
+import { createSandbox } from "@agent-perks/testkit"
+import { diffOf, discardChange, keepChange } from "./changes.ts"
+import { findCheckout } from "./checkout.ts"
+import { collectWorkspace } from "./collect.ts"
+import { workspacesFolder } from "./folder.ts"
+import { prepareWorkspace } from "./prepare.ts"
+
+setDefaultTimeout(60_000)
+
+const sandboxes = []
+afterEach(() => Promise.all(sandboxes.splice(0).map((sandbox) => sandbox.dispose())))
+
+const LINES = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"
+const STATE = "git status --porcelain --ignored; git ls-files -s; git diff; git rev-parse HEAD; git stash list"
+
+async function project(files = {}) {
+  const sandbox = await createSandbox({
+    files: {
+      "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
+      ".gitignore": "node_modules/\n.env\nbuild/\nlocal/\ntfcode.json\n",
+      "a.txt": LINES,
+      "b.txt": "b\n",
+      ...files,
+    },
+  })
+  sandboxes.push(sandbox)
+  const { env } = sandbox
+  const ledger = openLedger(env)
+  async function sh(script, cwd = sandbox.directory) {
+    const { exitCode, stdout, stderr } = await sandbox.spawn(["sh", "-ec", script], { cwd }).exited
+    if (exitCode !== 0) throw new Error(`${script}: ${stderr}`)
+    return stdout
+  }
+  await sh("git add -A; git commit -qm Start")
+
+  async function run(script, { directory = sandbox.directory, ...more } = {}) {
+    const id = newRunID()
+    const about = { kind: "run", name: "Work", directory }
+    openRow(ledger, { ...about, id, details: {} })
+    const config = await loadConfig({ directory, env })
+    const request = { run: id, name: id, message: "Work", config, env, signal: new AbortController().signal, ...more }
+    const ready = await prepareWorkspace(await findCheckout(directory, env), request)
+    const output = await sh(script, ready.directory)
+    expect(await collectWorkspace(ledger, request)).toBeUndefined()
+    recordOutcome({ ...about, run: id, outcome: "done", reason: "" }, env)
+    const row = readRow(ledger, id)
+    return { ...ready, id, row, output, change: row.details.change }
+  }
+  return { ...sandbox, ledger, sh, run }
+}
+
+test("the clone has the uncommitted work, the diff has only the agent's, and the checkout is untouched", async () => {
+  const here = await project()
+  await here.sh(
+    "echo stashed > b.txt; git stash -q; sed -i.bak s/one/mine/ a.txt; rm a.txt.bak b.txt; echo n > 'né w'; git add a.txt",
+  )
+  const before = await here.sh(STATE)
+  const { output, row, change } = await here.run(
+    "ls; head -1 a.txt; git status -s; echo c > c.txt; git add -A; git commit -qm Agent; echo eight >> a.txt",
+  )
+  expect(output).toBe("a.txt\nné w\nmine\n")
+  expect(await here.sh(STATE)).toBe(before)
+  expect(change).toMatchObject({ branch: `perks/${row.id}`, paths: ["a.txt", "c.txt"], added: 2, removed: 0 })
+  expect(await diffOf(here.ledger, row)).not.toContain("mine\n+")
+  expect(await here.sh(`git log --format=%s -3 ${change.branch}`)).toBe(
+    "Work\nAgent\nUncommitted work in the checkout\n",
+  )
+})
+
+test("a run that changes nothing leaves nothing in the repository", async () => {
+  const here = await project()
+  await here.sh("echo mine >> a.txt")
+  const listing = () => here.sh("find .git -type f | sort")
+  const before = await listing()
+  expect((await here.run("mkdir build; echo x > build/out")).change).toBeUndefined()
+  expect(await listing()).toBe(before)
+})
+
+test("keeping merges with later edits and leaves the index alone, and a conflict changes nothing", async () => {
+  const here = await project()
+  const first = await here.run(
+    "sed -i.bak s/seven/agent/ a.txt; rm a.txt.bak b.txt; mkdir d; printf '\\0\\1' > d/bin; chmod +x d/bin",
+  )
+  const second = await here.run("sed -i.bak s/one/agent/ a.txt; rm a.txt.bak; echo x > new.txt")
+  const third = await here.run("echo theirs > local.cfg")
+  await here.sh("sed -i.bak s/one/mine/ a.txt; rm a.txt.bak; echo local.cfg >> .gitignore; echo mine > local.cfg")
+  const index = await here.sh("git ls-files -s")
+  await keepChange(here.ledger, first.row)
+  expect(here.read("a.txt")).toBe(LINES.replace("one", "mine").replace("seven", "agent"))
+  expect(await here.sh("test -x d/bin; test ! -e b.txt; git ls-files -s")).toBe(index)
+  await expect(keepChange(here.ledger, readRow(here.ledger, first.id))).rejects.toThrow("has been kept")
+
+  const before = await here.sh(STATE)
+  await expect(keepChange(here.ledger, second.row)).rejects.toMatchObject({ files: ["a.txt"] })
+  await expect(keepChange(here.ledger, third.row)).rejects.toMatchObject({ files: ["local.cfg"] })
+  expect([await here.sh(STATE), here.read("local.cfg")]).toEqual([before, "mine\n"])
+  for (const { row } of [second, third]) await discardChange(here.ledger, row)
+  expect(await here.sh("git for-each-ref refs/heads/perks refs/perks")).toBe("")
+})
+
+test("dependencies, env files, settings and included files are its own copies, and the next workspace has nothing left over", async () => {
+  const here = await project({ ".worktreeinclude": "local/data\n", "packages/lib/index.js": "lib" })
+  const ignored = { ".env": "A=1", "build/out": "", "local/data": "data", "local/other": "", "local/key": "key" }
+  here.write({
+    ...ignored,
+    "node_modules/dep/index.js": "dep",
+    "node_modules/gone/x": "",
+    "tfcode.json": { key: "{file:local/key}" },
+  })
+  await here.sh('ln -s "$PWD/packages/lib" node_modules/lib')
+  const listing = "find . -name .git -prune -o -type f -print | sort | xargs grep -H '^' || true"
+  const first = await here.run(
+    `${listing}; echo changed > node_modules/lib/index.js
+     printf DEP > node_modules/dep/index.js; echo B=2 > .env; echo x > node_modules/extra; mkdir build; echo x > build/left
+     echo x > left.txt; rm .gitignore; git branch left; git config alias.left status`,
+  )
+  expect(first.output).toMatch(
+    /\.env:A=1[\s\S]*local\/data:data\n\.\/local\/key:key\n\.\/node_modules\/dep\/index.js:dep[\s\S]*tfcode\.json/,
+  )
+  expect(first.change.paths).toEqual([".gitignore", "build/left", "left.txt", "packages/lib/index.js"])
+  expect(["packages/lib/index.js", "node_modules/dep/index.js", ".env"].map(here.read)).toEqual(["lib", "dep", "A=1"])
+
+  await here.sh("rm -r node_modules/gone")
+  const second = await here.run(
+    `${listing}; test ! -e node_modules/gone; git branch --list left; git config alias.left || true`,
+  )
+  expect([second.output, second.change]).toEqual([first.output, undefined])
+  expect(readdirSync(workspacesFolder(here.env)).filter((name) => name !== "collect.lock")).toEqual([
+    expect.stringMatching(/^spare-/),
+  ])
+})
+
+test("a clean workspace has the last commit and today's settings, which are no part of its change", async () => {
+  const here = await project({ "opencode.json": "{}" })
+  here.write({ "a.txt": "half done", "opencode.json": '{ "model": "mock/m2" }', ".tfcode/plugins/guard.js": "//" })
+  const { output, change } = await here.run("head -1 a.txt; cat opencode.json .tfcode/plugins/*; echo c > c.txt", {
+    clean: true,
+  })
+  expect([output, change.paths]).toEqual(['one\n{ "model": "mock/m2" }//', ["c.txt"]])
+})
+
+test("nothing that the agent plants in a .git runs outside, and work in a nested repository or on another branch comes back", async () => {
+  const here = await project()
+  const plant = 'git config core.fsmonitor "touch $HOME/ran"; git config filter.x.clean "touch $HOME/ran"'
+  const { change } = await here.run(
+    `git checkout -qb side; echo s > side.txt; git add -A; git commit -qm Side; git checkout -q -
+     git init -q inner; echo i > inner/i.txt; (cd inner; ${plant}); echo '* filter=x' > .gitattributes; ${plant}
+     mkdir -p .git/hooks; printf '#!/bin/sh\\ntouch $HOME/ran' > .git/hooks/reference-transaction; chmod +x .git/hooks/*`,
+  )
+  expect([change.paths, existsSync(here.path("~/ran"))]).toEqual([[".gitattributes", "inner/i.txt"], false])
+  expect(await here.sh(`git show ${change.others[0]}:side.txt`)).toBe("s\n")
+  expect((await here.run("rm -rf .git; echo c > c.txt")).change.paths).toEqual(["c.txt"])
+})
+
+test("a subfolder of a linked worktree of a shallow clone works, and what the set-up command changes is not the agent's", async () => {
+  const here = await project({ "web/w.txt": "w\n" })
+  await here.sh(
+    'git commit -q --allow-empty -m Second; git clone -q --depth 1 "file://$PWD" ~/shallow; git -C ~/shallow worktree add -q ~/linked',
+  )
+  here.write({ "~/linked/web/tfcode.json": { workspace: { setup: "echo ready > generated.txt" } } })
+  const { output, row, change } = await here.run("cat generated.txt; echo more >> w.txt", {
+    directory: here.path("~/linked/web"),
+  })
+  expect([output, change.paths]).toEqual(["ready\n", ["web/w.txt"]])
+  await keepChange(here.ledger, row)
+  expect([here.read("~/linked/web/w.txt"), existsSync(join(here.home, "linked/web/generated.txt"))]).toEqual([
+    "w\nmore\n",
+    false,
+  ])
+})
+
+test.each([
+  ["a submodule", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib", "lib is a submodule"],
+  ["Git LFS", "echo '*.psd filter=lfs diff=lfs' > .gitattributes; git add -A", "Git LFS"],
+])("%s is refused by name", async (_, script, message) => {
+  const here = await project()
+  await here.sh(script)
+  await expect(here.run("true")).rejects.toThrow(message)
+})

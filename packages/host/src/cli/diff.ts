@@ -1,0 +1,33 @@
+import { findRow } from "@agent-perks/outcomes/ledger"
+import { diffOf } from "@agent-perks/runs/changes"
+import { print } from "@agent-perks/system/cli"
+import { Command } from "commander"
+import { currentLedger } from "../runs/status.ts"
+
+const COLOURS: Record<string, number> = { "+": 32, "-": 31, "@": 36 }
+
+/** A control character in a file could hide lines of the diff from whoever reviews it, so each is spelt out. */
+function forTerminal(line: string): string {
+  const visible = line.replace(
+    /[^\P{Cc}\t]|\p{Bidi_Control}/gu,
+    (mark) => `<U+${mark.charCodeAt(0).toString(16).padStart(4, "0")}>`,
+  )
+  const colour = process.env.NO_COLOR ? undefined : COLOURS[line.charAt(0)]
+  return colour ? `\u001b[${colour}m${visible}\u001b[0m` : visible
+}
+
+export function command(): Command {
+  return new Command()
+    .description("Shows the agent's change alone, without the uncommitted work that it started from.")
+    .argument("<id>", "a run's id, or the start of one")
+    .option("--stat", "list only the files and their line counts")
+    .option("--json", "print JSON")
+    .action(async (id: string, { stat, json }: { stat?: boolean; json?: boolean }) => {
+      const ledger = await currentLedger()
+      const row = findRow(ledger, id)
+      const diff = await diffOf(ledger, row, stat ? ["--stat"] : [])
+      print({ id: row.id, ...row.details.change, diff }, json, () =>
+        process.stdout.isTTY ? diff.split(/\r?\n/).map(forTerminal).join("\n") : diff,
+      )
+    })
+}

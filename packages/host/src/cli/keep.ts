@@ -1,0 +1,27 @@
+import { describeSize } from "@agent-perks/outcomes"
+import { findRow } from "@agent-perks/outcomes/ledger"
+import { keepChange } from "@agent-perks/runs/changes"
+import { plain } from "@agent-perks/system"
+import { print } from "@agent-perks/system/cli"
+import { Command } from "commander"
+import { refuseIfUnattended } from "../runs/actions.ts"
+import { currentLedger } from "../runs/status.ts"
+
+export function command(): Command {
+  return new Command()
+    .description(
+      "Merges a run's change into the files of its checkout, and commits nothing. On a conflict it changes nothing.",
+    )
+    .argument("<id>", "a run's id, or the start of one")
+    .option("--json", "print JSON")
+    .action(async (id: string, { json }: { json?: boolean }) => {
+      refuseIfUnattended("keep a change")
+      const ledger = await currentLedger()
+      const row = findRow(ledger, id)
+      const change = await keepChange(ledger, row)
+      const others = change.others.length > 0 ? ` The agent's other work is still on ${change.others.join(", ")}.` : ""
+      print({ id: row.id, ...change }, json, () =>
+        plain(`Kept ${describeSize(change)}, in ${row.directory}. Nothing is committed.${others}`),
+      )
+    })
+}
