@@ -44,6 +44,8 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
   guarded?: boolean
   /** Set once the agent has finished. From then on only the posting is retried. */
   reply?: string
+  /** When a comment was first sent. It may have arrived without our hearing of it, so later tries look for it first. */
+  postingSince?: number
 }
 
 export type Admission = "accepted" | "duplicate" | "full"

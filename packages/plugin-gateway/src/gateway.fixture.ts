@@ -87,6 +87,7 @@ export async function startSink() {
     status: 200,
     ...(await listen(async (request, response) => {
       const { status } = sink
+      if (request.method === "GET") return void response.end("[]")
       sink.posts.push({
         status,
         path: request.url,

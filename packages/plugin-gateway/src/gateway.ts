@@ -56,9 +56,10 @@ function runExclusively(lock: string, begin: () => Stop, onWait: () => void, onE
   }
 }
 
-async function openQueue({ settings }: Setup, store: Store, log: Log): Promise<Queue> {
+async function openQueue(setup: Setup, store: Store, log: Log): Promise<Queue> {
+  const { settings } = setup
   if (!settings.queue) return localQueue(store, settings)
-  return (await import("./queue/sqs.ts")).sqsQueue(store, settings, settings.queue, log)
+  return (await import("./queue/sqs.ts")).sqsQueue(store, setup, settings.queue, log)
 }
 
 /** Starts the intake, the worker or both, and returns a function that stops them. Throws if no route can start. */

@@ -44,8 +44,11 @@ export const filterSchema: z.ZodType<Filter> = z
     const tests = OPERATORS.some((operator) => operator in filter)
     if (filter.field ? !tests : tests || !(filter.all || filter.any || filter.not))
       context.addIssue(`expected "field" with one of ${OPERATORS.join(", ")}; or all, any or not`)
+    for (const key of ["equals", "not_equals", "contains", "in"] as const)
+      if ([filter[key]].flat().some((value) => Number.isInteger(value) && !Number.isSafeInteger(value)))
+        context.addIssue({ code: "custom", path: [key], message: "a number this long is rounded; put it in quotes" })
     try {
-      toRegex(filter.regex ?? "")
+      if (filter.regex !== undefined) toRegex(filter.regex)
     } catch (error) {
       context.addIssue({ code: "custom", path: ["regex"], message: messageOf(error) })
     }

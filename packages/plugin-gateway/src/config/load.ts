@@ -16,6 +16,8 @@ import { postsComments } from "../work/forge.ts"
 import { filterProblem, secretProblem, targetProblem, tokenOf } from "./problems.ts"
 
 const REDACTOR = builtinWithRole("redactor")
+/** The 12 hours for which SQS can hide a message, less ten minutes to start the run and post its reply. */
+const MAX_SQS_SECONDS = 42_600
 
 export interface Route extends RouteSettings {
   name: string
@@ -104,6 +106,8 @@ async function loadRoute(
 
   async function workProblem(): Promise<string | undefined> {
     if (!directory && !route.deliver_only) return 'it is declared outside any project, so it needs a "directory"'
+    if (all.queue && !route.deliver_only && route.timeout_seconds + all.queue.visibility_seconds > MAX_SQS_SECONDS)
+      return `SQS gives a message to another worker after 12 hours, so timeout_seconds and queue.visibility_seconds may add up to ${MAX_SQS_SECONDS} at most`
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
     const guarded = await isGuarded(folder)

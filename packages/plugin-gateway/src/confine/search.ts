@@ -3,7 +3,7 @@ import { basename, relative, resolve } from "node:path"
 import { type ToolDefinition, tool } from "@agent-perks/core"
 import { TOOLS } from "@agent-perks/opencode"
 import { isWithin, realTarget } from "@agent-perks/system"
-import { toRegex } from "../regex.ts"
+import { type Regex, toRegex } from "../regex.ts"
 
 const MAX_RESULTS = 100
 const LARGEST_FILE = 10 * 1024 * 1024
@@ -16,7 +16,7 @@ function globTest(pattern: string, folder: string): (file: string) => boolean {
   return (file) => (glob.match(part(file)) || (pattern.startsWith("/") && glob.match(file))) !== negated
 }
 
-function* matches(files: string[], regex: RegExp): Generator<string> {
+function* matches(files: string[], regex: Regex): Generator<string> {
   for (const file of files) {
     const bytes = statSync(file).size <= LARGEST_FILE && readFileSync(file)
     if (!bytes || bytes.includes(0)) continue
@@ -60,7 +60,7 @@ export function searchTools(
       description:
         "Finds the lines of the project's files that match a regex. Files that git ignores are not searched.",
       args: {
-        pattern: z.string().min(1).describe("A JavaScript regex. Begin it with (?i) to ignore case"),
+        pattern: z.string().min(1).describe("A regex, with no lookaround. Begin it with (?i) to ignore case"),
         path,
         include: z.string().optional().describe('A glob for the files to search, such as "*.{ts,tsx}"'),
       },

@@ -1,5 +1,6 @@
 import { dig, messageOf } from "@agent-perks/system"
 import { HttpError } from "../delivery.ts"
+import { parseExact, unwrap } from "./exact-json.ts"
 
 /** A request that has been verified and parsed. */
 export interface WebhookEvent {
@@ -13,11 +14,13 @@ export interface WebhookEvent {
   headers: Headers
   /** The response to a handshake request. If it is set, nothing is queued. */
   handshakeResponse?: object
+  /** Set if the sender takes only 200 for success. It is `empty` if a body would be shown to a person. */
+  wants200?: "json" | "empty"
 }
 
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text.startsWith("\uFEFF") ? text.slice(1) : text)
+    return parseExact(text.startsWith("\uFEFF") ? text.slice(1) : text)
   } catch (error) {
     throw new HttpError(400, `The body is not JSON. ${messageOf(error).slice(0, 200)}`)
   }
@@ -37,7 +40,7 @@ export const readPayload = (body: Buffer): unknown => parseJson(jsonOf(body))
 
 /** The text or number at a path. */
 export function textAt(payload: unknown, ...path: string[]): string | undefined {
-  const value = dig(payload, path)
+  const value = unwrap(dig(payload, path))
   return typeof value === "string" || typeof value === "number" ? String(value) : undefined
 }
 

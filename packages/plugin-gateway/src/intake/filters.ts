@@ -3,16 +3,26 @@ import { isDeepStrictEqual } from "node:util"
 import { parseDocument, readText } from "@agent-perks/config"
 import { isObject } from "@agent-perks/system"
 import type { Filter } from "../config/filter-schema.ts"
-import { toRegex } from "../regex.ts"
+import { type Regex, toRegex } from "../regex.ts"
 import type { WebhookEvent } from "./event.ts"
+import { quoteLongIntegers, unwrap } from "./exact-json.ts"
 import { lookUp, toText } from "./template.ts"
 
 const lists = new Map<string, { version: string; entries: Set<string> }>()
 
+const regexes = new Map<string, Regex>()
+
+/** The cache needs no eviction, because its keys come only from the config. */
+function regexOf(pattern: string): Regex {
+  const regex = regexes.get(pattern) ?? toRegex(pattern)
+  regexes.set(pattern, regex)
+  return regex
+}
+
 function parseList(file: string, text: string): string[] {
   if (!/\.jsonc?$/i.test(file) && !/^\s*(\{|\[\s*["\d\]])/.test(text))
     return text.split(/[\r\n]+/).flatMap((line) => line.trim() || [])
-  const { list } = parseDocument(file, `{"list":${text}\n}`, true).data
+  const { list } = parseDocument(file, `{"list":${quoteLongIntegers(text)}\n}`, true).data
   return isObject(list) ? Object.keys(list) : [list].flat().map(toText)
 }
 
@@ -29,7 +39,8 @@ export function readList(file: string): Set<string> {
 }
 
 /** 4 and "4" count as equal, because values from forms and headers are always strings. */
-function looselyEqual(value: unknown, wanted: unknown): boolean {
+function looselyEqual(given: unknown, wanted: unknown): boolean {
+  const value = unwrap(given)
   if (typeof value === "object" || typeof wanted === "object") return isDeepStrictEqual(value, wanted)
   return value !== undefined && String(value) === String(wanted)
 }
@@ -60,6 +71,6 @@ export function matchesFilter(filter: Filter, event: WebhookEvent, locate: (file
     (filter.contains === undefined || contains(value, filter.contains)) &&
     (filter.in === undefined || filter.in.some((wanted) => looselyEqual(value, wanted))) &&
     (filter.in_file === undefined || (exists && readList(locate(filter.in_file)).has(toText(value)))) &&
-    (filter.regex === undefined || (exists && toRegex(filter.regex).test(toText(value))))
+    (filter.regex === undefined || (exists && regexOf(filter.regex).test(toText(value))))
   )
 }

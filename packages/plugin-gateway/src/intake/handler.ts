@@ -42,13 +42,15 @@ export function createHandler(
       }
 
       const decision = await decide(setup, route, event, incoming.body)
+      const acknowledge = (status: number, body: object): Response =>
+        event.wants200 === "empty" ? new Response() : respond(event.wants200 ? 200 : status, body)
       if ("reason" in decision)
-        return respond(200, { status: "ignored", reason: decision.reason, event: event.names[0] })
+        return acknowledge(200, { status: "ignored", reason: decision.reason, event: event.names[0] })
       const { delivery, unresolved } = decision
       if (unresolved.length > 0) warn(route, "names", `the event has no {${unresolved.join("}, {")}}`)
       const status = await queue.add(delivery)
       if (status === "full") throw new HttpError(503, "The queue holds max_pending deliveries.")
-      return respond(status === "accepted" ? 202 : 200, {
+      return acknowledge(status === "accepted" ? 202 : 200, {
         status,
         route: route.name,
         event: delivery.event,

@@ -1,9 +1,10 @@
 import { resolvePath } from "@agent-perks/config"
-import { isObject, runProcess } from "@agent-perks/system"
+import { isObject, type JsonObject, runProcess } from "@agent-perks/system"
 import pLimit from "p-limit"
 import type { Route, Setup } from "../config/load.ts"
 import { withoutSecrets } from "../config/secrets.ts"
 import type { WebhookEvent } from "./event.ts"
+import { parseExact } from "./exact-json.ts"
 
 /** Without this limit, a burst of events would start a process for each. */
 const limitScripts = pLimit(16)
@@ -32,6 +33,6 @@ export async function applyScript(setup: Setup, route: Route, event: WebhookEven
       json: undefined,
       payload: { ...(isObject(event.payload) ? event.payload : {}), script_output: text },
     }
-  const payload = JSON.parse(text)
+  const payload = parseExact(text) as JsonObject
   return payload.__hermes_ignore__ === true ? undefined : { ...event, json: undefined, payload }
 }

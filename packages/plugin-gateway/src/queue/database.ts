@@ -1,4 +1,5 @@
 import type { Database } from "bun:sqlite"
+import { existsSync, type Stats, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { openDatabase } from "@agent-perks/system"
 import type { Log } from "../delivery.ts"
@@ -34,5 +35,32 @@ const SETTINGS = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_a
 export function openDeliveries(folder: string, log: Log): Database {
   requireBun()
   const format = { version: 1, settings: SETTINGS, schema: SCHEMA }
-  return openDatabase(databaseFile(folder), format, (message) => log("error", message)) as Database
+  // An empty file is a valid new database to SQLite, so a second file records that there has been one.
+  const [file, witness] = [databaseFile(folder), join(folder, "created")]
+  const existed = existsSync(witness)
+  if (existed && !statSync(file, { throwIfNoEntry: false })?.size)
+    log("error", `${file} was deleted or emptied. Its deliveries are lost, so have their senders send them again.`)
+  const database = openDatabase(file, format, (message) => log("error", message)) as Database
+  if (!existed) writeFileSync(witness, "", { mode: 0o600 })
+  return database
+}
+
+/** SQLite goes on writing to files that have been deleted, and reports success. The returned function throws instead. */
+export function watchForLoss(folder: string, log: Log): () => void {
+  const file = databaseFile(folder)
+  const look = (): (Stats | undefined)[] =>
+    [file, `${file}-wal`].map((path) => statSync(path, { throwIfNoEntry: false }))
+  const message = `${file} was deleted or cut while in use. Deliveries that waited in it are lost, and no more are accepted until the gateway is restarted.`
+  let before = look()
+  let lost = false
+  return function requireIntact() {
+    if (lost) throw new Error(message)
+    const now = look()
+    // Neither file shrinks while a connection is open.
+    lost = before.some((old, index) => old && (now[index]?.ino !== old.ino || (now[index]?.size ?? 0) < old.size))
+    before = now
+    if (!lost) return
+    log("error", message)
+    throw new Error(message)
+  }
 }

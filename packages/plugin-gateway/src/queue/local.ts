@@ -32,6 +32,7 @@ export function groupCommit(store: Store, capacity: () => number, onCommit: () =
     const batch = waiting
     waiting = []
     try {
+      store.requireIntact()
       const limit = capacity()
       if (open + batch.length > limit && Date.now() - countedAt >= POLL_MS)
         [open, countedAt] = [store.countOpen(), Date.now()]
@@ -42,6 +43,7 @@ export function groupCommit(store: Store, capacity: () => number, onCommit: () =
           return admission
         }),
       )
+      store.requireIntact()
       for (const [index, { resolve }] of batch.entries()) resolve(admissions[index] as Admission)
       onCommit()
     } catch (error) {

@@ -1,3 +1,4 @@
+import { messageOf } from "@agent-perks/system"
 import { z } from "zod"
 import { type Delivery, digest, laneOf, type Progress } from "../delivery.ts"
 
@@ -29,9 +30,9 @@ export function encode(delivery: Delivery, progress: Progress): Message {
   )
   const lane = laneOf(delivery)
   return {
-    // SQS rejects some characters that JSON does not escape. Escaping all non-ASCII also makes length equal bytes.
+    // SQS rejects some characters that JSON does not escape.
     MessageBody: JSON.stringify({ version: VERSION, job: delivery, progress }).replace(
-      /[\u007f-\uffff]/g,
+      /[\ufffe\uffff]/g,
       (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
     ),
     MessageGroupId: lane === null || posting ? identity : digest(lane),
@@ -48,3 +49,6 @@ export function decode(body: string): { delivery: Delivery; progress: Progress }
     return undefined
   }
 }
+
+/** Whether SQS refused a message for its size. A queue's own limit can be far below `MAX_MESSAGE_BYTES`. */
+export const isTooLarge = (error: unknown): boolean => /must be shorter than|too (long|large)/i.test(messageOf(error))

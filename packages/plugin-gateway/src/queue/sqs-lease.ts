@@ -1,7 +1,7 @@
 import { messageOf } from "@agent-perks/system"
 import type { SQS } from "@aws-sdk/client-sqs"
 import { type Delivery, digest, type Log, labelOf, type Progress, type TakeNext } from "../delivery.ts"
-import { decode, encode, type Message } from "./message.ts"
+import { decode, encode, isTooLarge, type Message } from "./message.ts"
 import type { SqsSettings } from "./sqs-client.ts"
 import type { Store } from "./store.ts"
 
@@ -93,7 +93,13 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
         if (next.reply === undefined || sent.progress.reply !== undefined)
           return void (await hideFor(Math.ceil(delayMs / 1000)))
         // The reply is put in a new message, so that the next worker can post it without running the agent again.
-        await sqs.sendMessage({ QueueUrl, ...encode(delivery, next) })
+        try {
+          await sqs.sendMessage({ QueueUrl, ...encode(delivery, next) })
+        } catch (error) {
+          if (!isTooLarge(error)) throw error
+          // This machine's store still has the reply.
+          return void (await hideFor(Math.ceil(delayMs / 1000)))
+        }
         await remove()
       },
       async finish(next, state) {

@@ -1,8 +1,9 @@
+import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf, withDeadline } from "@agent-perks/system"
-import { HttpError, type Log, type Queue } from "../delivery.ts"
-import type { Settings } from "../settings.ts"
+import type { Setup } from "../config/load.ts"
+import { HttpError, type Log, labelOf, type Queue } from "../delivery.ts"
 import { groupCommit } from "./local.ts"
-import { encode, MAX_MESSAGE_BYTES } from "./message.ts"
+import { encode, isTooLarge, MAX_MESSAGE_BYTES } from "./message.ts"
 import { connect, depthOf, type SqsSettings } from "./sqs-client.ts"
 import { takeFromSqs } from "./sqs-lease.ts"
 import type { Store, StoredDelivery } from "./store.ts"
@@ -18,7 +19,7 @@ const REPLY_BYTES = 400_000
  * The SQS queue for several machines. Each delivery goes through the local store first, which detects duplicates for
  * longer than SQS's five minutes, merges bursts, and keeps the delivery while SQS is unreachable.
  */
-export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, log: Log): Queue {
+export function sqsQueue(store: Store, { settings, config, routes }: Setup, queue: SqsSettings, log: Log): Queue {
   const sqs = connect(queue)
   let depth = 0
   let measuredAt = 0
@@ -32,6 +33,16 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
     failing = true
   }
 
+  /** No later try would fit either, and the delivery would hold up the rest of its session. */
+  async function giveUp(stored: StoredDelivery, error: unknown): Promise<void> {
+    const { route: name, id } = stored.delivery
+    const reason = `It is too large for the queue. Raise the queue's MaximumMessageSize, or lower the route's max_value_chars. ${messageOf(error)}`
+    store.update(stored, "dead", { ...stored.progress, outcome: "failed", reason })
+    log("error", `${labelOf(stored.delivery)}: ${reason}`)
+    const subject = { kind: "delivery", name, id, directory: routes.get(name)?.directory ?? config.directory } as const
+    await finishRun(subject, { outcome: "failed", reason }, { env: config.env })
+  }
+
   async function send(stored: StoredDelivery): Promise<void> {
     try {
       await sqs.sendMessage({ QueueUrl: queue.url, ...encode(stored.delivery, stored.progress) })
@@ -39,6 +50,7 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
       failing = false
       depth++
     } catch (error) {
+      if (isTooLarge(error)) return giveUp(stored, error)
       store.update(stored, "pending", stored.progress, Date.now() + TICK_MS)
       reportSendFailure(error)
     }
@@ -77,7 +89,7 @@ export function sqsQueue(store: Store, settings: Settings, queue: SqsSettings, l
   const timer = setInterval(forward, TICK_MS)
   return {
     async add(delivery) {
-      if (encode(delivery, {}).MessageBody.length > MAX_MESSAGE_BYTES - REPLY_BYTES)
+      if (Buffer.byteLength(encode(delivery, {}).MessageBody) > MAX_MESSAGE_BYTES - REPLY_BYTES)
         throw new HttpError(413, "The rendered values do not fit an SQS message. Lower the route's max_value_chars.")
       await refreshDepth()
       const admission = await commit(delivery)

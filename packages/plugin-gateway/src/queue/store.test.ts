@@ -115,12 +115,12 @@ test("reads and writes the columns of format 1", () => {
   expect(store.sessionOf("unknown")).toBeUndefined()
 })
 
-test("any text survives an SQS message, which is plain ASCII", () => {
+test("any text survives an SQS message, which has only the characters that SQS allows", () => {
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => {
       const delivery = deliveryOf("a", { values: { text: `${text}\uFFFF` } })
       const { MessageBody } = encode(delivery, {})
-      expect(MessageBody).toMatch(/^[ -~]*$/)
+      expect(MessageBody).toMatch(/^[ -\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]*$/u)
       expect(decode(MessageBody).delivery).toEqual(delivery)
     }),
     { seed: 1 },

@@ -1,7 +1,7 @@
 import type { Database, SQLQueryBindings, Statement } from "bun:sqlite"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { type Admission, type Delivery, type Log, laneOf, type Progress } from "../delivery.ts"
-import { OPEN, openDeliveries } from "./database.ts"
+import { OPEN, openDeliveries, watchForLoss } from "./database.ts"
 
 /**
  * `queued`: the delivery was sent to SQS. `taken`: a worker on this machine has received it from SQS. `merged`: a newer
@@ -50,9 +50,12 @@ export class Store {
   readonly #database: Database
   readonly #statements = new Map<string, Statement>()
   #closed = false
+  /** Throws if the files have been deleted, replaced or cut, so that what is committed would not be found again. */
+  readonly requireIntact: () => void
 
   constructor(folder: string, log: Log) {
     this.#database = openDeliveries(folder, log)
+    this.requireIntact = watchForLoss(folder, log)
   }
 
   /** Statements are cached here because the cache of `Database.query` holds only 20. */
@@ -118,8 +121,11 @@ export class Store {
 
   /** Queues a finished delivery again, keeping a reply that was never posted. Call it inside a transaction. */
   requeue({ seq, state, delivery, progress }: StoredDelivery, rerun = false): void {
-    const { outcome, sessionID, masked, reply } = progress
-    const kept = state === "dead" && reply !== undefined && !rerun ? { outcome, sessionID, masked, reply } : undefined
+    const { outcome, sessionID, masked, reply, postingSince } = progress
+    const kept =
+      state === "dead" && reply !== undefined && !rerun
+        ? { outcome, sessionID, masked, reply, postingSince }
+        : undefined
     this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
     this.#insert({ ...delivery, replayedAt: Date.now() }, kept)
   }

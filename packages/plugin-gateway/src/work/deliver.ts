@@ -26,6 +26,8 @@ export type Unsaved = Map<string, { progress: Progress; state?: FinalState }>
 
 /** How long a delivery waits when its own project's daily limit is lower than the gateway's, or a reply has its session. */
 const REFUSED_WAIT_MS = 60_000
+/** A forge can answer 404 for an issue that is seconds old, so even that is tried a few times. */
+const MAX_LASTING_REFUSALS = 3
 const MAX_BACKOFF_MS = 3_600_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
@@ -118,7 +120,7 @@ export async function deliver(
       log("warn", `${labelOf(delivery)}: ${warning}`)
   }
 
-  function fail(reason: string, leastWaitMs = 0): Promise<void> {
+  function fail(reason: string, refusal?: PostError): Promise<void> {
     const failures = (progress.failures ?? 0) + 1
     const posting = progress.reply !== undefined
     progress = {
@@ -128,8 +130,9 @@ export async function deliver(
       outcome: posting || progress.outcome === "timed-out" ? progress.outcome : "failed",
     }
     if (failures >= (posting ? settings.max_deliver_attempts : settings.max_attempts)) return finish("dead")
+    if (refusal?.isLasting && failures >= MAX_LASTING_REFUSALS) return finish("dead")
     const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
-    const waitMs = Math.min(Math.max(backoff, leastWaitMs), MAX_BACKOFF_MS)
+    const waitMs = Math.min(Math.max(backoff, refusal?.retryAfterMs ?? 0), MAX_BACKOFF_MS)
     log("warn", `${labelOf(delivery)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
     return retry(waitMs)
   }
@@ -188,14 +191,20 @@ export async function deliver(
     lease.save(progress)
   }
 
+  const beforePost = progress
+  if (postsComments(route) && progress.reply && !progress.postingSince) {
+    progress = { ...progress, postingSince: Date.now() }
+    unsaved.set(identity, { progress })
+    lease.save(progress)
+  }
   try {
-    const remark = await postReply(route, delivery, progress, log)
+    const remark = await postReply(route, delivery, beforePost, log)
     progress = {
       ...progress,
       reason: remark ?? (progress.failures ? "The reply was posted on a later try." : progress.reason),
     }
   } catch (error) {
-    return fail(`Cannot post the reply: ${messageOf(error)}`, error instanceof PostError ? error.retryAfterMs : 0)
+    return fail(`Cannot post the reply: ${messageOf(error)}`, error instanceof PostError ? error : undefined)
   }
   return finish("done")
 }

@@ -12,7 +12,8 @@ const OWN_COMMENT_MARKER = "<!-- perks-gateway -->"
 /** GitHub's limit is 65,536 characters. */
 const MAX_COMMENT_LENGTH = 60_000
 /** GitLab and many bots treat a line such as `/merge` as a command, so `commentBody` puts a zero-width space first. */
-const COMMAND = /^([^\S\n]*)(?=\/[\w-]+(?:\s|$))/gm
+const COMMAND = /^([^\S\n]*)(?=\/[\w-]+(?:\s|$))/
+const FENCE = /^( *(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})/
 
 export const postsComments = ({ deliver }: RouteSettings): boolean => String(deliver).endsWith("_comment")
 
@@ -57,10 +58,35 @@ export function commentTargetOf(route: RouteSettings, event: WebhookEvent): Comm
   return isCommentTarget(item) ? item : undefined
 }
 
+/** Disarms each command outside fenced code. After a fence that is not closed properly, nothing counts as code. */
+function withoutCommands(lines: string[]): string {
+  const code = new Set<number>()
+  for (let start = 0; start < lines.length; start++) {
+    const [, indent = "", fence] = FENCE.exec(lines[start] as string) ?? []
+    if (!fence) continue
+    const closing = new RegExp(`^ {${indent.length},${indent.length + 3}}${fence}+\\s*$`)
+    const isOutside = (line: string): boolean => line.slice(0, indent.length).trim() !== ""
+    let end = start + 1
+    while (end < lines.length && !closing.test(lines[end] as string) && !isOutside(lines[end] as string)) end++
+    if (!closing.test(lines[end] ?? "")) break
+    while (start < end) code.add(start++)
+  }
+  return lines.map((line, index) => (code.has(index) ? line : line.replace(COMMAND, "$1\u200B"))).join("\n")
+}
+
+/** github.com and its `ghe.com` tenants have a host for their API. A GitHub Enterprise Server has a path. */
+function githubApi(url: string, root: string): string {
+  const { hostname } = new URL(root)
+  if (/^(www\.)?github\.com$/.test(hostname)) return "https://api.github.com"
+  if (/^[\w-]+\.ghe\.com$/.test(hostname)) return `https://api.${hostname}`
+  const isApiHost = hostname === "api.github.com" || (hostname.startsWith("api.") && !/\/api\/v3\/*$/.test(url))
+  return isApiHost ? root : `${root}/api/v3`
+}
+
 export function commentBody(reply: string): string {
   const cut =
     reply.length > MAX_COMMENT_LENGTH ? `${reply.slice(0, MAX_COMMENT_LENGTH).toWellFormed()}\n\n(cut)` : reply
-  return `${OWN_COMMENT_MARKER}\n\n${cut.replace(/\r\n?/g, "\n").replace(COMMAND, "$1\u200B")}`
+  return `${OWN_COMMENT_MARKER}\n\n${withoutCommands(cut.split(/\r\n?|\n/))}`
 }
 
 /** The host always comes from the config, so that an event cannot redirect the token. */
@@ -74,7 +100,6 @@ export function commentEndpoint(
     const item = `${encodeURIComponent(repo)}/${kind === "pull" ? "merge_requests" : "issues"}/${number}`
     return { url: `${root}/api/v4/projects/${item}/notes`, authorization: `Bearer ${token}` }
   }
-  const site = root.replace("://github.com", "://api.github.com")
-  const api = deliver === "gitea_comment" ? "/api/v1" : site.includes("://api.") ? "" : "/api/v3"
-  return { url: `${site}${api}/repos/${repo}/issues/${number}/comments`, authorization: `token ${token}` }
+  const api = deliver === "gitea_comment" ? `${root}/api/v1` : githubApi(url, root)
+  return { url: `${api}/repos/${repo}/issues/${number}/comments`, authorization: `token ${token}` }
 }

@@ -6,6 +6,23 @@ import { commentBody, commentEndpoint, isCommentTarget, postsComments } from "./
 /** A post that failed, with how long the server asked us to wait. */
 export class PostError extends Error {
   retryAfterMs = 0
+  status = 0
+
+  /** Whether the same request is likely to be refused again, however long we wait. */
+  get isLasting(): boolean {
+    return this.retryAfterMs === 0 && [400, 401, 404, 405, 410, 413, 422].includes(this.status)
+  }
+}
+
+const PAGE_SIZE = 100
+const MAX_PAGES = 10
+
+/** The wait in `Retry-After`, or until the reset of a rate limit that is used up, as GitHub and GitLab give it. */
+function askedWaitMs(headers: Headers): number {
+  const after = headers.get("retry-after") ?? ""
+  const limit = (name: string): string | null => headers.get(`x-ratelimit-${name}`) ?? headers.get(`ratelimit-${name}`)
+  const reset = limit("remaining") === "0" ? Number(limit("reset")) * 1000 - Date.now() : 0
+  return Math.max(0, Number(after) * 1000 || Date.parse(after) - Date.now() || reset || 0)
 }
 
 /** The start of an error response. A server may echo `sent`, so that is redacted before the text is cut. */
@@ -23,24 +40,50 @@ async function excerpt(response: Response, sent: string[]): Promise<string> {
 /**
  * Errors show only the hostname, because the path may be a secret. Redirects are not followed, to protect the token.
  */
-async function post(url: string, given: Record<string, string>[], body: object): Promise<void> {
+async function request(url: string, given: Record<string, string>[], body?: object): Promise<Response> {
   const { host, pathname, searchParams } = new URL(url)
   const headers = new Headers({ "content-type": "application/json", "user-agent": "perks-gateway" })
   for (const [name, value] of given.flatMap(Object.entries)) headers.set(name, value)
   const signal = AbortSignal.timeout(30_000)
   const response = await fetch(url, {
-    method: "POST",
+    method: body ? "POST" : "GET",
     headers,
     body: JSON.stringify(body),
     redirect: "manual",
     signal,
   }).catch((error) => Promise.reject(new PostError(`${host} cannot be reached: ${messageOf(error)}`)))
-  if (response.ok) return response.body?.cancel()
+  if (response.ok) return response
   const words = given.flatMap(Object.values).flatMap((value) => value.split(" "))
   const received = await excerpt(response, [pathname, ...searchParams.values(), ...words])
   const error = new PostError(`${host} answered ${response.status} ${received}`.trim())
-  error.retryAfterMs = (Number(response.headers.get("retry-after")) || 0) * 1000
+  error.retryAfterMs = askedWaitMs(response.headers)
+  error.status = response.status
   throw error
+}
+
+async function post(url: string, given: Record<string, string>[], body: object): Promise<void> {
+  await (await request(url, given, body)).body?.cancel()
+}
+
+/** Whether the forge has gained a comment with this text since a time. No forge takes an idempotency key for comments. */
+async function hasComment(url: string, given: Record<string, string>[], text: string, since: number): Promise<boolean> {
+  // `since` only shortens the list, so it leaves an hour for a wrong clock. GitLab ignores it, and lists the newest first.
+  const query = `since=${new Date(since - 3_600_000).toISOString().replace(/\.\d+/, "")}&per_page=${PAGE_SIZE}`
+  for (let page = 1; page <= MAX_PAGES; page++) {
+    const response = await request(`${url}?${query}&page=${page}`, given).catch((error: PostError) => {
+      // A token may be allowed to write comments and not to read them.
+      if (error.isLasting || (error.status === 403 && error.retryAfterMs === 0)) return undefined
+      throw error
+    })
+    const skew = Date.parse(response?.headers.get("date") ?? "") - Date.now() || 0
+    const comments = await response?.json()
+    if (!Array.isArray(comments)) return false
+    // Both of the forge's times are cut to whole seconds.
+    const isNew = (created: string): boolean => Date.parse(created) >= since + skew - 2000
+    if (comments.some((comment) => comment?.body?.trim() === text.trim() && isNew(comment.created_at))) return true
+    if (comments.length < PAGE_SIZE) break
+  }
+  return false
 }
 
 /** Posts the reply to the route's target. Returns an explanation if the event names nothing to comment on. */
@@ -77,6 +120,8 @@ export async function postReply(
   }
   if (!isCommentTarget(delivery.item)) return "The event names no issue or pull request, so the reply was not posted."
   const { url: endpoint, authorization } = commentEndpoint(route, delivery.item)
-  await post(endpoint, [{ authorization }, headers], { body: commentBody(reply), internal: delivery.item.internal })
+  const [given, body] = [[{ authorization }, headers], commentBody(reply)]
+  if (progress.postingSince && (await hasComment(endpoint, given, body, progress.postingSince))) return undefined
+  await post(endpoint, given, { body, internal: delivery.item.internal })
   return undefined
 }

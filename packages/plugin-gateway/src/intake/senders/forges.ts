@@ -2,15 +2,28 @@ import { formPayload, jsonOf, nonEmpty, parseJson, textAt } from "../event.ts"
 import { hmac, type Sender, secretMatches, signatureMatches } from "./signatures.ts"
 import { standard } from "./standard.ts"
 
+/** GitHub's words for the actions that Gitea calls something else. A route may use either. */
+const GITHUB_ACTIONS = new Map([
+  ["synchronized", "synchronize"],
+  ["reviewed", "submitted"],
+])
+
+/** Gitea calls a review `pull_request_comment`, which is also its finer name for an ordinary comment on a pull request. */
+function giteaNames(event: string, type: string | null): string[] {
+  if (!/^pull_request_(comment|approved|rejected)$/.test(event)) return nonEmpty(event, type)
+  return nonEmpty("pull_request_review", type, event === "pull_request_comment" ? undefined : event)
+}
+
 /** All forges share this parser. Gitea also sends GitHub's headers, so headers do not identify the sender. */
 const read: Sender["read"] = ({ headers, body }) => {
   const json = jsonOf(body)
   const payload = parseJson(json)
   const hub = headers.get("x-github-event")
   const gitea = headers.get("x-gitea-event") ?? headers.get("x-forgejo-event")
-  const names =
-    hub || gitea
-      ? nonEmpty(gitea ?? hub, gitea && (headers.get("x-gitea-event-type") ?? headers.get("x-forgejo-event-type")))
+  const names = gitea
+    ? giteaNames(gitea, headers.get("x-gitea-event-type") ?? headers.get("x-forgejo-event-type"))
+    : hub
+      ? [hub]
       : nonEmpty(
           ...["object_kind", "event_type", "type"].map((key) => textAt(payload, key)),
           headers.get("x-gitlab-event"),
@@ -23,7 +36,8 @@ const read: Sender["read"] = ({ headers, body }) => {
     headers.get("x-forgejo-delivery") ||
     headers.get("webhook-id") ||
     headers.get("idempotency-key")
-  return { payload, json, id, names: action ? [...names, ...names.map((name) => `${name}.${action}`)] : names }
+  const actions = nonEmpty(action, gitea && GITHUB_ACTIONS.get(action ?? ""))
+  return { payload, json, id, names: names.concat(...actions.map((word) => names.map((name) => `${name}.${word}`))) }
 }
 
 export const github: Sender = {

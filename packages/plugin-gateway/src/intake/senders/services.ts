@@ -16,6 +16,7 @@ export const slack: Sender = {
       payload,
       id: textAt(payload, "event_id") ?? textAt(payload, "trigger_id"),
       names: nonEmpty(textAt(payload, "event", "type"), type, textAt(payload, "command")),
+      wants200: isCommand || formPayload(body) !== undefined ? "empty" : "json",
       handshakeResponse: type === "url_verification" ? { challenge: textAt(payload, "challenge") } : undefined,
     }
   },
@@ -49,19 +50,23 @@ export const eventbridge: Sender = {
   },
 }
 
+const LINEAR_TOLERANCE_MS = 60_000
+
 /** For your own programs, and Linear: the hex HMAC of the body, or of `timestamp.body`. */
 export const generic: Sender = {
   verify({ headers, body }, { secret }) {
     const [timed, timestamp] = [headers.get("x-webhook-signature-v2"), headers.get("x-webhook-timestamp")]
     if (timed) return isFresh(timestamp) && signatureMatches(timed, hmac(secret, body, `${timestamp}.`))
-    return signatureMatches(
-      headers.get("x-webhook-signature") ?? headers.get("linear-signature") ?? "",
-      hmac(secret, body),
-    )
+    const given = headers.get("x-webhook-signature") ?? headers.get("linear-signature") ?? ""
+    if (!signatureMatches(given, hmac(secret, body))) return false
+    // The time is looked for under either header, or a captured request of Linear's could be sent again under the other.
+    const sentAt = body.includes('"webhookTimestamp"') ? textAt(readPayload(body), "webhookTimestamp") : undefined
+    return sentAt === undefined || Math.abs(Date.now() - Number(sentAt)) <= LINEAR_TOLERANCE_MS
   },
   read({ headers, body }) {
     const payload = readPayload(body)
     const id = headers.get("idempotency-key") || headers.get("linear-delivery") || headers.get("x-request-id")
-    return { payload, id, names: nonEmpty(textAt(payload, "event_type"), textAt(payload, "type")) }
+    const names = nonEmpty(textAt(payload, "event_type"), textAt(payload, "type"))
+    return { payload, id, names, wants200: headers.has("linear-signature") ? "json" : undefined }
   },
 }

@@ -2,6 +2,7 @@ import { verify } from "node:crypto"
 import { isObject } from "@agent-perks/system"
 import { HttpError } from "../../delivery.ts"
 import { nonEmpty, parseJson, textAt } from "../event.ts"
+import { parseExact } from "../exact-json.ts"
 import type { Sender } from "./signatures.ts"
 
 type Envelope = Record<string, string | undefined>
@@ -17,7 +18,7 @@ const MAX_AGE_MS = 24 * 3_600_000
 
 function tryParseJson(text: string): unknown {
   try {
-    return JSON.parse(text)
+    return parseExact(text)
   } catch {
     return undefined
   }
