@@ -5,6 +5,14 @@ const MENTION =
 /** Matches the text before a marker that is not part of a sentence. */
 const STANDALONE = /(^|[.!。！]|\b(status|verdict|result)[*_]*:)[^\p{L}\p{N}]*$/iu
 
+/** A tag such as `<id>m0007</id>`. A model copies these from other plugins' prompts, and those plugins remove them later. */
+const TRAILING_TAGS = /(?:<([\w-]+)(?: [^<>\n]*)?>[\w.:-]*<\/\1>\s*|<[\w-]+(?: [^<>\n]*)?\/>\s*)+$/
+
+/** The line of a reply on which a marker is looked for. */
+export function lastLine(text: string): string {
+  return text.trimEnd().slice(-1000).replace(TRAILING_TAGS, "").trimEnd().split("\n").at(-1) ?? ""
+}
+
 /**
  * Finds a marker that ends a reply, and returns the pattern's groups. Markdown emphasis and a full stop around it do not
  * matter; a marker that is only mentioned in passing does not count. Pass the model's own text. With `standalone`, one inside a
@@ -14,7 +22,7 @@ const STANDALONE = /(^|[.!。！]|\b(status|verdict|result)[*_]*:)[^\p{L}\p{N}]*
  * endMarker(ownText, /ROUTINE_OK/)
  */
 export function endMarker(text: string, marker: RegExp, { standalone = false } = {}): string[] | undefined {
-  const line = text.trimEnd().slice(-1000).split("\n").at(-1) ?? ""
+  const line = lastLine(text)
   const found = new RegExp(`(?<![\\w])(?:${marker.source})[\\s*_\`.!]*$`, "i").exec(line.replace(/(^|\s)_+/g, "$1"))
   const before = found?.input.slice(0, found.index) ?? ""
   return MENTION.test(before) || (standalone && !STANDALONE.test(before)) ? undefined : found?.slice(1)

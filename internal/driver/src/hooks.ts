@@ -13,6 +13,7 @@ import {
   sessionOf,
   writtenBy,
 } from "@agent-perks/opencode"
+import { appendToSystem } from "@agent-perks/system"
 import type { Clock } from "./clock.ts"
 import type { SessionController } from "./controller.ts"
 import { StallDetector } from "./stall-detector.ts"
@@ -74,6 +75,10 @@ export function controllerHooks<State>(
       const subagent = subagents.get(sessionID)
       subagent?.controller.machine.meter.countCall(event)
       subagent?.stalls.onEvent(event, clock.now())
+      if (event.type === "session.status" || event.type === "session.idle" || event.type === "session.deleted") {
+        const busy = event.type === "session.status" && event.properties.status.type !== "idle"
+        subagent?.controller.feed({ type: "subagent", sessionID, busy })
+      }
     },
 
     async "chat.message"({ sessionID, agent, model }, { message, parts }) {
@@ -114,7 +119,7 @@ export function controllerHooks<State>(
       // The task's block tells the model to end with a marker, which a title or a summary must not do.
       if (!controller || controller.compacting || isTitlePrompt(system)) return
       controller.machine.shownToModel = policy.system(controller.task)
-      system.push(controller.machine.shownToModel)
+      appendToSystem(system, controller.machine.shownToModel)
     },
 
     async "experimental.chat.messages.transform"(_, { messages }) {

@@ -57,14 +57,31 @@ test("each finished turn gets one decision, and one prompt after the cooldown", 
   expect(machine.phase).toBe("prompted")
 })
 
-test.each([
-  [50, []],
-  [51, [{ type: "stop", stop: { outcome: "paused" } }]],
-])("a second idle event %d ms after a turn gives %j", (ms, actions) => {
-  const { turn, until, feed } = start()
+test.each([0, 51, 1400])("a second idle event %d ms after a turn is ignored", (ms) => {
+  const { turn, decide, until, feed } = start()
   turn()
+  decide()
   until(ms)
-  expect(feed(IDLE)).toMatchObject(actions)
+  expect([...feed(IDLE), ...until(MINUTE)]).toMatchObject([{ type: "send", at: 1500 }])
+})
+
+test.each([GO_ON, { outcome: "done", reason: "" }])("a background subagent is waited for after %j", (next) => {
+  const { turn, decide, until, feed } = start()
+  feed({ type: "subagent", sessionID: "child", busy: true })
+  expect(turn()).toMatchObject([{ turn: { leftWorkRunning: true } }])
+  expect([...decide(next), ...until(25_000)].filter(({ type }) => type !== "save")).toEqual([])
+  feed({ type: "subagent", sessionID: "child", busy: false })
+  expect(until(MINUTE)).toMatchObject([{ type: "send", at: 26_000 }])
+})
+
+test("a limit that names its reset in the body is waited for, and an empty account is not", () => {
+  const limited = (error) => failWith({ data: { statusCode: 429, responseBody: JSON.stringify({ error }) } })
+  const waiting = start({ quotaMinutes: 600 })
+  waiting.feed(BUSY, limited({ type: "usage_limit_reached", resets_in_seconds: 231 * 60 }), IDLE)
+  expect(waiting.until(232 * MINUTE)).toMatchObject([{ type: "send", at: 231 * MINUTE }])
+  expect(start({ quotaMinutes: 600 }).feed(BUSY, limited({ code: "insufficient_quota" }), IDLE)).toMatchObject([
+    { stop: { outcome: "failed" } },
+  ])
 })
 
 test("a rate limit is waited for within the allowed minutes, which its repeated idle event does not interrupt", () => {

@@ -1,6 +1,6 @@
 import type { RunContext } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
-import { isAbort, repeatedIdleMs } from "@agent-perks/opencode"
+import { isAbort } from "@agent-perks/opencode"
 import { messageOf, tailOf } from "@agent-perks/system"
 import { msUntil, WRAP_UP_AT } from "./limits.ts"
 import { Meter } from "./meter.ts"
@@ -22,6 +22,8 @@ export type Input =
   | { type: "message"; author: "user" | "perks" }
   /** A model call is about to start. A subagent's comes with that subagent's own detector. */
   | { type: "request"; stalls?: StallDetector }
+  /** A subagent's session has become busy or idle. */
+  | { type: "subagent"; sessionID: string; busy: boolean }
   /** The policy's answer to a `decide` action. */
   | { type: "decision"; next: Prompt | Stop }
   /** The task has just started, or the user has changed its limits. */
@@ -64,7 +66,7 @@ export class Machine<State> {
   readonly #undecided: { turn: Turn; endedAt: number }[] = []
   #next: (Prompt & { endedAt: number; at: number }) | undefined
   #giveWayUntil = 0
-  #repeatedIdleUntil = 0
+  readonly #busySubagents = new Set<string>()
   #timeLimitAt = NEVER
   #saveAt = NEVER
 
@@ -88,7 +90,7 @@ export class Machine<State> {
   }
 
   get #promptAt(): number {
-    if (!this.#next || this.phase !== "idle") return NEVER
+    if (!this.#next || this.phase !== "idle" || this.#busySubagents.size > 0) return NEVER
     return Math.max(this.#next.at, this.#next.endedAt + this.#task.limits.cooldownMs, this.#giveWayUntil)
   }
 
@@ -105,6 +107,11 @@ export class Machine<State> {
         return []
       case "request":
         return this.#stop(this.meter.overLimit(now) ?? (input.stalls ?? this.stalls).onRequest(now))
+      case "subagent":
+        if (input.busy) this.#busySubagents.add(input.sessionID)
+        // The host hands a background subagent's result to the session in a message, which goes before our prompt.
+        else if (this.#busySubagents.delete(input.sessionID)) this.#giveWayUntil = now + GIVE_WAY_MS
+        return []
       case "decision":
         return this.#onDecision(input.next, now)
       case "limits":
@@ -171,12 +178,12 @@ export class Machine<State> {
   }
 
   #onIdle(now: number): Action[] {
-    // An abort between turns shows only as one more idle event. But the host may also repeat the last turn's.
-    if (this.phase !== "working") return now > this.#repeatedIdleUntil ? this.#interrupted() : []
+    // OpenCode 1.19.5 can report the end of one turn twice, with any delay between.
+    if (this.phase !== "working") return []
     const { turn } = this
     this.turn = new Turn()
     this.phase = "idle"
-    this.#repeatedIdleUntil = now + repeatedIdleMs(turn.error !== undefined)
+    turn.leftWorkRunning = this.#busySubagents.size > 0
     this.#giveWayUntil = 0
     // A shell command or a compaction that the user ran is not a turn of the task.
     if (!turn.author && turn.calls === 0 && !turn.error) return []
@@ -210,12 +217,14 @@ export class Machine<State> {
   }
 
   #onDecision(decided: Prompt | Stop, now: number): Action[] {
-    const { endedAt = now } = this.#undecided.shift() ?? {}
+    const { endedAt = now, turn } = this.#undecided.shift() ?? {}
     const [task, meter] = [this.#task, this.meter]
     // If the user edited the task after the model last saw it, a "done" is about the old task and does not count.
     const edited = this.shownToModel !== undefined && this.shownToModel !== this.#policy.system(task)
-    const outdated = edited && "outcome" in decided && decided.outcome === "done"
-    const next = outdated ? { prompt: this.#policy.reminder(task), status: "Going on after the edit" } : decided
+    // Nor does it count while a subagent may still change the files.
+    const outdated = (edited || turn?.leftWorkRunning) && "outcome" in decided && decided.outcome === "done"
+    const status = `Going on after the ${edited ? "edit" : "background work"}`
+    const next = outdated ? { prompt: this.#policy.reminder(task), status } : decided
     // The wrap-up reply is expected to be short, so it is not reported as a stall.
     if ("outcome" in next) return this.#stop((next.outcome === "stalled" && meter.wrappedUp()) || next, true)
     const stop = meter.wrappedUp() ?? meter.limitReached(next, now)

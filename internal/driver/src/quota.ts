@@ -2,6 +2,9 @@ import type { TurnError } from "@agent-perks/opencode"
 import type { TaskState } from "./task.ts"
 
 const QUOTA = /quota|rate.?limit|usage.?limit|limit (reached|exceeded)|too many requests/i
+/** An account with no credit left, which no wait refills. */
+const NO_CREDIT =
+  /insufficient_quota|check your plan and billing details\. For more information on this error, read the docs|credit balance is too low/i
 const MAX_RESUMES = 3
 /** The first wait for a provider that does not say when its quota resets. */
 const GUESS_MS = 15 * 60_000
@@ -21,8 +24,16 @@ export function quotaWait({ data }: TurnError, task: TaskState<unknown>, now: nu
   const { spent } = task
   if ((data?.statusCode !== 429 && !QUOTA.test(data?.message ?? "")) || spent.quotaResumes >= MAX_RESUMES)
     return undefined
+  const said = `${data?.message} ${data?.responseBody}`
+  if (NO_CREDIT.test(said)) return undefined
+  const inBody = (name: string): number => Number(new RegExp(`"${name}"\\s*:\\s*"?([\\d.]+)`).exec(said)?.[1]) * 1000
   const after = data?.responseHeaders?.["retry-after"] ?? ""
-  const asked = Number(after) * 1000 || Date.parse(after) - now
+  const asked =
+    Number(after) * 1000 ||
+    Date.parse(after) - now ||
+    inBody("resets_in_seconds") ||
+    inBody("resets_at") - now ||
+    inBody("retryDelay")
   const ms = asked > 0 ? asked : GUESS_MS * 2 ** spent.quotaResumes
   if (!creditQuotaWait(ms, task)) return undefined
   spent.quotaResumes++

@@ -35,6 +35,9 @@ const storedSchema = z.object({
 })
 type Stored<State> = z.infer<typeof storedSchema> & { state: State }
 
+const fileSchema = z.object({ runs: z.array(z.unknown()), unreadable: z.array(z.unknown()).optional() })
+type TaskFile<State> = { runs: Stored<State>[]; unreadable?: unknown[] }
+
 function toStored<State>({ selection, override, stopNotShown, ...rest }: TaskState<State>): Stored<State> {
   return { ...rest, voice: selection, swap: override, untold: stopNotShown }
 }
@@ -59,12 +62,28 @@ export function openTaskStore<State>(
   { env, clock, report }: { env: Env; clock: Clock; report(message: string): void },
 ): TaskStore<State> {
   const entrySchema = storedSchema.extend({ state: stateSchema })
-  const store = openStore<{ runs: Stored<State>[] }>({
+  const reported = new Set<string>()
+
+  function parse(stored: unknown): TaskFile<State> {
+    const { runs: entries, unreadable = [] } = fileSchema.parse(stored)
+    const runs = entries.flatMap((entry) => {
+      const { data, error } = entrySchema.safeParse(entry)
+      if (!error) return [data as Stored<State>]
+      unreadable.push(entry)
+      const message = `Cannot read one ${kind} in ${file} (${z.prettifyError(error)}). It is kept there under "unreadable".`
+      if (!reported.has(message)) report(message)
+      reported.add(message)
+      return []
+    })
+    return { runs, ...(unreadable.length > 0 && { unreadable }) }
+  }
+
+  const store = openStore({
     file,
     version: 1,
     report,
-    empty: () => ({ runs: [] }),
-    parse: (stored) => z.object({ runs: z.array(entrySchema) }).parse(stored) as { runs: Stored<State>[] },
+    empty: (): TaskFile<State> => ({ runs: [] }),
+    parse,
   })
   const lockFile = (sessionID: string): string =>
     join(folders(env).state, "drivers", `${encodeURIComponent(sessionID)}.lock`)
@@ -115,7 +134,7 @@ export function openTaskStore<State>(
     save: (task) =>
       store.update((data) => {
         const entry = toStored(task)
-        // One entry that could not be read back would make the whole file unreadable.
+        // An entry that could not be read back would be lost to its session.
         entrySchema.parse(entry)
         const others = data.runs.filter(({ sessionID }) => sessionID !== task.sessionID)
         // Ended tasks are dropped before paused ones, which could still be resumed.

@@ -16,6 +16,8 @@ export class Turn {
   error: TurnError | undefined
   /** `open`: a reply was begun and not finished. `tools`: the model was not given its tools' results. */
   ending: "open" | "tools" | "finished" = "open"
+  /** Whether a subagent was still working in the background when it ended. */
+  leftWorkRunning = false
   #summaryID = ""
 
   isSummary(messageID: string): boolean {

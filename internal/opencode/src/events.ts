@@ -83,16 +83,13 @@ export class ReplyTracker {
 /** The error on a turn that ended badly. */
 export interface TurnError {
   name: string
-  data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string> }
+  data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string>; responseBody?: string }
 }
 
 export const ABORT_ERROR = "MessageAbortedError"
 
 /** Whether a turn ended because somebody stopped it, as Esc does. */
 export const isAbort = (error: { name: string } | undefined): boolean => error?.name === ABORT_ERROR
-
-/** OpenCode 1.19.5 can report the end of one turn twice. This is how long the second idle event may take. */
-export const repeatedIdleMs = (failed: boolean): number => (failed ? 2000 : 50)
 
 /** Whether a call of a private host failed because what it named does not exist. */
 export const isNotFound = (error: unknown): boolean => (error as { status?: number }).status === 404

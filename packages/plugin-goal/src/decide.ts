@@ -1,4 +1,4 @@
-import { type BuiltinContext, endMarker } from "@agent-perks/builtin"
+import { type BuiltinContext, endMarker, lastLine } from "@agent-perks/builtin"
 import { projectRoot } from "@agent-perks/config"
 import { digest, type Prompt, runCheck, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
 import { parseDuration, tailOf } from "@agent-perks/system"
@@ -17,9 +17,7 @@ const FREE_WAITS = 20
 export function readMarker(text: string): { kind: string; detail: string } | undefined {
   if (endMarker(text, COMPLETE, { standalone: true })) return { kind: "complete", detail: "" }
   // Models often give their reason after the blocked marker, on the same line.
-  const blocked = /^[\s*_`]*\[goal: ?(blocked)\][*_`]*[:\s–—-]+(.+)$/i.exec(
-    text.trimEnd().slice(-1000).split("\n").at(-1) ?? "",
-  )
+  const blocked = /^[\s*_`]*\[goal: ?(blocked)\][*_`]*[:\s–—-]+(.+)$/i.exec(lastLine(text))
   const [kind, detail = ""] = endMarker(text, MARKER) ?? blocked?.slice(1) ?? []
   return kind ? { kind: kind.toLowerCase(), detail } : undefined
 }
@@ -84,8 +82,8 @@ export function createDecider(context: BuiltinContext): TaskPolicy<State>["decid
       marker?.kind === "complete"
         ? await verify(context, goal, signal)
         : (unsent ?? { prompt: CONTINUE, status: "Goal: continuing" })
-    // A reply to the user's own message may well be short, so it is not checked for a stall.
-    if ("outcome" in next || turn.author === "user") return next
+    // A reply to the user's own message, or one that waits for a subagent, may well be short without being a stall.
+    if ("outcome" in next || turn.author === "user" || turn.leftWorkRunning) return next
     const stall = await findStall(state, turn, projectRoot(context.config), signal)
     state.stalls = stall ? state.stalls + 1 : 0
     if (state.stalls >= state.settings.no_progress_turns)

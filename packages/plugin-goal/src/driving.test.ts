@@ -93,12 +93,6 @@ describe("it stops", () => {
   })
 
   // OpenCode 2 interrupts only a session that is working, and sends no event otherwise.
-  test.if(opencode.line === 1)("on an abort between turns", async () => {
-    const sessionID = await cooling()
-    await waitFor(async () => (await abort({ sessionID })) && opencode.records(sessionID).length > 0)
-    expect((await stopped(sessionID)).outcome).toBe("paused")
-  })
-
   test("when the user refuses a permission", async () => {
     const goal = pursue("Work", [bash("rm sum.js")])
     await opencode.reply(await opencode.event("permission.asked"), "reject", "")

@@ -5,7 +5,7 @@ export function objectiveBlock({ name, state: { check } }: Goal): string {
   return [
     `<goal_objective>\n${name.replace(/<(\/?goal_objective)/gi, "&lt;$1")}\n</goal_objective>`,
     "The user has set the goal above, and may be away. Work towards it without asking for confirmation. You will be prompted to go on until you end a reply with one of these, alone on its last line:",
-    `[goal:complete] when you have verified that the whole goal is met.${check ? ` This command is then run, and must pass: ${check}` : ""} Do not weaken a test or a check to get there.`,
+    `[goal:complete] when you have verified that the whole goal is met. Do not weaken a test or a check to get there.${check ? ` This command is then run, and must pass:\n<goal_check>\n${check}\n</goal_check>` : ""}`,
     "[goal:blocked] when only the user can take it further. Say just before it what you need.",
     "[goal:wait 5m] when you can only wait for something outside, such as a build. Give the time in s, m or h, and do not poll.",
   ].join("\n")

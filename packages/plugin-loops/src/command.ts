@@ -4,7 +4,21 @@ import { resolveStep } from "./resolve-step.ts"
 import { VERBS } from "./settings.ts"
 import { type Loops, startLoop } from "./start.ts"
 
-const USAGE = "/loop <name> <task>\n/loop list | status | stop | resume"
+const USAGE = '/loop <name> <task> [--check "<command>"]\n/loop list | status | stop | resume'
+
+const CHECK = /(?<=^|\s)(?:--|—)check(?:=|\s+)(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|“([^”]*)”|([^\s"'“]+)$)(?=\s|$)/s
+
+/** Takes `--check` out of the task. An unquoted command must be the last word, or its end would be a guess. */
+export function takeCheck(text: string): { task: string; check?: string } {
+  const [flag, double, ...others] = CHECK.exec(text) ?? []
+  const task = flag ? text.replace(CHECK, "").trim() : text
+  const check = (double?.replace(/\\(["\\])/g, "$1") ?? others.find(Boolean))?.trim()
+  if ((flag && !check) || /(^|\s)(--|—)check(=|\s|$)/.test(task))
+    throw new Error(
+      'Give --check once, with its command in quotes: --check "npm test". To only mention it, put it in backticks.',
+    )
+  return { task, check }
+}
 
 export function loopCommand(loops: Loops): SlashCommand {
   const { driver, settings } = loops
@@ -13,7 +27,13 @@ export function loopCommand(loops: Loops): SlashCommand {
     const [, word = "help", task = ""] = /^(\S+)\s*(.*)$/s.exec(args) ?? []
     const verb = word.toLowerCase()
     if (!VERBS.includes(verb)) {
-      const { task: loop } = await startLoop(loops, { sessionID, selection, name: word, task, enter: true })
+      const { task: loop } = await startLoop(loops, {
+        sessionID,
+        selection,
+        name: word,
+        ...takeCheck(task),
+        enter: true,
+      })
       return { prompt: reminder(loop), selection: loop.override }
     }
     if (verb === "help") return `${USAGE}\n\n${listLoops(settings.definitions)}`

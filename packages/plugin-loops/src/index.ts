@@ -4,16 +4,18 @@ import type { Plugin } from "@agent-perks/core"
 import { createDriver } from "@agent-perks/driver"
 import { folders } from "@agent-perks/system"
 import { loopCommand } from "./command.ts"
-import { decide } from "./decide.ts"
+import { createDecider } from "./decide.ts"
 import { declaration } from "./declaration.ts"
 import { keep, loopBlock, reminder } from "./prompts.ts"
+import { withReadyLoops } from "./ready.ts"
 import { settingsSchema } from "./settings.ts"
 import { stateSchema } from "./state.ts"
 import { loopTools } from "./tools.ts"
 
 export const Loops: Plugin = defineBuiltin(declaration, async (context) => {
   const { opencode, config, options } = context
-  const settings = config.section("loops", settingsSchema, options)
+  const settings = withReadyLoops(config.section("loops", settingsSchema, options))
+  const decide = createDecider(context)
   const file = join(folders(config.env).state, "loops", "state.json")
   const driver = createDriver(context, { kind: "loop", file, stateSchema, system: loopBlock, keep, reminder, decide })
   const loops = { ...context, settings, driver }

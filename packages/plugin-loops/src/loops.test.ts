@@ -100,7 +100,8 @@ describe("a step", () => {
     ])
     for (const refused of requests.slice(1, 3)) expect(refused.last).toContain("`test -e made` exited with 1")
     expect(requests[4].last).toContain("Do the ship step")
-    expect(outcome).toBe("done")
+    // The last step broke the check, and the step that has it has used its visits.
+    expect(outcome).toBe("needs-you")
   })
 
   test("that hits its cap needs the user, at no further cost, and can be resumed", async () => {

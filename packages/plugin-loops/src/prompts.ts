@@ -10,6 +10,7 @@ export function loopBlock({ name, state }: Loop): string {
     `<loop_task>\n${state.task.replace(/<(\/?loop_task)/gi, "&lt;$1")}\n</loop_task>`,
     `You are doing the task above in the loop "${name}", whose steps are: ${outline(state.steps)}.`,
     "Do only the current step, which the latest step message gives. When it is done, call loop_next, alone, to advance, or loop_next with a step's name to go back to it.",
+    ...(state.check ? [`This command must pass at the end:\n<loop_check>\n${state.check}\n</loop_check>`] : []),
     "After the last step call loop_done. If only the user can take the work further, call loop_done with blocked. The user may be away, so ask for no confirmation.",
   ].join("\n")
 }
@@ -58,5 +59,5 @@ export function listLoops(definitions: Record<string, Definition>): string {
   const lines = Object.entries(definitions).map(
     ([name, { description, steps }]) => `${name}: ${outline(steps)}${description ? `\n  ${description}` : ""}`,
   )
-  return lines.join("\n") || "No loop is defined. Add one under loops.definitions in tfcode.json."
+  return lines.join("\n")
 }

@@ -35,7 +35,7 @@ function readOnly(rules: PermissionRule[]): PermissionRule[] {
 }
 
 export async function git(cwd: string, ...args: string[]): Promise<string | undefined> {
-  const result = await runProcess(["git", "--no-optional-locks", ...args], {
+  const result = await runProcess(["git", "--no-optional-locks", "-c", "core.quotePath=false", ...args], {
     cwd,
     timeoutMs: 30_000,
     maxBytes: DIFF_BYTES,

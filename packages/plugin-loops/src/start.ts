@@ -18,6 +18,8 @@ export interface Start {
   selection: AgentSelection
   name: string
   task: string
+  /** Only a person's command may give this, since it is run with no permission asked. */
+  check?: string
   /** Whether to enter the first step at once. A step that compacts can be entered only from a tool call. */
   enter: boolean
 }
@@ -27,7 +29,7 @@ const MAX_TASK = 20_000
 /** Checks everything that the loop names against the host, and only then starts it. */
 export async function startLoop(
   { opencode, directory, settings, driver }: Loops,
-  { sessionID, selection, name, task, enter }: Start,
+  { sessionID, selection, name, task, check, enter }: Start,
 ): Promise<SessionController<State>> {
   const { definitions } = settings
   const definition = Object.hasOwn(definitions, name) ? definitions[name] : undefined
@@ -41,6 +43,7 @@ export async function startLoop(
   const loop: Pick<Loop, "state" | "override"> = {
     state: {
       task,
+      check,
       steps,
       at: -1,
       briefing: "",

@@ -7,6 +7,8 @@ export const stateSchema = z.object({
   /** The steps as they were at the start, so that an edit of the config cannot lose a running loop's place. */
   steps: definitionSchema.shape.steps,
   maxNudges: z.number(),
+  /** The command of `--check`, which must pass before each review and at the end. */
+  check: z.string().optional(),
   /** The commit that a reviewer compares the work with. */
   base: z.string().optional(),
   /** The current working step, or -1 before the first. */

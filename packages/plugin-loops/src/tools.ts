@@ -59,7 +59,7 @@ export function loopTools(loops: Loops): Hooks {
   }
 
   return {
-    tool: Object.keys(settings.definitions).length > 0 ? tools : {},
+    tool: tools,
     event: async ({ event }) => reviewer.onEvent(event),
     async config(config) {
       const steps = Object.values(settings.definitions).flatMap((definition) => definition.steps)

@@ -1,6 +1,6 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
 import { hint } from "@agent-perks/config"
-import { runCheck, type SessionController } from "@agent-perks/driver"
+import { type CheckResult, runCheck, type SessionController } from "@agent-perks/driver"
 import { reminder, stepLabel } from "./prompts.ts"
 import { type ResolvedStep, resolveStep } from "./resolve-step.ts"
 import type { Reviewer } from "./review.ts"
@@ -123,7 +123,9 @@ export class StepTransition {
 
   async #review(index: number, step: Step, resolved: ResolvedStep): Promise<string> {
     const state = this.#state
-    const check = step.check ? await runCheck(step.check, this.#context.config, this.#signal) : undefined
+    let check: CheckResult | undefined
+    for (const command of [step.check, state.check])
+      if (command && check?.passed !== false) check = await runCheck(command, this.#context.config, this.#signal)
     const { verdict, text } =
       check && !check.passed
         ? { verdict: "changes", text: check.report }

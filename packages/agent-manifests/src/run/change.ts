@@ -1,4 +1,5 @@
 import type { Env } from "@agent-perks/system"
+import { appendToSystem } from "@agent-perks/system"
 import { fill, fillText } from "../fill/template.ts"
 import type { ActionOf } from "../format/schema.ts"
 import { type Facts, lookupIn } from "./facts.ts"
@@ -35,6 +36,6 @@ export function change(action: ActionOf<"transform" | "append" | "response" | "s
     const inCall = facts.hook === "tool.execute.before"
     const path = (inCall ? action.path.replace(/^args\./, "") : action.path).split(".")
     rewrite(inCall ? facts.args : facts, path, (text) => text.replaceAll(action.find, () => action.replace))
-  } else if (facts.system) facts.system.push(fillText(action.text, lookup))
+  } else if (facts.system) appendToSystem(facts.system, fillText(action.text, lookup))
   else facts.output = fillText(action.text, lookup)
 }

@@ -123,7 +123,7 @@ test("the system prompt and the messages can be changed", async () => {
     ],
   }
   await using at = await project([{ name: "one", hooks }])
-  expect((await at.trigger("experimental.chat.system.transform", {}, { system: ["a"] })).system).toEqual(["b\nc", "d"])
+  expect((await at.trigger("experimental.chat.system.transform", {}, { system: ["a"] })).system).toEqual(["b\nc\n\nd"])
   const said = (role, text) => ({ info: { role }, parts: [{ type: "text", text }] })
   const messages = [said("user", "x"), said("assistant", "x"), said("user", "y")]
   await at.trigger("experimental.chat.messages.transform", {}, { messages })
