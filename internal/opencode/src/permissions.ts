@@ -15,9 +15,11 @@ export const DENY_ALL: PermissionRule = { permission: "*", pattern: "*", action:
 /** The permission that a tool needs, beside its own, for a path outside the project. */
 export const OUTSIDE_PROJECT = "external_directory"
 
-/** In OpenCode's wildcards, `*` and `?` also match slashes. */
-export function matchesWildcard(text: string, wildcard: string): boolean {
+/** In OpenCode's wildcards, `*` and `?` also match slashes. On Windows, case and the kind of slash do not matter. */
+export function matchesWildcard(text: string, wildcard: string, platform: string = process.platform): boolean {
   if (wildcard === "*") return true
+  const fold = (path: string): string => path.replaceAll("\\", "/").toLowerCase()
+  if (platform === "win32") return matchesWildcard(fold(text), fold(wildcard), "linux")
   return new RegExp(`^${escapeRegex(wildcard).replaceAll("\\*", ".*").replaceAll("\\?", ".")}$`, "s").test(text)
 }
 

@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs"
-import { delimiter, join } from "node:path"
+import { existsSync, readFileSync } from "node:fs"
+import { dirname, join } from "node:path"
 import type { Readable } from "node:stream"
 import type { Env } from "./folders.ts"
 import { killOnExit } from "./kill-on-exit.ts"
@@ -26,10 +26,19 @@ export interface ProcessResult {
   truncated: boolean
 }
 
-/** Signals the process group of a child that was spawned `detached`. */
+/** Spawn options that let `killTree` reach all that a child starts. On Windows a detached PowerShell runs nothing, and exits 0. */
+export function ownGroup(platform: string = process.platform): { detached: boolean; windowsHide: true } {
+  return { detached: platform !== "win32", windowsHide: true }
+}
+
+/** Signals a child that was spawned with `ownGroup`, and all that it has started. */
 export function killTree(pid: number, signal: NodeJS.Signals = "SIGKILL"): void {
   try {
-    process.kill(process.platform === "win32" ? pid : -pid, signal)
+    if (process.platform !== "win32") process.kill(-pid, signal)
+    else
+      process
+        .getBuiltinModule("node:child_process")
+        .spawnSync("taskkill", ["/pid", String(pid), "/t", "/f"], { windowsHide: true })
   } catch {
     // The process has already exited.
   }
@@ -64,7 +73,7 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
   return new Promise((resolve, reject) => {
     const child = process
       .getBuiltinModule("node:child_process")
-      .spawn(argv[0], argv.slice(1), { cwd, env, detached: true })
+      .spawn(argv[0], argv.slice(1), { cwd, env, ...ownGroup() })
     child.on("error", reject)
     const { pid } = child
     if (pid === undefined) return
@@ -98,7 +107,8 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
     child.on("close", finish)
     child.on("exit", () => {
       clearTimeout(timer)
-      kill()
+      // Windows has no group to outlive the process, and may already have given its id to another.
+      if (process.platform !== "win32") kill()
       cancelKillOnExit()
       // A daemon that left the group may hold the pipes for ever.
       timer = setTimeout(finish, 250)
@@ -106,9 +116,21 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
   })
 }
 
+/** The program that one of npm's `.cmd` files starts. The file itself could only be run through a shell. */
+function shimTarget(shim: string): string[] {
+  const target = existsSync(shim) && /"%~?dp0%?\\([^"]+\.exe)"\s+%\*/i.exec(readFileSync(shim, "utf8"))?.[1]
+  return target ? [join(dirname(shim), ...target.split("\\"))] : []
+}
+
 /** The first program called `name` on the PATH. */
-export function findProgram(name: string, env: Env): string | undefined {
-  const file = process.platform === "win32" ? `${name}.exe` : name
-  const candidates = (env.PATH ?? "").split(delimiter).filter(Boolean)
-  return candidates.map((folder) => join(folder, file)).find((path) => existsSync(path))
+export function findProgram(name: string, env: Env, platform: string = process.platform): string | undefined {
+  const windows = platform === "win32"
+  // Windows ignores the case of a variable's name, but a copy of its environment does not.
+  const path = windows ? Object.entries(env).find(([key]) => key.toUpperCase() === "PATH")?.[1] : env.PATH
+  return (path ?? "")
+    .split(windows ? ";" : ":")
+    .filter(Boolean)
+    .map((folder) => join(windows ? folder.replaceAll('"', "") : folder, name))
+    .flatMap((file) => (windows ? [`${file}.exe`, ...shimTarget(`${file}.cmd`)] : [file]))
+    .find((file) => existsSync(file))
 }

@@ -1,5 +1,5 @@
 import type { Checks, Finding, Recommend } from "@agent-perks/config"
-import { desktopCommands, overSsh } from "@agent-perks/outcomes/alerts"
+import { desktopCommands, overSsh, usesTerminal } from "@agent-perks/outcomes/alerts"
 import { findProgram } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
 
@@ -9,7 +9,7 @@ export const checks: Checks = async (config, options) => {
   const wanted = settings.desktop === "auto" ? !overSsh(env) : settings.desktop
   const program = desktopCommands({ title: "", body: "", sound: false }, env)[0]?.argv[0] ?? ""
   const desktop = wanted && findProgram(process.platform === "win32" ? "powershell" : program, env)
-  const terminal = settings.terminal === "auto" ? overSsh(env) || (wanted && !desktop) : settings.terminal
+  const terminal = usesTerminal(settings, env, wanted ? Boolean(desktop) : undefined)
   const { ntfy, webhook, command } = settings
   const channels = Object.entries({ desktop, terminal, ntfy, webhook, command }).flatMap(([name, on]) =>
     on ? name : [],
@@ -21,6 +21,11 @@ export const checks: Checks = async (config, options) => {
       message: `Notifications go to: ${channels.join(", ") || "nowhere"}`,
     },
   ]
+  if (desktop && process.platform === "darwin")
+    findings.push({
+      level: "ok",
+      message: "macOS shows them only if Script Editor is allowed in System Settings, under Notifications",
+    })
   if (!wanted || desktop) return findings
   const fix = "Install it (Debian: libnotify-bin), or set notifications.ntfy for your phone."
   return [...findings, { level: "warning", message: `No desktop notifications: ${program} is not on the PATH`, fix }]

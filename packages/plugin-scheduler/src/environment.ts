@@ -9,6 +9,9 @@ import { strictStore } from "./store.ts"
 /** Paths, locale and network settings are saved with every job. Credentials are saved only when asked for by name. */
 const SETUP_VARIABLES =
   /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|LC_\w+|XDG_\w+_(HOME|DIRS)|(https?|all|no)_proxy|npm_config_(registry|offline)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|AWS_(PROFILE|REGION|DEFAULT_REGION|ENDPOINT_URL|EC2_METADATA_DISABLED))$/i
+/** These say where a provider's requests go. Without them a job would send its key and prompts past the user's proxy. */
+const PROVIDER_VARIABLES =
+  /^(\w+_(BASE_?URL|API_(BASE|URL|HOST|VERSION)|ENDPOINT(_URL(_\w+)?)?|RESOURCE_NAME|GATEWAY_(URL|ID)|INSTANCE_URL)|(OLLAMA|DATABRICKS)_HOST|AWS_(CONFIG_FILE|CA_BUNDLE)|(GOOGLE_CLOUD|GOOGLE_VERTEX|VERTEX|GCP|GCLOUD)_(PROJECT|LOCATION)|CLOUDFLARE_ACCOUNT_ID|OPENAI_(ORG|PROJECT)_ID|AICORE_(DEPLOYMENT_ID|RESOURCE_GROUP))$/
 /** These change with each desktop login, so a tick prefers its own values to the saved ones. */
 const LOGIN_VARIABLES = /^(DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR|SSH_AUTH_SOCK)$/
 
@@ -20,7 +23,7 @@ const pick = (env: Env, wanted: (name: string) => boolean): Env =>
   Object.fromEntries(Object.entries(env).filter(([name, value]) => value !== undefined && wanted(name)))
 
 const isAlwaysSaved = (name: string): boolean =>
-  SETUP_VARIABLES.test(name) || isHostSetting(name) || LOGIN_VARIABLES.test(name)
+  SETUP_VARIABLES.test(name) || PROVIDER_VARIABLES.test(name) || isHostSetting(name) || LOGIN_VARIABLES.test(name)
 
 /** Throws unless each variable is set in `env`, or was saved with the job before. */
 export function requireVariables(env: Env, names: string[], id?: string): void {
@@ -33,10 +36,12 @@ export function requireVariables(env: Env, names: string[], id?: string): void {
 export function saveEnvironment(env: Env, id: string, names: string[]): Promise<void> {
   return openSaved(env, id).update((saved) => {
     saved.variables = {
-      ...pick(saved.variables, (name) => names.includes(name)),
+      // A saved key outlives an update from a shell that lacks it, so the address that it is meant for must too.
+      ...pick(saved.variables, (name) => names.includes(name) || PROVIDER_VARIABLES.test(name)),
       ...pick(env, (name) => isAlwaysSaved(name) || names.includes(name)),
       PERKS_HOST_BIN: findHostBinary(env),
     }
+    for (const name in env) if (env[name] === "" && PROVIDER_VARIABLES.test(name)) delete saved.variables[name]
   })
 }
 

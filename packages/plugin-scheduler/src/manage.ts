@@ -3,7 +3,7 @@ import { runContext } from "@agent-perks/builtin"
 import { type PerksConfig, parseSettings } from "@agent-perks/config"
 import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { backends, chooseBackend } from "./backends/index.ts"
-import { nextSlots, parseSchedule } from "./cron.ts"
+import { nextSlots, parseSchedule, type Schedule } from "./cron.ts"
 import { requireVariables, saveEnvironment } from "./environment.ts"
 import { definitionSchema, type Gate, type Job } from "./job.ts"
 import { writeLauncher } from "./launcher.ts"
@@ -17,7 +17,7 @@ import { withinActiveHours } from "./tick/gate.ts"
 import { spentToday } from "./tick/record.ts"
 import { timeoutFor } from "./timeout.ts"
 import { type JobView, viewJob } from "./view.ts"
-import { zoneName } from "./zone.ts"
+import { DAY, localTime, zoneName } from "./zone.ts"
 
 export type Definition = Omit<Job, "id" | "directory" | "created" | "backend" | "state">
 type Clearable<Fields> = { [Key in keyof Fields]?: Fields[Key] | null }
@@ -52,6 +52,15 @@ const withoutNull = (values: object): object =>
 
 const definitionOf = ({ id, directory, created, backend, state, ...definition }: Job): Definition => definition
 
+/** A cron expression has no year, so a date that has just passed would be taken for next month's or next year's. */
+function refusePastDate(schedule: Schedule, zone: string, now = Date.now()): void {
+  const [recent, next] = [schedule.next(now - DAY), schedule.next(now)]
+  if (recent <= now && next - now > 26 * DAY)
+    throw new Error(
+      `${localTime(zone, recent)} has passed: it is ${localTime(zone, now)} in ${zone}. The job would not run until ${localTime(zone, next)}. Give a later time.`,
+    )
+}
+
 /** Applies `changes` to `old`, or to the defaults, and validates the result. Nothing is stored. */
 export function buildDefinition({ settings, env, config }: Project, changes: Changes, old?: Job): Definition {
   const gate = withoutNull({ ...old?.gate, ...withoutUndefined(changes.gate) })
@@ -79,6 +88,8 @@ export function buildDefinition({ settings, env, config }: Project, changes: Cha
     !nextSlots(schedule, Date.now(), 1500).some((slot) => withinActiveHours(definition, slot))
   )
     throw new Error(`"${definition.cron}" never falls within the active hours, ${definition.gate.active_hours}.`)
+  const isNewTime = !old?.once || old.cron !== definition.cron || old.timezone !== definition.timezone
+  if (definition.once && isNewTime) refusePastDate(schedule, definition.timezone)
   requireVariables(env, definition.env, old?.id)
   return definition
 }

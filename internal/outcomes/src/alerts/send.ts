@@ -24,6 +24,20 @@ export const isLocalChannel = (channel: AlertResult["channel"]): boolean =>
 
 export const overSsh = (env: Env): boolean => Boolean(env.SSH_CONNECTION || env.SSH_TTY)
 
+/**
+ * Whether the terminal gets an alert. `desktopWorked` is unset if the desktop was not tried. macOS reports success even
+ * when it hides a notification for want of permission, so its word is not taken.
+ */
+export function usesTerminal(
+  { terminal }: Pick<AlertSettings, "terminal">,
+  env: Env,
+  desktopWorked: boolean | undefined,
+  platform: string = process.platform,
+): boolean {
+  if (terminal !== "auto") return terminal
+  return overSsh(env) || desktopWorked === false || (desktopWorked === true && platform === "darwin")
+}
+
 // The detail is cut only after masking, since half a credential would not be recognised.
 const bodyOf = (headline: string, detail = ""): string =>
   `${headline}\n${clip(detail, 700)}`.replace(/[^\P{Cc}\n]/gu, " ").trim()
@@ -49,7 +63,7 @@ export async function sendAlert(
     const shown = { title, body: bodyOf(headline, detail), sound: settings.sound }
     const desktop = settings.desktop === "auto" ? !overSsh(env) : settings.desktop
     const tried = desktop ? [await attempt("desktop", showOnDesktop(shown, env))] : []
-    const terminal = settings.terminal === "auto" ? overSsh(env) || tried[0]?.error : settings.terminal
+    const terminal = usesTerminal(settings, env, tried[0] && !tried[0].error)
     // The terminal rings its bell only if the desktop has not already made a sound.
     const sound = shown.sound && (!tried[0] || Boolean(tried[0].error))
     return terminal ? [...tried, await attempt("terminal", showInTerminal({ ...shown, sound }, env))] : tried

@@ -21,6 +21,8 @@ function lex(body: string): Token[] {
       // With HTML parsing off, tags are ordinary text, so `List<String>` is not lost.
       html: () => undefined,
       tag: () => undefined,
+      // A single tilde means "about" or a range far more often than it means struck-through text.
+      del: (source) => (source.startsWith("~~") ? false : undefined),
       // marked pads short rows to the header's width, so cells are counted before it allocates them.
       table(source) {
         const [, , alignment = "", rows = ""] = this.rules.block.table.exec(source) ?? []

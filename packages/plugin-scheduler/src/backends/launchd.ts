@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { type Env, folders, isWithin, writeAtomic } from "@agent-perks/system"
 import { type Backend, exec, type Timer, tickArgv, tryExec } from "./backend.ts"
 
@@ -38,6 +39,13 @@ export const launchd: Backend = {
     if (existsSync(file) && readFileSync(file, "utf8") === text && !(await launchd.findProblem(env, timer.id))) return
     writeAtomic(file, text, 0o644)
     await tryExec(env, "launchctl", "bootout", target(timer.id))
+    // `bootout` returns before the agent has gone, and until it has, `bootstrap` fails with error 5.
+    for (let waitMs = 100; waitMs < 20_000; waitMs *= 2) {
+      const { error } = await tryExec(env, "launchctl", "bootstrap", domain(), file)
+      if (!error) return
+      if (!/failed: (5|37)\b/.test(error)) throw new Error(error)
+      await sleep(waitMs)
+    }
     await exec(env, "launchctl", "bootstrap", domain(), file)
   },
   async remove(env, id) {

@@ -2,16 +2,19 @@ import { type Env, tryLock } from "@agent-perks/system"
 import { MAX_COUNTED_SLOTS, parseSchedule, slotsBetween } from "../cron.ts"
 import type { Job } from "../job.ts"
 import { workFile } from "../paths.ts"
-import { DAY, localTime, MINUTE } from "../zone.ts"
+import { localTime, MINUTE } from "../zone.ts"
 import { countFailures, type RecordedTick, recordTick, type TickResult } from "./record.ts"
 
 /** A slot counts as missed if no tick claims it within this time. */
 export const GRACE_MS = 2 * MINUTE
 
-/** The instant after which slots have yet to run. A claim over a day ahead came from a wrong clock, and is ignored. */
+/** As in cron, a clock that goes back by more than this has been corrected. A smaller step repeats no slot. */
+const CORRECTION_MS = 180 * MINUTE
+
+/** The instant after which slots have yet to run. A claim that came from a wrong clock is ignored. */
 export function claimedUpTo({ state }: Job, now: number): number {
   const claimed = Date.parse(state.claimed)
-  return claimed > now + DAY ? now - MINUTE : claimed
+  return claimed > now + CORRECTION_MS ? now - MINUTE : claimed
 }
 
 /** Whether a slot has come, or the claim lies so far ahead that the clock must have been wrong. */

@@ -90,6 +90,7 @@ export async function checkGate(env: Env, job: Job, signal?: AbortSignal): Promi
     const { stdout } = await runCommand(output_of, job, gateEnv, signal)
     result.cursor.output = Buffer.from(await crypto.subtle.digest("SHA-256", Buffer.from(stdout))).toString("hex")
     if (result.cursor.output === before.output) idle.push("the output has not changed")
+    else if (before.output === undefined && !stdout.trim()) idle.push("the watched command has printed nothing yet")
     else addWork("the changed output of the command that this routine watches", stdout)
   }
   if (files) {

@@ -74,6 +74,8 @@ test("with missed: skip, a late slot is recorded and not run", async () => {
 test("a clock that is set back repeats no slot, and one that was years ahead does not stop the job", async () => {
   const id = await idleRoutine("0 * * * *", "2027-02-01T10:00Z")
   expect(await at(id, "2027-02-01T09:00Z")).toBeUndefined()
+  claimUpTo(sandbox, id, "2027-02-01T18:00Z")
+  expect(await at(id, "2027-02-01T10:00Z")).toMatchObject({ gate: "idle" })
   claimUpTo(sandbox, id, "2099-01-01T00:00Z")
   expect(await at(id, "2027-02-01T11:00Z")).toMatchObject({ gate: "idle" })
 })
@@ -147,7 +149,7 @@ test("a job that cannot run is not shown as scheduled", async () => {
 })
 
 test("the next runs are correct after the clock was wrong", async () => {
-  const id = await idleRoutine("* * * * *", Date.now() + 600 * MINUTE)
+  const id = await idleRoutine("* * * * *", Date.now() + 60 * MINUTE)
   expect(Date.parse((await viewJob(sandbox.env, readJob(sandbox.env, id))).next[0])).toBeGreaterThan(
     Date.parse(readJob(sandbox.env, id).state.claimed),
   )
