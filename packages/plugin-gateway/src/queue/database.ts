@@ -56,8 +56,9 @@ export function watchForLoss(folder: string, log: Log): () => void {
   return function requireIntact() {
     if (lost) throw new Error(message)
     const now = look()
-    // Neither file shrinks while a connection is open.
-    lost = before.some((old, index) => old && (now[index]?.ino !== old.ino || (now[index]?.size ?? 0) < old.size))
+    // Another process cuts the log when it exits, which loses nothing. The database itself never shrinks.
+    const shrank = (now[0]?.size ?? 0) < (before[0]?.size ?? 0)
+    lost = shrank || before.some((old, index) => old && now[index]?.ino !== old.ino)
     before = now
     if (!lost) return
     log("error", message)
