@@ -18,7 +18,7 @@ export interface Site {
   lead: string
 }
 
-export const isConstant = ({ name }: Site): boolean => !/[a-z.]/.test(name)
+const isConstant = ({ name }: Site): boolean => !/[a-z.]/.test(name)
 const isFlag = ({ name }: Site): boolean => name.startsWith("-")
 const inQuery = ({ separator, lead }: Site): boolean => separator === "=" && /(?:\?|[^&]&|&amp;)$/.test(lead)
 const inConnectionString = ({ name, separator, lead }: Site): boolean =>
