@@ -44,8 +44,6 @@ export function gitIn(cwd: string, base: Env, own: Env = {}): Git {
 /** The entries of a listing that was made with `-z`. */
 export const entriesOf = (listing: string): string[] => listing.split("\0").filter(Boolean)
 
-const literal = (path: string): string => `:(top,literal)${path}`
-
 /** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */
 export function commitTree(git: Git, tree: string, parent: string, message: string): Promise<string> {
   const identity = { NAME: "Perks", EMAIL: "perks@localhost" }
