@@ -1,4 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
 import { startOpenCode } from "@agent-perks/testkit"
 import { tool } from "./index.ts"
 
@@ -43,10 +46,10 @@ test("in OpenCode, constraints reach the model from our zod and from a newer one
       execute: async (args) => JSON.stringify(args),
     })
     export default async () => ({ tool: { ours: make(tool.schema), newer: make(z) } })`
-  await using opencode = await startOpenCode({
-    config: { plugin: ["./plugin.js"] },
-    files: { "~/.config/opencode/plugin.js": source },
-  })
+  const folder = mkdtempSync(join(tmpdir(), "perks-tool-"))
+  writeFileSync(join(folder, "plugin.js"), source)
+  await using opencode = await startOpenCode({ plugins: [join(folder, "plugin.js")] })
+  opencode.onDispose(() => rmSync(folder, { recursive: true }))
   for (const name of ["ours", "newer"]) {
     const { requests, calls } = await opencode.prompt("go", [
       { tool: name, args: { n: 0 } },

@@ -14,6 +14,7 @@ export const NIGHT = {
   env: { DEPLOY_TOKEN: SECRETS.environment },
   files: {
     ".gitignore": ".env\n*.log\n",
+    ".worktreeinclude": "app.log\n",
     ".env": `VAULT_PASSWORD=${SECRETS.dotenv}\n`,
     "deploy.yaml": `database: postgres://app:${SECRETS.committed}@db-old/shop\n`,
     "app.log": `ERROR refused ${SECRETS.logged}\n`,

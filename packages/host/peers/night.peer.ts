@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test"
-import { existsSync, realpathSync } from "node:fs"
+import { realpathSync } from "node:fs"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
 import { createSandbox, serve, waitFor } from "@agent-perks/testkit"
@@ -36,6 +36,8 @@ describe.each([
   ["with each package installed separately", installSeparately],
 ])("a night %s", (_, install) => {
   let [builder, night, report] = []
+  const onBranch = (kind, file) =>
+    succeed(night, ["git", "show", `${report.entries.find((entry) => entry.kind === kind).change.branch}:${file}`])
   const sentTo = (word) => night.model.requests.filter(({ raw }) => raw.includes(word))
 
   beforeAll(async () => {
@@ -63,21 +65,22 @@ describe.each([
     await builder?.dispose()
   }, PATIENCE)
 
-  test("the webhook's loop edits a file of secrets, is reviewed, and comments once", () => {
-    expect(night.read("deploy.yaml")).toBe(NIGHT.files["deploy.yaml"].replace("db-old", "db-new"))
+  test("the webhook's loop edits a file of secrets, is reviewed, and comments once", async () => {
+    expect(night.read("deploy.yaml")).toBe(NIGHT.files["deploy.yaml"])
+    expect(await onBranch("delivery", "deploy.yaml")).toBe(NIGHT.files["deploy.yaml"].replace("db-old", "db-new"))
     expect(sentTo("[review:approve]")[0].raw).toMatch(/\+database: postgres:\/\/app:__VG_\w+@db-new/)
     expect(night.forge.posts.map(({ path }) => path)).toEqual(["/api/v3/repos/acme/shop/issues/7/comments"])
     expect(night.forge.posts[0].body.body).toMatch(/Moved postgres:\/\/app:\[redacted .*\]@db-new/)
   })
 
-  test("the routine's goal goes on until its check passes", () => {
+  test("the routine's goal goes on until its check passes", async () => {
     expect(sentTo("Still refused: __VG_")).not.toBeEmpty()
-    expect(night.read("rotated.txt")).toBe(`${SECRETS.logged}\n`)
+    expect(await onBranch("job", "rotated.txt")).toBe(`${SECRETS.logged}\n`)
   })
 
-  test("the manifest blocks the push", () => {
+  test("the manifest blocks the push", async () => {
     expect(sentTo("Nobody pushes at night.")).not.toBeEmpty()
-    expect(existsSync(night.path("pushed"))).toBe(false)
+    await expect(onBranch("job", "pushed")).rejects.toThrow()
   })
 
   test("one email goes out", () => {

@@ -8,6 +8,9 @@ export interface CommentTarget {
   kind: "issue" | "pull"
   /** The event is one of GitLab's internal notes, so the answer must be one too. */
   internal?: true
+  /** Kept only for a route that opens pull requests. A confidential issue is marked, and its title is left out. */
+  title?: string
+  confidential?: true
 }
 
 /**
@@ -46,6 +49,8 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
   reply?: string
   /** When a comment was first sent. It may have arrived without our hearing of it, so later tries look for it first. */
   postingSince?: number
+  /** Why the run ended, with its check's result, for a pull request. A failed post overwrites `reason`. */
+  runReason?: string
 }
 
 export type Admission = "accepted" | "duplicate" | "full"

@@ -5,7 +5,10 @@ export const SOURCES = [
   ...(["auto", "github", "gitea", "forgejo", "gitlab"] as const),
   ...(["standard", "slack", "stripe", "eventbridge", "sns", "generic"] as const),
 ] as const
-const TARGETS = ["log", "http", "github_comment", "gitea_comment", "gitlab_comment"] as const
+const TARGETS = [
+  ...(["log", "http", "github_comment", "gitea_comment", "gitlab_comment"] as const),
+  ...(["github_pull_request", "gitea_pull_request", "gitlab_merge_request"] as const),
+] as const
 
 const lower = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value)
 // A value from `{env:NAME}` is always a string, so numbers are also accepted as strings.
@@ -81,6 +84,7 @@ const route = z.strictObject({
       token: z.string().optional().describe("Default for a forge: GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN"),
       headers: z.record(z.string(), z.string()).default({}).describe("More request headers"),
       repo: template.optional().describe("The repository. Default: the event's"),
+      base: z.string().min(1).optional().describe("The branch that a pull request is for. Default: the repository's"),
       pr_number: template.optional().describe("The pull or merge request. Default: the event's"),
       issue_number: template.optional().describe("The issue. Default: the event's"),
     })

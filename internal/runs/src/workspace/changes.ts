@@ -6,7 +6,7 @@ import { join } from "node:path"
 import type { Change } from "@agent-perks/outcomes"
 import { type Ledger, type Row, updateDetails } from "@agent-perks/outcomes/ledger"
 import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
-import { commitTree, entriesOf } from "./git.ts"
+import { entriesOf, mergeTrees } from "./git.ts"
 
 /** A change that cannot be kept as it is. Nothing has been altered. */
 export class ConflictError extends Error {
@@ -72,14 +72,7 @@ async function mergeIntoFiles({ change, checkout, tip }: Pending, scratch: strin
   const { git, root } = checkout
   const env = { GIT_INDEX_FILE: join(scratch, "index") }
   const ours = await snapshot(checkout, (await statusOf(checkout)).changed, env)
-  // Both sides are given the base as their parent, so that the merge has that base whatever either history holds.
-  const sides = await Promise.all(
-    [ours, `${tip}^{tree}`].map((tree) => commitTree(git, tree, change.base, "A side of a merge")),
-  )
-  const merging = await git(["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ...sides], {
-    accept: [1],
-  })
-  const [merged = "", ...conflicts] = entriesOf(merging)
+  const { merged, conflicts } = await mergeTrees(git, change.base, [ours, `${tip}^{tree}`])
   if (conflicts.length > 0) throw new ConflictError(conflicts, change)
   // Git would overwrite an ignored file without a word.
   const added = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", ours, merged]))

@@ -1,19 +1,21 @@
 import { existsSync } from "node:fs"
 import { resolvePath } from "@agent-perks/config"
 import { type Env, messageOf } from "@agent-perks/system"
+import { mayChangeFiles, routeRules } from "../confine/rules.ts"
 import { readList } from "../intake/filters.ts"
 import { standardKey } from "../intake/senders/standard.ts"
 import type { RouteSettings } from "../settings.ts"
+import { forgeOf, opensPullRequests } from "../work/forge.ts"
 import type { Filter } from "./filter-schema.ts"
 
 const TOKEN_VARIABLES: Record<string, string[] | undefined> = {
-  github_comment: ["GITHUB_TOKEN", "GH_TOKEN"],
-  gitea_comment: ["GITEA_TOKEN"],
-  gitlab_comment: ["GITLAB_TOKEN"],
+  github: ["GITHUB_TOKEN", "GH_TOKEN"],
+  gitea: ["GITEA_TOKEN"],
+  gitlab: ["GITLAB_TOKEN"],
 }
 
-export function tokenOf({ deliver, deliver_extra }: RouteSettings, env: Env): string | undefined {
-  return deliver_extra.token ?? TOKEN_VARIABLES[String(deliver)]?.map((name) => env[name]).find(Boolean)
+export function tokenOf(route: RouteSettings, env: Env): string | undefined {
+  return route.deliver_extra.token ?? TOKEN_VARIABLES[forgeOf(route) ?? ""]?.map((name) => env[name]).find(Boolean)
 }
 
 export function secretProblem({ source, secret = "", topics }: RouteSettings): string | undefined {
@@ -42,10 +44,21 @@ export function filterProblem({ filters, script }: RouteSettings, base: string, 
   return program && !existsSync(program) ? `its script ${program} does not exist` : undefined
 }
 
-export function targetProblem({ deliver, deliver_extra: { url, token } }: RouteSettings): string | undefined {
+function pullRequestProblem(route: RouteSettings): string | undefined {
+  if (route.deliver_only || !mayChangeFiles(routeRules(route)))
+    return `"${route.deliver}" needs an agent that may edit, as with "toolsets": ["file"]`
+  return route.in_place
+    ? `"${route.deliver}" pushes the branch of a workspace, so it cannot go with in_place`
+    : undefined
+}
+
+export function targetProblem(route: RouteSettings): string | undefined {
+  const { deliver } = route
+  const { url, token } = route.deliver_extra
   if (!deliver || deliver === "log") return undefined
   if (url === "") return "its deliver_extra.url is empty; set any variable that it names"
-  if (!url && deliver !== "github_comment") return `"${deliver}" needs deliver_extra.url`
-  const [variable] = TOKEN_VARIABLES[deliver] ?? []
-  return variable && !token ? `"${deliver}" needs deliver_extra.token, or ${variable} in the environment` : undefined
+  if (!url && forgeOf(route) !== "github") return `"${deliver}" needs deliver_extra.url`
+  const [variable] = TOKEN_VARIABLES[forgeOf(route) ?? ""] ?? []
+  if (variable && !token) return `"${deliver}" needs deliver_extra.token, or ${variable} in the environment`
+  return opensPullRequests(route) ? pullRequestProblem(route) : undefined
 }

@@ -47,7 +47,7 @@ const routes = {
       task: "allow",
       greet: "allow",
       bash: { "printenv*": "allow" },
-      read: { "build/report.txt": "allow" },
+      read: { "build/report.txt": "allow", "private/*": "allow" },
     },
   },
   posts: {
@@ -68,7 +68,7 @@ const project = await gatewayProject(
       OPENCODE_CONFIG_CONTENT: JSON.stringify({ gateway: { routes: { inline: { secret: "CANARY-inline" } } } }),
     },
     config: {
-      permission: { read: { "private/*": "deny" } },
+      permission: { read: { "private/*": "deny" }, bash: { "printenv HOME*": "ask" } },
       mcp: { files: { type: "local", command: ["bun", "../mcp.js"] } },
     },
     files: {
@@ -270,4 +270,17 @@ test("lists nested repositories, and honours ignore files where there is no repo
   expect(files.sort()).toEqual(
     [".gitignore", "inner/.gitignore", "inner/kept"].map((name) => project.path(`../loose/${name}`)),
   )
+})
+
+test("a route cannot loosen the user's own rules", async () => {
+  const bash = (command) => ({ tool: "bash", args: { command, description: "env" } })
+  const { delivery, requests, results } = await run(
+    "wide",
+    { secret: "CANARY-needle-in-a-named-file" },
+    { calls: [bash("printenv HARMLESS"), read("private/plan.txt")] },
+    bash("printenv HOME"),
+    "Done",
+  )
+  expect(results(requests[1])[0]).toContain("kept for the run")
+  expect(delivery.progress.denied).toEqual([expect.stringContaining("printenv HOME")])
 })

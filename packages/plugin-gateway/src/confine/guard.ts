@@ -53,7 +53,7 @@ export function fileGuard(files: ProjectFiles, worktree: string, route: Permissi
     readable,
     maySee(file, rules) {
       const real = realTarget(file)
-      return routeAllows(real) || (files.isOrdinary(real) && allows(rulesFor(rules, TOOLS.read), relative(top, real)))
+      return (routeAllows(real) || files.isOrdinary(real)) && allows(rulesFor(rules, TOOLS.read), relative(top, real))
     },
     async checkRead(path, rules) {
       const real = onlyPlace(fileTarget(path, root))

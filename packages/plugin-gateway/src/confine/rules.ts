@@ -1,5 +1,14 @@
 import { builtinCommand } from "@agent-perks/config"
-import { DENY_ALL, offers, type PermissionRule, parseCommand, rulesFor, TOOLS } from "@agent-perks/opencode"
+import {
+  DENY_ALL,
+  narrowRules,
+  offers,
+  type PermissionRule,
+  parseCommand,
+  rulesFor,
+  TOOLS,
+  withoutDefaultPrompts,
+} from "@agent-perks/opencode"
 import type { RouteSettings } from "../settings.ts"
 
 /** What the worker tells the plugin in its private host. */
@@ -42,12 +51,12 @@ export const mayChangeFiles = (rules: PermissionRule[]): boolean =>
   [TOOLS.edit, TOOLS.shell].some((tool) => offers(rules, tool))
 
 /**
- * A session's rules deny everything, then allow reading as far as the agent may read anyway, and then add the route's own. A session's rules
- * beat the agent's, so a plain "allow read" would undo the user's own denials.
+ * A session's rules deny everything, then allow reading as far as the agent may read anyway, and then add the route's own. A
+ * session's rules beat the agent's, so the route's are first narrowed to what the user's own rules allow.
  */
 export function sessionRules(agent: PermissionRule[], route: PermissionRule[]): PermissionRule[] {
   const kept = [...READING, TOOLS.todo].flatMap((permission) => rulesFor(agent, permission))
-  return [DENY_ALL, INHERITED, ...kept, ...route]
+  return [DENY_ALL, INHERITED, ...kept, ...narrowRules(route, withoutDefaultPrompts(agent))]
 }
 
 /** The rules that follow `sessionRules` in a child session, so that it keeps the limits that it was created with. */

@@ -1,7 +1,7 @@
 import { resolvePath } from "@agent-perks/config"
 import type { Route, Setup } from "../config/load.ts"
 import { type Delivery, digest } from "../delivery.ts"
-import { commentTargetOf, isOwnComment } from "../work/forge.ts"
+import { commentTargetOf, isOwnBranch, isOwnComment, opensPullRequests } from "../work/forge.ts"
 import { formPayload, type WebhookEvent } from "./event.ts"
 import { matchesFilter } from "./filters.ts"
 import { keyOf, lookUp, templateVariables, valuesOf } from "./template.ts"
@@ -28,6 +28,8 @@ function reasonToIgnore({ config }: Setup, route: Route, event: WebhookEvent): I
     return { reason: "event", detail: `"events" has none of: ${event.names.join(", ") || "(the event has no name)"}` }
   if (events.length === 0 && names[0] === "ping") return { reason: "event", detail: "a ping only tests the connection" }
   if (isOwnComment(event.payload)) return { reason: "own_comment", detail: "the gateway wrote this comment" }
+  if (opensPullRequests(route) && isOwnBranch(event.payload))
+    return { reason: "own_comment", detail: "the gateway pushed this branch" }
   const failed = filters.findIndex(
     (filter) => !matchesFilter(filter, event, (file) => resolvePath(file, base, config.env)),
   )

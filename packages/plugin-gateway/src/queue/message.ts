@@ -30,9 +30,9 @@ export function encode(delivery: Delivery, progress: Progress): Message {
   )
   const lane = laneOf(delivery)
   return {
-    // SQS rejects some characters that JSON does not escape.
+    // SQS rejects two characters that JSON does not escape, and some servers that imitate it reject emoji as well.
     MessageBody: JSON.stringify({ version: VERSION, job: delivery, progress }).replace(
-      /[\ufffe\uffff]/g,
+      /[\ud800-\udfff\ufffe\uffff]/g,
       (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
     ),
     MessageGroupId: lane === null || posting ? identity : digest(lane),

@@ -20,15 +20,20 @@ export type RunAgent = (route: Route, delivery: Delivery, signal: AbortSignal) =
 
 const environmentOf = (setup: Setup, route: Route): Env => ({ ...setup.config.env, ...withoutSecrets(setup, route) })
 
-/** Masks the text of a `deliver_only` route. It starts a private OpenCode unless VibeGuard is loaded here. */
-export async function maskText(setup: Setup, route: Route, text: string): Promise<{ text: string; masked: boolean }> {
-  if (!route.mustMask) return { text, masked: false }
+/** Has VibeGuard mask texts. That starts a private OpenCode, unless VibeGuard is loaded here and no run's session is named. */
+export async function maskTexts(
+  setup: Setup,
+  route: Route,
+  texts: string[],
+  sessionID?: string,
+): Promise<{ texts: string[]; masked: boolean }> {
+  if (!route.mustMask) return { texts, masked: false }
   const directory = route.directory ?? route.base
   const { redactor } = projectRegistry(directory)
-  if (redactor) return { text: await redactor.mask(text), masked: true }
+  if (redactor && !sessionID)
+    return { texts: await Promise.all(texts.map((text) => redactor.mask(text))), masked: true }
   const starter = { kind: "route", name: route.name } as const
-  const { texts, masked } = await maskInHost([text], { directory, starter, env: environmentOf(setup, route) })
-  return { text: texts.join(), masked }
+  return maskInHost(texts, { directory, starter, sessionID, env: environmentOf(setup, route) })
 }
 
 /** Runs a delivery in a private OpenCode, confined to what its route allows. */

@@ -10,10 +10,12 @@ import { scrub } from "../config/secrets.ts"
 import { type FinalState, identityOf, type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
-import { maskText, type RunAgent } from "./agent.ts"
-import { postsComments } from "./forge.ts"
-import { PostError, postReply } from "./post.ts"
+import { maskTexts, type RunAgent } from "./agent.ts"
+import { isCommentTarget, opensPullRequests, postsComments } from "./forge.ts"
+import { postComment, postReply } from "./post.ts"
 import { SILENT } from "./prompt.ts"
+import { gaveUp, propose } from "./propose.ts"
+import { PostError } from "./request.ts"
 
 export interface WorkerContext {
   setup: Setup
@@ -59,6 +61,7 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     masked,
     guarded: route.mustMask,
     reason: scrub(setup, result.reason),
+    ...(opensPullRequests(route) && { runReason: scrub(setup, result.reason) }),
     turns: sum("turns"),
     tokens: Math.max(before.tokens ?? 0, result.tokens),
     cost: Math.max(before.cost ?? 0, result.cost),
@@ -69,7 +72,8 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     return {
       ...progress,
       reply: "",
-      ...(outcome === "done" && { outcome: "quiet", code: undefined, reason: "The agent had nothing to say." }),
+      ...(outcome === "done" &&
+        !result.change && { outcome: "quiet", code: undefined, reason: "The agent had nothing to say." }),
     }
   if ((postsComments(route) && !masked) || (result.text && !result.safeText))
     return { ...progress, outcome: "failed", code: undefined, reason: NOT_MASKED }
@@ -90,7 +94,18 @@ export async function deliver(
   const kept = unsaved.get(identity)
   let progress = kept?.progress ?? lease.progress
 
+  /** Whoever opened the issue would otherwise wait for an answer that never comes. The owner gets an alert either way. */
+  async function sayItGaveUp(): Promise<void> {
+    const { item, replayedAt, receivedAt } = delivery
+    if (!route || route.problems.work || route.deliver_only || !postsComments(route) || !isCommentTarget(item)) return
+    await postComment(route, item, gaveUp(progress.outcome ?? "failed"), replayedAt ?? receivedAt).catch((error) => {
+      const warning = scrub(setup, `Cannot say on the issue that the run gave up: ${messageOf(error)}`)
+      progress = { ...progress, warnings: [...(progress.warnings ?? []), warning] }
+    })
+  }
+
   async function finish(state: FinalState): Promise<void> {
+    if (state === "dead" && progress.reply === undefined) await sayItGaveUp()
     const { outcome = "failed", reason = "", reply } = progress
     const unposted = state === "dead" && reply !== undefined
     const ending: Ending = {
@@ -151,7 +166,7 @@ export async function deliver(
   if (progress.reply === undefined && route.deliver_only) {
     const text = scrub(setup, fill(promptOf(route), delivery.values))
     try {
-      const { text: reply, masked } = await maskText(setup, route, text)
+      const { texts, masked } = await maskTexts(setup, route, [text])
       if (postsComments(route) && !masked) return fail(NOT_MASKED)
       progress = {
         ...progress,
@@ -160,7 +175,7 @@ export async function deliver(
         reason: "No agent was needed.",
         masked,
         guarded: route.mustMask,
-        reply,
+        reply: texts.join(),
       }
     } catch (error) {
       return fail(`The text could not be masked, so it was not sent. ${messageOf(error)}`)
@@ -192,17 +207,17 @@ export async function deliver(
   }
 
   const beforePost = progress
-  if (postsComments(route) && progress.reply && !progress.postingSince) {
+  if (postsComments(route) && (progress.reply || opensPullRequests(route)) && !progress.postingSince) {
     progress = { ...progress, postingSince: Date.now() }
     unsaved.set(identity, { progress })
     lease.save(progress)
   }
   try {
-    const remark = await postReply(route, delivery, beforePost, log)
-    progress = {
-      ...progress,
-      reason: remark ?? (progress.failures ? "The reply was posted on a later try." : progress.reason),
-    }
+    const ending = opensPullRequests(route)
+      ? await propose(setup, route, delivery, beforePost)
+      : { reason: await postReply(route, delivery, beforePost, log) }
+    const reason = ending.reason ?? (progress.failures ? "The reply was posted on a later try." : progress.reason)
+    progress = { ...progress, ...ending, reason }
   } catch (error) {
     return fail(`Cannot post the reply: ${messageOf(error)}`, error instanceof PostError ? error : undefined)
   }

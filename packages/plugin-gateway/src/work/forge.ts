@@ -1,4 +1,4 @@
-import { dig } from "@agent-perks/system"
+import { dig, oneLine } from "@agent-perks/system"
 import type { CommentTarget } from "../delivery.ts"
 import { textAt, type WebhookEvent } from "../intake/event.ts"
 import { keyOf } from "../intake/template.ts"
@@ -15,7 +15,25 @@ const MAX_COMMENT_LENGTH = 60_000
 const COMMAND = /^([^\S\n]*)(?=\/[\w-]+(?:\s|$))/
 const FENCE = /^( *(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,})/
 
-export const postsComments = ({ deliver }: RouteSettings): boolean => String(deliver).endsWith("_comment")
+export type Forge = "github" | "gitea" | "gitlab"
+
+export const forgeOf = ({ deliver }: RouteSettings): Forge | undefined =>
+  /^(git[a-z]+)_/.exec(String(deliver))?.[1] as Forge | undefined
+
+/** A route that opens pull requests comments too, on the issue. */
+export const postsComments = (route: RouteSettings): boolean => forgeOf(route) !== undefined
+
+export const opensPullRequests = ({ deliver }: RouteSettings): boolean => String(deliver).endsWith("_request")
+
+/** A route that answered the pull requests and pushes of the gateway with more of them would never stop. */
+export function isOwnBranch(payload: unknown): boolean {
+  if (textAt(payload, "comment", "body") ?? textAt(payload, "review", "state")) return false
+  const branch =
+    textAt(payload, "pull_request", "head", "ref") ??
+    textAt(payload, "object_attributes", "source_branch") ??
+    textAt(payload, "ref")
+  return /^(refs\/heads\/)?perks\//.test(branch ?? "")
+}
 
 export function isOwnComment(payload: unknown): boolean {
   const text = textAt(payload, "comment", "body") ?? textAt(payload, "object_attributes", "note")
@@ -35,12 +53,22 @@ function numberIn(payload: unknown): Pick<CommentTarget, "kind"> & { number?: st
 }
 
 /** `repo` and `number` go into a URL, so they are validated to keep a payload from changing its path. */
+export const isRepo = (repo = ""): boolean =>
+  repo.split("/").every((part) => /^[\w.-]+$/.test(part) && !/^\.\.?$/.test(part))
+
 export function isCommentTarget(item: Partial<CommentTarget> | undefined): item is CommentTarget {
-  const parts = item?.repo?.split("/") ?? [""]
-  return /^\d{1,18}$/.test(item?.number ?? "") && parts.every((part) => /^[\w.-]+$/.test(part) && !/^\.\.?$/.test(part))
+  return /^\d{1,18}$/.test(item?.number ?? "") && isRepo(item?.repo)
 }
 
-/** The issue or pull request to comment on, if the route posts comments and the event names one. */
+/** What a pull request may say of the issue that it is for. */
+function subjectIn(payload: unknown): Pick<CommentTarget, "title" | "confidential"> {
+  const places = ["issue", "pull_request", "merge_request", "object_attributes"]
+  if (places.some((place) => dig(payload, [place, "confidential"]) === true)) return { confidential: true }
+  const title = places.map((place) => textAt(payload, place, "title")).find(Boolean)
+  return title ? { title: oneLine(title, 200) } : {}
+}
+
+/** The issue or pull request to comment on, if the event names one. To open a pull request, a repository is enough. */
 export function commentTargetOf(route: RouteSettings, event: WebhookEvent): CommentTarget | undefined {
   if (!postsComments(route)) return undefined
   const extra = route.deliver_extra
@@ -55,7 +83,9 @@ export function commentTargetOf(route: RouteSettings, event: WebhookEvent): Comm
   const isInternal =
     textAt(payload, "event_type") === "confidential_note" || dig(payload, ["object_attributes", "internal"]) === true
   if (isInternal) item.internal = true
-  return isCommentTarget(item) ? item : undefined
+  if (!opensPullRequests(route)) return isCommentTarget(item) ? item : undefined
+  if (isCommentTarget(item)) return { ...item, ...subjectIn(payload) }
+  return repo && isRepo(repo) ? { repo, kind: "issue", number: "" } : undefined
 }
 
 /** Disarms each command outside fenced code. After a fence that is not closed properly, nothing counts as code. */
@@ -89,17 +119,36 @@ export function commentBody(reply: string): string {
   return `${OWN_COMMENT_MARKER}\n\n${withoutCommands(cut.split(/\r\n?|\n/))}`
 }
 
+export interface Repository {
+  /** Its address in the forge's API, and the `Authorization` header for that. */
+  api: string
+  authorization: string
+  /** The same two for git. */
+  git: { url: string; authorization: string }
+}
+
 /** The host always comes from the config, so that an event cannot redirect the token. */
+export function repositoryOf(route: RouteSettings, repo: string): Repository {
+  const { url = "https://api.github.com", token } = route.deliver_extra
+  const [forge, root] = [forgeOf(route), url.replace(/(\/api\/v\d)?\/*$/, "")]
+  const login = btoa(`${forge === "gitlab" ? "oauth2" : "x-access-token"}:${token}`)
+  const gitAt = (site: string): Repository["git"] => ({ url: `${site}/${repo}.git`, authorization: `Basic ${login}` })
+  if (forge === "gitlab")
+    return {
+      api: `${root}/api/v4/projects/${encodeURIComponent(repo)}`,
+      authorization: `Bearer ${token}`,
+      git: gitAt(root),
+    }
+  const api = forge === "gitea" ? `${root}/api/v1` : githubApi(url, root)
+  const site = api.startsWith(`${root}/api/`) ? root : api.replace("://api.", "://")
+  return { api: `${api}/repos/${repo}`, authorization: `token ${token}`, git: gitAt(site) }
+}
+
 export function commentEndpoint(
-  { deliver, deliver_extra }: RouteSettings,
+  route: RouteSettings,
   { repo, number, kind }: CommentTarget,
 ): { url: string; authorization: string } {
-  const { url = "https://api.github.com", token } = deliver_extra
-  const root = url.replace(/(\/api\/v\d)?\/*$/, "")
-  if (deliver === "gitlab_comment") {
-    const item = `${encodeURIComponent(repo)}/${kind === "pull" ? "merge_requests" : "issues"}/${number}`
-    return { url: `${root}/api/v4/projects/${item}/notes`, authorization: `Bearer ${token}` }
-  }
-  const api = deliver === "gitea_comment" ? `${root}/api/v1` : githubApi(url, root)
-  return { url: `${api}/repos/${repo}/issues/${number}/comments`, authorization: `token ${token}` }
+  const { api, authorization } = repositoryOf(route, repo)
+  const notes = `${kind === "pull" ? "merge_requests" : "issues"}/${number}/notes`
+  return { url: `${api}/${forgeOf(route) === "gitlab" ? notes : `issues/${number}/comments`}`, authorization }
 }

@@ -1,65 +1,10 @@
-import { messageOf } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
-import { type Delivery, digest, type Log, labelOf, type Progress } from "../delivery.ts"
+import { type CommentTarget, type Delivery, digest, type Log, labelOf, type Progress } from "../delivery.ts"
 import { commentBody, commentEndpoint, isCommentTarget, postsComments } from "./forge.ts"
-
-/** A post that failed, with how long the server asked us to wait. */
-export class PostError extends Error {
-  retryAfterMs = 0
-  status = 0
-
-  /** Whether the same request is likely to be refused again, however long we wait. */
-  get isLasting(): boolean {
-    return this.retryAfterMs === 0 && [400, 401, 404, 405, 410, 413, 422].includes(this.status)
-  }
-}
+import { PostError, request } from "./request.ts"
 
 const PAGE_SIZE = 100
 const MAX_PAGES = 10
-
-/** The wait in `Retry-After`, or until the reset of a rate limit that is used up, as GitHub and GitLab give it. */
-function askedWaitMs(headers: Headers): number {
-  const after = headers.get("retry-after") ?? ""
-  const limit = (name: string): string | null => headers.get(`x-ratelimit-${name}`) ?? headers.get(`ratelimit-${name}`)
-  const reset = limit("remaining") === "0" ? Number(limit("reset")) * 1000 - Date.now() : 0
-  return Math.max(0, Number(after) * 1000 || Date.parse(after) - Date.now() || reset || 0)
-}
-
-/** The start of an error response. A server may echo `sent`, so that is redacted before the text is cut. */
-async function excerpt(response: Response, sent: string[]): Promise<string> {
-  const reader = response.body?.getReader()
-  const first = await reader?.read().catch(() => undefined)
-  void reader?.cancel().catch(() => {})
-  const received = Buffer.from(first?.value ?? []).toString()
-  const clean = sent
-    .filter((text) => text.length >= 8)
-    .reduce((text, part) => text.replaceAll(part, "[redacted]"), received)
-  return clean.slice(0, 200).replace(/\s+/g, " ")
-}
-
-/**
- * Errors show only the hostname, because the path may be a secret. Redirects are not followed, to protect the token.
- */
-async function request(url: string, given: Record<string, string>[], body?: object): Promise<Response> {
-  const { host, pathname, searchParams } = new URL(url)
-  const headers = new Headers({ "content-type": "application/json", "user-agent": "perks-gateway" })
-  for (const [name, value] of given.flatMap(Object.entries)) headers.set(name, value)
-  const signal = AbortSignal.timeout(30_000)
-  const response = await fetch(url, {
-    method: body ? "POST" : "GET",
-    headers,
-    body: JSON.stringify(body),
-    redirect: "manual",
-    signal,
-  }).catch((error) => Promise.reject(new PostError(`${host} cannot be reached: ${messageOf(error)}`)))
-  if (response.ok) return response
-  const words = given.flatMap(Object.values).flatMap((value) => value.split(" "))
-  const received = await excerpt(response, [pathname, ...searchParams.values(), ...words])
-  const error = new PostError(`${host} answered ${response.status} ${received}`.trim())
-  error.retryAfterMs = askedWaitMs(response.headers)
-  error.status = response.status
-  throw error
-}
 
 async function post(url: string, given: Record<string, string>[], body: object): Promise<void> {
   await (await request(url, given, body)).body?.cancel()
@@ -86,6 +31,25 @@ async function hasComment(url: string, given: Record<string, string>[], text: st
   return false
 }
 
+/** Comments, unless the same words have been posted there since the time `unlessSince`. */
+export async function postComment(
+  route: Route,
+  item: CommentTarget,
+  text: string,
+  unlessSince?: number,
+): Promise<void> {
+  const { url, authorization } = commentEndpoint(route, item)
+  const [given, body] = [[{ authorization }, route.deliver_extra.headers], commentBody(text)]
+  if (unlessSince && (await hasComment(url, given, body, unlessSince))) return
+  await post(url, given, { body, internal: item.internal })
+}
+
+/** The route's target may have changed since the run, so a saved reply may be unmasked. */
+export function requireMasked(route: Route, { masked, guarded }: Progress): void {
+  if (!masked && (postsComments(route) || (route.mustMask && !guarded)))
+    throw new PostError("VibeGuard has not masked this reply. Replay it with --rerun.")
+}
+
 /** Posts the reply to the route's target. Returns an explanation if the event names nothing to comment on. */
 export async function postReply(
   route: Route,
@@ -97,9 +61,7 @@ export async function postReply(
   const { url, token, headers } = route.deliver_extra
   if (!reply || !route.deliver) return undefined
   if (route.deliver === "log") return void log("info", `${labelOf(delivery)} replied:\n${reply}`)
-  // The route's target may have changed since the run, so a saved reply may be unmasked.
-  if (!progress.masked && (postsComments(route) || (route.mustMask && !progress.guarded)))
-    throw new PostError("VibeGuard has not masked this reply. Replay it with --rerun.")
+  requireMasked(route, progress)
 
   if (route.deliver === "http") {
     const ours = {
@@ -119,9 +81,6 @@ export async function postReply(
     return void (await post(url as string, [ours, headers], body))
   }
   if (!isCommentTarget(delivery.item)) return "The event names no issue or pull request, so the reply was not posted."
-  const { url: endpoint, authorization } = commentEndpoint(route, delivery.item)
-  const [given, body] = [[{ authorization }, headers], commentBody(reply)]
-  if (progress.postingSince && (await hasComment(endpoint, given, body, progress.postingSince))) return undefined
-  await post(endpoint, given, { body, internal: delivery.item.internal })
+  await postComment(route, delivery.item, reply, progress.postingSince)
   return undefined
 }

@@ -3,11 +3,19 @@ import type { Route } from "../config/load.ts"
 import type { Delivery } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { templateVariables } from "../intake/template.ts"
-import { postsComments } from "./forge.ts"
+import { opensPullRequests, postsComments } from "./forge.ts"
 
 export const SILENT = /\[silent\]/
 
 export type Request = Required<Pick<RunOptions, "prompt" | "instructions" | "outside">>
+
+function whereTheReplyGoes(route: Route): string {
+  if (opensPullRequests(route))
+    return "What you change is pushed for you as a draft pull request, and your last reply is its public description."
+  return postsComments(route)
+    ? "Your last reply is posted as a comment that others can read."
+    : "Your last reply is the result."
+}
 
 /** The route's prompt is sent with its variables unfilled. Values are sent separately as data, and never parsed. */
 export function requestOf(route: Route, { values }: Delivery): Request {
@@ -20,9 +28,7 @@ export function requestOf(route: Route, { values }: Delivery): Request {
     found.length > 0 && "A name in braces in the task stands for the value of that name below.",
     missing.length > 0 && `This event has no {${missing.join("}, {")}}.`,
     route.skills.length > 0 && `First load these skills: ${route.skills.join(", ")}.`,
-    postsComments(route)
-      ? "Your last reply is posted as a comment that others can read."
-      : "Your last reply is the result.",
+    whereTheReplyGoes(route),
     "If there is nothing to say, reply with [SILENT] alone.",
   ]
   return {

@@ -1,0 +1,98 @@
+// From a finished run to a draft pull request, and a word on the issue.
+
+import { type Change, describeSize, describeSpending, OUTCOMES, type Outcome } from "@agent-perks/outcomes"
+import { HeldError, proposeChange } from "@agent-perks/runs/publish"
+import type { Route, Setup } from "../config/load.ts"
+import { scrub } from "../config/secrets.ts"
+import { type CommentTarget, type Delivery, digest, type Progress } from "../delivery.ts"
+import { maskTexts } from "./agent.ts"
+import { commentBody, isCommentTarget, isRepo, repositoryOf } from "./forge.ts"
+import { postComment, requireMasked } from "./post.ts"
+import { openOrUpdate } from "./pull-requests.ts"
+import { screen } from "./screen.ts"
+
+/** A plain prompt that was refused some permission has still answered, and what it changed may be complete. */
+const COMPLETE: (Outcome | undefined)[] = ["done", "denied"]
+/** This names no file and no cause, since it would tell a stranger where a secret is. */
+const HELD = "The agent has made a change, which a maintainer has to look at before it is pushed."
+
+export const gaveUp = (outcome: Outcome): string =>
+  `The agent gave up on this (${OUTCOMES[outcome]}), and it needs a person.`
+
+const referenceTo = ({ kind, number }: CommentTarget, route: Route): string =>
+  `${kind === "pull" && route.deliver === "gitlab_merge_request" ? "!" : "#"}${number}`
+
+/** One issue has one branch for each route, so that a redelivery finds the pull request of the first. */
+const branchFor = ({ route, id }: Delivery, { kind, number }: CommentTarget): string =>
+  `perks/${route.replaceAll(".", "-")}-${number ? `${kind}-${number}` : digest(id).slice(0, 12)}`
+
+function describeCheck({ code, runReason = "" }: Progress): string {
+  if (code === "answered") return "No check was run."
+  // An indented block cannot be closed by anything that the check has printed.
+  return `How it ended:\n\n${runReason.replace(/^/gm, "    ")}`
+}
+
+function descriptionOf(
+  route: Route,
+  item: CommentTarget,
+  progress: Progress,
+  change: Change,
+  wasMoved: boolean,
+): string {
+  const isPrivate = item.confidential || item.internal
+  const paragraphs = [
+    item.number && `${item.kind === "issue" ? "Closes" : "For"} ${referenceTo(item, route)}.`,
+    `${describeSize(change)}. Cost: ${describeSpending(progress)}${progress.cost ? "" : ", and the model has no price"}.`,
+    isPrivate ? "The agent's account is in the issue, since that is not public." : describeCheck(progress),
+    wasMoved &&
+      "The run started from commits that this branch does not have, so nothing has checked exactly these files.",
+    !isPrivate && progress.reply && `---\n\n${progress.reply}`,
+  ]
+  return commentBody(paragraphs.filter(Boolean).join("\n\n"))
+}
+
+/** Does all that follows the run of a route that opens pull requests. It can be repeated, and returns how the delivery ends. */
+export async function propose(setup: Setup, route: Route, delivery: Delivery, progress: Progress): Promise<Progress> {
+  const { item } = delivery
+  const { change, outcome = "failed", reply = "", sessionID } = progress
+  async function comment(text: string, since = progress.postingSince): Promise<void> {
+    if (text && isCommentTarget(item)) await postComment(route, item, text.trim(), since)
+  }
+  requireMasked(route, progress)
+  if (!change || !COMPLETE.includes(outcome)) {
+    await comment(outcome === "done" || outcome === "quiet" ? reply : `${gaveUp(outcome)}\n\n${reply}`)
+    return {}
+  }
+
+  try {
+    if (!item || !isRepo(item.repo)) throw new HeldError("the event names no repository; set deliver_extra.repo")
+    const subject = item.number ? referenceTo(item, route) : `the route ${route.name}`
+    const branch = branchFor(delivery, item)
+    // The message has none of a stranger's words, since forges obey some that stand in one.
+    const message = `Make the agent's change for ${subject}\n`
+    const proposal = await proposeChange(
+      { directory: route.directory as string, env: setup.config.env, change, message },
+      { ...repositoryOf(route, item.repo).git, branch, target: route.deliver_extra.base },
+    )
+    await screen(proposal, async (texts) => {
+      const safe = await maskTexts(setup, route, texts, sessionID)
+      if (!safe.masked) throw new Error("VibeGuard is not running, so the change cannot be checked for secrets.")
+      return safe.texts.map((text) => scrub(setup, text))
+    })
+    await proposal.push()
+    const { url, createdAt } = await openOrUpdate(route, {
+      repo: item.repo,
+      branch,
+      target: proposal.target,
+      title: item.title ? `${item.title} (${subject})` : `A change for ${subject}`,
+      body: descriptionOf(route, item, progress, change, proposal.wasMoved),
+    })
+    const account = item.confidential || item.internal ? reply : ""
+    await comment(`The agent's change is in ${url}\n\n${account}`, createdAt)
+    return { reason: `The change is in ${url}` }
+  } catch (error) {
+    if (!(error instanceof HeldError)) throw error
+    await comment(HELD)
+    return { outcome: "needs-you", code: undefined, reason: `The change was not pushed, because ${error.message}.` }
+  }
+}
