@@ -30,6 +30,27 @@ test("a goal under `perks run` gets its work done, with no secret in its conditi
   for (const value of [token, secret]) expect(sandbox.model.requests.map(({ raw }) => raw).join()).not.toContain(value)
 })
 
+test("a run's workspace knows the checkout's keywords and env files, even those that are not copied", async () => {
+  const [copied, left] = [password(), password()]
+  await using sandbox = await createSandbox({
+    files: {
+      "tfcode.json": { perks: { vibeguard: true } },
+      ".gitignore": ".env\nprivate/\nvibeguard.config.json\n",
+      "vibeguard.config.json": { patterns: { keywords: ["Falcon"] } },
+      ".env": `DB_PASSWORD=${copied}\n`,
+      "private/production.env": `DB_PASSWORD=${left}\n`,
+      "notes.txt": `${copied} ${left} Falcon\n`,
+    },
+  })
+  const git = (...args) => sandbox.spawn(["git", "-c", "user.name=A", "-c", "user.email=a@corp.test", ...args]).exited
+  await git("add", "-A")
+  await git("commit", "-m", "First")
+  sandbox.model.script({ tool: "bash", args: { command: "cat notes.txt; test -e private || echo cloned" } }, "Read.")
+  const { exitCode, stderr } = await sandbox.spawn([process.execPath, PERKS, "run", "Read the notes"]).exited
+  expect(exitCode, stderr).toBe(0)
+  expect(sandbox.model.requests.at(-1).last).toMatch(/^(?:__VG_\w+__\s){3}cloned/)
+})
+
 test("a tool that insists on an argument's format is given the real value", async () => {
   const strict = `import { z } from ${JSON.stringify(require.resolve("zod"))}
 export const Strict = async () => ({ tool: { find: {

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { basename, dirname, join, resolve } from "node:path"
+import { runContext } from "@agent-perks/builtin"
 import { ancestors, type Env, folders, isWithin } from "@agent-perks/system"
 
 export interface Project {
@@ -38,6 +39,9 @@ function mainCheckout(worktree: string): string[] {
 
 /** The folders whose env files, names and config VibeGuard knows. The first one holds `directory`. */
 export function projectRoots(project: Project): [string, ...string[]] {
-  const { worktree } = project
-  return worktree === "/" ? [rootWithoutGit(project)] : [worktree, ...mainCheckout(worktree)]
+  const { worktree, env } = project
+  if (worktree === "/") return [rootWithoutGit(project)]
+  const checkout = runContext(env).checkout?.root
+  // A run's clone lacks the env files in ignored folders, and those of the checkout's own main checkout.
+  return [worktree, ...mainCheckout(worktree), ...(checkout ? [checkout, ...mainCheckout(checkout)] : [])]
 }
