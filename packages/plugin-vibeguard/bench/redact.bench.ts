@@ -2,37 +2,23 @@
 // its credential rules on as well, and secrets in the environment and a .env file to look for. Each figure is the median
 // of rounds in which the two take turns. Every round has a new instance and freshly parsed strings; starting is not timed.
 //
-// The source is real: zod's and effect's, from node_modules, as 20 tool results of 50 KB. The access log is generated.
+// The four corpora are real, from node_modules, each as 20 tool results of 50 KB. The access log is generated.
+// For the very first scan, each round is a new process, so the engine has compiled nothing yet.
 // In the conversation, ours also passes each request through the fetch guard, to a `fetch` that sends nothing.
 // The last rows compare ours with itself: ten times the input may cost at most fifteen times as much.
-import { globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { execFileSync } from "node:child_process"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
+import type { Plugin } from "@agent-perks/core"
 import { elapsedMs, median, type Row, race } from "../../../bench/measure.ts"
-import { RECOGNIZERS } from "../src/detect/personal.ts"
 import { VibeGuard } from "../src/index.ts"
+import { CORPORA, conversation, cut, firstScan, MB, newSession, start, times } from "./first-scan.ts"
 
-const MB = 1_000_000
 const PEER = "opencode-vibeguard"
-const root = join(import.meta.dirname, "../../..")
 const directory = mkdtempSync(join(tmpdir(), "perks-bench-"))
-let sessions = 0
-
-function realSource(): string {
-  const files = (folder: string): string =>
-    globSync(`node_modules/${folder}/src/**/*.ts`, { cwd: root })
-      .filter((file) => !/tests|locales/.test(file))
-      .sort()
-      .map((file) => readFileSync(join(root, file), "utf8"))
-      .join("\n")
-  return (files("zod").slice(0, MB / 2) + files("effect")).slice(0, MB)
-}
 
 const address = (n: number): string => `${11 + (n % 97)}.${(n >> 16) + 1}.${(n >> 8) & 255}.${n & 255}`
-const times = (count: number, make: (n: number) => string): string[] => Array.from({ length: count }, (_, n) => make(n))
-const cut = (text: string, pieces: number): string[] =>
-  times(pieces, (n) => text.slice((n * text.length) / pieces, ((n + 1) * text.length) / pieces))
 
 function accessLog(): string {
   const line = (n: number): string =>
@@ -40,41 +26,10 @@ function accessLog(): string {
   return times(12_000, line).join("").slice(0, MB)
 }
 
-async function start(plugin: Plugin, keywords: object[] = []): Promise<Hooks> {
-  writeFileSync(
-    join(directory, "vibeguard.config.json"),
-    JSON.stringify({ enabled: true, patterns: { builtin: RECOGNIZERS, keywords } }),
-  )
-  const nothing = async (): Promise<object> => ({})
-  const client = { app: { log: nothing }, session: { get: nothing, messages: nothing } }
-  return plugin({ directory, worktree: directory, client } as unknown as PluginInput)
-}
-
-function conversation(
-  sessionID: string,
-  outputs: string[],
-): { messages: { parts: { state: { output: string } }[] }[] } {
-  const messages = outputs.map((output, n) => ({
-    info: { sessionID, role: "assistant" },
-    parts: [
-      { type: "tool", tool: "read", state: { status: "completed", input: { filePath: `src/file-${n}.ts` }, output } },
-    ],
-  }))
-  return JSON.parse(JSON.stringify({ messages }))
-}
-
-async function firstScan(plugin: Plugin, outputs: string[], keywords?: object[]): Promise<number> {
-  const hooks = await start(plugin, keywords)
-  const request = conversation(`ses_${sessions++}`, outputs)
-  const ms = await elapsedMs(() => hooks["experimental.chat.messages.transform"]?.({}, request as never))
-  await hooks.dispose?.()
-  return ms
-}
-
 /** The median of the last 20 of 200 turns. */
 async function lateTurn(plugin: Plugin, outputs: string[]): Promise<number> {
-  const hooks = await start(plugin)
-  const sessionID = `ses_${sessions++}`
+  const hooks = await start(plugin, directory)
+  const sessionID = newSession()
   const samples: number[] = []
   for (let turn = 1; turn <= outputs.length; turn++) {
     const request = conversation(sessionID, outputs.slice(0, turn))
@@ -105,6 +60,12 @@ async function lateTurn(plugin: Plugin, outputs: string[]): Promise<number> {
   return median(samples.slice(-20))
 }
 
+function coldScan(plugin: Plugin): number {
+  const entry = plugin === VibeGuard ? ["../src/index.ts", "VibeGuard"] : [PEER, "VibeGuardPrivacy"]
+  const program = join(import.meta.dirname, "first-scan.ts")
+  return Number(execFileSync(process.execPath, [program, ...entry, directory], { encoding: "utf8", env: process.env }))
+}
+
 export default async function redact(): Promise<Row[]> {
   const noise = (): string => crypto.randomUUID().replaceAll("-", "")
   for (const name of ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"]) process.env[name] = directory
@@ -112,7 +73,7 @@ export default async function redact(): Promise<Row[]> {
   writeFileSync(join(directory, ".env"), `DB_PASSWORD=${noise()}\nAPI_KEY=${noise()}\n`)
   globalThis.fetch = (async () => new Response()) as unknown as typeof fetch
   const peer: Plugin = (await import(PEER)).VibeGuardPrivacy
-  const source = realSource()
+  const source = CORPORA["TypeScript (zod and effect)"]()
   const keywords = times(10_000, (n) => `${n % 2 ? "project-" : ""}${noise().slice(0, 6 + (n % 9))}`).map((value) => ({
     value,
     category: "NAME",
@@ -128,10 +89,16 @@ export default async function redact(): Promise<Row[]> {
     const result = await race(rounds, { ours: () => measure(VibeGuard), theirs: () => measure(peer) })
     rows.push({ case: name, peer: PEER, unit: "ms", target, ...result })
   }
-  await versus("First scan of 1 MB of source", 2, 31, (plugin) => firstScan(plugin, cut(source, 20)))
-  await versus("1 MB access log", 30, 7, (plugin) => firstScan(plugin, [accessLog()]))
+  for (const [name, read] of Object.entries(CORPORA)) {
+    const outputs = cut(read(), 20)
+    await versus(`First scan of 1 MB of ${name}`, 2, 31, (plugin) => firstScan(plugin, directory, outputs))
+  }
+  await versus("The very first scan in a process, 1 MB of TypeScript", 1, 9, async (plugin) => coldScan(plugin))
+  await versus("1 MB access log", 30, 7, (plugin) => firstScan(plugin, directory, [accessLog()]))
   await versus("Turn 200 of a 1 MB history, hooks and wire", 5, 3, (plugin) => lateTurn(plugin, cut(source, 200)))
-  await versus("1 MB of source, 10,000 keywords", 40, 5, (plugin) => firstScan(plugin, cut(source, 20), keywords))
+  await versus("1 MB of source, 10,000 keywords", 40, 5, (plugin) =>
+    firstScan(plugin, directory, cut(source, 20), keywords),
+  )
 
   const awkward: Record<string, (share: number) => string> = {
     "1 MB of hex": (share) => times((share * MB) / 32, noise).join(""),
@@ -143,8 +110,8 @@ export default async function redact(): Promise<Row[]> {
   for (const [name, make] of Object.entries(awkward)) {
     const [large, small] = [make(1), make(0.1)]
     const { ours, tenth } = await race(5, {
-      ours: () => firstScan(VibeGuard, [large]),
-      tenth: () => firstScan(VibeGuard, [small]),
+      ours: () => firstScan(VibeGuard, directory, [large]),
+      tenth: () => firstScan(VibeGuard, directory, [small]),
     })
     rows.push({ case: name, peer: "15 times a tenth of it", unit: "ms", target: 1, ours, theirs: 15 * tenth })
   }
