@@ -77,7 +77,7 @@ const NAME_TRIGGERS =
 const NAME_REST = sticky(String.raw`[\w-]{0,48}(?:\.(?:value|base)\b)?`)
 /** A quick test that one of `SEPARATORS` could follow. It rules out most names in source code. */
 const MAYBE_SEPARATOR = sticky(
-  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|[?.+!|][:=?|]|</|[({]\\?["']| (?:[ =:|│→?"'\\<-]|[.+!]=|eq |ne |[^\s]{4}|is|was|has|to|As|for|o[fnr])`,
+  String.raw`["'\x60\\\]&*\x1b\t\r\n:：=>[%是为為は는은]|[?.+!|][:=?|]|</|[({](?:\\?["']|\r?\n)|\.equals| \{ get| (?:[ =:|│→?"'\\<-]|[.+!]=|eq |ne |[^\s]{4}|is|was|has|to|As|for|o[fnr])`,
 )
 
 /** How many characters after a name `hasLongValue` searches. */
@@ -111,7 +111,7 @@ export const assignments: Rule = {
     if (
       !type ||
       (text[start - 1] === "!" && text[end] === " ") ||
-      (before(text, start, 1) === "$" && !/^ ?(?:\.|\?\?|[!=]{1,2})?=/.test(text.slice(end, end + 4)))
+      (before(text, start, 1) === "$" && !/^"? ?(?:\.|\?\?|[!=]{1,2})?=/.test(text.slice(end, end + 4)))
     )
       return end
     if (type === "maybe" && !hasLongValue(text, end)) return end

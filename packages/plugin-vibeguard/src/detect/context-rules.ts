@@ -109,7 +109,9 @@ function otherLanguage(type: SecretType, category: string, words: string): Rule 
         !isSecretValue(type, text.slice(value.start, value.end), "loose")
       )
         return
-      if (/^\p{Ll}+!$/u.test(text.slice(value.start, value.end)) && isAmongSentences(text, value)) return
+      // Without a colon or a verb before it, a word with an exclamation mark just ends the sentence.
+      const exclaims = /^\p{L}\p{Ll}+!$/u.test(text.slice(value.start, value.end))
+      if (exclaims && (/^\p{L}+ $/u.test(text.slice(at, from)) || isAmongSentences(text, value))) return
       found.push(credential(value, category))
       return value.end
     },
@@ -163,6 +165,36 @@ export const CONTEXT_RULES: readonly Rule[] = [
     "PASSWORD",
     ["bundle_"],
     /BUNDLE_[A-Z\d_]{1,60}?__[A-Z\d_]{0,60}(?:__[A-Z]{2,10}|COM|ORG|NET|IO)["']?(?: ?= ?|: )["']?([\w.%+@-]{1,100}:[^\s"'/]{4,200}|[\w-]{16,200})/y,
+  ),
+  captured(
+    "PASSWORD",
+    ["bundle config "],
+    /bundle config (?:set )?(?:--\w+ )?[\w:/-]+\.[\w./-]+ ([^\s:"']+:[^\s"'/]{4,200}|\w{16,200})/y,
+  ),
+  captured("PASSWORD", ["proxy-user"], /proxy-user[ =]["']?[^\s:"']{1,100}:([^\s"']{1,200})/y),
+  // A part of a URL's path says that the next part is a secret.
+  captured(
+    "TOKEN",
+    ["token/", "key/", "keys/", "hook/", "hooks/"],
+    /[a-z]+\/([A-Za-z\d]{24,200}|[\da-f]{8}-[\da-f-]{27})(?![\w.-])/y,
+    /:\/\/\S*\/(?:web|api[_-]?|access[_-]?)?$/,
+    looksRandom,
+  ),
+  capturedPassword(["auth = (", "auth: ["], /auth(?: = \(|: \[)["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["'][)\]]/y),
+  // The private parts of a JSON Web Key, and of an RSA key in XML
+  captured(
+    "PRIVATE_KEY",
+    ["d", "p", "q", "k", "dp", "dq", "qi"].map((name) => `"${name}":`),
+    /"(?:[dpqk]|d[pq]|qi)": ?"([\w-]{32,2000})"/y,
+    undefined,
+    looksRandom,
+  ),
+  captured(
+    "PRIVATE_KEY",
+    ["<d>", "<p>", "<q>", "<dp>", "<dq>", "<inverseq>"],
+    /<(?:D?[PQ]|D|InverseQ)>([\w+/]{40,2000}={0,2})</y,
+    undefined,
+    looksRandom,
   ),
   captured("WEBHOOK_SECRET", ["/hook/"], /\/hook\/([\w-]{30,200})/y, /feishu|larksuite/),
   captured("WEBHOOK_SECRET", ["/catch/"], /\/catch\/\d+\/(\w{6,40})/y, /zapier/),

@@ -63,6 +63,50 @@ test.each([
 })
 
 test.each([
+  "- name: DB_PASSWORD\n  type: plain\n  value: §",
+  '{"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"}',
+  '"db_password": {\n "sensitive": true,\n "type": "string",\n "value": "§"\n}',
+  "DBPassword:\n  Type: String\n  Default: §",
+  '<input type="password" id="login" value="§">',
+  '"password"\n  : "§"',
+  'if [ "$PASSWORD" = "§" ]; then',
+  'password.equals("§")',
+  'setPassword(\n  "§"\n)',
+  'public string Password { get; set; } = "§";',
+  "UPDATE users SET password = md5('§')",
+  'auth = ("mira", "§")',
+  "curl --proxy-user mira:§ https://corp.test",
+  "bundle config gems.corp.test mira:§",
+])("a password is hidden in %j", (frame) => {
+  const secret = password()
+  expect(mappingFor().redact(frame.replace("§", secret))).not.toContain(secret)
+})
+
+test.each([
+  'String getApiKey() { return "§"; }',
+  'def api_key():\n    return "§"',
+  'token: z.string().default("§")',
+  'parser.add_argument("--token", type=str, default="§")',
+  'headers = {"Authorization": "Bearer " + "§"}',
+  "API key:\n```\n§\n```",
+  "§ # the access token",
+  "ACME_LICENSE=§",
+  "tok_§",
+  "https://corp.test/webhook/§",
+  '{"kty":"EC","d":"§"}',
+])("a generated value is hidden in %j, in a short text and a long one", (frame) => {
+  for (const padding of ["", "Some words.\n".repeat(300)]) {
+    const values = Array.from({ length: 40 }, (_, n) => (n % 2 ? alnum(36) : hex(40)))
+    const shown = values.filter((value) =>
+      mappingFor()
+        .redact(padding + frame.replace("§", value))
+        .includes(value),
+    )
+    expect(shown.length).toBeLessThan(3)
+  }
+})
+
+test.each([
   "here is my api key § please add it",
   "Your access token has been created: §",
   "https://api.corp.test/weather?q=Oslo&appid=#",
@@ -85,6 +129,19 @@ test.each([
   const values = []
   const text = frame.replace(/[§#]/g, (sign) => values[values.push(sign === "#" ? hex(32) : `${alnum(28)}4x7Q`) - 1])
   expect(mappingFor().found(text)).toEqual(values)
+})
+
+test("a token is found at the very start of a text as it is further on", () => {
+  const hash = `pbkdf2:sha256:600000$${alnum(16)}$${hex(64)}`
+  const known = CREDENTIALS.map(unmark).flatMap(({ secrets }) => secrets)
+  for (const token of [`GR1348941${alnum(20)}`, hash, ...known])
+    expect(mappingFor().found(token), token).toEqual(mappingFor().found(`\n${token}`))
+  expect(mappingFor().found(hash)).toEqual([hash])
+})
+
+test("a setting that is named only after a service is hidden if its value is shaped like a key", () => {
+  const key = alnum(40)
+  expect(mappingFor().found(`acme: "${key}"\nacme_id: "${alnum(40)}"\nbuild: ${hex(40)}`)).toEqual([key])
 })
 
 test("a lexicon finds every place of every value, whatever their number, length and alignment", () => {

@@ -4,6 +4,7 @@ import type { Settings } from "../settings.ts"
 import { assignments } from "./assignments.ts"
 import { COLLECTION_RULES } from "./collections.ts"
 import { CONTEXT_RULES } from "./context-rules.ts"
+import { findGenerated } from "./generated.ts"
 import { kubernetesSecrets } from "./kubernetes.ts"
 import { LAYOUT_RULES } from "./layouts.ts"
 import { Lexicon } from "./lexicon.ts"
@@ -14,11 +15,11 @@ import { privateKeys } from "./private-keys.ts"
 import { createScanner, type Rule, type Scanner } from "./scanner.ts"
 import type { Label, Range, Span } from "./span.ts"
 import { tables } from "./tables.ts"
-import { findUnlistedTokens, TOKEN_RULES } from "./tokens.ts"
+import { TOKEN_RULES } from "./tokens.ts"
 import { searchFor } from "./user-regex.ts"
 
 export interface Detector {
-  /** Runs the rules. The result depends only on `text`, so it can be cached. `runs` are its long runs of base64 characters. */
+  /** Runs the rules. The result depends only on `text`, so it can be cached. `runs` are its long runs of base64 or hex. */
   scan(text: string, runs?: readonly Range[]): Span[]
   /** The keywords, and the secrets of the environment. */
   lexicon: Lexicon
@@ -88,7 +89,7 @@ export function createDetector(
 
   function scan(text: string, runs: readonly Range[] = []): Span[] {
     const found = scanner(text)
-    if (credentials) for (const span of findUnlistedTokens(text, runs)) found.push(span)
+    if (credentials) for (const span of findGenerated(text, runs)) found.push(span)
     for (const { search, label } of regexes)
       for (const { start, end } of search(text)) if (end > start) found.push({ start, end, label })
     return excluded.size > 0 ? found.filter(({ start, end, label }) => !excludes(text.slice(start, end), label)) : found

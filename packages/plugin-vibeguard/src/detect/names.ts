@@ -88,23 +88,25 @@ const REFERENCE = new RegExp(
   [
     String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
     String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{1,60}|\d?)\}|^\{\w\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
+    String.raw`^[&*]?[a-z]\w{0,15}\.[A-Z][A-Za-z_]+[{(]?$|^[a-z]+:"|^\{[a-z_]+[[(.]|^\$[a-z]+\\|^[a-z_A-Z]+\$\d$|[a-z]&[a-z]{1,2}(?:uml|acute|grave|lig)`,
+    String.raw`^[<>~^]=?\d+\.\d|^\d+\.\d+\.\d+\(|^\x60.*\x60$|^(?:openssl rand|pwgen|head -c|cat [/~.])`,
     String.raw`\{\$\w|&lt;|^\*[a-z ]+\*$|^v\d+\.\d+\.\d|^HTTP/\d|^[a-z_/]+#[a-z\d]+(?:_[a-z\d]+)+$|^[A-Za-z]+\\&`,
     String.raw`^%[\w.]+(?:\([\w:]+\))?%$|^\*\*[a-z]+\*\*$|&apos;|^unix:/|^/_[a-z]+/|^[a-z][a-z.-]+:\d{2,5}$|^\d+(?:_[a-z]+){2,}$`,
-    String.raw`^(?:self|this|settings|config|conf|cfg|process|os|env|options|opts|request|req|params|args|ctx|var|local)(?:\.[A-Za-z_]+)+$`,
+    String.raw`^(?:self|this|settings|config|conf|cfg|process|os|env|options|opts|request|req|params|args|ctx|var|local)(?:\.[A-Za-z_]+\d?)+$`,
     String.raw`^(?:~|\.\.?)/|^/(?:[a-z_.][\w.-]{0,24}(?:/|$)){2}|^/(?:[A-Za-z][a-z]{1,15}|-)(?:/|$)|^x-[a-z\d-]+$|^0x[\da-fA-F]{40}$|^[A-Za-z]:[\\/]|^[a-z][a-z0-9+]*://`,
-    String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
+    String.raw`^(?:arn|vault|env|file|ref|ssm|secret|keyring|sha\d+)[:+-][\w/+:-]|^(?:npm|workspace|catalog|link|patch):|^ENC[[(]|^projects/|^![A-Za-z]+$|^[*&@:][a-z_-]+$`,
     String.raw`\.(?:pem|key|json|txt|crt|p12|ya?ml|[jt]sx?|html|env|png|jpg|pdf|csv|zip|gz)$|^--?[a-z-]+$|^[\^~>=<v]*\d+\.[\dx]+(?:\.[\dx]+)?(?:[-+][\w.+-]+)?$`,
     String.raw`^(?:ssh-(?:rsa|ed25519)|pk_(?:live|test)_|-----|\$2[aby]\$|\$argon2|\^)|^\d{4}-\d\d-\d\d|^\d+(?:\.\d+){4,}$|^[\d.]+e[-+]?\d+$|^[\d.:]+:\d+(?:/[a-z]+)?$`,
     String.raw`\\[wdsW][*+{\]]|\(\?[:=!]|\[\^|\[(?:a-z|A-Z|0-9)|%s\W%s|^(?:required|nullable|sometimes)\||^Test[A-Z]\w+$|^Your[A-Z]|^\w+=(?:True|False|None|true|false)$`,
   ].join("|"),
 )
 const DUMMY =
-  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|change[-_ ]?(?:me|this|it)$|^change[-_ ]?me|^your[a-z]{0,12}(?:key|secret|token|pass)|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
+  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|(?:change|edit)[-_ ]?(?:me|this|it)$|^change[-_ ]?me|^your[a-z]{0,12}(?:key|secret|token|pass)|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
 const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
     "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
-    "always prompt masked wrong invalid incorrect value username x-oauth-basic current-password new-password hashed encrypted nullable " +
+    "always prompt plain masked wrong invalid incorrect value username x-oauth-basic current-password new-password hashed encrypted nullable " +
     // These are the default passwords of images and starter kits. Hiding them would hide the product's name everywhere.
     "laravel sail wordpress drupal symfony django rails mariadb mongo mongodb rabbitmq minio minioadmin elastic " +
     "keycloak airflow grafana neo4j docker vagrant ubuntu development local localhost",
@@ -138,7 +140,10 @@ function isCode(value: string): boolean {
 /** Matches the name of a variable or an action that has to do with secrets, such as `team.api_key` or `S3_ACCESS_KEY`. */
 const NAMES_A_SECRET =
   /^(?:[a-z_]+[.#])+[a-zA-Z_]*(?:password|[kK]ey|[tT]oken|[sS]ecret|auth|Password)$|^(?:[A-Z][A-Z\d]{0,11}_)+(?:PASSWORD|KEY|TOKEN|SECRET)$/
-const CHINESE_OR_JAPANESE = /[\u3040-\u30ff\u4e00-\u9fff]{2}/
+/** Chinese or Japanese text, or a word in another script that is joined to an abbreviation, as in "S3-совместимый". */
+const FOREIGN_WORD = /[\u3040-\u30ff\u4e00-\u9fff]{2}|^[A-Z][A-Za-z\d]{1,7}-[^ -~]+$/
+/** A protocol, an algorithm or a product, as sentences name them. */
+const ABBREVIATION = /^[A-Z]{2,5}v?-?\d{1,2}$/
 /** No name in code has so long a part with several digits scattered in it. */
 const GENERATED_PART = /(?:^|\.)(?=[A-Za-z\d]{20})(?:[A-Za-z]*\d+[A-Za-z]){3}/
 
@@ -173,11 +178,12 @@ export function isSecretValue(type: SecretType, value: string, context: ValueCon
   // A placeholder's digits would make ordinary text around it look like a password.
   if (PLACEHOLDER_END.test(value)) return false
   const data = context === "quoted" || context === "variable"
-  if (CHINESE_OR_JAPANESE.test(value) || /^\{\{[\w.-]+\}\}$/.test(value)) return false
+  if (FOREIGN_WORD.test(value) || /^\{\{[\w.-]+\}\}$/.test(value)) return false
   if (data && type !== "maybe" && (isRandomMix(value) || isSymbolMix(value))) return true
   if (isReferenceOrDummy(value) || (value.length < 100 && NAMES_A_SECRET.test(value))) return false
   const capitalWithDigit = context === "line" && /^[A-Z][A-Za-z]*\d/.test(value)
   if (!data && !capitalWithDigit && (isCode(value) || /^[a-z_]+_[a-z]*\d$/.test(value))) return false
+  if (context === "loose" && ABBREVIATION.test(value)) return false
   const spaced = /\s/.test(value)
   const typeName = /^[A-Za-z]+\d[A-Za-z]*$/.test(value) && ABOUT_SECRETS.test(value)
   if (!data && (NAME_WITH_FORMAT.test(value) || /^(?:[A-Z][a-z]+)+V\d$/.test(value))) return false

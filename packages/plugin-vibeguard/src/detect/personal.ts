@@ -17,7 +17,7 @@ const DOMAIN = new RegExp(
 )
 const LEAD_IN = new RegExp(`^(?:${COLOUR}|\\\\u[0-9a-f]{4}|\\\\[nrt])`)
 const NOT_A_DOMAIN =
-  /\.(?:png|jpe?g|gif|svg|webp|avif|ico|[mc]?[jt]sx?|json|css|html|tgz|gz|zip|tar|whl|jar|patch|service|socket|timer|target|mount|slice|ya?ml|lock|txt|swift|rb|java|toml|xml|php)$|^(?:openssh\.com|libssh\.org)$|^v?\d+\.(?:\d+|x)(?:\.|$)/i
+  /\.(?:png|jpe?g|gif|svg|webp|avif|ico|[mc]?[jt]sx?|json|css|html|tgz|gz|zip|tar|whl|jar|patch|service|socket|timer|target|mount|slice|ya?ml|lock|txt|swift|kt|go|heic|rb|java|toml|xml|php)$|^(?:openssh\.com|libssh\.org)$|^v?\d+\.(?:\d+|x)(?:\.|$)/i
 const LOGIN_NAME = /^(?:git|hg)$/i
 const IMPERSONAL_EMAIL =
   /^(?:no-?reply|do-?not-?reply)(?:@|%40)|(?:[@.]|%40)example\.(?:com|org|net|edu)$|\.(?:test|example|invalid|localhost)$/i
@@ -50,6 +50,9 @@ const email: Rule = {
 }
 
 const DIGITS = /\d*/y
+/** What comes before a fraction, another country's number, a size, or the id of a run or a comment. */
+const NOT_PERSONAL_NUMBER =
+  /\d\.$|\+(?!86)\d{1,3}[ -]$|(?:size|bytes|length|(?:run|job|build|check|comment)_?id)["']?[:=] ?["']?$|#[a-z_]+-$/i
 
 /** A rule for a number that is not part of a word, a hash or a decimal fraction. */
 function number(label: Label, pattern: RegExp): Rule {
@@ -68,7 +71,8 @@ function number(label: Label, pattern: RegExp): Rule {
       const foreign =
         /\+$|[a-z]\/$/i.test(lead) && text[start] !== "+" && !/^86|^0086/.test(text.slice(start, start + 4))
       const isPath = /(?:user|phone|mobile|tel|sms|card)s?\/$/i.test(lead)
-      if (apart && (!foreign || isPath) && !/\d\.$/.test(lead)) found.push({ start, end, label })
+      if (apart && (!foreign || isPath) && !NOT_PERSONAL_NUMBER.test(before(text, start, 24)))
+        found.push({ start, end, label })
       return end
     },
   }
@@ -84,7 +88,7 @@ const OID = /2\.5\.(?:4|29)\.|1\.3\.(?:6\.1\b|101\.|132\.)/y
 /** The range for documentation, and the addresses that examples count through. */
 const IMPERSONAL_MAC = /^(?:00\W?00\W?5e\W?00\W?53|00\W?11\W?22\W?33|aa\W?bb\W?cc\W?dd|01\W?23\W?45\W?67)/i
 const VERSION_WORD =
-  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$|(?:\(|, )(?:[<>!]?=|~>|[<>]) $/i
+  /(?:version\w*|\bver|\brelease[ds]?|\bbuild|\bsections?|\boid|\blinux|\bkernel|\bsdk|§)["'\s:=>(.]{1,6}$|[A-Z][A-Za-z]+\/$|\w[=~><]=$|[("', ](?:[<>!]=|~>) $|(?:\(|, )[=<>] $|\bgem ["'][\w-]+["'], ["']$/i
 const VERSION_SIGN = /(?:[a-z][@-]|[(^~]|\b(?:bump|upgrad|updat)\w* .{0,40}|\bd="[^"]*|## \[?)$/i
 
 /** An SVG path runs its numbers together, as in `l1.5.5.25.75`. */

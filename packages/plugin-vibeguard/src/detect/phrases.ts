@@ -8,7 +8,7 @@ import type { Value } from "./values.ts"
 
 const WORDS_ONLY = /^\p{L}[\p{L}\p{M} '’/().,:!?-]*$/u
 const TRANSLATED =
-  /salasan|wachtwoord|heslo|geslo|lozink|passwort|kennwort|geheim|hemlig|hemmelig|adgangskode|lösenord|hasło|jelszó|contraseña|contrasenya|senha|mot de passe|parol|şifre|schlüssel|sleutel|nyckel|nøgle|nøkkel/i
+  /salasan|wachtwoord|heslo|geslo|lozink|passwort|kennwort|geheim|hemlig|hemmelig|adgangskode|lösenord|hasło|jelszó|contraseña|contrasenya|senha|kata.sandi|mot de passe|parol|şifre|schlüssel|sleutel|nyckel|nøgle|nøkkel/i
 const INTERFACE_KEY = /(?:^|\W)(?:forms?|labels?|errors?|messages?|placeholders?|pages?|menu|hints?|fields?)\.[\w.-]+$/i
 const VALUE = /(?::|=>?) {0,3}["']([^"'\n]{1,300})|^[ \d:]*[\w.-]+: ([^\s"'][^#\n]{0,300})/gm
 const NEARBY = 400

@@ -7,6 +7,9 @@ const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
 /** What YAML allows between a colon and a value on the next line: a block's header, or a comment. */
 const BLOCK = String.raw`(?:[|>][-+\d]{0,2}(?: +#[^\n]{0,100})?|#[^\n]{0,100})${NEXT_LINE}(?![\w.-]{1,64}:\s)`
 
+/** Fields that describe a named value, and may come between its name and the value itself. */
+const DETAILS = String.raw`(?:,?${GAP}(?:${NEXT_LINE})?"?(?:[tT]ype|[sS]ensitive|[sS]ecret|[eE]nabled|[dD]escription|[rR]equired|NoEcho|id|class|serializeAs)"?[:=] ?(?:"[^"\n]{0,100}"|[^\s",][^\n",]{0,100})){1,3}`
+
 export type Syntax = "sign" | "pair" | "element" | "argument" | "space" | "prose"
 
 /** The separators that may come between a name and its value, in the order that they are tried. */
@@ -19,8 +22,11 @@ export const SEPARATORS: readonly (readonly [Syntax, RegExp])[] = [
     ),
   ],
   ["pair", sticky(`${CLOSE}: ?\\{${GAP}(?:${NEXT_LINE})?"?value"?: ?`)],
+  ["pair", sticky(`${CLOSE}(?:: ?\\{?)?${DETAILS},?${GAP}(?:${NEXT_LINE})?"?(?:[vV]alue|[dD]efault)"?[:=] ?`)],
   // A YAML anchor or type tag
-  ["sign", sticky(String.raw`: (?:&[\w-]{1,40}|!!str) `)],
+  ["sign", sticky(String.raw`: (?:&[\w-]{1,40}|!!str|!!binary) `)],
+  // A colon on the next line, and a C# property
+  ["sign", sticky(String.raw`"?${NEXT_LINE}: | \{ get;[a-z; ]{0,20}\} = `)],
   ["element", sticky(`</(?:name|key)>(?:${NEXT_LINE})?${GAP}<value>`)],
   // A Terraform variable
   ["pair", sticky(String.raw`" \{[^{}]{0,200}?\b(?:default|value) {0,12}= (?=")`)],
@@ -44,7 +50,7 @@ export const SEPARATORS: readonly (readonly [Syntax, RegExp])[] = [
   [
     "argument",
     sticky(
-      `(?:${CLOSE}\\)?${GAP}(?:\\|\\||\\?\\?|or|[=!]={1,2}|<>|eq|ne)|(?:${QUOTE}),(?: default=|${NEXT_LINE})?|\\(|(?:["']\\) )?\\{|["']\\)\\.(?:type|fill|send_?[kK]eys|unwrap_or|orElse)\\()${GAP}(?=\\\\*["'])`,
+      `(?:${CLOSE}\\)?${GAP}(?:\\|\\||\\?\\?|or|[=!]={1,2}|<>|eq|ne)|(?:${QUOTE}),(?: default=|${NEXT_LINE})?|\\((?:${NEXT_LINE})?|\\.equals\\(|(?:["']\\) )?\\{|["']\\)\\.(?:type|fill|send_?[kK]eys|unwrap_or|orElse)\\()${GAP}(?=\\\\*["'])`,
     ),
   ],
   [

@@ -91,8 +91,19 @@ export function isFalsePositive(site: Site, content: string, context: ValueConte
   if (site.separator === ":" && content.startsWith(":")) return true
   // In `TOKEN=secret MODE=test2`, the word `secret` is a value, and what follows is the next variable.
   if (site.syntax === "space" && /^[A-Z_]{3,}=[^=]/.test(content)) return true
-  // A member of an enum
-  if (/^[A-Z][a-z]+[A-Z]/.test(site.name) && site.separator === " = " && /^\d{4}$/.test(content)) return true
+  // A member of an enum, or a field's number in a protocol buffer
+  const isMember = /^[A-Z][a-z]+[A-Z]/.test(site.name) || /\b(?:string|bytes) $/.test(site.lead)
+  if (isMember && site.separator === " = " && /^\d{4}$/.test(content)) return true
+  // In minified code, `!0` and `!1` are true and false.
+  if (context !== "quoted" && context !== "variable" && /^![01][:,;)}]/.test(content)) return true
+  // A route names a controller and its action.
+  if (site.separator.includes("=>") && /^[a-z_/]+#[a-z_]+$/.test(content) && site.lead.includes("/")) return true
+  // The name is a tag's, and an attribute follows; or it is in a template, and a filter follows.
+  if (site.syntax === "space" && site.lead.endsWith("<")) return true
+  if (site.separator.includes("|") && /\{\{[^}]*$/.test(site.lead)) return true
+  // A short word that merely follows the name is the next word of a sentence or a list.
+  if (site.syntax === "space" && context === "loose" && !isFlag(site) && /^[a-z][a-z\d]{3,4}$/.test(content))
+    return true
   // An exclamation ends a sentence, as in "Password changed!".
   if (site.syntax === "space" && context === "loose" && /^[a-z]+!$/.test(content)) return true
   // The quote that seems to open a value may be closing the string that the name is in.

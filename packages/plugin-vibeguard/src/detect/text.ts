@@ -34,7 +34,8 @@ export const sticky = (source: string, flags = ""): RegExp => new RegExp(source,
 /** Runs a sticky regex at one place. */
 export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
   pattern.lastIndex = at
-  return pattern.exec(text)
+  // A regex reads a negative position as 0, and the caller would then misplace the match.
+  return at < 0 ? null : pattern.exec(text)
 }
 
 /** Where a sticky regex that starts at `at` ends, or -1. */
@@ -72,9 +73,9 @@ export function isScrambled(text: string): boolean {
 }
 
 const NAME = String.raw`[\w.:-]*(?:[a-z_]{3}|[A-Z_]{3})[\w.:-]*`
-/** Matches signs that a person wrote the text: a space, a template's bracketed name, or a piece of a regex. */
+/** Matches signs that a person wrote the text: a space, a member's name, a template's bracketed name, or a piece of a regex. */
 const HANDWRITTEN = new RegExp(
-  String.raw`\s|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|%[sd]\W%[sd]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
+  String.raw`\s|\.[a-z]{5}|\{${NAME}\}|\(${NAME}\)|<${NAME}>|\[${NAME}\]|%${NAME}%|\$\{\w+[}:]|%[sd]\W%[sd]|a-z|A-Z|0-9|\\[wdsW]|\(\?[:=!]`,
 )
 
 /** Whether text looks like a password generator's mix of letters, digits and symbols, which can resemble code by chance. */

@@ -85,6 +85,8 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
   ["ONEPASSWORD_TOKEN", "ops_eyJ", base64(40)],
   ["ONEPASSWORD_TOKEN", "A3-", "[A-Z0-9]{6}(?:-[A-Z0-9]{5,11}){4,5}"],
   ["PRIVATE_KEY", "AGE-SECRET-KEY-", "[A-Z0-9-]{50,}"],
+  ["PRIVATE_KEY", "xprv yprv zprv tprv nsec1", alphanumeric(56)],
+  ["TOKEN", "v2.local. v3.local. v4.local. v2.public. v3.public. v4.public.", dotted(40)],
   // These prefixes start a PEM private key that was base64-encoded again, as Kubernetes stores it.
   ["PRIVATE_KEY", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURS LS0tLS1CRUdJTiBQUklWQVRFIEtFWS", base64(20)],
   ["PRIVATE_KEY", "LS0tLS1CRUdJTiBFQyBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZBVE", base64(20)],
@@ -95,6 +97,11 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
     "PASSWORD_HASH",
     "$argon2id$ $argon2i$ $argon2d$ $scrypt$ pbkdf2_sha256$",
     "(?:[\\w+/=,.]{1,86}\\$){2,3}[\\w+/.]{22,172}={0,2}",
+  ],
+  [
+    "PASSWORD_HASH",
+    "$pbkdf2 pbkdf2: scrypt: SCRAM-SHA- $8$ $9$",
+    "(?:[\\w+/=:.-]{1,86}\\$){1,3}(?<random>[\\w+/=:.]{27,200})",
   ],
   ["PASSWORD_HASH", "$P$ $H$", "[\\w./]{31}"],
   ["PASSWORD_HASH", "{SSHA} {SHA} {SSHA256} {SSHA512}", base64(27)],

@@ -1,6 +1,6 @@
 import { escapeRegex } from "@agent-perks/system"
 import type { Rule } from "./scanner.ts"
-import type { Label, Range, Span } from "./span.ts"
+import type { Label, Span } from "./span.ts"
 import { before, betweenHex, endAt, isAlphanumeric, isScrambled, looksRandom, matchAt, startsWord } from "./text.ts"
 import { TOKEN_FORMATS } from "./token-formats.ts"
 
@@ -87,33 +87,6 @@ const discord: Rule = {
     [...' =:"('].map((sign) => sign + two),
   ),
   find: (text, at, found) => findDiscord(text, at + 1, found),
-}
-
-const UNLISTED_TOKEN = /(?<![\w+.-])((?:[a-z][a-z\d]{1,11}[_-]){1,3})([A-Za-z\d]{30}[\w-]*)(?![\w+=-]|[/.]\w)/g
-/** Prefixes of hashes, public keys and ids. */
-const NOT_SECRET =
-  /(?:^|[_-])(?:sha\d*|md5|pk|pub\w*|phc|cs|pi|id|nonce|cache|msg|req|resp|call|chatcmpl|file|user|org|cus|sub|evt)[_-]/
-const UNLISTED = token("API_KEY")
-
-/**
- * Most services write a key as a short prefix and a long random part, so this finds those that `TOKEN_FORMATS` lacks. Such a
- * key has nothing that could be a trigger, so the caller names the long `runs` of letters and digits to look at.
- */
-export function findUnlistedTokens(text: string, runs: readonly Range[]): Span[] {
-  return runs.flatMap((run) => {
-    if (run.end - run.start < 33 || run.end - run.start > 300) return []
-    const from = Math.max(0, run.start - 1)
-    return [...text.slice(from, run.end + 2).matchAll(UNLISTED_TOKEN)].flatMap(
-      ({ 0: whole, 1: prefix = "", 2: body = "", index }) => {
-        const isRandom =
-          /[A-Z]/.test(body) && /\d/.test(body) && isScrambled(body) && looksRandom(body) && !/[a-z]{9}/.test(body)
-        const start = from + index
-        return isRandom && !NOT_SECRET.test(prefix)
-          ? { start, end: start + whole.length, label: UNLISTED, rule: "prefix and random part" }
-          : []
-      },
-    )
-  })
 }
 
 export const TOKEN_RULES: readonly Rule[] = [

@@ -3,7 +3,7 @@ import type { Range, Span } from "./span.ts"
 import { endAt, matchAt, NEXT_LINE, sticky } from "./text.ts"
 
 /** Matches what may wrap a literal: a call that only converts its type, or a bracket before a line break. */
-const WRAPPER = String.raw`(?:(?:new )?(?:Some|Secret(?:Str|String|::new)?|String(?:::from)?|Buffer\.from|\[\]byte|pulumi\.secret|sensitive)\(){1,2}|\(${NEXT_LINE}`
+const WRAPPER = String.raw`(?:(?:new )?(?:Some|Secret(?:Str|String|::new)?|String(?:::from)?|Buffer\.from|\[\]byte|pulumi\.secret|sensitive|md5|MD5|crypt|PASSWORD)\(){1,2}|\(${NEXT_LINE}`
 const OPENING = sticky(`(?:${WRAPPER})?[bruLN@]?("""|'''|${QUOTE}|[“「‘«])`)
 /** Mail providers show an app password as four groups of four letters, and people paste it that way. */
 const IN_GROUPS = sticky(String.raw`[a-z]{4}(?: [a-z]{4}){3}(?=$|[\r\n]|\\[rn])`)

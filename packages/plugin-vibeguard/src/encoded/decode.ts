@@ -15,6 +15,8 @@ export interface Decoded extends View {
 const MAX_DEPTH = 3
 const PRINTABLE = characterTable(/[\t\r\n -~]/)
 const SHORTEST_TEXT = 12
+/** The shortest value that is searched for in encoded text has six bytes. */
+const SHORTEST_ENCODED = 8
 const NOT_TEXT = /[^\t\r\n -~]|$/g
 
 function textOf(bytes: string): string {
@@ -30,16 +32,16 @@ function textOf(bytes: string): string {
 
 /** Every reading of the encoded parts of `text`. The result depends only on `text`, so it can be cached. */
 export function decodeAll(text: string, depth = 1): Decoded[] {
-  if (text.length < SHORTEST_TEXT) return []
+  if (text.length < SHORTEST_ENCODED) return []
   return [...decodeRuns(text), ...decodeDumps(text)].map((view) => {
     const inner = textOf(view.bytes)
     return { ...view, text: inner, inner: inner && depth < MAX_DEPTH ? decodeAll(inner, depth + 1) : [] }
   })
 }
 
-/** The runs that were read as base64, which is the only encoding with a fractional number of characters to a byte. */
-export function base64Runs(readings: readonly Decoded[]): readonly Range[] {
-  return readings.find(({ unitsPerByte }) => !Number.isInteger(unitsPerByte))?.pieces ?? []
+/** The runs that were read as base64 or hex. Each is decoded at several alignments, and a dump has one unit to a byte. */
+export function longRuns(readings: readonly Decoded[]): readonly Range[] {
+  return readings.flatMap(({ unitsPerByte, shift, pieces }) => (unitsPerByte > 1 && shift === 0 ? pieces : []))
 }
 
 /** Searches each reading with `search`, and returns where its findings are in the encoded text. */

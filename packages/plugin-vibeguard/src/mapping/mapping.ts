@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
 import { mergeSpans, replaceSpans, type Span, subtractRanges } from "../detect/span.ts"
 import { stripUtf16Nuls } from "../detect/text.ts"
-import { base64Runs, type Decoded, decodeAll, findEncoded, secretInBase64 } from "../encoded/decode.ts"
+import { type Decoded, decodeAll, findEncoded, longRuns, secretInBase64 } from "../encoded/decode.ts"
 import type { PlaceholderMatch, Placeholders } from "./placeholders.ts"
 import { type Entry, SecretTable, type SecretTableOptions } from "./secret-table.ts"
 
@@ -123,7 +123,7 @@ export class Mapping {
   /** Runs the rules, and remembers the secrets that they find. */
   #scan(text: string, existing: PlaceholderMatch[], decoded: Decoded[]): Span[] {
     this.secrets.recognise(text)
-    const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text, base64Runs(decoded))), existing)
+    const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text, longRuns(decoded))), existing)
     for (const { start, end, label } of spans.filter(isSecret)) {
       const value = text.slice(start, end)
       this.secrets.remember(this.secrets.add(value, this.#detector.weigh(value, label, text)), !label.standalone)
