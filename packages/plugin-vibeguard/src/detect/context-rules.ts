@@ -1,39 +1,8 @@
-import { isReferenceOrDummy, isSecretValue, type SecretType } from "./names.ts"
-import { isAmongSentences } from "./phrases.ts"
+import { ARGUMENT, captured, capturedPassword, flag } from "./captured.ts"
+import { isReferenceOrDummy, isSecretValue } from "./names.ts"
 import type { Rule } from "./scanner.ts"
-import { endAt, lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
-import { credential, readValue } from "./values.ts"
-
-/** A rule whose secret is the last group of `pattern`, matched at the trigger. `line` must match the line before it. */
-function captured(
-  category: string,
-  triggers: string[],
-  pattern: RegExp,
-  line?: RegExp,
-  fits?: (value: string) => boolean,
-): Rule {
-  return {
-    triggers,
-    find(text, at, found) {
-      const match = matchAt(pattern, text, at)
-      const value = match?.findLast(Boolean)
-      if (!match || !value || isReferenceOrDummy(value) || (fits && !fits(value))) return
-      if (line && !line.test(lineBefore(text, at))) return
-      const start = at + match[0].lastIndexOf(value)
-      found.push(credential({ start, end: start + value.length }, category))
-      return start + value.length
-    },
-  }
-}
-
-/** Like `captured`, for a place that holds other things too, so the value must look like a password. */
-function capturedPassword(triggers: string[], pattern: RegExp, line?: RegExp): Rule {
-  return captured("PASSWORD", triggers, pattern, line, (value) => isSecretValue("password", value, "loose"))
-}
-
-/** One shell argument, in either kind of quotes or none. */
-const ARGUMENT = String.raw`(?:'([^'\n]{1,200})'|\\?"([^"\\\n]{1,200})\\?"|([^\s'"\x60\\;|<>-][^\s'"\x60\\;|<>]{0,200}))`
-const flag = (name: string): RegExp => new RegExp(name + ARGUMENT, "y")
+import { lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
+import { credential } from "./values.ts"
 
 const USER_AND_PASSWORD = /:(?:\/\/|\\\/\\\/)([^\s:/?#"'`<>]{0,128}):([^\s"'`<>\\]{1,512})/y
 const HOST_AFTER = /@[\w.[$%{/-]/g
@@ -83,39 +52,6 @@ const cookies: Rule = {
     }
     return end
   },
-}
-
-/** A rule for a word that means a secret in another language, followed by a few words at most and then the value. */
-function otherLanguage(type: SecretType, category: string, words: string): Rule {
-  // The scanner ignores case only for ASCII, so Cyrillic words are also listed with a capital.
-  const triggers = words
-    .split(",")
-    .flatMap((word) => (/^[а-я]/.test(word) ? [word, word.replace(/^./, (first) => first.toUpperCase())] : word))
-  const link = String.raw`[^\x21-\x7e\n]{0,24}?(?:(?:es|ist|est|lautet|é|è|is) )?[:=：]?[ \t]*(?=[\x21-\x7e“「])`
-  const pattern = new RegExp(
-    `(?:${triggers.join("|")})["']?${link}(?![:=]|(?:es|ist|est|lautet|is)[ :])|(?:${triggers.join("|")})(?: [\\p{L}]{1,20}){0,4}? (?:es|ist|est|lautet|é|è|is) ?:? `,
-    "iuy",
-  )
-  return {
-    triggers,
-    find(text, at, found) {
-      const from = endAt(pattern, text, at)
-      const glued = /^[A-Za-zÀ-ž]+$/.test(text.slice(at, from))
-      const value = from < 0 || glued ? undefined : readValue(text, from)
-      // A colon that follows a space and touches the next word starts a translation's variable, as in `:appName`.
-      if (
-        !value ||
-        text.startsWith(" :", from - 2) ||
-        !isSecretValue(type, text.slice(value.start, value.end), "loose")
-      )
-        return
-      // Without a colon or a verb before it, a word with an exclamation mark just ends the sentence.
-      const exclaims = /^\p{L}\p{Ll}+!$/u.test(text.slice(value.start, value.end))
-      if (exclaims && (/^\p{L}+ $/u.test(text.slice(at, from)) || isAmongSentences(text, value))) return
-      found.push(credential(value, category))
-      return value.end
-    },
-  }
 }
 
 const BEARER = /(?:Bearer|bearer|Basic) +([\w.~+/-]{12,}=*)/y
@@ -302,10 +238,4 @@ export const CONTEXT_RULES: readonly Rule[] = [
   captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, looksRandom),
   captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),
   captured("PASSWORD", [":thin:"], /:thin:\w{1,64}\/([^\s@]{1,200})@/y),
-  otherLanguage(
-    "password",
-    "PASSWORD",
-    "密码,密碼,口令,パスワード,비밀번호,암호,пароль,contraseña,senha,mot de passe,kennwort,passwort,wachtwoord,hasło,şifre,mật khẩu,كلمة المرور,סיסמה,पासवर्ड,รหัสผ่าน,κωδικός",
-  ),
-  otherLanguage("token", "TOKEN", "密钥,秘钥,金鑰,令牌,トークン,キー,토큰,токен,ключ,clave,schlüssel,jeton,chave"),
 ]

@@ -6,6 +6,7 @@ import { COLLECTION_RULES } from "./collections.ts"
 import { CONTEXT_RULES } from "./context-rules.ts"
 import { findGenerated } from "./generated.ts"
 import { kubernetesSecrets } from "./kubernetes.ts"
+import { LANGUAGE_RULES } from "./languages.ts"
 import { LAYOUT_RULES } from "./layouts.ts"
 import { Lexicon } from "./lexicon.ts"
 import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
@@ -51,6 +52,7 @@ const credentialRules = (): Rule[] => [
   ...named("private key block", privateKeys),
   ...named("command, URL or call", ...CONTEXT_RULES),
   ...named("value after a secret's name", assignments),
+  ...named("value after a secret's name in another language", ...LANGUAGE_RULES),
   ...LAYOUT_RULES,
   ...named("Kubernetes secret", kubernetesSecrets),
   ...named("table column", tables),

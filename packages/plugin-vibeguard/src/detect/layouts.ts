@@ -9,7 +9,7 @@ import { before, endAt, matchAt, NEXT_LINE, sticky } from "./text.ts"
 import { credential } from "./values.ts"
 
 const BETWEEN_ITEMS = new RegExp(String.raw`["']?(?:,(?:${NEXT_LINE}| ?)|${NEXT_LINE}- )["']?|["']?\](?=\s|$)`, "g")
-const FLAG_ITEM = /[^-]{0,4}(?:- ["']?)?--?[A-Za-z]/y
+const FLAG_ITEM = /(?:[ ,]?["'[]|[,-] ["']?)--?[A-Za-z]/y
 const [LIST_BEFORE, LIST_AFTER] = [300, 600]
 let commandScanner: Scanner | undefined
 

@@ -28,7 +28,7 @@ const SECRET_KEY = oneOf(
 const HARMLESS = oneOf(
   "public pub publishable cache primary foreign partition sort row object idempotency site host gpg pgp page " +
     "next continuation sync cursor pagination cancel cancellation storage translation lock dedup project issue " +
-    "socket unique s query message max min num first second render compiler test color colour design spacing font",
+    "socket unique counter s query message max min num first second render compiler test color colour design spacing font",
 )
 const PLACEHOLDER_END = /[A-Z\d]_[0-9a-f]{12}__/
 const KEY_AS_ONE_WORD = /(?:api|secret|access|private|auth|app|master|license)key$/
@@ -89,7 +89,7 @@ const REFERENCE = new RegExp(
     String.raw`^\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:$|[-.:/\[ ])|\$[{(]|\{\{|#\{|<%|\{%`,
     String.raw`\{(?:[A-Za-z_][\w.:[\]'"()/~-]{1,60}|\d?)\}|^\{\w\}|^%(?:\(\w+\))?[sdvq]$|^%\w+%$|^<[^>]*>$|^\[[\w -]*\]$|^\([\w -]*\)$`,
     String.raw`^[&*]?[a-z]\w{0,15}\.[A-Z][A-Za-z_]+[{(]?$|^[a-z]+:"|^\{[a-z_]+[[(.]|^\$[a-z]+\\|^[a-z_A-Z]+\$\d$|[a-z]&[a-z]{1,2}(?:uml|acute|grave|lig)`,
-    String.raw`^[<>~^]=?\d+\.\d|^\d+\.\d+\.\d+\(|^\x60.*\x60$|^(?:openssl rand|pwgen|head -c|cat [/~.])`,
+    String.raw`^<[A-Z]+$|^\[[a-z-]+=[\w-]+\]$|^[<>~^]=?\d+\.\d|^\d+\.\d+\.\d+\(|^\x60.*\x60$|^(?:openssl rand|pwgen|head -c|cat [/~.])`,
     String.raw`\{\$\w|&lt;|^\*[a-z ]+\*$|^v\d+\.\d+\.\d|^HTTP/\d|^[a-z_/]+#[a-z\d]+(?:_[a-z\d]+)+$|^[A-Za-z]+\\&`,
     String.raw`^%[\w.]+(?:\([\w:]+\))?%$|^\*\*[a-z]+\*\*$|&apos;|^unix:/|^/_[a-z]+/|^[a-z][a-z.-]+:\d{2,5}$|^\d+(?:_[a-z]+){2,}$`,
     String.raw`^(?:self|this|settings|config|conf|cfg|process|os|env|options|opts|request|req|params|args|ctx|var|local)(?:\.[A-Za-z_]+\d?)+$`,

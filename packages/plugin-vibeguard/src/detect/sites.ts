@@ -98,6 +98,8 @@ export function isFalsePositive(site: Site, content: string, context: ValueConte
   if (context !== "quoted" && context !== "variable" && /^![01][:,;)}]/.test(content)) return true
   // A route names a controller and its action.
   if (site.separator.includes("=>") && /^[a-z_/]+#[a-z_]+$/.test(content) && site.lead.includes("/")) return true
+  // A Tailwind variant, as in `group-hover/token:fill-600`
+  if (site.separator === ":" && /\b(?:group|peer)-[a-z-]+\/$/.test(site.lead)) return true
   // The name is a tag's, and an attribute follows; or it is in a template, and a filter follows.
   if (site.syntax === "space" && site.lead.endsWith("<")) return true
   if (site.separator.includes("|") && /\{\{[^}]*$/.test(site.lead)) return true

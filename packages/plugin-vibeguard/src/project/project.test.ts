@@ -103,6 +103,18 @@ describe("a credential that is an ordinary word or a name of the project", () =>
   })
 })
 
+test("a key and a record from before keys had ids still hide what they hid", async () => {
+  const fingerprint = { hash: "70faf7eae302", length: 15, mark: 370587, category: "PASSWORD", kind: "credential" }
+  sandbox.write({
+    "~/.local/state/tfcode/vibeguard/key.json": {
+      version: 1,
+      key: "91fda0a5ec5f8e8e3317baf9e92f63d36231f33a112651388b092b6a5ac8e42c",
+    },
+    "~/.local/state/tfcode/vibeguard/sessions/s1.json": { version: 1, fingerprints: [fingerprint] },
+  })
+  expect(await (await startGuard(sandbox)).hide("maple42river917")).toBe("__VG_PASSWORD_70faf7eae302__")
+})
+
 describe("lost state", () => {
   test.each(["key.json", "sessions/s1.json"])("in %s stops that session, and no other", async (name) => {
     const first = await startGuard(sandbox)
