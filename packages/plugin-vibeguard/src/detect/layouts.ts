@@ -96,6 +96,8 @@ export const LAYOUT_RULES: readonly Rule[] = [
     /["'`]([^\s"'`]{6,200})["'`]$/,
     /["'`](?: ?[=!]==? ?|\.equals\()\$?([\w.]{1,64})(?![\w.(])/y,
   ),
+  valueFirst(['" = "$'], /"([^\s"$]{6,200})"$/, /" = "\$\{?(\w{1,64})\}?"/y),
+  valueFirst([' key="', ' name="'], / value="([^\s"]{6,200})" $/, / (?:key|name)="([\w.:-]{1,64})"/y),
   valueFirst(
     [" name:", '"name"', '"key"', " key:"],
     new RegExp(String.raw`[{-]\s*(?:\d+: +)?"?value"?: ?["']?([^\s"',]{6,200})["']?,?(?:${NEXT_LINE}| )?"?$`),

@@ -39,7 +39,9 @@ function nextInside(from: number, last: number, filter: Uint8Array): number {
 
 /** The forms in which a value is searched for, each with its label. */
 function formsOf(value: string, label: Label): [string, Label][] {
-  const encodings = label.kind === "credential" && label.category !== "ENCODED" ? shortEncodings(value) : []
+  const isPlainCredential = label.kind === "credential" && label.category !== "ENCODED"
+  // PowerShell encodes text as UTF-16, so its base64 decodes to bytes with a NUL between the letters.
+  const encodings = isPlainCredential ? [...shortEncodings(value), [...value].join("\0")] : []
   return [
     ...spellings(value).map((form): [string, Label] => [form, label]),
     ...encodings.map((form): [string, Label] => [form, ENCODED]),

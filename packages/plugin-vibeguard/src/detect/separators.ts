@@ -8,7 +8,7 @@ const CLOSE = `(?:${QUOTE}|\\*\\*)?\\]?`
 const BLOCK = String.raw`(?:[|>][-+\d]{0,2}(?: +#[^\n]{0,100})?|#[^\n]{0,100})${NEXT_LINE}(?![\w.-]{1,64}:\s)`
 
 /** Fields that describe a named value, and may come between its name and the value itself. */
-const DETAILS = String.raw`(?:,?${GAP}(?:${NEXT_LINE})?"?(?:[tT]ype|[sS]ensitive|[sS]ecret|[eE]nabled|[dD]escription|[rR]equired|NoEcho|id|class|serializeAs)"?[:=] ?(?:"[^"\n]{0,100}"|[^\s",][^\n",]{0,100})){1,3}`
+const DETAILS = String.raw`(?:,?${GAP}(?:${NEXT_LINE})?"?(?:[tT]ype|[sS]ensitive|[sS]ecret|[eE]nabled|[dD]escription|[rR]equired|NoEcho|id|name(?==)|class|serializeAs)"?[:=] ?(?:"[^"\n]{0,100}"|[^\s",][^\n",]{0,100})){1,3}`
 
 export type Syntax = "sign" | "pair" | "element" | "argument" | "space" | "prose"
 

@@ -45,6 +45,16 @@ test("a known secret is hidden in base64 and hex, at any offset and wrapping, an
   fc.assert(fc.property(secrets, noise, noise, encodings, layouts, check), { seed: 7, numRuns: 1000 })
 })
 
+test.each(["base64", "hex"])("a known secret is hidden in UTF-16 text that is encoded as %s", (encoding) => {
+  const secret = password()
+  const { redact, restore } = knowing(secret)
+  const encoded = Buffer.from(`Connect-Db '${secret}'`, "utf16le").toString(encoding)
+  for (const text of [encoded, PROSE + encoded]) {
+    expect(redact(text)).toMatch(/(?:^|\n)__VG_ENCODED_\w{12}__$/)
+    expect(restore(redact(text))).toBe(text)
+  }
+})
+
 const DUMPS = [
   "od",
   "od -c",
