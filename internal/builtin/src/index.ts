@@ -1,3 +1,4 @@
+export * from "./confined.ts"
 export * from "./consent.ts"
 export * from "./context.ts"
 export * from "./define.ts"

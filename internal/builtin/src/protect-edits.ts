@@ -11,6 +11,9 @@ import { guardSessionMoves } from "./session-moves.ts"
 /** For the arguments of each call, the files that a person has approved. So several plugins ask only once between them. */
 const approvals = sharedState(WHOLE_PROCESS, "approved edits", () => new WeakMap<object, Set<string>>())
 
+/** The protected files that this process may have created, with consent or by its own hand. A sandbox leaves them where they are. */
+export const permittedFiles: Set<string> = sharedState(WHOLE_PROCESS, "permitted files", () => new Set<string>())
+
 const RESTART_NOTE =
   "A change to a plugin or to OpenCode's settings may need a restart. `perks doctor` checks that all of it loads."
 
@@ -42,6 +45,7 @@ export function protectEdits(context: HostContext & { config: PerksConfig }): Ho
       turns.set(sessionID, turn)
       await askConsent(context, { sessionID, abort: turn.signal }, what, describeEdit(tool, args))
       approvals.set(args, new Set([...approved, ...files]))
+      for (const file of files) permittedFiles.add(file)
       awaitingNote.add(callID)
     },
     async "tool.execute.after"({ callID }, result) {

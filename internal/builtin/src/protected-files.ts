@@ -33,7 +33,11 @@ import {
 const DECLARED = BUILTINS.flatMap(({ protects = [] }) => protects)
 
 /** A file or folder with one of these names is protected wherever it is, because OpenCode or git can be started anywhere. */
-const NAMES = [".git", ...CONFIG_NAMES, ...DECLARED.filter((entry) => /^[^~$]/.test(entry))]
+export const PROTECTED_NAMES: readonly string[] = [
+  ".git",
+  ...CONFIG_NAMES,
+  ...DECLARED.filter((entry) => /^[^~$]/.test(entry)),
+]
 
 /** Plan mode has to write its plans here, and nothing runs them. */
 const PLANS = join(".opencode", "plans")
@@ -148,12 +152,13 @@ function declaredPaths({ directory, env }: Place): string[] {
   })
 }
 
-async function protectedPaths(config: PerksConfig): Promise<string[]> {
+/** The real places of the protected files and folders, whether or not they exist. */
+export async function protectedPaths(config: PerksConfig): Promise<string[]> {
   const { directory, worktree, env } = config
   const local = config.listings.filter((listing) => listing.kind === "path")
   const searched = [
     ...[folders(env).home, ...ancestors(directory, worktree)].flatMap((folder) =>
-      NAMES.map((name) => join(folder, name)),
+      PROTECTED_NAMES.map((name) => join(folder, name)),
     ),
     ...userConfigPaths(config),
     ...declaredPaths(config),
@@ -162,14 +167,14 @@ async function protectedPaths(config: PerksConfig): Promise<string[]> {
     ...(await gitPaths(config)),
   ]
   const installed = [...local.flatMap((listing) => installationOf(listing) ?? []), ...installedPaths(env)]
-  return [...follow(searched, env), ...installed.map(realTarget)].map(foldPath)
+  return [...follow(searched, env), ...installed.map(realTarget)]
 }
 
 /** Those of an edit's targets that are protected, each by the path that it really leads to. */
 export async function findProtected(config: PerksConfig, targets: FileTarget[]): Promise<string[]> {
   const now = tryReread(config)
   // If the config is broken now, the one that was loaded is still the best that is known.
-  const paths = await protectedPaths(typeof now === "string" ? config : now)
+  const paths = (await protectedPaths(typeof now === "string" ? config : now)).map(foldPath)
   const root = foldPath(projectRoot(config))
   const planFolders = [root, foldPath(config.directory)].map((folder) => join(folder, PLANS))
 
@@ -183,7 +188,7 @@ export async function findProtected(config: PerksConfig, targets: FileTarget[]):
     const open = openFolderOf(path)
     const names = (open ? relative(open, path) : path).split(sep)
     const candidates = open ? paths.filter((folder) => isWithin(folder, open)) : paths
-    return names.some((name) => NAMES.includes(name)) || candidates.some((folder) => isWithin(path, folder))
+    return names.some((name) => PROTECTED_NAMES.includes(name)) || candidates.some((folder) => isWithin(path, folder))
   }
   return targets.flatMap(({ named, real }) => real.find(isProtected) ?? (isProtected(named) ? named : []))
 }

@@ -1,6 +1,6 @@
 import type { PluginOptions } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { sharedState } from "@agent-perks/system"
+import { type runProcess, sharedState } from "@agent-perks/system"
 
 export interface RunningBuiltin {
   /** Tells this load of a directory from an earlier one that is still shutting down. */
@@ -28,6 +28,8 @@ export interface ProjectRegistry {
   /** For each session that is being continued turn after turn, whether a goal or a loop does so. */
   drivers: Map<string, string>
   redactor?: Redactor
+  /** Set while a sandbox runs. Use it through `processRunner` or `runConfined`. */
+  runInSandbox?: typeof runProcess
   /** Each is called once for every goal or loop that stops. */
   stopListeners: Set<(record: OutcomeRecord) => unknown>
   /** Gathered in unattended runs only, where the runner reads them before it prompts. */

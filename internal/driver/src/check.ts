@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from "node:util"
+import { processRunner } from "@agent-perks/builtin"
 import type { Place } from "@agent-perks/config"
 import { PASSWORD_VARIABLE } from "@agent-perks/opencode"
-import { runProcess, shellArgv, tailOf } from "@agent-perks/system"
+import { shellArgv, tailOf } from "@agent-perks/system"
 import { MAX_MINUTES } from "./limits.ts"
 
 export interface CheckResult {
@@ -32,7 +33,7 @@ export async function runCheck(
     keep: "end",
     maxBytes: KEPT_CHARACTERS * 8,
   } as const
-  const { exitCode, stdout, stderr } = await runProcess(shellArgv(command), options)
+  const { exitCode, stdout, stderr } = await processRunner(cwd)(shellArgv(command), options)
   signal.throwIfAborted()
   const summary = `\`${command}\` ${exitCode === 0 ? "passed" : exitCode === null ? "was killed" : `exited with ${exitCode}`}`
   const streams = [stdout, stderr].map((text) => stripVTControlCharacters(text).trim()).filter(Boolean)

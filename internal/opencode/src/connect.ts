@@ -3,6 +3,7 @@ import { askPerson } from "./ask-person.ts"
 import type { OpenCode, PersonsAnswer } from "./types.ts"
 import { type CallRoute, createApi, type HostAccess } from "./v1/api.ts"
 import { commandHooks } from "./v1/commands.ts"
+import { confine } from "./v1/confine.ts"
 import { hooklessEngine } from "./v1/hookless-engine.ts"
 import { detectMode } from "./v1/mode.ts"
 import { postNote } from "./v1/notes.ts"
@@ -84,6 +85,7 @@ export function connect(
     },
     commandHooks: (commands) => commandHooks(host, commands),
     runnerHooks: (handlers) => runnerHooks(request, handlers),
+    confine: (confinement) => confine(confinement, directory),
     requireHooks: embedder ? undefined : hooklessEngine(api, directory),
     reloadWhen: (check) => reloadWhen(directory, check),
     withReload: (name, hooks, isBusy) => (mode === "cli" ? hooks : withReload(host, name, hooks, isBusy)),

@@ -1,4 +1,5 @@
 export * from "./agents.ts"
+export { agentFolders, type Confinement, type Limits } from "./confine.ts"
 export * from "./connect.ts"
 export * from "./events.ts"
 export * from "./module.ts"

@@ -61,6 +61,8 @@ export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
   ["webfetch", ["url", "format", "timeout"]],
 ])
 
+export const isBrowserTool = (tool: string): boolean => BROWSER_TOOLS.some((name) => tool === BROWSER_PREFIX + name)
+
 /** The traits of one of OpenCode's tools, or of a builtin's. */
 export function toolTraits(tool: string): ToolTraits {
   return SENDING_TOOLS.has(tool) || tool.startsWith(BROWSER_PREFIX)

@@ -7,6 +7,7 @@ import type { Env } from "@agent-perks/system"
 import type { Message, Part } from "@opencode-ai/sdk"
 import type { Auth } from "@opencode-ai/sdk/v2"
 import type { AgentInfo, AgentSelection, ModelRef } from "./agents.ts"
+import type { Confinement } from "./confine.ts"
 import type { PermissionRule } from "./permissions.ts"
 
 export interface SessionInfo {
@@ -142,6 +143,8 @@ export interface OpenCode extends Api {
   commandHooks(commands: Record<string, SlashCommand>): Hooks
   /** Hooks for the runner's plugin. They switch questions off, and answer the runner's calls. */
   runnerHooks(handlers: RpcHandlers): Hooks
+  /** Hooks that send shell commands and formatters through a sandbox, and hold the file and web tools to its limits. */
+  confine(confinement: Confinement): Hooks
   /** Sets how the tools differ from those that the plugins started with, from the next model call on. OpenCode 1 cannot. */
   changeTools?(added: Record<string, ToolDefinition>, removed: string[]): Promise<void>
   /** Refuses the model requests of an engine that calls no hooks, and returns the undo. Only OpenCode 1 has such an engine. */

@@ -39,7 +39,7 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
     report,
     changed(now, before) {
       for (const id of before?.tools.keys() ?? []) delete tool[id]
-      for (const [id, found] of now.tools) tool[id] = defineTool(found, catalog, config.env)
+      for (const [id, found] of now.tools) tool[id] = defineTool(found, catalog, config)
       if (before) publishTools([...offered].filter((id) => !now.tools.has(id)))
       const warnings = changeWarnings(now, before).join("\n")
       // The only warning at the start is about an invalid manifest, which may be a guard.
@@ -59,7 +59,7 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   const hooks: Hooks = mergeHooks(
     { dispose: async () => unwatch() },
     toolHooks(catalog, offered, tool),
-    ruleHooks({ catalog, directory, hosted, effects: liveEffects(opencode, config.env, checkScripts) }),
+    ruleHooks({ catalog, directory, hosted, effects: liveEffects(opencode, config, checkScripts) }),
     // This comes after the rules, so that it sees the arguments as they leave them.
     refuseEdits(directory, (path) => IN_A_MANIFEST.test(path), USE_THE_TOOL),
     { dispose: () => saving },

@@ -1,5 +1,5 @@
 import { type BuiltinContext, endMarker, lastLine } from "@agent-perks/builtin"
-import { projectRoot } from "@agent-perks/config"
+import type { Place } from "@agent-perks/config"
 import { digest, type Prompt, runCheck, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
 import { parseDuration, tailOf } from "@agent-perks/system"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, checkFailed } from "./prompts.ts"
@@ -43,9 +43,9 @@ function waitFor(detail: string, state: State): Prompt {
 }
 
 /** Why a turn made no progress, if it made none. */
-async function findStall(state: State, turn: Turn, worktree: string, signal: AbortSignal): Promise<string | undefined> {
+async function findStall(state: State, turn: Turn, place: Place, signal: AbortSignal): Promise<string | undefined> {
   const worked = turn.toolCalls.size > 0
-  if (worked) state.tree = await digestTree(worktree, signal)
+  if (worked) state.tree = await digestTree(place, signal)
   const what = worked ? [...turn.toolCalls].sort().join() : turn.reply.ownText.replace(/\s+/g, " ")
   const signature = digest(`${state.tree} ${what}`)
   const repeated = state.recent.includes(signature)
@@ -84,7 +84,7 @@ export function createDecider(context: BuiltinContext): TaskPolicy<State>["decid
         : (unsent ?? { prompt: CONTINUE, status: "Goal: continuing" })
     // A reply to the user's own message, or one that waits for a subagent, may well be short without being a stall.
     if ("outcome" in next || turn.author === "user" || turn.leftWorkRunning) return next
-    const stall = await findStall(state, turn, projectRoot(context.config), signal)
+    const stall = await findStall(state, turn, context.config, signal)
     state.stalls = stall ? state.stalls + 1 : 0
     if (state.stalls >= state.settings.no_progress_turns)
       return {

@@ -1,14 +1,16 @@
 import { createHash } from "node:crypto"
 import { lstatSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { runProcess } from "@agent-perks/system"
+import { processRunner } from "@agent-perks/builtin"
+import { type Place, projectRoot } from "@agent-perks/config"
 
 const READ_FILES = 200
 const READ_BYTES = 256 * 1024
 const MAX_FILES = 5000
 
 /** A digest of the commit and the uncommitted files. Outside a git repository it never changes. */
-export async function digestTree(worktree: string, signal: AbortSignal): Promise<string> {
+export async function digestTree(place: Place, signal: AbortSignal): Promise<string> {
+  const worktree = projectRoot(place)
   const argv = [
     "git",
     "--no-optional-locks",
@@ -19,7 +21,9 @@ export async function digestTree(worktree: string, signal: AbortSignal): Promise
     "-uall",
     "-z",
   ] as const
-  const status = await runProcess(argv, { cwd: worktree, signal, timeoutMs: 5000 }).catch(() => undefined)
+  const status = await processRunner(place.directory)(argv, { cwd: worktree, signal, timeoutMs: 5000 }).catch(
+    () => undefined,
+  )
   if (status?.exitCode !== 0) return ""
   const hash = createHash("sha1").update(status.stdout)
   const paths = status.stdout

@@ -1,5 +1,5 @@
 import { join } from "node:path"
-import { endMarker, type HostContext } from "@agent-perks/builtin"
+import { endMarker, type HostContext, processRunner } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
 import {
   DENY_ALL,
@@ -12,7 +12,7 @@ import {
   sessionOf,
   writtenBy,
 } from "@agent-perks/opencode"
-import { headOf, messageOf, runProcess, tailOf } from "@agent-perks/system"
+import { headOf, messageOf, tailOf } from "@agent-perks/system"
 import type { ResolvedStep } from "./resolve-step.ts"
 import type { Loop } from "./state.ts"
 
@@ -35,7 +35,7 @@ function readOnly(rules: PermissionRule[]): PermissionRule[] {
 }
 
 export async function git(cwd: string, ...args: string[]): Promise<string | undefined> {
-  const result = await runProcess(["git", "--no-optional-locks", "-c", "core.quotePath=false", ...args], {
+  const result = await processRunner(cwd)(["git", "--no-optional-locks", "-c", "core.quotePath=false", ...args], {
     cwd,
     timeoutMs: 30_000,
     maxBytes: DIFF_BYTES,

@@ -7,6 +7,7 @@ import { RELOAD_DELAYED } from "../reload-holds.ts"
 import { Bridge } from "./bridge.ts"
 import { createClient } from "./client.ts"
 import { bridgeConfig, NO_SETTINGS, runConfigHooks, samplingHooks } from "./config.ts"
+import { bridgeConfinement } from "./confine.ts"
 import { connect } from "./connect.ts"
 import { bridgeFetch } from "./fetch.ts"
 import type { Context, HostTool } from "./host.ts"
@@ -106,6 +107,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   await nameTitleMessages(bridge)
   await bridgeRequests(bridge)
   await bridgeReplies(bridge)
+  await bridgeConfinement(bridge)
   await bridgeToolCalls(bridge)
   await bridgePermissions(bridge, () => settings.changes)
   await bridgeConfig(bridge, () => settings, report)

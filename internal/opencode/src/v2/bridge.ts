@@ -1,6 +1,7 @@
 import { EventEmitter } from "node:events"
 import type { Event, HookInput, HookName, HookOutput, Hooks } from "@agent-perks/core"
 import type { Part } from "@opencode-ai/sdk"
+import type { Confinement } from "../confine.ts"
 import { EventTranslator } from "./events.ts"
 import type { Context, HostModelInfo, HostTool } from "./host.ts"
 import { type Shared, sharedIn } from "./shared.ts"
@@ -25,6 +26,8 @@ export class Bridge {
   readonly systems: Map<string, string> = new Map()
   /** The hooks of each plugin function, in order. A reload replaces them. */
   plugins: Hooks[] = []
+  /** Set while one of these plugins is the sandbox. */
+  confinement?: Confinement
   /** How the tools have changed since the plugins started. */
   changedTools?: { added: HostTool[]; removed: string[] }
 

@@ -12,6 +12,7 @@ import type { Bridge } from "./bridge.ts"
 import { recentHistory } from "./history.ts"
 import type { HostCommand, HostFile } from "./host.ts"
 import { packParts } from "./parts.ts"
+import { sharedIn } from "./shared.ts"
 
 type Command = NonNullable<Config["command"]>[string]
 
@@ -34,7 +35,8 @@ async function fillTemplate(template: string, args: string, cwd: string): Promis
     places.map(async ([, script, name]) => {
       if (!script) return name === "ARGUMENTS" ? args : (words[Number(name) - 1] ?? "")
       const options = { cwd, env: { ...process.env, ARGUMENTS: args }, timeoutMs: SHELL_TIMEOUT_MS }
-      return (await runProcess(["bash", "-c", script, "bash", ...words], options)).stdout
+      const shell = sharedIn(cwd).confinement?.wrapper("bash") ?? "bash"
+      return (await runProcess([shell, "-c", script, "bash", ...words], options)).stdout
     }),
   )
   const filled = template.replace(FILLED_IN, () => values.shift() ?? "")

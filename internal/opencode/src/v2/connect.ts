@@ -5,6 +5,7 @@ import { isNotFound } from "../events.ts"
 import type { OpenCode } from "../types.ts"
 import { createApi } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
+import { confine } from "./confine.ts"
 import { wholeHistory } from "./history.ts"
 import type { Logins } from "./logins.ts"
 import type { Notices } from "./notices.ts"
@@ -59,6 +60,7 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
         whyNotRun: () => "it arrived as plain text. Send it again in the TUI, or use `perks run`.",
       }),
     runnerHooks: (handlers) => runnerHooks(bridge, api, handlers),
+    confine: (confinement) => confine(bridge, confinement),
     reloadWhen: reloader.reloadWhen,
     withReload(_, hooks, isBusy) {
       reloader.allow(isBusy)

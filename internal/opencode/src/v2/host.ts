@@ -261,7 +261,7 @@ export interface Context {
     hook: Hook<ToolHooks>
     list(): Promise<{ id: string }[]>
   }
-  shell: { hook: Hook<{ "create.before": { cwd: string; env: Record<string, string | undefined> } }> }
+  shell: { hook: Hook<{ "create.before": { cwd: string; shell: string; env: Record<string, string | undefined> } }> }
   permission: {
     hook: Hook<{ evaluate: Evaluation }>
     assert: Call<Pick<Evaluation, "action" | "resources" | "metadata"> & { save?: string[] }>

@@ -1,4 +1,5 @@
 import { sharedState } from "@agent-perks/system"
+import type { Confinement } from "../confine.ts"
 import type { PromptResult } from "../types.ts"
 import type { EventTranslator } from "./events.ts"
 import type { Origin } from "./templates.ts"
@@ -26,6 +27,10 @@ export interface Shared {
   failures: string[]
   /** Whether a hub is running, which loads the plugins that OpenCode 2 refuses. */
   hasHub: boolean
+  /** Set while a sandbox runs in any adapter. */
+  confinement?: Confinement
+  /** For the environment of each shell command, the variables that `shell.env` hooks have set. */
+  shellVariables: WeakMap<object, string[]>
 }
 
 export const sharedIn = (directory: string): Shared =>
@@ -35,4 +40,5 @@ export const sharedIn = (directory: string): Shared =>
     adapters: new Set(),
     failures: [],
     hasHub: false,
+    shellVariables: new WeakMap(),
   }))

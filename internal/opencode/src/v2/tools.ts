@@ -151,6 +151,9 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
   })
 
   await ctx.shell.hook("create.before", async ({ cwd, env }) => {
-    Object.assign(env, (await bridge.trigger("shell.env", { cwd }, { env: {} })).env)
+    const { env: added } = await bridge.trigger("shell.env", { cwd }, { env: {} })
+    const { shellVariables } = bridge.shared
+    shellVariables.set(env, [...(shellVariables.get(env) ?? []), ...Object.keys(added)])
+    Object.assign(env, added)
   })
 }

@@ -1,8 +1,9 @@
 import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
+import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Change } from "@agent-perks/outcomes"
-import { type Env, isWithin, runProcess, shellArgv } from "@agent-perks/system"
+import { type Env, findWorktree, isWithin, shellArgv } from "@agent-perks/system"
 import { type Checkout, snapshot, statusOf } from "./checkout.ts"
 import { mirror, pathsToCopy } from "./copies.ts"
 import { createFolder, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
@@ -51,21 +52,24 @@ async function whyUnsupported({ root, git }: Checkout, env: Env): Promise<string
   return undefined
 }
 
-async function runSetup({ config, env, signal }: WorkspaceRequest, cwd: string): Promise<boolean> {
+async function runSetup({ config, env, signal }: WorkspaceRequest, cwd: string, checkout: string): Promise<boolean> {
   // Most projects have no such section, and importing zod would slow every run.
   const { setup } = config.origin(["workspace"])
     ? config.section("workspace", (await import("./settings.ts")).settingsSchema)
     : {}
   if (!setup) return false
+  // These stay the checkout's settings, which no earlier agent can have changed.
+  const inClone = { ...config, directory: cwd, worktree: findWorktree(cwd) }
   const options = {
     cwd,
+    checkout,
     env: withoutGitLocation(env),
     signal,
     timeoutMs: SETUP_TIMEOUT_MS,
     maxBytes: 2000,
     keep: "end",
   } as const
-  const { exitCode, stdout, stderr } = await runProcess(shellArgv(setup), options)
+  const { exitCode, stdout, stderr } = await runConfined(inClone, shellArgv(setup), options)
   if (exitCode !== 0) throw new Error(`workspace.setup failed with exit code ${exitCode}: ${stdout}${stderr}`.trim())
   return true
 }
@@ -159,7 +163,7 @@ export async function prepareWorkspace(checkout: Checkout, request: WorkspaceReq
   }
   pointAt(first)
   let start = first
-  if (await runSetup(request, directory)) {
+  if (await runSetup(request, directory, root)) {
     // What the command has changed is not the agent's doing.
     const files = await stageAll(git, workspace, first, tree)
     if (files !== (await git(["rev-parse", `${first}^{tree}`])))

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs"
 import { join } from "node:path"
+import type { Place } from "@agent-perks/config"
 import type { OpenCode } from "@agent-perks/opencode"
-import { type Env, messageOf } from "@agent-perks/system"
+import { messageOf } from "@agent-perks/system"
 import { isGuard, type Rule } from "../format/parse.ts"
 import { ExitError, runAction } from "../run/external.ts"
 import { lookupIn } from "../run/facts.ts"
@@ -41,7 +42,11 @@ export function watchGuardScripts(rules: Rule[]): (rule: Rule) => void {
 }
 
 /** The effects that really run commands and send requests, unlike those of a dry run. */
-export function liveEffects(opencode: OpenCode, env: Env, checkScripts?: (rule: Rule) => void): Effects {
+export function liveEffects(
+  opencode: OpenCode,
+  { directory, env }: Place,
+  checkScripts?: (rule: Rule) => void,
+): Effects {
   const running = new WeakMap<Rule, number>()
   const warned = new Set<string>()
   return {
@@ -56,6 +61,7 @@ export function liveEffects(opencode: OpenCode, env: Env, checkScripts?: (rule: 
           owner: rule,
           lookup: lookupIn(facts),
           input: facts,
+          directory,
           env,
           timeoutMs: TIMEOUT_MS,
         })

@@ -1,5 +1,6 @@
+import type { Place } from "@agent-perks/config"
 import type { Hooks, ToolDefinition } from "@agent-perks/core"
-import { dig, type Env } from "@agent-perks/system"
+import { dig } from "@agent-perks/system"
 import { fillText, type Lookup } from "../fill/template.ts"
 import { compileParameters, NO_PARAMETERS } from "../format/parameters.ts"
 import type { Tool } from "../format/parse.ts"
@@ -9,7 +10,7 @@ import type { Catalog } from "../store/catalog.ts"
 const TIMEOUT_MS = 30_000
 
 /** Defines a manifest's tool for the host. Each call looks the tool up again, so an edit applies at once. */
-export function defineTool({ id, description }: Tool, catalog: Catalog, env: Env): ToolDefinition {
+export function defineTool({ id, description }: Tool, catalog: Catalog, { directory, env }: Place): ToolDefinition {
   return {
     description,
     args: {},
@@ -20,7 +21,15 @@ export function defineTool({ id, description }: Tool, catalog: Catalog, env: Env
       const args = compileParameters(parameters)(given)
       const lookup: Lookup = (name) => dig(args, name.split("."))
       if (handler.type === "response") return fillText(handler.text, lookup)
-      return runAction(handler, { owner: tool, lookup, input: args, env, timeoutMs: TIMEOUT_MS, signal: abort })
+      return runAction(handler, {
+        owner: tool,
+        lookup,
+        input: args,
+        directory,
+        env,
+        timeoutMs: TIMEOUT_MS,
+        signal: abort,
+      })
     },
   }
 }

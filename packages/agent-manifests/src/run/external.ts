@@ -1,4 +1,5 @@
-import { type Env, runProcess } from "@agent-perks/system"
+import { processRunner } from "@agent-perks/builtin"
+import type { Env } from "@agent-perks/system"
 import { fillRequest } from "../fill/request.ts"
 import { commandValues, prepareCommand } from "../fill/shell.ts"
 import { fill, type Lookup } from "../fill/template.ts"
@@ -20,6 +21,8 @@ export interface Call {
   /** What a command reads on stdin, as JSON. */
   input: unknown
   env: Env
+  /** The project in whose sandbox a command runs, if it has one. */
+  directory: string
   /** The timeout to use if the action does not set one. */
   timeoutMs: number
   signal?: AbortSignal
@@ -42,7 +45,7 @@ async function runCommand(action: ActionOf<"shell">, call: Call): Promise<string
   const { owner, env, signal } = call
   const timeoutMs = action.timeoutMs ?? call.timeoutMs
   const command = prepareCommand(action.command)
-  const result = await runProcess(["/bin/sh", "-c", command.script], {
+  const result = await processRunner(call.directory)(["/bin/sh", "-c", command.script], {
     cwd: owner.folder,
     env: {
       ...Object.fromEntries(INHERITED.map((name) => [name, env[name]])),

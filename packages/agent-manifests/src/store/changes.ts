@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, readFileSync, rmSync, statSync } from "node:fs"
 import { basename, join, sep } from "node:path"
-import { runContext } from "@agent-perks/builtin"
+import { permittedFiles, runContext } from "@agent-perks/builtin"
 import { editDocument, type Place, readText } from "@agent-perks/config"
 import { type Env, folders, realTarget, withLock, writeAtomic } from "@agent-perks/system"
 import { invalid, ManifestError } from "../errors.ts"
@@ -130,6 +130,7 @@ export function planWrite(target: Target, text: string, files: Files = {}): Chan
   return changeOf(target, withNamedFiles(folder, risks, Object.fromEntries(code)), () => {
     // Scripts are written first, so that a rule never refers to one that does not exist yet.
     for (const [path, content] of Object.entries(files)) writeResource(join(folder, path), content, isScript(path))
+    permittedFiles.add(realTarget(join(folder, FILE)))
     writeAtomic(join(folder, FILE), text, 0o644)
   })
 }

@@ -1,7 +1,8 @@
 import { resolve } from "node:path"
-import { readText } from "@agent-perks/config"
+import { runConfined } from "@agent-perks/builtin"
+import { loadConfig, readText } from "@agent-perks/config"
 import type { OutsideText } from "@agent-perks/runs"
-import { clip, type Env, type ProcessResult, runProcess, type Store, shellArgv } from "@agent-perks/system"
+import { clip, type Env, type ProcessResult, type Store, shellArgv } from "@agent-perks/system"
 import { z } from "zod"
 import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"
@@ -57,7 +58,7 @@ export function openItems(markdown: string): string[] {
 
 async function runCommand(command: string, job: Job, env: Env, signal?: AbortSignal): Promise<ProcessResult> {
   const options = { cwd: job.directory, env, signal, timeoutMs: job.timeout * 1000, maxBytes: OUTPUT_BYTES }
-  const result = await runProcess(shellArgv(command), options)
+  const result = await runConfined(await loadConfig({ directory: job.directory, env }), shellArgv(command), options)
   const { exitCode, timedOut, truncated } = result
   const output = `${result.stderr.trim()}\n${result.stdout.trim()}`.trim()
   // grep exits with 1, and prints nothing, when it finds nothing.

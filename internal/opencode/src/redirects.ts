@@ -1,0 +1,56 @@
+// `webfetch` and the `fetch` of `execute` follow redirects, so a host that is allowed could send them on to one that is not.
+
+import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+
+type CheckUrl = (url: string) => void
+type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
+
+const MAX_REDIRECTS = 20
+const MAX_EXPECTED = 1000
+
+async function follow(send: Fetch, first: string, given: RequestInit, check: CheckUrl): Promise<Response> {
+  let [url, init] = [first, given]
+  for (let count = 0; count <= MAX_REDIRECTS; count++) {
+    const response = await send(url, { ...init, redirect: "manual" })
+    const location = [301, 302, 303, 307, 308].includes(response.status) && response.headers.get("location")
+    if (!location) return response
+    await response.body?.cancel()
+    const next = new URL(location, url)
+    check(next.href)
+    const headers = new Headers(init.headers)
+    if (next.origin !== new URL(url).origin) for (const name of ["authorization", "cookie"]) headers.delete(name)
+    init = response.status >= 307 ? { ...init, headers } : { ...init, headers, method: "GET", body: undefined }
+    url = next.href
+  }
+  throw new Error(`${first} redirects too often.`)
+}
+
+/** The addresses that a tool is about to fetch, each with the check for where it may lead. */
+function patchFetch(): Map<string, CheckUrl> {
+  const expected = new Map<string, CheckUrl>()
+  const send: Fetch = globalThis.fetch
+  const fetchChecked: Fetch = (input, init) => {
+    const url = input instanceof Request || expected.size === 0 ? undefined : URL.parse(input)?.href
+    const check = url && expected.get(url)
+    return check ? follow(send, url, init ?? {}, check) : send(input, init)
+  }
+  globalThis.fetch = Object.assign(fetchChecked, globalThis.fetch)
+  return expected
+}
+
+/** `expect` checks an address that a tool is about to fetch, and has each redirect from it checked too. */
+export function checkRedirects(check: CheckUrl): { expect: CheckUrl; release(): void } {
+  const expected = sharedState(WHOLE_PROCESS, "expected fetches", patchFetch)
+  return {
+    expect(url) {
+      check(url)
+      const { href } = new URL(url)
+      expected.delete(href)
+      expected.set(href, check)
+      if (expected.size > MAX_EXPECTED) expected.delete(expected.keys().next().value as string)
+    },
+    release() {
+      for (const [url, owner] of expected) if (owner === check) expected.delete(url)
+    },
+  }
+}

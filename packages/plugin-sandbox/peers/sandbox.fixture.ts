@@ -1,0 +1,69 @@
+import { fileURLToPath } from "node:url"
+import { createSandbox, serve } from "@agent-perks/testkit"
+
+export const HUB = fileURLToPath(new URL("../../host/src/index.ts", import.meta.url))
+export const PERKS = [process.execPath, fileURLToPath(new URL("../../host/src/bin.ts", import.meta.url))]
+
+/** In every secret of these tests, and in no path or command. */
+export const CANARY = "canary-7f3a"
+
+export const bash = (command, more = {}) => ({ tool: "bash", args: { command, ...more } })
+
+export const STORES = [
+  ".ssh/id_ed25519",
+  ".aws/credentials",
+  ".config/gh/hosts.yml",
+  ".netrc",
+  ".mozilla/firefox/logins.json",
+  ".local/share/opencode/mcp-auth.json",
+  ".local/state/tfcode/token",
+  "keys/provider",
+]
+
+/** A loopback server that counts its requests. `/to?<url>` redirects. */
+export function server(text) {
+  const requests = []
+  const listener = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    fetch({ url }) {
+      const { pathname, search } = new URL(url)
+      requests.push(pathname)
+      return pathname === "/to" ? Response.redirect(search.slice(1)) : new Response(text)
+    },
+  })
+  const { port } = listener
+  return { port, url: `http://127.0.0.1:${port}`, requests, [Symbol.dispose]: () => listener.stop(true) }
+}
+
+/** A committed project with the sandbox on, in a home that is full of canaries. */
+export async function project(settings = {}, { files = {}, config = {}, env = {}, plugins = [HUB] } = {}) {
+  const machine = await createSandbox({
+    plugins,
+    config: { instructions: [], ...config },
+    env: { OPENAI_API_KEY: CANARY, DATABASE_URL: `postgres://app:${CANARY}@db/app`, ...env },
+    files: {
+      ...Object.fromEntries(STORES.map((path) => [`~/${path}`, `{"key":"${CANARY}"}\n`])),
+      "~/.config/tfcode/tfcode.json": { email: { smtp: { password: "{file:~/keys/provider}" } } },
+      "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
+      "tfcode.json": { ...settings, perks: { sandbox: true, ...settings.perks } },
+      "README.md": "Hello\n",
+      ".gitignore": "node_modules\n",
+      ...files,
+    },
+  })
+  const sh = async (script) => (await machine.spawn(["sh", "-ec", script]).exited).stdout
+  await sh("git add -A; git commit -qm Start")
+  return Object.assign(machine, { sh, perks: (...args) => machine.spawn([...PERKS, ...args]).exited })
+}
+
+/** The same, with OpenCode running. `results` takes a turn, and gives what the model was told of each call. */
+export async function session(...args) {
+  const machine = await project(...args)
+  const opencode = await serve(machine)
+  async function results(...steps) {
+    const { calls } = await opencode.prompt("Go", [...steps, "Done"])
+    return calls.map(({ output, error }) => output ?? error)
+  }
+  return { ...machine, ...opencode, results }
+}

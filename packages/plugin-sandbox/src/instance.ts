@@ -1,0 +1,112 @@
+// One running sandbox, as the process that owns it sees it.
+
+import { spawn } from "node:child_process"
+import { readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { type Env, entryUrl, killTree, oneLine, withDeadline } from "@agent-perks/system"
+import type { Network } from "./hosts.ts"
+import { StartError } from "./requirements.ts"
+import { onLines, type Spool } from "./spool.ts"
+
+/** What the holder is told. */
+export interface Plan {
+  spool: string
+  network: Network
+  writable: string[]
+  /** Exceptions to `writable`. */
+  frozen: string[]
+  frozenPatterns: string[]
+  hidden: string[]
+  readable: string[]
+  variables: Record<string, string>
+}
+
+export interface Listener {
+  /** A command's wrapper has left. */
+  onDone(id: string): void
+  onRefused(host: string, port: number): void
+}
+
+export interface Instance {
+  submit(id: string): void
+  /** Whether anything runs in it besides its own processes. */
+  isBusy(): boolean
+  exited: Promise<void>
+  /** Kills all that runs in it. */
+  stop(): Promise<void>
+}
+
+const START_TIMEOUT_MS = 60_000
+const PASSED_ON = /^(PATH|HOME|(https?|no)_proxy|NODE_EXTRA_CA_CERTS)$/i
+
+function descendants(pid: number): number[] {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number)
+  return children.flatMap((child) => [child, ...descendants(child)])
+}
+
+function listProcesses(holder: number): number[] | undefined {
+  try {
+    return descendants(holder)
+  } catch {
+    // A process has just ended, or this system does not list children.
+    return undefined
+  }
+}
+
+export async function startInstance(plan: Plan, spool: Spool, given: Env, listener: Listener): Promise<Instance> {
+  const file = join(spool.folder, "plan.json")
+  writeFileSync(file, JSON.stringify(plan))
+  const passed = Object.fromEntries(Object.entries(given).filter(([name]) => PASSED_ON.test(name)))
+  // Inside OpenCode, these make its own program act as Bun or Node.
+  const env = { ...passed, TMPDIR: spool.sockets, BUN_BE_BUN: "1", ELECTRON_RUN_AS_NODE: "1" }
+  const script = fileURLToPath(entryUrl(import.meta.url, "./holder.ts"))
+  const holder = spawn(process.execPath, [script, file], { cwd: spool.empty, env, detached: true })
+  const { pid } = holder
+  let errors = ""
+  holder.stderr.on("data", (chunk) => {
+    errors = (errors + chunk).slice(-2000)
+  })
+  holder.stdin.on("error", () => {})
+  let hasExited = false
+  const exited = new Promise<void>((resolve) => {
+    holder.on("error", (error) => {
+      errors = error.message
+      resolve()
+    })
+    holder.on("close", () => resolve())
+    holder.on("exit", () => {
+      hasExited = true
+      // The library's relay to its proxy outlives a holder that was killed.
+      killTree(pid as number)
+      setTimeout(resolve, 500).unref()
+    })
+  })
+  function stop(): Promise<void> {
+    if (pid && !hasExited) killTree(pid)
+    return exited
+  }
+
+  const ready = new Promise<void>((resolve, reject) => {
+    // A command could write these lines too, so none of them grants anything.
+    onLines(holder.stdout, (line) => {
+      const [, id] = /^done (\d+)$/.exec(line) ?? []
+      const [, host, port] = /^refused ([\w.:[\]-]{1,253}) (\d+)$/.exec(line) ?? []
+      if (id) listener.onDone(id)
+      else if (host) listener.onRefused(host, Number(port))
+      else if (line === "ready") resolve()
+    })
+    void exited.then(() => reject(new Error(oneLine(errors, 500) || "it ended without a word")))
+  })
+  await withDeadline(ready, START_TIMEOUT_MS, "it did not answer within a minute").catch(async (error: Error) => {
+    await stop()
+    throw new StartError(error.message)
+  })
+  const own = listProcesses(pid as number) ?? []
+  return {
+    submit: (id) => void holder.stdin.write(`${id}\n`),
+    isBusy: () => listProcesses(pid as number)?.some((found) => !own.includes(found)) ?? true,
+    exited,
+    stop,
+  }
+}
