@@ -5,7 +5,7 @@ import { resolvePath } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import { ancestors, dig, type Env, findWorktree, folders, realTarget } from "@agent-perks/system"
 import { wrapFormatters } from "./formatters.ts"
-import { checkRedirects } from "./redirects.ts"
+import { forgetFetches } from "./redirects.ts"
 import { editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
 
 /** Each throws to refuse. Paths are real: their links have been followed. */
@@ -35,10 +35,9 @@ export function agentFolders(env: Env): { readable: string[]; writable: string[]
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]
 const FILE_MENTION = /(?<![\w`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)/g
 
-/** The hooks that both lines need. `checkShell` throws if OpenCode would not use the wrapper. */
-export function confineTools(confinement: Confinement, directory: string, checkShell = (): void => {}): Hooks {
+/** The hooks that both lines need. */
+export function confineTools(confinement: Confinement, directory: string): Hooks {
   const { checkRead, checkWrite } = confinement
-  const redirects = checkRedirects(confinement.checkUrl)
   const unwrap = wrapFormatters(directory, confinement.wrapper())
   const top = findWorktree(directory)
   /** OpenCode 2 expands `~` in a search's path, and OpenCode 1 does not. */
@@ -54,10 +53,8 @@ export function confineTools(confinement: Confinement, directory: string, checkS
   return {
     async "tool.execute.before"({ tool }, { args }) {
       const text = (name: string): string => String(dig(args, [name]) ?? "")
-      if (tool === TOOLS.shell) {
-        await confinement.ready()
-        checkShell()
-      } else if (tool === TOOLS.fetch) redirects.expect(text("url"))
+      if (tool === TOOLS.shell) await confinement.ready()
+      else if (tool === TOOLS.fetch) confinement.checkUrl(text("url"))
       else if (tool === TOOLS.read || tool === "lsp") {
         for (const path of placesOf(text("filePath"))) checkRead(path)
         checkInstructions(fileTarget(text("filePath"), directory).named)
@@ -73,7 +70,7 @@ export function confineTools(confinement: Confinement, directory: string, checkS
     },
     "chat.params": async () => checkInstructions(directory),
     async dispose() {
-      redirects.release()
+      forgetFetches(confinement.checkUrl)
       unwrap()
     },
   }

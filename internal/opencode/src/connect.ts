@@ -1,5 +1,6 @@
 import type { PluginInput } from "@agent-perks/core"
 import { askPerson } from "./ask-person.ts"
+import { findFibers } from "./fibers.ts"
 import type { OpenCode, PersonsAnswer } from "./types.ts"
 import { type CallRoute, createApi, type HostAccess } from "./v1/api.ts"
 import { commandHooks } from "./v1/commands.ts"
@@ -40,6 +41,7 @@ export function connect(
   if (adapted) return adapted
   const mode = embedder ? "server" : detectMode()
   const permissions = findPermissionService()
+  const fibers = findFibers()
   // The client that OpenCode 1.19.5 gives plugins lacks methods for many routes, so its private transport is used.
   const request: CallRoute = async (method, url, body) => {
     const send = (client as unknown as { _client: Transport })._client[method] as Transport[string]
@@ -85,7 +87,7 @@ export function connect(
     },
     commandHooks: (commands) => commandHooks(host, commands),
     runnerHooks: (handlers) => runnerHooks(request, handlers),
-    confine: (confinement) => confine(confinement, directory),
+    confine: (confinement) => confine(confinement, directory, fibers),
     requireHooks: embedder ? undefined : hooklessEngine(api, directory),
     reloadWhen: (check) => reloadWhen(directory, check),
     withReload: (name, hooks, isBusy) => (mode === "cli" ? hooks : withReload(host, name, hooks, isBusy)),

@@ -1,6 +1,7 @@
 // `webfetch` and the `fetch` of `execute` follow redirects, so a host that is allowed could send them on to one that is not.
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { FETCH_REFERENCE, type FiberPrototype } from "./fibers.ts"
 
 type CheckUrl = (url: string) => void
 type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
@@ -26,31 +27,38 @@ async function follow(send: Fetch, first: string, given: RequestInit, check: Che
 }
 
 /** The addresses that a tool is about to fetch, each with the check for where it may lead. */
-function patchFetch(): Map<string, CheckUrl> {
-  const expected = new Map<string, CheckUrl>()
-  const send: Fetch = globalThis.fetch
-  const fetchChecked: Fetch = (input, init) => {
-    const url = input instanceof Request || expected.size === 0 ? undefined : URL.parse(input)?.href
+const expected = sharedState(WHOLE_PROCESS, "expected fetches", () => new Map<string, CheckUrl>())
+
+function checked(send: Fetch): Fetch {
+  return function fetchChecked(input, init = {}) {
+    const url = input instanceof Request || init.redirect === "manual" ? undefined : URL.parse(input)?.href
     const check = url && expected.get(url)
-    return check ? follow(send, url, init ?? {}, check) : send(input, init)
+    return check ? follow(send, url, init, check) : send(input, init)
   }
-  globalThis.fetch = Object.assign(fetchChecked, globalThis.fetch)
-  return expected
 }
 
-/** `expect` checks an address that a tool is about to fetch, and has each redirect from it checked too. */
-export function checkRedirects(check: CheckUrl): { expect: CheckUrl; release(): void } {
-  const expected = sharedState(WHOLE_PROCESS, "expected fetches", patchFetch)
-  return {
-    expect(url) {
-      check(url)
-      const { href } = new URL(url)
-      expected.delete(href)
-      expected.set(href, check)
-      if (expected.size > MAX_EXPECTED) expected.delete(expected.keys().next().value as string)
-    },
-    release() {
-      for (const [url, owner] of expected) if (owner === check) expected.delete(url)
-    },
+/** `execute` calls the global `fetch`, and `webfetch` the one that Effect remembers. */
+function patch(fibers: FiberPrototype): true {
+  globalThis.fetch = Object.assign(checked(globalThis.fetch), globalThis.fetch)
+  const { getRef } = fibers
+  fibers.getRef = function getCheckedRef(reference) {
+    const found = getRef.call(this, reference)
+    return reference.key === FETCH_REFERENCE ? checked(found as Fetch) : found
   }
+  return true
+}
+
+/** Checks an address that a tool is about to fetch, and has each redirect from it checked too. */
+export function expectFetch(url: string, check: CheckUrl, fibers: FiberPrototype | undefined): void {
+  check(url)
+  if (!fibers) throw new Error("Not fetched: the sandbox cannot check redirects in this version of OpenCode.")
+  sharedState(WHOLE_PROCESS, "checked redirects", () => patch(fibers))
+  const { href } = new URL(url)
+  expected.delete(href)
+  expected.set(href, check)
+  if (expected.size > MAX_EXPECTED) expected.delete(expected.keys().next().value as string)
+}
+
+export function forgetFetches(check: CheckUrl): void {
+  for (const [url, owner] of expected) if (owner === check) expected.delete(url)
 }

@@ -20,8 +20,10 @@ const ROWS = 200_000
 const SPAN_MS = 90 * 86_400_000
 const REQUESTS = 5000
 
-async function wholeRun(line: Line, inClone: boolean): Promise<Row> {
-  await using sandbox = await createSandbox({ line })
+async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a sandboxed clone"): Promise<Row> {
+  const inClone = place !== "in place"
+  const files = place === "in a sandboxed clone" ? { "tfcode.json": { perks: { sandbox: true } } } : undefined
+  await using sandbox = await createSandbox({ line, files })
   if (inClone) await commitFiles(sandbox, 50)
   const timed = (argv: string[]) => () =>
     elapsedMs(async () => {
@@ -34,7 +36,7 @@ async function wholeRun(line: Line, inClone: boolean): Promise<Row> {
     theirs: timed(sandbox.argv("run", "hello")),
   })
   return {
-    case: `perks run on OpenCode ${line}, ${inClone ? "in a clone" : "in place"}`,
+    case: `perks run on OpenCode ${line}, ${place}`,
     peer: "opencode run",
     ...times,
     unit: "ms",
@@ -91,6 +93,9 @@ async function onLargeLedger(): Promise<Row[]> {
 
 export default async function runs(): Promise<Row[]> {
   const rows: Row[] = []
-  for (const line of [1, 2] as const) rows.push(await wholeRun(line, false), await wholeRun(line, true))
+  for (const line of [1, 2] as const) {
+    rows.push(await wholeRun(line, "in place"), await wholeRun(line, "in a clone"))
+    if (Bun.which("bwrap")) rows.push(await wholeRun(line, "in a sandboxed clone"))
+  }
   return [...rows, ...(await onLargeLedger())]
 }

@@ -17,7 +17,7 @@ const sandbox = {
   allow_env: ["TEST_TOKEN"],
 }
 const opencode = await session(
-  { sandbox },
+  { perks: { sandbox: false } },
   {
     env: { TEST_TOKEN: "let-through", npm_config_registry: registry.url },
     config: {
@@ -33,6 +33,11 @@ const opencode = await session(
     },
   },
 )
+
+// In real use OpenCode has always fetched something before the sandbox starts, and goes on with the `fetch` that it had then.
+await opencode.results({ tool: "webfetch", args: { url: listed.url, format: "text" } })
+opencode.write({ "tfcode.json": { perks: { sandbox: true }, sandbox } })
+await opencode.sh("git commit -qam On")
 
 afterAll(async () => {
   await opencode[Symbol.asyncDispose]()

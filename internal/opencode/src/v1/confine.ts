@@ -2,6 +2,9 @@ import { basename, isAbsolute } from "node:path"
 import type { Hooks } from "@agent-perks/core"
 import { findProgram } from "@agent-perks/system"
 import { type Confinement, confineTools } from "../confine.ts"
+import type { FiberPrototype } from "../fibers.ts"
+import { expectFetch } from "../redirects.ts"
+import { TOOLS } from "../tools.ts"
 
 /** The shell that OpenCode 1.19.5 would choose for the agent. It gives the agent neither fish nor nu. */
 function realShell(configured: string | undefined): string {
@@ -11,13 +14,19 @@ function realShell(configured: string | undefined): string {
 }
 
 /** The wrapper becomes the `shell` of the config, which leaves the command, and so the user's permission rules, as they are. */
-export function confine(confinement: Confinement, directory: string): Hooks {
+export function confine(confinement: Confinement, directory: string, fibers: FiberPrototype | undefined): Hooks {
   let isWrapped = (): boolean => false
   function checkShell(): void {
     if (!isWrapped()) throw new Error("Not run: another plugin has replaced the sandbox's shell with its own.")
   }
+  const tools = confineTools(confinement, directory)
   return {
-    ...confineTools(confinement, directory, checkShell),
+    ...tools,
+    async "tool.execute.before"(call, output) {
+      await tools["tool.execute.before"]?.(call, output)
+      if (call.tool === TOOLS.shell) checkShell()
+      if (call.tool === TOOLS.fetch) expectFetch(output.args.url, confinement.checkUrl, fibers)
+    },
     async config(given) {
       const config = given as { shell?: string }
       if (isWrapped()) return

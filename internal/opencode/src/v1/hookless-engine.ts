@@ -3,18 +3,13 @@
 // it first saw, perhaps from before any plugin started. So they are caught where a fiber looks that `fetch` up.
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { FETCH_REFERENCE, type FiberPrototype, findFibers } from "../fibers.ts"
 import { refusalResponse } from "../refuse.ts"
 import type { Api } from "../types.ts"
 import { SESSION_HEADER } from "../variables.ts"
-import { CURRENT_FIBER } from "./permission-service.ts"
 
-const FETCH_REFERENCE = "effect/http/FetchHttpClient/Fetch"
 const REASON =
   "Perks stopped this request. A guard is on, and OpenCode 1 calls no plugin for a prompt sent to /api/session. Send it to /session/:id/message, or use OpenCode 2."
-
-interface FiberPrototype {
-  getRef(reference: { key: string }): unknown
-}
 
 /** Says whether a session is in a directory where a guard is on. */
 type IsGuarded = (sessionID: string) => Promise<boolean>
@@ -38,9 +33,8 @@ function install(fibers: FiberPrototype): Set<IsGuarded> {
 
 /** Call this while OpenCode is calling us, before the first `await`. Nothing is patched until the result is called. */
 export function hooklessEngine(api: Api, directory: string): (() => () => void) | undefined {
-  const fiber = (globalThis as { [CURRENT_FIBER]?: object })[CURRENT_FIBER]
-  if (!fiber) return undefined
-  const fibers = Object.getPrototypeOf(fiber) as FiberPrototype
+  const fibers = findFibers()
+  if (!fibers) return undefined
   return function refuse() {
     const guards = sharedState(WHOLE_PROCESS, "hookless engine", () => install(fibers))
     const isGuarded: IsGuarded = (sessionID) =>

@@ -4,8 +4,8 @@
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import type { RaisePrompt } from "../ask-person.ts"
+import { CURRENT_FIBER } from "../fibers.ts"
 
-export const CURRENT_FIBER = "~effect/Fiber/currentFiber"
 const EVALUATE = "~effect/Effect/evaluate"
 
 /** A description of work, which a fiber runs. */

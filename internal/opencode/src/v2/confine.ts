@@ -1,7 +1,8 @@
 import type { Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { type Confinement, confineTools } from "../confine.ts"
-import { checkRedirects } from "../redirects.ts"
+import { findFibers } from "../fibers.ts"
+import { expectFetch } from "../redirects.ts"
 import { fileTarget, TOOLS } from "../tools.ts"
 import type { Bridge } from "./bridge.ts"
 
@@ -39,7 +40,7 @@ export async function bridgeConfinement(bridge: Bridge): Promise<void> {
     if (!confinement) return
     try {
       for (const resource of event.resources) {
-        if (event.action === TOOLS.fetch) checkRedirects(confinement.checkUrl).expect(resource)
+        if (event.action === TOOLS.fetch) expectFetch(resource, confinement.checkUrl, findFibers())
         if (event.action === TOOLS.read)
           for (const path of fileTarget(resource, directory).real) confinement.checkRead(path)
         if (event.action === TOOLS.edit)

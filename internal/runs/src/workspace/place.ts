@@ -1,7 +1,9 @@
 // Decides where a run works, and gives it that place.
 
-import type { PerksConfig } from "@agent-perks/config"
+import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
+import { fileTarget } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
+import type { Change } from "@agent-perks/outcomes"
 import { lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
 import { headOf, messageOf } from "@agent-perks/system"
 import { type Account, attempt } from "../account.ts"
@@ -10,7 +12,7 @@ import type { RunRequest, Verdict } from "../types.ts"
 import type { Checkout } from "./checkout.ts"
 import { collectWorkspace } from "./collect.ts"
 import { listWorkspaces, readWorkspace } from "./folder.ts"
-import { withoutGitLocation } from "./git.ts"
+import { entriesOf, withoutGitLocation } from "./git.ts"
 import { prepareWorkspace, type ReadyWorkspace } from "./prepare.ts"
 
 const TESTS =
@@ -44,6 +46,29 @@ function predecessor({ ledger, id, earlier }: Account, { sessionID, starter }: R
   return sessionID && starter.kind !== "job" ? lastRunInSession(ledger, sessionID, id) : undefined
 }
 
+/** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
+async function refuseChangedGuards(
+  { root, git }: Checkout,
+  config: PerksConfig,
+  { run, change }: { run: string; change: Change },
+): Promise<void> {
+  if (!config.builtin(builtinWithRole("sandbox").perk).on) return
+  const { findProtected } = await import("@agent-perks/builtin/protected-files")
+  const paths = entriesOf(
+    await git(["diff", "--name-only", "--no-renames", "-z", change.base, `refs/heads/${change.branch}`]),
+  )
+  const [file] = await findProtected(
+    config,
+    paths.map((path) => fileTarget(path, root)),
+  )
+  if (!file) return
+  const advice = `Read it with \`perks diff ${run}\`, and keep or discard it first.`
+  throw new RunError(
+    "workspace-failed",
+    `The run ${run} has changed ${file}, which decides what runs outside the sandbox. ${advice}`,
+  )
+}
+
 export async function enterWorkspace(
   checkout: Checkout,
   {
@@ -64,6 +89,7 @@ export async function enterWorkspace(
   // The user may have deleted the branch by hand.
   const exists = change && (await checkout.git(["branch", "--list", change.branch]))
   const earlier = from && change && exists && !settled ? { run: from, change } : undefined
+  if (earlier) await refuseChangedGuards(checkout, config, earlier)
   const message = `${headOf(options.summary ?? options.subject?.name ?? options.prompt, 2000)}\n\nPerks-Run: ${id}\n`
   try {
     const ready = await prepareWorkspace(checkout, {

@@ -96,3 +96,20 @@ test("a run's environment loses each secret of the gateway, but for those in kee
   const kept = (route) => Object.keys(env).filter((name) => withoutSecrets(setup, setup.routes.get(route))[name])
   expect([kept("a"), kept("b")]).toEqual([["OTHER"], ["GH_TOKEN", "OTHER"]])
 })
+
+test("a route that allows a shell needs the sandbox, or a container in its place", async () => {
+  const routes = {
+    terminal: { toolsets: ["terminal"] },
+    narrow: { permission: { bash: { "bun test*": "allow" } } },
+    everything: { permission: { "*": "allow" } },
+    asks: { permission: { bash: "ask" } },
+    edits: { toolsets: ["file"] },
+  }
+  async function refused(options) {
+    await using project = await gatewayProject({ routes }, options)
+    const all = [...(await project.setup()).routes.values()]
+    return all.filter(({ problems }) => problems.work?.includes("switch on perks.sandbox")).map(({ name }) => name)
+  }
+  expect(await refused({})).toEqual(["terminal", "narrow", "everything"])
+  expect(await refused({ perks: { sandbox: true }, settings: { sandbox: { mode: "container" } } })).toEqual([])
+})

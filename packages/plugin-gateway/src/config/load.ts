@@ -9,6 +9,7 @@ import {
   resolvePath,
 } from "@agent-perks/config"
 import { dig, folders, type KeyPath, messageOf } from "@agent-perks/system"
+import { givesShell, routeRules, SANDBOX } from "../confine/rules.ts"
 import { declaration } from "../declaration.ts"
 import { digest } from "../delivery.ts"
 import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
@@ -67,16 +68,15 @@ function layersDeclaring(config: PerksConfig, path: KeyPath): Layer[] {
   })
 }
 
-type GuardCheck = (directory: string) => Promise<boolean>
+type GuardCheck = (directory: string, perk: string) => Promise<boolean>
 
-/** Whether VibeGuard is on in a folder. Most routes share a folder, so the answer is cached. */
+/** Whether a perk is on in a folder. Most routes share a folder, so its settings are read once. */
 function guardCheck({ env }: PerksConfig): GuardCheck {
-  const known = new Map<string, Promise<boolean>>()
-  return function isGuarded(directory) {
-    const answer =
-      known.get(directory) ?? loadConfig({ directory, env }).then((config) => config.builtin(REDACTOR.perk).on)
-    known.set(directory, answer)
-    return answer
+  const known = new Map<string, Promise<PerksConfig>>()
+  return async function isGuarded(directory, perk) {
+    const config = known.get(directory) ?? loadConfig({ directory, env })
+    known.set(directory, config)
+    return (await config).builtin(perk).on
   }
 }
 
@@ -110,10 +110,12 @@ async function loadRoute(
       return `SQS gives a message to another worker after 12 hours, so timeout_seconds and queue.visibility_seconds may add up to ${MAX_SQS_SECONDS} at most`
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
-    const guarded = await isGuarded(folder)
+    const guarded = await isGuarded(folder, REDACTOR.perk)
     route.mustMask = guarded && (postsComments(route) || route.deliver === "http")
     if (postsComments(route) && !guarded)
       return `posting replies to a forge needs VibeGuard; switch on perks.${REDACTOR.perk} for ${folder}`
+    if (!route.deliver_only && givesShell(routeRules(route)) && !(await isGuarded(folder, SANDBOX.perk)))
+      return `a shell for strangers' text needs the sandbox; switch on perks.${SANDBOX.perk} for ${folder}, with "sandbox": { "mode": "container" } if a container already is one`
     return targetProblem(route)
   }
   route.problems = {

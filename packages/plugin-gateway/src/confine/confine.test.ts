@@ -60,7 +60,8 @@ const project = await gatewayProject(
   { routes },
   {
     plugins: [HUB],
-    perks: { gateway: true },
+    perks: { gateway: true, sandbox: true },
+    settings: { sandbox: { mode: "container" } },
     env: {
       HOOK_SECRET: "CANARY-hook-secret",
       HOOK_TOKEN: "CANARY-hook-token",

@@ -14,7 +14,7 @@ import {
 import { realTarget } from "@agent-perks/system"
 import { ProjectFiles } from "./files.ts"
 import { fileGuard } from "./guard.ts"
-import { CONFINEMENT_VARIABLE, type Confinement, childRules, sessionRules } from "./rules.ts"
+import { CONFINEMENT_VARIABLE, type Confinement, childRules, givesShell, SANDBOX, sessionRules } from "./rules.ts"
 import { searchTools } from "./search.ts"
 
 interface ConfinedSession {
@@ -60,6 +60,8 @@ export const Confine: Plugin = async (input) => {
     tool: searchTools(files.root, (sessionID) => guard.readable(rulesOf(sessionID))),
     "chat.message": ({ sessionID }, { message }) => confine(sessionID, message.agent),
     async "chat.params"() {
+      if (givesShell(route) && !registry.builtins.has(SANDBOX.perk))
+        throw new Error("This route gives its agent a shell, which needs the sandbox, and the sandbox is not running.")
       if (toForge && !registry.redactor)
         throw new Error("This route's reply leaves the machine, which needs VibeGuard, and VibeGuard is not running.")
     },

@@ -1,4 +1,4 @@
-import { builtinCommand } from "@agent-perks/config"
+import { builtinCommand, builtinWithRole, type Declaration } from "@agent-perks/config"
 import {
   DENY_ALL,
   narrowRules,
@@ -49,6 +49,12 @@ export function routeRules({ permission, toolsets, skills, prompt = "" }: RouteS
 
 export const mayChangeFiles = (rules: PermissionRule[]): boolean =>
   [TOOLS.edit, TOOLS.shell].some((tool) => offers(rules, tool))
+
+/** Whether some command runs unasked. Strangers' text may steer such an agent only in a sandbox. */
+export const givesShell = (rules: PermissionRule[]): boolean =>
+  offers(rules, TOOLS.shell) && rulesFor(rules, TOOLS.shell).some(({ action }) => action === "allow")
+
+export const SANDBOX: Declaration = builtinWithRole("sandbox")
 
 /**
  * A session's rules deny everything, then allow reading as far as the agent may read anyway, and then add the route's own. A
