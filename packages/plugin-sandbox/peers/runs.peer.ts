@@ -22,13 +22,12 @@ test("a goal commits in its workspace, its set-up, check and manifest are confin
         "check.sh": `${attempts("check")}; sleep 600 & test -e done`,
         ".tfcode/plugin/probe/plugin.json": {
           name: "probe",
-          tools: [
-            {
-              id: "probe",
+          tools: {
+            probe: {
               description: "Probes",
               handler: { type: "shell", command: `cat; echo; ${attempts("manifest")}` },
             },
-          ],
+          },
         },
       },
     },

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url"
 import { createSandbox, serve } from "@agent-perks/testkit"
 
-export const HUB = fileURLToPath(new URL("../../host/src/index.ts", import.meta.url))
+const HUB = fileURLToPath(new URL("../../host/src/index.ts", import.meta.url))
 export const PERKS = [process.execPath, fileURLToPath(new URL("../../host/src/bin.ts", import.meta.url))]
 
 /** In every secret of these tests, and in no path or command. */

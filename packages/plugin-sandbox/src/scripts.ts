@@ -12,7 +12,7 @@ import { shellWord } from "@agent-perks/system"
 export const FIFOS = ["in", "out", "err", "end", "alive"] as const
 
 /** The exit code of a command that was refused or cut off. A shell gives it to one that it cannot execute. */
-export const NOT_RUN = 126
+const NOT_RUN = 126
 
 /** Set for a command whose process group has to end with it, as `runProcess` promises. */
 export const ALONE_VARIABLE = "PERKS_SANDBOX_ALONE"
@@ -38,7 +38,7 @@ unset ${withheld.filter((name) => /^[A-Za-z_]\w*$/.test(name)).join(" ")} _
 export -p >${shellWord(spool)}/$$.env || exit ${NOT_RUN}
 at=${shellWord(spool)}/$$ input=/dev/null feeder=
 [ /dev/stdin -ef /dev/null ] || input=$at.in
-printf '%s\\0' "$input" "$PWD" ${shell ? shellWord(shell) : ""} "$@" >"$at.args" || exit ${NOT_RUN}
+printf '%s\\0' "$${ALONE_VARIABLE}" "$input" "$PWD" ${shell ? shellWord(shell) : ""} "$@" >"$at.args" || exit ${NOT_RUN}
 ${mkfifo} ${fifos} 2>/dev/null || { ${rm} -f ${fifos}; ${mkfifo} ${fifos}; } || exit ${NOT_RUN}
 exec 3<>"$at.alive" 5<>"$at.end" 4<"$at.end" 6<&0
 echo $$ 1<>${shellWord(queue)}
@@ -80,11 +80,11 @@ export -n PATH PWD OLDPWD SHLVL
 perks_own=$(export -p)
 
 watch_wrapper() {
-  trap "" TERM INT HUP
   if read -r -u 3; then
     # A process in the background may keep the streams open. The wrapper waits a second for them, and is then sent on.
     read -r -t 1 -u 3 || echo 1<>"$1.end"
     echo "done \${1##*/}"
+    [ -z "$2" ] || kill -KILL 0
   else
     kill -TERM 0
     sleep 1
@@ -106,12 +106,13 @@ serve() {
   local perks_words=() perks_word
   while IFS= read -r -d "" perks_word; do perks_words+=("$perks_word"); done <"$1.args"
   exec 4<>"$1.alive" 3<"$1.alive" 4>&- || exit
-  watch_wrapper "$1" &
+  trap "" TERM INT HUP
+  watch_wrapper "$1" "\${perks_words[0]}" &
   trap : TERM INT HUP
   exec 3<&- 4<>"$1.end"
-  (start "$1" "\${perks_words[@]:1}") 4>&- >"$1.out" 2>"$1.err" <"\${perks_words[0]}"
+  (start "$1" "\${perks_words[@]:2}") 4>&- >"$1.out" 2>"$1.err" <"\${perks_words[1]}"
   echo $? >&4
-  [[ $(<"$1.env") != *" ${ALONE_VARIABLE}="* ]] || { echo "done \${1##*/}"; kill -KILL 0; }
+  [ -z "\${perks_words[0]}" ] || kill -TERM 0
 }
 
 echo ready

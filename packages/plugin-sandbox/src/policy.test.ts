@@ -1,0 +1,120 @@
+import { afterAll, expect, test } from "bun:test"
+import { loadConfig } from "@agent-perks/config"
+import { createSandbox } from "@agent-perks/testkit"
+import * as fc from "fast-check"
+import { explain } from "./denials.ts"
+import { commandVariables, trustedPath } from "./environment.ts"
+import { mayReach } from "./hosts.ts"
+import { createPolicy, mayWrite, storeHiding } from "./policy.ts"
+import { missingRequirement } from "./requirements.ts"
+import { settingsSchema } from "./settings.ts"
+
+const machine = await createSandbox({
+  env: { MY_LOGIN: "hush", KUBECONFIG: "/srv/kube" },
+  files: {
+    "~/.ssh/id": "",
+    "~/.npmrc": "registry=https://npm.example.com/\n//npm.example.com/:_authToken=hush\n",
+    "tfcode.json": { gateway: { secret: "{env:MY_LOGIN}" } },
+  },
+})
+afterAll(() => machine.dispose())
+const { directory, env, path } = machine
+const config = await loadConfig({ directory, env })
+const policyOf = (settings = {}, place = config) => createPolicy(place, settingsSchema.parse(settings), "/scratch")
+
+test("a host is reached only by its own entry, and this machine only by a forwarded port", () => {
+  const settings = settingsSchema.parse({
+    allow_hosts: ["registries", "*.Example.com", "db.test:5432"],
+    forward_ports: [4873],
+  })
+  const reaches = (text) => mayReach(settings, text.split(" ")[0], Number(text.split(" ")[1]))
+  const allowed = ["pypi.org 443", "A.example.com. 80", "db.test 5432", "localhost 4873", "127.0.0.1 4873"]
+  const refused = [
+    "github.com 443",
+    "example.com 443",
+    "badexample.com 443",
+    "db.test 22",
+    "localhost 80",
+    "127.1 4873",
+    "registries 80",
+  ]
+  expect([...allowed, ...refused].filter(reaches)).toEqual(allowed)
+  const label = fc.stringMatching(/^[a-z]{1,8}$/)
+  fc.assert(
+    fc.property(
+      label,
+      (word) =>
+        ![`pypi.org.${word}`, `${word}pypi.org`, `a.example.com${word}`].some((host) => mayReach(settings, host, 443)),
+    ),
+    { seed: 1 },
+  )
+})
+
+test.each([
+  [{ allow_hosts: ["https://example.com"] }, "expected a host"],
+  [{ allow_hosts: ["*"] }, "expected a host"],
+  [{ allow_hosts: ["localhost:5432"] }, "forward_ports"],
+  [{ forward_ports: [3128] }, "own proxy"],
+  [{ mode: "off" }, "container"],
+])("the settings %j are refused with the cause", (settings, cause) => {
+  expect(() => config.section("sandbox", settingsSchema, settings)).toThrow(cause)
+})
+
+test("a store is opened only by naming it or something in it", () => {
+  const isHidden = (settings, file) => storeHiding(policyOf(settings), path(file)) !== undefined
+  expect(isHidden({ allow_read: ["~/"], allow_write: ["~/"] }, "~/.ssh/id")).toBe(true)
+  expect(isHidden({ allow_read: ["~/.ssh"] }, "~/.ssh/id")).toBe(false)
+  expect(
+    ["~/.ssh/known_hosts", "~/.ssh/id"].map((file) => isHidden({ allow_read: ["~/.ssh/known_hosts"] }, file)),
+  ).toEqual([false, true])
+  expect(isHidden({}, "/srv/kube")).toBe(true)
+  expect(mayWrite(policyOf({ allow_write: ["~/"] }), path("~/.ssh/authorized_keys"))).toBe(false)
+})
+
+test("a workspace is open although our data is hidden, and other workspaces are not", () => {
+  const clone = (name) => path(`~/.local/share/tfcode/workspaces/${name}/clone/app`)
+  const policy = policyOf({}, { ...config, directory: clone("a"), worktree: clone("a") })
+  expect([`${clone("a")}/x`, `${clone("b")}/x`, path("README.md")].map((file) => mayWrite(policy, file))).toEqual([
+    true,
+    false,
+    false,
+  ])
+  expect(storeHiding(policy, clone("b"))).toBeDefined()
+})
+
+test("a variable is withheld for its name, its value or its use in the settings", () => {
+  const { isSecret } = policyOf({ allow_env: ["NPM_TOKEN"] })
+  const secret =
+    "ANTHROPIC_API_KEY GH_TOKEN AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK PGPASSWORD SSH_AUTH_SOCK OPENCODE_AUTH_CONTENT OPENCODE_CONFIG_CONTENT MY_LOGIN".split(
+      " ",
+    )
+  const plain = "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 TOKENIZERS_PARALLELISM KEYBOARD NPM_TOKEN".split(
+    " ",
+  )
+  expect([...secret, ...plain].filter((name) => isSecret(name, "x"))).toEqual(secret)
+  expect(["redis://:pw@host", "https://host:8443/a@b"].map((value) => isSecret("URL", value))).toEqual([true, false])
+})
+
+test("the hidden .npmrc gives its registry and nothing else, and no program is taken from the project", () => {
+  const variables = commandVariables(policyOf(), { HOME: env.HOME })
+  expect(variables.npm_config_registry).toBe("https://npm.example.com/")
+  expect(JSON.stringify(variables)).not.toContain("hush")
+  expect(trustedPath(policyOf(), { PATH: `${directory}/node_modules/.bin:.::/usr/bin` })).toBe("/usr/bin")
+})
+
+test.each([
+  ["touch: cannot touch '/opt/a b/c': Read-only file system", 'add "/opt/a b" to sandbox.allow_write'],
+  ["sh: 1: cannot create /opt/x/y: Read-only file system", 'add "/opt/x" to sandbox.allow_write'],
+  ["Error: EROFS: read-only file system, open '/tmp/log'", "$TMPDIR"],
+  ["Error: connect ECONNREFUSED 127.0.0.1:5432", "add 5432 to sandbox.forward_ports"],
+  [`cat: ${path("~/.ssh/id")}: No such file or directory`, "to sandbox.allow_read"],
+  ["cat: missing.txt: No such file or directory", undefined],
+])("the error %s is explained", (output, advice) => {
+  const notes = explain(policyOf(), { command: "make", output, cwd: directory, env, frozen: [] })
+  expect(notes).toEqual(advice ? [expect.stringContaining(advice)] : [])
+})
+
+test("what is missing is named with its fix", () => {
+  expect(missingRequirement({ PATH: "" }, "linux")?.message).toContain("apt install bubblewrap socat ripgrep")
+  expect(missingRequirement({}, "win32")?.message).toContain("WSL 2")
+})
