@@ -9,7 +9,10 @@ const seed = Number(process.env.CRASH_SEED ?? 1)
 
 const night = await nightProject(THROUGH_THE_HUB, {
   // It hangs all night, so that a goal is always in mid-check.
-  files: { "check.sh": '#!/bin/sh\ntouch "$HOME/checking-$1"\n[ -e "$HOME/morning" ] || sleep 3000\n' },
+  files: {
+    "~/marks/.keep": "",
+    "check.sh": '#!/bin/sh\ntouch "$HOME/marks/checking-$1"\n[ -e "$HOME/marks/morning" ] || sleep 3000\n',
+  },
   route: { prompt: '/goal Answer {issue.title} --check "sleep 0.2"' },
 })
 afterAll(night.dispose)
@@ -24,7 +27,7 @@ const MOMENTS = {
   "the webhook is acknowledged": () => true,
   "the delivery calls the model": (round) => callsFor(`webhook-${round}`).length > 0,
   "the job calls the model": (round) => callsFor(`job-${round}`).length > 0,
-  "the goal's check starts": (round) => existsSync(night.path(`~/checking-${round}`)),
+  "the goal's check starts": (round) => existsSync(night.path(`~/marks/checking-${round}`)),
   "the comment is posted": (round) => commentsOn(round).length > 0,
 }
 const moments = Object.keys(MOMENTS)
@@ -77,7 +80,7 @@ beforeAll(async () => {
     await workAndKill(round).catch((cause) => {
       throw new Error(`Seed ${seed}, ${JSON.stringify(round)}: ${cause.message}`, { cause })
     })
-  night.write({ "~/morning": "" })
+  night.write({ "~/marks/morning": "" })
   morning = await serve(night)
   await night.listening()
   await Promise.all([drain(), ...jobs.map((id) => night.start("scheduler", "tick", id).exited)])

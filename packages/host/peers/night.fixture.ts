@@ -27,7 +27,7 @@ export async function nightProject({ plugins, switches, programs }, { files, env
       perks: switches,
       loops: { definitions: loops },
       notifications: { desktop: false, terminal: false, sound: false, webhook: pager.url },
-      sandbox: { allow_env: Object.keys(env ?? {}) },
+      sandbox: { allow_env: Object.keys(env ?? {}), allow_write: ["~/marks"] },
       scheduler: { backend: "daemon" },
       email: { smtp: smtp.url, from: "agent@example.com" },
       gateway: { port, secret: SECRET, retry_seconds: 1, routes: { issues: { ...route, ...comments } } },

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs"
 import { dirname, isAbsolute, resolve } from "node:path"
-import { clip, type Env, folders, isWithin, oneLine, realTarget } from "@agent-perks/system"
+import { clip, type Env, isWithin, oneLine, realTarget } from "@agent-perks/system"
 import { isThisMachine, mayReach } from "./hosts.ts"
 import { mayWrite, type Policy, storeHiding } from "./policy.ts"
 
@@ -19,11 +19,13 @@ export function hostDenial({ settings }: Policy, host: string, port: number): st
 
 export const readDenial = (store: string): string => refused(`reading ${store}`, add(store, "allow_read"))
 
-export function writeDenial({ temp }: Policy, path: string): string {
-  const folder = existsSync(path) || dirname(path) === "/" ? path : dirname(path)
-  const instead = /^(\/private)?(\/var)?\/tmp\//.test(path)
-    ? ` Temporary files belong in $TMPDIR, which is ${temp}.`
-    : ""
+export function writeDenial({ temp, home }: Policy, path: string): string {
+  // Opening the whole home folder for one file would be poor advice.
+  const folder = existsSync(path) || isWithin(home, dirname(path)) ? path : dirname(path)
+  const instead =
+    !isWithin(path, home) && /^(\/private)?(\/var)?\/tmp\//.test(path)
+      ? ` Temporary files belong in $TMPDIR, which is ${temp}.`
+      : ""
   return refused(`writing ${path}`, add(clip(folder, 300), "allow_write") + instead)
 }
 
@@ -81,9 +83,8 @@ export function explain(policy: Policy, { command, output, cwd, env, frozen }: F
     if (frozen.some((folder) => isWithin(path, folder))) return protectedDenial(path)
     return mayWrite(policy, path) || storeHiding(policy, path) ? [] : writeDenial(policy, path)
   })
-  const { home } = folders(env)
   const named = (command.slice(0, 20_000).match(/[^\s'"=;|&<>()]+/g) ?? [])
-    .map((word) => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => home))
+    .map((word) => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => policy.home))
     .filter(isAbsolute)
     .slice(0, 50)
     .map((path) => real(path, cwd))

@@ -13,6 +13,7 @@ import type { Settings } from "./settings.ts"
 export interface Policy {
   settings: Settings
   root: string
+  home: string
   /** The repository's own folders. There are two in a linked work tree. */
   gitFolders: string[]
   temp: string
@@ -66,6 +67,7 @@ export function createPolicy(config: PerksConfig, settings: Settings, temp: stri
   return {
     settings,
     root,
+    home: real("~/"),
     gitFolders,
     temp,
     cache,
