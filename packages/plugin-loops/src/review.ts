@@ -65,9 +65,10 @@ export async function changeSince(
   return git(directory, ...diff, "--", ...readable.flat().map((name) => `:(literal)${name}`), ...envFiles)
 }
 
-/** The reviewer has no shell, so it is handed the change. */
+/** The reviewer has no shell, so it is handed the change in `directory`. In a run's clone, the loop's own is the user's checkout. */
 async function briefReviewer(
-  { directory, state }: Loop,
+  { state }: Loop,
+  directory: string,
   briefing: string,
   canRead?: (file: string) => boolean,
 ): Promise<string> {
@@ -86,7 +87,7 @@ async function briefReviewer(
     .join("\n\n")
 }
 
-export function createReviewer({ opencode, registry }: HostContext): Reviewer {
+export function createReviewer({ opencode, registry, directory }: HostContext): Reviewer {
   const replies = new Map<string | undefined, ReplyTracker>()
 
   async function attempt(
@@ -97,7 +98,11 @@ export function createReviewer({ opencode, registry }: HostContext): Reviewer {
   ): Promise<Review> {
     const readable = await registry.readFilter?.(loop.sessionID, resolved.selection.agent)
     const parts = [
-      { type: "text", text: await briefReviewer(loop, resolved.briefing, readable), metadata: writtenBy("perks") },
+      {
+        type: "text",
+        text: await briefReviewer(loop, directory, resolved.briefing, readable),
+        metadata: writtenBy("perks"),
+      },
     ]
     const { id } = await opencode.createSession({
       parentID: loop.sessionID,
