@@ -1,11 +1,12 @@
 // The part of our slash commands that is the same on each line of OpenCode.
 
-import type { Hooks } from "@agent-perks/core"
+import type { Config, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
 import { type AgentSelection, selectionOf } from "./agents.ts"
-import { commandOf, commandPart, isNote, newID, parseCommand, writtenBy } from "./parts.ts"
-import type { SlashCommand } from "./types.ts"
+import { watchClashes } from "./clashes.ts"
+import { commandOf, commandPart, isNote, newID, secondName, writtenBy } from "./parts.ts"
+import type { OpenCode, SlashCommand } from "./types.ts"
 
 /**
  * The template of every command of ours. It asks for an argument that never comes, so OpenCode leaves the arguments out,
@@ -27,6 +28,9 @@ interface CommandHost {
    * and no limit, and the screen would look the same.
    */
   whyNotRun(): string | undefined
+  notifyUser: OpenCode["notifyUser"]
+  /** Whether OpenCode lists someone else's command under this name, where the config does not show that. */
+  isTaken?(name: string): Promise<boolean>
 }
 
 /** Whether a run in another OpenCode is working in a session. A note there would cost that run a model request. */
@@ -38,26 +42,51 @@ export async function isBusyElsewhere(sessionID: string): Promise<boolean> {
 
 export function slashCommandHooks(commands: Record<string, SlashCommand>, host: CommandHost): Hooks {
   const known = new Map(Object.entries(commands))
+  const clashes = watchClashes((message, options) => host.notifyUser("warn", message, options))
+  const bySecondName = (typed: string): boolean => [...known.keys()].some((name) => secondName(name) === typed)
+  // The hooks of later plugins change this same object.
+  let settings: Config | undefined
+  let hasLooked = false
+
+  /** Whether the command of this name is one of `commands`. If the name has been taken, the user is told. */
+  async function isOurs(typed: string): Promise<boolean> {
+    if (!known.has(typed)) return bySecondName(typed)
+    const template = settings?.command?.[typed]?.template ?? INERT_TEMPLATE
+    if (template === INERT_TEMPLATE && !(await host.isTaken?.(typed))) return true
+    clashes.report(typed)
+    return false
+  }
 
   async function refuseIfTyped(message: UserMessage, parts: Part[]): Promise<void> {
     const typed = parts.find((part): part is TextPart => part.type === "text" && !part.synthetic)
-    const name = typed?.text.startsWith("/") ? parseCommand(typed.text)?.name : undefined
-    const why = name && known.has(name) && host.whyNotRun()
+    const name = /^\/([\w:-]+)(?:\s|$)/.exec(typed?.text ?? "")?.[1]
+    const why = name && (await isOurs(name)) && host.whyNotRun()
     if (why) await host.answer(message, `/${name} was not run: ${why}`, true)
   }
 
   return {
     async config(config) {
+      settings = config
       config.command ??= {}
-      for (const [name, { description }] of known)
-        config.command[name] = { description, template: INERT_TEMPLATE, subtask: false }
+      for (const [name, { description }] of known) {
+        const ours = { template: INERT_TEMPLATE, subtask: false }
+        config.command[secondName(name)] = { ...ours, description: `Perks' /${name}, even if that name is taken` }
+        const listed = config.command[name]
+        if (listed && listed.template !== INERT_TEMPLATE) clashes.report(name, { atStart: true })
+        else config.command[name] = { ...ours, description }
+      }
     },
     // This hook is not told the agent or the model, so it only tags the message for the next one.
-    async "command.execute.before"({ command, arguments: args }, { parts }) {
-      if (known.has(command)) tagCommand(parts, command, args)
+    async "command.execute.before"({ command, sessionID, arguments: args }, { parts }) {
+      if (!(await isOurs(command))) return
+      tagCommand(parts, command, args)
+      if (known.has(command)) clashes.sent(sessionID, command, args)
     },
     async "chat.message"({ sessionID }, { message, parts }) {
-      if (isNote(parts)) return
+      if (isNote(parts) || clashes.yieldIfRewritten(sessionID, parts)) return
+      // By the first message, every plugin has added its commands.
+      if (!hasLooked) for (const name of known.keys()) await isOurs(name)
+      hasLooked = true
       const { name, args = "" } = commandOf(parts) ?? {}
       if (!name) return refuseIfTyped(message, parts)
       const result = await known

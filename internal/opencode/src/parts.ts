@@ -1,5 +1,6 @@
 // What Perks writes into the parts of a message, and reads back from them.
 
+import { builtinCommand } from "@agent-perks/config/catalog"
 import type { Part, TextPart } from "@opencode-ai/sdk"
 
 /**
@@ -23,15 +24,27 @@ export function isNote(parts: Part[]): boolean {
   return parts.length > 0 && parts.every((part) => part.type === "text" && part.ignored && authorOf(part) === "perks")
 }
 
+const PREFIX = "perks-"
+
+/** The name under which a command of ours is reached even when another plugin, or the user, has one of the same name. */
+export const secondName = (name: string): string => PREFIX + name
+
+/** The usual name of a builtin's command, given either of its names. */
+function firstName(name: string): string {
+  const rest = name.slice(PREFIX.length)
+  return name.startsWith(PREFIX) && builtinCommand(rest) ? rest : name
+}
+
 /** Splits `/name args`. Text such as `/etc/hosts is wrong` is not a command. */
 export function parseCommand(text: string): { name: string; args: string } | undefined {
   const [, name, args = ""] = /^\/([\w:-]+)(?:\s(.*))?$/s.exec(text.trim()) ?? []
-  return name ? { name, args: args.trim() } : undefined
+  return name ? { name: firstName(name), args: args.trim() } : undefined
 }
 
 /** A text part that runs one of our commands when sent as a prompt. Text alone never does, whatever it says. */
-export function commandPart(name: string, args: string): Pick<TextPart, "type" | "text" | "metadata"> {
-  return { type: "text", text: `/${name} ${args}`.trim(), metadata: { perksCommand: { name, args } } }
+export function commandPart(typed: string, args: string): Pick<TextPart, "type" | "text" | "metadata"> {
+  const name = typed.startsWith(PREFIX) ? typed.slice(PREFIX.length) : typed
+  return { type: "text", text: `/${typed} ${args}`.trim(), metadata: { perksCommand: { name, args } } }
 }
 
 export function commandOf(parts: Part[]): { name: string; args: string } | undefined {

@@ -9,6 +9,7 @@ import {
   parseCommand,
   pickKnown,
   type SessionInfo,
+  secondName,
   writtenBy,
 } from "@agent-perks/opencode"
 import { oneLine } from "@agent-perks/system"
@@ -49,7 +50,10 @@ export async function preparePrompt(
   if (options.agent) await findAgent(host, options.agent)
   const model = options.model ? await findModel(host, options.model) : undefined
   const command = parseCommand(options.prompt)
-  const known = command && pickKnown("command", command.name, await host.commands())
+  const commands = command ? await host.commands() : []
+  // Another plugin may answer to the usual name of a command of ours, without the limits that a run relies on.
+  const ours = command && commands.find(({ name, isOurs }) => isOurs && name === secondName(command.name))
+  const known = command && (ours ?? pickKnown("command", command.name, commands))
   const hasTemplate = command && !known?.isOurs
   // OpenCode runs !`…` with no permission prompt. A model may have written a job's prompt, so a job's arguments never go
   // into a template that runs a shell.
@@ -68,7 +72,9 @@ export async function preparePrompt(
   ]
   async function send(): Promise<PromptResult> {
     if (!hasTemplate) {
-      const own = command ? commandPart(command.name, command.args) : { type: "text", text: options.prompt }
+      const own = command
+        ? commandPart(ours?.name ?? command.name, command.args)
+        : { type: "text", text: options.prompt }
       return host.prompt(session.id, { agent, model, parts: [own, ...extra] })
     }
     if (extra.length > 0) await host.addMessage(session.id, { agent, model, parts: extra })

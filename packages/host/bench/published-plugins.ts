@@ -1,14 +1,10 @@
 // Compares published plugins for OpenCode 1, loaded by OpenCode 1 itself and by the hub on OpenCode 2:
 //   bun packages/host/bench/published-plugins.ts <OpenCode 1> <OpenCode 2> [part of a plugin's name...]
-//
-// This runs other people's code. It is installed without its scripts, and runs in a network namespace that has only loopback,
-// which needs Linux with `unshare` and `ip`.
 
-import { mkdirSync } from "node:fs"
-import { tmpdir } from "node:os"
 import { join, resolve } from "node:path"
 import { columns } from "@agent-perks/system"
 import { CASES } from "./published/cases.ts"
+import { installPublished, onLoopbackOnly } from "./published/isolate.ts"
 import type { Aspect, Result } from "./published/observe.ts"
 
 const ASPECTS: Aspect[] = ["tools", "prompt", "commands", "agents", "use"]
@@ -16,15 +12,12 @@ const [first, second, ...filters] = process.argv.slice(2)
 if (!first || !second) throw new Error("Give the paths of OpenCode 1 and OpenCode 2")
 const names = Object.keys(CASES).filter((name) => filters.length === 0 || filters.some((part) => name.includes(part)))
 
-const installed = join(tmpdir(), `perks-published-plugins-${process.getuid?.()}`)
-mkdirSync(installed, { recursive: true, mode: 0o700 })
 const dependencies = Object.fromEntries(Object.entries(CASES).map(([name, { version }]) => [name, version]))
-await Bun.write(join(installed, "package.json"), JSON.stringify({ private: true, dependencies }))
-await Bun.$`${process.execPath} install --ignore-scripts`.cwd(installed).quiet()
+const installed = await installPublished("published-plugins", dependencies)
 
 async function observeIn(binary: string): Promise<Map<string, Result>> {
   const command = [process.execPath, join(import.meta.dirname, "published/observe.ts"), installed, ...names]
-  const lines = await Bun.$`unshare --map-root-user --net sh -c ${'ip link set lo up && exec "$@"'} sh ${command}`
+  const lines = await Bun.$`${onLoopbackOnly(command)}`
     .env({ ...process.env, PERKS_TEST_OPENCODE: resolve(binary) })
     .text()
   return new Map(

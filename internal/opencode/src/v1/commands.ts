@@ -64,6 +64,7 @@ export function commandHooks(host: HostAccess, commands: Record<string, SlashCom
   const hooks = slashCommandHooks(commands, {
     answer: (message, text, failed) => answer(host, message, text, failed),
     switchAgent: (message, selection) => switchAgent(host, message, selection),
+    notifyUser: host.notifyUser,
     // The TUI sends a command that it does not know yet as plain text.
     whyNotRun: () =>
       host.mode === "tui" && Date.now() - loadedAt <= STALE_COMMAND_LIST_MS

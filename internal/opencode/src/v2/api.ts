@@ -8,6 +8,7 @@ import { recentHistory } from "./history.ts"
 import type { HostModel, HostSession } from "./host.ts"
 import { hostRules, ourRules, ourSelection } from "./names.ts"
 import { NO_SELECTION, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
+import { isOurCommand } from "./shared.ts"
 import { plainCommands } from "./templates.ts"
 
 function sessionInfo(session: HostSession): SessionInfo {
@@ -169,8 +170,8 @@ export function createApi(bridge: Bridge): Api {
       (await ctx.skill.list()).data.map(({ id, content, path }) => ({ name: id, content, location: path })),
     async commands() {
       const plain = plainCommands(directory)
-      return (await ctx.command.list()).data.map(({ name }) => {
-        const isOurs = bridge.shared.commands.has(name)
+      return (await ctx.command.list()).data.map(({ name, description }) => {
+        const isOurs = isOurCommand(bridge.shared, { name, description })
         return { name, isOurs, runsShell: !isOurs && !plain.has(name) }
       })
     },

@@ -12,10 +12,12 @@ import type { AgentEditor, HostSkill } from "./editors.ts"
 import type { HostAgent } from "./host.ts"
 import { hostRules } from "./names.ts"
 import { rulesOf } from "./permissions.ts"
+import { isOurCommand } from "./shared.ts"
 import { changesSince, snapshot, userConfig } from "./user-config.ts"
 
 type Agent = NonNullable<NonNullable<Config["agent"]>[string]>
 
+const OWN_GOAL = /^keep working until an objective is met/
 const MCP_START_MS = 30_000
 const MCP_TOOLS_MS = 3000
 
@@ -133,9 +135,16 @@ export async function bridgeConfig(
       report(error)
     }
   })
+  // An earlier plugin's command keeps its name. OpenCode's own /goal does not: the perk is switched on to replace it.
+  const taken = (await ctx.command.list()).data
+    .filter((found) => !isOurCommand(shared, found) && !OWN_GOAL.test(found.description ?? ""))
+    .map(({ name }) => name)
   await ctx.command.transform((editor) =>
     forEach(settings().changes.command, (name, command) => {
-      if (command.template === INERT_TEMPLATE) shared.commands.add(name)
+      if (command.template === INERT_TEMPLATE) {
+        if (taken.includes(name)) return
+        shared.commands.set(name, command.description)
+      }
       editor.add(hostCommand(bridge, name, command))
     }),
   )

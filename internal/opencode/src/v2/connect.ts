@@ -12,6 +12,7 @@ import type { Notices } from "./notices.ts"
 import { openPicker } from "./picker.ts"
 import type { Reloader } from "./reload.ts"
 import { runnerHooks } from "./runner.ts"
+import { isOurCommand } from "./shared.ts"
 import { hostTools } from "./tools.ts"
 
 export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, logins: Logins): OpenCode {
@@ -57,6 +58,9 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
         answer: ({ sessionID }, text, failed) => answer(sessionID, text, failed),
         switchAgent: async (message, { agent, model, variant }) =>
           void Object.assign(message, { agent, model: { ...model, variant } }),
+        notifyUser: notices.notifyUser,
+        isTaken: async (name) =>
+          (await ctx.command.list()).data.some((found) => found.name === name && !isOurCommand(shared, found)),
         whyNotRun: () => "it arrived as plain text. Send it again in the TUI, or use `perks run`.",
       }),
     runnerHooks: (handlers) => runnerHooks(bridge, api, handlers),

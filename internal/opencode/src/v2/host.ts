@@ -193,9 +193,12 @@ export interface HostTool {
   execute(input: unknown, context: HostToolContext): Promise<{ content: string | object[]; metadata?: JsonObject }>
 }
 
-export interface HostCommand {
+export interface ListedCommand {
   name: string
   description?: string
+}
+
+export interface HostCommand extends ListedCommand {
   execute(call: InSession & Pick<HostPrompt, "prompt">): Promise<void>
 }
 
@@ -267,7 +270,7 @@ export interface Context {
     assert: Call<Pick<Evaluation, "action" | "resources" | "metadata"> & { save?: string[] }>
     reply: Call<{ requestID: string; decision: "once" | "reject"; message?: string }>
   }
-  command: Editable<{ name: string }, { add(command: HostCommand): void }>
+  command: Editable<ListedCommand, { add(command: HostCommand): void }>
   agent: Editable<HostAgent, AgentEditor>
   mcp: Editable<
     { name: string; status: { status: string } },

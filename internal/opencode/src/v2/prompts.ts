@@ -27,7 +27,7 @@ async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void>
   if (shared.lastOrigin?.messageID !== messageID || shared.lastOrigin.text !== prompt.text)
     shared.lastOrigin = { messageID, text: prompt.text, origin: originOf(prompt.text, directory) }
   const { command, mayHoldShellOutput, typed } = shared.lastOrigin.origin
-  const isHooked = command && !bridge.shared.commands.has(command.name) && bridge.has("command.execute.before")
+  const isHooked = command && bridge.has("command.execute.before")
   if (!isHooked && !mayHoldShellOutput) return
   const output = { parts: unpackParts({ sessionID, messageID }, prompt.text, undefined) }
   if (isHooked)

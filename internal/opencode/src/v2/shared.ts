@@ -2,6 +2,7 @@ import { sharedState } from "@agent-perks/system"
 import type { Confinement } from "../confine.ts"
 import type { PromptResult } from "../types.ts"
 import type { EventTranslator } from "./events.ts"
+import type { ListedCommand } from "./host.ts"
 import type { Origin } from "./templates.ts"
 
 interface Adapter {
@@ -13,8 +14,8 @@ interface Adapter {
 
 /** What all of our plugins in one directory share, although each has a bridge of its own. */
 export interface Shared {
-  /** The names of the commands that a builtin answers. */
-  commands: Set<string>
+  /** The commands that a builtin answers, with their descriptions. */
+  commands: Map<string, string | undefined>
   /** For each session, the answer of a command that has just refused its prompt. */
   answers: Map<string, PromptResult["commandAnswer"]>
   /** The plugins of each adapter, in the order in which OpenCode set them up. */
@@ -35,10 +36,14 @@ export interface Shared {
 
 export const sharedIn = (directory: string): Shared =>
   sharedState<Shared>(directory, "opencode 2", () => ({
-    commands: new Set<string>(),
+    commands: new Map(),
     answers: new Map(),
     adapters: new Set(),
     failures: [],
     hasHub: false,
     shellVariables: new WeakMap(),
   }))
+
+/** OpenCode 2 lets the last command of a name win, and lists only its name and description. */
+export const isOurCommand = ({ commands }: Shared, { name, description }: ListedCommand): boolean =>
+  commands.has(name) && commands.get(name) === description

@@ -5,6 +5,7 @@ import { text as readBody } from "node:stream/consumers"
 import { messageOf } from "@agent-perks/system"
 import { createSandbox, listen, OPENCODE_LINE, type OpenCode, serve } from "@agent-perks/testkit"
 import { CASES, type Case } from "./cases.ts"
+import { OFFLINE } from "./isolate.ts"
 
 export type Aspect = "tools" | "prompt" | "commands" | "agents" | "use"
 export type Observation = Record<Aspect, string[]>
@@ -13,8 +14,6 @@ export type Observation = Record<Aspect, string[]>
 export type Result = Record<"all" | "added", Partial<Observation>>
 
 const CHECKOUT = join(import.meta.dirname, "../../../..")
-const NOWHERE = "http://127.0.0.1:9"
-const OFFLINE = { HTTP_PROXY: NOWHERE, HTTPS_PROXY: NOWHERE, NO_PROXY: "127.0.0.1,localhost", DO_NOT_TRACK: "1" }
 
 const [installed = "", ...names] = process.argv.slice(2)
 const received: string[] = []
