@@ -31,6 +31,8 @@ export interface Declaration {
   description: string
   /** What `enable`, `list` and `doctor` say while it is on. */
   notice?: string
+  /** About how many tokens it adds to each idle request, if any. `host/src/tokens.test.ts` measures them. */
+  tokens?: { attended: number; unattended: number }
   /** Lower numbers load first. */
   loadOrder: number
   /** A guard that is on but not running stops model requests. `whenOff` tells the user what switching it off loses. */

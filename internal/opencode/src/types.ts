@@ -175,6 +175,9 @@ export interface ServerOptions {
  */
 export type TextHook = NonNullable<Hooks["experimental.text.complete"]> & { changesFrom?: string }
 
+/** OpenCode 2 refuses wrong arguments in words of its own, unless the tool says that it explains them better. */
+export type SelfCheckingTool = ToolDefinition & { checksArguments?: boolean }
+
 /** An OpenCode server that only this process can reach. */
 export interface PrivateHost extends Api {
   /** Rejects with the server's last output when it exits. */

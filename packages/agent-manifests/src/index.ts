@@ -1,4 +1,11 @@
-import { defineBuiltin, mergeHooks, refuseEdits, reloadable, reportLoadProblems } from "@agent-perks/builtin"
+import {
+  briefTools,
+  defineBuiltin,
+  mergeHooks,
+  refuseEdits,
+  reloadable,
+  reportLoadProblems,
+} from "@agent-perks/builtin"
 import type { Hooks, Plugin, ToolDefinition } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { openManifests } from "./api.ts"
@@ -50,7 +57,11 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   })
   const first = catalog.current()
   const offered = new Set(first.tools.keys())
-  tool[MANAGE_TOOL] = manageTool(openManifests(config, catalog), catalog, context)
+  // An unattended run can change no manifest.
+  const manage = briefTools(
+    frozen ? {} : { [MANAGE_TOOL]: manageTool(openManifests(config, catalog), catalog, context) },
+  )
+  Object.assign(tool, manage.tool)
 
   const checkScripts = frozen ? watchGuardScripts(first.entries.flatMap(({ rules }) => rules)) : undefined
   const unwatch = opencode.reloadWhen(
@@ -58,6 +69,7 @@ export const Manifests: Plugin = defineBuiltin(declaration, async (context) => {
   )
   const hooks: Hooks = mergeHooks(
     { dispose: async () => unwatch() },
+    manage,
     toolHooks(catalog, offered, tool),
     ruleHooks({ catalog, directory, hosted, effects: liveEffects(opencode, config, checkScripts) }),
     // This comes after the rules, so that it sees the arguments as they leave them.

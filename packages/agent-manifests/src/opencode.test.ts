@@ -113,8 +113,7 @@ test("under perks run nothing can be changed, and the guards hold to the end", a
   )
   await sandbox.spawn([process.execPath, BIN, "run", "Make a greeter"]).exited
   const results = sandbox.model.requests.filter(({ kind }) => kind === "chat").map(({ last }) => last)
-  expect(results[1]).toContain("Manifests cannot be changed in an unattended run")
-  expect(results[2]).toContain("nobody can be asked")
+  expect(Object.keys(sandbox.model.requests[0].tools)).not.toContainAnyValues(["plugin_manage", "plugin_recommend"])
   expect(results[3]).toContain("Perks cannot be switched in an unattended run")
   expect(results[5]).toContain("blocked by commit-guard")
   expect([fileOf("greeter"), "tfcode.json"].map((file) => existsSync(sandbox.path(file)))).toEqual([false, false])

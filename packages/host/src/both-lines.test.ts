@@ -171,7 +171,7 @@ test("a perk that is switched on brings its tools with the next message", async 
   await perks(opencode, "enable", "email")
   const second = await opencode.prompt("Hello", ["Hi"], { sessionID: first.sessionID })
   expect([first, second].map(({ requests }) => "send_email" in requests[0].tools)).toEqual([false, true])
-  expect(second.requests[0].tools.send_email.parameters.properties.to.description).toContain("recipient")
+  expect(second.requests[0].tools.send_email.parameters.required).toEqual(["to", "subject", "body"])
 })
 
 describe("an edit of a protected file", () => {

@@ -7,8 +7,7 @@ import { approve, type Trust } from "./trust/approve.ts"
 const HOUR_MS = 3_600_000
 
 const DESCRIPTION =
-  "Sends a branded HTML email, written in Markdown. If the user has not given the recipient's address, ask for it " +
-  "first; never guess one. An address or bucket that the user did not write needs their consent."
+  "Emails a Markdown body. Ask for the address if not given; never guess. firstname adds a greeting, cta_url a button."
 
 export function sendEmailTool(trust: Trust): ToolDefinition {
   const { registry, settings } = trust

@@ -4,6 +4,7 @@ export const declaration: Declaration = {
   perk: "loops",
   module: "@agent-perks/plugin-loops",
   description: "Takes the agent through named steps with /loop",
+  tokens: { attended: 150, unattended: 150 },
   loadOrder: 30,
   commands: { loop: { tools: ["loop_next", "loop_done"], minutes: 60 } },
   tools: { loop_start: {}, loop_next: {}, loop_done: {} },

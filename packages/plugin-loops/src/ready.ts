@@ -64,3 +64,10 @@ const READY: Record<string, Definition> = {
 export function withReadyLoops(settings: Settings): Settings {
   return { ...settings, definitions: { ...READY, ...settings.definitions } }
 }
+
+/** The loops as the model is offered them, in every request. The names of the ready ones need no explanation. */
+export function listChoices(definitions: Record<string, Definition>): string {
+  return Object.entries(definitions)
+    .map(([name, given]) => (given.description && given !== READY[name] ? `${name} (${given.description})` : name))
+    .join(", ")
+}

@@ -1,7 +1,9 @@
+import { briefTools } from "@agent-perks/builtin"
 import { type Hooks, type ToolContext, tool } from "@agent-perks/core"
 import type { SessionController } from "@agent-perks/driver"
 import { AGENTS, selectionOf } from "@agent-perks/opencode"
-import { listLoops, stepLabel } from "./prompts.ts"
+import { stepLabel } from "./prompts.ts"
+import { listChoices } from "./ready.ts"
 import { createReviewer } from "./review.ts"
 import { type Loops, startLoop } from "./start.ts"
 import type { State } from "./state.ts"
@@ -28,7 +30,7 @@ export function loopTools(loops: Loops): Hooks {
 
   const tools = {
     loop_start: tool({
-      description: `Starts a loop: named steps that you then go through with loop_next. Use it when the user asks for one of these.\n${listLoops(settings.definitions)}`,
+      description: `Starts a loop, if the user asks for one: ${listChoices(settings.definitions)}.`,
       args: {
         name: tool.schema.string().describe("The loop's name"),
         task: tool.schema.string().trim().min(1).describe("The whole task"),
@@ -44,12 +46,12 @@ export function loopTools(loops: Loops): Hooks {
       },
     }),
     loop_next: tool({
-      description: "Leaves the running loop's current step for the next one, or for the step named.",
+      description: "Goes to the loop's next step.",
       args: { step: tool.schema.string().optional().describe("A step to go to instead of the next") },
       execute: ({ step }, context) => move(context, (transition) => transition.next(step)),
     }),
     loop_done: tool({
-      description: "Ends the running loop.",
+      description: "Ends the loop.",
       args: {
         summary: tool.schema.string().optional().describe("The result in a sentence or two, or what you need"),
         blocked: tool.schema.boolean().default(false).describe("True if only the user can take the work further"),
@@ -59,7 +61,7 @@ export function loopTools(loops: Loops): Hooks {
   }
 
   return {
-    tool: tools,
+    ...briefTools(tools),
     event: async ({ event }) => reviewer.onEvent(event),
     async config(config) {
       const steps = Object.values(settings.definitions).flatMap((definition) => definition.steps)

@@ -46,7 +46,7 @@ export default async function bench(): Promise<Row[]> {
     writeFileSync(jobFile(sandbox.env, copy), JSON.stringify(copy))
   }
   writeFileSync(logFile(sandbox.env, id), `${"x".repeat(99)}\n`.repeat(1_000_000))
-  const tools = schedulerTools(projectOf(sandbox), {} as HostContext)
+  const { tool: tools } = schedulerTools(projectOf(sandbox), { run: {} } as HostContext)
   const call = (name: string, args: Record<string, unknown>): Promise<number> =>
     elapsedMs(() => tools[name]?.execute(args, {} as ToolContext))
   const folder = scopeFolder(sandbox.env, directory)

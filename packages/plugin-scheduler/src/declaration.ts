@@ -10,6 +10,7 @@ export const declaration: Declaration = {
   perk: "scheduler",
   module: "@agent-perks/plugin-scheduler",
   description: "Runs jobs and routines on a cron schedule",
+  tokens: { attended: 700, unattended: 130 },
   loadOrder: 60,
   tools: {
     schedule_job: SAVES_JOB,

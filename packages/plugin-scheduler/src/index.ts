@@ -15,6 +15,6 @@ export const Scheduler: Plugin = defineBuiltin(declaration, async (context) => {
   const isOwn = (path: string): boolean => isWithin(path, foldPath(realTarget(schedulerPath(env))))
   return {
     ...refuseEdits(directory, isOwn, "belongs to the scheduler. Change a job with update_job."),
-    tool: schedulerTools({ directory, settings, env, config }, context),
+    ...schedulerTools({ directory, settings, env, config }, context),
   }
 })

@@ -47,7 +47,7 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
   const fromJob = ({ last }) =>
     last.includes("scheduled run")
       ? { tool: "delete_job", args: { id: job.id } }
-      : last.includes("unattended run")
+      : last.includes("delete_job")
         ? answer
         : "Started"
   host.model.otherwise = fromJob
@@ -65,7 +65,9 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
     () => `the job to end. Its log is:\n${log}`,
     90_000,
   )
-  expect(await call("job_logs", { id: job.id })).toContain("delete_job failed: Jobs cannot be changed")
+  expect(await call("job_logs", { id: job.id })).toContain("done: All 12 pass")
+  const ofJob = host.model.requests.find(({ last }) => last.includes("scheduled run"))
+  expect(["get_job", "delete_job"].map((name) => name in ofJob.tools)).toEqual([true, false])
   expect((await call("get_job", { id: job.id })).recent).toMatchObject([{ outcome: "done" }])
   expect(await call("delete_job", { id: job.id })).toMatchObject({ deleted: true })
   expect((await call("get_job", { id: job.id })).error).toContain("There is no job")
@@ -141,4 +143,10 @@ test.each([
   expect(detailsToApprove(buildDefinition(project, changes, old), project.settings, old)).toEqual(
     detail ? [detail] : [],
   )
+})
+
+test("a wrong argument is answered with what each one means, those that the schema leaves out too", async () => {
+  const { error } = await call("create_routine", { cron: CRON, gate: { when: "always" } })
+  expect(error).toContain("gate.output_of (string): A shell command. There is work when its output has changed.")
+  expect(error).toContain("policy.missed (catch-up|skip)")
 })

@@ -1,4 +1,4 @@
-import { askConsent, type HostContext } from "@agent-perks/builtin"
+import { askConsent, briefTools, type HostContext, type Outline } from "@agent-perks/builtin"
 import { type ToolContext, type ToolDefinition, tool } from "@agent-perks/core"
 import { z } from "zod"
 import { detailsToApprove } from "./approval.ts"
@@ -24,10 +24,22 @@ const policy = policySchema.partial().optional()
 const { prompt, kind, enabled, checklist, ...shared } = optional
 /** The arguments that `schedule_job` and `create_routine` have in common. */
 const common = { ...shared, cron: fields.cron, policy }
-const REPORT_RESULT =
-  "Tell the user the meaning, the next runs and every problem in the result. If can_fire is false, it will not run."
+const RARE = ["agent", "session", "env"]
+const OUTLINES: Record<string, Outline> = {
+  schedule_job: { unlisted: ["session", "policy"] },
+  create_routine: { unlisted: [...RARE, "model", "once", "policy"], expanded: ["gate"] },
+  update_job: { unlisted: [...RARE, "model", "name", "timezone", "once", "kind"] },
+  list_jobs: { unlisted: ["offset", "limit"] },
+}
 
-export function schedulerTools(project: Project, host: HostContext): Record<string, ToolDefinition> {
+/** A model that has just made or changed a job needs this, and no other request does. */
+const withAdvice = (job: object): string =>
+  json({
+    ...job,
+    advice: "Tell the user the meaning, the next runs and every problem. It runs only if can_fire is true.",
+  })
+
+function allTools(project: Project, host: HostContext): Record<string, ToolDefinition> {
   const { directory, settings, env } = project
   const find = async (reference: string): Promise<string> => (await store()).findInProject(env, directory, reference)
   const read = async (reference: string): Promise<Job> => (await store()).readJob(env, await find(reference))
@@ -47,23 +59,24 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       detailsToApprove(definition, settings),
       shellCommand(changes),
     )
-    return json(await createJob(project, definition))
+    return withAdvice(await createJob(project, definition))
   }
 
   return {
     schedule_job: tool({
-      description: `Schedules a prompt to run unattended in this project on a cron schedule, even while OpenCode is closed. ${REPORT_RESULT}`,
+      description:
+        "Runs a prompt unattended on a 5-field cron; once: one time. timeout: seconds. env: names of variables to keep.",
       args: { ...common, prompt: fields.prompt, kind: fields.kind.default("job") },
       execute: (args, context) => create(args, context),
     }),
     create_routine: tool({
-      description: `Schedules a routine: on each tick a gate decides, with no model, whether there is work, and only then does the agent run. The user is asked to confirm the checklist and the gate. ${REPORT_RESULT}`,
+      description:
+        "Like schedule_job, but runs only if its gate finds work: command prints something, output_of (a command) or files (globs) change. active_hours: 09:00-17:00.",
       args: { ...common, checklist, prompt, gate: gateSchema.partial().optional() },
       execute: (args, context) => create({ ...args, kind: "routine" }, context),
     }),
     test_routine: tool({
-      description:
-        "Runs a routine now without its gate, and waits for the result. Its notes and cursor stay as they are.",
+      description: "Runs a routine, skipping its gate.",
       args: { id },
       async execute(args, context) {
         await loadIfAttended()
@@ -74,21 +87,28 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       },
     }),
     list_jobs: tool({
-      description: "Lists this project's jobs and routines, with their status, next run and last outcome.",
+      description: "Lists jobs and routines.",
       args: { offset: z.int().min(0).default(0), limit: z.int().min(1).max(150).default(100) },
       async execute(page) {
         const { total, jobs, unreadable } = await (await view()).listJobs(env, directory, page)
         const next_offset = page.offset + page.limit < total ? page.offset + page.limit : undefined
-        return JSON.stringify({ total, next_offset, unreadable, jobs: jobs.map(({ directory: _, ...row }) => row) })
+        const advice = next_offset && `For more, call this with {"offset":${next_offset}}.`
+        return JSON.stringify({
+          total,
+          next_offset,
+          advice,
+          unreadable,
+          jobs: jobs.map(({ directory: _, ...row }) => row),
+        })
       },
     }),
     get_job: tool({
-      description: "Shows a job or routine: its settings, next runs, recent outcomes, and whether it can fire.",
+      description: "Shows a job. id may be a name.",
       args: { id },
       execute: async (args) => json(await (await view()).viewJob(env, await read(args.id))),
     }),
     update_job: tool({
-      description: `Changes a job or routine. Omitted fields are unchanged; null removes a part of the gate, the agent or the model. ${REPORT_RESULT}`,
+      description: "Changes a job or routine; takes their other fields too. policy: {max_daily_cost}.",
       args: {
         id,
         ...optional,
@@ -114,11 +134,11 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
             details,
             shellCommand(changes, old.id),
           )
-        return json(await updateJob(project, old.id, changes))
+        return withAdvice(await updateJob(project, old.id, changes))
       },
     }),
     delete_job: tool({
-      description: "Deletes a job or routine, and removes it from the system's scheduler. Its log stays.",
+      description: "Deletes a job.",
       args: { id },
       async execute(args) {
         const { deleteJob } = await loadIfAttended()
@@ -128,7 +148,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       },
     }),
     run_job: tool({
-      description: "Starts a job now, in the background, and does not wait for it. A routine's gate still decides.",
+      description: "Starts a job now.",
       args: { id },
       async execute(args) {
         await loadIfAttended()
@@ -147,7 +167,7 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       },
     }),
     job_logs: tool({
-      description: "Reads the last lines of a job's log. The log of a deleted job is still found by its id.",
+      description: "Reads a job's log.",
       args: { id, lines: z.int().min(1).max(1500).default(50) },
       async execute(args) {
         const { readLog, hasOrphanedLog } = await view()
@@ -156,4 +176,11 @@ export function schedulerTools(project: Project, host: HostContext): Record<stri
       },
     }),
   }
+}
+
+/** An unattended run can only look at jobs. */
+export function schedulerTools(project: Project, host: HostContext): ReturnType<typeof briefTools> {
+  const all = Object.entries(allTools(project, host))
+  const usable = all.filter(([name]) => !host.run.unattended || ["list_jobs", "get_job", "job_logs"].includes(name))
+  return briefTools(Object.fromEntries(usable), OUTLINES)
 }

@@ -4,6 +4,7 @@ export const declaration: Declaration = {
   perk: "vibeguard",
   module: "@agent-perks/plugin-vibeguard",
   description: "Keeps secrets and personal data from the model",
+  tokens: { attended: 70, unattended: 70 },
   loadOrder: 10,
   guard: {
     whenOff: "VibeGuard is now off: secrets, those earlier in a conversation too, reach the model as they are.",

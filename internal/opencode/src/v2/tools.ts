@@ -1,6 +1,7 @@
 import type { ToolContext, ToolDefinition } from "@agent-perks/core"
 import { isObject, type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import { TOOLS } from "../tools.ts"
+import type { SelfCheckingTool } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { ToolEditor } from "./editors.ts"
 import type { HostTool, HostToolContext } from "./host.ts"
@@ -22,7 +23,8 @@ export async function toJsonSchema(schema: unknown): Promise<object> {
   return json
 }
 
-async function inputSchema({ args = {} }: ToolDefinition): Promise<object> {
+async function inputSchema({ args = {}, checksArguments }: SelfCheckingTool): Promise<object> {
+  if (checksArguments) return { type: "object", properties: {} }
   const fields = Object.values(args)
   if (!fields.some((field) => field?._zod)) return { type: "object", properties: args, required: Object.keys(args) }
   return toJsonSchema((await import("@agent-perks/core")).tool.schema.object(args))

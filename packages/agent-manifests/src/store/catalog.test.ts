@@ -74,9 +74,8 @@ test("an unattended run ignores edits, and blocks once a guard's script is tampe
     { PERKS_UNATTENDED: "1" },
   )
   at.write({ [fileOf("one")]: { name: "one" } })
-  await at.manage("invalidate")
   expect([await blocks(at, "aa"), await at.before("read", {})]).toEqual([true, {}])
   at.write({ [script]: "#!/bin/sh\n" })
   expect(await at.before("read", {})).toContain("scripts/check.sh of the guard one changed")
-  await expect(at.manage("create", { manifest: { name: "two" } })).rejects.toThrow("unattended")
+  expect(at.tools()).toEqual([])
 })

@@ -33,7 +33,7 @@ export interface Target {
   entry: Entry | undefined
 }
 
-export function refuseIfUnattended(env: Env): void {
+function refuseIfUnattended(env: Env): void {
   if (runContext(env).unattended)
     throw new ManifestError(
       "unattended",

@@ -1,5 +1,5 @@
 import { relative } from "node:path"
-import { BUILTINS, isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
+import { BUILTINS, type Declaration, isHub, loadConfig, type PerksConfig } from "@agent-perks/config"
 import { recordedGaps } from "@agent-perks/opencode/hub"
 import { columns, folders, isWithin } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
@@ -11,6 +11,11 @@ import { listPerks } from "../perks/state.ts"
 
 type Row = Pick<Planned, "name" | "kind" | "level" | "source" | "spec">
 
+type Tokens = NonNullable<Declaration["tokens"]>
+
+const tokensOf = (name: string): Tokens =>
+  BUILTINS.find(({ perk }) => perk === name)?.tokens ?? { attended: 0, unattended: 0 }
+
 interface Listed {
   hubListed: boolean
   internal: Row[]
@@ -18,7 +23,7 @@ interface Listed {
   openCode: Row[]
   messagePlugins: { name: string; source: string }[]
   skipped: (Row & { reason: string })[]
-  perks: { name: string; on: boolean; description: string }[]
+  perks: { name: string; on: boolean; description: string; tokens: Tokens }[]
   problems: string[]
   /** What plugins have asked for on OpenCode 2, and cannot have there. */
   notOffered: { plugin: string; what: string; stops?: boolean; message: string }[]
@@ -37,7 +42,12 @@ function list(config: PerksConfig): Listed {
     plugins: plugins.map(row),
     openCode: outer.filter((listing) => !isHub(listing)).map(row),
     skipped: skipped.map(({ listing, reason }) => ({ ...row(listing), reason })),
-    perks: listPerks(config).map(({ name, description, enabled }) => ({ name, description, on: enabled })),
+    perks: listPerks(config).map(({ name, description, enabled }) => ({
+      name,
+      description,
+      on: enabled,
+      tokens: tokensOf(name),
+    })),
     problems: [...failures.map(({ message }) => message), ...config.warnings, ...messages.warnings],
     notOffered: recordedGaps(config.env, config.listings),
   }
@@ -70,8 +80,13 @@ function toText(listed: Listed): string {
       skipped.map((plugin) => [...cells(plugin), `(${plugin.reason})`]),
     ),
     ...section(
-      "Perks:",
-      perks.map(({ name, on, description }) => [on ? "●" : "○", name, description]),
+      "Perks, with the tokens that each adds to a request (and to one of an unattended run):",
+      perks.map(({ name, on, description, tokens }) => [
+        on ? "●" : "○",
+        name,
+        `${tokens.attended} (${tokens.unattended})`,
+        description,
+      ]),
     ),
     ...BUILTINS.flatMap(({ perk, notice }) =>
       notice && perks.some(({ name, on }) => on && name === perk) ? `${notice}.` : [],

@@ -1,21 +1,19 @@
 import type { HostContext } from "@agent-perks/builtin"
-import { PERKS, PERKS_TOOL } from "@agent-perks/config"
+import { PERKS_TOOL } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import type { Host } from "../host.ts"
 import { ACTIONS } from "./action-names.ts"
 
-const DESCRIPTION =
-  "Shows and switches perks, the optional capabilities of this agent. list: each one, on (●) or off (○). recommend: those worth switching on here, and why. enable, disable: switch the perks in names; the user is asked to confirm, and the change applies from their next message. Use this rather than editing config files."
+const DESCRIPTION = "Switches perks, your optional capabilities (scheduler, email…). Use it, not config files."
 
 // This schema is written out, because importing zod for it would double the hub's start-up time.
 const PARAMETERS = {
   type: "object",
   properties: {
     action: { type: "string", enum: ACTIONS },
-    names: { type: "array", items: { type: "string", enum: PERKS }, description: "For enable and disable" },
+    names: { type: "array", items: { type: "string" } },
   },
   required: ["action"],
-  additionalProperties: false,
 }
 
 /** `/plugins` for the user, and the hub's tool for the agent. A plugin's own tool of that name replaces ours. */
@@ -31,7 +29,8 @@ export function perkManagement(context: HostContext, { config, tools }: Host): H
       },
     },
   })
-  if (tools[PERKS_TOOL]) return command
+  // An unattended run can switch nothing.
+  if (tools[PERKS_TOOL] || context.run.unattended) return command
   return {
     ...command,
     tool: {
