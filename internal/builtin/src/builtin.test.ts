@@ -132,8 +132,8 @@ test("long details are shown whole, in parts, and too many are refused", async (
   const shown = []
   const context = hostContext({ client: {}, directory: "." }, {}, { onConsent: (text) => shown.push(text) > 0 })
   await askConsent(context, { sessionID: "s" }, "save", ["a".repeat(2000), "😀\u202e"])
-  expect(shown.map((text) => text.slice(0, 19))).toEqual(["save, part 1 of 2: ", "save, part 2 of 2: "])
-  expect(shown.map((text) => text.slice(19)).join("")).toBe(`(1) ${"a".repeat(2000)}  (2) 😀\\u{202e}`)
+  expect(shown.map((text) => text.slice(0, 19))).toEqual(["save, part 1 of 2:\n", "save, part 2 of 2:\n"])
+  expect(shown.map((text) => text.slice(19)).join("")).toBe(`(1) ${"a".repeat(2000)}\n(2) 😀\\u{202e}`)
   await expect(askConsent(context, { sessionID: "s" }, "save", ["a".repeat(20_000)])).rejects.toThrow("too long")
 })
 

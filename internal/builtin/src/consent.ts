@@ -1,4 +1,4 @@
-import { MAX_PROMPT_LENGTH } from "@agent-perks/opencode"
+import { MAX_PROMPT_LENGTH, roomFor } from "@agent-perks/opencode"
 import { clip } from "@agent-perks/system"
 import type { HostContext } from "./context.ts"
 
@@ -24,16 +24,28 @@ function visible(text: string): string {
 /** The texts of as many prompts as it takes to show everything. There are none if that would be too many to read. */
 function promptsFor(what: string, details: string[]): string[] {
   const heading = visible(what)
-  const body = visible(
-    details.map((detail, index) => (details.length > 1 ? `(${index + 1}) ${detail}` : detail)).join("  "),
-  )
-  const room = MAX_PROMPT_LENGTH - PART_HEADING_LENGTH - heading.length
-  if (room < 1 || body.length > room * MAX_PARTS) return []
-  const parts = body.match(new RegExp(`.{1,${room}}`, "gu"))
-  if (!parts) return [heading]
-  return parts.map(
-    (part, index) => `${heading}${parts.length > 1 ? `, part ${index + 1} of ${parts.length}` : ""}: ${part}`,
-  )
+  const room = MAX_PROMPT_LENGTH - roomFor(heading + " ".repeat(PART_HEADING_LENGTH))
+  if (room < roomFor("")) return []
+  // Each detail begins a line. A line break within one is spelt out, so it cannot pass for another detail.
+  const lines = details
+    .map((detail, index) => visible(details.length > 1 ? `(${index + 1}) ${detail}` : detail))
+    .flatMap((line) => line.match(new RegExp(`.{1,${room}}`, "gu")) ?? [])
+  const parts: string[][] = []
+  let left = 0
+  for (const line of lines) {
+    if (roomFor(line) > left) {
+      parts.push([])
+      left = room
+    }
+    parts.at(-1)?.push(line)
+    left -= roomFor(line)
+  }
+  if (parts.length === 0) return [heading]
+  if (parts.length > MAX_PARTS) return []
+  return parts.map((part, index) => {
+    const title = `${heading}${parts.length > 1 ? `, part ${index + 1} of ${parts.length}` : ""}:`
+    return [title, ...part].join(details.length > 1 ? "\n" : " ")
+  })
 }
 
 /**

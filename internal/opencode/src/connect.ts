@@ -83,7 +83,7 @@ export function connect(
       if (mode === "cli") return { status: "unreachable", why: "nobody can be asked in this run." }
       if (!permissions)
         return { status: "unreachable", why: "Perks cannot raise a prompt in this version of OpenCode." }
-      return askPerson({ api, raise: permissions.ask, answersAnySession: mode === "tui" }, { sessionID, text, signal })
+      return askPerson({ api, raise: permissions.ask, inTui: mode === "tui" }, { sessionID, text, signal })
     },
     commandHooks: (commands) => commandHooks(host, commands),
     runnerHooks: (handlers) => runnerHooks(request, handlers),

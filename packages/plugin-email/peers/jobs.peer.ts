@@ -61,7 +61,7 @@ test("the model cannot write a recipient of its own into a job, a routine or an 
   const refused = (what) => ({ error: expect.stringContaining(`could use ${what} in emails`) })
   const saved = { output: expect.stringContaining("Your settings use SMTP_URL") }
   expect(calls).toMatchObject([refused(EVE), refused(EVE), saved, refused(EVE), refused("s3://payroll")])
-  expect(asked).toEndWith(`do: Mail ${SAM}`)
+  expect(asked.trimEnd()).toEndWith(`do: Mail ${SAM}`)
 })
 
 test("a job mails whom the user named, and nothing that the model added to its prompt", async () => {

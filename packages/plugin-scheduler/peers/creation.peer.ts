@@ -66,7 +66,7 @@ test("through the hub, the specification's example is scheduled with consent, wh
   const opencode = await serve(sandbox)
   const turn = opencode.prompt(text, [schedule, "Scheduled"])
   const { properties } = await opencode.event("permission.asked")
-  expect(properties.permission).toMatch(/^Perks: schedule a job: .*do: Run npm test$/)
+  expect(properties.permission).toMatch(/^Perks: schedule a job:\n.*\n\(3\) do: Run npm test\n+$/s)
   await opencode.api("POST", `/permission/${properties.id}/reply`, { reply: "once" })
   const { calls } = await turn
   expect(sandbox.read("~/crontab")).toContain(JSON.parse(calls[0].output).id)

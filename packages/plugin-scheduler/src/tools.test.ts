@@ -22,7 +22,7 @@ async function answering(reply, tool, args, options) {
   const result = call(tool, args, { ...options, sessionID })
   const event = await host.event("permission.asked", { sessionID })
   await host.reply(event, reply, reply === "reject" ? "No" : undefined)
-  return { asked: event.properties.permission, ...(await result) }
+  return { asked: event.properties.permission.trimEnd(), ...(await result) }
 }
 
 test("a job is scheduled, inspected, changed, run and deleted", async () => {
@@ -80,7 +80,7 @@ test("a routine is confirmed first, can be tested without its gate, and a new ga
   expect((await call("list_jobs")).total).toBe(0)
   const { id, asked } = await answering("once", "create_routine", args)
   expect(asked).toBe(
-    `Perks: schedule a routine: (1) on the schedule "${CRON}" (UTC)  (2) as the default agent  (3) run in a shell: grep full df.txt  (4) check: Is the disk full?`,
+    `Perks: schedule a routine:\n(1) on the schedule "${CRON}" (UTC)\n(2) as the default agent\n(3) run in a shell: grep full df.txt\n(4) check: Is the disk full?`,
   )
 
   const { calls } = await host.prompt("Go", [{ tool: "test_routine", args: { id } }, "ROUTINE_OK", "Done"])
@@ -113,7 +113,7 @@ test("in Plan mode, a job that would run as another agent is not made without co
     { cron: "* * * * *", prompt: "Edit", agent: "build" },
     { agent: "plan" },
   )
-  expect(asked).toMatch(/"\* \* \* \* \*".*as the agent build.*do: Edit$/)
+  expect(asked).toMatch(/"\* \* \* \* \*".*as the agent build.*do: Edit$/s)
   expect([error, (await call("list_jobs")).total]).toEqual([expect.stringContaining("refused"), before])
 })
 
