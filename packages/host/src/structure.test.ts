@@ -79,7 +79,7 @@ test.each(builtins.filter(({ name }) => BUILTINS.some(({ module }) => module ===
     const config = {}
     await host.trigger("config", config)
     expect(Object.keys(host.tools).sort()).toEqual(Object.keys(tools).sort())
-    expect(Object.keys(config.command ?? {})).toEqual(Object.keys(commands))
+    expect(Object.keys(config.command ?? {})).toEqual(Object.keys(commands).flatMap((name) => [`perks-${name}`, name]))
     await host.dispose()
   },
 )

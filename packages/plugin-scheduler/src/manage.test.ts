@@ -5,6 +5,7 @@ import { buildDefinition } from "./manage.ts"
 import { addJob, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
 import { readJob } from "./store.ts"
 import { checkGate } from "./tick/gate.ts"
+import { schedulerTools } from "./tools.ts"
 
 setDefaultTimeout(60_000)
 
@@ -49,4 +50,9 @@ echo >> "$HOME/tries"
   })
   await launchd.install(sandbox.env, { id: "job", minutes: [0], limitSeconds: 1 })
   expect(sandbox.read("~/tries")).toBe("\n\n\n")
+})
+
+test("Windows is offered no tool, since it can have no job", () => {
+  const toolsOn = (platform) => Object.keys(schedulerTools({}, { run: {} }, platform).tool).length
+  expect([toolsOn("win32"), toolsOn("darwin")]).toEqual([0, 9])
 })

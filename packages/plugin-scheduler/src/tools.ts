@@ -178,9 +178,13 @@ function allTools(project: Project, host: HostContext): Record<string, ToolDefin
   }
 }
 
-/** An unattended run can only look at jobs. */
-export function schedulerTools(project: Project, host: HostContext): ReturnType<typeof briefTools> {
-  const all = Object.entries(allTools(project, host))
+/** An unattended run can only look at jobs, and Windows can have none. */
+export function schedulerTools(
+  project: Project,
+  host: HostContext,
+  platform: string = process.platform,
+): ReturnType<typeof briefTools> {
+  const all = platform === "win32" ? [] : Object.entries(allTools(project, host))
   const usable = all.filter(([name]) => !host.run.unattended || ["list_jobs", "get_job", "job_logs"].includes(name))
   return briefTools(Object.fromEntries(usable), OUTLINES)
 }
