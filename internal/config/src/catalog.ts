@@ -47,6 +47,10 @@ export interface Declaration {
   cli?: { name: string; summary: string }
   /** Whether work can wait in a queue of its own, which its `/backlog` subpath counts. */
   hasBacklog?: boolean
+  /** Whether it installs something in the system, which its `/uninstall` subpath removes. */
+  hasUninstall?: boolean
+  /** The folders that it writes outside Perks' state and cache, each as a path in the home folder. */
+  keeps?: string[]
   /** Files that steer it: a name in any folder, a path that starts with `~/`, or one that starts with a `$VARIABLE`. */
   protects?: string[]
 }

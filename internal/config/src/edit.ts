@@ -10,6 +10,11 @@ export function readEditable(file: string): Document | undefined {
   return text === undefined ? undefined : parseDocument(file, quoteUnquotedEnv(text))
 }
 
+function save(file: string, text: string): void {
+  const mark = existsSync(file) && readFileSync(file, "utf8").startsWith("\uFEFF") ? "\uFEFF" : ""
+  writeAtomic(file, mark + restoreUnquotedEnv(text), 0o644)
+}
+
 /** Appends below a last item that has a comment beside it. The library would move that comment to the new item. */
 function appendBelowComment(text: string, path: KeyPath, value: unknown): jsonc.Edit[] | undefined {
   const tree = path.at(-1) === -1 ? jsonc.parseTree(text) : undefined
@@ -38,6 +43,28 @@ export function editDocument(file: string, path: KeyPath, value: unknown): void 
   const edits =
     appendBelowComment(text, path, value) ??
     jsonc.modify(text, [...path], value, { formattingOptions, getInsertionIndex: () => 0 })
-  const mark = existsSync(file) && readFileSync(file, "utf8").startsWith("\uFEFF") ? "\uFEFF" : ""
-  writeAtomic(file, mark + restoreUnquotedEnv(jsonc.applyEdits(text, edits)), 0o644)
+  save(file, jsonc.applyEdits(text, edits))
+}
+
+/** The place of the comma that follows `from`, past any comments. */
+function commaAfter(text: string, from: number): number | undefined {
+  const scanner = jsonc.createScanner(text, true)
+  scanner.setPosition(from)
+  scanner.scan()
+  return text[scanner.getTokenOffset()] === "," ? scanner.getTokenOffset() : undefined
+}
+
+/** Removes one item of a top-level list. The library would take the comments around the item with it. */
+export function removeItem(file: string, key: string, index: number): void {
+  const text = readEditable(file)?.text ?? ""
+  const tree = jsonc.parseTree(text)
+  const items = (tree && jsonc.findNodeAtLocation(tree, [key])?.children) ?? []
+  const [item, previous] = [items[index], items[index - 1]]
+  if (!item) return
+  const end = item.offset + item.length
+  const comma = commaAfter(text, end) ?? (previous && commaAfter(text, previous.offset + previous.length))
+  // The item becomes a mark, so that the space around it can be tidied once the comma has gone.
+  const edits = [{ offset: item.offset, length: item.length, content: "\0" }]
+  if (comma !== undefined) edits.push({ offset: comma, length: 1, content: "" })
+  save(file, jsonc.applyEdits(text, edits).replace(/^[ \t]*\0[ \t]*\r?\n|[ \t]*\0(?=[ \t]*\])|\0[ \t]*/m, ""))
 }

@@ -136,7 +136,7 @@ export function findListings(config: Sources, fail: (invalid: InvalidListing) =>
 }
 
 /** Whether a listing is the hub. A git install is the whole repository, whose root package has another name. */
-export function isHub(listing: Listing): boolean {
+export function isHub(listing: Target): boolean {
   return (
     listing.name === HUB_PACKAGE || (listing.kind === "path" && existsSync(join(listing.path, "packages/host/src/hub")))
   )
@@ -151,5 +151,5 @@ export function hubListing({ listings }: { listings: Listing[] }): Listing | und
 }
 
 /** Whether a listing is the hub or a builtin. */
-export const isOurs = (listing: Listing): boolean =>
+export const isOurs = (listing: Target): boolean =>
   isHub(listing) || BUILTINS.some(({ module }) => module === listing.name)

@@ -207,10 +207,43 @@ describe.each([
       // npm would fetch other versions for our development libraries' peers, which the loopback registry lacks.
       await succeed(sandbox, [...add, `git+${pathToFileURL(copy)}`], { env: { npm_config_legacy_peer_deps: "true" } })
       await initAndProve(sandbox)
+      expect(await succeed(sandbox, [sandbox.path("node_modules/.bin/perks"), "--version"])).toMatch(/\+[\da-f]{7}\n$/)
     },
     SLOW,
   )
 })
+
+test(
+  "the README's commands install, upgrade and remove Perks",
+  async () => {
+    await using sandbox = await project([], libraries.url, ALL_ON)
+    sandbox.env.BUN_INSTALL = sandbox.path("~/.bun")
+    sandbox.env.PATH = [sandbox.path("~/.bun/bin"), sandbox.env.PATH].join(":")
+    const readme = await Bun.file(join(ROOT, "README.md")).text()
+    function follow(line) {
+      expect(readme).toContain(line)
+      return succeed(sandbox, ["sh", "-c", line.replace("<URL of this repository>", pathToFileURL(copy).href)])
+    }
+    const git = (...args) =>
+      succeed(builder, ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", ...args], { cwd: copy })
+    const expectHead = async () =>
+      expect(await follow("perks --version")).toEndWith(`+${(await git("rev-parse", "HEAD")).slice(0, 7)}\n`)
+
+    await follow("bun add -g git+<URL of this repository>")
+    await follow("perks init --global")
+    await expectHead()
+    await git("commit", "--quiet", "--allow-empty", "--message=Later")
+    await follow("bun update -g perks")
+    await expectHead()
+    await proveHub(sandbox)
+
+    await follow("perks uninstall")
+    await follow("bun remove -g perks")
+    for (const file of ["opencode.json", "tui.json"])
+      expect(JSON.parse(sandbox.read(`~/.config/opencode/${file}`)).plugin).toEqual([])
+  },
+  SLOW,
+)
 
 test.each(publishedPackages().map(({ name }) => name))(
   "%s is packed soundly",

@@ -5,6 +5,7 @@ export const declaration: Declaration = {
   module: "@agent-perks/plugin-goal",
   description: "Works towards a /goal until it is proven done or a limit is reached",
   notice: "On OpenCode 2, the goal perk replaces the built-in /goal, which has no check and no cost limit",
+  keeps: [".tfcode/goal-plugin"],
   loadOrder: 20,
   commands: { goal: { doneMarker: String.raw`\[goal: ?complete\]`, minutes: 15 } },
 }

@@ -23,5 +23,6 @@ export const declaration: Declaration = {
     run_job: {},
     job_logs: {},
   },
+  hasUninstall: true,
   cli: { name: "scheduler", summary: "add, inspect and run scheduled jobs" },
 }

@@ -126,9 +126,9 @@ test("enable says so when OpenCode would not notice", async () => {
   expect((await perks(sandbox, "enable", "loops")).stdout).not.toContain("perks init")
 })
 
-test("--version is the package's", async () => {
+test("--version begins with the package's", async () => {
   await using sandbox = await createSandbox()
-  expect((await perks(sandbox, "--version")).stdout).toBe(`${(await import("../../package.json")).version}\n`)
+  expect((await perks(sandbox, "--version")).stdout).toStartWith((await import("../../package.json")).version)
 })
 
 test("init and enable keep an unquoted reference", async () => {

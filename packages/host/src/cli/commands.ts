@@ -33,5 +33,6 @@ export const COMMANDS: Record<string, Subcommand> = {
       cli ? [[cli.name, { summary: cli.summary, load: () => import(`${module}/cli`) }]] : [],
     ),
   ),
+  uninstall: { summary: "remove Perks from OpenCode's configs, and its timers", load: () => import("./uninstall.ts") },
   serve: { summary: "serve the HTTP API for perks and manifests", load: () => import("./serve.ts") },
 }

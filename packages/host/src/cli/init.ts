@@ -14,6 +14,7 @@ import { folders } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { HUB, PICKER, replaceFile, specOf, tuiFileBeside } from "../listing.ts"
+import { initialisedProjects } from "../uninstall/entries.ts"
 
 function configFile(directory: string, global: boolean): string {
   const folder = global ? folders(process.env, "opencode").config : directory
@@ -54,6 +55,10 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
   const spec = specOf(HUB, file, directory, global || listed?.level === "global")
   const changed = listed ? replaceFile(listed, spec) : addPlugin(file, spec, "config.json")
   if (listed?.level === "global" && !global) return { file, changed }
+  if (!global)
+    await initialisedProjects(process.env).update((known) => {
+      if (!known.directories.includes(directory)) known.directories.push(directory)
+    })
 
   const tui = tuiFileBeside(file)
   const added = addPlugin(tui, specOf(PICKER, tui, directory, global), "tui.json")

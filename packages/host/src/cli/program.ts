@@ -19,9 +19,10 @@ async function repair(): Promise<void> {
 
 /** The `perks` command. Only the subcommand that `args` names is imported; the others are there for the help text. */
 export async function createProgram(args: readonly string[]): Promise<Command> {
+  const asksVersion = args.includes("--version") || args.includes("-V")
   const program = new Command("perks")
     .description("Plugins that let a coding agent work unattended")
-    .version(manifest.version)
+    .version(asksVersion ? (await import("./version.ts")).describeVersion(manifest.version) : manifest.version)
     .enablePositionalOptions()
   const wanted = args[0] === "help" ? args[1] : args[0]
   for (const [name, { summary, load }] of Object.entries(COMMANDS)) {

@@ -14,11 +14,17 @@ export interface Backend {
   /** Adds the job's timer, or replaces it. */
   install(env: Env, timer: Timer): Promise<void>
   remove(env: Env, id: string): Promise<void>
+  /** The ids of the jobs that have a timer here, whether or not they still exist. */
+  installed(env: Env): string[]
   /** Explains why the job's timer will not fire. It returns nothing if the timer works. */
   findProblem(env: Env, id: string): Promise<string | undefined>
   /** Lists the conditions, such as a logout, under which a working timer stops firing. */
   caveats?(env: Env, directory: string): Promise<string[]>
 }
+
+/** The job ids in these lines or file names. */
+export const idsIn = (texts: string[], pattern: RegExp): string[] =>
+  texts.flatMap((text) => pattern.exec(text)?.[1] ?? [])
 
 export function tickArgv(env: Env, id: string): string[] {
   const file = launcherFile(env)

@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process"
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
 import { type Env, shellWord, withLock } from "@agent-perks/system"
 import { schedulerPath } from "../paths.ts"
-import { type Backend, type Timer, tickArgv, tryExec } from "./backend.ts"
+import { type Backend, idsIn, type Timer, tickArgv, tryExec } from "./backend.ts"
 
 const marker = (id: string): string => ` # tfcode-job-${id}`
 const belongsToJob = (line: string, id: string): boolean => line.trimEnd().endsWith(marker(id))
@@ -64,6 +64,16 @@ export async function cronIsRunning(env: Env): Promise<boolean> {
 export const crontab: Backend = {
   install: async (env, timer) => replaceLine(env, timer.id, crontabLine(env, timer)),
   remove: replaceLine,
+  installed(env) {
+    // A user who may not use cron cannot read a table either, and has then never had a job in one.
+    const wasUsed = existsSync(schedulerPath(env, "crontab.edited"))
+    try {
+      return idsIn(execCrontab(env, "-l").split("\n"), / # tfcode-job-([0-9a-f]{10})\s*$/)
+    } catch (error) {
+      if (wasUsed) throw error
+      return []
+    }
+  },
   async findProblem(env, id) {
     const lines = execCrontab(env, "-l").split("\n")
     if (!lines.some((line) => belongsToJob(line, id) && !/^\s*#/.test(line))) return "Its line is not in your crontab."

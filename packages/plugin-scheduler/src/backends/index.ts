@@ -18,6 +18,7 @@ export function daemonIsRunning(env: Env): boolean {
 const daemon: Backend = {
   install: async () => {},
   remove: async () => {},
+  installed: () => [],
   findProblem: async (env) => (daemonIsRunning(env) ? undefined : "The daemon is not running."),
 }
 

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, rmSync } from "node:fs"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { type Env, folders, isWithin, writeAtomic } from "@agent-perks/system"
-import { type Backend, exec, type Timer, tickArgv, tryExec } from "./backend.ts"
+import { type Env, folders, isWithin, listFolder, writeAtomic } from "@agent-perks/system"
+import { type Backend, exec, idsIn, type Timer, tickArgv, tryExec } from "./backend.ts"
 
 const label = (id: string): string => `com.tfcode.job.${id}`
 const plistFile = (env: Env, id: string): string =>
@@ -54,6 +54,7 @@ export const launchd: Backend = {
     // `bootout` comes last, because it kills the calling tick when a job removes its own timer.
     await tryExec(env, "launchctl", "bootout", target(id))
   },
+  installed: (env) => idsIn(listFolder(dirname(plistFile(env, ""))), /^com\.tfcode\.job\.([0-9a-f]{10})\.plist$/),
   async findProblem(env, id) {
     const { error } = await tryExec(env, "launchctl", "print", target(id))
     return error && `Its launch agent is not loaded (${error}).`

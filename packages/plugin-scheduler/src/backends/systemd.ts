@@ -1,7 +1,7 @@
 import { existsSync, rmSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { type Env, folders, writeAtomic } from "@agent-perks/system"
-import { type Backend, exec, type Timer, tickArgv, tryExec } from "./backend.ts"
+import { type Env, folders, listFolder, writeAtomic } from "@agent-perks/system"
+import { type Backend, exec, idsIn, type Timer, tickArgv, tryExec } from "./backend.ts"
 
 const unit = (id: string, type: "service" | "timer"): string => `tfcode-job-${id}.${type}`
 const unitFile = (env: Env, name: string): string => join(dirname(folders(env).config), "systemd", "user", name)
@@ -57,6 +57,7 @@ export const systemd: Backend = {
     rmSync(join(dirname(folders(env).data), "systemd", "timers", `stamp-${timer}`), { force: true })
     await tryExec(env, "systemctl", "--user", "daemon-reload")
   },
+  installed: (env) => idsIn(listFolder(unitFile(env, "")), /^tfcode-job-([0-9a-f]{10})\.timer$/),
   async findProblem(env, id) {
     const { error } = await tryExec(env, "systemctl", "--user", "is-active", unit(id, "timer"))
     return error && `Its timer is not active (${error}).`
