@@ -5,6 +5,7 @@ import { readOutcomes } from "@agent-perks/outcomes"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { filterSchema } from "./config/filter-schema.ts"
 import { fromGitHub, gatewayProject, hex } from "./gateway.fixture.ts"
+import { parseExact } from "./intake/exact-json.ts"
 import { createHandler } from "./intake/handler.ts"
 import { SENDERS } from "./intake/senders/index.ts"
 import { databaseFile } from "./queue/database.ts"
@@ -187,4 +188,8 @@ test("with a queue of 256 KiB, Cyrillic fits, more is dead and recorded, and a r
   await waitFor(() =>
     readOutcomes({ env: project.env }).some(({ id, outcome }) => id === "large" && outcome === "failed"),
   )
+})
+
+test("a 64-bit id that is written with a point is exact too", () => {
+  expect(JSON.stringify(parseExact("[7302418865530912771.0, 12.5]"))).toBe("[7302418865530912771,12.5]")
 })

@@ -6,8 +6,9 @@ interface LongInteger {
 const exact = JSON as JSON & { rawJSON(text: string): LongInteger; isRawJSON(value: unknown): value is LongInteger }
 
 function keepDigits(_: string, value: unknown, { source = "" }: { source?: string } = {}): unknown {
-  const isRounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source)
-  return isRounded ? exact.rawJSON(source) : value
+  // Some senders write every number with a point.
+  const digits = typeof value === "number" && !Number.isSafeInteger(value) && /^(-?\d+)(\.0+)?$/.exec(source)?.[1]
+  return digits ? exact.rawJSON(digits) : value
 }
 
 /** Parses JSON without rounding 64-bit ids. A reviver is slow, so it is used only if the text could hold one. */
