@@ -1,5 +1,5 @@
-export * from "./confined.ts"
 export * from "./brief-tools.ts"
+export * from "./confined.ts"
 export * from "./consent.ts"
 export * from "./context.ts"
 export * from "./define.ts"

@@ -1,6 +1,6 @@
 export * from "./agents.ts"
-export { agentFolders, type Confinement, type Limits } from "./confine.ts"
 export { roomFor } from "./ask-person.ts"
+export { agentFolders, type Confinement, type Limits } from "./confine.ts"
 export * from "./connect.ts"
 export * from "./events.ts"
 export * from "./module.ts"

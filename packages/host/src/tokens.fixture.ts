@@ -1,11 +1,12 @@
 import { join } from "node:path"
-import { BUILTINS, PERKS } from "@agent-perks/config"
+import { BUILTINS } from "@agent-perks/config"
 import { createSandbox, type ModelRequest, type Sandbox } from "@agent-perks/testkit"
 
 const [HUB, BIN] = [join(import.meta.dirname, "index.ts"), join(import.meta.dirname, "bin.ts")]
 
 const ALL_ON = {
-  perks: Object.fromEntries(PERKS.map((perk) => [perk, true])),
+  // The sandbox adds nothing to a request, and cannot start on a machine that has only npm packages.
+  perks: Object.fromEntries(BUILTINS.map(({ perk, role }) => [perk, role !== "sandbox"])),
   email: { smtp: "smtp://127.0.0.1:9", from: "bot@acme.test" },
 }
 
