@@ -11,6 +11,13 @@ export async function succeed(sandbox, argv, options) {
   return stdout
 }
 
+/** Links our installed libraries into another copy of the repository, without our own packages. */
+export function borrowLibraries(copy) {
+  mkdirSync(join(copy, "node_modules/@agent-perks"), { recursive: true })
+  const borrowed = readdirSync(join(ROOT, "node_modules")).filter((name) => !/^(@?agent-perks|\.cache)$/.test(name))
+  for (const name of borrowed) symlinkSync(join(ROOT, "node_modules", name), join(copy, "node_modules", name))
+}
+
 /** The working tree as a git repository of its own, which borrows our installed libraries. Building there leaves ours alone. */
 export async function copyRepository(sandbox) {
   const copy = sandbox.path("~/repository")
@@ -22,9 +29,7 @@ export async function copyRepository(sandbox) {
   await git("add", ".")
   await git("commit", "--quiet", "--message=Copy")
 
-  mkdirSync(join(copy, "node_modules/@agent-perks"), { recursive: true })
-  const borrowed = readdirSync(join(ROOT, "node_modules")).filter((name) => !/^(@?agent-perks|\.cache)$/.test(name))
-  for (const name of borrowed) symlinkSync(join(ROOT, "node_modules", name), join(copy, "node_modules", name))
+  borrowLibraries(copy)
   for (const { name, folder } of workspaces()) {
     symlinkSync(join(copy, folder), join(copy, "node_modules", name))
     if (existsSync(join(ROOT, folder, "node_modules")))
