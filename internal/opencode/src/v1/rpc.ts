@@ -5,6 +5,7 @@ import type { Event, Hooks } from "@agent-perks/core"
 import type { RpcHandlers } from "../types.ts"
 import { PASSWORD_VARIABLE } from "../variables.ts"
 import type { CallRoute } from "./api.ts"
+import { steadyTheClock } from "./steady-clock.ts"
 
 const ROUTE = "/tui/append-prompt"
 const PREFIX = "perks-runner:"
@@ -21,6 +22,7 @@ export function decodeRpc(event: Event): RpcMessage | undefined {
 }
 
 export function runnerHooks(request: CallRoute, handlers: RpcHandlers): Hooks {
+  steadyTheClock()
   return {
     async config(config) {
       config.permission = { ...config.permission, question: "deny", plan_enter: "deny", plan_exit: "deny" } as object

@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
@@ -159,7 +159,8 @@ export async function prepareWorkspace(checkout: Checkout, request: WorkspaceReq
   mkdirSync(directory, { recursive: true })
   function pointAt(commit: string): void {
     writeFiles(gitFolder, { [branch]: `${commit}\n` })
-    copyFileSync(index, join(gitFolder, "index"))
+    // With a later date, the index would hide an edit that is made within the same second and keeps the size.
+    cpSync(index, join(gitFolder, "index"), { preserveTimestamps: true })
   }
   pointAt(first)
   let start = first
