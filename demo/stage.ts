@@ -2,12 +2,17 @@ import { cpSync } from "node:fs"
 import { join } from "node:path"
 import { styleText } from "node:util"
 import { createSandbox, type Files, type Sandbox, type Turn } from "@agent-perks/testkit"
+import { demoFolder } from "./records.ts"
 
 export const HUB: string = join(import.meta.dirname, "..")
 
 /** A copy of the sample project in a throwaway home, with the hub in OpenCode's `plugin` list. */
 export async function sampleProject(files: Files = {}): Promise<Sandbox> {
-  const sandbox = await createSandbox({ plugins: [HUB] })
+  const sandbox = await createSandbox({
+    plugins: [HUB],
+    keepIn: demoFolder(),
+    env: { XDG_STATE_HOME: join(demoFolder(), "state") },
+  })
   cpSync(join(import.meta.dirname, "../examples/sample-project"), sandbox.directory, {
     recursive: true,
     filter: (path) => !path.endsWith("node_modules"),

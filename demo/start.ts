@@ -5,6 +5,7 @@ import { withPlugins } from "@agent-perks/opencode"
 import { findHostBinary, inspectInstallation, isVersion2 } from "@agent-perks/opencode/process"
 import { runCli } from "@agent-perks/system/cli"
 import { OPENCODE_BIN } from "@agent-perks/testkit"
+import { showRuns } from "./records.ts"
 import { HUB } from "./stage.ts"
 
 async function playScenes(): Promise<void> {
@@ -13,6 +14,7 @@ async function playScenes(): Promise<void> {
   const scenes = join(import.meta.dirname, "scenes")
   for (const file of readdirSync(scenes).sort()) await (await import(join(scenes, file))).default()
   console.log("\nTo use your own project and providers: bun start <folder>")
+  console.log("To see these runs on the morning page: bun start --ui")
 }
 
 /** The hub travels in the environment, which OpenCode adds to the user's config without changing a file. */
@@ -36,4 +38,4 @@ async function openProject(folder: string, args: string[]): Promise<void> {
 }
 
 const [folder, ...args] = process.argv.slice(2)
-await runCli(() => (folder ? openProject(resolve(folder), args) : playScenes()))
+await runCli(() => (folder === "--ui" ? showRuns() : folder ? openProject(resolve(folder), args) : playScenes()))

@@ -12,14 +12,17 @@ export default async function goal(): Promise<void> {
       notifications: { desktop: false, terminal: false, command: 'echo "$PERKS_ALERT_BODY" >> ~/phone' },
     },
   })
+  const commit = "git add -A && git -c user.name=demo -c user.email=demo@example.com commit -m Start"
+  await project.spawn(["sh", "-c", commit]).exited
   const prompt = '/goal Raise the version to 2.0 --check "grep -x 2.0 VERSION"'
   const raise = { tool: "bash", args: { command: "echo 2.0 > VERSION" } }
   project.model.script("That is done. [goal:complete]", raise, "Now it is. [goal:complete]")
 
-  heading("perks run: a goal's check refuses a false claim, and one alert tells the outcome")
+  heading("perks run: a goal's check refuses a false claim, and the change comes back as a branch")
   say("you run", `perks run '${prompt}'`)
   const { stderr, exitCode } = await project.spawn([process.execPath, PERKS, "run", prompt]).exited
   say("it shows", stderr)
+  say("your VERSION", project.read("VERSION"))
   say("exit code", String(exitCode))
   say("the alert", project.read("~/phone"))
 }

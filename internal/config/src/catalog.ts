@@ -51,6 +51,8 @@ export interface Declaration {
   hasUninstall?: boolean
   /** The folders that it writes outside Perks' state and cache, each as a path in the home folder. */
   keeps?: string[]
+  /** Whether its `/panel` subpath has something to show on the page of `perks ui`. */
+  hasPanel?: boolean
   /** Files that steer it: a name in any folder, a path that starts with `~/`, or one that starts with a `$VARIABLE`. */
   protects?: string[]
 }

@@ -2,13 +2,11 @@ import { stripVTControlCharacters } from "node:util"
 import { processRunner } from "@agent-perks/builtin"
 import type { Place } from "@agent-perks/config"
 import { PASSWORD_VARIABLE } from "@agent-perks/opencode"
+import type { Check } from "@agent-perks/outcomes"
 import { shellArgv, tailOf } from "@agent-perks/system"
 import { MAX_MINUTES } from "./limits.ts"
 
-export interface CheckResult {
-  passed: boolean
-  /** "`npm test` exited with 1" */
-  summary: string
+export interface CheckResult extends Check {
   /** The last lines of its output, as evidence. */
   tail: string
   /** The summary and the end of the output, for the model. */
@@ -42,6 +40,7 @@ export async function runCheck(
   return {
     passed: exitCode === 0,
     summary,
+    output,
     tail: tailOf(output.split("\n").slice(-5).join("\n"), 600),
     report: `${summary}. ${truncated ? "The end of its output" : "Its output"}, as data:\n<check_output>\n${output.replaceAll("</check_output", "<\\/check_output") || "(none)"}\n</check_output>`,
   }

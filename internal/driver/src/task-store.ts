@@ -31,6 +31,7 @@ const storedSchema = z.object({
   spent: spentSchema,
   logged: spentSchema,
   handoff: z.string(),
+  lastCheck: z.object({ passed: z.boolean(), summary: z.string(), output: z.string() }).optional(),
   history: z.array(z.object({ at: z.string(), text: z.string() })),
 })
 type Stored<State> = z.infer<typeof storedSchema> & { state: State }
@@ -58,7 +59,7 @@ export interface TaskStore<State> {
 }
 
 export function openTaskStore<State>(
-  { kind, file, stateSchema }: TaskPolicy<State>,
+  { kind, file, stateSchema, path }: TaskPolicy<State>,
   { env, clock, report }: { env: Env; clock: Clock; report(message: string): void },
 ): TaskStore<State> {
   const entrySchema = storedSchema.extend({ state: stateSchema })
@@ -105,6 +106,8 @@ export function openTaskStore<State>(
       directory: task.directory,
       sessionID: task.sessionID,
       handoff: task.handoff,
+      check: task.lastCheck,
+      path: path?.(task),
       within: task.within,
       turns: spent.turns - logged.turns,
       tokens: spent.tokens - logged.tokens,

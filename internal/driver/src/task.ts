@@ -1,5 +1,5 @@
 import type { AgentSelection } from "@agent-perks/opencode"
-import type { EndCode, Outcome, Starter } from "@agent-perks/outcomes"
+import type { Check, EndCode, Outcome, Starter } from "@agent-perks/outcomes"
 import { oneLine } from "@agent-perks/system"
 import type { z } from "zod"
 import type { Limits, Spent } from "./limits.ts"
@@ -10,6 +10,7 @@ export type TaskKind = "goal" | "loop"
 /** A goal or a loop in one session. `State` is what that kind of task adds. */
 export interface TaskState<State> {
   sessionID: string
+  /** The project that it belongs to. In a workspace, the files that it works on are elsewhere. */
   directory: string
   name: string
   /** A `paused` task can be resumed, whatever stopped it. An `ended` one is done or cancelled. */
@@ -29,6 +30,7 @@ export interface TaskState<State> {
   logged: Spent
   /** The model's last words. */
   handoff: string
+  lastCheck?: Check
   history: { at: string; text: string }[]
   state: State
 }
@@ -62,6 +64,10 @@ export interface TaskPolicy<State> {
   keep(task: TaskState<State>): string
   /** Where the work stands, for the model to go on from after a compaction. */
   reminder(task: TaskState<State>): string
+  /** Where it stands, in a few words for the status line. Default: its turn. */
+  position?(task: TaskState<State>): string
+  /** The steps that it has gone through, if it has steps. */
+  path?(task: TaskState<State>): string[]
   /** Decides what follows a turn that ended by itself. `unsent` is an earlier prompt that a person's message displaced. */
   decide(task: TaskState<State>, turn: Turn, context: { signal: AbortSignal; unsent?: Prompt }): Promise<Prompt | Stop>
 }
@@ -71,4 +77,11 @@ const HISTORY_ENTRIES = 50
 export function addHistory(task: TaskState<unknown>, text: string, now: number): void {
   task.history.push({ at: new Date(now).toISOString(), text: oneLine(text, 300) })
   task.history.splice(0, task.history.length - HISTORY_ENTRIES)
+}
+
+/** Keeps a check's result with its task, for the status line and the record, and returns it. */
+export function noteCheck<Result extends Check>(task: TaskState<unknown>, result: Result): Result {
+  const { passed, summary, output } = result
+  task.lastCheck = { passed, summary, output }
+  return result
 }

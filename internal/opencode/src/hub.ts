@@ -1,5 +1,5 @@
 export * from "./adopt.ts"
 export * from "./hub-hooks.ts"
-export { pickerPlugin } from "./tui.ts"
+export { tuiPlugin } from "./tui.ts"
 export { recordedGaps } from "./v2/gaps.ts"
 export { isSkipped as isSkippedByOpenCode2 } from "./v2/loading.ts"

@@ -4,7 +4,18 @@ import { closeRow, importLog, prune } from "./ledger/endings.ts"
 import { appendToLog, isLogFull } from "./log.ts"
 import type { OutcomeRecord } from "./types.ts"
 
-const COPIED_FIELDS = ["id", "sessionID", "turns", "tokens", "cost", "durationMs", "change", "within"] as const
+const COPIED_FIELDS = [
+  "id",
+  "sessionID",
+  "turns",
+  "tokens",
+  "cost",
+  "durationMs",
+  "change",
+  "check",
+  "path",
+  "within",
+] as const
 
 /** Dates a record, cuts its long texts and drops fields that the log does not know, so a run's result can be spread into it. */
 function tidy(entry: Omit<OutcomeRecord, "at">): OutcomeRecord & { run: string } {

@@ -59,6 +59,15 @@ export interface Change {
   paths: string[]
 }
 
+/** The result of a goal's or loop's check command. */
+export interface Check {
+  passed: boolean
+  /** "`npm test` exited with 1" */
+  summary: string
+  /** The end of what it printed. */
+  output: string
+}
+
 export interface OutcomeRecord {
   /** When it ended, in ISO 8601. */
   at: string
@@ -87,6 +96,10 @@ export interface OutcomeRecord {
   /** What went wrong without ending the work. */
   warnings?: string[]
   change?: Change
+  /** The last check of a goal or loop. */
+  check?: Check
+  /** The steps that a loop went through. */
+  path?: string[]
   /** Set on a goal or loop inside an unattended run, whose own record holds the same cost. Leave these out of sums. */
   within?: Starter
 }

@@ -1,5 +1,5 @@
 // A whole `perks run` of one tool call against `opencode run` with no plugin, on each line, as processes that take turns.
-// Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps` and `report` are
+// Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps`, `report` and the page are
 // timed on a ledger of 200,000 rows that are spread over 90 days, a tenth of which need a person.
 import { newRunID } from "@agent-perks/outcomes"
 import {
@@ -11,7 +11,7 @@ import {
   openRow,
   queueRow,
 } from "@agent-perks/outcomes/ledger"
-import { createSandbox, type Line } from "@agent-perks/testkit"
+import { createSandbox, type Line, waitFor } from "@agent-perks/testkit"
 import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
 import { commitFiles } from "./repository.ts"
 
@@ -76,6 +76,10 @@ async function onLargeLedger(): Promise<Row[]> {
   queueRow(ledger, id)
   const command = (name: string) => () => elapsedMs(() => sandbox.spawn([process.execPath, BIN, name]).exited)
   const { ps, report } = await race(11, { ps: command("ps"), report: command("report") })
+  const server = sandbox.spawn([process.execPath, BIN, "ui", "--no-open"])
+  const [url] = await waitFor(() => /http:\S+/.exec(server.output.stdout))
+  const page = (path: string) => () => elapsedMs(async () => (await fetch(url + path)).text())
+  const pages = await race(11, { today: page(""), list: page("ended"), run: page(`run?id=${id}`) })
   const budget = (name: string, ours: number, theirs: number): Row => ({
     case: name,
     peer: "the budget",
@@ -88,6 +92,7 @@ async function onLargeLedger(): Promise<Row[]> {
     budget("Accounting for one request", accounting / REQUESTS, 1),
     budget("perks ps, 200,000 rows", ps, 100),
     budget("perks report, 200,000 rows", report, 100),
+    budget("The slowest page of perks ui, 200,000 rows", Math.max(...Object.values(pages)), 100),
   ]
 }
 

@@ -1,13 +1,12 @@
 import { expect, test } from "bun:test"
 import { join } from "node:path"
-import { createSandbox } from "@agent-perks/testkit"
+import { createSandbox, waitFor } from "@agent-perks/testkit"
 
-test("`bun start` plays its scenes, and says that the model is scripted", async () => {
+const START = join(import.meta.dirname, "../../../demo/start.ts")
+
+test("`bun start` plays its scenes, and says that the model is scripted, and how to see its runs", async () => {
   await using sandbox = await createSandbox()
-  const { stdout, stderr, exitCode } = await sandbox.spawn([
-    process.execPath,
-    join(import.meta.dirname, "../../../demo/start.ts"),
-  ]).exited
+  const { stdout, stderr, exitCode } = await sandbox.spawn([process.execPath, START]).exited
   expect([stderr, exitCode]).toEqual(["", 0])
   for (const shown of [
     "The model is scripted",
@@ -17,4 +16,12 @@ test("`bun start` plays its scenes, and says that the model is scripted", async 
     "tea: 4",
   ])
     expect(stdout).toContain(shown)
+
+  expect(stdout).toEndWith("bun start --ui\n")
+  const page = sandbox.spawn([process.execPath, START, "--ui"])
+  const [url] = await waitFor(
+    () => /http:\S+/.exec(page.output.stdout),
+    () => page.output.stderr,
+  )
+  expect(await (await fetch(url)).text()).toMatch(/Ready for review[\s\S]*Raise the version to 2\.0/)
 })

@@ -1,10 +1,10 @@
 import { HUB_PACKAGE, loadConfig } from "@agent-perks/config"
-import { pickerPlugin } from "@agent-perks/opencode/hub"
+import { tuiPlugin } from "@agent-perks/opencode/hub"
 import { listPerks, mark } from "./perks/state.ts"
 import { describeSwitched, switchPerks } from "./perks/switch.ts"
 
-/** The `/plugins` picker, for OpenCode's `tui.json`. It only writes the config, and the hub picks the change up. */
-export default pickerPlugin(HUB_PACKAGE, {
+/** The status line and the `/plugins` picker, for OpenCode's `tui.json`. The picker only writes the config, and the hub picks the change up. */
+export default tuiPlugin(HUB_PACKAGE, {
   async choices(directory) {
     return listPerks(await loadConfig({ directory })).map(({ name, enabled, description }) => ({
       title: `${mark(enabled)} ${name}`,

@@ -1,14 +1,10 @@
-import { existsSync } from "node:fs"
-import { join } from "node:path"
-import { type Env, folders, listFolder } from "@agent-perks/system"
-import { databaseFile, OPEN, openDeliveries } from "./queue/database.ts"
+import type { Env } from "@agent-perks/system"
+import { OPEN, openDeliveries, storeFolders } from "./queue/database.ts"
 
 /** What waits in the queues of all projects, in words, if anything does. */
 export function backlog(env: Env): string | undefined {
-  const root = join(folders(env).state, "gateway")
   let waiting = 0
-  for (const folder of listFolder(root).map((name) => join(root, name))) {
-    if (!existsSync(databaseFile(folder))) continue
+  for (const folder of storeFolders(env)) {
     const database = openDeliveries(folder, (_, message) => process.stderr.write(`perks: ${message}\n`))
     const count = `SELECT count(*) AS count FROM deliveries WHERE ${OPEN} AND state = 'pending'`
     waiting += database.query<{ count: number }, []>(count).get()?.count ?? 0

@@ -6,5 +6,6 @@ export const declaration: Declaration = {
   description: "Turns signed webhooks into agent runs",
   loadOrder: 70,
   hasBacklog: true,
+  hasPanel: true,
   cli: { name: "gateway", summary: "receive webhooks, and inspect their deliveries" },
 }

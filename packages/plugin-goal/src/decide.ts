@@ -1,6 +1,6 @@
 import { type BuiltinContext, endMarker, lastLine } from "@agent-perks/builtin"
 import type { Place } from "@agent-perks/config"
-import { digest, type Prompt, runCheck, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
+import { digest, noteCheck, type Prompt, runCheck, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
 import { parseDuration, tailOf } from "@agent-perks/system"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, checkFailed } from "./prompts.ts"
 import type { Goal, State } from "./state.ts"
@@ -55,15 +55,12 @@ async function findStall(state: State, turn: Turn, place: Place, signal: AbortSi
   return turn.outputTokens < threshold ? `wrote fewer than ${threshold} tokens` : undefined
 }
 
-async function verify(
-  { opencode, config }: BuiltinContext,
-  { state }: Goal,
-  signal: AbortSignal,
-): Promise<Prompt | Stop> {
+async function verify({ opencode, config }: BuiltinContext, goal: Goal, signal: AbortSignal): Promise<Prompt | Stop> {
+  const { state } = goal
   if (!state.check) return { outcome: "done", reason: "The agent says so. No --check was set." }
   // The session looks idle while the check runs, so the user is told what is going on.
   opencode.toast("Goal", `Running the check: ${state.check}`)
-  const { passed, summary, tail, report } = await runCheck(state.check, config, signal)
+  const { passed, summary, tail, report } = noteCheck(goal, await runCheck(state.check, config, signal))
   state.failure = passed ? undefined : report
   return passed
     ? { outcome: "done", reason: `${summary}.\n${tail}`.trim() }

@@ -1,5 +1,5 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
-import { type Prompt, runCheck, type Stop, type TaskPolicy } from "@agent-perks/driver"
+import { noteCheck, type Prompt, runCheck, type Stop, type TaskPolicy } from "@agent-perks/driver"
 import { tailOf } from "@agent-perks/system"
 import { reminder, stepLabel } from "./prompts.ts"
 import { resolveStep } from "./resolve-step.ts"
@@ -25,7 +25,7 @@ async function verify(
     [state.check, reviewed < 0 ? state.at : reviewed],
   ] as const
   for (const [command, owner] of checks) {
-    const result = command ? await runCheck(command, config, signal) : undefined
+    const result = command ? noteCheck(loop, await runCheck(command, config, signal)) : undefined
     if (!result || result.passed) continue
     const index = isReview(steps[owner] as Step) ? workBefore(steps, owner) : owner
     const step = steps[index] as Step

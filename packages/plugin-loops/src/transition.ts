@@ -1,6 +1,6 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
 import { hint } from "@agent-perks/config"
-import { type CheckResult, runCheck, type SessionController } from "@agent-perks/driver"
+import { type CheckResult, noteCheck, runCheck, type SessionController } from "@agent-perks/driver"
 import { reminder, stepLabel } from "./prompts.ts"
 import { type ResolvedStep, resolveStep } from "./resolve-step.ts"
 import type { Reviewer } from "./review.ts"
@@ -96,11 +96,15 @@ export class StepTransition {
     return `${outcome === "needs-you" ? `${reason} It does not count as done. ` : ""}${reminder(this.#controller.task)}`
   }
 
+  async #check(command: string): Promise<CheckResult> {
+    return noteCheck(this.#controller.task, await runCheck(command, this.#context.config, this.#signal))
+  }
+
   async #refusedByCheck(): Promise<string | undefined> {
     const { steps, at } = this.#state
     const step = steps[at]
     if (!step?.check) return undefined
-    const { passed, summary, report } = await runCheck(step.check, this.#context.config, this.#signal)
+    const { passed, summary, report } = await this.#check(step.check)
     if (passed) return undefined
     addToPath(this.#state, `${step.name} (check failed)`)
     if (!this.#visit(at)) return this.#outOfVisits(step, `${summary}.`)
@@ -125,7 +129,7 @@ export class StepTransition {
     const state = this.#state
     let check: CheckResult | undefined
     for (const command of [step.check, state.check])
-      if (command && check?.passed !== false) check = await runCheck(command, this.#context.config, this.#signal)
+      if (command && check?.passed !== false) check = await this.#check(command)
     const { verdict, text } =
       check && !check.passed
         ? { verdict: "changes", text: check.report }

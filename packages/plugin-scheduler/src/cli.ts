@@ -1,15 +1,13 @@
 import { runContext } from "@agent-perks/builtin"
-import { loadConfig } from "@agent-perks/config"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { integerFlag } from "@agent-perks/system/flags"
 import { Command, Option } from "commander"
 import { runDaemon } from "./daemon.ts"
-import { declaration } from "./declaration.ts"
 import { changesFromFlags, type Flags, withJobFlags } from "./flags.ts"
 import { refreshLauncher } from "./launcher.ts"
-import { buildDefinition, createJob, deleteJob, type Project, refuseUnattended, updateJob } from "./manage.ts"
+import { buildDefinition, createJob, deleteJob, refuseUnattended, updateJob } from "./manage.ts"
+import { openProject } from "./project.ts"
 import { renderJob, renderList } from "./render.ts"
-import { settingsSchema } from "./settings.ts"
 import { findInProject, locateJob, readJob } from "./store.ts"
 import { tickCommand } from "./tick-command.ts"
 import { hasOrphanedLog, listJobs, readLog, viewJob } from "./view.ts"
@@ -29,28 +27,20 @@ const find = (reference: string): string =>
 const findIncludingDeleted = (reference: string): string =>
   hasOrphanedLog(env, reference) ? reference : find(reference)
 
-async function openProject(directory = process.cwd()): Promise<Project & { off: boolean }> {
-  refuseUnattended(env)
-  const config = await loadConfig({ directory, env })
-  const { perk, options } = config.builtin(declaration.perk)
-  const settings = config.section("scheduler", settingsSchema, options)
-  return { directory, settings, env, config, off: perk === false }
-}
-
 async function add(flags: Flags): Promise<void> {
-  const project = await openProject()
+  const project = await openProject(env)
   if (project.off) throw new Error("perks.scheduler is false here, so no job would run. Switch it on first.")
   print(await createJob(project, buildDefinition(project, changesFromFlags(flags))), flags.json, renderJob)
 }
 
 async function update(reference: string, flags: Flags): Promise<void> {
   const { id, directory } = readJob(env, find(reference))
-  print(await updateJob(await openProject(directory), id, changesFromFlags(flags)), flags.json, renderJob)
+  print(await updateJob(await openProject(env, directory), id, changesFromFlags(flags)), flags.json, renderJob)
 }
 
 async function remove(reference: string, { json }: Flags): Promise<void> {
   const id = findIncludingDeleted(reference)
-  await deleteJob(await openProject(), id)
+  await deleteJob(await openProject(env), id)
   print({ id, deleted: true }, json, () => `Job ${id} is removed. Its log stays: perks scheduler logs ${id}`)
 }
 

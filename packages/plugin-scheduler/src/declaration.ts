@@ -24,5 +24,6 @@ export const declaration: Declaration = {
     job_logs: {},
   },
   hasUninstall: true,
+  hasPanel: true,
   cli: { name: "scheduler", summary: "add, inspect and run scheduled jobs" },
 }

@@ -147,7 +147,12 @@ export async function createJob({ directory, settings, env }: Project, definitio
 }
 
 /** Applies changes, saves the environment again, and reinstalls the timer with the backend that the settings now choose. */
-export async function updateJob(project: Project, id: string, changes: Changes): Promise<JobView> {
+export async function updateJob(
+  project: Project,
+  id: string,
+  changes: Changes,
+  { keepEnvironment = false } = {},
+): Promise<JobView> {
   const { settings, env } = project
   const backend = await chooseBackend(env, settings.backend)
   const old = readJob(env, id)
@@ -166,7 +171,7 @@ export async function updateJob(project: Project, id: string, changes: Changes):
       if (definition.timezone !== stored.timezone)
         state.spent = { ...spentToday(stored, now), day: spentToday({ ...stored, ...definition }, now).day }
       if (state.spent && changes.policy?.max_daily_cost !== undefined) state.spent.told = false
-      await saveEnvironment(env, id, definition.env)
+      if (!keepEnvironment) await saveEnvironment(env, id, definition.env)
       const cleared = { prompt: undefined, name: undefined, agent: undefined, model: undefined }
       return Object.assign(stored, cleared, definition, { backend })
     }),

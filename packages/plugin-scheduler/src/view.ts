@@ -112,7 +112,7 @@ export async function viewJob(env: Env, stored: Job, knownProblems: string[] = [
 export async function listJobs(
   env: Env,
   directory?: string,
-  { offset = 0, limit = Number.POSITIVE_INFINITY } = {},
+  { offset = 0, limit = Number.POSITIVE_INFINITY, readOnly = false } = {},
 ): Promise<{ total: number; jobs: JobRow[]; unreadable: string[] }> {
   const { jobs, unreadable } = readJobs(env, directory)
   const schedules = new Map<string, Schedule>()
@@ -122,7 +122,7 @@ export async function listJobs(
   const noDaemon = jobs.some(({ backend }) => backend === "daemon") && !daemonIsRunning(env)
   for (const stored of jobs.slice(offset, offset + limit)) {
     try {
-      const job = await recordIfKilled(env, stored)
+      const job = readOnly ? stored : await recordIfKilled(env, stored)
       const { id, kind, cron, timezone, state } = job
       const schedule = schedules.get(`${cron} ${timezone}`) ?? parseSchedule(job)
       schedules.set(`${cron} ${timezone}`, schedule)

@@ -24,6 +24,8 @@ export interface SandboxOptions {
   /** More top-level keys for OpenCode's global config. */
   config?: Record<string, unknown>
   env?: Record<string, string>
+  /** A folder to make the sandbox in. Its files then stay when it is disposed of. */
+  keepIn?: string
 }
 
 export interface Sandbox extends AsyncDisposable {
@@ -53,12 +55,15 @@ const toSpec = (spec: PluginSpec): string =>
 
 /** A throwaway home and project, with OpenCode set up to use a scripted model. No OpenCode runs yet. */
 export async function createSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "perks-")))
+  const root = realpathSync(mkdtempSync(join(options.keepIn ?? tmpdir(), "perks-")))
   // The space and the accent make every test a test of such paths.
   const [home, directory] = [join(root, "home"), join(root, "my projé")]
   const { line = OPENCODE_LINE } = options
   const model = await startModel(line)
-  const cleanUps: (() => unknown)[] = [() => rmSync(root, { recursive: true, force: true, maxRetries: 5 }), model.close]
+  const cleanUps: (() => unknown)[] = [
+    () => options.keepIn ?? rmSync(root, { recursive: true, force: true, maxRetries: 5 }),
+    model.close,
+  ]
 
   const sandbox: Sandbox = {
     line,

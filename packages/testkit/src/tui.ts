@@ -15,7 +15,7 @@ export interface Tui {
 }
 
 /** Opens OpenCode's terminal interface in a private tmux server, which ends with the sandbox. Needs `tmux`. */
-export async function openTui(sandbox: Sandbox, argv: readonly string[] = sandbox.argv()): Promise<Tui> {
+export async function openTui(sandbox: Sandbox, argv: readonly string[] = sandbox.argv(), columns = 160): Promise<Tui> {
   const socket = join(sandbox.home, "tmux.socket")
   const env = { ...sandbox.env, PWD: sandbox.directory }
   const tmux = (...args: string[]): string =>
@@ -38,7 +38,7 @@ export async function openTui(sandbox: Sandbox, argv: readonly string[] = sandbo
     "new-session",
     "-d",
     "-x",
-    "160",
+    String(columns),
     "-y",
     "50",
     "env",

@@ -5,6 +5,9 @@ import { type Env, folders, openDatabase, type SqlValue, type Statement } from "
 /** The condition for a row that a process holds. SQLite uses a partial index only if a query repeats its condition exactly. */
 export const HELD = "state IN ('waiting', 'running', 'finishing')"
 
+/** The condition for a row whose change has been neither kept nor discarded. */
+export const UNSETTLED = "details ->> 'change' IS NOT NULL AND details ->> 'settled' IS NULL"
+
 // `at` is when a row ended, or last changed its state. `ref` is a job's or a delivery's own id, and `key` joins the tries of one
 // delivery. `parent` is the run that a goal or loop was part of. `logged` is the part of `cost` that the outcome log has.
 // `spending` has a row for each quarter of an hour, so that a day can start at midnight in any time zone.
@@ -18,6 +21,7 @@ const SCHEMA = `
   CREATE INDEX IF NOT EXISTS by_time ON runs (at);
   CREATE INDEX IF NOT EXISTS held ON runs (seq) WHERE ${HELD};
   CREATE INDEX IF NOT EXISTS needed ON runs (at) WHERE attention = 'needed';
+  CREATE INDEX IF NOT EXISTS unsettled ON runs (at) WHERE ${UNSETTLED};
   CREATE INDEX IF NOT EXISTS by_ref ON runs (ref) WHERE ref IS NOT NULL;
   CREATE INDEX IF NOT EXISTS by_session ON runs (session) WHERE session IS NOT NULL;
   CREATE UNIQUE INDEX IF NOT EXISTS by_key ON runs (key) WHERE key IS NOT NULL;

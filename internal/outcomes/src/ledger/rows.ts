@@ -88,24 +88,24 @@ function toRow(stored: Stored): Row {
   }
 }
 
-function select(ledger: Ledger, where: string, ...values: (string | number)[]): Row[] {
+export function selectRows(ledger: Ledger, where: string, ...values: (string | number)[]): Row[] {
   return ledger.query<Stored>(`SELECT * FROM runs WHERE ${where}`, ...values).map(toRow)
 }
 
-export const readRow = (ledger: Ledger, id: string): Row | undefined => select(ledger, "id = ?", id)[0]
+export const readRow = (ledger: Ledger, id: string): Row | undefined => selectRows(ledger, "id = ?", id)[0]
 
-export const rowWithKey = (ledger: Ledger, key: string): Row | undefined => select(ledger, "key = ?", key)[0]
+export const rowWithKey = (ledger: Ledger, key: string): Row | undefined => selectRows(ledger, "key = ?", key)[0]
 
 /** The rows that some process holds, in the order in which they came. */
-export const heldRows = (ledger: Ledger): Row[] => select(ledger, `${HELD} ORDER BY seq`)
+export const heldRows = (ledger: Ledger): Row[] => selectRows(ledger, `${HELD} ORDER BY seq`)
 
 /** The rows that no process holds and that have changed since a time, oldest first. */
 export const rowsSince = (ledger: Ledger, since: number): Row[] =>
-  select(ledger, `at >= ? AND NOT ${HELD} ORDER BY at, seq`, since)
+  selectRows(ledger, `at >= ? AND NOT ${HELD} ORDER BY at, seq`, since)
 
 /** The newest run with a workspace in a session, other than `except`. */
 export const lastRunInSession = (ledger: Ledger, sessionID: string, except: string): Row | undefined =>
-  select(
+  selectRows(
     ledger,
     "session = ? AND id != ? AND details ->> 'workspace' IS NOT NULL ORDER BY seq DESC LIMIT 1",
     sessionID,
@@ -114,14 +114,14 @@ export const lastRunInSession = (ledger: Ledger, sessionID: string, except: stri
 
 /** The goals and loops that ran inside a run. */
 export const innerRows = (ledger: Ledger, { id, sessionID = "" }: Row): Row[] =>
-  select(ledger, "session = ? AND parent = ? ORDER BY seq", sessionID, id)
+  selectRows(ledger, "session = ? AND parent = ? ORDER BY seq", sessionID, id)
 
 /** The row that a person means: by its id, a unique start of that, or the id of its job, delivery or session. */
 export function findRow(ledger: Ledger, given: string): Row {
   const start = given.toLowerCase()
-  const [first, second] = start ? select(ledger, "id >= ? AND id < ? ORDER BY id LIMIT 2", start, `${start}~`) : []
+  const [first, second] = start ? selectRows(ledger, "id >= ? AND id < ? ORDER BY id LIMIT 2", start, `${start}~`) : []
   const newest = (column: string): Row | undefined =>
-    select(ledger, `${column} = ? AND parent IS NULL ORDER BY seq DESC LIMIT 1`, given)[0]
+    selectRows(ledger, `${column} = ? AND parent IS NULL ORDER BY seq DESC LIMIT 1`, given)[0]
   const found = first?.id === start ? first : (newest("ref") ?? newest("session") ?? (second ? undefined : first))
   if (found) return found
   if (second)
@@ -136,6 +136,12 @@ export function updateDetails(
   changes: { [Key in keyof RunDetails]?: RunDetails[Key] | null },
 ): void {
   ledger.query("UPDATE runs SET details = json_patch(details, ?) WHERE id = ?", JSON.stringify(changes), id)
+}
+
+/** Notes what a person has done with a row's change. The row then no longer needs them. */
+export function settleRow(ledger: Ledger, id: string, settled: "kept" | "discarded"): void {
+  updateDetails(ledger, id, { settled })
+  ledger.query("UPDATE runs SET attention = 'answered' WHERE id = ? AND attention = 'needed'", id)
 }
 
 /** Dismisses a row, and returns the ids. The report shows a job's repeats of one outcome as one entry, so they go too. */

@@ -4,7 +4,7 @@ import { lstatSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import type { Change } from "@agent-perks/outcomes"
-import { type Ledger, type Row, updateDetails } from "@agent-perks/outcomes/ledger"
+import { type Ledger, type Row, settleRow } from "@agent-perks/outcomes/ledger"
 import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
 import { entriesOf, mergeTrees } from "./git.ts"
 
@@ -64,7 +64,7 @@ async function dropBranches({ checkout: { git } }: Pending, id: string, branches
 export async function discardChange(ledger: Ledger, row: Row): Promise<string> {
   const pending = await pendingChange(ledger, row)
   await dropBranches(pending, row.id, [pending.change.branch, ...pending.change.others])
-  updateDetails(ledger, row.id, { settled: "discarded" })
+  settleRow(ledger, row.id, "discarded")
   return pending.tip
 }
 
@@ -97,7 +97,7 @@ export async function keepChange(ledger: Ledger, row: Row): Promise<Change> {
   const pending = await pendingChange(ledger, row)
   const scratch = mkdtempSync(join(tmpdir(), "perks-keep-"))
   await mergeIntoFiles(pending, scratch).finally(() => rmSync(scratch, { recursive: true }))
-  updateDetails(ledger, row.id, { settled: "kept" })
+  settleRow(ledger, row.id, "kept")
   // Git refuses this if the user has the branch checked out, and it then stays.
   await dropBranches(pending, row.id, [pending.change.branch]).catch(() => {})
   return pending.change

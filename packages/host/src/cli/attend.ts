@@ -1,8 +1,6 @@
 // What `perks run` and `perks reply` share: their flags, their output and their exit codes.
 
-import { spawn } from "node:child_process"
-import { setTimeout as sleep } from "node:timers/promises"
-import { describeOutcome, newRunID, type Outcome } from "@agent-perks/outcomes"
+import { describeOutcome, type Outcome } from "@agent-perks/outcomes"
 import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
 import { type RunInternals, type RunOptions, runUnattended } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
@@ -12,6 +10,7 @@ import { type Command, Option } from "commander"
 import { changeLines, replyCommand } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
+import { startDetached } from "../runs/detach.ts"
 import { renderProgress } from "../runs/render.ts"
 
 export interface RunFlags {
@@ -65,23 +64,9 @@ export function withRunFlags(command: Command): Command {
     .option("--quiet", "show no progress")
 }
 
-/** Starts this same command again, in a process that outlives the terminal, and returns once its run is in the ledger. */
+/** Starts this same command again, in the background. */
 async function detach(stdin: string | undefined, json: boolean | undefined): Promise<void> {
-  const id = newRunID()
-  const ledger = openLedger(process.env)
-  const [script = "", name = "", ...rest] = process.argv.slice(1)
-  const args = [...process.execArgv, script, name, "--detached-as", id, ...rest]
-  const child = spawn(process.execPath, args, {
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-    windowsHide: true,
-  })
-  child.stdin.on("error", () => {}).end(stdin)
-  for (let exited = false; !readRow(ledger, id); exited = child.exitCode !== null || child.signalCode !== null) {
-    if (exited) throw new Error("The run did not start. Try it without --detach to see why.")
-    await sleep(20)
-  }
-  child.unref()
+  const id = await startDetached(process.argv.slice(2), stdin)
   print({ id }, json, () => id)
   if (!json) say(`It runs in the background. Follow it with: perks watch ${id}`)
 }

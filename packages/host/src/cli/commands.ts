@@ -27,6 +27,7 @@ export const COMMANDS: Record<string, Subcommand> = {
   keep: { summary: "apply a run's change to your checkout", load: () => import("./keep.ts") },
   discard: { summary: "drop a run's change", load: () => import("./discard.ts") },
   report: { summary: "show what ended while you were away, and what needs you", load: () => import("./report.ts") },
+  ui: { summary: "see and handle your runs on a page in the browser", load: () => import("./ui.ts") },
   dismiss: { summary: "clear an entry from the report", load: () => import("./dismiss.ts") },
   ...Object.fromEntries(
     BUILTINS.flatMap(({ cli, module }) =>

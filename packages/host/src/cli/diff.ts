@@ -2,16 +2,13 @@ import { findRow } from "@agent-perks/outcomes/ledger"
 import { diffOf } from "@agent-perks/runs/changes"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
+import { spellOutControls } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
 
 const COLOURS: Record<string, number> = { "+": 32, "-": 31, "@": 36 }
 
-/** A control character in a file could hide lines of the diff from whoever reviews it, so each is spelt out. */
 function forTerminal(line: string): string {
-  const visible = line.replace(
-    /[^\P{Cc}\t]|\p{Bidi_Control}/gu,
-    (mark) => `<U+${mark.charCodeAt(0).toString(16).padStart(4, "0")}>`,
-  )
+  const visible = spellOutControls(line)
   const colour = process.env.NO_COLOR ? undefined : COLOURS[line.charAt(0)]
   return colour ? `\u001b[${colour}m${visible}\u001b[0m` : visible
 }

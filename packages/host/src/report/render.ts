@@ -4,7 +4,7 @@ import { plain } from "@agent-perks/system"
 import { localTime, renderActive, shown } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"
 import type { Report } from "./report.ts"
-import { type Entry, SECTIONS, type Section } from "./summarise.ts"
+import { type Entry, groupRepeats, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
 
@@ -69,14 +69,9 @@ function renderGroup(group: Entry[]): string[] {
 
 /** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
 export function render({ since, cost, today, running, backlog, entries, older }: Report, all: boolean): string {
-  const alike = ({ kind, name, directory, outcome, section, change }: Entry, index: number): string | number =>
-    // Each delivery is about something else, so none that needs a person may hide behind another. Nor may a change.
-    all || change || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
-      ? index
-      : `${kind} ${outcome} ${directory} ${name}`
   const [needsYou = [], ...others] = SECTIONS.map((section) => {
     const found = entries.filter((entry) => entry.section === section)
-    const lines = [...Map.groupBy(found, alike).values()].flatMap(renderGroup)
+    const lines = (all ? found.map((entry) => [entry]) : groupRepeats(found)).flatMap(renderGroup)
     return found.length > 0 ? [`${TITLES[section]} (${found.length})\n${lines.join("\n")}`] : []
   })
   const total =

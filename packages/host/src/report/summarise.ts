@@ -85,3 +85,13 @@ export function summarise(rows: Row[]): { cost: number; entries: Entry[] } {
     .map(([, entry]) => entry)
   return { cost: rounded(listed.reduce((sum, [{ cost }]) => sum + cost, 0)), entries }
 }
+
+/** Puts the repeats of a job or route that have one outcome into one group, and keeps the order. */
+export function groupRepeats(entries: Entry[]): Entry[][] {
+  const alike = ({ kind, name, directory, outcome, section, change }: Entry, index: number): string | number =>
+    // Each delivery is about something else, so none that needs a person may hide behind another. Nor may a change.
+    change || !(kind === "job" || (kind === "delivery" && section !== "needs-you"))
+      ? index
+      : `${kind} ${outcome} ${directory} ${name}`
+  return [...Map.groupBy(entries, alike).values()]
+}

@@ -15,6 +15,10 @@ const LABELS: Record<string, string> = {
 /** A user's or model's text as one harmless line. */
 export const shown = (text: string, length: number): string => oneLine(plain(text.slice(0, 4 * length)), length)
 
+/** A control character in a file could hide lines of a diff from whoever reviews it, so each is spelt out. */
+export const spellOutControls = (line: string): string =>
+  line.replace(/[^\P{Cc}\t]|\p{Bidi_Control}/gu, (mark) => `<U+${mark.charCodeAt(0).toString(16).padStart(4, "0")}>`)
+
 export function renderProgress({ type, text }: { type: string; text: string }): string {
   return type === "warning" ? `perks: warning: ${plain(text)}` : `${LABELS[type] ?? ""}${shown(text, 160)}`
 }

@@ -2,9 +2,9 @@ import { runContext } from "@agent-perks/builtin"
 import { recordOutcome } from "@agent-perks/outcomes"
 import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
 import { print } from "@agent-perks/system/cli"
+import { findOne } from "../queue/replay.ts"
 import type { SqsSettings } from "../queue/sqs-client.ts"
 import { Store } from "../queue/store.ts"
-import { findOne } from "./deliveries.ts"
 import { loadProjectSetup, logToTerminal } from "./terminal.ts"
 
 interface Filter {

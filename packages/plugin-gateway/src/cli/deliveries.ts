@@ -1,6 +1,7 @@
 import { runContext } from "@agent-perks/builtin"
 import { columns, oneLine } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
+import { describeReplay, findOne, queueAgain } from "../queue/replay.ts"
 import { Store, type StoredDelivery } from "../queue/store.ts"
 import { loadProjectSetup, logToTerminal, printable } from "./terminal.ts"
 
@@ -56,13 +57,6 @@ async function withStore(work: (store: Store) => void): Promise<void> {
   }
 }
 
-export function findOne(store: Store, id: string, route: string | undefined): StoredDelivery {
-  const [found, other] = store.list({ id, route, limit: 2 })
-  if (!found) throw new Error(`This project has no delivery "${id}". \`perks gateway deliveries\` lists them.`)
-  if (other) throw new Error(`Several deliveries begin with "${id}". Give more of the id, or --route.`)
-  return found
-}
-
 export function deliveries(id: string | undefined, { route, state, limit = 20, json }: Flags): Promise<void> {
   return withStore((store) => {
     if (id === undefined) return print(store.list({ route, state, limit }).map(summary), json, table)
@@ -74,17 +68,7 @@ export function deliveries(id: string | undefined, { route, state, limit = 20, j
 export function replay(id: string, { route, rerun, json }: Flags): Promise<void> {
   if (runContext(process.env).unattended) throw new Error("An unattended run cannot replay a delivery.")
   return withStore((store) => {
-    const queued = store.transaction(() => {
-      const found = findOne(store, id, route)
-      if (["pending", "running", "taken"].includes(found.state))
-        throw new Error(`${found.delivery.id} is ${found.state}, so there is nothing to replay yet.`)
-      store.requeue(found, rerun)
-      return findOne(store, found.delivery.id, found.delivery.route)
-    })
-    print(summary(queued), json, ({ id, reply }) =>
-      reply === undefined
-        ? `${id} is queued to run again.`
-        : `${id} is queued. Its reply will be posted, with no new run.`,
-    )
+    const queued = queueAgain(store, id, route, rerun)
+    print(summary(queued), json, () => describeReplay(queued))
   })
 }

@@ -1,7 +1,7 @@
 import type { Database } from "bun:sqlite"
 import { existsSync, type Stats, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { openDatabase } from "@agent-perks/system"
+import { type Env, folders, listFolder, openDatabase } from "@agent-perks/system"
 import type { Log } from "../delivery.ts"
 
 /** The condition for unfinished rows. SQLite uses a partial index only if a query repeats its condition exactly. */
@@ -21,6 +21,14 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS sessions (lane TEXT PRIMARY KEY, id TEXT NOT NULL, used INTEGER NOT NULL)`
 
 export const databaseFile = (folder: string): string => join(folder, "deliveries.db")
+
+/** The folder of each project's gateway that has a database. */
+export function storeFolders(env: Env): string[] {
+  const root = join(folders(env).state, "gateway")
+  return listFolder(root)
+    .map((name) => join(root, name))
+    .filter((folder) => existsSync(databaseFile(folder)))
+}
 
 export function requireBun(): void {
   if (typeof Bun === "undefined")

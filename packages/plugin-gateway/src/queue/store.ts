@@ -221,6 +221,17 @@ export class Store {
     return exact.length > 0 ? exact : select("id > ? AND id < ? AND ", id, `${id}~`)
   }
 
+  /** Each route that has a delivery here, with how many of them wait. */
+  routes(): Map<string, number> {
+    const waiting = `SELECT route, count(*) AS count FROM deliveries WHERE ${OPEN} AND state = 'pending' GROUP BY route`
+    const counts = ["SELECT DISTINCT route, 0 AS count FROM deliveries", waiting]
+    return new Map(
+      counts
+        .flatMap((sql) => this.#sql<{ route: string; count: number }>(sql).all())
+        .map(({ route, count }) => [route, count]),
+    )
+  }
+
   sessionOf(lane: string): string | undefined {
     return this.#sql<{ id: string }>("SELECT id FROM sessions WHERE lane = ?").get(lane)?.id
   }

@@ -1,0 +1,3 @@
+// The server imports `live.js` as text.
+declare const text: string
+export default text

@@ -1,0 +1,47 @@
+import type { PanelItem, PanelModule } from "@agent-perks/builtin"
+import type { Env } from "@agent-perks/system"
+import { describeSchedule } from "./cron.ts"
+import { titleOf } from "./job.ts"
+import { updateJob } from "./manage.ts"
+import { openProject } from "./project.ts"
+import { startNow } from "./start-now.ts"
+import { readJob } from "./store.ts"
+import { type JobRow, listJobs, whyCannotFire } from "./view.ts"
+
+export const title = "Jobs"
+export const whenEmpty = 'Schedule one in a project: `perks scheduler add --cron "0 3 * * *" --prompt "…"`'
+
+async function toItem(env: Env, job: JobRow): Promise<PanelItem> {
+  const { id, name, directory, status, next } = job
+  const problem = (status === "stranded" || status === "overdue") && (await whyCannotFire(env, readJob(env, id)))
+  const toggle = next ? { name: "pause", label: "Pause" } : { name: "resume", label: "Resume" }
+  return {
+    id,
+    title: name,
+    directory,
+    status: status === "disabled" ? "paused" : status === "paused" ? "paused after failures" : status,
+    isHealthy: ["scheduled", "running", "disabled"].includes(status),
+    facts: [await describeSchedule(job), ...(next ? [`Next: ${next.slice(0, 16).replace("T", " ")}`] : [])],
+    problem: problem || undefined,
+    actions: [{ name: "run", label: "Run now" }, toggle].map((action) => ({ ...action, target: id })),
+  }
+}
+
+export const list: PanelModule["list"] = async (env) => {
+  const { jobs, unreadable } = await listJobs(env, undefined, { readOnly: true })
+  return { items: await Promise.all(jobs.map((job) => toItem(env, job))), problems: unreadable }
+}
+
+export const act: PanelModule["act"] = async (env, { name, target }) => {
+  const job = readJob(env, target)
+  if (name === "run") return startNow(env, job).then(() => `"${titleOf(job)}" has been started.`)
+  if (name !== "pause" && name !== "resume") throw new Error(`A job has no action "${name}".`)
+  // The page's own environment may lack the keys that the job was saved with.
+  await updateJob(
+    await openProject(env, job.directory),
+    job.id,
+    { enabled: name === "resume" },
+    { keepEnvironment: true },
+  )
+  return `"${titleOf(job)}" is ${name === "resume" ? "resumed" : "paused"}.`
+}
