@@ -4,7 +4,6 @@ import { z } from "zod"
 import { detailsToApprove } from "./approval.ts"
 import { fields, gateSchema } from "./fields.ts"
 import type { Job } from "./job.ts"
-import { launch, writeLauncher } from "./launcher.ts"
 import type { Changes, Project } from "./manage.ts"
 import { policySchema } from "./settings.ts"
 import { shellCommand } from "./shell-command.ts"
@@ -152,13 +151,8 @@ function allTools(project: Project, host: HostContext): Record<string, ToolDefin
       args: { id },
       async execute(args) {
         await loadIfAttended()
-        const { recordIfKilled } = await import("./tick/tick.ts")
-        const job = await recordIfKilled(env, await read(args.id))
-        if (job.state.running) throw new Error(`Job ${job.id} is already running, since ${job.state.running.since}.`)
-        writeLauncher(env)
-        const problem = await (await view()).launcherProblem(env)
-        if (problem) throw new Error(problem)
-        launch(env, "run", job.id).unref()
+        const job = await read(args.id)
+        await (await import("./start-now.ts")).startNow(env, job)
         return json({
           id: job.id,
           started: true,
