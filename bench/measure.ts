@@ -48,3 +48,13 @@ export async function pairedCost(
   }
   return { ours: median(added), theirs: median(alone) }
 }
+
+/** A row that is held against a number of milliseconds, and not against a peer. */
+export const budget = (name: string, ours: number, theirs: number): Row => ({
+  case: name,
+  peer: "the budget",
+  ours,
+  theirs,
+  unit: "ms",
+  target: 1,
+})

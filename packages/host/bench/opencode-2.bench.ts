@@ -5,7 +5,7 @@
 import { join } from "node:path"
 import { PERKS } from "@agent-perks/config"
 import { createSandbox, type OpenCode, type Sandbox, serve, startOpenCode } from "@agent-perks/testkit"
-import { elapsedMs, median, pairedCost, type Row } from "../../../bench/measure.ts"
+import { budget, elapsedMs, median, pairedCost, type Row } from "../../../bench/measure.ts"
 
 const HUB = join(import.meta.dirname, "../../..")
 const ALL_ON = {
@@ -80,17 +80,9 @@ export default async function opencode2(): Promise<Row[]> {
   const start = await pairedCost(15, { without: () => startMs(bare), with: () => startMs(on) })
   const [bareServer, server] = [await serve(bare), await serve(on)]
   const turn = await pairedCost(61, { without: () => turnMs(bareServer), with: () => turnMs(server) })
-  const budget = (name: string, ours: number, theirs: number): Row => ({
-    case: `OpenCode 2: ${name}`,
-    peer: "the budget",
-    ours,
-    theirs,
-    unit: "ms",
-    target: 1,
-  })
   return [
-    budget("all perks on, start", start.ours, 100),
+    budget("OpenCode 2: all perks on, start", start.ours, 100),
     { case: "OpenCode 2: all perks on, a turn", peer: "a turn with no plugin", ...turn, unit: "ms", target: 20 },
-    budget("the adapter, 1 MB of history", await adapterMs(), 2),
+    budget("OpenCode 2: the adapter, 1 MB of history", await adapterMs(), 2),
   ]
 }

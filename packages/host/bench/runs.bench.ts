@@ -12,7 +12,7 @@ import {
   queueRow,
 } from "@agent-perks/outcomes/ledger"
 import { createSandbox, type Line, waitFor } from "@agent-perks/testkit"
-import { elapsedMs, type Row, race } from "../../../bench/measure.ts"
+import { budget, elapsedMs, type Row, race } from "../../../bench/measure.ts"
 import { commitFiles } from "./repository.ts"
 
 const BIN = new URL("../src/bin.ts", import.meta.url).pathname
@@ -80,14 +80,6 @@ async function onLargeLedger(): Promise<Row[]> {
   const [url] = await waitFor(() => /http:\S+/.exec(server.output.stdout))
   const page = (path: string) => () => elapsedMs(async () => (await fetch(url + path)).text())
   const pages = await race(11, { today: page(""), list: page("ended"), run: page(`run?id=${id}`) })
-  const budget = (name: string, ours: number, theirs: number): Row => ({
-    case: name,
-    peer: "the budget",
-    ours,
-    theirs,
-    unit: "ms",
-    target: 1,
-  })
   return [
     budget("Accounting for one request", accounting / REQUESTS, 1),
     budget("perks ps, 200,000 rows", ps, 100),

@@ -37,7 +37,7 @@ const fix = {
   deliver: "gitea_pull_request",
   deliver_extra: { url },
 }
-project.configure({ routes: { fix } })
+project.configure({ routes: { fix }, max_deliver_attempts: 1 })
 await project.start()
 const config = { url: `${project.url}/webhooks/fix`, content_type: "json", secret: SECRET }
 await api("POST", "/repos/owner/shop/hooks", {
@@ -115,6 +115,19 @@ test.each([
   expect(await comments(record.issue)).toEqual([expect.stringContaining("a maintainer has to look")])
 })
 
+test("a push that has failed is replayed with no new run", async () => {
+  const protection = { rule_name: "perks/*", enable_push: false }
+  await api("POST", "/repos/owner/shop/branch_protections", protection)
+  const failed = await delivery(open("Later"), write("total.txt", "a + b + 1\n"), DONE)
+  expect(failed).toMatchObject({ outcome: "failed", reason: expect.stringContaining("git push failed") })
+
+  await api("PATCH", "/repos/owner/shop/branch_protections/perks%2F*", { enable_push: true })
+  const asked = model.requests.length
+  await delivery(() => project.cli("replay", failed.id))
+  const pull = (await get("/pulls")).find(({ title }) => title.includes("Later"))
+  expect([pull.body, model.requests.length]).toEqual([expect.stringMatching(/\$0\.0006[\s\S]*1:a \+ b \+ 1/), asked])
+})
+
 test("a run that gives up says so on the issue", async () => {
   const blocked = await delivery(open("Unclear"), "Which total?\n[goal:blocked]")
   expect(await comments(blocked.issue)).toEqual([expect.stringMatching(/gave up on this \(blocked\).*Which total/s)])
@@ -122,5 +135,5 @@ test("a run that gives up says so on the issue", async () => {
   const writes = Array.from({ length: 9 }, (_, index) => write(`try-${index}.txt`, "not yet\n"))
   const spent = await delivery(open("Costly"), ...writes)
   expect(await comments(spent.issue)).toEqual([expect.stringContaining("gave up on this (out of budget)")])
-  expect(await get("/pulls?state=all")).toHaveLength(1)
+  expect(await get("/pulls?state=all")).toHaveLength(2)
 })

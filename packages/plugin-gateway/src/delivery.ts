@@ -49,8 +49,10 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
   reply?: string
   /** When a comment was first sent. It may have arrived without our hearing of it, so later tries look for it first. */
   postingSince?: number
-  /** Why the run ended, with its check's result, for a pull request. A failed post overwrites `reason`. */
-  runReason?: string
+  /** What a pull request needs of its run. A failed post overwrites `reason`, and a replay starts its cost afresh. */
+  forPullRequest?: Pick<Ending, "reason" | "code" | "cost" | "turns" | "change">
+  /** Set while its ending is being recorded. A worker that finds it has only that left to do. */
+  finishingAs?: FinalState
 }
 
 export type Admission = "accepted" | "duplicate" | "full"

@@ -121,10 +121,10 @@ export class Store {
 
   /** Queues a finished delivery again, keeping a reply that was never posted. Call it inside a transaction. */
   requeue({ seq, state, delivery, progress }: StoredDelivery, rerun = false): void {
-    const { outcome, sessionID, masked, reply, postingSince } = progress
+    const { outcome, sessionID, masked, guarded, reply, postingSince, forPullRequest } = progress
     const kept =
       state === "dead" && reply !== undefined && !rerun
-        ? { outcome, sessionID, masked, reply, postingSince }
+        ? { outcome, sessionID, masked, guarded, reply, postingSince, forPullRequest }
         : undefined
     this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
     this.#insert({ ...delivery, replayedAt: Date.now() }, kept)

@@ -61,13 +61,14 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     masked,
     guarded: route.mustMask,
     reason: scrub(setup, result.reason),
-    ...(opensPullRequests(route) && { runReason: scrub(setup, result.reason) }),
     turns: sum("turns"),
     tokens: Math.max(before.tokens ?? 0, result.tokens),
     cost: Math.max(before.cost ?? 0, result.cost),
     durationMs: sum("durationMs"),
   }
   if (UNFINISHED.includes(outcome)) return progress
+  const { reason = "", cost, turns, change } = progress
+  if (opensPullRequests(route)) progress.forPullRequest = { reason, code, cost, turns, change }
   if (endMarker(result.ownText, SILENT))
     return {
       ...progress,
@@ -122,11 +123,18 @@ export async function deliver(
       directory: route?.directory ?? config.directory,
     } as const
     unsaved.set(identity, { progress, state })
+    // `finishRun` writes the record before it first waits. A run's row takes only one, so that can come first and be repeated
+    // after a kill. Work with no row would get a second.
+    const record = (): Promise<string[]> =>
+      finishRun(subject, ending, { env: config.env }).catch((error) => [
+        `Cannot write the outcome log: ${messageOf(error)}`,
+      ])
+    if (progress.run) lease.save({ ...progress, finishingAs: state })
+    const early = progress.run ? record() : undefined
     // A delivery that is sent again after this has ended gets a new row in the ledger.
-    await lease.finish({ ...progress, run: undefined, refusals: undefined }, state)
+    await lease.finish({ ...progress, run: undefined, refusals: undefined, finishingAs: undefined }, state)
     unsaved.delete(identity)
-    // `finishRun` writes the record before it first waits, so the record is there by the time that the line is logged.
-    const finishing = finishRun(subject, ending, { env: config.env })
+    const finishing = early ?? record()
     log(
       state === "dead" ? "error" : "info",
       `${labelOf(delivery)}: ${describeOutcome({ ...subject, ...ending })}. ${reason}`,
@@ -158,7 +166,8 @@ export async function deliver(
     unsaved.delete(identity)
   }
 
-  if (kept?.state) return finish(kept.state)
+  const decided = kept?.state ?? progress.finishingAs
+  if (decided) return finish(decided)
   if (!route) return fail(`There is no route "${delivery.route}" here.`)
   const problem = route.enabled ? route.problems.work : "it is switched off"
   if (problem) return fail(`The route cannot run: ${problem}.`)

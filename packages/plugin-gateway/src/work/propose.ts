@@ -26,10 +26,10 @@ const referenceTo = ({ kind, number }: CommentTarget, route: Route): string =>
 const branchFor = ({ route, id }: Delivery, { kind, number }: CommentTarget): string =>
   `perks/${route.replaceAll(".", "-")}-${number ? `${kind}-${number}` : digest(id).slice(0, 12)}`
 
-function describeCheck({ code, runReason = "" }: Progress): string {
+function describeCheck({ code, reason = "" }: Progress): string {
   if (code === "answered") return "No check was run."
   // An indented block cannot be closed by anything that the check has printed.
-  return `How it ended:\n\n${runReason.replace(/^/gm, "    ")}`
+  return `How it ended:\n\n${reason.replace(/^/gm, "    ")}`
 }
 
 function descriptionOf(
@@ -39,11 +39,12 @@ function descriptionOf(
   change: Change,
   wasMoved: boolean,
 ): string {
+  const run: Progress = progress.forPullRequest ?? {}
   const isPrivate = item.confidential || item.internal
   const paragraphs = [
     item.number && `${item.kind === "issue" ? "Closes" : "For"} ${referenceTo(item, route)}.`,
-    `${describeSize(change)}. Cost: ${describeSpending(progress)}${progress.cost ? "" : ", and the model has no price"}.`,
-    isPrivate ? "The agent's account is in the issue, since that is not public." : describeCheck(progress),
+    `${describeSize(change)}. Cost: ${describeSpending(run)}${run.cost ? "" : ", and the model has no price"}.`,
+    isPrivate ? "The agent's account is in the issue, since that is not public." : describeCheck(run),
     wasMoved &&
       "The run started from commits that this branch does not have, so nothing has checked exactly these files.",
     !isPrivate && progress.reply && `---\n\n${progress.reply}`,
@@ -54,7 +55,8 @@ function descriptionOf(
 /** Does all that follows the run of a route that opens pull requests. It can be repeated, and returns how the delivery ends. */
 export async function propose(setup: Setup, route: Route, delivery: Delivery, progress: Progress): Promise<Progress> {
   const { item } = delivery
-  const { change, outcome = "failed", reply = "", sessionID } = progress
+  const { outcome = "failed", reply = "", sessionID } = progress
+  const change = progress.forPullRequest?.change
   async function comment(text: string, since = progress.postingSince): Promise<void> {
     if (text && isCommentTarget(item)) await postComment(route, item, text.trim(), since)
   }

@@ -1,4 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
+import { readOutcomes } from "@agent-perks/outcomes"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { localQueue } from "../queue/local.ts"
@@ -121,3 +122,20 @@ test.each(["interrupted", "failed"])(
     expect((await worker.reaches("a", "pending")).progress.failures).toBeUndefined()
   },
 )
+
+test("a worker that is killed as it ends a delivery leaves one record, and nothing to run again", async () => {
+  let runs = 0
+  await using worker = await working({}, async () => ({ ...RESULT, id: `run${++runs}`, outcome: "budget" }))
+  const store = await worker.store()
+  const update = store.update.bind(store)
+  let beforeTheEnd = {}
+  store.update = (stored, state, progress, ...rest) => {
+    if (state !== "dead") beforeTheEnd = progress
+    update(stored, state, progress, ...rest)
+  }
+  await worker.add("a")
+  const dead = await worker.reaches("a", "dead")
+  update(dead, "pending", beforeTheEnd)
+  await worker.reaches("a", "dead")
+  expect([runs, readOutcomes({ env: worker.env }).length]).toEqual([1, 1])
+})
