@@ -47,8 +47,7 @@ export function createDriver<State>(
   const { kind } = policy
   const report = (error: unknown): void => opencode.notifyUser("error", `${kind}: ${messageOf(error)}`)
   const store = openTaskStore(policy, { env: context.config.env, clock, report })
-  // An unattended run has no TUI, and is followed with `perks watch`.
-  const status = run.unattended ? undefined : statusLines(policy, context.config.env, clock.now)
+  const status = statusLines(policy, context.config.env, run, clock.now)
   const controllers = new Map<string, SessionController<State>>()
   const strandedPrompts = new Set<string>()
   let recovered: Promise<void> | undefined
@@ -82,7 +81,7 @@ export function createDriver<State>(
 
     async function close(stop: Stop, { quiet, hostGone }: StopOptions): Promise<void> {
       const record = store.close(task, stop)
-      status?.show(task)
+      status.show(task)
       if (controller.machine.strandedPrompt) strandedPrompts.add(sessionID)
       task.stopNotShown = hostGone
       await store.save(task).catch(report)
@@ -100,7 +99,7 @@ export function createDriver<State>(
     const deps = { ...context, policy, clock, save: store.save, close }
     const controller: SessionController<State> = new SessionController(task, deps, busy)
     controllers.set(sessionID, controller)
-    status?.follow(controller)
+    status.follow(controller)
     registry.drivers.set(sessionID, kind)
     if (opencode.oneShot)
       opencode.notifyUser("warn", `\`opencode run\` ends after one turn. To see a ${kind} through, use \`perks run\`.`)
@@ -193,7 +192,7 @@ export function createDriver<State>(
       if (controller) return controller.stop(stop, { quiet: true })
       task.within = run.starter
       store.close(task, stop)
-      status?.show(task)
+      status.show(task)
       await store.save(task)
     },
     async edit(task, change) {

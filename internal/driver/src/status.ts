@@ -1,6 +1,8 @@
-// The line in the TUI that says where a goal or loop stands.
+// Tells the user where a goal or loop stands, without being asked.
 
+import type { RunContext } from "@agent-perks/builtin"
 import { pruneStatuses, showStatus } from "@agent-perks/opencode"
+import { openLedger, rounded, updateDetails } from "@agent-perks/outcomes/ledger"
 import type { Env } from "@agent-perks/system"
 import type { SessionController } from "./controller.ts"
 import { describeStatus } from "./describe.ts"
@@ -33,7 +35,32 @@ export interface StatusLines<State> {
   show(task: TaskState<State>): void
 }
 
-export function statusLines<State>(policy: TaskPolicy<State>, env: Env, now: () => number): StatusLines<State> {
+/** An unattended run has no TUI. Its row in the ledger gets the task's limits, for `perks ps` and the page. */
+function inLedger<State>(env: Env, { account }: RunContext): StatusLines<State> {
+  return {
+    show() {},
+    follow({ task: { limits, spent } }) {
+      const taskLimits = {
+        timeoutMs: limits.maxMinutes * 60_000 - spent.ms + spent.quotaMs,
+        maxCost: limits.maxCost && rounded(limits.maxCost - spent.cost),
+        maxTurns: limits.maxTurns && limits.maxTurns + 1 - spent.prompts,
+      }
+      try {
+        if (account) updateDetails(openLedger(env), account.id, { taskLimits })
+      } catch {
+        // A ledger that cannot be written ends the run at its next request, which says why.
+      }
+    },
+  }
+}
+
+export function statusLines<State>(
+  policy: TaskPolicy<State>,
+  env: Env,
+  run: RunContext,
+  now: () => number,
+): StatusLines<State> {
+  if (run.unattended) return inLedger(env, run)
   function show(task: TaskState<State>): void {
     try {
       showStatus(

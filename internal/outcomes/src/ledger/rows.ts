@@ -12,6 +12,8 @@ export interface RunLimits {
   timeoutMs: number
   maxCost?: number
   maxCalls: number
+  /** Only a goal has this. */
+  maxTurns?: number
 }
 
 /** What the runner notes about a run. Work that needed no OpenCode has none of it. */
@@ -22,6 +24,8 @@ export interface RunDetails {
   /** When it got its slot. */
   startedAt?: number
   limits?: RunLimits
+  /** What the goal or loop inside it had left of its own limits when it began. */
+  taskLimits?: Omit<RunLimits, "maxCalls">
   turn?: number
   /** The tool call that is under way. */
   tool?: string

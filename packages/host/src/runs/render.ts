@@ -39,7 +39,7 @@ export function renderActive(runs: ActiveRun[]): string {
     id,
     shown(basename(project), 24),
     state,
-    String(turn),
+    `${turn}${limits?.maxTurns ? `/${limits.maxTurns}` : ""}`,
     `${dollars(cost)}${limits?.maxCost ? `/$${limits.maxCost}` : ""}`,
     `${calls}/${limits?.maxCalls ?? "-"}`,
     `${startedAt ? renderSpan(Date.now() - Date.parse(startedAt)) : "-"}/${limits ? renderSpan(limits.timeoutMs) : "-"}`,

@@ -59,9 +59,21 @@ export async function currentLedger(env: Env = process.env): Promise<Ledger> {
 const titleOf = ({ name, details }: Pick<Row, "name" | "details">): string =>
   details.summary ? `${name}: ${details.summary}` : name
 
+/** Of the run's limits and those of its goal or loop, the ones that will end it first. */
+function nearestLimits({ limits, taskLimits }: Row["details"]): RunLimits | undefined {
+  if (!limits || !taskLimits) return limits
+  const costs = [limits.maxCost, taskLimits.maxCost].filter((cost) => cost !== undefined)
+  return {
+    ...limits,
+    timeoutMs: Math.min(limits.timeoutMs, taskLimits.timeoutMs),
+    maxCost: costs.length > 0 ? Math.min(...costs) : undefined,
+    maxTurns: taskLimits.maxTurns,
+  }
+}
+
 export function toActive(row: Row): ActiveRun {
   const { id, kind, directory, state, cost, calls, tokens, sessionID = null, details } = row
-  const { turn = 0, limits, tool = null, startedAt } = details
+  const { turn = 0, tool = null, startedAt } = details
   const began = startedAt && state !== "waiting" ? new Date(startedAt).toISOString() : null
   return {
     id,
@@ -73,7 +85,7 @@ export function toActive(row: Row): ActiveRun {
     cost,
     calls,
     tokens,
-    limits,
+    limits: nearestLimits(details),
     tool,
     session: sessionID,
     startedAt: began,

@@ -64,7 +64,7 @@ export function activeCard(run: ActiveRun): View {
     <h3><a href="${runLink(id)}">${shown(taskOf(name), 140)}</a></h3>${badge(state)}
     ${state === "waiting" ? html`<p class="why">It starts when a slot is free.</p>` : limitBars(run)}
     <p class="facts">
-      ${project(run.project)}<span>${kindOf(run)}</span>${turn > 0 && html`<span>turn ${turn}</span>`}${tool && html`<code>${shown(tool, 70)}</code>`}
+      ${project(run.project)}<span>${kindOf(run)}</span>${turn > 0 && html`<span>turn ${turn}${run.limits?.maxTurns && ` of ${run.limits.maxTurns}`}</span>`}${tool && html`<code>${shown(tool, 70)}</code>`}
     </p>
   </li>`
 }
