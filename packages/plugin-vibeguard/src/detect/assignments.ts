@@ -4,7 +4,19 @@ import type { Rule } from "./scanner.ts"
 import { SEPARATORS } from "./separators.ts"
 import { contextOf, isFalsePositive, LINE_START, stopOf } from "./sites.ts"
 import type { Range } from "./span.ts"
-import { before, endAt, isAlphanumeric, isRandomMix, lineBefore, matchAt, NEXT_LINE, sticky } from "./text.ts"
+import {
+  before,
+  characterTable,
+  endAt,
+  isAlphanumeric,
+  isDigit,
+  isRandomMix,
+  lineBefore,
+  matchAt,
+  NEXT_LINE,
+  nextRun,
+  sticky,
+} from "./text.ts"
 import { credential, readValue, type Value } from "./values.ts"
 
 function nameStart(text: string, at: number): number {
@@ -82,18 +94,16 @@ const MAYBE_SEPARATOR = sticky(
 
 /** How many characters after a name `hasLongValue` searches. */
 const SEARCH_LENGTH = 400
-const DIGIT = /\d/g
-const VALUE_CHARACTER = /[\w+/=.~:%-]/
+const IN_VALUE = characterTable(/[\w+/=.~:%-]/)
 
 /** Source code is full of `key`, which counts only with a value of 16 characters or more that has a digit. */
-function hasLongValue(text: string, at: number): boolean {
-  const near = text.slice(at, at + SEARCH_LENGTH)
-  for (let end = endAt(DIGIT, near, 0); end >= 0; end = endAt(DIGIT, near, end)) {
-    let start = end - 1
-    while (VALUE_CHARACTER.test(near.charAt(start - 1))) start--
-    while (VALUE_CHARACTER.test(near.charAt(end))) end++
-    if (end - start >= 16 || end === SEARCH_LENGTH) return true
-  }
+function hasLongValue(text: string, from: number): boolean {
+  const limit = from + SEARCH_LENGTH
+  for (let at = nextRun(text, from, IN_VALUE, 16, limit); at >= 0; at = nextRun(text, at, IN_VALUE, 16, limit))
+    for (; at < limit && IN_VALUE[text.charCodeAt(at)] === 1; at++) if (isDigit(text.charCodeAt(at))) return true
+  // A value that the limit cuts short may be long.
+  for (let at = limit - 1; at >= from && at < text.length && IN_VALUE[text.charCodeAt(at)] === 1; at--)
+    if (isDigit(text.charCodeAt(at))) return true
   return false
 }
 

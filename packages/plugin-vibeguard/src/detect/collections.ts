@@ -35,7 +35,7 @@ const CELL = /\s{0,40}(?:'((?:[^'\\]|''|\\.){0,4000})'|[^,()']{0,200}(?:\([^()]{
 
 /** Finds the values that an SQL `INSERT` puts in a column whose name suggests secrets. */
 const inserts: Rule = {
-  triggers: ["insert i"],
+  triggers: ["insert into"],
   find(text, at, found) {
     const match = matchAt(INSERT, text, at)
     if (!match) return

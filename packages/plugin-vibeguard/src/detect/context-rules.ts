@@ -88,7 +88,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
   captured("PASSWORD", [" -k "], flag(" -k "), /\bopenssl\b[^|;&]*$/),
   captured(
     "WEBHOOK_SECRET",
-    ["slack.com/"],
+    ["slack."],
     /slack\.com\/(?:services|workflows|triggers)\/([\w/]{20,200})/y,
     undefined,
     looksRandom,
@@ -107,7 +107,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
     ["bundle config "],
     /bundle config (?:set )?(?:--\w+ )?[\w:/-]+\.[\w./-]+ ([^\s:"']+:[^\s"'/]{4,200}|\w{16,200})/y,
   ),
-  captured("PASSWORD", ["proxy-user"], /proxy-user[ =]["']?[^\s:"']{1,100}:([^\s"']{1,200})/y),
+  captured("PASSWORD", ["proxy-u"], /proxy-user[ =]["']?[^\s:"']{1,100}:([^\s"']{1,200})/y),
   // A part of a URL's path says that the next part is a secret.
   captured(
     "TOKEN",
@@ -116,7 +116,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
     /:\/\/\S*\/(?:web|api[_-]?|access[_-]?)?$/,
     looksRandom,
   ),
-  capturedPassword(["auth = (", "auth: ["], /auth(?: = \(|: \[)["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["'][)\]]/y),
+  capturedPassword(["auth = (", "auth: "], /auth(?: = \(|: \[)["'][^"'\n]{1,80}["'], ?["']([^"'\s]{6,200})["'][)\]]/y),
   // The private parts of a JSON Web Key, and of an RSA key in XML
   captured(
     "PRIVATE_KEY",
@@ -150,7 +150,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
   captured("PASSWORD", [" -w"], flag(" -w "), /\b(?:ldap[a-z]+|add-generic-password)\b[^|;&]*$/),
   captured(
     "PASSWORD",
-    [" -u", " --user", " --auth", " -a"],
+    [" -u", " --us", " --au", " -a"],
     / (?:-[ua] {0,4}|--(?:user|auth)[ =]{1,4})\\?["']?(?:([^\s:"']{12,100}):["' ]|(?<=')[^\s:']{1,100}:(?!\/\/)([^'\n]{1,200})'|[^\s:"']{0,100}["']?:(?!\/\/)(?:'([^'\n]{1,200})'|"([^"\n]{1,200})"|([^\s"'\\]{1,200})))/y,
     /\b(?:curl|https?|xh)(?: |$)|^(?:\s*\d+: )?\s+$/,
   ),
@@ -178,11 +178,11 @@ export const CONTEXT_RULES: readonly Rule[] = [
     undefined,
     (value) => isSecretValue("maybe", value, "quoted"),
   ),
-  capturedPassword(["password for "], /PASSWORD FOR \S{1,200} ?= ?(?:PASSWORD\()?'([^'\n]{1,200})'/iy),
+  capturedPassword(["password f"], /PASSWORD FOR \S{1,200} ?= ?(?:PASSWORD\()?'([^'\n]{1,200})'/iy),
   capturedPassword(["password 0 "], /password [07] (\S{1,200})/y),
   capturedPassword(["snmp-server c"], /snmp-server community (\S{1,200})/y),
   capturedPassword(["/user:"], /\/user:\S{1,100} ([^\s/]\S{0,200})/y, /\bnet use\b/i),
-  capturedPassword(["mc alias "], /mc alias set \S{1,64} \S{1,200} \S{1,128} (\S{1,200})/y),
+  capturedPassword(["mc al"], /mc alias set \S{1,64} \S{1,200} \S{1,128} (\S{1,200})/y),
   // These match commands of Redis, FTP and POP3 that are alone on their line.
   capturedPassword(["auth "], /AUTH [a-z][\w-]{0,63} (\S{1,200})(?=\r?\n|$)/y, /(?:^|> |redis-cli.* )$/),
   capturedPassword(["user "], /USER \S{1,100}\r?\n(?:> )?PASS (\S{1,200})/y),
@@ -197,7 +197,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
     /(?: -u| --user(?:name)?) [A-Za-z_][\w.@-]*$|\bsigntool\b/,
   ),
   capturedPassword([" -u "], / -u [\w.@-]{1,64},(\S{1,200})/y, /\blftp\b/),
-  capturedPassword(["net user "], /net user \S{1,64} ([^\s/]\S{0,200})/y),
+  capturedPassword(["net u"], /net user \S{1,64} ([^\s/]\S{0,200})/y),
   capturedPassword(["sqlplus ", "expdp ", "impdp "], /\w+ (?:-\w+ )?\w{1,64}\/([^\s@]{1,200})/y),
   captured("PASSWORD", [" pass:"], / pass:([^\s"']{1,200})/y, /-pass(?:in|out|word)?$/),
   captured(
@@ -205,7 +205,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
     ["echo "],
     new RegExp(String.raw`echo (?:-n )?${ARGUMENT} ?\| ?(?:sudo -S|[^|\n]{0,80}--password-stdin)`, "y"),
   ),
-  captured("PASSWORD", ["identified "], /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^"'\n]{1,200})["']/iy),
+  captured("PASSWORD", ["identified b", "identified w"], /IDENTIFIED (?:WITH \w{1,40} )?BY ["']([^"'\n]{1,200})["']/iy),
   captured("PASSWORD", [" password "], / password (\S{1,200})/y, /(?:^[\s\d:]*|\bmachine \S+ +|\bdefault +)login \S+$/),
   captured(
     "PASSWORD",
@@ -233,7 +233,7 @@ export const CONTEXT_RULES: readonly Rule[] = [
   ),
   captured("SECRET", ["createhmac("], /createHmac\(["']\w+["'], ?["']([^"'\n]{8,200})["']/y),
   captured("PASSWORD", ["secur"], /SecureString (?:-String )?["']([^"'\n]{1,200})["']/iy),
-  captured("PASSWORD", ["auth-pass "], /auth-pass \S{1,64} (\S{1,200})/y),
+  captured("PASSWORD", ["auth-p"], /auth-pass \S{1,64} (\S{1,200})/y),
   captured("PASSWORD", ["htpasswd "], /htpasswd -\w*b\w* (?:\S*[./]\S* )?\w{1,64} ([^\s"']{1,200})/y),
   captured("VAULT_TOKEN", [" s."], / (s\.[A-Za-z0-9]{24})(?![\w(])/y, /vault|token/i, looksRandom),
   captured("PASSWORD", [":5432:"], /:5432:[\w*-]{1,64}:[\w*.-]{1,64}:([^\s"']{1,200})/y),

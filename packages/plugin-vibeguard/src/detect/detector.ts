@@ -15,13 +15,14 @@ import { personalRules, RECOGNIZERS } from "./personal.ts"
 import { privateKeys } from "./private-keys.ts"
 import { createScanner, type Rule, type Scanner } from "./scanner.ts"
 import type { Label, Range, Span } from "./span.ts"
+import type { Survey } from "./survey.ts"
 import { tables } from "./tables.ts"
 import { TOKEN_RULES } from "./tokens.ts"
 import { searchFor } from "./user-regex.ts"
 
 export interface Detector {
   /** Runs the rules. The result depends only on `text`, so it can be cached. `runs` are its long runs of base64 or hex. */
-  scan(text: string, runs?: readonly Range[]): Span[]
+  scan(text: string, runs?: readonly Range[], surveyed?: Survey): Span[]
   /** The keywords, and the secrets of the environment. */
   lexicon: Lexicon
   /** A label if `value` is a secret because of the name that it is stored under. */
@@ -89,8 +90,8 @@ export function createDetector(
     return label.category === "EMAIL" && excluded.has(value.slice(value.lastIndexOf("@") + 1).toLowerCase())
   }
 
-  function scan(text: string, runs: readonly Range[] = []): Span[] {
-    const found = scanner(text)
+  function scan(text: string, runs: readonly Range[] = [], surveyed?: Survey): Span[] {
+    const found = scanner(text, surveyed)
     if (credentials) for (const span of findGenerated(text, runs)) found.push(span)
     for (const { search, label } of regexes)
       for (const { start, end } of search(text)) if (end > start) found.push({ start, end, label })

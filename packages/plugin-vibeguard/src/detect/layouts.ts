@@ -92,7 +92,7 @@ export const LAYOUT_RULES: readonly Rule[] = [
   argumentLists,
   chpasswd,
   valueFirst(
-    ['" ==', '" !=', '"==', '"!=', '".equa'],
+    ['" ==', '" !=', '"==', '"!=', '".eq'],
     /["'`]([^\s"'`]{6,200})["'`]$/,
     /["'`](?: ?[=!]==? ?|\.equals\()\$?([\w.]{1,64})(?![\w.(])/y,
   ),

@@ -1,3 +1,4 @@
+import { BLOCK, blockWords, loadBlock } from "./block.ts"
 import { standsAsCredential } from "./ordinary-words.ts"
 import type { Label, Span } from "./span.ts"
 import { shortEncodings, spellings } from "./spellings.ts"
@@ -9,31 +10,29 @@ const FEW = 4
 const FEW_SHORT = 12
 /** A value of at least this length always covers a whole aligned group of four characters, wherever it starts. */
 const LONG = 7
-/** Flags in a `filter` entry: a value begins with these characters, or (`INSIDE << n`) a long one has them at offset n. */
-const [BEGINS, INSIDE] = [1, 2]
-const FILTER_BITS = 18
+/** Flags in a `filter` entry: a value begins or ends with these characters, or (`INSIDE << n`) a long one has them at offset n. */
+const [BEGINS, ENDS, INSIDE] = [1, 2, 4]
+/** The small filter stays in the processor's nearest cache, and serves up to `FITS_SMALL` values. */
+const [SMALL_FILTER, LARGE_FILTER, FITS_SMALL] = [1 << 15, 1 << 18, 64]
 /** A learnt value shorter than this matches only as a whole word, since it could appear inside ordinary words. */
 const WHOLE_WORD_BELOW = 6
 
 const ENCODED: Label = { category: "ENCODED", kind: "credential", source: "encoded secret" }
 
-const slotOf = (window: number): number => Math.imul(window, 0x9e3779b1) >>> (32 - FILTER_BITS)
-
-function slotAt(text: string, start: number, width: number): number {
-  let window = 0
-  for (let index = start; index < start + width; index++) window = (window << 8) | (text.charCodeAt(index) & 255)
-  return slotOf(window)
+/** Up to four characters, packed as in `blockWords`. */
+function wordAt(text: string, start: number, width: number): number {
+  let word = 0
+  for (let index = 0; index < width; index++) word |= (text.charCodeAt(start + index) & 255) << (8 * index)
+  return word
 }
 
-const bytes = Buffer.alloc(4096)
-const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+const slotOf = (word: number, filter: Uint8Array): number =>
+  (Math.imul(word, 0x9e3779b1 | 0) >>> 14) & (filter.length - 1)
 
-/**
- * Finds the next group of four `bytes` that may be in a long value. The loop is separate so that the JIT compiles it early.
- */
-function nextInside(from: number, last: number, filter: Uint8Array): number {
+/** Finds the next word of the block that may be in a long value. The loop is separate so that the JIT compiles it early. */
+function nextInside(from: number, count: number, filter: Uint8Array): number {
   let index = from
-  while (index <= last && (filter[slotOf(view.getInt32(index))] as number) < INSIDE) index += 4
+  while (index < count && (filter[slotOf(blockWords[index] as number, filter)] as number) < INSIDE) index++
   return index
 }
 
@@ -53,7 +52,7 @@ export class Lexicon {
   /** Changes whenever a search could find more than before. */
   version = 0
   readonly #labels = new Map<string, Label>()
-  /** For each hash of four characters, the lengths of the values that start with them. */
+  /** For each word, the lengths of the values that start with it. */
   readonly #lengths = new Map<number, number[]>()
   readonly #widths = new Set<number>()
   readonly #short = new Set<string>()
@@ -66,8 +65,9 @@ export class Lexicon {
       this.version++
       if (this.#filter) this.#index(spelling, this.#filter)
     }
-    if (this.#filter || this.#labels.size <= FEW) return
-    this.#filter = new Uint8Array(1 << FILTER_BITS)
+    const size = this.#labels.size <= FITS_SMALL ? SMALL_FILTER : LARGE_FILTER
+    if (this.#labels.size <= FEW || size <= (this.#filter?.length ?? 0)) return
+    this.#filter = new Uint8Array(size)
     for (const spelling of this.#labels.keys()) this.#index(spelling, this.#filter)
   }
 
@@ -99,48 +99,55 @@ export class Lexicon {
 
   #index(value: string, filter: Uint8Array): void {
     const width = Math.min(4, value.length)
-    const slot = slotAt(value, 0, width)
-    const lengths = this.#lengths.get(slot) ?? []
+    const word = wordAt(value, 0, width)
+    const slot = slotOf(word, filter)
+    const lengths = this.#lengths.get(word) ?? []
     if (!lengths.includes(value.length)) lengths.push(value.length)
-    this.#lengths.set(slot, lengths)
+    this.#lengths.set(word, lengths)
     this.#widths.add(width)
     filter[slot] = (filter[slot] as number) | BEGINS
+    const last = slotOf(wordAt(value, value.length - width, width), filter)
+    filter[last] = (filter[last] as number) | ENDS
     if (value.length < LONG) this.#short.add(value)
     else
       for (let offset = 0; offset < 4; offset++) {
-        const inner = slotAt(value, offset, 4)
+        const inner = slotOf(wordAt(value, offset, 4), filter)
         filter[inner] = (filter[inner] as number) | (INSIDE << offset)
       }
   }
 
   /** Finds the long values, and checks only every fourth position to do so. */
   #findLong(text: string, filter: Uint8Array, found: Span[]): void {
-    for (let from = 0; from < text.length; from += bytes.length) {
-      const last = bytes.write(text.slice(from, from + bytes.length), "latin1") - 4
-      for (let index = nextInside(0, last, filter); index <= last; index = nextInside(index + 4, last, filter)) {
-        const flags = filter[slotOf(view.getInt32(index))] as number
-        for (let offset = Math.min(3, from + index); offset >= 0; offset--) {
-          const start = from + index - offset
-          if (flags & (INSIDE << offset)) this.#lookUp(text, start, slotAt(text, start, 4), found)
-        }
+    for (let from = 0; from < text.length; from += BLOCK) {
+      const count = loadBlock(text, from) >> 2
+      for (let index = nextInside(0, count, filter); index < count; index = nextInside(index + 1, count, filter)) {
+        const flags = filter[slotOf(blockWords[index] as number, filter)] as number
+        const at = from + 4 * index
+        for (let offset = Math.min(3, at); offset >= 0; offset--)
+          if (flags & (INSIDE << offset)) this.#lookUp(text, at - offset, 4, filter, found)
       }
     }
   }
 
   #findAtEveryPosition(text: string, width: number, filter: Uint8Array, found: Span[]): void {
-    const mask = -1 >>> (32 - 8 * width)
+    const shift = 8 * (width - 1)
     let window = 0
     for (let index = 0; index < text.length; index++) {
-      window = ((window << 8) | (text.charCodeAt(index) & 255)) & mask
-      if ((filter[slotOf(window)] as number) & BEGINS && index + 1 >= width)
-        this.#lookUp(text, index + 1 - width, slotOf(window), found)
+      window = (window >>> 8) | ((text.charCodeAt(index) & 255) << shift)
+      if ((filter[slotOf(window, filter)] as number) & BEGINS && index + 1 >= width)
+        this.#lookUp(text, index + 1 - width, width, filter, found)
     }
   }
 
-  #lookUp(text: string, start: number, slot: number, found: Span[]): void {
-    for (const length of this.#lengths.get(slot) ?? []) {
-      const label = start + length <= text.length && this.#labels.get(text.slice(start, start + length))
-      if (label) report(text, start, start + length, label, found)
+  #lookUp(text: string, start: number, width: number, filter: Uint8Array, found: Span[]): void {
+    const word = wordAt(text, start, width)
+    const lengths = (filter[slotOf(word, filter)] as number) & BEGINS ? this.#lengths.get(word) : undefined
+    if (!lengths) return
+    for (const length of lengths) {
+      const end = start + length
+      if (end > text.length || !((filter[slotOf(wordAt(text, end - width, width), filter)] as number) & ENDS)) continue
+      const label = this.#labels.get(text.slice(start, end))
+      if (label) report(text, start, end, label, found)
     }
   }
 }

@@ -50,19 +50,23 @@ const email: Rule = {
 }
 
 const DIGITS = /\d*/y
+const COUNTRY = /\+86[ -]/y
 /** What comes before a fraction, another country's number, a size, or the id of a run or a comment. */
 const NOT_PERSONAL_NUMBER =
   /\d\.$|\+(?!86)\d{1,3}[ -]$|(?:size|bytes|length|(?:run|job|build|check|comment)_?id)["']?[:=] ?["']?$|#[a-z_]+-$/i
 
+/** Where the number with digits at `at` starts, which is earlier if it has China's country code. */
+function numberStart(text: string, at: number): number {
+  if (text[at - 1] === "+" && text.startsWith("86", at)) return at - 1
+  return text[at - 4] === "+" && endAt(COUNTRY, text, at - 4) === at ? at - 4 : at
+}
+
 /** A rule for a number that is not part of a word, a hash or a decimal fraction. */
 function number(label: Label, pattern: RegExp): Rule {
   return {
-    triggers: ["000"],
+    triggers: ["0000", "000 0", "000-0"],
     find(text, at, found) {
-      const country = isAlphanumeric(text.charCodeAt(at - 1))
-        ? undefined
-        : /\+(?:86[ -])?$/.exec(before(text, at, 4))?.[0]
-      const start = country && text.startsWith("+86", at - country.length) ? at - country.length : at
+      const start = numberStart(text, at)
       const end = endAt(pattern, text, start)
       if (end < 0) return endAt(DIGITS, text, at)
       const lead = before(text, start, 8)
@@ -109,7 +113,7 @@ function isVersion(text: string, start: number, end: number): boolean {
 }
 
 const ipv4: Rule = {
-  triggers: ["0.0"],
+  triggers: ["0.0.", "0.00.", "0.000"],
   find(text, at, found) {
     let start = at
     while (start > at - 4 && isDigit(text.charCodeAt(start - 1))) start--

@@ -94,3 +94,26 @@ export const betweenHex = (sign: string): string[] =>
 export function stripUtf16Nuls(text: string): string {
   return text.includes("\0") ? text.replace(/(?:[^\0]\0){4,}/g, (match) => match.replaceAll("\0", "")) : text
 }
+
+/** A table for `nextRun`, with 1 for each ASCII character that `pattern` matches. */
+export function characterTable(pattern: RegExp): Uint8Array {
+  return new Uint8Array(128).map((_, code) => Number(pattern.test(String.fromCharCode(code))))
+}
+
+/** Where the next run of `length` characters from `table` starts, or -1. It reads backwards, and so skips most characters. */
+export function nextRun(text: string, from: number, table: Uint8Array, length: number, end = text.length): number {
+  const limit = Math.min(end, text.length)
+  let start = from
+  let checked = from
+  while (start + length <= limit) {
+    let at = start + length - 1
+    for (; at >= checked; at--) {
+      const code = text.charCodeAt(at)
+      if (code > 127 || table[code] === 0) break
+    }
+    if (at < checked) return start
+    checked = start + length
+    start = at + 1
+  }
+  return -1
+}

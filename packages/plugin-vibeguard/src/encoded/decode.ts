@@ -1,8 +1,10 @@
 import { isSecretValue } from "../detect/names.ts"
 import type { Label, Range, Span } from "../detect/span.ts"
+import type { Survey } from "../detect/survey.ts"
+import { characterTable, nextRun } from "../detect/text.ts"
 import { decodeDumps } from "./dumps.ts"
 import { decodeRuns } from "./runs.ts"
-import { characterTable, encodedRanges, nextRun, type View } from "./view.ts"
+import { encodedRanges, type View } from "./view.ts"
 
 /** A view, with the parts of it that are text, and what is encoded in those once more. */
 export interface Decoded extends View {
@@ -31,11 +33,11 @@ function textOf(bytes: string): string {
 }
 
 /** Every reading of the encoded parts of `text`. The result depends only on `text`, so it can be cached. */
-export function decodeAll(text: string, depth = 1): Decoded[] {
+export function decodeAll(text: string, surveyed?: Survey, depth = 1): Decoded[] {
   if (text.length < SHORTEST_ENCODED) return []
-  return [...decodeRuns(text), ...decodeDumps(text)].map((view) => {
+  return [...decodeRuns(text, surveyed), ...decodeDumps(text)].map((view) => {
     const inner = textOf(view.bytes)
-    return { ...view, text: inner, inner: inner && depth < MAX_DEPTH ? decodeAll(inner, depth + 1) : [] }
+    return { ...view, text: inner, inner: inner && depth < MAX_DEPTH ? decodeAll(inner, undefined, depth + 1) : [] }
   })
 }
 

@@ -115,6 +115,7 @@ function decode(lines: Line[], layout: Layout): View[] {
   const bytes: number[] = []
   const pieces: Piece[] = []
   const isRow = lines.map(({ text }) => layout.sign.test(text))
+  if (!isRow.includes(true)) return []
   for (const { start, text } of lines.filter((_, at) => isRow[at - 1] || isRow[at] || isRow[at + 1])) {
     const rows = [...text.matchAll(layout.row)]
     const longest = rows.reduce((most, [found]) => Math.max(most, found.length), 0)

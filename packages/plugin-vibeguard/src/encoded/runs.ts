@@ -1,14 +1,12 @@
 import type { Range } from "../detect/span.ts"
-import { endAt, NEXT_LINE } from "../detect/text.ts"
-import { characterTable, nextRun, type Piece, SHORT_TEXT, type View } from "./view.ts"
+import { LONG_RUN, RUN_CHARACTER, type Survey, survey } from "../detect/survey.ts"
+import { characterTable, endAt, NEXT_LINE, nextRun } from "../detect/text.ts"
+import { type Piece, SHORT_TEXT, type View } from "./view.ts"
 
-/** Line breaks count as part of a run, so that lines of any width are found. */
-const IN_RUN = characterTable(/[\w+/\r\n-]/)
+const IN_RUN = characterTable(RUN_CHARACTER)
 const PIECE = /[\r\n]*[\w+/-]+={0,2}/y
 const GAP = new RegExp(String.raw`(?:\\r|\\)?${NEXT_LINE.replace("[+-]?", "")}(?=[\w+/-])`, "y")
 
-/** Source code is full of shorter names. The lexicon finds the known values that fit in a shorter run. */
-const SHORTEST_RUN = 32
 const SHORTEST_IN_SHORT_TEXT = 8
 /** A shorter run on a single line is nearly always a word. */
 const SHORTEST_ON_ONE_LINE = 16
@@ -73,9 +71,18 @@ function decode(text: string, runs: Range[][], encoding: keyof typeof ENCODINGS)
 }
 
 /** Decodes the runs of base64 (standard or URL-safe) and of hex in `text`, however they are wrapped. */
-export function decodeRuns(text: string): View[] {
-  const shortest = text.length <= SHORT_TEXT ? SHORTEST_IN_SHORT_TEXT : SHORTEST_RUN
-  const next = (from: number): number => nextRun(text, from, IN_RUN, shortest)
+export function decodeRuns(text: string, surveyed?: Survey): View[] {
+  const stretches = text.length <= SHORT_TEXT ? [] : (surveyed ?? survey(text)).stretches
+  let stretch = 0
+  function next(from: number): number {
+    if (text.length <= SHORT_TEXT) return nextRun(text, from, IN_RUN, SHORTEST_IN_SHORT_TEXT)
+    for (; stretch < stretches.length; stretch++) {
+      const { start, end } = stretches[stretch] as Range
+      const at = nextRun(text, Math.max(from, start), IN_RUN, LONG_RUN, end)
+      if (at >= 0) return at
+    }
+    return -1
+  }
   const runs = { hex: [] as Range[][], base64: [] as Range[][] }
   for (let at = next(0); at >= 0; ) {
     while (text.charCodeAt(at) < 32) at++

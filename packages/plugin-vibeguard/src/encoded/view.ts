@@ -44,25 +44,3 @@ export function encodedRanges({ pieces, unitsPerByte, shift }: View, bytes: Rang
   }
   return ranges
 }
-
-/** A table for `nextRun`, with 1 for each ASCII character that `pattern` matches. */
-export function characterTable(pattern: RegExp): Uint8Array {
-  return new Uint8Array(128).map((_, code) => Number(pattern.test(String.fromCharCode(code))))
-}
-
-/** Where the next run of `length` characters from `table` starts, or -1. It reads backwards, and so skips most characters. */
-export function nextRun(text: string, from: number, table: Uint8Array, length: number): number {
-  let start = from
-  let checked = from
-  while (start + length <= text.length) {
-    let at = start + length - 1
-    for (; at >= checked; at--) {
-      const code = text.charCodeAt(at)
-      if (code > 127 || table[code] === 0) break
-    }
-    if (at < checked) return start
-    checked = start + length
-    start = at + 1
-  }
-  return -1
-}

@@ -1,6 +1,8 @@
 import { LRUCache } from "lru-cache"
 import type { Detector } from "../detect/detector.ts"
+import type { Lexicon } from "../detect/lexicon.ts"
 import { mergeSpans, replaceSpans, type Span, subtractRanges } from "../detect/span.ts"
+import { type Survey, survey } from "../detect/survey.ts"
 import { stripUtf16Nuls } from "../detect/text.ts"
 import { type Decoded, decodeAll, findEncoded, longRuns, secretInBase64 } from "../encoded/decode.ts"
 import type { PlaceholderMatch, Placeholders } from "./placeholders.ts"
@@ -13,11 +15,16 @@ interface Scanned {
 }
 
 /** The cached result for one text. Caching pays because each request repeats nearly all of the previous one. */
-interface CachedResult extends Scanned {
+interface CachedResult {
+  spans: Span[]
+  /** A text that we wrote is decoded only if it has to be checked again. */
+  decoded?: Decoded[]
   /** `output` and `entries` are valid only while `Mapping.version` has this value. */
   version?: number
   output?: string
   entries?: Entry[]
+  /** A version of the detector's lexicon that has no value in the text, so that a newly learnt value costs only one search. */
+  cleanAt?: number
 }
 
 /** The cache size in characters. It fits two contexts of a million tokens, each before and after redaction. */
@@ -29,6 +36,21 @@ const SHORTEST_DECODED = 4
 
 const isSecret = ({ label }: Span): boolean => label.kind !== "personal"
 
+/** What `found` covers outside the placeholders that `text` already has, in order. */
+const toHide = (text: string, found: Span[], existing: PlaceholderMatch[]): Span[] =>
+  subtractRanges(text, mergeSpans(found), existing)
+
+/** The places of a lexicon's values in `text`, encoded or not. */
+function findKnown(lexicon: Lexicon, text: string, decoded: Decoded[]): Span[] {
+  const known = findEncoded(decoded, ({ bytes }) => {
+    const found: Span[] = []
+    lexicon.findEverywhere(bytes, found)
+    return found.filter((span) => isSecret(span) && span.end - span.start >= SHORTEST_DECODED)
+  })
+  lexicon.find(text, known)
+  return known
+}
+
 /** Turns the secrets in a session's texts into placeholders. */
 export class Mapping {
   readonly secrets: SecretTable
@@ -36,7 +58,8 @@ export class Mapping {
   readonly #placeholders: Placeholders
   readonly #cache = new LRUCache<string, CachedResult>({
     maxSize: CACHE_SIZE,
-    sizeCalculation: ({ decoded }, text) => decoded.reduce((sum, { bytes }) => sum + bytes.length, text.length + 100),
+    sizeCalculation: ({ decoded = [] }, text) =>
+      decoded.reduce((sum, { bytes }) => sum + bytes.length, text.length + 100),
   })
   /** The places of the ordinary words that were restored into a text, where nothing else may show them to be credentials. */
   readonly #restored = new LRUCache<string, Span[]>({
@@ -59,7 +82,8 @@ export class Mapping {
   find(text: string, more: Span[] = []): Span[] {
     const existing = this.#placeholders.exact(text)
     const { spans, decoded } = this.#learn(text, existing)
-    return this.#locate(text, { spans: [...spans, ...more], decoded }, existing)
+    const known = [this.#detector.lexicon, this.secrets.lexicon].flatMap((each) => findKnown(each, text, decoded))
+    return toHide(text, [...spans, ...more, ...known], existing)
   }
 
   /** Notes where ordinary words were restored into `text`, so that the model gets its own words back as it wrote them. */
@@ -87,14 +111,16 @@ export class Mapping {
       return cached.output ?? text
     }
     const existing = this.#placeholders.exact(text)
-    const { spans, decoded } = cached ?? this.#learn(text, existing)
+    const { spans, decoded = decodeAll(text) } = cached ?? this.#learn(text, existing)
     const entries = existing.flatMap(({ hash }) => this.secrets.get(hash) ?? [])
     for (const entry of entries) this.secrets.touch(entry)
-    const output = this.#replace(text, this.#locate(text, { spans, decoded }, existing), entries)
+    const { lexicon } = this.#detector
+    const given = cached?.cleanAt === lexicon.version ? [] : findKnown(lexicon, text, decoded)
+    const all = spans.concat(given, findKnown(this.secrets.lexicon, text, decoded))
+    const output = this.#replace(text, toHide(text, all, existing), entries)
 
-    const known = { version: this.version, entries }
-    if (output !== text)
-      this.#cache.set(output, { spans: [], decoded: decoded.length > 0 ? decodeAll(output) : [], ...known })
+    const known = { version: this.version, entries, cleanAt: given.length === 0 ? lexicon.version : undefined }
+    if (output !== text) this.#cache.set(output, { spans: [], decoded: decoded.length > 0 ? undefined : [], ...known })
     this.#cache.set(text, { spans, decoded, output: output === text ? undefined : output, ...known })
     return output
   }
@@ -111,8 +137,9 @@ export class Mapping {
   }
 
   #learn(text: string, existing: PlaceholderMatch[]): Scanned {
-    const decoded = decodeAll(text)
-    const spans = this.#scan(text, existing, decoded)
+    const surveyed = survey(text)
+    const decoded = decodeAll(text, surveyed)
+    const spans = this.#scan(text, existing, decoded, surveyed)
     const encoded = findEncoded(decoded, (reading) => {
       this.secrets.recognise(reading.bytes)
       return reading.text ? this.#scan(reading.text, [], reading.inner).filter(isSecret) : []
@@ -121,9 +148,9 @@ export class Mapping {
   }
 
   /** Runs the rules, and remembers the secrets that they find. */
-  #scan(text: string, existing: PlaceholderMatch[], decoded: Decoded[]): Span[] {
+  #scan(text: string, existing: PlaceholderMatch[], decoded: Decoded[], surveyed?: Survey): Span[] {
     this.secrets.recognise(text)
-    const spans = subtractRanges(text, mergeSpans(this.#detector.scan(text, longRuns(decoded))), existing)
+    const spans = toHide(text, this.#detector.scan(text, longRuns(decoded), surveyed), existing)
     for (const { start, end, label } of spans.filter(isSecret)) {
       const value = text.slice(start, end)
       this.secrets.remember(this.secrets.add(value, this.#detector.weigh(value, label, text)), !label.standalone)
@@ -131,17 +158,6 @@ export class Mapping {
       if (inner) this.secrets.remember(this.secrets.add(inner, this.#detector.weigh(inner, label, "")), true)
     }
     return spans
-  }
-
-  #locate(text: string, { spans, decoded }: Scanned, existing: PlaceholderMatch[]): Span[] {
-    const lexicons = [this.#detector.lexicon, this.secrets.lexicon]
-    const known = findEncoded(decoded, ({ bytes }) => {
-      const found: Span[] = []
-      for (const lexicon of lexicons) lexicon.findEverywhere(bytes, found)
-      return found.filter((span) => isSecret(span) && span.end - span.start >= SHORTEST_DECODED)
-    })
-    for (const lexicon of lexicons) lexicon.find(text, known)
-    return subtractRanges(text, mergeSpans(spans.concat(known)), existing)
   }
 
   #replace(text: string, spans: Span[], entries: Entry[]): string {
@@ -164,8 +180,7 @@ export class Mapping {
       const near = boundaries
         .map((at) => output.slice(Math.max(0, at - RESCAN_MARGIN), at + 2 * RESCAN_MARGIN))
         .join("\n")
-      if (subtractRanges(near, mergeSpans(this.#detector.scan(near)), this.#placeholders.exact(near)).length === 0)
-        return output
+      if (toHide(near, this.#detector.scan(near), this.#placeholders.exact(near)).length === 0) return output
     }
     return this.#replace(output, this.find(output), entries)
   }

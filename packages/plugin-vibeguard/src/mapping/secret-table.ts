@@ -34,11 +34,14 @@ export interface SecretTableOptions {
 /** A shorter value would match too much ordinary text. */
 const MIN_LENGTH = 4
 
+const numberOf = (hash: string): number => Number.parseInt(hash, 16)
+
 /** The values that one session and its subagents have hidden. */
 export class SecretTable {
   readonly lexicon: Lexicon = new Lexicon()
   readonly #byValue = new Map<string, Entry>()
-  readonly #byHash = new Map<string, Entry>()
+  /** Numbers make better keys than strings here, because a growing map has to read each string again. */
+  readonly #byHash = new Map<number, Entry>()
   /** For each busy session, the use counter when its current request began. Entries used since are never evicted. */
   readonly #pins = new Map<string, number>()
   readonly #fingerprints: Fingerprints
@@ -63,7 +66,8 @@ export class SecretTable {
   }
 
   get(hash: string): Entry | undefined {
-    return this.#byHash.get(hash)
+    const entry = this.#byHash.get(numberOf(hash))
+    return entry?.hash === hash ? entry : undefined
   }
 
   /** Adds or reuses the entry for `value`. It keeps its first placeholder, but its kind can be raised to `credential`. */
@@ -150,17 +154,17 @@ export class SecretTable {
 
   #create(value: string, label: Label): Entry {
     let hash = this.#hashOf(value)
-    while (this.#byHash.has(hash)) hash = this.#hashOf(hash + value)
+    while (this.#byHash.has(numberOf(hash))) hash = this.#hashOf(hash + value)
     const placeholder = this.#options.placeholders.format(label.category, hash)
     const entry: Entry = { value, hash, label, placeholder, lastUse: 0, usedAt: 0, tracking: "mapped" }
     this.#byValue.set(value, entry)
-    this.#byHash.set(hash, entry)
+    this.#byHash.set(numberOf(hash), entry)
     return entry
   }
 
   #drop(entry: Entry): void {
     this.#byValue.delete(entry.value)
-    this.#byHash.delete(entry.hash)
+    this.#byHash.delete(numberOf(entry.hash))
     if (entry.tracking === "mapped") return
     this.lexicon.delete(entry.value, entry.label)
     if (entry.label.ordinary) return
