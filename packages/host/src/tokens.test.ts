@@ -34,6 +34,10 @@ test("all perks add at most 1,500 tokens to a request, and 600 in a run, as thei
   const { attended, unattended } = measured.requests
   for (const [name, args] of Object.entries(SPECIFIED))
     expect(Object.keys(attended.tools[name].parameters.properties)).toEqual(expect.arrayContaining(args.split(" ")))
+  expect(attended.body.messages.filter(({ role }) => role === "system")).toHaveLength(1)
+  // The two requests come from different processes, and the text must not differ between any two.
+  for (const name of ["send_email", "loop_start", "get_job"])
+    expect(JSON.stringify(unattended.tools[name])).toBe(JSON.stringify(attended.tools[name]))
   const ours = Object.keys(unattended.tools).filter((name) => name.includes("_"))
   expect(ours.sort().join(" ")).toBe("get_job job_logs list_jobs loop_done loop_next loop_start send_email")
 })

@@ -30,7 +30,9 @@ test("--check is read at either end, and never guessed at", () => {
 })
 
 test("fix needs no config, its --check comes before the reviewer, and there is one system message", async () => {
-  const script = [next(), next(), next(), bash("touch größe"), next(), next(), APPROVE, "Fixed."]
+  // The verdict counts although a tag of another plugin's follows it.
+  const tagged = `${APPROVE}\n<id>m0007</id>`
+  const script = [next(), next(), next(), bash("touch größe"), next(), next(), tagged, "Fixed."]
   const { outcome, requests } = await opencode.walk('fix the sum --check "test -e größe"', script)
   expect([outcome, requests.length]).toEqual(["done", 8])
   expect(requests[3].raw).toContain("exited with 1")

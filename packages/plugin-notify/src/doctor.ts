@@ -3,13 +3,15 @@ import { desktopCommands, overSsh, usesTerminal } from "@agent-perks/outcomes/al
 import { findProgram } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
 
-export const checks: Checks = async (config, options) => {
+export const checks: Checks = (config, options) => checksOn(process.platform, config, options)
+
+export async function checksOn(platform: string, ...[config, options]: Parameters<Checks>): Promise<Finding[]> {
   const { env } = config
   const settings = config.section("notifications", settingsSchema, options)
   const wanted = settings.desktop === "auto" ? !overSsh(env) : settings.desktop
-  const program = desktopCommands({ title: "", body: "", sound: false }, env)[0]?.argv[0] ?? ""
-  const desktop = wanted && findProgram(process.platform === "win32" ? "powershell" : program, env)
-  const terminal = usesTerminal(settings, env, wanted ? Boolean(desktop) : undefined)
+  const program = desktopCommands({ title: "", body: "", sound: false }, env, platform)[0]?.argv[0] ?? ""
+  const desktop = wanted && findProgram(platform === "win32" ? "powershell" : program, env)
+  const terminal = usesTerminal(settings, env, wanted ? Boolean(desktop) : undefined, platform)
   const { ntfy, webhook, command } = settings
   const channels = Object.entries({ desktop, terminal, ntfy, webhook, command }).flatMap(([name, on]) =>
     on ? name : [],
@@ -21,7 +23,7 @@ export const checks: Checks = async (config, options) => {
       message: `Notifications go to: ${channels.join(", ") || "nowhere"}`,
     },
   ]
-  if (desktop && process.platform === "darwin")
+  if (desktop && platform === "darwin")
     findings.push({
       level: "ok",
       message: "macOS shows them only if Script Editor is allowed in System Settings, under Notifications",
