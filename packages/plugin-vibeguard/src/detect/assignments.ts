@@ -1,8 +1,10 @@
-import { categoryOfName, isSecretValue, isSymbolMix, type SecretType, secretTypeOf } from "./names.ts"
+import { isFalsePositive } from "./false-positives.ts"
+import { categoryOfName, type SecretType, secretTypeOf } from "./names.ts"
 import { isLabel, readPassphrase } from "./phrases.ts"
 import type { Rule } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import { SEPARATORS } from "./separators.ts"
-import { contextOf, isFalsePositive, LINE_START, stopOf } from "./sites.ts"
+import { contextOf, LINE_START, stopOf } from "./sites.ts"
 import type { Range } from "./span.ts"
 import {
   before,
@@ -11,6 +13,7 @@ import {
   isAlphanumeric,
   isDigit,
   isRandomMix,
+  isSymbolMix,
   lineBefore,
   matchAt,
   NEXT_LINE,
@@ -63,7 +66,7 @@ function secretAfter(text: string, { start, end }: Range, type: SecretType): Val
     if (value.quoted && text.startsWith("==", value.end + 1)) continue
     const content = text.slice(value.start, value.end)
     const context = contextOf(site, text, value, type)
-    if (isSecretValue(type, content, context) && !isFalsePositive(site, content, context, type))
+    if (isSecretValue(type, content, context) && !isFalsePositive({ ...site, content, context, type }))
       return isLabel(text, value, lead + name) ? undefined : value
   }
   return undefined

@@ -1,5 +1,6 @@
-import { isReferenceOrDummy, isSecretValue } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import type { Rule } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import { lineBefore, matchAt } from "./text.ts"
 import { credential } from "./values.ts"
 

@@ -1,6 +1,7 @@
 import { ARGUMENT, captured, capturedPassword, flag } from "./captured.ts"
-import { isReferenceOrDummy, isSecretValue } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import type { Rule } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import { lineBefore, looksRandom, matchAt, startsWord } from "./text.ts"
 import { credential } from "./values.ts"
 

@@ -1,6 +1,7 @@
 // Rules for long generated values. Their shape is strong evidence, so these rules need no particular syntax around them.
 
-import { categoryOfName, isReferenceOrDummy, secretTypeOf } from "./names.ts"
+import { categoryOfName, secretTypeOf } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import type { Label, Range, Span } from "./span.ts"
 import { before, isScrambled, looksRandom, matchAt, wordsOf } from "./text.ts"
 import { credential } from "./values.ts"

@@ -1,4 +1,4 @@
-import { isReferenceOrDummy } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import type { Rule } from "./scanner.ts"
 import type { Range } from "./span.ts"
 import { before, lineBefore, matchAt } from "./text.ts"

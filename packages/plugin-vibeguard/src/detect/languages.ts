@@ -1,6 +1,7 @@
-import { isSecretValue, type SecretType } from "./names.ts"
+import type { SecretType } from "./names.ts"
 import { isAmongSentences } from "./phrases.ts"
 import type { Rule } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import { endAt } from "./text.ts"
 import { credential, readValue } from "./values.ts"
 

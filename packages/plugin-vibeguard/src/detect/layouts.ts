@@ -2,10 +2,12 @@
 
 import { assignments } from "./assignments.ts"
 import { CONTEXT_RULES } from "./context-rules.ts"
-import { categoryOfName, isReferenceOrDummy, isSecretValue, isSymbolMix, secretTypeOf } from "./names.ts"
+import { categoryOfName, secretTypeOf } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import { createScanner, type Rule, type Scanner } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import type { Span } from "./span.ts"
-import { before, endAt, matchAt, NEXT_LINE, sticky } from "./text.ts"
+import { before, endAt, isSymbolMix, matchAt, NEXT_LINE, sticky } from "./text.ts"
 import { credential } from "./values.ts"
 
 const BETWEEN_ITEMS = new RegExp(String.raw`["']?(?:,(?:${NEXT_LINE}| ?)|${NEXT_LINE}- )["']?|["']?\](?=\s|$)`, "g")

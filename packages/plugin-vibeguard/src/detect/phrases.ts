@@ -1,6 +1,7 @@
 // Several words after a secret's name are either a passphrase, or the text of a label in a form or a translation.
 
-import { isReferenceOrDummy, type SecretType } from "./names.ts"
+import type { SecretType } from "./names.ts"
+import { isReferenceOrDummy } from "./references.ts"
 import { LINE_START } from "./sites.ts"
 import type { Range } from "./span.ts"
 import { isScrambled, lineBefore, matchAt, wordsOf } from "./text.ts"

@@ -1,5 +1,6 @@
-import { categoryOfName, isSecretValue, secretTypeOf } from "./names.ts"
+import { categoryOfName, secretTypeOf } from "./names.ts"
 import type { Rule } from "./scanner.ts"
+import { isSecretValue } from "./secret-values.ts"
 import { endAt, lineBefore, matchAt } from "./text.ts"
 import { credential } from "./values.ts"
 

@@ -86,6 +86,23 @@ export function isRandomMix(text: string): boolean {
   return kinds >= 2 && /[^\w+/=.:~$-]/.test(text) && words.length >= 5 && words.join("").length / words.length < 2.7
 }
 
+function hasMatchedBrackets(text: string): boolean {
+  const open: string[] = []
+  for (const [bracket] of text.replace(/\\./g, "").matchAll(/[()[\]{}]/g)) {
+    if ("([{".includes(bracket)) open.push(bracket)
+    else if (open.pop() !== "([{"[")]}".indexOf(bracket)] && open.length > 0) return false
+  }
+  return true
+}
+
+/** Whether text is mostly symbols, or has brackets that cross, as they never do in a template, a regex or code. */
+export function isSymbolMix(text: string): boolean {
+  if (text.length < 8 || text.length > 200 || /\s|^[+,.)]|[+(]$|\\[wdsW]|a-z|0-9/.test(text)) return false
+  const symbols = text.replace(/[\p{L}\p{N}]/gu, "")
+  if (new Set(symbols).size < 6) return false
+  return !hasMatchedBrackets(text) || (symbols.length >= 0.6 * text.length && !/\$\{|\{\{|%[sd]/.test(text))
+}
+
 /** Triggers such as `a-f` and `0-0`: `sign` between two hexadecimal digits. In a trigger, `0` stands for any digit. */
 export const betweenHex = (sign: string): string[] =>
   [..."0abcdef"].flatMap((a) => [..."0abcdef"].map((b) => a + sign + b))
@@ -117,3 +134,5 @@ export function nextRun(text: string, from: number, table: Uint8Array, length: n
   }
   return -1
 }
+
+export const oneOf = (words: string): RegExp => new RegExp(`^(?:${words.replaceAll(" ", "|")})$`)

@@ -1,4 +1,4 @@
-import { isSecretValue } from "../detect/names.ts"
+import { isSecretValue } from "../detect/secret-values.ts"
 import type { Label, Range, Span } from "../detect/span.ts"
 import type { Survey } from "../detect/survey.ts"
 import { characterTable, nextRun } from "../detect/text.ts"
