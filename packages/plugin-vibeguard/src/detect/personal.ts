@@ -83,7 +83,7 @@ function number(label: Label, pattern: RegExp): Rule {
 }
 
 const OCTET = String.raw`(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`
-const ADDRESS = new RegExp(String.raw`${OCTET}(?:\.${OCTET}){3}(?![\dA-Za-z]|\.\d{1,3}(?!\d))`, "y")
+const ADDRESS = new RegExp(String.raw`${OCTET}\.${OCTET}\.${OCTET}\.${OCTET}(?![\dA-Za-z]|\.\d{1,3}(?!\d))`, "y")
 const DOTTED = /[\d.]*/y
 /** Private, loopback, link-local, shared, documentation, test and multicast ranges, masks, networks and public resolvers. */
 const IMPERSONAL_ADDRESS =

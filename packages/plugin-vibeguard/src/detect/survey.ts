@@ -139,7 +139,12 @@ function addStretches(length: number, from: number, stretches: Range[]): void {
     const one = runBits[at >> 6] as number
     const two = one & (one >> 1)
     const four = two & (two >> 2)
-    if (four & (four >> 3) & 0xffff) stretches.push({ start: from + at - LONG_RUN, end: from + at + GROUP + 4 })
+    if ((four & (four >> 3) & 0xffff) === 0) continue
+    const start = from + at - LONG_RUN
+    const end = from + at + GROUP + 4
+    const last = stretches.at(-1)
+    if (last && last.end >= start) last.end = end
+    else stretches.push({ start, end })
   }
 }
 

@@ -4,18 +4,17 @@ import { isSecretValue } from "./secret-values.ts"
 import { endAt, lineBefore, matchAt } from "./text.ts"
 import { credential } from "./values.ts"
 
-const REST_OF_HEADER = /(?:"? *[,;|\t][\w ,;|\t"-]{0,400}|"?)(?=\r?\n)/y
+const REST_OF_HEADER = /[A-Za-z]{0,7}(?:"? *[,;|\t][\w ,;|\t"-]{0,400}|"?)(?=\r?\n)/y
 const ROW = /\r?\n([^\r\n]{1,4000})/y
 const LINE_NUMBER = /^ *\d+: /
 const RULER = /^[-+|=: ]*$/
 const HEADING = /^ *(?:"?[A-Za-z][\w -]{0,40}"? *)?$/
-const REST_OF_WORD = /[a-z]{0,7}/iy
 
 /** Finds the values in a column whose heading suggests secrets, in a CSV file or a database client's table. */
 export const tables: Rule = {
   triggers: ["passw", "secr", "token", "_key", " key"],
   find(text, at, found) {
-    let end = endAt(REST_OF_HEADER, text, endAt(REST_OF_WORD, text, at + 1))
+    let end = endAt(REST_OF_HEADER, text, at + 1)
     if (end < 0) return
     const header = lineBefore(text, end).replace(LINE_NUMBER, "")
     const sign = /[,;|\t]/.exec(header)?.[0]

@@ -31,6 +31,9 @@ export function startsWord(text: string, at: number): boolean {
 
 export const sticky = (source: string, flags = ""): RegExp => new RegExp(source, `y${flags}`)
 
+/** The same as `(?:source){count}`, which Bun's regex engine runs up to twenty times more slowly. */
+export const repeated = (source: string, count: number): string => `(?:${source})`.repeat(count)
+
 /** Runs a sticky regex at one place. */
 export function matchAt(pattern: RegExp, text: string, at: number): RegExpExecArray | null {
   pattern.lastIndex = at

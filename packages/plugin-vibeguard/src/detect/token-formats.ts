@@ -12,7 +12,9 @@ export const TOKEN_FORMATS: readonly (readonly [category: string, prefixes: stri
   // Code hosts and CI
   ["GITHUB_TOKEN", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", urlSafe(20)],
   ["GITLAB_TOKEN", "glpat- gldt- glrt- glrtr- glcbt- glptt- glft- glimt- glagent- gloas- glsoat- glffct-", dotted(18)],
-  ["GITLAB_TOKEN", "glwt- GR1348941", urlSafe(20)],
+  ["GITLAB_TOKEN", "glwt-", urlSafe(20)],
+  // As a trigger, the whole prefix would match any five digits.
+  ["GITLAB_TOKEN", "GR1", `348941${urlSafe(20)}`],
   ["ATLASSIAN_TOKEN", "ATATT ATCTT ATBB BBDC-", "(?<random>[\\w=+/-]{24,})"],
   ["CI_TOKEN", "CCIPAT_ CCIPRJ_ bkua_ bkct_ bkar_ sqp_ squ_ sqa_ sgp_ pul- dsp_ tfp_ cmt_", urlSafe(30)],
   // Clouds and hosting

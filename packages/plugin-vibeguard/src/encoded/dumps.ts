@@ -1,4 +1,4 @@
-import { endAt, isDigit } from "../detect/text.ts"
+import { endAt, isDigit, repeated, sticky } from "../detect/text.ts"
 import { type Piece, SHORT_TEXT, type View } from "./view.ts"
 
 /** How a tool prints bytes. `row` matches the groups of one line, without its offset. */
@@ -25,7 +25,7 @@ const spaced = (group: string) => ({ sign: twoOf(group), row: row(`${group}(?: $
 const NUMBER_LAYOUTS: readonly Layout[] = [
   // hexdump -C, od -t x1, xxd -g 1, xxd -i, a Node Buffer, and bytes between colons
   {
-    sign: /\b(?:(?:0x)?[\da-f]{2}(?:, ?|[ :])){4}/i,
+    sign: new RegExp(`\\b${repeated(`(?:0x)?${HEX}{2}(?:, ?|[ :])`, 4)}`, "i"),
     row: row(`(?:${HEX}{2} ){8} ${HEX}{2}(?: ${HEX}{2}){0,7}|(?:0x)?${HEX}{2}(?:(?:, ?|[ :])(?:0x)?${HEX}{2})*`),
     group: /(?<!\w)(?:0x)?\w\w/g,
     bytesOf: (group) => hexBytes(group.slice(-2)),
@@ -47,7 +47,7 @@ const NUMBER_LAYOUTS: readonly Layout[] = [
   { ...spaced("[01]{8}"), bytesOf: (group) => [Number.parseInt(group, 2)] },
   {
     // Only printable characters count, which spares most tables of numbers.
-    sign: /\b(?:(?:3[2-9]|[4-9]\d|1[0-2]\d)(?:, {0,3}| {1,3})){5}/,
+    sign: new RegExp(`\\b${repeated(String.raw`(?:3[2-9]|[4-9]\d|1[0-2]\d)(?:, {0,3}| {1,3})`, 5)}`),
     row: row(String.raw`\d{1,3}(?:(?:, {0,3}| {1,3})\d{1,3})*`),
     group: WORD,
     bytesOf: (group) => [Number(group)],
@@ -77,10 +77,10 @@ const flagsAt = (text: string, at: number): number => FLAGS[text.charCodeAt(at) 
 const flagsOfFive = (text: string, at: number): number =>
   flagsAt(text, at) & flagsAt(text, at + 1) & flagsAt(text, at + 2) & flagsAt(text, at + 3) & flagsAt(text, at + 4)
 const SHORTEST_ROW = 17
-const FIRST_ROW = /(?:[\da-f]{2}(?:[ ,:]{1,3}(?:0x)?|\\+x)\w{0,6}?){4}[\da-f]/i
+const FIRST_ROW = new RegExp(repeated(String.raw`${HEX}{2}(?:[ ,:]{1,3}(?:0x)?|\\+x)\w{0,6}`, 4) + HEX, "i")
 const NEXT_ROW = /[\da-f]{2}(?![g-z])/i
-const CHARACTER_ROW = /(?: {3}\S){5}/g
-const WITHIN_CHARACTER_ROW = / {1,3}\S(?: {3}\S){3}/y
+const CHARACTER_ROW = new RegExp(repeated(" {3}\\S", 5), "g")
+const WITHIN_CHARACTER_ROW = sticky(` {1,3}\\S${repeated(" {3}\\S", 3)}`)
 /** The column beside a dump that shows the same bytes as text. */
 const TEXT_COLUMN = /^ {2}.{1,100}/
 
