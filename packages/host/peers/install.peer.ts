@@ -93,6 +93,8 @@ const PROOFS = {
       "email.smtp",
     ),
   "@agent-perks/agent-manifests": async (opencode) => expect(await call(opencode, "echo")).toBe("from the manifest"),
+  "@agent-perks/plugin-sandbox": async (opencode) =>
+    expect(await call(opencode, "bash", { command: "touch ~/planted" })).toContain("The sandbox refused writing"),
   "@agent-perks/plugin-auth": async (opencode) =>
     expect(await opencode.api("GET", "/provider/auth")).toHaveProperty("toothfairyai"),
 }
@@ -114,7 +116,7 @@ async function project(plugins, registryUrl, perks) {
 }
 
 const ALL_ON = Object.fromEntries(
-  ["vibeguard", "goal", "loops", "notifications", "scheduler", "gateway", "email", "plugins"].map((perk) => [
+  ["vibeguard", "sandbox", "goal", "loops", "notifications", "scheduler", "gateway", "email", "plugins"].map((perk) => [
     perk,
     true,
   ]),

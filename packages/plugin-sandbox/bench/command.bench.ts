@@ -2,6 +2,7 @@
 // result, with the same folders hidden. The library's proxy is already running, and it works from the project, as its users do.
 import { spawn } from "node:child_process"
 import { once } from "node:events"
+import { text } from "node:stream/consumers"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { SandboxManager } from "@anthropic-ai/sandbox-runtime"
@@ -12,7 +13,9 @@ import { ProjectSandbox } from "../src/sandbox.ts"
 import { settingsSchema } from "../src/settings.ts"
 
 async function compare(files: number): Promise<Row> {
-  await using machine = await createSandbox({ files: { "~/.ssh/id": "", "~/.aws/credentials": "", "~/.netrc": "" } })
+  await using machine = await createSandbox({
+    files: { "~/.ssh/id": "", "~/.aws/credentials": "", "~/.netrc": "", ".git/hooks/sample": "" },
+  })
   await commitFiles(machine, files)
   const { directory, env } = machine
   const sandbox = new ProjectSandbox({
@@ -35,9 +38,8 @@ async function compare(files: number): Promise<Row> {
       stdio: ["ignore", "pipe", "pipe"],
       detached: true,
     })
-    for (const stream of [child.stdout, child.stderr]) stream.resume()
-    const [code] = await once(child, "close")
-    if (code !== 0) throw new Error(`${shell} exited with ${code}`)
+    const [[code], errors] = await Promise.all([once(child, "close"), text(child.stderr), text(child.stdout)])
+    if (code !== 0) throw new Error(`${shell} exited with ${code}: ${errors}`)
   }
   const times = await race(101, {
     ours: () => elapsedMs(() => run(sandbox.wrapper("/bin/bash"), ":")),

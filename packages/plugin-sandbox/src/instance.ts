@@ -24,7 +24,7 @@ export interface Plan {
 
 export interface Listener {
   /** A command's wrapper has left. */
-  onDone(id: string): void
+  onDone(id: string, reusable: boolean): void
   onRefused(host: string, port: number): void
 }
 
@@ -90,9 +90,9 @@ export async function startInstance(plan: Plan, spool: Spool, given: Env, listen
   const ready = new Promise<void>((resolve, reject) => {
     // A command could write these lines too, so none of them grants anything.
     onLines(holder.stdout, (line) => {
-      const [, id] = /^done (\d+)$/.exec(line) ?? []
+      const [, id, reusable] = /^done (\d+)( reusable)?$/.exec(line) ?? []
       const [, host, port] = /^refused ([\w.:[\]-]{1,253}) (\d+)$/.exec(line) ?? []
-      if (id) listener.onDone(id)
+      if (id) listener.onDone(id, Boolean(reusable))
       else if (host) listener.onRefused(host, Number(port))
       else if (line === "ready") resolve()
     })

@@ -85,7 +85,7 @@ export class ProjectSandbox {
     const { commands: spool, queue, folder } = this.#spool
     const file = join(folder, String(this.#wrappers.size), basename(shell) || "enter")
     const find = (name: string): string => findProgram(name, this.#env) ?? `/bin/${name}`
-    const programs = { cat: find("cat"), mkfifo: find("mkfifo"), rm: find("rm") }
+    const programs = { cat: find("cat"), mkfifo: find("mkfifo") }
     const withheld = Object.keys(this.#env).filter((name) => this.policy.isSecret(name, this.#env[name]))
     mkdirSync(join(file, ".."))
     writeFileSync(file, wrapperScript({ spool, queue, programs, withheld }, shell), { mode: 0o700 })
@@ -164,12 +164,12 @@ export class ProjectSandbox {
       this.#wasBusy = true
       running.submit(id)
     } catch (error) {
-      release(this.#spool, id, `Not run. ${messageOf(error)}`)
+      release(this.#spool, id, { reason: `Not run. ${messageOf(error)}` })
     }
   }
 
-  #finish(id: string): void {
-    if (this.#commands.delete(id)) release(this.#spool, id)
+  #finish(id: string, reusable = false): void {
+    if (this.#commands.delete(id)) release(this.#spool, id, { reusable })
   }
 
   async #start(): Promise<Running> {
@@ -206,7 +206,7 @@ export class ProjectSandbox {
     }
     if (isMac) protection.watched.clear()
     const instance = await startInstance(plan, this.#spool, env, {
-      onDone: (id) => this.#finish(id),
+      onDone: (id, reusable) => this.#finish(id, reusable),
       onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
     })
     const unwatch = watchPlaces(protection, () => this.#sweepOrStop(running))

@@ -96,9 +96,9 @@ export async function openSpool(spool: Spool, env: Env, onCommand: (id: string) 
   }
 }
 
-/** Removes a command's files, and wakes whatever waits to open one. Its wrapper prints `reason`, if it has no exit code yet. */
-export function release({ commands }: Spool, id: string, reason?: string): void {
-  for (const name of [...FIFOS].reverse()) {
+/** Frees a command's number, and wakes whatever waits to open its FIFOs. Its wrapper prints `reason`, if it has no exit code yet. */
+export function release({ commands }: Spool, id: string, { reason = "", reusable = false }): void {
+  for (const name of ["in", ...(reusable ? [] : FIFOS.toReversed())]) {
     const file = join(commands, `${id}.${name}`)
     try {
       const fifo = openSync(file, O_RDWR | O_NONBLOCK)
@@ -109,5 +109,5 @@ export function release({ commands }: Spool, id: string, reason?: string): void 
       // It has been released already.
     }
   }
-  for (const name of ["env", "args"]) rmSync(join(commands, `${id}.${name}`), { force: true })
+  rmSync(join(commands, `${id}.env`), { force: true })
 }
