@@ -1,11 +1,12 @@
 // Puts OpenCode's shell, formatters and tools under a sandbox's rules. What differs between the lines is in their own folders.
 
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { resolvePath } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import { ancestors, dig, type Env, findWorktree, folders, realTarget } from "@agent-perks/system"
-import { wrapFormatters } from "./formatters.ts"
 import { forgetFetches } from "./redirects.ts"
+import { confineSpawns } from "./spawns.ts"
 import { editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
 
 /** Each throws to refuse. Paths are real: their links have been followed. */
@@ -18,6 +19,7 @@ export interface Limits {
 export interface Confinement extends Limits {
   /** A program that runs its arguments in the sandbox, or that stands in for `shell` there. */
   wrapper(shell?: string): string
+  isWrapper(file: string): boolean
   /** Rejects if a command must not run now. */
   ready(): Promise<void>
   isSecret(name: string, value?: string): boolean
@@ -38,7 +40,7 @@ const FILE_MENTION = /(?<![\w`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)/g
 /** The hooks that both lines need. */
 export function confineTools(confinement: Confinement, directory: string): Hooks {
   const { checkRead, checkWrite } = confinement
-  const unwrap = wrapFormatters(directory, confinement.wrapper())
+  const unwrap = confineSpawns(directory, confinement)
   const top = findWorktree(directory)
   /** OpenCode 2 expands `~` in a search's path, and OpenCode 1 does not. */
   const placesOf = (given: string): string[] =>
@@ -47,7 +49,8 @@ export function confineTools(confinement: Confinement, directory: string): Hooks
   /** OpenCode sends the model the instruction files above a folder, and one of those may be a link. */
   function checkInstructions(folder: string): void {
     for (const parent of ancestors(folder, top))
-      for (const name of INSTRUCTION_FILES) checkRead(realTarget(join(parent, name)))
+      for (const name of INSTRUCTION_FILES)
+        if (existsSync(join(parent, name))) checkRead(realTarget(join(parent, name)))
   }
 
   return {

@@ -22,6 +22,8 @@ const opencode = await session(
     env: { TEST_TOKEN: "let-through", npm_config_registry: registry.url },
     config: {
       permission: { external_directory: "allow", bash: { "*": "allow", "git push*": "deny" } },
+      command: { peek: { template: "Saw !`cat ~/.netrc; echo template ran`" } },
+      ...(OPENCODE_LINE === 2 && { experimental: { schedules: true } }),
       formatter: { mine: { command: ["sh", "-c", FORMATTER, "sh", "$FILE"], extensions: [".fmt"] } },
     },
     files: {
@@ -146,6 +148,27 @@ test("ordinary work: installs, git, a server that lives on, timeouts, and the us
   expect([served, afterTimeout]).toEqual(["mine", "mine"])
   expect(push).toMatch(/rule|denied/i)
   expect(readdirSync(opencode.directory).sort()).toEqual([...before, "b", "n"].sort())
+})
+
+test("a template's shell and a person's own command run inside, and a long output can still be read", async () => {
+  const { requests, sessionID } = await opencode.command("peek", "", ["Done"])
+  expect(requests[0].last).toMatch(/Saw (?!!).*template ran/s)
+  const command = "cat ~/.netrc > own; echo ran >> own"
+  if (OPENCODE_LINE === 1) await opencode.api("POST", `/session/${sessionID}/shell`, { agent: "build", command })
+  else await opencode.api("POST", `/api/session/${sessionID}/shell`, { command })
+  await waitFor(() => existsSync(opencode.path("own")) && opencode.read("own").includes("ran"))
+  expect(opencode.read("own") + sentToModel()).not.toContain(CANARY)
+
+  const saved = ({ last }) => ({ tool: "read", args: { filePath: /saved to:? ([^\]\n]+)/.exec(last)?.[1], limit: 3 } })
+  expect((await opencode.results(bash("seq 100000"), saved))[1]).toContain("3: 3")
+})
+
+test.if(OPENCODE_LINE === 2)("the check of one of OpenCode 2's own schedules runs inside", async () => {
+  const schedule = { prompt: "Wake", until: { run: "cat ~/.netrc > checked; echo ran >> checked" } }
+  const code = `return tools.opencode.schedule_create(${JSON.stringify(schedule)})`
+  const [result] = await opencode.results({ tool: "execute", args: { code } })
+  expect(existsSync(opencode.path("checked")), result).toBe(true)
+  expect(opencode.read("checked")).toBe("ran\n")
 })
 
 test("a store that appears later, or a protected file that the user replaces, is covered at the next command", async () => {

@@ -73,6 +73,7 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
   const confinement = opencode.confine({
     ...toolLimits(sandbox.policy, config.env, onDenial),
     wrapper: (shell) => sandbox.wrapper(shell),
+    isWrapper: (file) => sandbox.isWrapper(file),
     ready: async () => void (await sandbox.ready()),
     isSecret: sandbox.policy.isSecret,
   })

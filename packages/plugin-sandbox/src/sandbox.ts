@@ -93,6 +93,10 @@ export class ProjectSandbox {
     return file
   }
 
+  isWrapper(file: string): boolean {
+    return isWithin(file, this.#spool.folder)
+  }
+
   /** Resolves when commands can run, and otherwise says why they cannot. */
   async ready(): Promise<Instance> {
     if (![this.#spool.queue, ...this.#wrappers.values()].every((file) => existsSync(file)))
