@@ -94,7 +94,7 @@ const PROOFS = {
     ),
   "@agent-perks/agent-manifests": async (opencode) => expect(await call(opencode, "echo")).toBe("from the manifest"),
   "@agent-perks/plugin-sandbox": async (opencode) =>
-    expect(await call(opencode, "bash", { command: "touch ~/planted" })).toContain("The sandbox refused writing"),
+    expect(await call(opencode, "bash", { command: "echo > ~/planted" })).toContain("The sandbox refused writing"),
   "@agent-perks/plugin-auth": async (opencode) =>
     expect(await opencode.api("GET", "/provider/auth")).toHaveProperty("toothfairyai"),
 }
