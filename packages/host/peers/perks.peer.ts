@@ -10,15 +10,20 @@ async function toolsOfNextMessage(sandbox, tui, answer) {
 }
 
 test("after perks init, /plugins is a picker, and what it switches is in the next request", async () => {
-  await using sandbox = await createSandbox({ files: { "tfcode.json": "{}" } })
+  await using sandbox = await createSandbox({ files: { "tfcode.json": { perks: { goal: true } } } })
   await perks(sandbox, "init")
   const tui = await openTui(sandbox)
   // The space closes the autocomplete.
   await tui.submit("/plugins ")
   await tui.shows("Enter switches")
-  await tui.shows("For advice")
+  await tui.shows("Switch with")
   await tui.submit("plugins")
   await tui.shows("● plugins is on")
+  tui.press("Escape")
+  await tui.shows(/^(?![\s\S]*Enter switches)/)
+  // The second names of commands begin with this name, and must not come before it in the autocomplete.
+  await tui.submit("/perks")
+  await tui.shows("Enter switches")
   tui.press("Escape")
   await tui.shows(/^(?![\s\S]*Enter switches)/)
   expect(sandbox.model.requests).toEqual([])
