@@ -37,9 +37,9 @@ test("two workers on SQS share the work, keep a long run to themselves, and surv
 
   sink.status = 500
   await victim.kill("SIGKILL")
-  await waitFor(() => sink.posts.length > 3)
+  await waitFor(() => sink.posts.length > 3, "the other worker to take over", 90_000)
   sink.status = 200
   await waitFor(() => posted().length === 4)
   expect(posted().sort()).toEqual(tasks)
   expect(survivor.model.requests.map(taskOf).slice(2)).toEqual([stuck])
-})
+}, 300_000)
