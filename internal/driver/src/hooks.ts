@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util"
 import type { Hooks } from "@agent-perks/core"
 import {
   AGENTS,
+  appendToSystem,
   authorOf,
   commandOf,
   isNote,
@@ -13,7 +14,6 @@ import {
   sessionOf,
   writtenBy,
 } from "@agent-perks/opencode"
-import { appendToSystem } from "@agent-perks/system"
 import type { Clock } from "./clock.ts"
 import type { SessionController } from "./controller.ts"
 import { StallDetector } from "./stall-detector.ts"

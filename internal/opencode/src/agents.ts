@@ -76,7 +76,7 @@ export const isTitlePrompt = (system: string[]): boolean =>
 
 /** Adds text to the system prompt. OpenCode sends each entry of `system` as a message, and some providers refuse a second one. */
 export function appendToSystem(system: string[], text: string): void {
-  if (system.length > 0) system[system.length - 1] += `\n\n${text}`
+  system.push([system.pop(), text].filter(Boolean).join("\n\n"))
 }
 
 /** Whether a session still has the title that OpenCode gives each new one. */

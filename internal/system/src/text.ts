@@ -61,8 +61,3 @@ export function columns(rows: readonly (readonly string[])[]): string {
     )
     .join("\n")
 }
-
-/** Adds text to the end of a system prompt. Some providers refuse a second system message, so no entry is added. */
-export function appendToSystem(system: string[], text: string): void {
-  system.push([system.pop(), text].filter(Boolean).join("\n\n"))
-}

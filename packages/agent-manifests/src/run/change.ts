@@ -1,5 +1,5 @@
+import { appendToSystem } from "@agent-perks/opencode"
 import type { Env } from "@agent-perks/system"
-import { appendToSystem } from "@agent-perks/system"
 import { fill, fillText } from "../fill/template.ts"
 import type { ActionOf } from "../format/schema.ts"
 import { type Facts, lookupIn } from "./facts.ts"

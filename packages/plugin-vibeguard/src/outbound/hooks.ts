@@ -48,7 +48,7 @@ export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
       const { mapping, originals } = await openOrDrop(sessionID, system)
       originals.get(sessionID ?? "")?.inputs.push(...system)
       hideInList(system, mapping)
-      if (!isTitlePrompt(system)) appendToSystem(system, note)
+      if (system.length > 0 && !isTitlePrompt(system)) appendToSystem(system, note)
     },
     async "experimental.session.compacting"({ sessionID }, output) {
       const { mapping } = await sessions.open(sessionID)
