@@ -6,10 +6,11 @@ import { declaration } from "./declaration.ts"
 export const Gateway: Plugin = defineBuiltin(declaration, async ({ opencode, run, config, options }) => {
   // `opencode run` exits after one prompt, which would interrupt any delivery that it had started.
   if (run.unattended || opencode.oneShot) return {}
-  const [{ loadSetup }, { startGateway }] = await Promise.all([import("./config/load.ts"), import("./gateway.ts")])
+  const { loadSetup } = await import("./config/load.ts")
   const setup = await loadSetup(config, options)
   // The perk may be on globally, in which case many projects have no routes.
   if (setup.routes.size === 0) return {}
+  const { startGateway } = await import("./gateway.ts")
   const dispose = await startGateway(setup, {
     roles: { intake: true, work: true },
     log: (level, message) => opencode.log(level, `gateway: ${message}`),
