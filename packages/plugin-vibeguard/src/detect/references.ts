@@ -19,12 +19,14 @@ const REFERENCE = new RegExp(
   ].join("|"),
 )
 const DUMMY =
-  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|(?:change|edit)[-_ ]?(?:me|this|it)$|^change[-_ ]?me|^your[a-z]{0,12}(?:key|secret|token|pass)|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$/i
+  /(?:^|[^a-z])(?:your|example|placeholder|redacted|dummy|todo|fixme|insert|replace|here)(?:$|[^a-z0-9])|(?:change|edit)[-_ ]?(?:me|this|it)$|^change[-_ ]?me|^your[a-z]{0,12}(?:key|secret|token|pass)|x{5}|\*{3}|•|\.{3}|…|^(.)\1*$|^.{1,4}0{20,}$/i
 const COMMON = oneOf(
   "true false null none nil undefined empty yes off required optional string str bytes number boolean bool object " +
     "unknown never void text varchar integer hidden secret pass passwd password token key test testing user admin " +
     "root guest postgres mysql redis default foobar include omit same-origin basic bearer enabled disabled auto " +
     "always prompt plain masked wrong invalid incorrect value username x-oauth-basic current-password new-password hashed encrypted nullable " +
+    // These name a table of accounts, or the kind of value that belongs in a template's slot.
+    "users accounts authtoken accesstoken apitoken apikey " +
     // These are the default passwords of images and starter kits. Hiding them would hide the product's name everywhere.
     "laravel sail wordpress drupal symfony django rails mariadb mongo mongodb rabbitmq minio minioadmin elastic " +
     "keycloak airflow grafana neo4j docker vagrant ubuntu development local localhost",

@@ -77,6 +77,8 @@ const ROWS: readonly Row[] = [
   { if: (value) => value.length < 100 && NAMES_A_SECRET.test(value), secret: false },
   { contexts: NEAR_CODE, if: isCodeOrName, secret: false },
   { contexts: ["line"], if: (value) => !/^[A-Z][A-Za-z]*\d/.test(value) && isCodeOrName(value), secret: false },
+  // An element of an array, whose name a compiler may have made
+  { contexts: ["bare"], if: /^[A-Za-z_$][\w$]*\[\d{1,2}\]$/, secret: false },
   { contexts: NOT_DATA, if: NAME_WITH_FORMAT, secret: false },
   { contexts: NOT_DATA, if: /^(?:[A-Z][a-z]+)+V\d$/, secret: false },
   {

@@ -84,7 +84,8 @@ DUMPS.push(
 test.each(DUMPS.filter((command) => Bun.which(command.split(" ")[0])))(
   "a known secret is hidden in the output of %s",
   (command) => {
-    const secret = password()
+    // For a last byte of "0", od prints 000060, and the offset 0000060 would then be hidden too.
+    const secret = password().replace(/0$/, "7")
     for (let offset = 0; offset < 17; offset++) {
       const dump = (value) => execSync(command, { input: `${"ab;".repeat(20).slice(offset)}${value}` }).toString()
       const [text, other] = [dump(secret), dump("?!".repeat(8).slice(0, secret.length))]
