@@ -1,5 +1,6 @@
 // Secrets for tests are generated here, so that no file holds one that a scanner or a reader could take for real.
 const [UPPER, LOWER, DIGITS] = ["ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz", "0123456789"]
+// The package's test script loads this afresh for each test file, so that the order of the files changes no sample.
 let seed = 20_270_102
 
 function from(alphabet: string): (length: number) => string {
