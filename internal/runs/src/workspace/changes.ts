@@ -2,11 +2,12 @@
 
 import { lstatSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { join, relative } from "node:path"
 import type { Change } from "@agent-perks/outcomes"
 import { type Ledger, type Row, settleRow } from "@agent-perks/outcomes/ledger"
+import { ancestors } from "@agent-perks/system"
 import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
-import { entriesOf, mergeTrees } from "./git.ts"
+import { entriesOf, isUnder, mergeTrees } from "./git.ts"
 
 /** A change that cannot be kept as it is. Nothing has been altered. */
 export class ConflictError extends Error {
@@ -71,25 +72,34 @@ export async function discardChange(ledger: Ledger, row: Row): Promise<string> {
 async function mergeIntoFiles({ change, checkout, tip }: Pending, scratch: string): Promise<void> {
   const { git, root } = checkout
   const env = { GIT_INDEX_FILE: join(scratch, "index") }
-  const ours = await snapshot(checkout, (await statusOf(checkout)).changed, env)
+  const { changed, ignored } = await statusOf(checkout)
+  const ours = await snapshot(checkout, changed, env)
   const { merged, conflicts } = await mergeTrees(git, change.base, [ours, `${tip}^{tree}`])
   if (conflicts.length > 0) throw new ConflictError(conflicts, change)
-  // Git would overwrite an ignored file without a word.
   const added = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", ours, merged]))
-  const inTheWay = added.filter((path) => isFileThere(join(root, path)))
+  const inTheWay = [...new Set(added.flatMap((path) => inTheWayOf(path, ignored, root)))]
   if (inTheWay.length > 0) throw new ConflictError(inTheWay, change)
   await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
   // This checks every file before it writes the first, and refuses if one has changed since the snapshot.
   await git(["read-tree", "-m", "-u", ours, merged], { env })
 }
 
-function isFileThere(path: string): boolean {
+function kindAt(path: string): "file" | "folder" | undefined {
   try {
-    return !lstatSync(path).isDirectory()
+    return lstatSync(path).isDirectory() ? "folder" : "file"
   } catch {
-    // Nothing is there, or a file stands where the change makes a folder. Git deals with both.
-    return false
+    // Nothing is there, or the path leads through a file.
+    return undefined
   }
+}
+
+/** The user's files that git would overwrite or delete without a word, because it ignores them, to make room for `added`. */
+function inTheWayOf(added: string, ignored: string[], root: string): string[] {
+  const kind = kindAt(join(root, added))
+  if (kind === "file") return [added]
+  if (kind === "folder") return ignored.filter((path) => isUnder(path, added) || isUnder(added, path))
+  const parents = ancestors(join(root, added), root).map((path) => relative(root, path).replaceAll("\\", "/"))
+  return parents.filter((path) => kindAt(join(root, path)) === "file" && ignored.some((other) => isUnder(path, other)))
 }
 
 /** Applies a change to the checkout's files by a three-way merge. The index and HEAD stay as they are. */

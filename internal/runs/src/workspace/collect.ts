@@ -30,15 +30,26 @@ async function sideCommits(git: Git, { refs }: Workspace, tip: string): Promise<
     `--no-merged=${tip}`,
     "refs/heads",
     "refs/stash",
+    "refs/stashes",
   ]
   return [...new Set((await git(listing)).split("\n"))].filter((commit) => commit && !refs.includes(commit))
+}
+
+/** Perks' index does not know the files that the agent has committed, and `git add` would skip those that git ignores. */
+async function trackCommitted(git: Git, start: string, head: string): Promise<void> {
+  const added = await git(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", "--diff-filter=A", start, head])
+  // A link to a nested repository has the mode 160000, and is left out.
+  const entries = [...added.matchAll(/:0+ (1[02]\d+) 0+ (\w+) A\0([^\0]+)\0/g)]
+  const stdin = entries.map(([, mode, blob, path]) => `${mode} ${blob}\t${path}\0`).join("")
+  if (stdin) await git(["update-index", "--add", "--replace", "-z", "--index-info"], { stdin })
 }
 
 /** The commits to bring back. The first holds the files as the agent left them, and there is none if nothing has changed. */
 async function commitsOf(git: Git, workspace: Workspace, tree: string, start: string): Promise<string[]> {
   disarm(join(tree, ".git"), workspace.skeleton, start)
-  const files = await stageAll(git, workspace, start, tree)
   const head = (await git(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] })) || start
+  if (head !== start) await trackCommitted(git, start, head)
+  const files = await stageAll(git, workspace, start, tree)
   const [headFiles, startFiles] = (await git(["rev-parse", `${head}^{tree}`, `${start}^{tree}`])).split("\n")
   const tip = files === headFiles ? head : await commitTree(git, files, head, workspace.message)
   return [...(files === startFiles ? [] : [tip]), ...(await sideCommits(git, workspace, tip))]

@@ -7,21 +7,24 @@ import {
   lstatSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   readlinkSync,
   rmSync,
   symlinkSync,
   utimesSync,
 } from "node:fs"
-import { basename, dirname, join, relative } from "node:path"
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { BUILTINS, CONFIG_NAMES, type PerksConfig, resolvePath } from "@agent-perks/config"
+import type { Change } from "@agent-perks/outcomes"
 import { isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
-import { entriesOf } from "./git.ts"
+import { entriesOf, isUnder } from "./git.ts"
 
 const DEPENDENCIES = ["node_modules", "vendor", "bower_components", "Pods", ".yarn", ".pnp.cjs", ".pnp.loader.mjs"]
 const ENV_FILE = /^(\.env([._-].+|rc)?|.+\.env|\.dev\.vars|\.npmrc)$/i
-const SETTINGS = [...CONFIG_NAMES, "AGENTS.md", "CLAUDE.md", ...BUILTINS.flatMap(({ protects = [] }) => protects)]
+const INSTRUCTIONS = ["AGENTS.md", "CLAUDE.md"]
+const SETTINGS = [...CONFIG_NAMES, ...INSTRUCTIONS, ...BUILTINS.flatMap(({ protects = [] }) => protects)]
 const INCLUDE_FILE = ".worktreeinclude"
 
 /** The plugins and `{file:…}` targets in the checkout that the settings name, from its root. */
@@ -36,31 +39,55 @@ function namedBySettings({ layers, listings, env }: PerksConfig, root: string): 
     .map((path) => relative(root, path).replaceAll("\\", "/"))
 }
 
+async function namedByIncludeFile({ root, git }: Checkout): Promise<string[]> {
+  if (!existsSync(join(root, INCLUDE_FILE))) return []
+  if (/\r(?!\n)|\0/.test(readFileSync(join(root, INCLUDE_FILE), "utf8")))
+    throw new Error(`git cannot read ${INCLUDE_FILE}, which is in UTF-16 or ends its lines with carriage returns alone`)
+  const listing = ["ls-files", "-z", "--others", "--ignored", "--directory", `--exclude-from=${INCLUDE_FILE}`]
+  return entriesOf(await git(listing)).map((path) => path.replace(/\/$/, ""))
+}
+
+/** The `wanted` files that the user has made, changed or deleted since the commit `base`. */
+async function changedSince(
+  { root, git, head }: Checkout,
+  base: string,
+  uncommitted: string[],
+  isWanted: (path: string) => boolean,
+): Promise<string[]> {
+  const committed = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--no-renames", base, head]))
+  const changed: string[] = []
+  // `base` may hold uncommitted work, so a file that differs from HEAD can still be as it was.
+  for (const path of new Set([...committed, ...uncommitted].filter(isWanted))) {
+    const before = await git(["rev-parse", "--verify", "--quiet", `${base}:${path}`], { accept: [1] })
+    const now = existsSync(join(root, path)) ? await git(["hash-object", "--", path], { accept: [128] }) : ""
+    if (now !== before) changed.push(path)
+  }
+  return changed
+}
+
 /**
- * The paths to copy, from the root. For a workspace that starts from a `clean` commit, settings that have not been committed
- * are among them.
+ * The paths to copy, from the root. A workspace that starts from a `clean` commit, or from an `earlier` run's branch, also gets
+ * the settings as they are now, so that a guard which has been switched on since then holds in it.
  */
 export async function pathsToCopy(
   checkout: Checkout,
   { ignored, changed }: Status,
   config: PerksConfig,
-  clean: boolean,
+  { clean, earlier }: { clean: boolean; earlier?: { change: Change } },
 ): Promise<string[]> {
-  const { root, git } = checkout
-  const isUnder = (path: string, folder: string): boolean => path === folder || path.startsWith(`${folder}/`)
-  const named = namedBySettings(config, root)
+  const named = namedBySettings(config, checkout.root)
   const isSetting = (path: string): boolean =>
     path.split("/").some((name) => SETTINGS.includes(name)) || named.some((other) => isUnder(path, other))
-  const listing = ["ls-files", "-z", "--others", "--ignored", "--directory", `--exclude-from=${INCLUDE_FILE}`]
-  const included = existsSync(join(root, INCLUDE_FILE))
-    ? entriesOf(await git(listing)).map((path) => path.replace(/\/$/, ""))
-    : []
+  // What is copied is no part of the change, and an agent may well be at work on the instructions.
+  const isConfig = (path: string): boolean => isSetting(path) && !INSTRUCTIONS.includes(basename(path))
+  const included = await namedByIncludeFile(checkout)
   const wanted = new Set([
     ...ignored.filter(
       (path) => isSetting(path) || DEPENDENCIES.includes(basename(path)) || ENV_FILE.test(basename(path)),
     ),
     ...[...named, ...included].filter((path) => ignored.some((folder) => isUnder(path, folder))),
     ...(clean ? changed.filter(isSetting) : []),
+    ...(earlier ? await changedSince(checkout, earlier.change.base, changed, isConfig) : []),
   ])
   return [...wanted].filter((path) => ![...wanted].some((other) => path.startsWith(`${other}/`)))
 }
@@ -72,7 +99,15 @@ export interface Mirror {
   last?: { began: number; ended: number }
 }
 
-/** Makes a path in `to` the same as in `from`. Links stay links, and one that leads into `from` is turned to lead into `to`. */
+/** What a copy of a link holds. One that leads into `from` is turned to lead into `to`, and any other still leads where it did. */
+function linkFor(source: string, { from, to }: Mirror): string {
+  const link = readlinkSync(source)
+  const place = resolve(dirname(source), link)
+  if (!isWithin(place, from)) return place
+  return isAbsolute(link) ? to + place.slice(from.length) : link
+}
+
+/** Makes a path in `to` the same as in `from`. Links stay links. */
 export async function mirror(path: string, roots: Mirror): Promise<void> {
   const { from, to, last } = roots
   const folders: string[] = []
@@ -95,8 +130,7 @@ export async function mirror(path: string, roots: Mirror): Promise<void> {
       if (!staysFolder) mkdirSync(target)
       folders.push(entry)
     } else if (wanted?.isSymbolicLink()) {
-      const link = readlinkSync(source)
-      symlinkSync(isWithin(link, from) ? to + link.slice(from.length) : link, target)
+      symlinkSync(linkFor(source, roots), target)
     } else if (wanted?.isFile()) {
       // A hard link would let an edit in the workspace change the user's file.
       copyFileSync(source, target, constants.COPYFILE_FICLONE)

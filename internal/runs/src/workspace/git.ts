@@ -48,6 +48,9 @@ export function gitIn(cwd: string, base: Env, own: Env = {}): Git {
 /** The entries of a listing that was made with `-z`. */
 export const entriesOf = (listing: string): string[] => listing.split("\0").filter(Boolean)
 
+/** Whether a path, as git lists it, is `folder` or lies in it. */
+export const isUnder = (path: string, folder: string): boolean => path === folder || path.startsWith(`${folder}/`)
+
 export const PERKS_EMAIL = "perks@localhost"
 
 /** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */

@@ -1,9 +1,9 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs"
-import { join } from "node:path"
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs"
+import { dirname, join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Change } from "@agent-perks/outcomes"
-import { type Env, findWorktree, isWithin, shellArgv } from "@agent-perks/system"
+import { type Env, findWorktree, isWithin, realTarget, shellArgv } from "@agent-perks/system"
 import { type Checkout, snapshot, statusOf } from "./checkout.ts"
 import { mirror, pathsToCopy } from "./copies.ts"
 import { createFolder, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
@@ -106,6 +106,17 @@ async function startingPoint(
   return commitTree(gitInClone(request.env, workspace), files, head, "Uncommitted work in the checkout")
 }
 
+/** Deletes what an earlier run has left beside the files of `commit` and the `copied` paths. */
+async function removeLeftovers(git: Git, tree: string, commit: string, copied: string[]): Promise<void> {
+  const cleaning = git(["clean", "-ffdxq", ...copied.flatMap((path) => ["-e", ignoreLine(path)])])
+  const [tracked] = await Promise.all([git(["ls-tree", "-r", "-d", "-z", "--name-only", commit]), cleaning])
+  // In a folder that it tracks, git overlooks a `.git`, a FIFO and a socket.
+  for (const folder of ["", ...entriesOf(tracked)].filter((path) => existsSync(join(tree, path))))
+    for (const entry of readdirSync(join(tree, folder), { withFileTypes: true }))
+      if (entry.isFIFO() || entry.isSocket() || (folder && entry.name === ".git"))
+        rmSync(join(tree, folder, entry.name), { recursive: true })
+}
+
 /** The file system's own clock, by which files are dated. */
 function fileTime(env: Env, workspace: Workspace): number {
   saveWorkspace(env, workspace)
@@ -114,15 +125,17 @@ function fileTime(env: Env, workspace: Workspace): number {
 
 /** Gives a run a clone of its own. Whatever happens next, `collectWorkspace` has to follow. */
 export async function prepareWorkspace(checkout: Checkout, request: WorkspaceRequest): Promise<ReadyWorkspace> {
-  const { run, name, message, config, env, clean, earlier, signal } = request
+  const { run, name, message, config, env, earlier, signal } = request
   const [unsupported, status, refs] = await Promise.all([
     whyUnsupported(checkout, env),
     statusOf(checkout),
     refsOf(checkout),
   ])
   if (unsupported) throw new Error(unsupported)
+  if (refs.includes(" refs/heads/perks\n"))
+    throw new Error(`a branch is named perks, so git could not make ${branchOf(run)}. Rename that branch`)
   const { root, prefix } = checkout
-  const copied = await pathsToCopy(checkout, status, config, clean)
+  const copied = await pathsToCopy(checkout, status, config, request)
   const skeleton = await skeletonOf(checkout, copied)
   const workspace: Workspace = {
     version: 1,
@@ -146,10 +159,16 @@ export async function prepareWorkspace(checkout: Checkout, request: WorkspaceReq
   // In a folder that an earlier run has used, these two change only what differs.
   const wasUsed = existsSync(index)
   await git(["read-tree", "--reset", "-u", first])
-  if (wasUsed) await git(["clean", "-ffdxq", ...copied.flatMap((path) => ["-e", ignoreLine(path)])])
+  if (wasUsed) await removeLeftovers(git, tree, first, copied)
+
+  // An earlier run may have put a link where a folder was. A copy through it would overwrite whatever it leads to.
+  const leadsOut = (folder: string): boolean => !isWithin(realTarget(join(tree, folder)), tree)
+  if (leadsOut(prefix)) throw new Error(`${prefix} leads out of the workspace`)
+  const skipped = copied.filter((path) => leadsOut(dirname(path)))
 
   const began = fileTime(env, workspace)
-  for (const path of copied) await mirror(path, { from: root, to: tree, last: workspace.lastCopy })
+  for (const path of copied)
+    if (!skipped.includes(path)) await mirror(path, { from: root, to: tree, last: workspace.lastCopy })
   workspace.lastCopy = { began, ended: fileTime(env, workspace) }
   signal.throwIfAborted()
 
@@ -172,6 +191,9 @@ export async function prepareWorkspace(checkout: Checkout, request: WorkspaceReq
     pointAt(start)
   }
   saveWorkspace(env, { ...workspace, start, base: earlier?.change.base ?? start })
-  const warnings = status.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`)
+  const warnings = [
+    ...status.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
+    ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
+  ]
   return { directory, hasUncommitted: !earlier && first !== checkout.head, warnings }
 }

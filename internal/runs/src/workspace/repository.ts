@@ -1,6 +1,6 @@
 // The `.git` of a workspace. It borrows the checkout's objects, and can write to none of them.
 
-import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { listFolder } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
@@ -35,6 +35,8 @@ export async function skeletonOf({ git, common }: Checkout, copied: string[]): P
       .join(""),
     "objects/info/alternates": `${join(common, "objects")}\n`,
     "info/exclude": [read("info/exclude"), ...copied.map(ignoreLine), ""].join("\n"),
+    // A filter such as Git LFS would keep a file's content in this `.git`, and only a pointer would come back.
+    "info/attributes": "* -filter\n",
     ...(read("shallow") && { shallow: read("shallow") }),
   }
 }
@@ -61,6 +63,21 @@ export async function refsOf({ git }: Checkout): Promise<string> {
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true })
 
+/** Through a link, git would read or write outside the clone, and it would wait for ever on a FIFO. */
+function removeAllButFiles(folder: string): void {
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    if (entry.isDirectory()) removeAllButFiles(join(folder, entry.name))
+    else if (!entry.isFile()) remove(join(folder, entry.name))
+  }
+}
+
+/** Only the newest stash has a ref. The others are known from a log, so each gets one here. */
+function stashRefs(gitFolder: string): Skeleton {
+  const log = join(gitFolder, "logs", "refs", "stash")
+  const commits = existsSync(log) ? [...readFileSync(log, "utf8").matchAll(/^\w+ ([\da-f]{40,64}) /gm)] : []
+  return Object.fromEntries(commits.map(([, commit]) => [`refs/stashes/${commit}`, `${commit}\n`]))
+}
+
 /**
  * Leaves nothing of the agent's `.git` but objects and refs, which are only data. Its settings and hooks could otherwise make
  * the git that we run there start a program.
@@ -73,10 +90,12 @@ export function disarm(gitFolder: string, skeleton: Skeleton, head: string): voi
     "packed-refs": "isFile",
   }
   if (!lstatSync(gitFolder, { throwIfNoEntry: false })?.isDirectory()) remove(gitFolder)
+  else removeAllButFiles(gitFolder)
+  const stashes = stashRefs(gitFolder)
   for (const name of listFolder(gitFolder)) {
     const kind = Object.hasOwn(kept, name) && kept[name]
     if (!kind || !lstatSync(join(gitFolder, name))[kind]()) remove(join(gitFolder, name))
   }
   remove(join(gitFolder, "objects", "info"))
-  writeFiles(gitFolder, { ...skeleton, ...(!existsSync(join(gitFolder, "HEAD")) && { HEAD: `${head}\n` }) })
+  writeFiles(gitFolder, { ...skeleton, ...stashes, ...(!existsSync(join(gitFolder, "HEAD")) && { HEAD: `${head}\n` }) })
 }

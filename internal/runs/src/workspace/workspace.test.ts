@@ -1,7 +1,7 @@
 // The clone and its way back, with a shell in place of the agent.
 import { afterEach, expect, setDefaultTimeout, test } from "bun:test"
-import { existsSync, readdirSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, readdirSync, symlinkSync } from "node:fs"
+import { join, relative } from "node:path"
 import { loadConfig } from "@agent-perks/config"
 import { newRunID, recordOutcome } from "@agent-perks/outcomes"
 import { openLedger, openRow, readRow } from "@agent-perks/outcomes/ledger"
@@ -179,8 +179,88 @@ test("a subfolder of a linked worktree of a shallow clone works, and what the se
 test.each([
   ["a submodule", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib", "lib is a submodule"],
   ["Git LFS", "echo '*.psd filter=lfs diff=lfs' > .gitattributes; git add -A", "Git LFS"],
+  ["a branch in the way of ours", "git branch perks", "a branch is named perks"],
+  ["a .worktreeinclude that git would misread", "printf 'local\\rbuild\\r' > .worktreeinclude", "carriage returns"],
 ])("%s is refused by name", async (_, script, message) => {
   const here = await project()
   await here.sh(script)
   await expect(here.run("true")).rejects.toThrow(message)
+})
+
+test("a file that the agent has committed although git ignores it comes back, and so does each of its stashes", async () => {
+  const here = await project()
+  const { change } = await here.run(
+    `echo older > b.txt; git stash -q; echo newer > b.txt; git stash -q
+     mkdir build; echo x > build/kept; echo x > build/gone; git add -f build; git commit -qm Forced; rm build/gone`,
+  )
+  expect(change.paths).toEqual(["build/kept"])
+  const stashed = await Promise.all(change.others.map((branch) => here.sh(`git show ${branch}:b.txt`)))
+  expect(stashed.sort()).toEqual(["newer\n", "older\n"])
+})
+
+test("a filter from the user's own git settings never replaces what the agent wrote", async () => {
+  const here = await project()
+  await here.sh("git config --global filter.lfs.clean 'echo pointer'")
+  const { change } = await here.run("echo '*.psd filter=lfs' > .gitattributes; echo picture > a.psd")
+  expect(await here.sh(`git show ${change.branch}:a.psd`)).toBe("picture\n")
+})
+
+test.each([
+  ["a folder that holds an ignored file", "web/.env", "git rm -qr web; echo x > web"],
+  ["an ignored file, where the change makes a folder", "out", "mkdir out; echo x > out/x"],
+  ["an edit that git is told to overlook", "b.txt", "echo theirs > b.txt"],
+])("keeping spares %s", async (_, mine, script) => {
+  const here = await project({ "web/w.txt": "w\n" })
+  const { row } = await here.run(script)
+  await here.sh(`echo out >> .gitignore; git update-index --skip-worktree b.txt; echo mine > ${mine}`)
+  await expect(keepChange(here.ledger, row)).rejects.toThrow(mine)
+  expect(here.read(mine)).toBe("mine\n")
+})
+
+test("a run that goes on from another has the settings as the user has them now, and keeps the agent's own edits", async () => {
+  const here = await project({ "opencode.json": "{}", ".opencode/agent/a.md": "first\n", ".tfcode/old.json": "{}" })
+  here.write({ ".opencode/agent/new.md": "first\n" })
+  const first = await here.run("echo second | tee -a .opencode/agent/a.md .opencode/agent/new.md")
+  here.write({ "opencode.json": '{ "model": "mock/m2" }' })
+  await here.sh("git commit -qam Settings; rm .tfcode/old.json; echo guard > .tfcode/guard.js")
+  const { output, change } = await here.run(
+    "cat opencode.json; ls .tfcode; echo third | tee -a .opencode/agent/a.md .opencode/agent/new.md",
+    { earlier: { run: first.id, change: first.change } },
+  )
+  expect(output).toBe('{ "model": "mock/m2" }guard.js\nthird\n')
+  expect(change).toMatchObject({ paths: [".opencode/agent/a.md", ".opencode/agent/new.md"], added: 4 })
+})
+
+test("nothing is written through a link that the agent has left in its files or in its .git", async () => {
+  const here = await project({ "web/w.txt": "w\n", "web/.env": "A=1", "~/elsewhere/mine": "" })
+  const first = await here.run(`rm -r web; ln -s "${here.path("web")}" web; ln -s ~/elsewhere .git/refs/collected`)
+  const earlier = { run: first.id, change: first.change }
+  await expect(here.run("true", { earlier, directory: here.path("web") })).rejects.toThrow("web leads out of")
+  const { warnings } = await here.run("true", { earlier })
+  expect([here.read("web/.env"), readdirSync(here.path("~/elsewhere"))]).toEqual(["A=1", ["mine"]])
+  expect(warnings).toEqual([expect.stringContaining("web/.env")])
+})
+
+test("what git itself overlooks in a tracked folder is not left for the next workspace", async () => {
+  const here = await project({ "web/w.txt": "w\n" })
+  await here.run("git init -q web; mkfifo pipe web/pipe")
+  expect((await here.run("ls -A . web")).output).toBe(".:\n.git\n.gitignore\na.txt\nb.txt\nweb\n\nweb:\nw.txt\n")
+})
+
+test("an env file that is a relative link out of the checkout can still be read", async () => {
+  const here = await project({ "~/shared.env": "A=1" })
+  symlinkSync(relative(here.directory, here.path("~/shared.env")), here.path(".env"))
+  expect((await here.run("cat .env")).output).toBe("A=1")
+})
+
+test("a sparse, partial clone works", async () => {
+  const here = await project({ "web/w.txt": "w\n", "api/a.txt": "api\n" })
+  await here.sh(
+    `echo later >> a.txt; git commit -qam Second; git config uploadpack.allowFilter true
+     git clone -q --filter=blob:none "file://$PWD" ~/partial; git -C ~/partial sparse-checkout set web`,
+  )
+  const { row, change } = await here.run("echo more >> web/w.txt", { directory: here.path("~/partial") })
+  expect(change.paths).toEqual(["web/w.txt"])
+  await keepChange(here.ledger, row)
+  expect(await here.sh("git status -s; ls", here.path("~/partial"))).toBe(" M web/w.txt\na.txt\nb.txt\nweb\n")
 })

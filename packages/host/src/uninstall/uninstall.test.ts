@@ -40,6 +40,7 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
     "~/.config/systemd/user/tfcode-job-0123456789.timer": "of a job whose file is lost",
     "~/.tfcode/goal-plugin/state.json": {},
     "~/.tfcode/plugins/mine.js": "",
+    "~/.cache/tfcode-sandbox/0123/npm/index": "",
     [`${workspaces}/spare-1/index`]: "",
     [`${workspaces}/stuck/workspace.json`]: { version: 1, name: "stuck", start: "abc", failure: "disk full" },
   })
@@ -78,6 +79,7 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
   sandbox.write({ "~/other/opencode.jsonc": MINE })
   expect((await uninstall(["--purge"], { stdin: "y\n" })).stdout).toContain("has no branch")
   expect(["~/.local/state/tfcode", "~/.tfcode/goal-plugin", `${workspaces}/spare-1`].filter(exists)).toEqual([])
+  expect(exists("~/.cache/tfcode-sandbox")).toBe(false)
   const spared = [`${workspaces}/stuck`, "~/.tfcode/plugins/mine.js", "tfcode.json", ".git/refs/heads/perks/run"]
   expect(spared.filter(exists)).toEqual(spared)
 })
