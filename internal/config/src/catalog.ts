@@ -16,6 +16,8 @@ export interface CommandTraits {
   tools?: string[]
   /** A pattern for the marker with which the agent ends the command's last reply. */
   doneMarker?: string
+  /** When it runs shell commands to check the agent's work: whatever its arguments, or only with `--check`. */
+  checks?: "always" | "with-flag"
   /**
    * Set for a command that drives a session, and that takes `resume`. It is how long that may take, unless `--max-minutes` or
    * the builtin's `max_minutes` says otherwise.

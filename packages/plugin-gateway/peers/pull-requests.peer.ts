@@ -13,7 +13,7 @@ const files = {
 }
 const project = await gatewayProject(
   {},
-  { plugins: [HUB], perks: { gateway: true, vibeguard: true, goal: true }, files },
+  { plugins: [HUB], perks: { gateway: true, vibeguard: true, goal: true, sandbox: true }, files },
 )
 afterAll(() => project.dispose())
 const { url, token, api } = await startGitea(project)

@@ -7,5 +7,5 @@ export const declaration: Declaration = {
   notice: "On OpenCode 2, the goal perk replaces the built-in /goal, which has no check and no cost limit",
   keeps: [".tfcode/goal-plugin"],
   loadOrder: 20,
-  commands: { goal: { doneMarker: String.raw`\[goal: ?complete\]`, minutes: 15 } },
+  commands: { goal: { doneMarker: String.raw`\[goal: ?complete\]`, checks: "with-flag", minutes: 15 } },
 }

@@ -17,6 +17,7 @@ import { basename, dirname, join } from "node:path"
 import { PROTECTED_NAMES, protectedPaths } from "@agent-perks/builtin/protected-files"
 import type { PerksConfig } from "@agent-perks/config"
 import { ancestors, type Env, folders, isWithin, makePrivateFolder, realTarget, runProcess } from "@agent-perks/system"
+import { setAsideFolder } from "./caches.ts"
 import type { Policy } from "./policy.ts"
 
 export interface Protection {
@@ -109,7 +110,7 @@ export const changedPlaces = ({ watched }: Protection): string[] =>
 
 /** Puts a watched place back as it was. What was there is kept, in case it was the user's after all, and its new path is returned. */
 export function setAside({ watched }: Protection, path: string, env: Env): string {
-  const folder = join(folders(env).state, "set-aside", `${new Date().toISOString()}-${process.pid}`)
+  const folder = join(setAsideFolder(env), `${new Date().toISOString()}-${process.pid}`)
   const kept = join(folder, basename(path))
   makePrivateFolder(folder)
   try {

@@ -6,7 +6,7 @@ import { permittedFiles } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import { agentFolders } from "@agent-perks/opencode"
 import { type Env, findProgram, folders, isWithin, makePrivateFolder, messageOf, runProcess } from "@agent-perks/system"
-import { pruneCaches } from "./caches.ts"
+import { KEPT_DAYS, pruneOld } from "./caches.ts"
 import { explain, hostDenial, protectedDenial } from "./denials.ts"
 import { commandVariables, trustedPath } from "./environment.ts"
 import { type Instance, type Plan, startInstance } from "./instance.ts"
@@ -139,7 +139,7 @@ export class ProjectSandbox {
       if ([...permittedFiles].some((file) => isWithin(file, path))) continue
       const text = protectedDenial(
         path,
-        ` What was put there is now in ${setAside(running.protection, path, this.#env)}.`,
+        ` What was put there is now in ${setAside(running.protection, path, this.#env)}, for ${KEPT_DAYS} days.`,
       )
       this.#deny(text)
       this.#options.onNotice?.(text)
@@ -185,7 +185,7 @@ export class ProjectSandbox {
     await this.#running?.stop()
     // If one of these appeared later, the sandbox would have to start afresh.
     for (const folder of [policy.cache, folders(env).data, ...agentFolders(env).readable]) makePrivateFolder(folder)
-    pruneCaches(policy.cache)
+    pruneOld(policy.cache, env).catch(() => {})
 
     const protection = await findProtection(this.#options.config, policy, env)
     for (const file of permittedFiles) if (isWithin(file, policy.root) && existsSync(file)) permittedFiles.delete(file)

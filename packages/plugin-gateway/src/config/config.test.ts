@@ -97,19 +97,23 @@ test("a run's environment loses each secret of the gateway, but for those in kee
   expect([kept("a"), kept("b")]).toEqual([["OTHER"], ["GH_TOKEN", "OTHER"]])
 })
 
-test("a route that allows a shell needs the sandbox, or a container in its place", async () => {
+test("a route that allows a shell, or runs what its agent has edited, needs the sandbox, or a container in its place", async () => {
   const routes = {
     terminal: { toolsets: ["terminal"] },
     narrow: { permission: { bash: { "bun test*": "allow" } } },
     everything: { permission: { "*": "allow" } },
     asks: { permission: { bash: "ask" } },
-    edits: { toolsets: ["file"] },
+    edits: { toolsets: ["file"], prompt: "/goal Fix {title}" },
+    checked: { toolsets: ["file"], prompt: '/goal Fix {title} --check "npm test"' },
+    looped: { permission: { edit: "allow" }, prompt: "/perks-loop fix {title}" },
+    reads: { prompt: '/goal Explain {title} --check "npm test"' },
   }
   async function refused(options) {
     await using project = await gatewayProject({ routes }, options)
     const all = [...(await project.setup()).routes.values()]
     return all.filter(({ problems }) => problems.work?.includes("switch on perks.sandbox")).map(({ name }) => name)
   }
-  expect(await refused({})).toEqual(["terminal", "narrow", "everything"])
+  expect(await refused({})).toEqual(["terminal", "narrow", "everything", "checked", "looped"])
+  expect(await refused({ settings: { workspace: { setup: "npm ci" } } })).toContain("edits")
   expect(await refused({ perks: { sandbox: true }, settings: { sandbox: { mode: "container" } } })).toEqual([])
 })

@@ -9,7 +9,7 @@ import {
   resolvePath,
 } from "@agent-perks/config"
 import { dig, folders, type KeyPath, messageOf } from "@agent-perks/system"
-import { givesShell, routeRules, SANDBOX } from "../confine/rules.ts"
+import { SANDBOX, whyItNeedsSandbox } from "../confine/rules.ts"
 import { declaration } from "../declaration.ts"
 import { digest } from "../delivery.ts"
 import { type RouteSettings, type Settings, settingsSchema } from "../settings.ts"
@@ -68,15 +68,15 @@ function layersDeclaring(config: PerksConfig, path: KeyPath): Layer[] {
   })
 }
 
-type GuardCheck = (directory: string, perk: string) => Promise<boolean>
+type ConfigIn = (directory: string) => Promise<PerksConfig>
 
-/** Whether a perk is on in a folder. Most routes share a folder, so its settings are read once. */
-function guardCheck({ env }: PerksConfig): GuardCheck {
+/** Most routes share a folder, so its settings are read once. */
+function configReader({ env }: PerksConfig): ConfigIn {
   const known = new Map<string, Promise<PerksConfig>>()
-  return async function isGuarded(directory, perk) {
+  return function configIn(directory) {
     const config = known.get(directory) ?? loadConfig({ directory, env })
     known.set(directory, config)
-    return (await config).builtin(perk).on
+    return config
   }
 }
 
@@ -85,7 +85,7 @@ async function loadRoute(
   all: Settings,
   name: string,
   given: RouteSettings,
-  isGuarded: GuardCheck,
+  configIn: ConfigIn,
 ): Promise<Route> {
   const baseOf = (layer: Layer | undefined): string => projectOf(config, layer) ?? (layer as Layer).base
   const [firstLayer] = layersDeclaring(config, ["routes", name])
@@ -110,12 +110,14 @@ async function loadRoute(
       return `SQS gives a message to another worker after 12 hours, so timeout_seconds and queue.visibility_seconds may add up to ${MAX_SQS_SECONDS} at most`
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
-    const guarded = await isGuarded(folder, REDACTOR.perk)
+    const project = await configIn(folder)
+    const guarded = project.builtin(REDACTOR.perk).on
     route.mustMask = guarded && (postsComments(route) || route.deliver === "http")
     if (postsComments(route) && !guarded)
       return `posting replies to a forge needs VibeGuard; switch on perks.${REDACTOR.perk} for ${folder}`
-    if (!route.deliver_only && givesShell(routeRules(route)) && !(await isGuarded(folder, SANDBOX.perk)))
-      return `a shell for strangers' text needs the sandbox; switch on perks.${SANDBOX.perk} for ${folder}, with "sandbox": { "mode": "container" } if a container already is one`
+    const risk = !route.deliver_only && whyItNeedsSandbox(route, project)
+    if (risk && !project.builtin(SANDBOX.perk).on)
+      return `${risk} needs the sandbox; switch on perks.${SANDBOX.perk} for ${folder}, with "sandbox": { "mode": "container" } if a container already is one`
     return targetProblem(route)
   }
   route.problems = {
@@ -128,9 +130,9 @@ async function loadRoute(
 /** Loads the settings, and resolves and checks each route. A problem in one route never stops the others. */
 export async function loadSetup(config: PerksConfig, options?: object): Promise<Setup> {
   const settings = config.section("gateway", settingsSchema, options)
-  const isGuarded = guardCheck(config)
+  const configIn = configReader(config)
   const routes = await Promise.all(
-    Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route, isGuarded)),
+    Object.entries(settings.routes).map(([name, route]) => loadRoute(config, settings, name, route, configIn)),
   )
   const sources = layersDeclaring(config, ["routes"])
   const project =

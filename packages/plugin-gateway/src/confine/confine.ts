@@ -14,7 +14,7 @@ import {
 import { realTarget } from "@agent-perks/system"
 import { ProjectFiles } from "./files.ts"
 import { fileGuard } from "./guard.ts"
-import { CONFINEMENT_VARIABLE, type Confinement, childRules, givesShell, SANDBOX, sessionRules } from "./rules.ts"
+import { CONFINEMENT_VARIABLE, type Confinement, childRules, SANDBOX, sessionRules } from "./rules.ts"
 import { searchTools } from "./search.ts"
 
 interface ConfinedSession {
@@ -30,7 +30,13 @@ interface ConfinedSession {
  */
 export const Confine: Plugin = async (input) => {
   const { opencode, registry, directory, run } = hostContext(input, process.env)
-  const { rules: route, hidden, toForge, unset }: Confinement = JSON.parse(process.env[CONFINEMENT_VARIABLE] ?? "")
+  const {
+    rules: route,
+    hidden,
+    toForge,
+    needsSandbox,
+    unset,
+  }: Confinement = JSON.parse(process.env[CONFINEMENT_VARIABLE] ?? "")
   // A clone has its own copies of the checkout's secrets.
   const { checkout } = run
   const copies = checkout ? hidden.map((path) => resolve(directory, relative(checkout.directory, path))) : []
@@ -60,8 +66,8 @@ export const Confine: Plugin = async (input) => {
     tool: searchTools(files.root, (sessionID) => guard.readable(rulesOf(sessionID))),
     "chat.message": ({ sessionID }, { message }) => confine(sessionID, message.agent),
     async "chat.params"() {
-      if (givesShell(route) && !registry.builtins.has(SANDBOX.perk))
-        throw new Error("This route gives its agent a shell, which needs the sandbox, and the sandbox is not running.")
+      if (needsSandbox && !registry.builtins.has(SANDBOX.perk))
+        throw new Error(`The sandbox is not running, and ${needsSandbox} needs it.`)
       if (toForge && !registry.redactor)
         throw new Error("This route's reply leaves the machine, which needs VibeGuard, and VibeGuard is not running.")
     },

@@ -1,4 +1,4 @@
-import { builtinCommand, builtinWithRole, type Declaration } from "@agent-perks/config"
+import { builtinCommand, builtinWithRole, type Declaration, type PerksConfig } from "@agent-perks/config"
 import {
   DENY_ALL,
   narrowRules,
@@ -19,6 +19,8 @@ export interface Confinement {
   hidden: string[]
   /** Whether the reply is posted to a forge, which needs VibeGuard. */
   toForge: boolean
+  /** Why the run needs the sandbox, if it does. */
+  needsSandbox?: string
   /** Variables that OpenCode keeps, but that no shell command gets. */
   unset: string[]
 }
@@ -50,9 +52,25 @@ export function routeRules({ permission, toolsets, skills, prompt = "" }: RouteS
 export const mayChangeFiles = (rules: PermissionRule[]): boolean =>
   [TOOLS.edit, TOOLS.shell].some((tool) => offers(rules, tool))
 
-/** Whether some command runs unasked. Strangers' text may steer such an agent only in a sandbox. */
-export const givesShell = (rules: PermissionRule[]): boolean =>
-  offers(rules, TOOLS.shell) && rulesFor(rules, TOOLS.shell).some(({ action }) => action === "allow")
+const allowsUnasked = (rules: PermissionRule[], tool: string): boolean =>
+  offers(rules, tool) && rulesFor(rules, tool).some(({ action }) => action === "allow")
+
+/**
+ * How strangers' text could get a command run through a route, if it could. That may happen only in a sandbox. Running the files
+ * that the agent has edited is as good as a shell.
+ */
+export function whyItNeedsSandbox(route: RouteSettings, config: PerksConfig): string | undefined {
+  const rules = routeRules(route)
+  if (allowsUnasked(rules, TOOLS.shell)) return "a shell for strangers' text"
+  if (!allowsUnasked(rules, TOOLS.edit)) return undefined
+  const { name, args = "" } = parseCommand(route.prompt ?? "") ?? {}
+  const checks = builtinCommand(name)?.checks
+  if (checks === "always" || (checks && args.includes("--check"))) return "a check of what strangers' text has edited"
+  // A delivery's next try, or the next in its session, is set up from the earlier one's branch.
+  if (!route.in_place && config.origin(["workspace", "setup"]))
+    return "running workspace.setup on what strangers' text has edited"
+  return undefined
+}
 
 export const SANDBOX: Declaration = builtinWithRole("sandbox")
 

@@ -5,7 +5,13 @@ import { awaitNextTry, executeRun, maskInHost, type RunResult } from "@agent-per
 import { type Env, entryUrl, oneLine } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
-import { CONFINEMENT_VARIABLE, type Confinement, mayChangeFiles, routeRules } from "../confine/rules.ts"
+import {
+  CONFINEMENT_VARIABLE,
+  type Confinement,
+  mayChangeFiles,
+  routeRules,
+  whyItNeedsSandbox,
+} from "../confine/rules.ts"
 import { type Delivery, identityOf, labelOf, laneOf } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
@@ -41,10 +47,12 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
   return async function runAgent(route, delivery, signal) {
     const directory = route.directory as string
     const inline = setup.config.env[INLINE_CONFIG_VARIABLE] ?? ""
+    const project = await loadConfig({ directory, env: setup.config.env })
     const confinement: Confinement = {
       rules: routeRules(route),
-      hidden: [setup.config, await loadConfig({ directory, env: setup.config.env })].flatMap(secretPaths),
+      hidden: [setup.config, project].flatMap(secretPaths),
       toForge: postsComments(route),
+      needsSandbox: whyItNeedsSandbox(route, project),
       // These are unset only for shell commands. OpenCode itself may need the AWS keys for a model on Bedrock, and
       // always needs its inline config.
       unset: [
