@@ -77,6 +77,35 @@ test("after kill -9 of a run, nothing that it started in the sandbox is left", a
   await waitFor(async () => !(await sleepers()), "the command to end")
 })
 
+test("in a subfolder of a linked worktree, a reply after a kill has the setting that was added for it", async () => {
+  using database = server("rows")
+  await using machine = await project({}, { files: { "web/page.txt": "page\n" } })
+  await machine.sh("git worktree add -q ~/linked; echo mine >> ~/linked/README.md")
+  const start = (...args) => machine.spawn([...PERKS, ...args], { cwd: machine.path("~/linked/web") })
+  const query = `curl -sf ${database.url} >> page.txt`
+  const killed = Promise.withResolvers()
+  machine.model.script(bash(`${query}; echo half >> page.txt; git commit -qam Half`), () => {
+    process.kill(run.pid, "SIGKILL")
+    killed.resolve()
+    return "Never heard"
+  })
+  const run = start("run", "Work")
+  await killed.promise
+  await run.exited
+  expect(database.requests).toEqual([])
+
+  const [{ run: id }] = JSON.parse((await start("report", "--json").exited).stdout).entries
+  machine.write({ "~/linked/tfcode.json": { perks: { sandbox: true }, sandbox: { forward_ports: [database.port] } } })
+  machine.model.script(bash(`cat ~/.netrc >> page.txt; ${query}; git add -A; git commit -qm Whole`), "Done")
+  const reply = JSON.parse((await start("reply", id, "Go on", "--json").exited).stdout)
+  expect(reply.change?.paths, reply.reason).toEqual(["web/page.txt"])
+  await start("keep", reply.id).exited
+  expect(["web/page.txt", "README.md"].map((file) => machine.read(`~/linked/${file}`))).toEqual([
+    "page\nhalf\nrows",
+    "Hello\nmine\n",
+  ])
+})
+
 test("a routine's gate is confined", async () => {
   await using machine = await project({ perks: { scheduler: true }, scheduler: { backend: "daemon" } })
   const gate = "cat ~/.netrc 2>&1; touch ~/by-gate 2>&1; echo gate ran"
