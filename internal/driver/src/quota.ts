@@ -1,10 +1,11 @@
 import type { TurnError } from "@agent-perks/opencode"
+import { askedWaitMs, parseDuration } from "@agent-perks/system"
 import type { TaskState } from "./task.ts"
 
 const QUOTA = /quota|rate.?limit|usage.?limit|limit (reached|exceeded)|too many requests/i
 /** An account with no credit left, which no wait refills. */
 const NO_CREDIT =
-  /insufficient_quota|check your plan and billing details\. For more information on this error, read the docs|credit balance is too low/i
+  /insufficient[_ ](quota|balance|credits|funds)|exceeded_current_quota_error|check your plan and billing details\. For more information on this error, read the docs|credit balance is too low/i
 const MAX_RESUMES = 3
 /** The first wait for a provider that does not say when its quota resets. */
 const GUESS_MS = 15 * 60_000
@@ -25,15 +26,15 @@ export function quotaWait({ data }: TurnError, task: TaskState<unknown>, now: nu
   if ((data?.statusCode !== 429 && !QUOTA.test(data?.message ?? "")) || spent.quotaResumes >= MAX_RESUMES)
     return undefined
   const said = `${data?.message} ${data?.responseBody}`
-  if (NO_CREDIT.test(said)) return undefined
+  if (data?.statusCode === 402 || NO_CREDIT.test(said)) return undefined
   const inBody = (name: string): number => Number(new RegExp(`"${name}"\\s*:\\s*"?([\\d.]+)`).exec(said)?.[1]) * 1000
-  const after = data?.responseHeaders?.["retry-after"] ?? ""
+  const inWords = /(?:try again|retry|resets?) (?:in|after) ((?:[\d.]+(?:ms|[hms]))+)\b/i.exec(said)?.[1] ?? ""
   const asked =
-    Number(after) * 1000 ||
-    Date.parse(after) - now ||
+    askedWaitMs(Object.entries(data?.responseHeaders ?? {}), now) ||
     inBody("resets_in_seconds") ||
     inBody("resets_at") - now ||
-    inBody("retryDelay")
+    inBody("retryDelay") ||
+    (parseDuration(inWords) ?? 0)
   const ms = asked > 0 ? asked : GUESS_MS * 2 ** spent.quotaResumes
   if (!creditQuotaWait(ms, task)) return undefined
   spent.quotaResumes++

@@ -1,7 +1,7 @@
 // OpenCode's permission rules, evaluated as OpenCode 1.19.5 evaluates them.
 
 import type { EventOf, HookInput } from "@agent-perks/core"
-import { escapeRegex } from "@agent-perks/system"
+import { fitsWildcard } from "@agent-perks/system"
 import { EDITING_TOOLS, TOOLS } from "./tools.ts"
 
 export interface PermissionRule {
@@ -20,7 +20,7 @@ export function matchesWildcard(text: string, wildcard: string, platform: string
   if (wildcard === "*") return true
   const fold = (path: string): string => path.replaceAll("\\", "/").toLowerCase()
   if (platform === "win32") return matchesWildcard(fold(text), fold(wildcard), "linux")
-  return new RegExp(`^${escapeRegex(wildcard).replaceAll("\\*", ".*").replaceAll("\\?", ".")}$`, "s").test(text)
+  return fitsWildcard(text, wildcard)
 }
 
 /** The rules that govern a permission, each rewritten to name that permission alone. */

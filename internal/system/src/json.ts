@@ -14,3 +14,11 @@ export function dig(data: unknown, path: KeyPath): unknown {
   }
   return value
 }
+
+export const ROUNDED_NUMBER = "a number this long is rounded; put it in quotes"
+
+/** Whether parsed JSON holds an integer, such as a 64-bit id, whose last digits may have been lost. */
+export function hasRoundedNumber(value: unknown): boolean {
+  if (typeof value === "object" && value !== null) return Object.values(value).some(hasRoundedNumber)
+  return Number.isInteger(value) && !Number.isSafeInteger(value)
+}

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, renameSync } from "node:fs"
+import { closeSync, existsSync, openSync, renameSync, statSync } from "node:fs"
 import { dirname } from "node:path"
 import { messageOf } from "./errors.ts"
 import { makePrivateFolder } from "./files.ts"
@@ -34,7 +34,7 @@ export interface DatabaseFormat {
 }
 
 const BUSY_MS = 10_000
-const UNREADABLE = /malformed|not a database/
+const UNREADABLE = /malformed|not a database|deleted or emptied/
 
 /** Bun 1.3.14 (in OpenCode 1.18.33) ignores an error in the middle of a script, so each statement is run separately. */
 function runScript(database: Database, script: string): void {
@@ -67,6 +67,9 @@ function connect(file: string, format: DatabaseFormat, giveUp = performance.now(
 export function openDatabase(file: string, format: DatabaseFormat, report: (message: string) => void): Database {
   try {
     makePrivateFolder(dirname(file))
+    // A process that still has the lost database open holds this file, and would keep everyone from starting a new one.
+    if (existsSync(`${file}-shm`) && !statSync(file, { throwIfNoEntry: false })?.size)
+      throw new Error("it was deleted or emptied")
     return connect(file, format)
   } catch (error) {
     if (!UNREADABLE.test(messageOf(error))) throw new Error(`Cannot open ${file}: ${messageOf(error)}.`)

@@ -52,6 +52,13 @@ test("a file as people save it is read, beneath tfcode.json and the options", as
   })
 })
 
+test("a category in full-width or accented letters keeps its name", async () => {
+  const keywords = ["ＣＬＩＥＮＴ＿１", "Société"].map((category) => ({ value: "Acme", category }))
+  await using sandbox = await createSandbox({ files: { [FILE]: { patterns: { keywords } } } })
+  const { patterns } = loadSettings(await configOf(sandbox)).settings
+  expect(patterns.keywords.map(({ category }) => category)).toEqual(["CLIENT_1", "SOCIETE"])
+})
+
 test.each([false, "false"])("enabled: %j switches it off, and the doctor says so", async (enabled) => {
   await using sandbox = await createSandbox({ files: { [FILE]: { enabled } } })
   expect(await (await startGuard(sandbox)).hide("81.2.69.3")).toBe("81.2.69.3")
@@ -63,6 +70,7 @@ test.each([
   [{ patterns: { builtin: ["emial"] } }, 'unknown recognizer "emial"; did you mean "email"?'],
   [{ patterns: { keyword: [] } }, 'did you mean "keywords"?'],
   [{ patterns: { keywords: [{ value: " " }] } }, "must not be empty"],
+  ['{ "patterns": { "keywords": [6222021234567890123] } }', "put it in quotes"],
   [{ session: { ttl: 3600 } }, "expected a duration with a unit"],
   [{ restore_hosts: ["https://corp.test"] }, "expected a host alone"],
   ["{ enabled: true }", "double quotes"],

@@ -1,5 +1,5 @@
 import { hint } from "@agent-perks/config"
-import { messageOf, parseDuration } from "@agent-perks/system"
+import { hasRoundedNumber, messageOf, parseDuration, ROUNDED_NUMBER } from "@agent-perks/system"
 import { z } from "zod"
 import { RECOGNIZERS } from "./detect/personal.ts"
 
@@ -15,6 +15,8 @@ const flag = z.union([z.boolean(), z.stringbool({ truthy: ["true"], falsy: ["fal
 function toCategory(name = ""): string {
   return (
     name
+      .normalize("NFKD")
+      .replace(/\p{M}/gu, "")
       .slice(0, 48)
       .toUpperCase()
       .match(/[A-Z0-9]+/g) ?? ["TEXT"]
@@ -24,7 +26,10 @@ function toCategory(name = ""): string {
 }
 
 const category = z.string().optional().describe("The name in the placeholder. Default: TEXT")
-const literal = z.union([z.string(), z.number()], "expected text").transform((value) => String(value).trim())
+const literal = z
+  .union([z.string(), z.number()], "expected text")
+  .refine((value) => !hasRoundedNumber(value), ROUNDED_NUMBER)
+  .transform((value) => String(value).trim())
 const nonEmpty = literal.refine(Boolean, "must not be empty")
 
 /** A bare string is short for an object with only this key. */

@@ -61,8 +61,9 @@ export const hasLedger = (env: Env): boolean => existsSync(ledgerFile(env))
 export function openLedger(env: Env): Ledger {
   const file = ledgerFile(env)
   const known = opened.get(file)
-  // A process that runs for weeks must not go on writing to a file that somebody has deleted.
-  if (known && known.inode === statSync(file, { throwIfNoEntry: false })?.ino) return known.ledger
+  // A process that runs for weeks must not go on writing to a file that somebody has deleted or emptied.
+  const found = statSync(file, { throwIfNoEntry: false })
+  if (known && known.inode === found?.ino && found.size > 0) return known.ledger
 
   const database = openDatabase(file, FORMAT, (message) => process.stderr.write(`perks: ${message}\n`))
   const statements = new Map<string, Statement>()

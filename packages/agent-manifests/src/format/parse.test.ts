@@ -37,6 +37,7 @@ test.each([
   [withTool({ type: "response", text: "{{valeu}}" }), 'did you mean "value"?'],
   [withTool({ type: "http", url: "ftp://x/" }), "must begin with http"],
   [withTool({ type: "http", url: "http://x/", method: "get", body: "a" }), "has no body"],
+  [withTool({ type: "http", url: "http://x/", body: { chat: { id: 2 ** 62 } } }), "put it in quotes"],
   [before({}), "tool.execute.before[0].action"],
   [before({ action: { type: "blok" } }), 'did you mean "block"?'],
   [before({ action: { ...block, text: "x" } }), 'unknown field "text"; known: type, message'],

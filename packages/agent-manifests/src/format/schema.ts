@@ -1,4 +1,5 @@
 import { hint } from "@agent-perks/config"
+import { hasRoundedNumber, ROUNDED_NUMBER } from "@agent-perks/system"
 import { z } from "zod"
 
 export const NAME = /^[a-z0-9-]{1,64}$/
@@ -43,6 +44,7 @@ const HTTP = {
   headers: strings.optional(),
   body: z
     .union([z.string(), z.record(z.string(), z.unknown()), z.array(z.unknown())], "must be text, an object or a list")
+    .refine((body) => !hasRoundedNumber(body), `${ROUNDED_NUMBER}, or give the whole body as text`)
     .optional()
     .describe("Text, or an object or list that is sent as JSON."),
   timeoutMs,

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/system"
+import { hasRoundedNumber, messageOf, ROUNDED_NUMBER } from "@agent-perks/system"
 import { z } from "zod"
 import { toRegex } from "../regex.ts"
 
@@ -45,8 +45,7 @@ export const filterSchema: z.ZodType<Filter> = z
     if (filter.field ? !tests : tests || !(filter.all || filter.any || filter.not))
       context.addIssue(`expected "field" with one of ${OPERATORS.join(", ")}; or all, any or not`)
     for (const key of ["equals", "not_equals", "contains", "in"] as const)
-      if ([filter[key]].flat().some((value) => Number.isInteger(value) && !Number.isSafeInteger(value)))
-        context.addIssue({ code: "custom", path: [key], message: "a number this long is rounded; put it in quotes" })
+      if (hasRoundedNumber(filter[key])) context.addIssue({ code: "custom", path: [key], message: ROUNDED_NUMBER })
     try {
       if (filter.regex !== undefined) toRegex(filter.regex)
     } catch (error) {

@@ -1,4 +1,4 @@
-import { messageOf } from "@agent-perks/system"
+import { askedWaitMs, messageOf } from "@agent-perks/system"
 
 /** A post that failed, with how long the server asked us to wait. */
 export class PostError extends Error {
@@ -9,14 +9,6 @@ export class PostError extends Error {
   get isLasting(): boolean {
     return this.retryAfterMs === 0 && [400, 401, 404, 405, 410, 413, 422].includes(this.status)
   }
-}
-
-/** The wait in `Retry-After`, or until the reset of a rate limit that is used up, as GitHub and GitLab give it. */
-function askedWaitMs(headers: Headers): number {
-  const after = headers.get("retry-after") ?? ""
-  const limit = (name: string): string | null => headers.get(`x-ratelimit-${name}`) ?? headers.get(`ratelimit-${name}`)
-  const reset = limit("remaining") === "0" ? Number(limit("reset")) * 1000 - Date.now() : 0
-  return Math.max(0, Number(after) * 1000 || Date.parse(after) - Date.now() || reset || 0)
 }
 
 /** The start of an error response. A server may echo `sent`, so that is redacted before the text is cut. */
@@ -55,7 +47,7 @@ export async function request(
   const words = given.flatMap(Object.values).flatMap((value) => value.split(" "))
   const received = await excerpt(response, [pathname, ...searchParams.values(), ...words])
   const error = new PostError(`${host} answered ${response.status} ${received}`.trim())
-  error.retryAfterMs = askedWaitMs(response.headers)
+  error.retryAfterMs = askedWaitMs(response.headers, Date.now())
   error.status = response.status
   throw error
 }
