@@ -1,4 +1,4 @@
-import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { rmSync, truncateSync, writeFileSync } from "node:fs"
 import { json } from "node:stream/consumers"
 import { readOutcomes } from "@agent-perks/outcomes"
@@ -85,6 +85,9 @@ test("Gitea's pushes to a pull request and its reviews have GitHub's names", () 
       body: Buffer.from(JSON.stringify({ action })),
     }).names
   expect(names("pull_request", "pull_request_sync", "synchronized")).toContain("pull_request.synchronize")
+  expect(names("issues", "issue_label", "label_updated")).toContain("issues.labeled")
+  expect(names("pull_request", "pull_request_label", "label_cleared")).toContain("pull_request.unlabeled")
+  expect(names("release", "release", "updated")).toContain("release.edited")
   const review = names("pull_request_comment", "pull_request_review_comment", "reviewed")
   expect(review).toContain("pull_request_review.submitted")
   expect(review).not.toContain("pull_request_comment")
@@ -192,4 +195,34 @@ test("with a queue of 256 KiB, Cyrillic fits, more is dead and recorded, and a r
 
 test("a 64-bit id that is written with a point is exact too", () => {
   expect(JSON.stringify(parseExact("[7302418865530912771.0, 12.5]"))).toBe("[7302418865530912771,12.5]")
+})
+
+test("after a clock that was 8 hours ahead is corrected, deliveries are due, keep their waits, and can be sent again", () => {
+  const [store, now] = [new Store(shared.path("~/clock"), () => {}), Date.now()]
+  const admit = (id, more) =>
+    store.admit({ route: "r", id, event: "", receivedAt: Date.now(), values: {}, ...more }, true)
+  try {
+    setSystemTime(now + 8 * 3_600_000)
+    admit("retried")
+    store.update(store.claim(false), "pending", {}, Date.now() + 60_000)
+    admit("f-1", { fingerprint: "f" })
+    setSystemTime(now)
+    expect([store.claim(false)?.delivery.id, store.claim(false)]).toEqual(["f-1", undefined])
+    setSystemTime(now + 60_000)
+    expect(store.claim(false)?.delivery.id).toBe("retried")
+    expect(admit("f-2", { fingerprint: "f" })).toBe("accepted")
+  } finally {
+    setSystemTime()
+    store.close()
+  }
+})
+
+test("a worker with no intake reports that its database is gone", async () => {
+  const [folder, logged] = [shared.path("~/worker"), []]
+  const store = new Store(folder, (_, line) => logged.push(line))
+  const [take] = localQueue(store, shared.setup.settings).slots()
+  rmSync(folder, { recursive: true })
+  await take(new AbortController().signal)
+  store.close()
+  expect(logged).toEqual([expect.stringContaining("are lost")])
 })

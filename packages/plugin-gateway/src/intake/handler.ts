@@ -24,7 +24,7 @@ export function createHandler(
   /** Logs each kind of warning at most once a minute per route, so that a sender cannot flood the log. */
   function warn(route: Route, kind: string, message: string): void {
     const key = `${route.name} ${kind}`
-    if (Date.now() - (warned.get(key) ?? 0) < WARNING_INTERVAL_MS) return
+    if (Math.abs(Date.now() - (warned.get(key) ?? 0)) < WARNING_INTERVAL_MS) return
     warned.set(key, Date.now())
     log("warn", `${route.name}: ${message}`)
   }

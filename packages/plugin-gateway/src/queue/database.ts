@@ -7,6 +7,7 @@ import type { Log } from "../delivery.ts"
 /** The condition for unfinished rows. SQLite uses a partial index only if a query repeats its condition exactly. */
 export const OPEN = "state IN ('pending', 'running')"
 
+// `since` is when a row began to wait.
 // `due` is when a pending row may start; in other states it is when the row last changed. `blocked` marks a row with an
 // earlier unfinished row in its lane, so that `claim` can skip those by index, however long the lane is. `job` is the
 // `Delivery` as JSON, except for `{__raw__}`. That is deflated into `raw`, which is faster than writing it in full.

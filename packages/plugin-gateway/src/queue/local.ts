@@ -34,7 +34,7 @@ export function groupCommit(store: Store, capacity: () => number, onCommit: () =
     try {
       store.requireIntact()
       const limit = capacity()
-      if (open + batch.length > limit && Date.now() - countedAt >= POLL_MS)
+      if (open + batch.length > limit && Math.abs(Date.now() - countedAt) >= POLL_MS)
         [open, countedAt] = [store.countOpen(), Date.now()]
       const admissions = store.transaction(() =>
         batch.map(({ delivery }) => {
@@ -74,6 +74,11 @@ export function localQueue(store: Store, settings: Settings): Queue {
     async function take(stopping) {
       const stored = store.claim(direct)
       if (stored || stopping.aborted) return stored && lease(stored)
+      try {
+        store.requireIntact()
+      } catch {
+        // The loss has been logged. A worker with no intake would otherwise wait in silence on a file that nothing adds to.
+      }
       const timer = setTimeout(() => changes.emit("change"), POLL_MS)
       await once(changes, "change")
       clearTimeout(timer)

@@ -80,7 +80,7 @@ export function sqsQueue(store: Store, { settings, config, routes }: Setup, queu
   }
 
   async function refreshDepth(): Promise<void> {
-    if (Date.now() - measuredAt < TICK_MS) return
+    if (Math.abs(Date.now() - measuredAt) < TICK_MS) return
     measuredAt = Date.now()
     depth = await withDeadline(depthOf(sqs, queue.url), 500, "").catch(() => depth)
   }

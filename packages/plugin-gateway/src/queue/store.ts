@@ -91,8 +91,9 @@ export class Store {
 
   #findDuplicate({ id, route, fingerprint, receivedAt }: Delivery): Row | undefined {
     if (!fingerprint) return this.#sql("SELECT * FROM deliveries WHERE id = ? AND route = ?").all(id, route)[0]
-    const recent = "SELECT * FROM deliveries WHERE id > ? AND id < ? AND route = ? AND job ->> 'receivedAt' > ?"
-    return this.#sql(recent).all(`${fingerprint}-`, `${fingerprint}.`, route, receivedAt - FINGERPRINT_MS)[0]
+    const recent =
+      "SELECT * FROM deliveries WHERE id > ? AND id < ? AND route = ? AND abs((job ->> 'receivedAt') - ?) < ?"
+    return this.#sql(recent).all(`${fingerprint}-`, `${fingerprint}.`, route, receivedAt, FINGERPRINT_MS)[0]
   }
 
   /** Adds a delivery. Call it inside a transaction. A duplicate of a dead delivery queues that delivery again. */
@@ -130,10 +131,19 @@ export class Store {
     this.#insert({ ...delivery, replayedAt: Date.now() }, kept)
   }
 
+  /** A wait that began in the future was timed by a clock that has since been set back, so it begins again now. */
+  #correctClock(): void {
+    const ahead = `${OPEN} AND state = 'pending' AND blocked = 0 AND direct IN (0, 1) AND due > ?1 AND since > ?1`
+    const now = Date.now()
+    if (this.#sql(`SELECT 1 FROM deliveries WHERE ${ahead}`).get(now))
+      this.#sql(`UPDATE deliveries SET due = due - since + ?1, since = ?1 WHERE ${ahead}`).run(now)
+  }
+
   /** Claims the next delivery that is due. `direct` selects between those that need no run and those that do. */
   claim(direct: boolean): StoredDelivery | undefined {
     const next = `SELECT seq FROM deliveries WHERE ${OPEN} AND state = 'pending' AND blocked = 0 AND direct = ? AND due <= ?
       ORDER BY due, seq LIMIT 1`
+    this.#correctClock()
     const values = [direct ? 1 : 0, Date.now()]
     // Reading first keeps an idle worker from taking the write lock.
     if (!this.#sql(next).get(...values)) return undefined
@@ -147,10 +157,10 @@ export class Store {
   update({ seq, delivery, state: from }: StoredDelivery, state: State, progress: Progress, due = Date.now()): void {
     const direct = delivery.direct || progress.reply !== undefined ? 1 : 0
     const update = this.#sql(
-      "UPDATE deliveries SET state = ?, progress = ?, due = ?, direct = ? WHERE seq = ? AND state = ?",
+      "UPDATE deliveries SET state = ?, progress = ?, due = ?, since = ?, direct = ? WHERE seq = ? AND state = ?",
     )
     this.transaction(() => {
-      update.run(state, JSON.stringify(progress), Math.round(due), direct, seq, from)
+      update.run(state, JSON.stringify(progress), Math.round(due), Date.now(), direct, seq, from)
       this.#unblock(laneOf(delivery))
     })
   }

@@ -6,6 +6,9 @@ import { standard } from "./standard.ts"
 const GITHUB_ACTIONS = new Map([
   ["synchronized", "synchronize"],
   ["reviewed", "submitted"],
+  ["label_updated", "labeled"],
+  ["label_cleared", "unlabeled"],
+  ["updated", "edited"],
 ])
 
 /** Gitea calls a review `pull_request_comment`, which is also its finer name for an ordinary comment on a pull request. */
