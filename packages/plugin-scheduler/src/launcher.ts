@@ -63,5 +63,7 @@ export function refreshLauncher(env: Env): void {
 
 /** Starts a scheduler command through the launcher, as a timer does, in a process that may outlive this one. */
 export function launch(env: Env, ...args: string[]): ChildProcess {
+  // A daemon can outlive the file, and the shell's complaint would go nowhere.
+  if (!existsSync(launcherFile(env))) writeLauncher(env)
   return spawn("/bin/sh", [launcherFile(env), ...args], { env, detached: true, stdio: "ignore" })
 }

@@ -1,6 +1,9 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
+import { once } from "node:events"
+import { rmSync } from "node:fs"
 import { launchd } from "./backends/launchd.ts"
 import { jobEnvironment, saveEnvironment } from "./environment.ts"
+import { launch, launcherFile } from "./launcher.ts"
 import { buildDefinition } from "./manage.ts"
 import { addJob, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
 import { readJob } from "./store.ts"
@@ -13,7 +16,16 @@ const sandbox = await schedulerSandbox()
 afterAll(() => sandbox.dispose())
 
 test("a provider's address is saved, outlives an update from another shell, and is removed by an empty value", async () => {
-  const names = ["ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "AZURE_RESOURCE_NAME", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"]
+  const names = [
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_BASE_URL",
+    "AZURE_RESOURCE_NAME",
+    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+    "ALL_PROXY",
+    "AWS_PROFILE",
+    "SNOWFLAKE_ACCOUNT",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+  ]
   const addresses = Object.fromEntries(names.map((name) => [name, sandbox.model.url]))
   await saveEnvironment({ ...sandbox.env, ...addresses, OPENAI_API_KEY: "canary" }, "job", [])
   await saveEnvironment(sandbox.env, "job", [])
@@ -28,7 +40,8 @@ test("a one-off job for a time that has just passed is refused", () => {
     const cron = `${at.getUTCMinutes()} ${at.getUTCHours()} ${at.getUTCDate()} ${at.getUTCMonth() + 1} *`
     return buildDefinition(projectOf(sandbox), { cron, once, timezone: "UTC", prompt: "Go" })
   }
-  expect(() => define(-25)).toThrow("has passed")
+  for (const minutes of [-25, -30 * 60, -20 * 24 * 60]) expect(() => define(minutes)).toThrow("has passed")
+  expect(define(200 * 24 * 60).once).toBe(true)
   expect([define(25).once, define(-25, false).once]).toEqual([true, false])
 })
 
@@ -55,4 +68,9 @@ echo >> "$HOME/tries"
 test("Windows is offered no tool, since it can have no job", () => {
   const toolsOn = (platform) => Object.keys(schedulerTools({}, { run: {} }, platform).tool).length
   expect([toolsOn("win32"), toolsOn("darwin")]).toEqual([0, 9])
+})
+
+test("a tick can be started after the launcher has been deleted", async () => {
+  rmSync(launcherFile(sandbox.env), { force: true })
+  expect(await once(launch(sandbox.env, "--help"), "close")).toEqual([0, null])
 })

@@ -54,7 +54,9 @@ const definitionOf = ({ id, directory, created, backend, state, ...definition }:
 
 /** A cron expression has no year, so a date that has just passed would be taken for next month's or next year's. */
 function refusePastDate(schedule: Schedule, zone: string, now = Date.now()): void {
-  const [recent, next] = [schedule.next(now - DAY), schedule.next(now)]
+  const next = schedule.next(now)
+  // A date with a month comes once a year, so a mistake is more likely than a plan for longer after it has passed.
+  const recent = schedule.next(now - (next - now > 300 * DAY ? 31 : 1) * DAY)
   if (recent <= now && next - now > 26 * DAY)
     throw new Error(
       `${localTime(zone, recent)} has passed: it is ${localTime(zone, now)} in ${zone}. The job would not run until ${localTime(zone, next)}. Give a later time.`,
