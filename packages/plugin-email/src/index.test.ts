@@ -38,7 +38,7 @@ async function asked(reply, start) {
   const event = await waitFor(() => opencode.events.slice(seen).find(({ type }) => type === "permission.asked"))
   expect(smtp.inbox).toEqual([])
   await opencode.reply(event, reply, "no")
-  return { prompt: event.properties.permission, ...(await turn) }
+  return { prompt: event.properties.permission.trimEnd(), ...(await turn) }
 }
 
 async function expectRefused(start) {

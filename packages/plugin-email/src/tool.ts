@@ -15,7 +15,7 @@ export function sendEmailTool(trust: Trust): ToolDefinition {
   let recent: number[] = []
 
   function countTowardsHourlyLimit(): void {
-    recent = recent.filter((time) => time > Date.now() - HOUR_MS)
+    recent = recent.filter((time) => Math.abs(Date.now() - time) < HOUR_MS)
     if (recent.length >= settings.maxPerHour)
       throw new Error(`Not sent: the limit is ${settings.maxPerHour} emails an hour (email.maxPerHour). Do not retry.`)
     recent.push(Date.now())

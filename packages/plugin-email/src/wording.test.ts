@@ -18,3 +18,15 @@ test.each([
   expect(brand).toMatchObject({ alias: name, ctaLabel, footer })
   expect(argumentsFor(brand).cta_label.parse(undefined)).toBe(ctaLabel)
 })
+
+test.each([
+  "It is 2*3*4, or w*h*d",
+  "Matched src/*.ts and test/*.ts",
+  "Ignore *.log, build/* and src/**/*.ts, lib/**/*.js",
+  "See __init__.py, __tests__/a.ts and __main__()",
+])("%j keeps its stars and underscores, beside real emphasis", (body) => {
+  const emphasis = "*one*, __two__, **.env** and yes/**no**"
+  const { html } = renderEmail(brandOf({ brand: {} }), { subject: "s", body: `${body}\n\n${emphasis}` })
+  expect(html).toContain(body)
+  for (const word of ["one", "two", ".env", "no"]) expect(html).toContain(`>${word}</`)
+})

@@ -12,6 +12,12 @@ export const asMarkedTokens = (tokens: Token[]): MarkedToken[] => tokens as Mark
 const tooDeep = (): Error =>
   new Error(`The body's quotes, lists or emphasis nest deeper than the limit of ${MAX_DEPTH} levels.`)
 
+/** Whether the stars or underscores that begin `source` belong to a glob, a product such as 2*3*4, or a name such as `__init__.py`. */
+function isLiteral(source: string, previous: string): boolean {
+  if (/^__?[a-z\d_]{1,40}__(?:\.\w|[(/])|^\*{1,2}(?:\.\w{1,10}(?![\w*])|\/\*)/.test(source)) return true
+  return /^[/.]\*|^[\w)]\*[\w(]/.test(previous + source.slice(0, 2)) && !/^\*\*[^/]/.test(source)
+}
+
 function lex(body: string): Token[] {
   let cells = 0
   const marked = new Marked({
@@ -23,6 +29,7 @@ function lex(body: string): Token[] {
       tag: () => undefined,
       // A single tilde means "about" or a range far more often than it means struck-through text.
       del: (source) => (source.startsWith("~~") ? false : undefined),
+      emStrong: (source, _, previous = "") => (isLiteral(source, previous) ? undefined : false),
       // marked pads short rows to the header's width, so cells are counted before it allocates them.
       table(source) {
         const [, , alignment = "", rows = ""] = this.rules.block.table.exec(source) ?? []
