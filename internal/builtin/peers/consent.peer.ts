@@ -10,8 +10,7 @@ test("in the TUI, a person sees what is asked, once, and a quick yes counts", as
   sandbox.model.script(...script)
   await tui.submit("Go")
   const screen = await tui.shows("Perks: launch ⏎ it")
-  // On OpenCode 2 the client is not known, so a prompt of one line is left as it is.
-  if (sandbox.line === 1) expect(screen.split("Perks: launch")).toHaveLength(2)
+  expect(screen.split("Perks: launch")).toHaveLength(2)
   tui.press("Enter")
   expect(await tui.shows("Result: ")).toContain("Result: launched")
 })

@@ -80,7 +80,7 @@ describe("consent", () => {
     const turn = opencode.prompt("go", [{ tool: "launch" }], { sessionID, ...options })
     const asked = await opencode.event("permission.asked", { sessionID })
     await opencode.reply(asked, reply.reply, reply.message)
-    return { name: asked.properties.permission, ...(await turn).calls[0] }
+    return { name: asked.properties.permission.trimEnd(), ...(await turn).calls[0] }
   }
 
   test("appears although the config allows everything, says what is asked, and is never remembered", async () => {

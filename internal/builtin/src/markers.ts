@@ -5,12 +5,23 @@ const MENTION =
 /** Matches the text before a marker that is not part of a sentence. */
 const STANDALONE = /(^|[.!。！]|\b(status|verdict|result)[*_]*:)[^\p{L}\p{N}]*$/iu
 
-/** A tag such as `<id>m0007</id>`. A model copies these from other plugins' prompts, and those plugins remove them later. */
-const TRAILING_TAGS = /(?:<([\w-]+)(?: [^<>\n]*)?>[\w.:-]*<\/\1>\s*|<[\w-]+(?: [^<>\n]*)?\/>\s*)+$/
+/** A model copies these from other plugins' prompts, and those plugins remove them later. A tag that holds prose is kept. */
+const TRAILING_TAGS = [
+  /<([\w-]*reminder)>(?:(?!<\/\1>).)*<\/\1>$/s,
+  // An id such as `<id>m0007</id>`. Models also close it with another name, or not at all.
+  /<[\w:-]+(?: [^<>\n]*)?>\s*(?:[\w.:#-]+\s*<\/[\w:-]+>|[a-z]?\d+)?$/,
+  /(?<=>\s*)<\/[\w:-]+>$|<[\w:-]+\/>$|§\d+§$|\p{Cf}$/u,
+  /<!--(?:(?!-->).)*-->$/s,
+]
 
 /** The line of a reply on which a marker is looked for. */
 export function lastLine(text: string): string {
-  return text.trimEnd().slice(-1000).replace(TRAILING_TAGS, "").trimEnd().split("\n").at(-1) ?? ""
+  let rest = text.trimEnd().slice(-2000)
+  for (;;) {
+    const tag = TRAILING_TAGS.find((pattern) => pattern.test(rest))
+    if (!tag) return rest.split("\n").at(-1) ?? ""
+    rest = rest.replace(tag, "").trimEnd()
+  }
 }
 
 /**

@@ -8,7 +8,7 @@ export type RaisePrompt = (request: { id: string; sessionID: string; permission:
 interface Asker {
   api: Api
   raise: RaisePrompt
-  /** Whether the client is known to be the TUI of OpenCode 1. If that approves by itself, it does so for every session. */
+  /** Whether the client is the TUI, whose auto-approve covers every session. It is unset on OpenCode 2, which does not say. */
   inTui?: boolean
 }
 
@@ -30,11 +30,11 @@ const AUTO_APPROVE_MS = 600
 export const roomFor = (line: string): number => Math.max(1, Math.ceil(line.length / ROW_LENGTH)) * ROW_LENGTH
 
 /** The TUI prints a prompt's name a second time below it. Empty rows push that repeat out of sight. */
-function promptName(text: string, inTui = false): string {
+function promptName(text: string, mayBeTui: boolean): string {
   const lines = `Call tool ${CONSENT_PREFIX}${text}`.split("\n")
   const rows = lines.reduce((sum, line) => sum + roomFor(line), 0) / ROW_LENGTH
   if (rows > UNCUT_ROWS) return `${CONSENT_PREFIX}(long: ctrl+f shows more) ${text}`
-  return CONSENT_PREFIX + text + (inTui || lines.length > 1 ? "\n".repeat(UNCUT_ROWS - lines.length) : "")
+  return CONSENT_PREFIX + text + (mayBeTui || lines.length > 1 ? "\n".repeat(UNCUT_ROWS - lines.length) : "")
 }
 
 /**
@@ -58,15 +58,15 @@ export async function askPerson(
   { sessionID, text, signal }: { sessionID: string; text: string; signal?: AbortSignal },
 ): Promise<PersonsAnswer> {
   const id = newID("per")
-  const permission = promptName(text, host.inTui)
+  const permission = promptName(text, host.inTui !== false)
   const withdraw = (): unknown => host.api.answerPermission(id, "reject").catch(() => {})
-  const began = Date.now()
+  const began = performance.now()
   signal?.throwIfAborted()
   signal?.addEventListener("abort", withdraw)
   const answer = await host.raise({ id, sessionID, permission })
   signal?.removeEventListener("abort", withdraw)
 
-  const suspect = answer.status === "approved" && Date.now() - began < QUICK_APPROVAL_MS
+  const suspect = answer.status === "approved" && performance.now() - began < QUICK_APPROVAL_MS
   if (suspect && (await autoApproveIsOn(host, sessionID)))
     return {
       status: "unreachable",

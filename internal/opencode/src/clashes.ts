@@ -10,6 +10,8 @@ const MESSAGE_FOLLOWS_MS = 5000
 export interface Clashes {
   /** Tells the user that a name is taken, once in each load. */
   report(name: string, options?: { atStart?: boolean }): void
+  /** OpenCode lists a skill as a command only if no command has its name. */
+  reportSkill(name: string): void
   /** Notes that a command of ours has been sent by its usual name. */
   sent(sessionID: string, name: string, args: string): void
   /**
@@ -29,6 +31,12 @@ export function watchClashes(warn: (message: string, options?: { atStart?: boole
     report(name, options) {
       if (!reported.has(name)) warn(describe(name), options)
       reported.add(name)
+    },
+    reportSkill(name) {
+      if (!reported.has(name))
+        warn(
+          `/${name} is Perks' command, and not your skill "${name}". To use the skill, ask for it in words, or rename it.`,
+        )
     },
     sent(sessionID, name, args) {
       pending.set(sessionID, { name, typed: commandPart(name, args).text, at: performance.now() })

@@ -6,7 +6,7 @@ import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
 import { type AgentSelection, selectionOf } from "./agents.ts"
 import { watchClashes } from "./clashes.ts"
 import { commandOf, commandPart, isNote, newID, secondName, writtenBy } from "./parts.ts"
-import type { OpenCode, SlashCommand } from "./types.ts"
+import type { Api, OpenCode, SlashCommand } from "./types.ts"
 
 /**
  * The template of every command of ours. It asks for an argument that never comes, so OpenCode leaves the arguments out,
@@ -29,6 +29,7 @@ interface CommandHost {
    */
   whyNotRun(): string | undefined
   notifyUser: OpenCode["notifyUser"]
+  skills: Api["skills"]
   /** Whether OpenCode lists someone else's command under this name, where the config does not show that. */
   isTaken?(name: string): Promise<boolean>
 }
@@ -55,6 +56,17 @@ export function slashCommandHooks(commands: Record<string, SlashCommand>, host: 
     if (template === INERT_TEMPLATE && !(await host.isTaken?.(typed))) return true
     clashes.report(typed)
     return false
+  }
+
+  async function reportClashes(): Promise<void> {
+    for (const name of known.keys()) await isOurs(name)
+    // A warning is no reason to hold up or lose the user's message.
+    void host.skills().then(
+      (skills) => {
+        for (const { name } of skills) if (known.has(name)) clashes.reportSkill(name)
+      },
+      () => {},
+    )
   }
 
   async function refuseIfTyped(message: UserMessage, parts: Part[]): Promise<void> {
@@ -85,7 +97,7 @@ export function slashCommandHooks(commands: Record<string, SlashCommand>, host: 
     async "chat.message"({ sessionID }, { message, parts }) {
       if (isNote(parts) || clashes.yieldIfRewritten(sessionID, parts)) return
       // By the first message, every plugin has added its commands.
-      if (!hasLooked) for (const name of known.keys()) await isOurs(name)
+      if (!hasLooked) await reportClashes()
       hasLooked = true
       const { name, args = "" } = commandOf(parts) ?? {}
       if (!name) return refuseIfTyped(message, parts)

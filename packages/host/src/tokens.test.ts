@@ -8,6 +8,12 @@ const SPECIFIED = {
   schedule_job: "cron prompt timeout once kind",
   create_routine: "cron checklist gate",
   update_job: "id cron prompt timeout enabled policy checklist gate",
+  test_routine: "id",
+  get_job: "id",
+  delete_job: "id",
+  run_job: "id",
+  loop_next: "step",
+  loop_done: "summary",
   job_logs: "id lines",
   send_email: "to subject body firstname cta_url cta_label alias sender file_s3_keys s3_bucket",
   plugin_manage: "action name manifest hook facts",
@@ -34,6 +40,12 @@ test("all perks add at most 1,500 tokens to a request, and 600 in a run, as thei
   const { attended, unattended } = measured.requests
   for (const [name, args] of Object.entries(SPECIFIED))
     expect(Object.keys(attended.tools[name].parameters.properties)).toEqual(expect.arrayContaining(args.split(" ")))
+  expect(attended.tools).toHaveProperty("list_jobs")
+  const actionsOf = (name) => attended.tools[name].parameters.properties.action.enum.toSorted().join(" ")
+  expect(actionsOf("plugin_manage")).toBe(
+    "create delete disable enable help invalidate list read search test update validate",
+  )
+  expect(actionsOf("plugin_recommend")).toBe("disable enable list recommend")
   expect(attended.body.messages.filter(({ role }) => role === "system")).toHaveLength(1)
   // The two requests come from different processes, and the text must not differ between any two.
   for (const name of ["send_email", "loop_start", "get_job"])

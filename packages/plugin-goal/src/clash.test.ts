@@ -36,3 +36,13 @@ test("a name that is taken stays theirs, the user is told, and ours has a second
     expect([exitCode, opencode.model.requests.at(-1).system.includes("goal_objective")]).toEqual([0, true])
   }
 })
+
+test("the user is told of a skill that has the name of one of our commands", async () => {
+  await using opencode = await startAlerted("hub", ["goal"], {
+    files: { ".opencode/skills/goal/SKILL.md": "---\nname: goal\ndescription: Writes team goals\n---\nMy skill" },
+  })
+  const { sessionID, requests } = await opencode.command("goal", "tidy up", [DONE])
+  expect(requests[0].raw).toContain("Writes team goals")
+  expect((await opencode.stopped(sessionID)).outcome).toBe("done")
+  await waitFor(() => opencode.warnings().includes('not your skill "goal"'))
+})

@@ -60,14 +60,15 @@ const STALE_COMMAND_LIST_MS = 60_000
 export function commandHooks(host: HostAccess, commands: Record<string, SlashCommand>): Hooks {
   // Several plugins have commands, and one look at a session serves them all.
   const prompted = sharedState(host.directory, "prompted sessions", () => new Set<string>())
-  const loadedAt = Date.now()
+  const loadedAt = performance.now()
   const hooks = slashCommandHooks(commands, {
     answer: (message, text, failed) => answer(host, message, text, failed),
     switchAgent: (message, selection) => switchAgent(host, message, selection),
     notifyUser: host.notifyUser,
+    skills: host.api.skills,
     // The TUI sends a command that it does not know yet as plain text.
     whyNotRun: () =>
-      host.mode === "tui" && Date.now() - loadedAt <= STALE_COMMAND_LIST_MS
+      host.mode === "tui" && performance.now() - loadedAt <= STALE_COMMAND_LIST_MS
         ? "OpenCode was still loading it. Send it again."
         : undefined,
   })

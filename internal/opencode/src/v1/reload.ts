@@ -54,7 +54,7 @@ export function withReload(host: HostAccess, name: string, hooks: Hooks, isBusy:
   shared.starts++
 
   async function isIdle(except?: string): Promise<boolean> {
-    for (const [sessionID, until] of arriving) if (until < Date.now()) arriving.delete(sessionID)
+    for (const [sessionID, until] of arriving) if (until < performance.now()) arriving.delete(sessionID)
     if ([...arriving.keys()].some((sessionID) => sessionID !== except)) return false
     return (await host.api.busySessions()).length === 0 && !isBusy() && !reloadsAreHeld()
   }
@@ -104,7 +104,7 @@ export function withReload(host: HostAccess, name: string, hooks: Hooks, isBusy:
     arriving.set(sessionID, Number.POSITIVE_INFINITY)
     try {
       await handle()
-      arriving.set(sessionID, Date.now() + ARRIVAL_MS)
+      arriving.set(sessionID, performance.now() + ARRIVAL_MS)
     } catch (error) {
       arriving.delete(sessionID)
       throw error

@@ -47,8 +47,8 @@ function shownModel({ id, providerID, name = id, limit, cost, capabilities, vari
 function listRoutes({ ctx, directory }: Bridge, opencode: OpenCode, config: () => Config): Record<string, Route> {
   /** OpenCode's lists are empty until all plugins have been set up, and a plugin may ask while it starts. */
   const afterSetup = (list: () => Promise<unknown>) => async () => {
-    const deadline = Date.now() + SETUP_WAIT_MS
-    while ((await ctx.plugin.list()).data.length === 0 && Date.now() < deadline) await sleep(20)
+    const deadline = performance.now() + SETUP_WAIT_MS
+    while ((await ctx.plugin.list()).data.length === 0 && performance.now() < deadline) await sleep(20)
     return list()
   }
   async function providers(): Promise<object> {

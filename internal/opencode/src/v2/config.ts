@@ -77,8 +77,8 @@ async function waitForServers({ ctx }: Bridge, servers: Config["mcp"] = {}): Pro
     return (await withStatus("connected")).some((name) => !tools.some(({ id }) => id.startsWith(`${name}_`)))
   }
   async function waitWhile(holds: () => Promise<boolean>, limitMs: number): Promise<void> {
-    const deadline = Date.now() + limitMs
-    while (Date.now() < deadline && (await holds())) await sleep(50)
+    const deadline = performance.now() + limitMs
+    while (performance.now() < deadline && (await holds())) await sleep(50)
   }
   await waitWhile(async () => (await withStatus("pending")).length > 0, MCP_START_MS)
   // A server's tools are listed a moment after it has connected, if it has any.

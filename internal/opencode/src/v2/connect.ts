@@ -59,6 +59,7 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
         switchAgent: async (message, { agent, model, variant }) =>
           void Object.assign(message, { agent, model: { ...model, variant } }),
         notifyUser: notices.notifyUser,
+        skills: api.skills,
         isTaken: async (name) =>
           (await ctx.command.list()).data.some((found) => found.name === name && !isOurCommand(shared, found)),
         whyNotRun: () => "it arrived as plain text. Send it again in the TUI, or use `perks run`.",
