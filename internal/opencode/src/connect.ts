@@ -12,6 +12,7 @@ import { createNotices } from "./v1/notices.ts"
 import { findPermissionService } from "./v1/permission-service.ts"
 import { openPicker } from "./v1/picker.ts"
 import { reloadWhen, withReload } from "./v1/reload.ts"
+import { resendIfReset } from "./v1/resend.ts"
 import { runnerHooks } from "./v1/rpc.ts"
 
 /** Longer than this, the text for `askPerson` would not fit on the screen, and a person would approve what they cannot see. */
@@ -45,7 +46,7 @@ export function connect(
   // The client that OpenCode 1.19.5 gives plugins lacks methods for many routes, so its private transport is used.
   const request: CallRoute = async (method, url, body) => {
     const send = (client as unknown as { _client: Transport })._client[method] as Transport[string]
-    return (await send({ url, body, throwOnError: true })).data
+    return (await resendIfReset(() => send({ url, body, throwOnError: true }))).data
   }
   const api = createApi(request)
   const host: HostAccess = { api, request, mode, directory, ...createNotices(client, mode) }
@@ -73,9 +74,10 @@ export function connect(
     log: host.log,
     toast: host.toast,
     notifyUser: host.notifyUser,
-    parentOf: async (id) => found(await client.session.get({ path: { id } }))?.parentID,
-    history: async (id) => found(await client.session.messages({ path: { id } })) ?? [],
-    saveLogin: async (id, body) => void (await client.auth.set({ path: { id }, body, throwOnError: true })),
+    parentOf: async (id) => found(await resendIfReset(() => client.session.get({ path: { id } })))?.parentID,
+    history: async (id) => found(await resendIfReset(() => client.session.messages({ path: { id } }))) ?? [],
+    saveLogin: async (id, body) =>
+      void (await resendIfReset(() => client.auth.set({ path: { id }, body, throwOnError: true }))),
     postNote: async (sessionID, text, selection) => void (await postNote(host, sessionID, text, { selection })),
     openPicker: () => openPicker(request),
     async askPerson(sessionID, text, signal) {

@@ -1,6 +1,7 @@
 import type { Client } from "@agent-perks/core"
 import type { OpenCode, Severity } from "../types.ts"
 import type { Mode } from "./mode.ts"
+import { resendIfReset } from "./resend.ts"
 
 /** The TUI of OpenCode 1.19.5 drops toasts until it has drawn itself, and gives no sign of when that is. */
 const REPEAT_AT_START_MS = [1000, 3000, 8000]
@@ -9,14 +10,14 @@ const ignore = (): void => {}
 
 export function createNotices(client: Client, mode: Mode): Pick<OpenCode, "log" | "toast" | "notifyUser"> {
   const log: OpenCode["log"] = (level, message, { print } = {}) => {
-    client.app.log({ body: { service: "perks", level, message } }).catch(ignore)
+    resendIfReset(() => client.app.log({ body: { service: "perks", level, message } })).catch(ignore)
     // In the TUI, a write to stderr would tear the screen.
     if (print && mode !== "tui") process.stderr.write(`perks: ${message}\n`)
   }
 
   function showToast(title: string, level: Severity, message: string): void {
     const variant = level === "warn" ? "warning" : level
-    client.tui.showToast({ body: { title, message, variant, duration: 15_000 } }).catch(ignore)
+    resendIfReset(() => client.tui.showToast({ body: { title, message, variant, duration: 15_000 } })).catch(ignore)
   }
 
   return {
