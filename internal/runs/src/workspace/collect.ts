@@ -21,8 +21,12 @@ import { disarm } from "./repository.ts"
 const LISTED_FILES = 100
 const LOCK_WAIT_MS = 3_600_000
 
+/** The newest commit that both have in their history. It is empty if there is none. */
+const forkOf = (git: Git, one: string, other: string): Promise<string> =>
+  git(["merge-base", one, other], { accept: [1] })
+
 /** The commits on the agent's other branches and in its stash that `tip` does not have, newest first. */
-async function sideCommits(git: Git, { refs }: Workspace, tip: string): Promise<string[]> {
+async function sideCommits(git: Git, { refs, start, continues }: Workspace, tip: string): Promise<string[]> {
   const listing = [
     "for-each-ref",
     "--sort=-committerdate",
@@ -32,7 +36,8 @@ async function sideCommits(git: Git, { refs }: Workspace, tip: string): Promise<
     "refs/stash",
     "refs/stashes",
   ]
-  return [...new Set((await git(listing)).split("\n"))].filter((commit) => commit && !refs.includes(commit))
+  const isUsers = (commit: string): boolean => refs.includes(commit) || (commit === start && !continues)
+  return [...new Set((await git(listing)).split("\n"))].filter((commit) => commit && !isUsers(commit))
 }
 
 /** Perks' index does not know the files that the agent has committed, and `git add` would skip those that git ignores. */
@@ -52,7 +57,10 @@ async function commitsOf(git: Git, workspace: Workspace, tree: string, start: st
   const files = await stageAll(git, workspace, start, tree)
   const [headFiles, startFiles] = (await git(["rev-parse", `${head}^{tree}`, `${start}^{tree}`])).split("\n")
   const tip = files === headFiles ? head : await commitTree(git, files, head, workspace.message)
-  return [...(files === startFiles ? [] : [tip]), ...(await sideCommits(git, workspace, tip))]
+  // An agent that has merely gone over to another of the user's branches has changed nothing.
+  const isUnchanged =
+    files === startFiles || (workspace.refs.includes(tip) && (await forkOf(git, start, tip)) !== start)
+  return [...(isUnchanged ? [] : [tip]), ...(await sideCommits(git, workspace, tip))]
 }
 
 async function measure(
@@ -72,9 +80,21 @@ async function measure(
   }
 }
 
+/**
+ * What a change is counted from. If the agent has started afresh from an older commit, counting from `base` would make it undo
+ * the user's own work. If it has only rewritten history, as an amend does, that work is still there, and `base` is nearer.
+ */
+async function nearestBase(git: Git, base: string, tip: string): Promise<string> {
+  const fork = await forkOf(git, base, tip)
+  if (!fork || fork === base || fork === tip) return base
+  const sizes = await Promise.all([fork, base].map((from) => measure(git, from, tip)))
+  const [fromFork = 0, fromBase = 0] = sizes.map(({ files, added, removed }) => files + added + removed)
+  return fromFork < fromBase ? fork : base
+}
+
 async function bringBack(ledger: Ledger, workspace: Workspace): Promise<void> {
-  const { run, root, base, start, continues } = workspace
-  if (!base || !start) return
+  const { run, root, start, continues } = workspace
+  if (!workspace.base || !start) return
   const { tree } = pathsOf(ledger.env, workspace)
   const [clone, checkout] = [gitInClone(ledger.env, workspace), gitIn(root, ledger.env)]
   const found = await commitsOf(clone, workspace, tree, start)
@@ -82,6 +102,7 @@ async function bringBack(ledger: Ledger, workspace: Workspace): Promise<void> {
   const commits = found.length === 0 && continues ? [start] : found
   const [tip] = commits
   if (!tip) return
+  const base = await nearestBase(clone, workspace.base, tip)
   const branches = commits.map((_, index) => branchOf(index === 0 ? run : `${run}-${index + 1}`))
   // The base needs a ref too, since the agent may have left it out of the branch's history.
   const refs = [

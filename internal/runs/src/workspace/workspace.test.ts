@@ -264,3 +264,17 @@ test("a sparse, partial clone works", async () => {
   await keepChange(here.ledger, row)
   expect(await here.sh("git status -s; ls", here.path("~/partial"))).toBe(" M web/w.txt\na.txt\nb.txt\nweb\n")
 })
+
+test.each([
+  ["starts a branch from the user's", "git checkout -qb fix mine; echo c > c.txt", ["c.txt"]],
+  ["resets its branch", "git reset -q --hard HEAD~; echo c > c.txt; git add -A; git commit -qm C", ["c.txt"]],
+  ["amends the commit that it began with", "echo c > c.txt; git add -A; git commit -q --amend -m C", ["c.txt"]],
+  ["only looks at another branch", "git checkout -q mine", undefined],
+])("the user's uncommitted work is no part of the change of an agent that %s", async (_, script, paths) => {
+  const here = await project()
+  await here.sh("git checkout -qb mine; echo half >> a.txt; echo draft > draft.txt")
+  const { row, change } = await here.run(script)
+  expect([change?.paths, change?.others ?? []]).toEqual([paths, []])
+  if (change) await keepChange(here.ledger, row)
+  expect(["a.txt", "draft.txt"].map(here.read)).toEqual([`${LINES}half\n`, "draft\n"])
+})
