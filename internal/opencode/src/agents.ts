@@ -36,6 +36,8 @@ export interface AgentInfo {
   model?: ModelRef
   variant?: string | null
   permission: PermissionRule[]
+  /** On OpenCode 2, the rules that `config` hooks have set. They can only tighten `permission`, and are no part of it. */
+  pluginRules?: PermissionRule[]
 }
 
 /** The one of `known` that has this name, or else an error that lists them. */

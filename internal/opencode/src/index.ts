@@ -1,5 +1,7 @@
+export { isConfigFile, withAddedSchema } from "./added-schema.ts"
 export * from "./agents.ts"
 export { roomFor } from "./ask-person.ts"
+export { askedAbout } from "./asked-about.ts"
 export { agentFolders, type Confinement, type Limits } from "./confine.ts"
 export * from "./connect.ts"
 export * from "./events.ts"

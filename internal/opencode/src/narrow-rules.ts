@@ -29,7 +29,8 @@ export function intersectWildcards(first: string, second: string): string[] {
 }
 
 /** In OpenCode, `git push *` also matches a bare `git push`. The form with the star comes last, so that it decides last. */
-const formsOf = (pattern: string): string[] => (pattern.endsWith(" *") ? [pattern.slice(0, -2), pattern] : [pattern])
+export const formsOf = (pattern: string): string[] =>
+  pattern.endsWith(" *") ? [pattern.slice(0, -2), pattern] : [pattern]
 
 function intersectPatterns(first: string, second: string): string[] {
   if (first === "*") return [second]

@@ -1,5 +1,13 @@
-import type { Event } from "@agent-perks/core"
-import { type Api, finishedCall, ReplyTracker, sessionOf, spentBy } from "@agent-perks/opencode"
+import type { Event, EventOf } from "@agent-perks/core"
+import {
+  type Api,
+  askedAbout,
+  finishedCall,
+  ReplyTracker,
+  selectionOf,
+  sessionOf,
+  spentBy,
+} from "@agent-perks/opencode"
 import { messageOf, oneLine } from "@agent-perks/system"
 import type { Part, ToolPart } from "@opencode-ai/sdk"
 import { missingGrants } from "./grants.ts"
@@ -33,6 +41,8 @@ export class RunMonitor {
   /** Whether the model has written any text or called any tool. */
   hasActed = false
   readonly #models = new Set<string>()
+  /** For each session, the agent that last answered in it. */
+  readonly #agents = new Map<string, string>()
   #turns = 0
   #isBusy = false
   /** The session's last error, unless a model call has succeeded since. */
@@ -64,14 +74,9 @@ export class RunMonitor {
       this.#callbacks.onCost?.(this.spent.cost)
     }
     if (event.type === "question.asked") this.#deny("question", host.dismissQuestion(event.properties.id))
-    if (event.type === "permission.asked") {
-      const { id, permission, patterns } = event.properties
-      const missing = missingGrants(this.#callbacks.allow ?? [], permission, patterns)
-      for (const grant of missing) this.wanted.add(grant)
-      if (missing.length === 0) host.answerPermission(id, "once").catch(() => {})
-      else this.#deny(`${permission} ${patterns.join(", ")}`, host.answerPermission(id, "reject", DENIAL))
-    }
+    if (event.type === "permission.asked") void this.#answer(host, event.properties)
     if (event.type === "message.updated" && event.properties.info.role === "assistant") {
+      this.#agents.set(event.properties.info.sessionID, selectionOf(event.properties.info).agent)
       const model = `${event.properties.info.providerID}/${event.properties.info.modelID}`
       if (!this.#models.has(model)) this.#callbacks.onModel(model)
       this.#models.add(model)
@@ -104,6 +109,17 @@ export class RunMonitor {
     this.#callbacks.onActivity({ tool: part.state.status === "running" ? describeCall(part) : null })
     if (part.state.status === "completed") this.report("tool", `${part.tool} ${part.state.title}`.trim())
     if (part.state.status === "error") this.report("tool", `${part.tool} failed: ${part.state.error}`)
+  }
+
+  async #answer(host: Api, prompt: EventOf<"permission.asked">["properties"]): Promise<void> {
+    const { id, permission, sessionID } = prompt
+    const agent = this.#agents.get(sessionID) ?? ""
+    const patterns = await askedAbout(host, { ...prompt, agent }).catch(() => prompt.patterns)
+    if (missingGrants(this.#callbacks.allow ?? [], permission, patterns).length === 0)
+      return host.answerPermission(id, "once").catch(() => {})
+    // A retry does not inherit this run's grants, so it needs them for the whole prompt.
+    for (const grant of missingGrants([], permission, patterns)) this.wanted.add(grant)
+    this.#deny(`${permission} ${patterns.join(", ")}`, host.answerPermission(id, "reject", DENIAL))
   }
 
   #deny(asked: string, answering: Promise<void>): void {

@@ -95,7 +95,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
         list.reload().catch(report),
       ),
     )
-  const adapter = { start, stop, publish, translator: bridge.translator }
+  const adapter = { start, stop, publish, translator: bridge.translator, changes: () => settings.changes }
 
   // A request that arrives in the middle of a reload would meet no guard, so it waits.
   const afterReload = async (): Promise<void> => void (await bridge.shared.reloading)

@@ -8,6 +8,7 @@ import { recentHistory } from "./history.ts"
 import type { HostModel, HostSession } from "./host.ts"
 import { hostRules, ourRules, ourSelection } from "./names.ts"
 import { NO_SELECTION, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
+import { rulesOfAgent } from "./permissions.ts"
 import { isOurCommand } from "./shared.ts"
 import { plainCommands } from "./templates.ts"
 
@@ -159,6 +160,7 @@ export function createApi(bridge: Bridge): Api {
         ...(model && ourSelection(id, model)),
         name: id,
         permission: ourRules(permissions),
+        pluginRules: [...bridge.shared.adapters].flatMap(({ changes }) => rulesOfAgent(changes(), id)),
       }))
     },
     models: async () => (await ctx.model.list()).data.map(({ providerID, id }) => `${providerID}/${id}`),

@@ -30,6 +30,12 @@ export function rulesOf({
   return [...rulesInConfig(Object.fromEntries(switches)), ...rulesInConfig(permission)]
 }
 
+/** The rules of a config that hold for one agent. */
+export const rulesOfAgent = (config: Config, agent: string): PermissionRule[] => [
+  ...rulesOf(config),
+  ...rulesOf(config.agent?.[agent] ?? {}),
+]
+
 /** Forces the prompts for consent, applies the rules that `config` hooks have set, and calls `permission.ask`. */
 export async function bridgePermissions(bridge: Bridge, config: () => Config): Promise<void> {
   await bridge.ctx.permission.hook("evaluate", async (event) => {
@@ -37,8 +43,7 @@ export async function bridgePermissions(bridge: Bridge, config: () => Config): P
       event.effect = "ask"
       return
     }
-    const agent = config().agent?.[event.agent ?? ""]
-    const rules = rulesFor([...rulesOf(config()), ...rulesOf(agent ?? {})], ourName(event.action))
+    const rules = rulesFor(rulesOfAgent(config(), event.agent ?? ""), ourName(event.action))
     // OpenCode has applied the user's own rules, which a hook may only tighten.
     const actions = [event.effect, ...event.resources.map((resource) => actionFor(rules, resource))]
     event.effect = actions.includes("deny") ? "deny" : actions.includes("ask") ? "ask" : event.effect

@@ -1,3 +1,4 @@
+import type { Config } from "@agent-perks/core"
 import { sharedState } from "@agent-perks/system"
 import type { Confinement } from "../confine.ts"
 import type { PromptResult } from "../types.ts"
@@ -10,6 +11,8 @@ interface Adapter {
   stop(): Promise<void>
   publish(): Promise<unknown>
   translator: EventTranslator
+  /** What the `config` hooks of its plugins have changed. */
+  changes(): Config
 }
 
 /** What all of our plugins in one directory share, although each has a bridge of its own. */

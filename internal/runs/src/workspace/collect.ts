@@ -1,6 +1,7 @@
 // Brings an agent's work from its clone into the user's repository, as a branch.
 
 import { join } from "node:path"
+import { isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
 import type { Change } from "@agent-perks/outcomes"
 import { heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
@@ -49,12 +50,25 @@ async function trackCommitted(git: Git, start: string, head: string): Promise<vo
   if (stdin) await git(["update-index", "--add", "--replace", "-z", "--index-info"], { stdin })
 }
 
+/** The tree `files` without OpenCode's own edit to its config files, which is no work of the agent's. */
+async function withoutAddedSchemas(git: Git, start: string, files: string): Promise<string> {
+  const changed = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", start, files]))
+  let result = files
+  for (const path of changed.filter(isConfigFile)) {
+    const textIn = (tree: string): Promise<string> => git(["cat-file", "blob", `${tree}:${path}`])
+    if (withAddedSchema(await textIn(start)) !== (await textIn(files))) continue
+    await git(["reset", "--quiet", start, "--", `:(top,literal)${path}`])
+    result = await git(["write-tree"])
+  }
+  return result
+}
+
 /** The commits to bring back. The first holds the files as the agent left them, and there is none if nothing has changed. */
 async function commitsOf(git: Git, workspace: Workspace, tree: string, start: string): Promise<string[]> {
   disarm(join(tree, ".git"), workspace.skeleton, start)
   const head = (await git(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] })) || start
   if (head !== start) await trackCommitted(git, start, head)
-  const files = await stageAll(git, workspace, start, tree)
+  const files = await withoutAddedSchemas(git, start, await stageAll(git, workspace, start, tree))
   const [headFiles, startFiles] = (await git(["rev-parse", `${head}^{tree}`, `${start}^{tree}`])).split("\n")
   const tip = files === headFiles ? head : await commitTree(git, files, head, workspace.message)
   // An agent that has merely gone over to another of the user's branches has changed nothing.

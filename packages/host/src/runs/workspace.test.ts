@@ -16,6 +16,8 @@ const here = await machine(
       ".env": `API_KEY=${CANARY}\n`,
       "tfcode.json": { perks: { vibeguard: true } },
       "notes.txt": "start\n",
+      // OpenCode 1 writes a `$schema` into this, which must not come back as the agent's work.
+      "opencode.json": { share: "disabled" },
     },
   },
 )
