@@ -7,10 +7,10 @@ import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
-import { changeLines, replyCommand } from "../report/render.ts"
+import { changeLines, replyCommand, withoutMarkers } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { startDetached } from "../runs/detach.ts"
+import { endedAtStart, startDetached } from "../runs/detach.ts"
 import { renderProgress } from "../runs/render.ts"
 
 export interface RunFlags {
@@ -68,7 +68,12 @@ export function withRunFlags(command: Command): Command {
 async function detach(stdin: string | undefined, json: boolean | undefined): Promise<void> {
   const id = await startDetached(process.argv.slice(2), stdin)
   print({ id }, json, () => id)
-  if (!json) say(`It runs in the background. Follow it with: perks watch ${id}`)
+  // Otherwise a mistyped flag or model would be found only in the morning.
+  const ending = await endedAtStart(id)
+  if (ending) {
+    process.exitCode = EXIT_CODES[ending.outcome] ?? 1
+    say(`${describeOutcome(ending)}. ${ending.reason}`)
+  } else if (!json) say(`It runs in the background. Follow it with: perks watch ${id}`)
 }
 
 /** Makes a run with these flags, which override `options`. `stdin` is what has been read from there. */
@@ -100,7 +105,9 @@ export async function attend(
   process.exitCode = EXIT_CODES[result.outcome] ?? 1
   for (const text of result.warnings) if (!warned.has(text)) say(renderProgress({ type: "warning", text }))
   if (flags.json || result.text)
-    print({ ...fields, session: sessionID }, flags.json, ({ text }) => (process.stdout.isTTY ? plain(text) : text))
+    print({ ...fields, session: sessionID }, flags.json, ({ text }) =>
+      process.stdout.isTTY ? plain(withoutMarkers(text)) : text,
+    )
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
   const reply = row && replyCommand(toEntry(row))

@@ -1,7 +1,10 @@
 import { spawn } from "node:child_process"
 import { setTimeout as sleep } from "node:timers/promises"
-import { newRunID } from "@agent-perks/outcomes"
-import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
+import { newRunID, type OutcomeRecord } from "@agent-perks/outcomes"
+import { openLedger, readProgress, readRow } from "@agent-perks/outcomes/ledger"
+
+/** Making a workspace can take minutes, and nobody who detaches a run wants to wait for that. */
+const START_WAIT_MS = 20_000
 
 /** Starts `perks run` or `perks reply` in a process that outlives this one, and returns the run's id once the ledger has it. */
 export async function startDetached([command = "", ...rest]: string[], stdin?: string): Promise<string> {
@@ -20,4 +23,16 @@ export async function startDetached([command = "", ...rest]: string[], stdin?: s
   }
   child.unref()
   return id
+}
+
+/** Waits until a run asks its model or waits for a slot. If it ends before either, this returns its record. */
+export async function endedAtStart(id: string): Promise<OutcomeRecord | undefined> {
+  const ledger = openLedger(process.env)
+  for (const giveUp = performance.now() + START_WAIT_MS; performance.now() < giveUp; await sleep(50)) {
+    const row = readRow(ledger, id)
+    if (!row || row.calls > 0) break
+    if (row.state === "ended") return row.record
+    if (readProgress(ledger, id).some(({ type }) => type === "waiting")) break
+  }
+  return undefined
 }
