@@ -2,7 +2,7 @@ import { type Change, OUTCOMES, type OutcomeRecord } from "./types.ts"
 
 /** "3 turns, $0.12", or as much of that as is known. */
 export function describeSpending({ turns, cost }: { turns?: number; cost?: number }): string {
-  const dollars = cost ? `$${cost.toFixed(cost < 0.1 ? 4 : 2)}` : ""
+  const dollars = cost ? `$${cost.toFixed(cost < 0.01 ? 4 : 2)}` : ""
   return [turns ? `${turns} turn${turns === 1 ? "" : "s"}` : "", dollars].filter(Boolean).join(", ")
 }
 

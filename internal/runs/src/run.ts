@@ -248,7 +248,7 @@ export async function runUnattended(options: RunOptions & RunInternals): Promise
   const { starter = { kind: "run", name: "perks run" } } = options
   const env = { ...process.env, ...options.env }
   const result = await executeRun({ ...options, starter, env })
-  const subject = { ...subjectOf(options), directory: resolve(options.directory), run: result.id }
+  const subject = { ...(options.subject ?? subjectOf(options)), directory: resolve(options.directory), run: result.id }
   // Whoever stopped the run already knows that it has ended.
   const finishing = finishRun(subject, result, {
     env,

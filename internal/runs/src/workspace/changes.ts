@@ -12,10 +12,11 @@ import { entriesOf, isUnder, mergeTrees } from "./git.ts"
 /** A change that cannot be kept as it is. Nothing has been altered. */
 export class ConflictError extends Error {
   readonly files: string[]
-  constructor(files: string[], { branch, base }: Change) {
+  constructor(files: string[], { change: { branch, base }, checkout }: Pending, id: string) {
     super(
       `Nothing was changed, because the run's work conflicts with yours in: ${files.join(", ")}\n` +
-        `To settle that by hand, commit or stash your work, and then run: git diff --binary ${base.slice(0, 12)} ${branch} | git apply --3way`,
+        `To settle that by hand, commit or stage your work, and run this in ${checkout.root}: git diff --binary ${base.slice(0, 12)} ${branch} | git apply --3way\n` +
+        `Once you have, drop the branch with: perks discard ${id}`,
     )
     this.files = files
   }
@@ -31,7 +32,8 @@ async function pendingChange({ env }: Ledger, { id, state, directory, details }:
   const { change, settled } = details
   if (state !== "ended") throw new Error(`${id} has not ended, so its change is not complete yet.`)
   if (!change) throw new Error(`${id} has brought back no change.`)
-  if (settled) throw new Error(`The change of ${id} has been ${settled}.`)
+  const advice = settled?.startsWith("continued") ? " That run has the whole change, so give its id." : ""
+  if (settled) throw new Error(`The change of ${id} has been ${settled}.${advice}`)
   const checkout = await findCheckout(directory, env)
   const tip = await checkout?.git(["rev-parse", "--verify", "--quiet", `refs/heads/${change.branch}`], { accept: [1] })
   if (!checkout || !tip) throw new Error(`${directory} no longer has the branch ${change.branch}.`)
@@ -69,16 +71,17 @@ export async function discardChange(ledger: Ledger, row: Row): Promise<string> {
   return pending.tip
 }
 
-async function mergeIntoFiles({ change, checkout, tip }: Pending, scratch: string): Promise<void> {
+async function mergeIntoFiles(pending: Pending, id: string, scratch: string): Promise<void> {
+  const { change, checkout, tip } = pending
   const { git, root } = checkout
   const env = { GIT_INDEX_FILE: join(scratch, "index") }
   const { changed, ignored } = await statusOf(checkout)
   const ours = await snapshot(checkout, changed, env)
   const { merged, conflicts } = await mergeTrees(git, change.base, [ours, `${tip}^{tree}`])
-  if (conflicts.length > 0) throw new ConflictError(conflicts, change)
+  if (conflicts.length > 0) throw new ConflictError(conflicts, pending, id)
   const added = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", ours, merged]))
   const inTheWay = [...new Set(added.flatMap((path) => inTheWayOf(path, ignored, root)))]
-  if (inTheWay.length > 0) throw new ConflictError(inTheWay, change)
+  if (inTheWay.length > 0) throw new ConflictError(inTheWay, pending, id)
   await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
   // This checks every file before it writes the first, and refuses if one has changed since the snapshot.
   await git(["read-tree", "-m", "-u", ours, merged], { env })
@@ -106,7 +109,7 @@ function inTheWayOf(added: string, ignored: string[], root: string): string[] {
 export async function keepChange(ledger: Ledger, row: Row): Promise<Change> {
   const pending = await pendingChange(ledger, row)
   const scratch = mkdtempSync(join(tmpdir(), "perks-keep-"))
-  await mergeIntoFiles(pending, scratch).finally(() => rmSync(scratch, { recursive: true }))
+  await mergeIntoFiles(pending, row.id, scratch).finally(() => rmSync(scratch, { recursive: true }))
   settleRow(ledger, row.id, "kept")
   // Git refuses this if the user has the branch checked out, and it then stays.
   await dropBranches(pending, row.id, [pending.change.branch]).catch(() => {})

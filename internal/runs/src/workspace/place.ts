@@ -116,7 +116,7 @@ export async function enterWorkspace(
 /** The options for the conversation inside a workspace. */
 export function inWorkspace(options: RunRequest, { directory, hasUncommitted }: ReadyWorkspace): RunRequest {
   const uncommitted = hasUncommitted ? " Its last commit holds what the user had not committed." : ""
-  const note = `You work in a clone of the user's checkout, and all that you change here goes back to them as a branch.${uncommitted}`
+  const note = `You work in a clone of the user's checkout.${uncommitted} What you change here goes back to them as a branch, committed or not, except for files that git ignores.`
   const instructions = [options.instructions, note].filter(Boolean).join("\n\n")
   return { ...options, directory, instructions, env: withoutGitLocation(options.env) }
 }

@@ -101,6 +101,8 @@ test("keeping merges with later edits and leaves the index alone, and a conflict
   await expect(keepChange(here.ledger, second.row)).rejects.toMatchObject({ files: ["a.txt"] })
   await expect(keepChange(here.ledger, third.row)).rejects.toMatchObject({ files: ["local.cfg"] })
   expect([await here.sh(STATE), here.read("local.cfg")]).toEqual([before, "mine\n"])
+  const [, byHand] = /: (git diff .*)/.exec(await keepChange(here.ledger, second.row).catch(String))
+  expect(await here.sh(`git add -A; ${byHand} || cat a.txt new.txt`)).toMatch(/^<+ ours\nmine\n=+\nagent\n.*x\n$/s)
   for (const { row } of [second, third]) await discardChange(here.ledger, row)
   expect(await here.sh("git for-each-ref refs/heads/perks refs/perks")).toBe("")
 })

@@ -68,7 +68,7 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
 function toText({ file, changed, picker }: Initialised): string {
   return [
     changed ? `Added the hub to ${file}.` : `The hub is already listed in ${file}.`,
-    ...(picker ? [`Added the /plugins picker to ${picker}.`] : []),
+    ...(picker ? [`Added the TUI's picker and status line to ${picker}.`] : []),
     ...(changed
       ? [
           "Restart OpenCode, then switch perks on with `perks enable` or `/plugins enable`. Your own plugins go in .tfcode/plugins/.",

@@ -18,6 +18,18 @@ record("goal", "port it", "budget", { sessionID: "ses_3", cost: 1 })
 record("goal", "port it", "done", { sessionID: "ses_3", cost: 1 })
 record("loop", "fix-bug", "interrupted", { sessionID: "ses_4", cost: 0.25, within: { kind: "route", name: "issues" } })
 
+test("a list gives a plain prompt's answer, and names a run's own goal once", async () => {
+  await using other = await createSandbox()
+  const done = (more) => recordOutcome({ kind: "run", outcome: "done", directory: "/srv/shop", ...more }, other.env)
+  done({ name: "Count them", code: "answered", reason: "The agent answered.", handoff: "There are 12." })
+  const goal = { sessionID: "ses_1", reason: "`npm test` passed.\n# todo 0" }
+  done({ ...goal, kind: "goal", name: "Fix it", within: { kind: "run", name: "perks run" } })
+  done({ ...goal, name: "/goal Fix it" })
+  const { stdout } = await perks(other, "report")
+  expect(stdout).toContain("Count them  [shop]\n      There are 12.\n")
+  expect(stdout).toContain("/goal Fix it  [shop]\n      `npm test` passed.\n      opencode ")
+})
+
 test("what needs a person comes first, on one screen, with how to reopen it", async () => {
   const { stdout } = await perks(sandbox, "report")
   expect(stdout).toMatch(

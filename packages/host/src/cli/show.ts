@@ -28,6 +28,7 @@ function describeRun(ledger: Ledger, row: Row): Shown {
 
 function toText(run: Shown): string {
   const { id, kind, outcome, state, limits, startedAt, at, cost, calls, tokens, inner = [], handoff = "" } = run
+  const steps = run.progress.filter(({ type, text }) => type !== "session" && !run.warnings?.includes(text))
   const fields: [string, string | string[] | null | undefined][] = [
     ["id", run.ref ? `${id} (${kind} ${run.ref})` : id],
     ["task", run.name],
@@ -42,7 +43,12 @@ function toText(run: Shown): string {
     ["tool", state === "running" ? run.tool : undefined],
     ["started", startedAt && localTime(startedAt)],
     ["ended", at && localTime(at)],
-    ["spent", [dollars(cost), calls > 0 && `${calls} requests`, `${tokens} tokens`].filter(Boolean).join(", ")],
+    [
+      "spent",
+      [dollars(cost), calls > 0 && `${calls} request${calls === 1 ? "" : "s"}`, `${tokens} tokens`]
+        .filter(Boolean)
+        .join(", "),
+    ],
     [
       "limits",
       limits &&
@@ -55,7 +61,7 @@ function toText(run: Shown): string {
     ["denied", run.denied],
     ["warnings", run.warnings],
     ["session", run.session],
-    ["progress", run.progress.slice(-PROGRESS_LINES).map(renderProgress)],
+    ["progress", steps.slice(-PROGRESS_LINES).map(renderProgress)],
     ["reply", withoutMarkers(handoff)],
     ["go on", outcome ? nextSteps(run as Entry) : [`perks watch ${id}`, `perks stop ${id}`]],
   ]

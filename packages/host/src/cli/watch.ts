@@ -5,18 +5,23 @@ import { recordKilledRuns } from "@agent-perks/runs/admission"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { toEntry } from "../report/summarise.ts"
+import { changeLines } from "../report/render.ts"
+import { type Entry, toEntry } from "../report/summarise.ts"
 import { isActive } from "../runs/actions.ts"
-import { renderProgress } from "../runs/render.ts"
+import { renderProgress, shown } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
 
 const POLL_MS = 250
+
+const renderEnding = (entry: Entry): string =>
+  plain([`${describeOutcome(entry)}. ${entry.reason}`, ...changeLines(entry)].join("\n"))
 
 async function watch(given: string, { json }: { json?: boolean }): Promise<void> {
   const ledger = await currentLedger()
   const { id } = findRow(ledger, given)
   const printLine = <Data>(data: Data, toText: (data: Data) => string): void =>
     print(data, false, json ? JSON.stringify : toText)
+  let tools: (string | null | undefined)[] = []
   for (let after = 0; ; await sleep(POLL_MS)) {
     await recordKilledRuns(ledger.env)
     // The row is read first, so that no line which came before its end is missed.
@@ -25,8 +30,11 @@ async function watch(given: string, { json }: { json?: boolean }): Promise<void>
       printLine(line, renderProgress)
       after = line.line
     }
-    if (!isActive(row))
-      return printLine({ type: "end", ...toEntry(row) }, (entry) => plain(`${describeOutcome(entry)}. ${entry.reason}`))
+    if (!isActive(row)) return printLine({ type: "end", ...toEntry(row) }, renderEnding)
+    // A call becomes a step only once it has ended, so one that lasts over two polls is shown while it works.
+    const [{ tool }, [last, lastButOne]] = [row.details, tools]
+    if (!json && tool && tool === last && tool !== lastButOne) print(`  … ${shown(tool, 160)}`, false, String)
+    tools = [tool, last]
   }
 }
 

@@ -14,6 +14,14 @@ const MARKERS =
 
 export const withoutMarkers = (text: string): string => text.replace(MARKERS, "$1").trim()
 
+/** A goal that is done has its check's output after the first line of its reason. */
+export const briefReason = ({ outcome, reason }: Entry): string =>
+  withoutMarkers(outcome === "done" ? reason.replace(/(?<=` passed\.)\n[\s\S]*/, "") : reason)
+
+/** What a list says of an entry. Of a plain prompt that is the answer, since its reason says only that there is one. */
+export const gist = (entry: Entry): string =>
+  (entry.code === "answered" && withoutMarkers(entry.handoff ?? "")) || briefReason(entry)
+
 /** The agent's last words, less what the reason has said already. */
 function lastWords({ handoff = "", reason }: Entry): string {
   const said = shown(reason, 2000)
@@ -48,13 +56,15 @@ function renderGroup(group: Entry[]): string[] {
   const times = group.length > 1 ? ` ×${group.length}` : ""
   const words = section === "needs-you" && lastWords(newest)
   const unnamed = denied.filter((permission) => !newest.reason.includes(permission))
+  // The first line already tells of a goal or loop that is the whole run.
+  const tasks = inner.filter((task) => !name.startsWith(`/${task.kind} `))
   const details = [
     summary && shown(summary, 120),
-    shown(withoutMarkers(newest.reason), 300),
+    shown(gist(newest), 300),
     unnamed.length > 0 && `Denied: ${shown(unnamed.join("; "), 300)}`,
     ...warnings.map((warning) => `Warning: ${shown(warning, 300)}`),
     // The goal of a delivery is named by the route's prompt, whose variables are not filled in.
-    ...inner.map(
+    ...tasks.map(
       (task) => `${describeOutcome(task)}${task.within?.kind === "route" ? "" : `: ${shown(task.name, 80)}`}`,
     ),
     words && `Last words: ${words}`,

@@ -36,6 +36,7 @@ test("a detached goal is seen, watched, looked at, stopped and resumed, while a 
     limits: { maxCost: 9, maxCalls: 1000, timeoutMs: 900_000, maxTurns: 11 },
   })
   const watching = here.start(["watch", id.slice(0, 4)])
+  await waitFor(() => watching.output.stdout.includes("… bash sleep 600"), "the call that is under way", 100_000)
 
   const second = here.start(["run", "Second", "--json"])
   expect((await here.ps((runs) => runs.length === 2))[1]).toMatchObject({ state: "waiting", startedAt: null })
@@ -70,24 +71,34 @@ test("a blocked goal's question is shown once, with no marker, and no longer nee
   expect((await here.perks("show", id)).stdout).toMatch(/task +\/goal Migrate\n[\s\S]*reason +Which database\?/)
 
   here.model.script(DONE)
-  expect((await here.perks("reply", id, "Postgres")).exitCode).toBe(0)
+  const reply = await here.json("reply", id, "Postgres")
+  expect([reply.exitCode, (await here.json("show", reply.id)).name]).toEqual([0, "/goal Migrate"])
   expect((await here.json("report")).entries.find((entry) => entry.run === id).section).toBe("other")
 })
 
 test("the report gives the command that retries a denial, and that grant holds for one run", async () => {
-  here.model.script(bash("touch its-made"), "Denied")
+  // The rules allow `echo`, so it needs no grant although OpenCode's prompt lists it.
+  const line = bash("echo first && touch its-made")
+  here.model.script(line, "Denied")
   const { id } = await here.json("run", "Make the file")
   const { retry } = (await here.json("report")).entries.find(({ run }) => run === id)
-  expect(retry).toEndWith("--allow 'touch its-made'")
+  expect(retry).toEndWith("again.' --allow 'touch its-made'")
 
-  here.model.script(bash("touch its-made"), bash("touch another"), "Done")
+  here.model.script(line, bash("touch its-made; touch another"), "Done")
   const perks = `perks() { "${process.execPath}" "${BIN}" "$@"; }`
   const again = JSON.parse((await here.spawn(["sh", "-c", `${perks}; ${retry} --json`]).exited).stdout)
-  expect(again.denied).toEqual(["bash touch another"])
+  expect(again.denied).toEqual(["bash touch its-made, touch another"])
+  expect((await here.json("show", again.id)).retry).toEndWith("--allow 'touch its-made' --allow 'touch another'")
   expect([existsSync(here.path("its-made")), existsSync(here.path("another"))]).toEqual([true, false])
 
   here.model.script(bash("touch its-made"), "Done")
   expect(await here.json("reply", again.id, "Once more")).toMatchObject({ outcome: "denied" })
+})
+
+test("a detached run that cannot start says so at once", async () => {
+  const { exitCode, stdout, stderr } = await here.perks("run", "--detach", "/goal Build it --max-turns banana")
+  expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^Run failed\. .*"banana"/)])
+  await here.perks("dismiss", stdout.trim())
 })
 
 test("a killed run becomes interrupted, with its cost and one alert, and can be dismissed", async () => {

@@ -2,7 +2,7 @@
 
 import type { Change } from "@agent-perks/outcomes"
 import { html } from "hono/html"
-import { withoutMarkers } from "../report/render.ts"
+import { gist } from "../report/render.ts"
 import type { Entry } from "../report/summarise.ts"
 import { renderSpan, shown } from "../runs/render.ts"
 import type { ActiveRun } from "../runs/status.ts"
@@ -15,10 +15,6 @@ export const taskOf = (name: string): string =>
 /** A plain run is better known by the command that it began with, if it began with one. */
 export const kindOf = ({ kind, name }: Pick<Entry, "kind" | "name">): string =>
   (kind === "run" && /^\/(goal|loop) /.exec(name)?.[1]) || kind
-
-/** A goal that is done has its check's output after the first line of its reason. */
-export const briefReason = ({ outcome, reason }: Entry): string =>
-  withoutMarkers(outcome === "done" ? reason.replace(/(?<=` passed\.)\n[\s\S]*/, "") : reason)
 
 const titleOf = ({ name, summary }: Entry): string => taskOf(summary ? `${name}: ${summary}` : name)
 
@@ -44,7 +40,7 @@ export function entryCard(group: Entry[], why: boolean): View {
   const { run, outcome, warnings = [] } = entry
   return html`<li class="card ${why ? `marked ${toneOf(outcome)}` : "row"}">
     <h3><a href="${runLink(run)}">${shown(titleOf(entry), 140)}</a></h3>${badge(outcome)}
-    ${why && html`<p class="why">${withCode(shown(briefReason(entry), 280))}</p>`}
+    ${why && html`<p class="why">${withCode(shown(gist(entry), 280))}</p>`}
     ${why && warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
     ${facts(group)}
   </li>`
