@@ -10,6 +10,12 @@ const add = (value: string | number, key: string): string =>
   `To allow it, add ${JSON.stringify(value)} to sandbox.${key}.`
 const refused = (what: string, advice: string): string => `The sandbox refused ${oneLine(what, 300)}. ${advice}`
 
+/** A model could take the advice about a setting as meant for itself, and would then try to edit the settings. */
+export const forModel = (text: string): string =>
+  /\bsandbox\.(allow|forward)_/.test(text)
+    ? `${text}\nOnly the user can change the sandbox's settings. Go on without this if you can; otherwise say what you need.`
+    : text
+
 export function hostDenial({ settings }: Policy, host: string, port: number): string {
   if (isThisMachine(host)) return refused(`a connection to this machine's port ${port}`, add(port, "forward_ports"))
   const entry = port === 80 || port === 443 ? host : `${host}:${port}`
@@ -19,7 +25,10 @@ export function hostDenial({ settings }: Policy, host: string, port: number): st
 
 export const readDenial = (store: string): string => refused(`reading ${store}`, add(store, "allow_read"))
 
-export function writeDenial({ temp, home }: Policy, path: string): string {
+export function writeDenial({ temp, home, checkout }: Policy, path: string): string {
+  // A setting that opened the checkout would undo the point of the clone.
+  if (checkout && isWithin(path, checkout))
+    return refused(`writing ${path}`, "That is in the user's own checkout, and a run changes only its clone.")
   // Opening the whole home folder for one file would be poor advice.
   const folder = existsSync(path) || isWithin(home, dirname(path)) ? path : dirname(path)
   const instead =

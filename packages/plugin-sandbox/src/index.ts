@@ -13,6 +13,7 @@ import type { Hooks, Plugin } from "@agent-perks/core"
 import { editTargets, refuseRequests, TOOLS } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { declaration } from "./declaration.ts"
+import { forModel } from "./denials.ts"
 import { missingRequirement } from "./requirements.ts"
 import { ProjectSandbox } from "./sandbox.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
@@ -60,7 +61,7 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
         result.output,
         resolve(directory, String(args.workdir ?? "")),
       )
-      if (notes.length > 0) result.output += `\n\n${notes.join("\n")}`
+      if (notes.length > 0) result.output += `\n\n${forModel(notes.join("\n"))}`
     },
     async event({ event }) {
       if (event.type === "session.idle") sandbox.sweep()

@@ -2,7 +2,7 @@ import { afterAll, expect, test } from "bun:test"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { explain } from "./denials.ts"
+import { explain, forModel, writeDenial } from "./denials.ts"
 import { commandVariables, trustedPath } from "./environment.ts"
 import { mayReach } from "./hosts.ts"
 import { createPolicy, mayWrite, storeHiding } from "./policy.ts"
@@ -112,6 +112,12 @@ test.each([
 ])("the error %s is explained", (output, advice) => {
   const notes = explain(policyOf(), { command: "make", output, cwd: directory, env, frozen: [] })
   expect(notes).toEqual(advice ? [expect.stringContaining(advice)] : [])
+})
+
+test("the model is told that settings are the user's, and nobody is advised to open the checkout", () => {
+  const policy = { ...policyOf(), checkout: "/opt/shop" }
+  expect(forModel(writeDenial(policy, "/opt/other/a"))).toMatch(/allow_write.*\nOnly the user can/)
+  expect(forModel(writeDenial(policy, "/opt/shop/a"))).toEndWith("a run changes only its clone.")
 })
 
 test("what is missing is named with its fix", () => {

@@ -13,6 +13,8 @@ import type { Settings } from "./settings.ts"
 export interface Policy {
   settings: Settings
   root: string
+  /** The user's own checkout, if `root` is a run's clone of it. */
+  checkout?: string
   home: string
   /** The repository's own folders. There are two in a linked work tree. */
   gitFolders: string[]
@@ -67,6 +69,7 @@ export function createPolicy(config: PerksConfig, settings: Settings, temp: stri
   return {
     settings,
     root,
+    checkout: checkout && realTarget(checkout),
     home: real("~/"),
     gitFolders,
     temp,

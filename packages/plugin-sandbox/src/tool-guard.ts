@@ -3,7 +3,7 @@
 import type { Limits } from "@agent-perks/opencode"
 import { agentFolders } from "@agent-perks/opencode"
 import { type Env, isWithin, realTarget } from "@agent-perks/system"
-import { hostDenial, readDenial, writeDenial } from "./denials.ts"
+import { forModel, hostDenial, readDenial, writeDenial } from "./denials.ts"
 import { mayReach } from "./hosts.ts"
 import { mayWrite, type Policy, storeHiding, storeUnder } from "./policy.ts"
 
@@ -15,7 +15,7 @@ export function toolLimits(policy: Policy, env: Env, onDenial: (text: string) =>
   const isPlan = (path: string): boolean => plans.some((folder) => isWithin(path, folder))
   function refuse(text: string): never {
     onDenial(text)
-    throw new Error(text)
+    throw new Error(forModel(text))
   }
   return {
     checkRead(path, { search = false } = {}) {
