@@ -120,7 +120,7 @@ test("in Plan mode, a job that would run as another agent is not made without co
 test.each([
   [{ prompt: "Other" }, "do: Other"],
   [{ cron: "* * * * *" }, 'on the schedule "* * * * *" (UTC)'],
-  [{ timezone: "Asia/Tokyo" }, `on the schedule "${CRON}" (Asia/Tokyo)`],
+  [{ timezone: "Asia/Tokyo" }, 'on the schedule "0 0 * * *" (Asia/Tokyo)'],
   [{ agent: "build" }, "as the agent build"],
   [{ agent: null }, "as the default agent"],
   [{ model: "mock/m2" }, "with mock/m2"],
@@ -133,7 +133,7 @@ test.each([
 ])("changing a job by %j needs consent to: %p", (changes, detail) => {
   const project = projectOf(host)
   const old = buildDefinition(project, {
-    cron: CRON,
+    cron: "0 0 * * *",
     timezone: "UTC",
     prompt: "Look",
     agent: "plan",
