@@ -54,7 +54,7 @@ export const alertsOf = (sandbox: Sandbox): { outcome: string; body: string }[] 
 /** Adds a job without starting the CLI. By default it is due at each new year. */
 export async function addJob(sandbox: Sandbox, changes: Changes = {}, backend = "daemon"): Promise<string> {
   const project = projectOf(sandbox, backend)
-  // A one-off job is refused on the day that its date has passed.
+  // A one-off job is refused for 31 days after its date.
   const cron = changes.once && new Date().getUTCMonth() === 0 ? "0 0 1 7 *" : "0 0 1 1 *"
   const defaults = { cron, timezone: "UTC", prompt: `Do ${crypto.randomUUID()}` }
   return (await createJob(project, buildDefinition(project, { ...defaults, ...changes }))).id
