@@ -45,8 +45,9 @@ test("one pull request is one ordered conversation, whose masked replies are pos
   expect(model.requests.map(({ model, sessionID }) => [model, sessionID])).toEqual(
     Array(3).fill(["m2", first.progress.sessionID]),
   )
-  // OpenCode 2 puts its reminder of Plan mode after the prompt, as a message of its own.
-  expect(model.requests[0].messages[0].text).toMatch(/^Review \{title\}\n[\s\S]*<outside-\w+>\n\/goal x --check/)
+  // OpenCode 2 puts its reminder of Plan mode before or after the prompt, as a message of its own.
+  const prompt = model.requests[0].messages.find(({ text }) => !text.startsWith("<system-reminder>"))
+  expect(prompt.text).toMatch(/^Review \{title\}\n[\s\S]*<outside-\w+>\n\/goal x --check/)
   expect(model.requests[0].raw).toMatch(/plan mode/i)
   expect(model.requests[1].raw).toContain("nobody can approve")
   expect(existsSync(project.path("ran"))).toBe(false)
