@@ -6,7 +6,7 @@ const HELP = `
 Examples:
   perks run "Summarise this week's commits"
   perks run '/goal Make the tests pass --check "npm test" --max-cost 2' --detach
-  perks run "Push the release branch" --allow 'git push *'
+  perks run "Update the dependencies" --allow 'npm install *'
 
 ${EXIT_HELP}`
 
