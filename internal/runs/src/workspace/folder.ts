@@ -1,6 +1,6 @@
 // Where workspaces are kept. Each has a folder of its own, which holds the clone and what Perks knows about it.
 
-import { existsSync, readFileSync, renameSync, rmSync, statSync } from "node:fs"
+import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, join } from "node:path"
 import { type Env, folders, listFolder, makePrivateFolder, realTarget, writeAtomic } from "@agent-perks/system"
@@ -74,6 +74,23 @@ function tryRename(from: string, to: string): boolean {
   }
 }
 
+function unlock(folder: string): void {
+  chmodSync(folder, 0o755)
+  for (const entry of readdirSync(folder, { withFileTypes: true }))
+    if (entry.isDirectory()) unlock(join(folder, entry.name))
+}
+
+/** Nothing can be deleted from a read-only folder, such as Go leaves. So if `work` fails, it is tried again with those made writable. */
+export function despiteReadOnly(folder: string, work: () => Promise<void>): Promise<void> {
+  return work().catch(() => {
+    if (existsSync(folder)) unlock(folder)
+    return work()
+  })
+}
+
+const remove = (folder: string): Promise<void> =>
+  despiteReadOnly(folder, () => rm(folder, { recursive: true, force: true, maxRetries: 2 }))
+
 /** Makes a workspace's folder, out of the project's spare one if it has one. */
 export function createFolder(env: Env, workspace: Workspace): void {
   const { folder } = pathsOf(env, workspace)
@@ -87,13 +104,12 @@ export function createFolder(env: Env, workspace: Workspace): void {
 /** Call this once a workspace's work is safe. The folder becomes the project's spare one, or is deleted. */
 export async function retireFolder(env: Env, workspace: Workspace): Promise<void> {
   const [all, { folder }] = [workspacesFolder(env), pathsOf(env, workspace)]
-  const gone = { recursive: true, force: true, maxRetries: 2 }
   if (workspace.start) {
     writeAtomic(join(folder, "last-copy.json"), JSON.stringify(workspace.lastCopy))
     rmSync(join(folder, "workspace.json"))
   }
   // A workspace that was never ready may be in any state, so it is no spare.
-  if (!workspace.start || !tryRename(folder, join(all, spareName(workspace.root)))) await rm(folder, gone)
+  if (!workspace.start || !tryRename(folder, join(all, spareName(workspace.root)))) await remove(folder)
 
   const spares = listFolder(all)
     .filter(isSpare)
@@ -103,6 +119,6 @@ export async function retireFolder(env: Env, workspace: Workspace): Promise<void
     // It is moved first, so that no other run takes a folder that is half deleted.
     const doomed = `${path}-old-${process.pid}`
     const isStale = index >= MAX_SPARES || Date.now() - at > SPARE_KEPT_MS
-    if (isStale && tryRename(path, doomed)) await rm(doomed, gone)
+    if (isStale && tryRename(path, doomed)) await remove(doomed)
   }
 }

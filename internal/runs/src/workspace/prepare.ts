@@ -1,12 +1,12 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { basename, dirname, join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Change } from "@agent-perks/outcomes"
 import { type Env, findWorktree, isWithin, realTarget, shellArgv } from "@agent-perks/system"
 import { type Checkout, snapshot, statusOf } from "./checkout.ts"
 import { mirror, pathsToCopy } from "./copies.ts"
-import { createFolder, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
+import { createFolder, despiteReadOnly, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
 import { commitTree, entriesOf, type Git, gitIn, withoutGitLocation } from "./git.ts"
 import { ignoreLine, refsOf, skeletonOf, writeFiles } from "./repository.ts"
 
@@ -110,6 +110,8 @@ async function startingPoint(
 async function removeLeftovers(git: Git, tree: string, commit: string, copied: string[]): Promise<void> {
   const cleaning = git(["clean", "-ffdxq", ...copied.flatMap((path) => ["-e", ignoreLine(path)])])
   const [tracked] = await Promise.all([git(["ls-tree", "-r", "-d", "-z", "--name-only", commit]), cleaning])
+  for (const name of readdirSync(dirname(tree)))
+    if (name !== basename(tree)) rmSync(join(tree, "..", name), { recursive: true })
   // In a folder that it tracks, git overlooks a `.git`, a FIFO and a socket.
   for (const folder of ["", ...entriesOf(tracked)].filter((path) => existsSync(join(tree, path))))
     for (const entry of readdirSync(join(tree, folder), { withFileTypes: true }))
@@ -158,8 +160,10 @@ export async function prepareWorkspace(checkout: Checkout, request: WorkspaceReq
   const first = await startingPoint(checkout, workspace, request, status.changed)
   // In a folder that an earlier run has used, these two change only what differs.
   const wasUsed = existsSync(index)
-  await git(["read-tree", "--reset", "-u", first])
-  if (wasUsed) await removeLeftovers(git, tree, first, copied)
+  await despiteReadOnly(dirname(tree), async () => {
+    await git(["read-tree", "--reset", "-u", first])
+    if (wasUsed) await removeLeftovers(git, tree, first, copied)
+  })
 
   // An earlier run may have put a link where a folder was. A copy through it would overwrite whatever it leads to.
   const leadsOut = (folder: string): boolean => !isWithin(realTarget(join(tree, folder)), tree)

@@ -243,10 +243,14 @@ test("nothing is written through a link that the agent has left in its files or 
   expect(warnings).toEqual([expect.stringContaining("web/.env")])
 })
 
-test("what git itself overlooks in a tracked folder is not left for the next workspace", async () => {
+test("what git itself overlooks, or cannot delete, is not left for the next workspace", async () => {
   const here = await project({ "web/w.txt": "w\n" })
-  await here.run("git init -q web; mkfifo pipe web/pipe")
-  expect((await here.run("ls -A . web")).output).toBe(".:\n.git\n.gitignore\na.txt\nb.txt\nweb\n\nweb:\nw.txt\n")
+  await here.run(
+    "git init -q web; mkfifo pipe web/pipe; touch ../beside; mkdir -p build/x; touch build/x/y; chmod a-w build/x",
+  )
+  expect((await here.run("test ! -e ../beside; ls -A . web")).output).toBe(
+    ".:\n.git\n.gitignore\na.txt\nb.txt\nweb\n\nweb:\nw.txt\n",
+  )
 })
 
 test("an env file that is a relative link out of the checkout can still be read", async () => {
