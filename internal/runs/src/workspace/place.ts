@@ -5,14 +5,14 @@ import { fileTarget } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
 import type { Change } from "@agent-perks/outcomes"
 import { lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
-import { headOf, messageOf } from "@agent-perks/system"
+import { type Env, headOf, messageOf } from "@agent-perks/system"
 import { type Account, attempt } from "../account.ts"
 import { RunError } from "../errors.ts"
 import type { RunRequest, Verdict } from "../types.ts"
 import type { Checkout } from "./checkout.ts"
 import { collectWorkspace } from "./collect.ts"
 import { listWorkspaces, readWorkspace } from "./folder.ts"
-import { entriesOf, withoutGitLocation } from "./git.ts"
+import { entriesOf, gitIn, withoutGitLocation } from "./git.ts"
 import { prepareWorkspace, type ReadyWorkspace } from "./prepare.ts"
 
 const TESTS =
@@ -121,6 +121,14 @@ export function inWorkspace(options: RunRequest, { directory, hasUncommitted }: 
   return { ...options, directory, instructions, env: withoutGitLocation(options.env) }
 }
 
+/** All the files of a run's change. Its row lists only the first of them. */
+async function changedPaths(row: Row | undefined, env: Env): Promise<string[]> {
+  const change = row?.details.change
+  if (!change || change.paths.length >= change.files) return change?.paths ?? []
+  const listing = ["diff-tree", "-r", "-z", "--name-only", change.base, `refs/heads/${change.branch}`]
+  return gitIn(row.directory, env)(listing).then(entriesOf, () => change.paths)
+}
+
 /** Saves the work of a run whose OpenCode has ended, if it had a workspace. It returns the warnings. */
 export async function leaveWorkspace(
   { ledger, id }: Account,
@@ -129,10 +137,10 @@ export async function leaveWorkspace(
 ): Promise<string[]> {
   const own = attempt(() => listWorkspaces(ledger.env).filter(({ run }) => run === id)) ?? []
   const failures = await Promise.all(own.map((workspace) => collectWorkspace(ledger, workspace)))
-  const paths = attempt(() => readRow(ledger, id))?.details.change?.paths ?? []
+  const row = attempt(() => readRow(ledger, id))
   const wasChecked = outcome === "done" && code !== "answered"
   return [
     ...failures.filter((failure) => failure !== undefined),
-    ...(wasChecked ? checkWarnings(paths, `${prompt} ${subject?.name}`) : []),
+    ...(wasChecked ? checkWarnings(await changedPaths(row, ledger.env), `${prompt} ${subject?.name}`) : []),
   ]
 }

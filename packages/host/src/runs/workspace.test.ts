@@ -32,7 +32,11 @@ test("three goals work at once while the checkout is edited; one is kept and one
     const [, name] = /Write (\w+\.\w+(?:\.js)?)/.exec(request.raw)
     arrived.add(name)
     await waitFor(() => arrived.size === 3, "all three to be at work", 100_000)
-    return results(request) > 0 ? DONE : bash(`cat .env; echo ${name} > ${name}; git add -A; git commit -qm Work`)
+    // The warning about the test has to come although a hundred other files are listed before it.
+    const others = name.includes("test") ? "touch $(seq 100);" : ""
+    return results(request) > 0
+      ? DONE
+      : bash(`cat .env; ${others} echo ${name} > ${name}; git add -A; git commit -qm Work`)
   }
   const runs = ["one.txt", "two.txt", "three.test.js"].map((name) =>
     here.json("run", `/goal Write ${name} --check "test -f ${name}"`),
@@ -43,10 +47,10 @@ test("three goals work at once while the checkout is edited; one is kept and one
     here.write({ "notes.txt": edits })
   }, 200)
   const [one, two, three] = await Promise.all(runs).finally(() => clearInterval(editing))
-  expect([one, two, three].map(({ outcome, change }) => `${outcome} ${change?.paths}`)).toEqual([
-    "done one.txt",
-    "done two.txt",
-    "done three.test.js",
+  expect([one, two, three].map(({ outcome, change }) => `${outcome} ${change?.files} ${change?.paths[0]}`)).toEqual([
+    "done 1 one.txt",
+    "done 1 two.txt",
+    "done 101 1",
   ])
   expect([one.warnings, three.warnings]).toEqual([[], [expect.stringContaining("changed the tests")]])
   expect([await sh("git status -s; git log --format=%s"), here.read("notes.txt")]).toEqual([
