@@ -34,6 +34,8 @@ export interface ProjectRegistry {
   stopListeners: Set<(record: OutcomeRecord) => unknown>
   /** Gathered in unattended runs only, where the runner reads them before it prompts. */
   problems: LoadProblem[]
+  /** Why the unattended run around these plugins has refused a model request, if it has. */
+  runHalt?(): Pick<OutcomeRecord, "outcome" | "code" | "reason"> | undefined
   /** What needed consent in an unattended run, and was therefore refused. */
   refusals: Set<string>
   /**

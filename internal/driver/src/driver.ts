@@ -79,7 +79,9 @@ export function createDriver<State>(
     // When the host shuts down, a listener's plugin may be disposed of before this one, so the listeners are copied now.
     const earlyListeners = [...registry.stopListeners]
 
-    async function close(stop: Stop, { quiet, hostGone }: StopOptions): Promise<void> {
+    async function close(given: Stop, { quiet, hostGone }: StopOptions): Promise<void> {
+      // To the task, a request that its run has refused looks like any other error.
+      const stop = (given.outcome === "failed" && registry.runHalt?.()) || given
       const record = store.close(task, stop)
       status.show(task)
       if (controller.machine.strandedPrompt) strandedPrompts.add(sessionID)

@@ -25,6 +25,7 @@ export const RunnerPlugin: Plugin = async (input) => {
   const requests = guardRequests(run)
   const remember = (record: OutcomeRecord): unknown => records.set(record.sessionID, record)
   registry.stopListeners.add(remember)
+  registry.runHalt = requests.halt
 
   const calls = {
     status: async () => ({ running: [...registry.builtins.keys()], problems: registry.problems }),

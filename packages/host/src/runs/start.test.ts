@@ -26,3 +26,11 @@ test("doctor says which limits hold for a model with no price", async () => {
     message: expect.stringMatching(/mock\/free has no price.*70 requests/),
   })
 })
+
+test("a goal that its run's limit cuts off has that outcome too", async () => {
+  await using here = await machine()
+  here.model.script(bash("true"), bash("pwd"))
+  const { id, code } = await here.json("run", "/goal Build the shed", "--max-calls", "1")
+  expect(code).toBe("run-call-limit")
+  expect((await here.json("show", id)).inner).toMatchObject([{ kind: "goal", outcome: "budget", code }])
+})
