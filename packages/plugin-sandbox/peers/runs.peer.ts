@@ -96,7 +96,10 @@ test("in a subfolder of a linked worktree, a reply after a kill has the setting 
 
   const [{ run: id }] = JSON.parse((await start("report", "--json").exited).stdout).entries
   machine.write({ "~/linked/tfcode.json": { perks: { sandbox: true }, sandbox: { forward_ports: [database.port] } } })
-  machine.model.script(bash(`cat ~/.netrc >> page.txt; ${query}; git add -A; git commit -qm Whole`), "Done")
+  machine.model.script(
+    bash(`printf %s "$OPENAI_API_KEY" >> page.txt; ${query}; git add -A; git commit -qm Whole`),
+    "Done",
+  )
   const reply = JSON.parse((await start("reply", id, "Go on", "--json").exited).stdout)
   expect(reply.change?.paths, reply.reason).toEqual(["web/page.txt"])
   await start("keep", reply.id).exited
