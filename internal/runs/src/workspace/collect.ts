@@ -1,11 +1,13 @@
 // Brings an agent's work from its clone into the user's repository, as a branch.
 
+import { statSync } from "node:fs"
 import { join } from "node:path"
 import { isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
 import type { Change } from "@agent-perks/outcomes"
 import { heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
-import { messageOf, withLock } from "@agent-perks/system"
+import { type Env, messageOf, withLock } from "@agent-perks/system"
+import { editedEnvFiles } from "./copies.ts"
 import {
   listWorkspaces,
   pathsOf,
@@ -144,6 +146,16 @@ async function bringBack(ledger: Ledger, workspace: Workspace): Promise<void> {
   await checkout(["update-ref", "-d", `refs/perks/base/${continues}`])
 }
 
+/** An env file stays off the branch, which would store its secrets in git. The user has to know if the work relies on an edit there. */
+function lostEdits(env: Env, workspace: Workspace): string | undefined {
+  const { folder, tree } = pathsOf(env, workspace)
+  // This file was last saved when the workspace was ready.
+  const edited = editedEnvFiles(tree, workspace.copied, statSync(join(folder, "workspace.json")).mtimeMs)
+  return edited.length > 0
+    ? `It also changed ${edited.join(", ")}. Git ignores that, so the edit has not come back.`
+    : undefined
+}
+
 /**
  * Saves the work in a workspace whose OpenCode has ended, notes it in the run's row, and gives the folder up. If that fails, the
  * folder stays, and this returns a warning that says where.
@@ -172,8 +184,9 @@ export function collectWorkspace(
       updateDetails(ledger, run, { stranded: failure })
       return failure
     }
+    const warning = lostEdits(env, workspace)
     await retireFolder(env, workspace)
-    return undefined
+    return warning
   }
   return withLock(join(workspacesFolder(env), "collect.lock"), collect, LOCK_WAIT_MS).catch(messageOf)
 }

@@ -147,3 +147,10 @@ export async function mirror(path: string, roots: Mirror): Promise<void> {
     await nextTurn()
   }
 }
+
+/** The env files among the `copied` paths that have been written to in `tree` after the time `since`. */
+export const editedEnvFiles = (tree: string, copied: string[], since: number): string[] =>
+  copied.filter(
+    (path) =>
+      ENV_FILE.test(basename(path)) && existsSync(join(tree, path)) && lstatSync(join(tree, path)).mtimeMs > since,
+  )

@@ -48,10 +48,11 @@ async function project(files = {}) {
     const request = { run: id, name: id, message: "Work", config, env, signal: new AbortController().signal, ...more }
     const ready = await prepareWorkspace(await findCheckout(directory, env), request)
     const output = await sh(script, ready.directory)
-    expect(await collectWorkspace(ledger, request)).toBeUndefined()
+    const warning = await collectWorkspace(ledger, request)
+    expect(warning ?? "").not.toContain("could not be put on a branch")
     recordOutcome({ ...about, run: id, outcome: "done", reason: "" }, env)
     const row = readRow(ledger, id)
-    return { ...ready, id, row, output, change: row.details.change }
+    return { ...ready, id, row, output, warning, change: row.details.change }
   }
   return { ...sandbox, ledger, sh, run }
 }
@@ -283,4 +284,10 @@ test.each([
   expect([change?.paths, change?.others ?? []]).toEqual([paths, []])
   if (change) await keepChange(here.ledger, row)
   expect(["a.txt", "draft.txt"].map(here.read)).toEqual([`${LINES}half\n`, "draft\n"])
+})
+
+test("an edit to an env file stays behind, and a warning says so", async () => {
+  const here = await project({ ".env": "A=1\n" })
+  expect((await here.run("sleep 0.05; echo B=2 >> .env")).warning).toContain("It also changed .env.")
+  expect(await here.run("cat .env")).toMatchObject({ output: "A=1\n", warning: undefined })
 })
