@@ -36,6 +36,8 @@ test("fix needs no config, its --check comes before the reviewer, and there is o
   const { outcome, requests } = await opencode.walk('fix the sum --check "test -e größe"', script)
   expect([outcome, requests.length]).toEqual(["done", 8])
   expect(requests[3].raw).toContain("exited with 1")
+  expect(requests[3].raw).toContain("failed. Fix the cause, not the check")
+  expect(requests[3].raw).not.toContain("asks for changes")
   expect(requests[6].raw).toContain("?? größe")
   expect(JSON.parse(requests[0].raw).messages.filter(({ role }) => role === "system")).toHaveLength(1)
 })

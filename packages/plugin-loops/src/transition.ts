@@ -64,7 +64,10 @@ export class StepTransition {
     if (refusal) return refusal
     const gate = gateBetween(steps, at, steps.length)
     if (gate)
-      return this.#end("needs-you", `The agent ended the loop before the step "${gate.name}". ${summary ?? ""}`.trim())
+      return this.#end(
+        "needs-you",
+        `The agent ended the loop before the step "${gate.name}".${summary ? ` It said: "${summary}"` : ""}`,
+      )
     return this.#end(
       "done",
       summary || (at === steps.length - 1 ? ALL_DONE : `The agent ended it at ${stepLabel(this.#state)}.`),
@@ -130,17 +133,22 @@ export class StepTransition {
     let check: CheckResult | undefined
     for (const command of [step.check, state.check])
       if (command && check?.passed !== false) check = await this.#check(command)
-    const { verdict, text } =
-      check && !check.passed
-        ? { verdict: "changes", text: check.report }
-        : await this.#reviewer.review(this.#controller.task, resolved, this.#signal)
-    addToPath(state, `${step.name} (${{ approve: "approved", changes: "changes asked" }[verdict] ?? "no verdict"})`)
+    const failed = check?.passed === false ? check : undefined
+    const { verdict, text } = failed
+      ? { verdict: "failed", text: failed.report }
+      : await this.#reviewer.review(this.#controller.task, resolved, this.#signal)
+    addToPath(
+      state,
+      `${step.name} (${{ approve: "approved", changes: "changes asked", failed: "check failed" }[verdict] ?? "no verdict"})`,
+    )
     if (verdict === "none") return this.#needsYou(`The reviewer gave no verdict, twice: ${text}`)
     if (verdict === "approve")
       return this.#enter(index + 1, `The review "${step.name}" approved the work. ${text}`.trim())
 
     state.findings = [...state.findings, text].slice(-KEPT_FINDINGS)
-    const feedback = `The review "${step.name}" asks for changes, to be made first:\n${text}`
+    const feedback = failed
+      ? `The check before "${step.name}" failed. Fix the cause, not the check:\n${text}`
+      : `The review "${step.name}" asks for changes, to be made first:\n${text}`
     // The review has no visit left in which to approve another round of work, so that round is not started.
     if ((state.visits[index] ?? 0) >= step.max_visits) return this.#outOfVisits(step, feedback)
     return this.#enter(workBefore(state.steps, index), feedback)
