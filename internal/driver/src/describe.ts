@@ -1,3 +1,4 @@
+import { slash } from "@agent-perks/opencode"
 import { describeOutcome, describeSpending, OUTCOMES } from "@agent-perks/outcomes"
 import { tailOf } from "@agent-perks/system"
 import type { Stop, TaskKind, TaskState } from "./task.ts"
@@ -27,6 +28,6 @@ export function describeProgress({ stop, limits, spent, handoff }: TaskState<unk
 
 /** The note that tells a session why its task stopped. */
 export function describeStop(kind: TaskKind, { status, spent }: TaskState<unknown>, { outcome, reason }: Stop): string {
-  const next = status === "paused" ? `\nGo on with /${kind} resume` : ""
+  const next = status === "paused" ? `\nGo on with ${slash(kind)} resume` : ""
   return `${describeOutcome({ kind, outcome, ...spent })}. ${reason}${next}`
 }

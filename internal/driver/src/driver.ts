@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util"
 import { type BuiltinContext, mergeHooks } from "@agent-perks/builtin"
 import type { Hooks } from "@agent-perks/core"
-import { type AgentSelection, isNote } from "@agent-perks/opencode"
+import { type AgentSelection, isNote, slash } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { type Clock, systemClock } from "./clock.ts"
 import { SessionController, type StopOptions } from "./controller.ts"
@@ -68,7 +68,7 @@ export function createDriver<State>(
     if ((await opencode.session(sessionID)).parentID) throw new Error(`A subagent's session cannot run a ${kind}.`)
     const busy = (await opencode.busySessions()).includes(sessionID)
     const owner = registry.drivers.get(sessionID)
-    if (owner) throw new Error(`A ${owner} is already running in this session. See /${owner} status.`)
+    if (owner) throw new Error(`A ${owner} is already running in this session. See ${slash(owner)} status.`)
     const release = store.claim(sessionID)
     if (!release) throw new Error("Another OpenCode is running a goal or loop in this session.")
     task.within = run.starter

@@ -7,6 +7,12 @@ import { commandPart, secondName } from "./parts.ts"
 /** A guard may refuse a command, and then its message never comes. A message this much later is another one. */
 const MESSAGE_FOLLOWS_MS = 5000
 
+/** The second name works in every project, so one set can serve all the projects of a process. */
+const taken = new Set<string>()
+
+/** What the user must type to reach a command of ours, for use in advice. */
+export const slash = (name: string): string => `/${taken.has(name) ? secondName(name) : name}`
+
 export interface Clashes {
   /** Tells the user that a name is taken, once in each load. */
   report(name: string, options?: { atStart?: boolean }): void
@@ -29,6 +35,7 @@ export function watchClashes(warn: (message: string, options?: { atStart?: boole
 
   return {
     report(name, options) {
+      taken.add(name)
       if (!reported.has(name)) warn(describe(name), options)
       reported.add(name)
     },
@@ -52,6 +59,7 @@ export function watchClashes(warn: (message: string, options?: { atStart?: boole
         delete tagged.metadata?.perksCommand
       }
       // The list of commands still shows ours under this name, so the user is told each time.
+      taken.add(sent.name)
       warn(describe(sent.name))
       return true
     },

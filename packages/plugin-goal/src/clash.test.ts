@@ -28,6 +28,17 @@ test("a name that is taken stays theirs, the user is told, and ours has a second
   expect((await opencode.stopped(sessionID)).outcome).toBe("done")
   expect((await opencode.command("perks-loop", "list")).answer).toContain("reproduce")
 
+  // Advice must not send the user to the other command.
+  expect((await opencode.command("perks-loop", "help")).answer).toContain("/perks-loop list | status")
+  const stuck = await opencode.command("perks-goal", 'tidy up --check "false" --max-turns 1 --cooldown-ms 0', [
+    DONE,
+    DONE,
+  ])
+  await opencode.stopped(stuck.sessionID)
+  await waitFor(async () =>
+    JSON.stringify(await opencode.notes(stuck.sessionID)).includes("Go on with /perks-goal resume"),
+  )
+
   // A run relies on the goal's limits, so there the usual name means ours.
   for (const name of ["goal", "perks-goal"]) {
     opencode.model.script(DONE)

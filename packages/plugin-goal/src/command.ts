@@ -1,6 +1,6 @@
 import { suggest } from "@agent-perks/config"
 import { type Driver, describeProgress, describeStatus } from "@agent-perks/driver"
-import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/opencode"
+import { type CommandCall, type CommandPrompt, type SlashCommand, slash } from "@agent-perks/opencode"
 import { FLAGS, type Parsed, parseFlags } from "./flags.ts"
 import { ANSWERED, BEGIN, reminder } from "./prompts.ts"
 import { limitsOf, type Settings } from "./settings.ts"
@@ -16,12 +16,13 @@ const SYNONYMS: Record<string, string> = {
   show: "status",
 }
 
-const USAGE = [
-  '/goal <condition> [--check "<command>"]   work until the condition is met',
-  "/goal status | history | pause | resume [<your answer>] | clear",
-  "/goal edit [<condition>] [flags]",
-  `Flags: ${FLAGS.join(" ")}`,
-].join("\n")
+const usage = (): string =>
+  [
+    `${slash("goal")} <condition> [--check "<command>"]   work until the condition is met`,
+    `${slash("goal")} status | history | pause | resume [<your answer>] | clear`,
+    `${slash("goal")} edit [<condition>] [flags]`,
+    `Flags: ${FLAGS.join(" ")}`,
+  ].join("\n")
 
 function describe(goal: Goal): string {
   const { check, waitMs } = goal.state
@@ -56,11 +57,13 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
 
   async function start({ sessionID, selection }: CommandCall, parsed: Parsed): Promise<CommandPrompt> {
     const { text } = parsed
-    if (!text) throw new Error(`Say what the goal is.\n${USAGE}`)
+    if (!text) throw new Error(`Say what the goal is.\n${usage()}`)
     const meant = /^\w+$/.test(text) && suggest(text, VERBS)
-    if (meant) throw new Error(`Did you mean /goal ${meant}?`)
+    if (meant) throw new Error(`Did you mean ${slash("goal")} ${meant}?`)
     if (driver.driving(sessionID))
-      throw new Error("A goal is already running here. Change it with /goal edit, or end it with /goal clear.")
+      throw new Error(
+        `A goal is already running here. Change it with ${slash("goal")} edit, or end it with ${slash("goal")} clear.`,
+      )
     const state = { ...freshCounters(), settings: setup.defaults, tokensChosen: setup.tokensChosen }
     await driver.start({ sessionID, selection, ...revise(text, state, parsed) })
     return { prompt: BEGIN }
@@ -76,16 +79,18 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
     // "clear the cache" is a goal, and so is "edit the README" unless it would replace one that is open.
     if (!verb || (rest && !open)) return start(call, parsed)
     if (rest && verb !== "edit" && verb !== "resume")
-      throw new Error(`/goal ${verb} takes no text. To set this as a new goal, end the present one with /goal clear.`)
+      throw new Error(
+        `${slash("goal")} ${verb} takes no text. To set this as a new goal, end the present one with ${slash("goal")} clear.`,
+      )
 
-    if (verb === "help") return USAGE
+    if (verb === "help") return usage()
     if (verb === "history")
       return (
         found?.history.map(({ at, text }) => `${new Date(at).toLocaleString("sv")}  ${text}`).join("\n") ??
         "This session has had no goal."
       )
     if (verb === "status")
-      return found && found.stop?.outcome !== "cancelled" ? describe(found) : `No goal is set.\n${USAGE}`
+      return found && found.stop?.outcome !== "cancelled" ? describe(found) : `No goal is set.\n${usage()}`
     if (!open) throw new Error(`There is no goal to ${verb}.`)
 
     if (verb === "resume") {
@@ -98,7 +103,7 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
       return describe(open)
     }
     if (verb === "clear" || open.status === "active") await driver.stop(open, verb === "clear" ? "cancelled" : "paused")
-    return verb === "clear" ? "Goal cleared." : "Goal paused. Go on with /goal resume"
+    return verb === "clear" ? "Goal cleared." : `Goal paused. Go on with ${slash("goal")} resume`
   }
 
   return { description: "work until a condition is met (also: status, history, pause, resume, edit, clear)", run }

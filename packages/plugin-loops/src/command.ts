@@ -1,10 +1,11 @@
-import type { CommandCall, CommandPrompt, SlashCommand } from "@agent-perks/opencode"
+import { type CommandCall, type CommandPrompt, type SlashCommand, slash } from "@agent-perks/opencode"
 import { describe, listLoops, reminder } from "./prompts.ts"
 import { resolveStep } from "./resolve-step.ts"
 import { VERBS } from "./settings.ts"
 import { type Loops, startLoop } from "./start.ts"
 
-const USAGE = '/loop <name> <task> [--check "<command>"]\n/loop list | status | stop | resume'
+const usage = (): string =>
+  `${slash("loop")} <name> <task> [--check "<command>"]\n${slash("loop")} list | status | stop | resume`
 
 const CHECK = /(?<=^|\s)(?:--|—)check(?:=|\s+)(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|“([^”]*)”|([^\s"'“]+)$)(?=\s|$)/s
 
@@ -36,11 +37,11 @@ export function loopCommand(loops: Loops): SlashCommand {
       })
       return { prompt: reminder(loop), selection: loop.override }
     }
-    if (verb === "help") return `${USAGE}\n\n${listLoops(settings.definitions)}`
+    if (verb === "help") return `${usage()}\n\n${listLoops(settings.definitions)}`
     if (verb === "list") return listLoops(settings.definitions)
 
     const loop = await driver.find(sessionID)
-    if (verb === "status") return loop ? describe(loop) : "This session has had no loop. See /loop list."
+    if (verb === "status") return loop ? describe(loop) : `This session has had no loop. See ${slash("loop")} list.`
     if (!loop || loop.status === "ended") throw new Error(`There is no loop to ${verb}.`)
     if (verb === "resume") {
       // A person has looked at it, so a loop that hit a cap gets its visits afresh.
@@ -63,7 +64,7 @@ export function loopCommand(loops: Loops): SlashCommand {
       return { prompt: reminder(resumed), selection: resumed.override ?? resumed.selection }
     }
     if (loop.status === "active") await driver.stop(loop, "paused")
-    return "Loop stopped. Go on with /loop resume, or start another."
+    return `Loop stopped. Go on with ${slash("loop")} resume, or start another.`
   }
 
   return { description: "take a task through a loop's steps (also: list, status, stop, resume)", run }

@@ -1,7 +1,7 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
 import { hint } from "@agent-perks/config"
 import type { Driver, SessionController } from "@agent-perks/driver"
-import type { AgentSelection } from "@agent-perks/opencode"
+import { type AgentSelection, slash } from "@agent-perks/opencode"
 import { type ResolvedStep, resolveStep } from "./resolve-step.ts"
 import { git } from "./review.ts"
 import { isReview, type Settings } from "./settings.ts"
@@ -34,7 +34,7 @@ export async function startLoop(
   const { definitions } = settings
   const definition = Object.hasOwn(definitions, name) ? definitions[name] : undefined
   if (!definition) throw new Error(`There is no loop "${name}"; ${hint(name, Object.keys(definitions))}`)
-  if (!task) throw new Error(`Say what the loop is to do: /loop ${name} <task>`)
+  if (!task) throw new Error(`Say what the loop is to do: ${slash("loop")} ${name} <task>`)
   if (task.length > MAX_TASK)
     throw new Error(`A task holds at most ${MAX_TASK} characters. Put the rest in a file, and name it.`)
   const { steps } = definition
