@@ -61,12 +61,12 @@ export function slashCommandHooks(commands: Record<string, SlashCommand>, host: 
   async function reportClashes(): Promise<void> {
     for (const name of known.keys()) await isOurs(name)
     // A warning is no reason to hold up or lose the user's message.
-    void host.skills().then(
-      (skills) => {
+    void host
+      .skills()
+      .then((skills) => {
         for (const { name } of skills) if (known.has(name)) clashes.reportSkill(name)
-      },
-      () => {},
-    )
+      })
+      .catch(() => {})
   }
 
   async function refuseIfTyped(message: UserMessage, parts: Part[]): Promise<void> {

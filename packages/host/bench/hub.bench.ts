@@ -47,7 +47,7 @@ const BIN = new URL("../src/bin.ts", import.meta.url).pathname
 
 const HUB = new URL("../src/index.ts", import.meta.url).pathname
 const ALL_ON = { perks: Object.fromEntries(PERKS.map((perk) => [perk, true])) }
-const PAIRS = 31
+const PAIRS = 21
 
 function withHub(settings: object, plugin = "./stopwatch.js"): Promise<Sandbox> {
   const files = {
@@ -65,8 +65,8 @@ async function run(sandbox: Sandbox): Promise<string> {
   return stderr
 }
 
-async function wholeCost(bare: Sandbox): Promise<Pick<Row, "ours" | "theirs">> {
-  await using on = await withHub(ALL_ON, HUB)
+async function wholeCost(bare: Sandbox, settings: object): Promise<Pick<Row, "ours" | "theirs">> {
+  await using on = await withHub(settings, HUB)
   const timed = (sandbox: Sandbox) => () => elapsedMs(() => run(sandbox))
   return await pairedCost(PAIRS, { without: timed(bare), with: timed(on) })
 }
@@ -100,7 +100,11 @@ export default async function hub(): Promise<Row[]> {
     target,
   })
   return [
-    { ...row("All perks on, whole process", 0, 20), ...(await wholeCost(bare)) },
+    { ...row("All perks on, whole process", 0, 20), ...(await wholeCost(bare, ALL_ON)) },
+    {
+      ...row("All but the sandbox, whole process", 0, 20),
+      ...(await wholeCost(bare, { perks: { ...ALL_ON.perks, sandbox: false } })),
+    },
     row("The hub, nothing on", times.off, 50),
     row("All perks on, start-up", times.start, 20),
     row("All perks on, first turn", median(turns), 20),

@@ -44,6 +44,8 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
       stop = refuseRequests(messageOf(error), "start the run again")
     })
   const own: Hooks = {
+    // It starts while the model thinks, so that the first command need not wait. That command reports any failure.
+    "chat.message": async () => void sandbox.ready().catch(() => {}),
     "chat.params": async (input, output) => stop["chat.params"]?.(input, output),
     async "tool.execute.before"({ tool }, { args }) {
       sandbox.sweep()

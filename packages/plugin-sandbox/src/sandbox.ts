@@ -1,4 +1,4 @@
-// A project's sandbox. It starts with the first command, and starts afresh if it has ended or no longer covers what it should.
+// A project's sandbox. It starts when it is first needed, and starts afresh if it has ended or no longer covers what it should.
 
 import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { basename, join } from "node:path"
