@@ -26,7 +26,7 @@ export function quotaWait({ data }: TurnError, task: TaskState<unknown>, now: nu
   if ((data?.statusCode !== 429 && !QUOTA.test(data?.message ?? "")) || spent.quotaResumes >= MAX_RESUMES)
     return undefined
   const said = `${data?.message} ${data?.responseBody}`
-  if (data?.statusCode === 402 || NO_CREDIT.test(said)) return undefined
+  if (NO_CREDIT.test(said)) return undefined
   const inBody = (name: string): number => Number(new RegExp(`"${name}"\\s*:\\s*"?([\\d.]+)`).exec(said)?.[1]) * 1000
   const inWords = /(?:try again|retry|resets?) (?:in|after) ((?:[\d.]+(?:ms|[hms]))+)\b/i.exec(said)?.[1] ?? ""
   const asked =
@@ -35,6 +35,8 @@ export function quotaWait({ data }: TurnError, task: TaskState<unknown>, now: nu
     inBody("resets_at") - now ||
     inBody("retryDelay") ||
     (parseDuration(inWords) ?? 0)
+  // "Payment required" is worth a wait only if the provider says when its quota is renewed.
+  if (data?.statusCode === 402 && !(asked > 0)) return undefined
   const ms = asked > 0 ? asked : GUESS_MS * 2 ** spent.quotaResumes
   if (!creditQuotaWait(ms, task)) return undefined
   spent.quotaResumes++
