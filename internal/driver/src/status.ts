@@ -41,7 +41,7 @@ function inLedger<State>(env: Env, { account }: RunContext): StatusLines<State> 
     show() {},
     follow({ task: { limits, spent } }) {
       const taskLimits = {
-        timeoutMs: limits.maxMinutes * 60_000 - spent.ms + spent.quotaMs,
+        timeoutMs: limits.maxMinutes * 60_000 - Math.trunc((spent.ms - spent.quotaMs) / 1000) * 1000,
         maxCost: limits.maxCost && rounded(limits.maxCost - spent.cost),
         maxTurns: limits.maxTurns && limits.maxTurns + 1 - spent.prompts,
       }
