@@ -6,6 +6,8 @@ import { heading, sampleProject, say, showCalls } from "../stage.ts"
 export default async function sandbox(): Promise<void> {
   await using project = await sampleProject({
     "tfcode.json": { perks: { sandbox: true } },
+    // OpenCode 1 would otherwise ask about a command that names the key, before the sandbox has its say.
+    "opencode.json": { permission: { external_directory: "allow" } },
     "~/.ssh/id_ed25519": "a made-up key\n",
   })
   heading("The sandbox lets commands work in the project, and keeps them from your keys, your files and the network")
