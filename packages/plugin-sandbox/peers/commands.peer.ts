@@ -85,3 +85,12 @@ test("git works in a linked work tree, whose repository keeps its hooks and sett
   expect(await machine.sh("cd ~/linked; git log -1 --format=%s; git config a.b || :")).toBe("Linked\n")
   expect(existsSync(machine.path(".git/hooks/post-commit"))).toBe(false)
 })
+
+test("a long output arrives whole, while short commands come and go beside it", async () => {
+  const whole = `${Array.from({ length: 100_000 }, (_, index) => index + 1).join("\n")}\n`
+  for (let round = 0; round < 25; round++) {
+    await sh("echo before")
+    const [long, short] = await Promise.all([sh("seq 100000"), sh("echo beside")])
+    expect([long.stdout === whole, short.stdout]).toEqual([true, "beside\n"])
+  }
+})
