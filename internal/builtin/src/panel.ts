@@ -1,6 +1,6 @@
 // What a builtin shows on the page of `perks ui`. It gives plain data, and the page decides how that looks.
 
-import type { Outcome } from "@agent-perks/outcomes"
+import type { Outcome } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
 
 export interface PanelAction {

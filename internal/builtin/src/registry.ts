@@ -1,5 +1,5 @@
 import type { PluginOptions } from "@agent-perks/core"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
+import type { OutcomeRecord } from "@agent-perks/ledger"
 import { type runProcess, sharedState } from "@agent-perks/system"
 
 export interface RunningBuiltin {

@@ -1,5 +1,4 @@
-import type { Starter } from "@agent-perks/outcomes"
-import type { Caps } from "@agent-perks/outcomes/ledger"
+import type { Caps, Starter } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
 
 /** What the runner allows a whole unattended run. A goal or loop inside it wraps up in time. */

@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util"
 import { processRunner } from "@agent-perks/builtin"
 import type { Place } from "@agent-perks/config"
+import type { Check } from "@agent-perks/ledger"
 import { PASSWORD_VARIABLE } from "@agent-perks/opencode"
-import type { Check } from "@agent-perks/outcomes"
 import { shellArgv, tailOf } from "@agent-perks/system"
 import { MAX_MINUTES } from "./limits.ts"
 

@@ -1,5 +1,5 @@
+import { describeOutcome, describeSpending, OUTCOMES } from "@agent-perks/ledger"
 import { slash } from "@agent-perks/opencode"
-import { describeOutcome, describeSpending, OUTCOMES } from "@agent-perks/outcomes"
 import { tailOf } from "@agent-perks/system"
 import type { Stop, TaskKind, TaskState } from "./task.ts"
 

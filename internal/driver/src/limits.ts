@@ -1,5 +1,5 @@
 import type { Allowance } from "@agent-perks/builtin"
-import type { EndCode, Outcome } from "@agent-perks/outcomes"
+import type { EndCode, Outcome } from "@agent-perks/ledger"
 import { z } from "zod"
 
 /** A week. */

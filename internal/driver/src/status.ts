@@ -1,8 +1,8 @@
 // Tells the user where a goal or loop stands, without being asked.
 
 import type { RunContext } from "@agent-perks/builtin"
+import { openLedger, rounded, updateDetails } from "@agent-perks/ledger"
 import { pruneStatuses, showStatus } from "@agent-perks/opencode"
-import { openLedger, rounded, updateDetails } from "@agent-perks/outcomes/ledger"
 import type { Env } from "@agent-perks/system"
 import type { SessionController } from "./controller.ts"
 import { describeStatus } from "./describe.ts"

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs"
 import { join } from "node:path"
-import { OUTCOMES, type Outcome, type OutcomeRecord, recordOutcome } from "@agent-perks/outcomes"
+import { OUTCOMES, type Outcome, type OutcomeRecord, recordOutcome } from "@agent-perks/ledger"
 import { type Env, folders, messageOf, openStore, tryLock } from "@agent-perks/system"
 import { z } from "zod"
 import type { Clock } from "./clock.ts"

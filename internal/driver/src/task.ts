@@ -1,5 +1,5 @@
+import type { Check, EndCode, Outcome, Starter } from "@agent-perks/ledger"
 import type { AgentSelection } from "@agent-perks/opencode"
-import type { Check, EndCode, Outcome, Starter } from "@agent-perks/outcomes"
 import { oneLine } from "@agent-perks/system"
 import type { z } from "zod"
 import type { Limits, Spent } from "./limits.ts"

@@ -37,7 +37,7 @@ interface CommandHost {
 /** Whether a run in another OpenCode is working in a session. A note there would cost that run a model request. */
 export async function isBusyElsewhere(sessionID: string): Promise<boolean> {
   if (process.env.PERKS_UNATTENDED) return false
-  const { hasLedger, openLedger, runInSession } = await import("@agent-perks/outcomes/ledger")
+  const { hasLedger, openLedger, runInSession } = await import("@agent-perks/ledger")
   return hasLedger(process.env) && runInSession(openLedger(process.env), sessionID) !== undefined
 }
 

@@ -2,9 +2,16 @@
 
 import { resolve } from "node:path"
 import { builtinCommand } from "@agent-perks/config"
+import {
+  type Ledger,
+  type OutcomeRecord,
+  openLedger,
+  openRow,
+  queueRow,
+  type Row,
+  rowWithKey,
+} from "@agent-perks/ledger"
 import { parseCommand } from "@agent-perks/opencode"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { type Ledger, openLedger, openRow, queueRow, type Row, rowWithKey } from "@agent-perks/outcomes/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
 import { RunError } from "./errors.ts"
 import type { RunOptions, RunRequest } from "./types.ts"

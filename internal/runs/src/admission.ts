@@ -12,7 +12,7 @@ import {
   type Refusal,
   readRow,
   takeSlot,
-} from "@agent-perks/outcomes/ledger"
+} from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
 import { dailyLimits, readLimits } from "./limits.ts"
 import { listWorkspaces } from "./workspace/folder.ts"

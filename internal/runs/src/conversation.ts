@@ -1,7 +1,7 @@
 // From the prompt to the end of the private host.
 
 import { setTimeout as sleep } from "node:timers/promises"
-import { claimSession, markAnswered } from "@agent-perks/outcomes/ledger"
+import { claimSession, markAnswered } from "@agent-perks/ledger"
 import { messageOf, withDeadline } from "@agent-perks/system"
 import { type Account, attempt } from "./account.ts"
 import { failAs, RunError } from "./errors.ts"

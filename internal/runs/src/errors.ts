@@ -1,4 +1,4 @@
-import type { EndCode } from "@agent-perks/outcomes"
+import type { EndCode } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 
 /** A run's failure whose code is known where it is thrown. */

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "bun:test"
 import { text } from "node:stream/consumers"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, listen } from "@agent-perks/testkit"
 import { alertEnding, finishRun } from "./finish.ts"
 

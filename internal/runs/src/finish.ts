@@ -1,12 +1,12 @@
 import { builtinWithRole, loadConfig, type PerksConfig, withoutProjectConfig } from "@agent-perks/config"
-import { type OutcomeRecord, recordOnce } from "@agent-perks/outcomes"
+import { type OutcomeRecord, recordOnce } from "@agent-perks/ledger"
 import {
   type AlertResult,
   alertSettingsSchema,
   isLocalChannel,
   outcomeAlert,
   sendAlert,
-} from "@agent-perks/outcomes/alerts"
+} from "@agent-perks/ledger/alerts"
 import type { Env } from "@agent-perks/system"
 import type { Ending } from "./types.ts"
 

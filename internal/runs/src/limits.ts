@@ -1,6 +1,6 @@
 import { loadConfig, type PerksConfig, withoutProjectConfig } from "@agent-perks/config"
+import type { DailyLimits } from "@agent-perks/ledger"
 import type { Model } from "@agent-perks/opencode/process"
-import type { DailyLimits } from "@agent-perks/outcomes/ledger"
 
 export interface Limits {
   max_daily_cost: number | null

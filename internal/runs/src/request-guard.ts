@@ -3,9 +3,8 @@
 import type { RunContext } from "@agent-perks/builtin"
 import type { Hooks } from "@agent-perks/core"
 import { StallDetector } from "@agent-perks/driver/stalls"
+import { admitRequest, charge, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
 import { AGENTS, sessionOf, spentBy } from "@agent-perks/opencode"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { admitRequest, charge, openLedger } from "@agent-perks/outcomes/ledger"
 import { messageOf } from "@agent-perks/system"
 
 export type Halt = Pick<OutcomeRecord, "outcome" | "code" | "reason">

@@ -1,15 +1,15 @@
 import { resolve } from "node:path"
-import { newRunID } from "@agent-perks/outcomes"
 import {
   addProgress,
   type Caps,
   freeSlot,
   isStopRequested,
+  newRunID,
   readRow,
   refusalFor,
   rounded,
   updateDetails,
-} from "@agent-perks/outcomes/ledger"
+} from "@agent-perks/ledger"
 import { messageOf, untilAborted } from "@agent-perks/system"
 import { type Account, attempt, openAccount, subjectOf } from "./account.ts"
 import { alertDailyLimit, waitForSlot } from "./admission.ts"

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { hostContext, type LoadProblem, mergeHooks, protectEdits, refuseEdits } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
+import type { OutcomeRecord } from "@agent-perks/ledger"
 import { foldPath, isWithin } from "@agent-perks/system"
 import { guardRequests, type Halt } from "./request-guard.ts"
 

@@ -1,5 +1,5 @@
+import type { Change, OutcomeRecord, Starter } from "@agent-perks/ledger"
 import type { PermissionRule } from "@agent-perks/opencode"
-import type { Change, OutcomeRecord, Starter } from "@agent-perks/outcomes"
 import type { Env } from "@agent-perks/system"
 
 /** Text from a stranger or a program. It reaches the model fenced as data, in a part of its own. */

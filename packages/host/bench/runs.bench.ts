@@ -1,16 +1,16 @@
 // A whole `perks run` of one tool call against `opencode run` with no plugin, on each line, as processes that take turns.
 // Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps`, `report` and the page are
 // timed on a ledger of 200,000 rows that are spread over 90 days, a tenth of which need a person.
-import { newRunID } from "@agent-perks/outcomes"
 import {
   addProgress,
   admitRequest,
   charge,
   type Ledger,
+  newRunID,
   openLedger,
   openRow,
   queueRow,
-} from "@agent-perks/outcomes/ledger"
+} from "@agent-perks/ledger"
 import { createSandbox, type Line, waitFor } from "@agent-perks/testkit"
 import { budget, elapsedMs, type Row, race } from "../../../bench/measure.ts"
 import { commitFiles } from "./repository.ts"

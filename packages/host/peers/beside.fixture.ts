@@ -2,7 +2,7 @@
 import assert from "node:assert/strict"
 import { networkInterfaces } from "node:os"
 import { join } from "node:path"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { OPENCODE_LINE, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { CASES } from "../bench/published/cases.ts"
 import { OFFLINE } from "../bench/published/isolate.ts"

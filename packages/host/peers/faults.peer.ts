@@ -1,7 +1,7 @@
 // Runs, jobs and deliveries go on at once, while processes are killed, the state's disk fills up and the clock is stepped.
 import { afterAll, expect, test } from "bun:test"
 import { globSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
-import { heldRows, openLedger, rowsSince } from "@agent-perks/outcomes/ledger"
+import { heldRows, openLedger, rowsSince } from "@agent-perks/ledger"
 import { freePort, waitFor } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { fromGitHub, SECRET } from "../../plugin-gateway/src/gateway.fixture.ts"

@@ -1,5 +1,5 @@
 // A night of real runs in three projects, and a browser on the page of `perks ui`.
-import { openLedger } from "@agent-perks/outcomes/ledger"
+import { openLedger } from "@agent-perks/ledger"
 import { freePort, waitFor } from "@agent-perks/testkit"
 import { chromium } from "playwright-core"
 import { fromGitHub, SECRET } from "../../plugin-gateway/src/gateway.fixture.ts"

@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test"
 import { mkdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { freePort, listen, serve, waitFor } from "@agent-perks/testkit"
 import { $ } from "bun"
 import { ROOT } from "../../../scripts/workspaces.ts"

@@ -3,7 +3,7 @@ import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, listen, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { perks } from "./hub.fixture.ts"
 

@@ -2,7 +2,7 @@
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, listen, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../../plugin-gateway/src/gateway.fixture.ts"
 import { HUB, perks } from "./hub.fixture.ts"

@@ -14,7 +14,7 @@ const sources = (folder) =>
   globSync(`${folder}/src/**/*.ts`, { cwd: ROOT }).filter((file) => !/\.(test|fixture)\.ts$/.test(file))
 const published = workspaces().filter((workspace) => !workspace.private)
 const builtins = published.filter(({ folder }) => !/\/(core|host|testkit)$/.test(folder))
-const INTERNAL = ["system", "config", "outcomes", "opencode", "builtin", "driver", "runs"].map(
+const INTERNAL = ["system", "config", "ledger", "opencode", "builtin", "driver", "runs"].map(
   (name) => `@agent-perks/${name}`,
 )
 const code = (file) => read(file).replace(/^\s*(\/\/|\/\*\*|\*).*$/gm, "")

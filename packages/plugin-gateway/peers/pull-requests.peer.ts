@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from "bun:test"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
 import { gatewayProject, HUB, SECRET } from "../src/gateway.fixture.ts"
 import { startGitea } from "./gitea.fixture.ts"

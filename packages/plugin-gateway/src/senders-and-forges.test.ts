@@ -1,7 +1,7 @@
 import { afterAll, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { rmSync, truncateSync, writeFileSync } from "node:fs"
 import { json } from "node:stream/consumers"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { filterSchema } from "./config/filter-schema.ts"
 import { fromGitHub, gatewayProject, hex } from "./gateway.fixture.ts"

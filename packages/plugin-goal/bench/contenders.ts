@@ -1,7 +1,7 @@
 import { globSync, readFileSync } from "node:fs"
 import { dirname } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import type { Reply, Sandbox } from "@agent-perks/testkit"
 
 export interface Contender {

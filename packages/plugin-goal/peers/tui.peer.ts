@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, OPENCODE_BIN, openTui, waitFor } from "@agent-perks/testkit"
 import { HUB } from "../../host/src/hub.fixture.ts"
 import { bash, DONE } from "../src/goal.fixture.ts"

@@ -1,6 +1,6 @@
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { listen, startOpenCode, waitFor } from "@agent-perks/testkit"
 
 const entry = (folder) => join(import.meta.dirname, "../..", folder, "src/index.ts")

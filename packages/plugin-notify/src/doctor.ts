@@ -1,5 +1,5 @@
 import type { Checks, Finding, Recommend } from "@agent-perks/config"
-import { desktopCommands, overSsh, usesTerminal } from "@agent-perks/outcomes/alerts"
+import { desktopCommands, overSsh, usesTerminal } from "@agent-perks/ledger/alerts"
 import { findProgram } from "@agent-perks/system"
 import { settingsSchema } from "./settings.ts"
 

@@ -1,1 +1,1 @@
-export { alertSettingsSchema as settingsSchema } from "@agent-perks/outcomes/alerts"
+export { alertSettingsSchema as settingsSchema } from "@agent-perks/ledger/alerts"

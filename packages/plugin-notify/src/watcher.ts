@@ -1,7 +1,7 @@
 import type { Event } from "@agent-perks/core"
+import type { OutcomeRecord } from "@agent-perks/ledger"
+import { type Alert, outcomeAlert } from "@agent-perks/ledger/alerts"
 import { isAbort, isDefaultTitle } from "@agent-perks/opencode"
-import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { type Alert, outcomeAlert } from "@agent-perks/outcomes/alerts"
 import { messageOf } from "@agent-perks/system"
 
 export interface Deps {

@@ -4,7 +4,7 @@ import { expect, test } from "bun:test"
 import { execFileSync } from "node:child_process"
 import { cpSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
 
 const ROOT = join(import.meta.dirname, "../../..")

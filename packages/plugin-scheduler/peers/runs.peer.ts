@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test"
 import { existsSync, rmSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import type { Sandbox } from "@agent-perks/testkit"
 import { waitFor } from "@agent-perks/testkit"
 import { ALERTS, addJob, alertsOf, BIN, cli, makeDue, schedulerSandbox } from "../src/scheduler.fixture.ts"

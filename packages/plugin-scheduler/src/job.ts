@@ -1,4 +1,4 @@
-import { OUTCOMES, type Outcome } from "@agent-perks/outcomes"
+import { OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { oneLine } from "@agent-perks/system"
 import { z } from "zod"
 import { fields, gateSchema } from "./fields.ts"

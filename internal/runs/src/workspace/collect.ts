@@ -2,10 +2,9 @@
 
 import { statSync } from "node:fs"
 import { join } from "node:path"
+import { type Change, heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/ledger"
 import { isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
-import type { Change } from "@agent-perks/outcomes"
-import { heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
 import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { editedEnvFiles } from "./copies.ts"
 import {

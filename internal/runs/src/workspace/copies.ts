@@ -16,7 +16,7 @@ import {
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { BUILTINS, CONFIG_NAMES, type PerksConfig, resolvePath } from "@agent-perks/config"
-import type { Change } from "@agent-perks/outcomes"
+import type { Change } from "@agent-perks/ledger"
 import { isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
 import { entriesOf, isUnder } from "./git.ts"

@@ -1,10 +1,9 @@
 // Decides where a run works, and gives it that place.
 
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
+import { type Change, lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/ledger"
 import { fileTarget } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
-import type { Change } from "@agent-perks/outcomes"
-import { lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
 import { type Env, headOf, messageOf } from "@agent-perks/system"
 import { type Account, attempt } from "../account.ts"
 import { RunError } from "../errors.ts"

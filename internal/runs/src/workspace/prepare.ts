@@ -2,7 +2,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statS
 import { basename, dirname, join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
-import type { Change } from "@agent-perks/outcomes"
+import type { Change } from "@agent-perks/ledger"
 import { type Env, findWorktree, isWithin, realTarget, shellArgv } from "@agent-perks/system"
 import { type Checkout, snapshot, statusOf } from "./checkout.ts"
 import { mirror, pathsToCopy } from "./copies.ts"

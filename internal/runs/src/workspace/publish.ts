@@ -1,6 +1,6 @@
 // Pushes a run's change to a forge. This runs in the user's repository, outside the agent's reach, and moves no ref there.
 
-import type { Change } from "@agent-perks/outcomes"
+import type { Change } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
 import { commitTree, entriesOf, type Git, gitIn, mergeTrees, PERKS_EMAIL } from "./git.ts"
 

@@ -1,7 +1,6 @@
 // What `perks run` and `perks reply` share: their flags, their output and their exit codes.
 
-import { describeOutcome, type Outcome } from "@agent-perks/outcomes"
-import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
+import { describeOutcome, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
 import { type RunInternals, type RunOptions, runUnattended } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"

@@ -1,4 +1,4 @@
-import { findRow } from "@agent-perks/outcomes/ledger"
+import { findRow } from "@agent-perks/ledger"
 import { discardChange } from "@agent-perks/runs/changes"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"

@@ -1,4 +1,4 @@
-import { dismissAll, dismissRow, findRow } from "@agent-perks/outcomes/ledger"
+import { dismissAll, dismissRow, findRow } from "@agent-perks/ledger"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"

@@ -1,5 +1,4 @@
-import { describeSize } from "@agent-perks/outcomes"
-import { findRow } from "@agent-perks/outcomes/ledger"
+import { describeSize, findRow } from "@agent-perks/ledger"
 import { keepChange } from "@agent-perks/runs/changes"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"

@@ -1,4 +1,4 @@
-import { findRow } from "@agent-perks/outcomes/ledger"
+import { findRow } from "@agent-perks/ledger"
 import { Command } from "commander"
 import { refuseIfUnattended, replyTo } from "../runs/actions.ts"
 import { currentLedger } from "../runs/status.ts"

@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { recordOutcome } from "@agent-perks/outcomes"
+import { recordOutcome } from "@agent-perks/ledger"
 import { createSandbox } from "@agent-perks/testkit"
 import { perks } from "../hub.fixture.ts"
 

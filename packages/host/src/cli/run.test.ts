@@ -1,6 +1,6 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
 

@@ -1,12 +1,12 @@
-import { describeOutcome } from "@agent-perks/outcomes"
 import {
+  describeOutcome,
   findRow,
   innerRows,
   type Ledger,
   type ProgressLine,
   type Row,
   readProgress,
-} from "@agent-perks/outcomes/ledger"
+} from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"

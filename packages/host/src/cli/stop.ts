@@ -1,4 +1,4 @@
-import { findRow, heldRows } from "@agent-perks/outcomes/ledger"
+import { findRow, heldRows } from "@agent-perks/ledger"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { isActive, refuseIfUnattended, stopRuns } from "../runs/actions.ts"

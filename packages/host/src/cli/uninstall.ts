@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs"
 import { createInterface } from "node:readline"
 import { BUILTINS, loadConfig } from "@agent-perks/config"
-import { hasLedger } from "@agent-perks/outcomes/ledger"
+import { hasLedger } from "@agent-perks/ledger"
 import { columns, type Env, messageOf } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { describeOutcome } from "@agent-perks/outcomes"
-import { findRow, readProgress } from "@agent-perks/outcomes/ledger"
+import { describeOutcome, findRow, readProgress } from "@agent-perks/ledger"
 import { recordKilledRuns } from "@agent-perks/runs/admission"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { join } from "node:path"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { type OpenCode, startOpenCode, waitFor } from "@agent-perks/testkit"
 import { BIN, HUB, perks } from "../hub.fixture.ts"
 

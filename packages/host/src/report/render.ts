@@ -1,5 +1,5 @@
 import { basename } from "node:path"
-import { describeChange, describeOutcome, describeSpending } from "@agent-perks/outcomes"
+import { describeChange, describeOutcome, describeSpending } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { localTime, renderActive, shown } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"

@@ -1,4 +1,4 @@
-import { type Ledger, neededBefore, rounded, rowsSince } from "@agent-perks/outcomes/ledger"
+import { type Ledger, neededBefore, rounded, rowsSince } from "@agent-perks/ledger"
 import { type ActiveRun, activeRuns, backlogs, type Today, today } from "../runs/status.ts"
 import { type Entry, summarise } from "./summarise.ts"
 

@@ -1,5 +1,4 @@
-import { needsPerson, type OutcomeRecord } from "@agent-perks/outcomes"
-import { type Row, rounded } from "@agent-perks/outcomes/ledger"
+import { needsPerson, type OutcomeRecord, type Row, rounded } from "@agent-perks/ledger"
 import { shellWord } from "@agent-perks/system"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const

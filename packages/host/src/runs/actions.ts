@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises"
 import { runContext } from "@agent-perks/builtin"
-import { innerRows, type Ledger, type Row, readRow, requestStop } from "@agent-perks/outcomes/ledger"
+import { innerRows, type Ledger, type Row, readRow, requestStop } from "@agent-perks/ledger"
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
 import { recordKilledRuns } from "@agent-perks/runs/admission"
 

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process"
 import { setTimeout as sleep } from "node:timers/promises"
-import { newRunID, type OutcomeRecord } from "@agent-perks/outcomes"
-import { openLedger, readProgress, readRow } from "@agent-perks/outcomes/ledger"
+import { newRunID, type OutcomeRecord, openLedger, readProgress, readRow } from "@agent-perks/ledger"
 
 /** Making a workspace can take minutes, and nobody who detaches a run wants to wait for that. */
 const START_WAIT_MS = 20_000

@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
 import { bash, machine } from "./runs.fixture.ts"
 

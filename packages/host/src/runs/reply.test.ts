@@ -1,6 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { recordOutcome } from "@agent-perks/outcomes"
-import { claimSession, openLedger, openRow, readRow } from "@agent-perks/outcomes/ledger"
+import { claimSession, openLedger, openRow, readRow, recordOutcome } from "@agent-perks/ledger"
 import { replyTo } from "./actions.ts"
 import { bash, machine } from "./runs.fixture.ts"
 

@@ -1,8 +1,8 @@
 // What the commands that watch and control runs have in common.
 
 import { BUILTINS, loadConfig, withoutProjectConfig } from "@agent-perks/config"
-import { describeSpending } from "@agent-perks/outcomes"
 import {
+  describeSpending,
   heldRows,
   importLog,
   type Ledger,
@@ -11,7 +11,7 @@ import {
   type RunLimits,
   type RunState,
   spentToday,
-} from "@agent-perks/outcomes/ledger"
+} from "@agent-perks/ledger"
 import { recordKilledRuns } from "@agent-perks/runs/admission"
 import { DEFAULT_LIMITS, readLimits } from "@agent-perks/runs/limits"
 import { type Env, messageOf } from "@agent-perks/system"

@@ -1,6 +1,6 @@
 // A run as one line or one card of a list.
 
-import type { Change } from "@agent-perks/outcomes"
+import type { Change } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { gist } from "../report/render.ts"
 import type { Entry } from "../report/summarise.ts"

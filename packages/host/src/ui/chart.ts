@@ -1,7 +1,7 @@
 // Stacked bars of each day's spending, by project. Widths are in percent, so the chart fits any screen and its text keeps its size.
 
 import { basename } from "node:path"
-import type { DailySpending } from "@agent-perks/outcomes/ledger"
+import type { DailySpending } from "@agent-perks/ledger"
 import { scaleBand, scaleLinear } from "d3-scale"
 import { stack } from "d3-shape"
 import { html } from "hono/html"

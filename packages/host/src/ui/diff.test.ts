@@ -1,6 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { recordOutcome } from "@agent-perks/outcomes"
-import { openLedger, readRow, updateDetails } from "@agent-perks/outcomes/ledger"
+import { openLedger, readRow, recordOutcome, updateDetails } from "@agent-perks/ledger"
 import { createSandbox } from "@agent-perks/testkit"
 import { diffView } from "./diff.ts"
 

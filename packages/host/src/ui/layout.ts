@@ -1,7 +1,7 @@
 // The frame of every page, and the small parts that several of them use. Hono's `html` escapes each value that it is given.
 
 import { basename } from "node:path"
-import { needsPerson, OUTCOMES, type Outcome } from "@agent-perks/outcomes"
+import { needsPerson, OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { localTime } from "../runs/render.ts"
 

@@ -2,7 +2,7 @@
 
 import type { PanelAction, PanelEvent, PanelItem, PanelModule } from "@agent-perks/builtin"
 import { BUILTINS } from "@agent-perks/config"
-import { type Ledger, type Row, rowsWithRef } from "@agent-perks/outcomes/ledger"
+import { type Ledger, type Row, rowsWithRef } from "@agent-perks/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
 import { withoutMarkers } from "../report/render.ts"

@@ -1,7 +1,6 @@
 // The page of one run.
 
-import type { OutcomeRecord } from "@agent-perks/outcomes"
-import { innerRows, type Ledger, type Row, readProgress, readRow } from "@agent-perks/outcomes/ledger"
+import { innerRows, type Ledger, type OutcomeRecord, type Row, readProgress, readRow } from "@agent-perks/ledger"
 import { messageOf, plain } from "@agent-perks/system"
 import { html } from "hono/html"
 import { briefReason, withoutMarkers } from "../report/render.ts"

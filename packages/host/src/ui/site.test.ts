@@ -1,6 +1,5 @@
 import { afterAll, expect, test } from "bun:test"
-import { recordOutcome } from "@agent-perks/outcomes"
-import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
+import { openLedger, readRow, recordOutcome } from "@agent-perks/ledger"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { guardSite } from "./access.ts"

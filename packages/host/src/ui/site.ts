@@ -1,6 +1,6 @@
 // The addresses of `perks ui`. All lie in one folder, so that every link is relative and none has to know the token.
 
-import { findRow, openLedger } from "@agent-perks/outcomes/ledger"
+import { findRow, openLedger } from "@agent-perks/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
 import { type Context, Hono } from "hono"
 import { actOnRun } from "./actions.ts"

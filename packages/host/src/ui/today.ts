@@ -1,4 +1,4 @@
-import { countRows, type Ledger, type List, newestRows, type Row, spendingByDay } from "@agent-perks/outcomes/ledger"
+import { countRows, type Ledger, type List, newestRows, type Row, spendingByDay } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { groupRepeats, toEntry } from "../report/summarise.ts"
 import { activeRuns, backlogs, today } from "../runs/status.ts"

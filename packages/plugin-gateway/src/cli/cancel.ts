@@ -1,6 +1,5 @@
 import { runContext } from "@agent-perks/builtin"
-import { recordOutcome } from "@agent-perks/outcomes"
-import { openLedger, readRow } from "@agent-perks/outcomes/ledger"
+import { openLedger, readRow, recordOutcome } from "@agent-perks/ledger"
 import { print } from "@agent-perks/system/cli"
 import { findOne } from "../queue/replay.ts"
 import type { SqsSettings } from "../queue/sqs-client.ts"

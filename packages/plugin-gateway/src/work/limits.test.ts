@@ -1,6 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { readOutcomes } from "@agent-perks/outcomes"
-import { openLedger, rowsSince } from "@agent-perks/outcomes/ledger"
+import { openLedger, readOutcomes, rowsSince } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
 import { backlog } from "../backlog.ts"
 import { gatewayProject } from "../gateway.fixture.ts"

@@ -1,6 +1,6 @@
 // From a finished run to a draft pull request, and a word on the issue.
 
-import { type Change, describeSize, describeSpending, OUTCOMES, type Outcome } from "@agent-perks/outcomes"
+import { type Change, describeSize, describeSpending, OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { HeldError, proposeChange } from "@agent-perks/runs/publish"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"

@@ -1,6 +1,6 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
 import { gatewayProject, HUB, SECRET, startSink } from "../gateway.fixture.ts"
 

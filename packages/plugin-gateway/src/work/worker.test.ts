@@ -1,5 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import { listen, waitFor } from "@agent-perks/testkit"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { localQueue } from "../queue/local.ts"

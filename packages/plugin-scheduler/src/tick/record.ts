@@ -1,4 +1,4 @@
-import { type OutcomeRecord, recordOnce } from "@agent-perks/outcomes"
+import { type OutcomeRecord, recordOnce } from "@agent-perks/ledger"
 import type { Ending } from "@agent-perks/runs"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, type Tick, titleOf } from "../job.ts"

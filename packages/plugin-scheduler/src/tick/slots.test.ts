@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { readFileSync, writeFileSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/outcomes"
+import { readOutcomes } from "@agent-perks/ledger"
 import type { Sandbox } from "@agent-perks/testkit"
 import { tailLog } from "../log.ts"
 import { deleteJob, updateJob } from "../manage.ts"

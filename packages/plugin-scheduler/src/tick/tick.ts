@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { newRunID, recordOutcome } from "@agent-perks/outcomes"
+import { newRunID, recordOutcome } from "@agent-perks/ledger"
 import { type Env, makePrivateFolder, messageOf } from "@agent-perks/system"
 import { jobEnvironment } from "../environment.ts"
 import type { Job } from "../job.ts"

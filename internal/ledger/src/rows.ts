@@ -1,6 +1,6 @@
 import type { JsonObject } from "@agent-perks/system"
-import type { Change, OutcomeRecord, Starter } from "../types.ts"
 import { HELD, type Ledger } from "./database.ts"
+import type { Change, OutcomeRecord, Starter } from "./types.ts"
 
 /**
  * A process holds a row while it is `waiting` for a slot, `running`, or `finishing` after its OpenCode has ended. A delivery

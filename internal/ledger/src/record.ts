@@ -1,6 +1,6 @@
 import { clip, type Env, headOf } from "@agent-perks/system"
-import { newRunID, openLedger } from "./ledger/database.ts"
-import { closeRow, importLog, prune } from "./ledger/endings.ts"
+import { newRunID, openLedger } from "./database.ts"
+import { closeRow, importLog, prune } from "./endings.ts"
 import { appendToLog, isLogFull } from "./log.ts"
 import type { OutcomeRecord } from "./types.ts"
 

@@ -1,9 +1,9 @@
 import { readFileSync, statSync } from "node:fs"
 import { join } from "node:path"
-import { logFiles, outcomeFolder, parseLine } from "../log.ts"
-import { needsPerson, type OutcomeRecord } from "../types.ts"
 import type { Ledger } from "./database.ts"
 import { releaseRow } from "./locks.ts"
+import { logFiles, outcomeFolder, parseLine } from "./log.ts"
+import { needsPerson, type OutcomeRecord } from "./types.ts"
 
 const DAY_MS = 86_400_000
 const KEPT_DAYS = 90

@@ -1,11 +1,11 @@
 // The life of a row while its work is under way.
 
 import { headOf } from "@agent-perks/system"
-import { recordOnce } from "../record.ts"
-import type { OutcomeRecord } from "../types.ts"
 import { HELD, type Ledger } from "./database.ts"
 import { releaseRow, takeRow } from "./locks.ts"
+import { recordOnce } from "./record.ts"
 import { heldRows, type Row, type RunDetails, type RunState, readRow } from "./rows.ts"
+import type { OutcomeRecord } from "./types.ts"
 
 export interface NewRow extends Pick<Row, "id" | "kind" | "name" | "directory" | "ref"> {
   key?: string

@@ -3,8 +3,8 @@ import { appendFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "n
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as fc from "fast-check"
-import { outcomeFolder, readOutcomes, recordOutcome } from "../index.ts"
 import * as ledgers from "./index.ts"
+import { outcomeFolder, readOutcomes, recordOutcome } from "./index.ts"
 import { releaseRow } from "./locks.ts"
 
 const DAY = 86_400_000

@@ -1,5 +1,0 @@
-export * from "./describe.ts"
-export { newRunID } from "./ledger/database.ts"
-export { type OutcomeQuery, outcomeFolder, readOutcomes } from "./log.ts"
-export * from "./record.ts"
-export * from "./types.ts"

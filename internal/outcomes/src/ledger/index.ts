@@ -1,7 +1,0 @@
-export * from "./active.ts"
-export { hasLedger, type Ledger, openLedger } from "./database.ts"
-export { importLog } from "./endings.ts"
-export * from "./pages.ts"
-export * from "./progress.ts"
-export * from "./rows.ts"
-export * from "./spending.ts"
