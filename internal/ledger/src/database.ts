@@ -31,10 +31,11 @@ const SCHEMA = `
   CREATE TABLE IF NOT EXISTS spending (
     at INTEGER NOT NULL, directory TEXT NOT NULL, cost REAL NOT NULL, calls INTEGER NOT NULL,
     PRIMARY KEY (at, directory)) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS workspaces (run TEXT PRIMARY KEY, name TEXT UNIQUE, data TEXT NOT NULL);
   CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID`
 
 /** A commit survives any crash of a process without waiting for the disk. Only a power cut can lose the last few. */
-const FORMAT = { version: 1, settings: "PRAGMA synchronous = NORMAL", schema: SCHEMA }
+const FORMAT = { version: 2, settings: "PRAGMA synchronous = NORMAL", schema: SCHEMA }
 
 /** The one SQLite store of this machine's unattended work. */
 export interface Ledger {
