@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { parseCommand } from "@agent-perks/opencode"
+import { parseCommand } from "@agent-perks/config"
 import { startOpenCode, waitFor } from "@agent-perks/testkit"
 import { askConsent } from "./consent.ts"
 import { hostContext } from "./context.ts"

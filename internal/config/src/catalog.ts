@@ -16,8 +16,12 @@ export interface CommandTraits {
   tools?: string[]
   /** A pattern for the marker with which the agent ends the command's last reply. */
   doneMarker?: string
-  /** When it runs shell commands to check the agent's work: whatever its arguments, or only with `--check`. */
-  checks?: "always" | "with-flag"
+  /** The settings that its flags override, as `--max-cost` does `max_cost`. A command that has these also takes `--check`. */
+  limits?: string[]
+  /** Whether its first word chooses one of the `definitions` in the builtin's settings. */
+  hasDefinitions?: boolean
+  /** Whether it checks the agent's work even without `--check`. */
+  alwaysChecks?: boolean
   /**
    * Set for a command that drives a session, and that takes `resume`. It is how long that may take, unless `--max-minutes` or
    * the builtin's `max_minutes` says otherwise.
@@ -45,6 +49,8 @@ export interface Declaration {
   outermost?: HookName[]
   commands?: Record<string, CommandTraits>
   tools?: Record<string, ToolTraits>
+  /** Patterns for what its agents write for Perks to read, and not for a person. A group holds words that a person should see. */
+  markers?: string[]
   /** Its subcommand of `perks`. */
   cli?: { name: string; summary: string }
   /** Whether work can wait in a queue of its own, which its `/backlog` subpath counts. */

@@ -24,7 +24,7 @@ export interface Driver<State> {
   find(sessionID: string): Promise<TaskState<State> | undefined>
   /** Call it from a command that then prompts, or from a tool. It replaces a task that is not active. */
   start(task: NewTask<State>): Promise<SessionController<State>>
-  /** Call it from a command that then prompts. A task that had used up a limit gets all of its limits afresh. */
+  /** Call it from a command that then prompts. A task that was done, or had used up a limit, gets all of its limits afresh. */
   resume(task: TaskState<State>, selection: AgentSelection): Promise<SessionController<State>>
   /** Call it from a user's command, which gives its own answer. */
   stop(task: TaskState<State>, outcome: "paused" | "cancelled"): Promise<void>
@@ -164,14 +164,13 @@ export function createDriver<State>(
     },
     async resume(paused, chosen) {
       refuseIfElsewhere(paused)
-      if (paused.status !== "paused")
-        throw new Error(`This ${kind} ${paused.status === "active" ? "is already running" : "has ended"}.`)
+      if (paused.status === "active") throw new Error(`This ${kind} is already running.`)
       const { override, stop } = paused
       // The context is measured anew, since the user may have compacted it.
       const used = { ...paused.spent, context: 0 }
       // The task may have stopped for another reason in the very turn that used a limit up.
       const usedUp = new Meter({ ...paused, spent: used }, run, clock.now()).overLimit(clock.now())
-      const spent = usedUp || stop?.outcome === "budget" || stop?.outcome === "timed-out" ? nothingSpent() : used
+      const spent = usedUp || ["budget", "timed-out", "done"].includes(stop?.outcome ?? "") ? nothingSpent() : used
       // A client that still shows our override sends it back, which is not a choice of the user's.
       const repeatsOverride =
         override && isDeepStrictEqual([override.agent, override.model], [chosen.agent, chosen.model])

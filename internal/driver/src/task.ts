@@ -13,7 +13,7 @@ export interface TaskState<State> {
   /** The project that it belongs to. In a workspace, the files that it works on are elsewhere. */
   directory: string
   name: string
-  /** A `paused` task can be resumed, whatever stopped it. An `ended` one is done or cancelled. */
+  /** A `paused` task can be resumed, whatever stopped it. An `ended` one is cancelled, or done until `perks reply` asks for more. */
   status: "active" | "paused" | "ended"
   stop?: Stop
   /** Set if the host was shutting down when the task stopped, so that the session has not been shown the stop yet. */

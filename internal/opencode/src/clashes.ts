@@ -1,8 +1,9 @@
 // The user or another plugin may have a command with the name of one of ours. Theirs keeps the name, ours keeps its second
 // name, and the user is told.
 
+import { secondName } from "@agent-perks/config/task"
 import type { Part } from "@opencode-ai/sdk"
-import { commandPart, secondName } from "./parts.ts"
+import { commandPart } from "./parts.ts"
 
 /** A guard may refuse a command, and then its message never comes. A message this much later is another one. */
 const MESSAGE_FOLLOWS_MS = 5000

@@ -1,11 +1,12 @@
 // The part of our slash commands that is the same on each line of OpenCode.
 
+import { secondName } from "@agent-perks/config/task"
 import type { Config, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import type { Part, TextPart, UserMessage } from "@opencode-ai/sdk"
 import { type AgentSelection, selectionOf } from "./agents.ts"
 import { watchClashes } from "./clashes.ts"
-import { commandOf, commandPart, isNote, newID, secondName, writtenBy } from "./parts.ts"
+import { commandOf, commandPart, isNote, newID, writtenBy } from "./parts.ts"
 import type { Api, OpenCode, SlashCommand } from "./types.ts"
 
 /**

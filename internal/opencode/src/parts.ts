@@ -1,6 +1,6 @@
 // What Perks writes into the parts of a message, and reads back from them.
 
-import { builtinCommand } from "@agent-perks/config/catalog"
+import { SECOND_NAME_PREFIX as PREFIX } from "@agent-perks/config/task"
 import type { Part, TextPart } from "@opencode-ai/sdk"
 
 /**
@@ -22,23 +22,6 @@ export function authorOf(part: { metadata?: Record<string, unknown> }): Author {
 /** Whether a message is only a note that we showed the user, and not a prompt. */
 export function isNote(parts: Part[]): boolean {
   return parts.length > 0 && parts.every((part) => part.type === "text" && part.ignored && authorOf(part) === "perks")
-}
-
-const PREFIX = "perks-"
-
-/** The name under which a command of ours is reached even when another plugin, or the user, has one of the same name. */
-export const secondName = (name: string): string => PREFIX + name
-
-/** The usual name of a builtin's command, given either of its names. */
-function firstName(name: string): string {
-  const rest = name.slice(PREFIX.length)
-  return name.startsWith(PREFIX) && builtinCommand(rest) ? rest : name
-}
-
-/** Splits `/name args`. Text such as `/etc/hosts is wrong` is not a command. */
-export function parseCommand(text: string): { name: string; args: string } | undefined {
-  const [, name, args = ""] = /^\/([\w:-]+)(?:\s(.*))?$/s.exec(text.trim()) ?? []
-  return name ? { name: firstName(name), args: args.trim() } : undefined
 }
 
 /** A text part that runs one of our commands when sent as a prompt. Text alone never does, whatever it says. */

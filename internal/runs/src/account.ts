@@ -1,7 +1,7 @@
 // A run's row in the ledger, as its runner keeps it.
 
 import { resolve } from "node:path"
-import { builtinCommand } from "@agent-perks/config"
+import { builtinCommand, parseCommand } from "@agent-perks/config"
 import {
   type Ledger,
   type OutcomeRecord,
@@ -11,7 +11,6 @@ import {
   type Row,
   rowWithKey,
 } from "@agent-perks/ledger"
-import { parseCommand } from "@agent-perks/opencode"
 import { type Env, messageOf } from "@agent-perks/system"
 import { RunError } from "./errors.ts"
 import type { RunOptions, RunRequest } from "./types.ts"

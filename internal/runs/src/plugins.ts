@@ -8,8 +8,8 @@ import {
   isOurs,
   type Listing,
   type PerksConfig,
+  parseCommand,
 } from "@agent-perks/config"
-import { parseCommand } from "@agent-perks/opencode"
 
 export interface ChosenPlugins {
   /** What to add to the private host, as file URLs. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
+import { parseCommand, secondName } from "@agent-perks/config"
 import {
   type Api,
   commandPart,
@@ -6,10 +7,8 @@ import {
   findModel,
   isNotFound,
   type PromptResult,
-  parseCommand,
   pickKnown,
   type SessionInfo,
-  secondName,
   writtenBy,
 } from "@agent-perks/opencode"
 import { oneLine } from "@agent-perks/system"

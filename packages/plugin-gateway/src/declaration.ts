@@ -5,6 +5,7 @@ export const declaration: Declaration = {
   module: "@agent-perks/plugin-gateway",
   description: "Turns signed webhooks into agent runs",
   loadOrder: 70,
+  markers: [String.raw`[*_\x60]*\[silent(?:[: ] ?([^\]]*))?\][*_\x60]*`],
   hasBacklog: true,
   hasPanel: true,
   cli: { name: "gateway", summary: "receive webhooks, and inspect their deliveries" },

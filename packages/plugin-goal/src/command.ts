@@ -1,9 +1,8 @@
-import { suggest } from "@agent-perks/config"
+import { checkLimits, type Flagged, flagsOf, parseFlags, suggest } from "@agent-perks/config"
 import { type Driver, describeProgress, describeStatus } from "@agent-perks/driver"
 import { type CommandCall, type CommandPrompt, type SlashCommand, slash } from "@agent-perks/opencode"
-import { FLAGS, type Parsed, parseFlags } from "./flags.ts"
-import { ANSWERED, BEGIN, reminder } from "./prompts.ts"
-import { limitsOf, type Settings } from "./settings.ts"
+import { ANSWERED, BEGIN, REOPENED, reminder } from "./prompts.ts"
+import { limitsOf, type Settings, settingsSchema } from "./settings.ts"
 import { freshCounters, type Goal, type State } from "./state.ts"
 
 const VERBS = ["status", "history", "pause", "resume", "clear", "edit", "help"]
@@ -21,7 +20,7 @@ const usage = (): string =>
     `${slash("goal")} <condition> [--check "<command>"]   work until the condition is met`,
     `${slash("goal")} status | history | pause | resume [<your answer>] | clear`,
     `${slash("goal")} edit [<condition>] [flags]`,
-    `Flags: ${FLAGS.join(" ")}`,
+    `Flags: ${flagsOf("goal").join(" ")}`,
   ].join("\n")
 
 function describe(goal: Goal): string {
@@ -42,11 +41,11 @@ export interface CommandSetup {
 }
 
 export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCommand {
-  function revise(name: string, state: State, parsed: Parsed): Pick<Goal, "name" | "state" | "limits"> {
+  function revise(name: string, state: State, parsed: Flagged): Pick<Goal, "name" | "state" | "limits"> {
     const { check = state.check } = parsed
-    const settings = { ...state.settings, ...parsed.settings }
+    const settings = { ...state.settings, ...checkLimits(parsed, settingsSchema.shape) }
     const failure = check === state.check ? state.failure : undefined
-    const tokensChosen = state.tokensChosen || "max_tokens" in parsed.settings
+    const tokensChosen = state.tokensChosen || "max_tokens" in parsed.limits
     return {
       name,
       // Nobody is there to compact the session and resume, so by default an unattended goal does that by itself.
@@ -55,7 +54,7 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
     }
   }
 
-  async function start({ sessionID, selection }: CommandCall, parsed: Parsed): Promise<CommandPrompt> {
+  async function start({ sessionID, selection }: CommandCall, parsed: Flagged): Promise<CommandPrompt> {
     const { text } = parsed
     if (!text) throw new Error(`Say what the goal is.\n${usage()}`)
     const meant = /^\w+$/.test(text) && suggest(text, VERBS)
@@ -70,12 +69,14 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
   }
 
   async function run(call: CommandCall): Promise<string | CommandPrompt> {
-    const parsed = parseFlags(/^(--help|-h)$/.test(call.args) ? "help" : call.args || "status")
+    const parsed = parseFlags("goal", /^(--help|-h)$/.test(call.args) ? "help" : call.args || "status")
     const [, word = "", rest = ""] = /^(\S*)\s*(.*)$/s.exec(parsed.text) ?? []
     const lower = word.toLowerCase()
     const verb = Object.hasOwn(SYNONYMS, lower) ? SYNONYMS[lower] : VERBS.find((known) => known === lower)
     const found = verb ? await driver.find(call.sessionID) : undefined
-    const open = found?.status === "ended" ? undefined : found
+    // `perks reply` to a goal that is done goes on with that goal, so that its check runs on the further work too.
+    const reopens = setup.unattended && verb === "resume" && !rest && found?.stop?.outcome === "done"
+    const open = found?.status === "ended" && !reopens ? undefined : found
     // "clear the cache" is a goal, and so is "edit the README" unless it would replace one that is open.
     if (!verb || (rest && !open)) return start(call, parsed)
     if (rest && verb !== "edit" && verb !== "resume")
@@ -95,7 +96,7 @@ export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCo
 
     if (verb === "resume") {
       const { task: goal } = await driver.resume({ ...open, ...revise(open.name, open.state, parsed) }, call.selection)
-      return { prompt: [rest && ANSWERED, reminder(goal)].filter(Boolean).join("\n\n") }
+      return { prompt: (reopens ? [REOPENED] : [rest && ANSWERED, reminder(goal)]).filter(Boolean).join("\n\n") }
     }
     if (verb === "edit") {
       if (call.args.toLowerCase() === verb) throw new Error("Give the new condition, or flags, or both.")

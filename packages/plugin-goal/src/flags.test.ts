@@ -1,8 +1,18 @@
 import { expect, test } from "bun:test"
+import * as config from "@agent-perks/config"
 import * as fc from "fast-check"
 import { readMarker } from "./decide.ts"
-import { parseFlags } from "./flags.ts"
+import { declaration } from "./declaration.ts"
 import { settingsSchema } from "./settings.ts"
+
+function parseFlags(args) {
+  const { limits, ...rest } = config.parseFlags("goal", args)
+  return { ...rest, settings: config.checkLimits({ limits }, settingsSchema.shape) }
+}
+
+test("each setting has a flag", () => {
+  expect(declaration.commands.goal.limits).toEqual(Object.keys(settingsSchema.shape))
+})
 
 test("the defaults are the specification's", () => {
   expect(settingsSchema.parse({})).toMatchObject({

@@ -1,24 +1,33 @@
+import { checkLimits, type Flagged, flagsOf, parseFlags } from "@agent-perks/config"
 import { type CommandCall, type CommandPrompt, type SlashCommand, slash } from "@agent-perks/opencode"
-import { describe, listLoops, reminder } from "./prompts.ts"
+import { describe, listLoops, REOPENED, reminder } from "./prompts.ts"
 import { resolveStep } from "./resolve-step.ts"
-import { VERBS } from "./settings.ts"
+import { isReview, type Step, settingsSchema, VERBS } from "./settings.ts"
 import { type Loops, startLoop } from "./start.ts"
+import { type Loop, workBefore } from "./state.ts"
+import { enterStep } from "./transition.ts"
 
 const usage = (): string =>
-  `${slash("loop")} <name> <task> [--check "<command>"]\n${slash("loop")} list | status | stop | resume`
+  [
+    `${slash("loop")} <name> <task> [--check "<command>"]`,
+    `${slash("loop")} list | status | stop | resume`,
+    `Flags: ${flagsOf("loop").join(" ")}`,
+  ].join("\n")
 
-const CHECK = /(?<=^|\s)(?:--|—)check(?:=|\s+)(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|“([^”]*)”|([^\s"'“]+)$)(?=\s|$)/s
+export function readFlags(args: string): Flagged {
+  const flagged = parseFlags("loop", args)
+  if (flagged.check === "") throw new Error('Put the command of --check in quotes: --check "npm test"')
+  checkLimits(flagged, settingsSchema.shape)
+  return flagged
+}
 
-/** Takes `--check` out of the task. An unquoted command must be the last word, or its end would be a guess. */
-export function takeCheck(text: string): { task: string; check?: string } {
-  const [flag, double, ...others] = CHECK.exec(text) ?? []
-  const task = flag ? text.replace(CHECK, "").trim() : text
-  const check = (double?.replace(/\\(["\\])/g, "$1") ?? others.find(Boolean))?.trim()
-  if ((flag && !check) || /(^|\s)(--|—)check(=|\s|$)/.test(task))
-    throw new Error(
-      'Give --check once, with its command in quotes: --check "npm test". To only mention it, put it in backticks.',
-    )
-  return { task, check }
+/** Puts a loop that is done back to the work before its last review, so that further work is reviewed and checked too. */
+async function reopen({ opencode }: Loops, loop: Loop): Promise<void> {
+  const { steps, at } = loop.state
+  const review = steps.findLastIndex(isReview)
+  const index = review < 0 ? at : workBefore(steps, review)
+  Object.assign(loop.state, { ending: undefined, visits: steps.map((_, each) => Number(each === index)) })
+  enterStep(loop, index, await resolveStep(opencode, steps[index] as Step, loop.selection))
 }
 
 export function loopCommand(loops: Loops): SlashCommand {
@@ -28,11 +37,13 @@ export function loopCommand(loops: Loops): SlashCommand {
     const [, word = "help", task = ""] = /^(\S+)\s*(.*)$/s.exec(args) ?? []
     const verb = word.toLowerCase()
     if (!VERBS.includes(verb)) {
+      const { text, ...flags } = readFlags(task)
       const { task: loop } = await startLoop(loops, {
         sessionID,
         selection,
         name: word,
-        ...takeCheck(task),
+        task: text,
+        ...flags,
         enter: true,
       })
       return { prompt: reminder(loop), selection: loop.override }
@@ -42,8 +53,13 @@ export function loopCommand(loops: Loops): SlashCommand {
 
     const loop = await driver.find(sessionID)
     if (verb === "status") return loop ? describe(loop) : `This session has had no loop. See ${slash("loop")} list.`
-    if (!loop || loop.status === "ended") throw new Error(`There is no loop to ${verb}.`)
+    const reopens = loops.run.unattended && verb === "resume" && loop?.stop?.outcome === "done"
+    if (!loop || (loop.status === "ended" && !reopens)) throw new Error(`There is no loop to ${verb}.`)
     if (verb === "resume") {
+      const { check = loop.state.check, limits: given } = readFlags(task)
+      const { max_minutes: maxMinutes = loop.limits.maxMinutes, max_cost: maxCost = loop.limits.maxCost } = given
+      const maxNudges = given.max_nudges ?? loop.state.maxNudges
+      if (reopens) await reopen(loops, loop)
       // A person has looked at it, so a loop that hit a cap gets its visits afresh.
       const visits =
         loop.stop?.outcome === "needs-you"
@@ -51,7 +67,11 @@ export function loopCommand(loops: Loops): SlashCommand {
           : loop.state.visits
       const ending = loop.state.ending?.outcome === "done" ? loop.state.ending : undefined
       const { task: resumed } = await driver.resume(
-        { ...loop, state: { ...loop.state, visits, ending, nudges: 0 } },
+        {
+          ...loop,
+          limits: { ...loop.limits, maxMinutes, maxCost },
+          state: { ...loop.state, check, maxNudges, visits, ending, nudges: 0 },
+        },
         selection,
       )
       // The user may have changed the model, perhaps because it failed, and a step that swaps only the agent follows that.
@@ -61,7 +81,8 @@ export function loopCommand(loops: Loops): SlashCommand {
           ({ selection }) => selection,
           () => resumed.override,
         )
-      return { prompt: reminder(resumed), selection: resumed.override ?? resumed.selection }
+      const prompt = reopens ? `${REOPENED}\n\n${reminder(resumed)}` : reminder(resumed)
+      return { prompt, selection: resumed.override ?? resumed.selection }
     }
     if (loop.status === "active") await driver.stop(loop, "paused")
     return `Loop stopped. Go on with ${slash("loop")} resume, or start another.`

@@ -61,3 +61,6 @@ export function listLoops(definitions: Record<string, Definition>): string {
   )
   return lines.join("\n")
 }
+
+export const REOPENED =
+  "The user has read your result, and asks for more in this message. Do that as part of this step."

@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { takeCheck } from "./command.ts"
+import { readFlags } from "./command.ts"
 import { APPROVE, done, next, startLoops } from "./loops.fixture.ts"
 import { withReadyLoops } from "./ready.ts"
 import { settingsSchema } from "./settings.ts"
@@ -22,11 +22,21 @@ test("the ready loops are valid, and a user's definition of the same name wins",
 })
 
 test("--check is read at either end, and never guessed at", () => {
-  expect(takeCheck(`Go --check "grep \\"a b\\" c"`)).toEqual({ task: "Go", check: 'grep "a b" c' })
-  expect(takeCheck("--check='npm test' Go")).toEqual({ task: "Go", check: "npm test" })
-  expect(takeCheck("Document `--check`")).toEqual({ task: "Document `--check`", check: undefined })
-  for (const text of ["Go --check npm test", "Go --check", 'Go --check ""', 'Go --check "a" --check "b"'])
-    expect(() => takeCheck(text)).toThrow("in quotes")
+  expect(readFlags(`Go --check "grep \\"a b\\" c"`)).toEqual({ text: "Go", check: 'grep "a b" c', limits: {} })
+  for (const flag of ["--check", "—check"])
+    expect(readFlags(`${flag}='npm test' Go`)).toEqual({ text: "Go", check: "npm test", limits: {} })
+  expect(readFlags("Document `--check`")).toEqual({ text: "Document `--check`", limits: {} })
+  for (const text of ["Go --check npm test", 'Go --check ""']) expect(() => readFlags(text)).toThrow("in quotes")
+  expect(() => readFlags("Go --check")).toThrow("needs a value")
+  expect(() => readFlags('Go --check "a" --check "b"')).toThrow("twice")
+})
+
+test("a limit's flag is honoured or refused, and never becomes part of the task", async () => {
+  expect(() => readFlags("X --max-minutes 120 --max-turns 40")).toThrow(/Unknown flag --max-turns.*--max-minutes/)
+  expect(() => readFlags("X --max-minutes 0")).toThrow("--max-minutes 0")
+  const { outcome, reason, requests } = await opencode.walk("thrifty Go --max-cost 0.0003", [next(), done()])
+  expect([outcome, reason]).toEqual(["budget", expect.stringContaining("$0.0003")])
+  expect(requests[0].system).not.toContain("--max-cost")
 })
 
 test("fix needs no config, its --check comes before the reviewer, and there is one system message", async () => {

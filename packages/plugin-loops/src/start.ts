@@ -20,6 +20,8 @@ export interface Start {
   task: string
   /** Only a person's command may give this, since it is run with no permission asked. */
   check?: string
+  /** What flags have given in place of the settings. */
+  limits?: Record<string, number>
   /** Whether to enter the first step at once. A step that compacts can be entered only from a tool call. */
   enter: boolean
 }
@@ -29,7 +31,7 @@ const MAX_TASK = 20_000
 /** Checks everything that the loop names against the host, and only then starts it. */
 export async function startLoop(
   { opencode, directory, settings, driver }: Loops,
-  { sessionID, selection, name, task, check, enter }: Start,
+  { sessionID, selection, name, task, check, limits: given, enter }: Start,
 ): Promise<SessionController<State>> {
   const { definitions } = settings
   const definition = Object.hasOwn(definitions, name) ? definitions[name] : undefined
@@ -37,7 +39,7 @@ export async function startLoop(
   if (!task) throw new Error(`Say what the loop is to do: ${slash("loop")} ${name} <task>`)
   if (task.length > MAX_TASK)
     throw new Error(`A task holds at most ${MAX_TASK} characters. Put the rest in a file, and name it.`)
-  const { steps } = definition
+  const { steps, max_minutes, max_cost, max_nudges } = { ...settings, ...definition, ...given }
   const [first] = await Promise.all(steps.map((step) => resolveStep(opencode, step, selection)))
 
   const loop: Pick<Loop, "state" | "override"> = {
@@ -51,7 +53,7 @@ export async function startLoop(
       nudges: 0,
       path: [],
       findings: [],
-      maxNudges: definition.max_nudges ?? settings.max_nudges,
+      maxNudges: max_nudges,
       base: steps.some(isReview) ? await git(directory, "rev-parse", "--verify", "HEAD") : undefined,
     },
   }
@@ -60,8 +62,8 @@ export async function startLoop(
     enterStep(loop, 0, first as ResolvedStep)
   }
   const limits = {
-    maxMinutes: definition.max_minutes ?? settings.max_minutes,
-    maxCost: definition.max_cost ?? settings.max_cost,
+    maxMinutes: max_minutes,
+    maxCost: max_cost,
     cooldownMs: settings.cooldown_ms,
     quotaMinutes: 0,
   }

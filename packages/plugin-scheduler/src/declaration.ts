@@ -23,6 +23,7 @@ export const declaration: Declaration = {
     run_job: {},
     job_logs: {},
   },
+  markers: [String.raw`<notes>[\s\S]*?</notes>`, String.raw`\b(?:ROUTINE_OK|JOB_FAILED:?)`],
   hasUninstall: true,
   hasPanel: true,
   cli: { name: "scheduler", summary: "add, inspect and run scheduled jobs" },

@@ -1,5 +1,4 @@
-import { builtinCommand, type PerksConfig } from "@agent-perks/config"
-import { parseCommand } from "@agent-perks/opencode"
+import { builtinCommand, type PerksConfig, parseTask } from "@agent-perks/config"
 import { dig } from "@agent-perks/system"
 import type { Job } from "./job.ts"
 
@@ -10,14 +9,13 @@ const MARGIN_SECONDS = 60
 
 /** The minutes that the goal or loop in a prompt may take, if it holds one. */
 function minutesOf(config: PerksConfig | undefined, prompt: string): number | undefined {
-  const { name, args = "" } = parseCommand(prompt) ?? {}
-  const { builtin, minutes } = builtinCommand(name) ?? {}
+  const { kind, definition = "", limits } = parseTask(prompt)
+  const { builtin, minutes } = builtinCommand(kind) ?? {}
   if (!builtin || !minutes) return undefined
-  const flag = /max-minutes[=\s]+["']?([\d_.]+)/.exec(args)?.[1]?.replaceAll("_", "")
   // A loop's definition may have a limit of its own.
-  const paths = [["definitions", args.split(/\s/, 1).join(), "max_minutes"], ["max_minutes"]]
+  const paths = [["definitions", definition, "max_minutes"], ["max_minutes"]]
   const set = paths.map((path) => [builtin.perk, ...path]).map((path) => dig(config?.origin(path)?.data, path))
-  return [flag, ...set].map(Number).find((found) => found > 0) ?? minutes
+  return [limits.max_minutes, ...set].map(Number).find((found) => found > 0) ?? minutes
 }
 
 /** The timeout of a job that is given none. It follows a goal or loop in a new prompt, and is never lowered by one. */

@@ -1,4 +1,5 @@
 import { basename } from "node:path"
+import { BUILTINS } from "@agent-perks/config"
 import { describeChange, describeOutcome, describeSpending } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { localTime, renderActive, shown } from "../runs/render.ts"
@@ -8,15 +9,15 @@ import { type Entry, groupRepeats, SECTIONS, type Section } from "./summarise.ts
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
 
-/** What an agent writes for Perks to read, and not for a person: `[goal:blocked]`, `[SILENT]`, a job's notes and last line. */
-const MARKERS =
-  /[*_`]*\[(?:(?:goal|review): ?\w+|silent)(?:[: ] ?([^\]]*))?\][*_`]*|<notes>[\s\S]*?<\/notes>|\b(?:ROUTINE_OK|JOB_FAILED:?)/gi
+const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) => new RegExp(`${pattern}()`, "gi"))
 
-export const withoutMarkers = (text: string): string => text.replace(MARKERS, "$1").trim()
+/** A reply without what the agent wrote in it for Perks to read. The empty group that ends each pattern makes `$1` safe. */
+export const withoutMarkers = (text: string): string =>
+  MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
 
 /** A goal that is done has its check's output after the first line of its reason. */
-export const briefReason = ({ outcome, reason }: Entry): string =>
-  withoutMarkers(outcome === "done" ? reason.replace(/(?<=` passed\.)\n[\s\S]*/, "") : reason)
+export const briefReason = ({ outcome, code, reason }: Entry): string =>
+  withoutMarkers(outcome === "done" && code !== "answered" ? reason.split("\n", 1).join() : reason)
 
 /** What a list says of an entry. Of a plain prompt that is the answer, since its reason says only that there is one. */
 export const gist = (entry: Entry): string =>

@@ -1,10 +1,16 @@
-import { builtinCommand, builtinWithRole, type Declaration, type PerksConfig } from "@agent-perks/config"
+import {
+  builtinCommand,
+  builtinWithRole,
+  type Declaration,
+  isChecked,
+  type PerksConfig,
+  parseTask,
+} from "@agent-perks/config"
 import {
   DENY_ALL,
   narrowRules,
   offers,
   type PermissionRule,
-  parseCommand,
   rulesFor,
   TOOLS,
   withoutDefaultPrompts,
@@ -44,7 +50,7 @@ export function routeRules({ permission, toolsets, skills, prompt = "" }: RouteS
   )
   const tools = [
     ...toolsets.flatMap((name) => TOOLSETS[name]),
-    ...(builtinCommand(parseCommand(prompt)?.name)?.tools ?? []),
+    ...(builtinCommand(parseTask(prompt).kind)?.tools ?? []),
   ]
   return [...tools.map((name) => allow(name)), ...skills.map((name) => allow(TOOLS.skill, name)), ...own]
 }
@@ -63,9 +69,7 @@ export function whyItNeedsSandbox(route: RouteSettings, config: PerksConfig): st
   const rules = routeRules(route)
   if (allowsUnasked(rules, TOOLS.shell)) return "a shell for strangers' text"
   if (!allowsUnasked(rules, TOOLS.edit)) return undefined
-  const { name, args = "" } = parseCommand(route.prompt ?? "") ?? {}
-  const checks = builtinCommand(name)?.checks
-  if (checks === "always" || (checks && args.includes("--check"))) return "a check of what strangers' text has edited"
+  if (isChecked(parseTask(route.prompt ?? ""))) return "a check of what strangers' text has edited"
   // A delivery's next try, or the next in its session, is set up from the earlier one's branch.
   if (!route.in_place && config.origin(["workspace", "setup"]))
     return "running workspace.setup on what strangers' text has edited"

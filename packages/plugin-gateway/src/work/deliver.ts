@@ -1,7 +1,6 @@
 import { endMarker } from "@agent-perks/builtin"
-import { builtinCommand } from "@agent-perks/config"
+import { builtinCommand, parseCommand } from "@agent-perks/config"
 import { describeOutcome, type Outcome } from "@agent-perks/ledger"
-import { parseCommand } from "@agent-perks/opencode"
 import type { Ending, RunResult } from "@agent-perks/runs"
 import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf } from "@agent-perks/system"

@@ -1,5 +1,5 @@
 import { endMarker } from "@agent-perks/builtin"
-import { parseCommand } from "@agent-perks/opencode"
+import { parseCommand } from "@agent-perks/config"
 import { executeRun, type Progress, type RunResult } from "@agent-perks/runs"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, titleOf } from "../job.ts"
