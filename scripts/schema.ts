@@ -12,7 +12,7 @@ const exported = workspaces().flatMap(({ name, exports }) =>
 )
 const owners = [
   { perk: "runs", module: "@agent-perks/runs" },
-  { perk: "workspace", module: "@agent-perks/runs/workspace" },
+  { perk: "workspace", module: "@agent-perks/workspace" },
   { perk: "auth", module: "@agent-perks/plugin-auth" },
   ...BUILTINS,
 ].filter((owner) => exported.includes(`${owner.module}/settings`))

@@ -6,6 +6,7 @@ import { basename, dirname, join, relative, resolve, sep } from "node:path"
 import {
   BUILTINS,
   CONFIG_NAMES,
+  filesNamedIn,
   installedPaths,
   isOurs,
   type Listing,
@@ -23,11 +24,11 @@ import {
   type Env,
   folders,
   foldPath,
+  gitIn,
   isObject,
   isWithin,
   listFolder,
   realTarget,
-  runProcess,
 } from "@agent-perks/system"
 
 const DECLARED = BUILTINS.flatMap(({ protects = [] }) => protects)
@@ -48,7 +49,6 @@ const WORK_TREES = /[\\/]\.(opencode|tfcode)[\\/]worktrees?[\\/]/
 /** Links in these folders are not followed: what they lead to is either not run, or too large to search at each edit. */
 const UNSEARCHED = new Set([".git", "node_modules", "skill", "skills"])
 
-const FILE_REFERENCE = /\{file:([^}]+)\}/g
 const RELATIVE_IMPORT = /\b(?:from|import|require)\s*\(?\s*["'`](\.\.?\/[^"'`\n]*)["'`]/g
 
 /** The files that an import may mean. One that does not exist counts too, since creating it could displace another. */
@@ -61,12 +61,10 @@ function importCandidates(path: string): string[] {
 
 /** The files that a config file or a plugin's source names. */
 function referencesIn(file: string, env: Env): string[] {
-  const named = (pattern: RegExp): string[] =>
-    [...(readText(file, true) ?? "").matchAll(pattern)].map(([, path]) =>
-      resolvePath(path as string, dirname(file), env),
-    )
-  if (/\.jsonc?$/i.test(file)) return named(FILE_REFERENCE)
-  return /\.[cm]?[jt]sx?$/i.test(file) ? named(RELATIVE_IMPORT).flatMap(importCandidates) : []
+  const [base, read] = [dirname(file), (): string => readText(file, true) ?? ""]
+  if (/\.jsonc?$/i.test(file)) return filesNamedIn({ text: read(), base }, env)
+  if (!/\.[cm]?[jt]sx?$/i.test(file)) return []
+  return [...read().matchAll(RELATIVE_IMPORT)].flatMap(([, path = ""]) => importCandidates(resolve(base, path)))
 }
 
 /** The real places of these paths, and of all that they lead to through links, `{file:…}` references and imports. */
@@ -91,9 +89,8 @@ function follow(paths: string[], env: Env): string[] {
 /** Where git finds its settings and hooks for this project, the files that those settings include among them. */
 async function gitPaths({ directory, worktree, env }: Place): Promise<string[]> {
   const { home, config } = folders(env)
-  const git = async (...args: string[]): Promise<string> =>
-    (await runProcess(["git", ...args], { cwd: directory, env, timeoutMs: 10_000 }).catch(() => undefined))?.stdout ??
-    ""
+  const git = (...args: string[]): Promise<string> =>
+    gitIn(directory, env)(args, { asConfigured: true, timeoutMs: 10_000 }).catch(() => "")
   const [settings, located] = await Promise.all([
     git("config", "--list", "--show-origin", "-z"),
     git("rev-parse", ...["hooks", "config", "config.worktree"].flatMap((name) => ["--git-path", name])),
@@ -135,13 +132,10 @@ function isFile(path: string): boolean {
   return existsSync(path) && statSync(path).isFile()
 }
 
-function pathsInSettings({ layers, directory, env }: PerksConfig): string[] {
-  return layers.flatMap(({ text, data, base }) => [
-    ...[...text.matchAll(FILE_REFERENCE)].map(([, path]) => resolvePath(path as string, base, env)),
-    ...programWords(data).flatMap((word) =>
-      [base, directory].map((from) => resolvePath(word, from, env)).filter(isFile),
-    ),
-  ])
+function programsInSettings({ layers, directory, env }: PerksConfig): string[] {
+  return layers.flatMap(({ data, base }) =>
+    programWords(data).flatMap((word) => [base, directory].map((from) => resolvePath(word, from, env)).filter(isFile)),
+  )
 }
 
 function declaredPaths({ directory, env }: Place): string[] {
@@ -162,7 +156,8 @@ export async function protectedPaths(config: PerksConfig): Promise<string[]> {
     ),
     ...userConfigPaths(config),
     ...declaredPaths(config),
-    ...pathsInSettings(config),
+    ...config.referencedFiles(),
+    ...programsInSettings(config),
     ...local.filter((listing) => !installationOf(listing)).map(({ path }) => path),
     ...(await gitPaths(config)),
   ]

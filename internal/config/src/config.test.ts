@@ -155,3 +155,15 @@ test.each([
   const schema = z.strictObject({ backend: z.enum(["auto", "daemon"]), push, queue: target }).partial()
   expect(() => parseSettings(schema, value, () => "here")).toThrow(message)
 })
+
+test("the files that the settings name are those of every source, with escapes decoded", async () => {
+  const config = await load({
+    "~/.config/tfcode/tfcode.json": { email: { password: "{file:~/key}" } },
+    "opencode.jsonc": '{ /* {file:old} */ "model": "\\u007bfile:keys\\/a}" }',
+  })
+  expect(config.referencedFiles()).toEqual([
+    `${config.env.HOME}/key`,
+    `${config.directory}/old`,
+    `${config.directory}/keys/a`,
+  ])
+})

@@ -7,7 +7,7 @@ import { locate } from "./jsonc.ts"
 import { type Layer, type Place, readLayers } from "./layers.ts"
 import { findListings, type InvalidListing, isLoadedByOpenCode, type Listing } from "./listings.ts"
 import { readPerks } from "./perks.ts"
-import { merge, valueAt } from "./references.ts"
+import { filesNamedIn, merge, valueAt } from "./references.ts"
 import { type Remote, readRemote, remotesFromLogins } from "./remote.ts"
 import { parseSettings } from "./schema.ts"
 
@@ -42,6 +42,8 @@ export interface PerksConfig extends Place {
   /** Whether a builtin is on, and with what options. Nothing else decides that. */
   builtin(perk: string): BuiltinState
   warnings: string[]
+  /** Every file that some source names with `{file:…}`, whether or not it exists. */
+  referencedFiles(): string[]
   /** The strongest source that has this key. */
   origin(path: KeyPath): Layer | undefined
   /** A top-level key, merged across sources and then with a plugin's `options`, and parsed. Absent, it is `{}`. */
@@ -104,6 +106,7 @@ function readConfig(place: Place, remote: Layer[], warnings: string[]): PerksCon
     invalidListings,
     warnings,
     origin,
+    referencedFiles: () => layers.flatMap((layer) => filesNamedIn(layer, place.env)),
     builtin(perk) {
       const setting = perks.get(perk)
       const { module } = BUILTINS.find((builtin) => builtin.perk === perk) ?? {}

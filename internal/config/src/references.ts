@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path"
 import { dig, type Env, folders, isObject, type KeyPath } from "@agent-perks/system"
+import { visit } from "jsonc-parser"
 import { ConfigError, type Document, locate, readText } from "./jsonc.ts"
 
 /** Resolves `path` against `base`, and a leading `~/` against the home folder. */
@@ -27,6 +28,17 @@ export function valueAt(document: Document & { base: string }, path: KeyPath, en
     })
   }
   return fill(dig(document.data, path), path)
+}
+
+/**
+ * The files that a JSONC text names with `{file:path}`, whether or not they exist. OpenCode fills references in before it parses
+ * the text, and `valueAt` does so after, when escapes such as `\/` have been decoded. So both readings count.
+ */
+export function filesNamedIn({ text, base }: { text: string; base: string }, env: Env): string[] {
+  const readings = [text]
+  if (text.includes("\\")) visit(text, { onLiteralValue: (value) => void readings.push(String(value)) })
+  const names = readings.flatMap((reading) => [...reading.matchAll(/\{file:([^}]+)\}/g)])
+  return [...new Set(names.map(([, name = ""]) => resolvePath(name, base, env)))]
 }
 
 /** Objects merge key by key; any other value, a list too, replaces the weaker one. */

@@ -14,8 +14,8 @@ import {
   takeSlot,
 } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
+import { listWorkspaces } from "@agent-perks/workspace/folder"
 import { dailyLimits, readLimits } from "./limits.ts"
-import { listWorkspaces } from "./workspace/folder.ts"
 
 const POLL_MS = 100
 /** Looking for killed runs takes a lock for each row, so a waiting run does it only at every so many polls. */
@@ -28,7 +28,7 @@ const alerts = (): Promise<typeof import("./finish.ts")> => import("./finish.ts"
 export async function recordKilledRuns(env: Env): Promise<void> {
   const ledger = openLedger(env)
   const killed = closeAbandoned(ledger)
-  if (listWorkspaces(env).length > 0) await (await import("./workspace/collect.ts")).collectAbandoned(ledger)
+  if (listWorkspaces(env).length > 0) await (await import("./place.ts")).collectAbandoned(ledger)
   const sending = killed.map(async ({ row, record }) => {
     const { change } = readRow(ledger, row.id)?.details ?? {}
     // A job's name in the record may be the start of its prompt, which no redactor has seen.

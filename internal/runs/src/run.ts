@@ -11,6 +11,7 @@ import {
   updateDetails,
 } from "@agent-perks/ledger"
 import { messageOf, untilAborted } from "@agent-perks/system"
+import { findCheckout, rootOf } from "@agent-perks/workspace"
 import { type Account, attempt, openAccount, subjectOf } from "./account.ts"
 import { alertDailyLimit, waitForSlot } from "./admission.ts"
 import { claimOrRefuse, describeFailure, promptToEnd, type Reply, shutDown } from "./conversation.ts"
@@ -19,9 +20,8 @@ import { finishRun } from "./finish.ts"
 import { loadAndVerify, loadRunConfig, maskInHost, type RunHost, startRunHost } from "./host.ts"
 import { DEFAULT_LIMITS, dailyLimits, type Limits, readLimits, unpricedWarning } from "./limits.ts"
 import { RunMonitor } from "./monitor.ts"
+import { enterWorkspace, inWorkspace, leaveWorkspace } from "./place.ts"
 import type { RunInternals, RunOptions, RunRequest, RunResult, Verdict } from "./types.ts"
-import { findCheckout, rootOf } from "./workspace/checkout.ts"
-import { enterWorkspace, inWorkspace, leaveWorkspace } from "./workspace/place.ts"
 
 /** The longest wait that a timer can hold. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1

@@ -14,7 +14,7 @@ const sources = (folder) =>
   globSync(`${folder}/src/**/*.ts`, { cwd: ROOT }).filter((file) => !/\.(test|fixture)\.ts$/.test(file))
 const published = workspaces().filter((workspace) => !workspace.private)
 const builtins = published.filter(({ folder }) => !/\/(core|host|testkit)$/.test(folder))
-const INTERNAL = ["system", "config", "ledger", "opencode", "builtin", "driver", "runs"].map(
+const INTERNAL = ["system", "config", "ledger", "opencode", "builtin", "driver", "workspace", "runs"].map(
   (name) => `@agent-perks/${name}`,
 )
 const code = (file) => read(file).replace(/^\s*(\/\/|\/\*\*|\*).*$/gm, "")
@@ -51,6 +51,10 @@ test("an internal package imports only core and the internal packages before it"
   expect(internals.map(({ name }) => name).sort()).toEqual(INTERNAL.toSorted())
   for (const { name, folder } of internals)
     expect(["@agent-perks/core", ...INTERNAL.slice(0, INTERNAL.indexOf(name))]).toContainValues(ourImports(folder))
+})
+
+test("the workspace package knows nothing of OpenCode", () => {
+  expect(ourImports("internal/workspace")).not.toContain("@agent-perks/opencode")
 })
 
 test("the whole of core stays under 800 lines", () => {

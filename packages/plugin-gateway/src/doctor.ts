@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import type { Checks, Finding, Recommend } from "@agent-perks/config"
-import { findProgram, messageOf, runProcess, withDeadline } from "@agent-perks/system"
+import { findProgram, gitIn, messageOf, withDeadline } from "@agent-perks/system"
 import { loadSetup, problemOf, type Route, type Setup } from "./config/load.ts"
 import { addressOf } from "./intake/listen.ts"
 import { databaseFile } from "./queue/database.ts"
@@ -56,8 +56,7 @@ export const checks: Checks = async (config, options) => {
 const FORGE = /[@/]([\w.-]*(?:github|gitlab|gitea|forgejo|codeberg)[\w.-]*)(?::\d+)?[:/][^@\s]*$/im
 
 export const recommend: Recommend = async ({ directory, env }) => {
-  const argv = ["git", "config", "--get-regexp", "^remote\\..*\\.url$"] as const
-  const remotes = await runProcess(argv, { cwd: directory, env, timeoutMs: 5000 }).catch(() => undefined)
-  const forge = FORGE.exec(remotes?.stdout ?? "")?.[1]
+  const asking = gitIn(directory, env)(["config", "--get-regexp", "^remote\\..*\\.url$"], { timeoutMs: 5000 })
+  const forge = FORGE.exec(await asking.catch(() => ""))?.[1]
   return forge && `a remote is on ${forge}, whose webhooks could start the agent`
 }

@@ -3,6 +3,7 @@ import { lstatSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { processRunner } from "@agent-perks/builtin"
 import { type Place, projectRoot } from "@agent-perks/config"
+import { gitIn } from "@agent-perks/system"
 
 const READ_FILES = 200
 const READ_BYTES = 256 * 1024
@@ -11,24 +12,11 @@ const MAX_FILES = 5000
 /** A digest of the commit and the uncommitted files. Outside a git repository it never changes. */
 export async function digestTree(place: Place, signal: AbortSignal): Promise<string> {
   const worktree = projectRoot(place)
-  const argv = [
-    "git",
-    "--no-optional-locks",
-    "status",
-    "--porcelain=v2",
-    "--branch",
-    "--no-renames",
-    "-uall",
-    "-z",
-  ] as const
-  const status = await processRunner(place.directory)(argv, { cwd: worktree, signal, timeoutMs: 5000 }).catch(
-    () => undefined,
-  )
-  if (status?.exitCode !== 0) return ""
-  const hash = createHash("sha1").update(status.stdout)
-  const paths = status.stdout
-    .split("\0", MAX_FILES)
-    .flatMap((entry) => /^(?:\? |1 (?:\S+ ){7})(.+)$/s.exec(entry)?.[1] ?? [])
+  const git = gitIn(worktree, place.env, { run: processRunner(place.directory), signal, timeoutMs: 5000 })
+  const status = await git(["status", "--porcelain=v2", "--branch", "--no-renames", "-uall", "-z"]).catch(() => "")
+  if (!status) return ""
+  const hash = createHash("sha1").update(status)
+  const paths = status.split("\0", MAX_FILES).flatMap((entry) => /^(?:\? |1 (?:\S+ ){7})(.+)$/s.exec(entry)?.[1] ?? [])
   for (const [index, path] of paths.entries()) {
     try {
       const file = join(worktree, path)

@@ -12,7 +12,7 @@ import {
   sessionOf,
   writtenBy,
 } from "@agent-perks/opencode"
-import { headOf, messageOf, tailOf } from "@agent-perks/system"
+import { gitIn, headOf, messageOf, tailOf } from "@agent-perks/system"
 import type { ResolvedStep } from "./resolve-step.ts"
 import type { Loop } from "./state.ts"
 
@@ -35,16 +35,11 @@ function readOnly(rules: PermissionRule[]): PermissionRule[] {
 }
 
 export async function git(cwd: string, ...args: string[]): Promise<string | undefined> {
-  const result = await processRunner(cwd)(["git", "--no-optional-locks", "-c", "core.quotePath=false", ...args], {
-    cwd,
-    timeoutMs: 30_000,
-    maxBytes: DIFF_BYTES,
-  }).catch(() => undefined)
-  return result?.exitCode === 0
-    ? result.truncated
-      ? `${headOf(result.stdout, result.stdout.length - 1)}\n(cut here; read the files for the rest)`
-      : result.stdout.trim()
-    : undefined
+  // The two further bytes tell a longer output from one that just fits, with its last newline.
+  const options = { run: processRunner(cwd), timeoutMs: 30_000, firstBytes: DIFF_BYTES + 2 }
+  const text = await gitIn(cwd, process.env)(args, options).catch(() => undefined)
+  if (!text || Buffer.byteLength(text) <= DIFF_BYTES) return text?.trim()
+  return `${headOf(text, text.length - 2)}\n(cut here; read the files for the rest)`
 }
 
 /** The change since a commit, without env files and without the files that `canRead` refuses. */

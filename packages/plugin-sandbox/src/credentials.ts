@@ -42,10 +42,8 @@ export function credentialStores(config: PerksConfig): string[] {
   const { home } = ours
   // Settings outside the project, and the files that they name, are where providers' keys and webhooks' secrets are kept.
   const settings = layers
-    .flatMap(({ source, text, base }) => [
-      ...(source.startsWith("/") ? [source] : []),
-      ...[...text.matchAll(/\{file:([^}]+)\}/g)].map(([, path = ""]) => resolvePath(path, base, env)),
-    ])
+    .flatMap(({ source }) => (source.startsWith("/") ? source : []))
+    .concat(config.referencedFiles())
     .filter((path) => !isWithin(path, projectRoot(config)))
   return [
     ...IN_HOME.map((name) => join(home, name)),

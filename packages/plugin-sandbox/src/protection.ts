@@ -16,7 +16,16 @@ import {
 import { basename, dirname, join } from "node:path"
 import { PROTECTED_NAMES, protectedPaths } from "@agent-perks/builtin/protected-files"
 import type { PerksConfig } from "@agent-perks/config"
-import { ancestors, type Env, folders, isWithin, makePrivateFolder, realTarget, runProcess } from "@agent-perks/system"
+import {
+  ancestors,
+  type Env,
+  entriesOf,
+  folders,
+  gitIn,
+  isWithin,
+  makePrivateFolder,
+  realTarget,
+} from "@agent-perks/system"
 import { setAsideFolder } from "./caches.ts"
 import type { Policy } from "./policy.ts"
 
@@ -38,9 +47,8 @@ export const SETTINGS_NAMES: readonly string[] = PROTECTED_NAMES.filter((name) =
 /** The committed settings of the project's other folders. */
 async function nestedSettings(root: string, env: Env): Promise<string[]> {
   const patterns = SETTINGS_NAMES.flatMap((name) => [`:(glob)**/${name}`, `:(glob)**/${name}/**`])
-  const argv = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--", ...patterns] as const
-  const listed = await runProcess(argv, { cwd: root, env, timeoutMs: 30_000 }).catch(() => undefined)
-  const files = (listed?.stdout ?? "").split("\0").filter(Boolean)
+  const listing = gitIn(root, env)(["ls-files", "-z", "--", ...patterns], { timeoutMs: 30_000 })
+  const files = await listing.then(entriesOf, () => [])
   const top = (file: string): string | undefined =>
     ancestors(join(root, file), root).find((path) => path !== root && SETTINGS_NAMES.includes(basename(path)))
   return files.flatMap((file) => top(file) ?? []).filter((path) => existsSync(path))

@@ -1,6 +1,6 @@
 import { findRow } from "@agent-perks/ledger"
-import { diffOf } from "@agent-perks/runs/changes"
 import { print } from "@agent-perks/system/cli"
+import { diffOf } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { spellOutControls } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"

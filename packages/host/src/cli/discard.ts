@@ -1,6 +1,6 @@
 import { findRow } from "@agent-perks/ledger"
-import { discardChange } from "@agent-perks/runs/changes"
 import { print } from "@agent-perks/system/cli"
+import { discardChange } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
 import { currentLedger } from "../runs/status.ts"

@@ -1,7 +1,7 @@
 import { describeSize, findRow } from "@agent-perks/ledger"
-import { keepChange } from "@agent-perks/runs/changes"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
+import { keepChange } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
 import { currentLedger } from "../runs/status.ts"

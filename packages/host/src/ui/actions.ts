@@ -1,7 +1,7 @@
 // The buttons of a run's page. Each calls what the command of the same name calls.
 
 import { describeSize, dismissRow, type Ledger, type Row } from "@agent-perks/ledger"
-import { discardChange, keepChange } from "@agent-perks/runs/changes"
+import { discardChange, keepChange } from "@agent-perks/workspace/changes"
 import { isActive, replyTo, stopRuns } from "../runs/actions.ts"
 import { startDetached } from "../runs/detach.ts"
 

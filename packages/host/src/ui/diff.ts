@@ -1,7 +1,7 @@
 // A run's change, file by file. One page holds a bounded number of lines, and links to the rest.
 
 import type { Ledger, Row } from "@agent-perks/ledger"
-import { diffOf } from "@agent-perks/runs/changes"
+import { diffOf } from "@agent-perks/workspace/changes"
 import { parsePatch, type StructuredPatch } from "diff"
 import { html, raw } from "hono/html"
 import { spellOutControls } from "../runs/render.ts"

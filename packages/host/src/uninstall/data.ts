@@ -3,8 +3,8 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
-import { listWorkspaces, workspacesFolder } from "@agent-perks/runs/workspace/folder"
 import { type Env, folders, listFolder } from "@agent-perks/system"
+import { listWorkspaces, workspacesFolder } from "@agent-perks/workspace/folder"
 
 export interface Stored {
   path: string

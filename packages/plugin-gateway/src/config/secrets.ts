@@ -1,4 +1,4 @@
-import { type PerksConfig, resolvePath } from "@agent-perks/config"
+import type { PerksConfig } from "@agent-perks/config"
 import { INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
 import { type Env, folders } from "@agent-perks/system"
 import type { Route, Setup } from "./load.ts"
@@ -51,13 +51,10 @@ export function scrub(setup: Setup, text: string): string {
 }
 
 /** Paths that a run must not read: config files, their `{file:…}` targets, and Perks' and OpenCode's folders. */
-export function secretPaths({ layers, env }: PerksConfig): string[] {
-  const files = layers.flatMap(({ source, text, base }) => [
-    source,
-    ...[...text.matchAll(/\{file:([^}]+)\}/g)].map(([, path]) => resolvePath(path as string, base, env)),
-  ])
+export function secretPaths({ layers, env, referencedFiles }: PerksConfig): string[] {
   return [
-    ...files,
+    ...layers.map(({ source }) => source),
+    ...referencedFiles(),
     ...[folders(env), folders(env, "opencode")].flatMap(({ config, data, state }) => [config, data, state]),
   ]
 }

@@ -1,34 +1,26 @@
 import { existsSync, lstatSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { dirname, join, relative, sep } from "node:path"
-import { isWithin, realTarget, runProcess } from "@agent-perks/system"
+import { entriesOf, gitIn, isWithin, messageOf, realTarget } from "@agent-perks/system"
 
 /** Editors' and file managers' copies count too (`.env~`, `.tfcode.json.swp`, `tfcode copy.json`): few people have git ignore those. */
 const SECRET_NAME = /^\.git$|\.env(rc)?(?![a-z])|^[.#_]*(tfcode|opencode|vibeguard\.config)([ .].*)?\.jsonc?(?![a-z])/i
 
-async function git(cwd: string, ...args: string[]): Promise<{ stdout: string; failure?: string }> {
-  const env = { ...process.env, LC_ALL: "C" }
-  const result = await runProcess(["git", "-c", "core.fsmonitor=false", ...args], {
-    cwd,
-    env,
-    timeoutMs: 60_000,
-    maxBytes: 2 ** 28,
-  })
-  return { stdout: result.stdout, failure: result.exitCode === 0 ? undefined : result.stderr.trim() || "git failed" }
-}
-
 async function listUnignored(folder: string): Promise<string[]> {
+  const git = gitIn(folder, process.env, { timeoutMs: 60_000 })
   const list = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-  let found = await git(folder, ...list)
-  if (found.failure?.includes("not a git repository")) {
+  async function outsideGit(error: unknown): Promise<string> {
+    if (!messageOf(error).includes("not a git repository")) throw error
     // An empty repository elsewhere lets git apply this folder's ignore files all the same.
     const empty = mkdtempSync(join(tmpdir(), "perks-gateway-"))
-    await git(empty, "init", "--quiet", "--bare", "--template=")
-    found = await git(folder, `--git-dir=${empty}`, "--work-tree=.", ...list)
-    rmSync(empty, { recursive: true })
+    return git(["init", "--quiet", "--bare", "--template=", empty])
+      .then(() => git(list, { env: { GIT_DIR: empty, GIT_WORK_TREE: "." } }))
+      .finally(() => rmSync(empty, { recursive: true }))
   }
-  if (found.failure) throw new Error(`Cannot list the project's files: ${found.failure}`)
-  return found.stdout.split("\0").flatMap((path) => (path ? join(folder, path.replace(/\/$/, "")) : []))
+  const listing = await git(list)
+    .catch(outsideGit)
+    .catch((error) => Promise.reject(new Error(`Cannot list the project's files: ${messageOf(error)}`)))
+  return entriesOf(listing).map((path) => join(folder, path.replace(/\/$/, "")))
 }
 
 /** The files of a project that a stranger's event may lead the agent to. */

@@ -1,7 +1,7 @@
 // From a finished run to a draft pull request, and a word on the issue.
 
 import { type Change, describeSize, describeSpending, OUTCOMES, type Outcome } from "@agent-perks/ledger"
-import { HeldError, proposeChange } from "@agent-perks/runs/publish"
+import { HeldError, proposeChange } from "@agent-perks/workspace/publish"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
 import { type CommentTarget, type Delivery, digest, type Progress } from "../delivery.ts"

@@ -1,7 +1,7 @@
 // Decides whether a change may leave the machine without a person having seen it.
 
-import { type ChangedFile, HeldError, type Proposal } from "@agent-perks/runs/publish"
 import { foldPath } from "@agent-perks/system"
+import { type ChangedFile, HeldError, type Proposal } from "@agent-perks/workspace/publish"
 
 /** A push runs the pipelines that these define, with the repository's secrets, before anyone has reviewed it. */
 const CI_FOLDERS =

@@ -3,12 +3,22 @@ import { basename, dirname, join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import type { Change } from "@agent-perks/ledger"
-import { type Env, findWorktree, isWithin, realTarget, shellArgv } from "@agent-perks/system"
+import {
+  type Env,
+  entriesOf,
+  findWorktree,
+  type Git,
+  gitIn,
+  isWithin,
+  realTarget,
+  shellArgv,
+  withoutGitLocation,
+} from "@agent-perks/system"
 import { type Checkout, snapshot, statusOf } from "./checkout.ts"
 import { mirror, pathsToCopy } from "./copies.ts"
 import { createFolder, despiteReadOnly, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
-import { commitTree, entriesOf, type Git, gitIn, withoutGitLocation } from "./git.ts"
 import { ignoreLine, refsOf, skeletonOf, writeFiles } from "./repository.ts"
+import { commitTree } from "./trees.ts"
 
 export interface WorkspaceRequest extends Pick<Workspace, "run" | "name" | "message"> {
   config: PerksConfig
@@ -35,7 +45,7 @@ export const branchOf = (run: string): string => `perks/${run}`
 /** Runs git in a clone, with the index that Perks keeps for it. */
 export function gitInClone(env: Env, workspace: Workspace): Git {
   const { tree, index } = pathsOf(env, workspace)
-  return gitIn(tree, env, { GIT_DIR: join(tree, ".git"), GIT_WORK_TREE: tree, GIT_INDEX_FILE: index })
+  return gitIn(tree, env, { env: { GIT_DIR: join(tree, ".git"), GIT_WORK_TREE: tree, GIT_INDEX_FILE: index } })
 }
 
 async function whyUnsupported({ root, git }: Checkout, env: Env): Promise<string | undefined> {

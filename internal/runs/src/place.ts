@@ -1,18 +1,23 @@
 // Decides where a run works, and gives it that place.
 
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
-import { type Change, lastRunInSession, type Row, readRow, updateDetails } from "@agent-perks/ledger"
-import { fileTarget } from "@agent-perks/opencode"
+import {
+  type Change,
+  heldRows,
+  type Ledger,
+  lastRunInSession,
+  type Row,
+  readRow,
+  updateDetails,
+} from "@agent-perks/ledger"
+import { fileTarget, isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
-import { type Env, headOf, messageOf } from "@agent-perks/system"
-import { type Account, attempt } from "../account.ts"
-import { RunError } from "../errors.ts"
-import type { RunRequest, Verdict } from "../types.ts"
-import type { Checkout } from "./checkout.ts"
-import { collectWorkspace } from "./collect.ts"
-import { listWorkspaces, readWorkspace } from "./folder.ts"
-import { entriesOf, gitIn, withoutGitLocation } from "./git.ts"
-import { prepareWorkspace, type ReadyWorkspace } from "./prepare.ts"
+import { type Env, entriesOf, gitIn, headOf, messageOf, withoutGitLocation } from "@agent-perks/system"
+import { type Checkout, collectWorkspace, prepareWorkspace, type ReadyWorkspace } from "@agent-perks/workspace"
+import { listWorkspaces, readWorkspace, type Workspace } from "@agent-perks/workspace/folder"
+import { type Account, attempt } from "./account.ts"
+import { RunError } from "./errors.ts"
+import type { RunRequest, Verdict } from "./types.ts"
 
 const TESTS =
   /(^|\/)(tests?|__tests__|specs?|e2e|testdata|fixtures)\/|[._-](test|spec)\.\w+$|(^|\/)(test_[^/]+|conftest\.py)$|Tests?\.\w+$/
@@ -37,6 +42,25 @@ function checkWarnings(paths: string[], prompt: string): string[] {
       RUNNER_FILES.some(([command, file]) => command.test(check) && file.test(path)),
   )
   return touched.length > 0 ? [`It also changed the tests, or what runs them: ${touched.slice(0, 10).join(", ")}`] : []
+}
+
+const isHostEdit = (path: string, before: string, after: string): boolean =>
+  isConfigFile(path) && withAddedSchema(before) === after
+
+/** Moves a run's session back to the checkout, and its work to a branch. */
+function collect(ledger: Ledger, workspace: Workspace, isDue?: () => boolean): Promise<string | undefined> {
+  const { sessionID } = readRow(ledger, workspace.run) ?? {}
+  if (sessionID) attempt(() => moveSession(ledger.env, sessionID, workspace.project))
+  return collectWorkspace(ledger, workspace, { isHostEdit }, isDue)
+}
+
+/** Collects the workspaces of runs that were killed. */
+export async function collectAbandoned(ledger: Ledger): Promise<void> {
+  for (const workspace of listWorkspaces(ledger.env)) {
+    // This is asked again under the lock, since a delivery's next try may have begun by then.
+    const isAbandoned = (): boolean => !heldRows(ledger).some(({ id }) => id === workspace.run)
+    if (!workspace.failure && isAbandoned()) await collect(ledger, workspace, isAbandoned)
+  }
 }
 
 /** The run whose work this one goes on from: an earlier try, or the last run in its session. A job always starts afresh. */
@@ -81,7 +105,7 @@ export async function enterWorkspace(
   const { env, sessionID } = options
   // The work of a predecessor that was killed may still be in its folder.
   const from = predecessor(account, options)?.id
-  for (const left of listWorkspaces(env)) if (left.run === from) await collectWorkspace(ledger, left)
+  for (const left of listWorkspaces(env)) if (left.run === from) await collect(ledger, left)
   const { change, settled, workspace: usual = id } = (from && readRow(ledger, from)?.details) || {}
   const name = readWorkspace(env, usual) ? `${id}-${Date.now()}` : usual
   updateDetails(ledger, id, { workspace: name })
@@ -135,7 +159,7 @@ export async function leaveWorkspace(
   { outcome, code }: Verdict,
 ): Promise<string[]> {
   const own = attempt(() => listWorkspaces(ledger.env).filter(({ run }) => run === id)) ?? []
-  const failures = await Promise.all(own.map((workspace) => collectWorkspace(ledger, workspace)))
+  const failures = await Promise.all(own.map((workspace) => collect(ledger, workspace)))
   const row = attempt(() => readRow(ledger, id))
   const wasChecked = outcome === "done" && code !== "answered"
   return [

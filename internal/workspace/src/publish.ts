@@ -1,8 +1,8 @@
 // Pushes a run's change to a forge. This runs in the user's repository, outside the agent's reach, and moves no ref there.
 
 import type { Change } from "@agent-perks/ledger"
-import type { Env } from "@agent-perks/system"
-import { commitTree, entriesOf, type Git, gitIn, mergeTrees, PERKS_EMAIL } from "./git.ts"
+import { type Env, entriesOf, type Git, gitIn } from "@agent-perks/system"
+import { commitTree, mergeTrees, PERKS_EMAIL } from "./trees.ts"
 
 export interface Destination {
   url: string

@@ -47,7 +47,7 @@ async function project(files = {}) {
     const request = { run: id, name: id, message: "Work", config, env, signal: new AbortController().signal, ...more }
     const ready = await prepareWorkspace(await findCheckout(directory, env), request)
     const output = await sh(script, ready.directory)
-    const warning = await collectWorkspace(ledger, request)
+    const warning = await collectWorkspace(ledger, request, { isHostEdit: () => false })
     expect(warning ?? "").not.toContain("could not be put on a branch")
     recordOutcome({ ...about, run: id, outcome: "done", reason: "" }, env)
     const row = readRow(ledger, id)

@@ -1,24 +1,20 @@
 // Brings an agent's work from its clone into the user's repository, as a branch.
 
 import { statSync } from "node:fs"
-import { join } from "node:path"
-import { type Change, heldRows, type Ledger, readRow, updateDetails } from "@agent-perks/ledger"
-import { isConfigFile, withAddedSchema } from "@agent-perks/opencode"
-import { moveSession } from "@agent-perks/opencode/sessions"
-import { type Env, messageOf, withLock } from "@agent-perks/system"
+import { basename, join } from "node:path"
+import { CONFIG_NAMES } from "@agent-perks/config"
+import { type Change, type Ledger, updateDetails } from "@agent-perks/ledger"
+import { type Env, entriesOf, type Git, gitIn, messageOf, withLock } from "@agent-perks/system"
 import { editedEnvFiles } from "./copies.ts"
-import {
-  listWorkspaces,
-  pathsOf,
-  readWorkspace,
-  retireFolder,
-  saveWorkspace,
-  type Workspace,
-  workspacesFolder,
-} from "./folder.ts"
-import { commitTree, entriesOf, type Git, gitIn } from "./git.ts"
+import { pathsOf, readWorkspace, retireFolder, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
 import { branchOf, gitInClone, stageAll } from "./prepare.ts"
 import { disarm } from "./repository.ts"
+import { commitTree } from "./trees.ts"
+
+export interface CollectOptions {
+  /** Whether an edit of a settings file was made by the program that ran the agent, and so is no work of the agent's. */
+  isHostEdit(path: string, before: string, after: string): boolean
+}
 
 const LISTED_FILES = 100
 const LOCK_WAIT_MS = 3_600_000
@@ -51,13 +47,18 @@ async function trackCommitted(git: Git, start: string, head: string): Promise<vo
   if (stdin) await git(["update-index", "--add", "--replace", "-z", "--index-info"], { stdin })
 }
 
-/** The tree `files` without OpenCode's own edit to its config files, which is no work of the agent's. */
-async function withoutAddedSchemas(git: Git, start: string, files: string): Promise<string> {
+/** The tree `files` without the host's own edits to settings files. */
+async function withoutHostEdits(
+  git: Git,
+  start: string,
+  files: string,
+  { isHostEdit }: CollectOptions,
+): Promise<string> {
   const changed = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=M", start, files]))
   let result = files
-  for (const path of changed.filter(isConfigFile)) {
+  for (const path of changed.filter((path) => CONFIG_NAMES.includes(basename(path)))) {
     const textIn = (tree: string): Promise<string> => git(["cat-file", "blob", `${tree}:${path}`])
-    if (withAddedSchema(await textIn(start)) !== (await textIn(files))) continue
+    if (!isHostEdit(path, await textIn(start), await textIn(files))) continue
     await git(["reset", "--quiet", start, "--", `:(top,literal)${path}`])
     result = await git(["write-tree"])
   }
@@ -65,11 +66,17 @@ async function withoutAddedSchemas(git: Git, start: string, files: string): Prom
 }
 
 /** The commits to bring back. The first holds the files as the agent left them, and there is none if nothing has changed. */
-async function commitsOf(git: Git, workspace: Workspace, tree: string, start: string): Promise<string[]> {
+async function commitsOf(
+  git: Git,
+  workspace: Workspace,
+  tree: string,
+  start: string,
+  options: CollectOptions,
+): Promise<string[]> {
   disarm(join(tree, ".git"), workspace.skeleton, start)
   const head = (await git(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], { accept: [1] })) || start
   if (head !== start) await trackCommitted(git, start, head)
-  const files = await withoutAddedSchemas(git, start, await stageAll(git, workspace, start, tree))
+  const files = await withoutHostEdits(git, start, await stageAll(git, workspace, start, tree), options)
   const [headFiles, startFiles] = (await git(["rev-parse", `${head}^{tree}`, `${start}^{tree}`])).split("\n")
   const tip = files === headFiles ? head : await commitTree(git, files, head, workspace.message)
   // An agent that has merely gone over to another of the user's branches has changed nothing.
@@ -107,12 +114,12 @@ async function nearestBase(git: Git, base: string, tip: string): Promise<string>
   return fromFork < fromBase ? fork : base
 }
 
-async function bringBack(ledger: Ledger, workspace: Workspace): Promise<void> {
+async function bringBack(ledger: Ledger, workspace: Workspace, options: CollectOptions): Promise<void> {
   const { run, root, start, continues } = workspace
   if (!workspace.base || !start) return
   const { tree } = pathsOf(ledger.env, workspace)
   const [clone, checkout] = [gitInClone(ledger.env, workspace), gitIn(root, ledger.env)]
-  const found = await commitsOf(clone, workspace, tree, start)
+  const found = await commitsOf(clone, workspace, tree, start, options)
   // A run that continues another takes its change over, even if it has added nothing.
   const commits = found.length === 0 && continues ? [start] : found
   const [tip] = commits
@@ -162,6 +169,7 @@ function lostEdits(env: Env, workspace: Workspace): string | undefined {
 export function collectWorkspace(
   ledger: Ledger,
   { name, run }: Pick<Workspace, "name" | "run">,
+  options: CollectOptions,
   isDue = (): boolean => true,
 ): Promise<string | undefined> {
   const { env } = ledger
@@ -169,14 +177,8 @@ export function collectWorkspace(
     const workspace = readWorkspace(env, name)
     if (workspace?.run !== run || !isDue()) return undefined
     if (workspace.failure) return workspace.failure
-    const { sessionID } = readRow(ledger, workspace.run) ?? {}
     try {
-      if (sessionID) moveSession(env, sessionID, workspace.project)
-    } catch {
-      // `perks reply` moves the session again, and the work matters more.
-    }
-    try {
-      await bringBack(ledger, workspace)
+      await bringBack(ledger, workspace, options)
     } catch (error) {
       const failure = `The work could not be put on a branch, and is still in ${pathsOf(env, workspace).tree}: ${messageOf(error)}`
       saveWorkspace(env, { ...workspace, failure })
@@ -188,13 +190,4 @@ export function collectWorkspace(
     return warning
   }
   return withLock(join(workspacesFolder(env), "collect.lock"), collect, LOCK_WAIT_MS).catch(messageOf)
-}
-
-/** Collects the workspaces of runs that were killed. */
-export async function collectAbandoned(ledger: Ledger): Promise<void> {
-  for (const workspace of listWorkspaces(ledger.env)) {
-    // This is asked again under the lock, since a delivery's next try may have begun by then.
-    const isAbandoned = (): boolean => !heldRows(ledger).some(({ id }) => id === workspace.run)
-    if (!workspace.failure && isAbandoned()) await collectWorkspace(ledger, workspace, isAbandoned)
-  }
 }

@@ -2,9 +2,8 @@
 
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { listFolder } from "@agent-perks/system"
+import { entriesOf, listFolder } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
-import { entriesOf } from "./git.ts"
 
 /** The files of a `.git` that only Perks decides, by their path in it. */
 export type Skeleton = Record<string, string>

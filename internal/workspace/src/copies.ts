@@ -15,11 +15,11 @@ import {
 } from "node:fs"
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
-import { BUILTINS, CONFIG_NAMES, type PerksConfig, resolvePath } from "@agent-perks/config"
+import { BUILTINS, CONFIG_NAMES, type PerksConfig } from "@agent-perks/config"
 import type { Change } from "@agent-perks/ledger"
-import { isWithin, realTarget } from "@agent-perks/system"
+import { entriesOf, isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
-import { entriesOf, isUnder } from "./git.ts"
+import { isUnder } from "./trees.ts"
 
 const DEPENDENCIES = ["node_modules", "vendor", "bower_components", "Pods", ".yarn", ".pnp.cjs", ".pnp.loader.mjs"]
 const ENV_FILE = /^(\.env([._-].+|rc)?|.+\.env|\.dev\.vars|\.npmrc)$/i
@@ -28,12 +28,9 @@ const SETTINGS = [...CONFIG_NAMES, ...INSTRUCTIONS, ...BUILTINS.flatMap(({ prote
 const INCLUDE_FILE = ".worktreeinclude"
 
 /** The plugins and `{file:…}` targets in the checkout that the settings name, from its root. */
-function namedBySettings({ layers, listings, env }: PerksConfig, root: string): string[] {
-  const files = layers.flatMap(({ text, base }) =>
-    [...text.matchAll(/\{file:([^}]+)\}/g)].map(([, path = ""]) => resolvePath(path, base, env)),
-  )
+function namedBySettings({ listings, referencedFiles }: PerksConfig, root: string): string[] {
   const plugins = listings.flatMap((listing) => (listing.kind === "path" ? listing.path : []))
-  return [...files, ...plugins]
+  return [...referencedFiles(), ...plugins]
     .map((path) => join(realTarget(dirname(path)), basename(path)))
     .filter((path) => path !== root && isWithin(path, root) && existsSync(path))
     .map((path) => relative(root, path).replaceAll("\\", "/"))

@@ -4,9 +4,9 @@ import { lstatSync, mkdtempSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join, relative } from "node:path"
 import { type Change, type Ledger, type Row, settleRow } from "@agent-perks/ledger"
-import { ancestors } from "@agent-perks/system"
+import { ancestors, entriesOf } from "@agent-perks/system"
 import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
-import { entriesOf, isUnder, mergeTrees } from "./git.ts"
+import { isUnder, mergeTrees } from "./trees.ts"
 
 /** A change that cannot be kept as it is. Nothing has been altered. */
 export class ConflictError extends Error {

@@ -2,8 +2,7 @@
 
 import { cpSync, existsSync, realpathSync } from "node:fs"
 import { relative, resolve } from "node:path"
-import { type Env, findWorktree } from "@agent-perks/system"
-import { entriesOf, type Git, gitIn } from "./git.ts"
+import { type Env, entriesOf, findWorktree, type Git, gitIn } from "@agent-perks/system"
 
 export interface Checkout {
   root: string

@@ -1,0 +1,3 @@
+export { type Checkout, findCheckout, rootOf } from "./checkout.ts"
+export * from "./collect.ts"
+export { prepareWorkspace, type ReadyWorkspace } from "./prepare.ts"
