@@ -1,11 +1,20 @@
 import { spawnSync } from "node:child_process"
-import { readdirSync, readFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync } from "node:fs"
 
 interface ProcessInfo {
   pid: number
   parent: number
   group: number
   marked: boolean
+}
+
+function isMarked(pid: string, mark: string): boolean {
+  try {
+    return readFileSync(`/proc/${pid}/environ`).includes(`${mark}=`)
+  } catch {
+    // The process belongs to another user, or hides its memory as `ssh-agent` does.
+    return false
+  }
 }
 
 function listProcesses(mark: string): ProcessInfo[] {
@@ -24,10 +33,11 @@ function listProcesses(mark: string): ProcessInfo[] {
     .flatMap((pid) => {
       try {
         const stat = readFileSync(`/proc/${pid}/stat`, "latin1")
-        const [, , parent = 0, group = 0] = stat.slice(stat.lastIndexOf(")")).split(" ").map(Number)
-        return { pid: Number(pid), parent, group, marked: readFileSync(`/proc/${pid}/environ`).includes(`${mark}=`) }
+        const [, state, parent, group] = stat.slice(stat.lastIndexOf(")")).split(" ")
+        if (state === "Z") return []
+        return { pid: Number(pid), parent: Number(parent), group: Number(group), marked: isMarked(pid, mark) }
       } catch {
-        // The process has exited, or belongs to another user.
+        // The process has exited.
         return []
       }
     })
@@ -50,14 +60,41 @@ export function watchMarked(mark: string): void {
   if (process.platform === "darwin") setInterval(() => findTargets(listProcesses(mark), knownGroups), 1000).unref()
 }
 
+const PR_SET_CHILD_SUBREAPER = 36
+const WNOHANG = 1
+
 /**
- * Kills every process that has the variable `mark`, and their descendants. A process group would not do: OpenCode gives
- * each shell command its own, and a command can leave a daemon behind.
+ * A daemon can lose the mark, by `env -i` or by writing its title over its environment as Redis does. On Linux this makes each
+ * orphan among our descendants our own child, so that it is still found. It returns what clears away those that have exited.
  */
-export function killMarked(mark: string): void {
+export function adoptOrphans(): ((except?: number) => void) | undefined {
+  if (process.platform !== "linux" || !process.versions.bun) return undefined
+  // Musl takes this name for itself too.
+  const { prctl, waitpid } = (process.getBuiltinModule("bun:ffi") as typeof import("bun:ffi")).dlopen("libc.so.6", {
+    prctl: { args: ["int", "u64"], returns: "int" },
+    waitpid: { args: ["int", "ptr", "int"], returns: "int" },
+  }).symbols
+  const children = `/proc/self/task/${process.pid}/children`
+  if (!existsSync(children)) return undefined
+  prctl(PR_SET_CHILD_SUBREAPER, 1)
+  return function reap(except) {
+    for (const pid of readFileSync(children, "latin1").split(" ").map(Number))
+      if (pid && pid !== except) waitpid(pid, null, WNOHANG)
+  }
+}
+
+/**
+ * Kills every process that has the variable `mark`, the children of `supervisor`, and their descendants. A process group would
+ * not do: OpenCode gives each shell command its own, and a command can leave a daemon behind.
+ */
+export function killMarked(mark: string, supervisor?: number): void {
+  if (process.platform === "win32") return
   // A process may fork between the listing and the kill.
   for (let round = 0; round < 10; round++) {
-    const targets = findTargets(listProcesses(mark), knownGroups)
+    const all = listProcesses(mark)
+    // Elsewhere the supervisor adopts no orphans, and its `ps` would be among its children.
+    if (process.platform === "linux") for (const each of all) each.marked ||= each.parent === supervisor
+    const targets = findTargets(all, knownGroups)
     if (targets.size === 0) return
     for (const pid of targets) {
       try {

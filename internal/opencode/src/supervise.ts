@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
 import { type Env, entryUrl, messageOf, plain, untilAborted, withDeadline } from "@agent-perks/system"
 import { killMarked } from "./kill-marked.ts"
+import { lockMark, newMark } from "./leftovers.ts"
 import { holdReloads } from "./reload-holds.ts"
 import type { PrivateHost } from "./types.ts"
 
@@ -28,7 +29,9 @@ interface Supervised extends Pick<PrivateHost, "exited" | "stop"> {
 /** Starts a server under `supervisor.ts`, so that it and all that it starts end with this process, however that ends. */
 export function supervise(argv: [string, ...string[]], options: Options): Supervised {
   const { directory, env } = options
-  const mark = `PERKS_RUN_${crypto.randomUUID().replaceAll("-", "")}`
+  const mark = newMark()
+  // Only a host that does a run's work has an `afterKill`, and no other starts commands.
+  const unlock = options.afterKill ? lockMark(env, mark) : undefined
   const script = fileURLToPath(entryUrl(import.meta.url, "./supervisor.ts"))
   const supervisor = spawn(process.execPath, [script, mark, directory, options.afterKill ?? "", ...argv], {
     // Bun would read the project's .env and bunfig.toml if it started there.
@@ -49,7 +52,8 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
   }
   const ended = once(supervisor, "exit").then(() => {
     // The supervisor cleans up by itself, unless it was killed.
-    if (supervisor.signalCode && process.platform !== "win32") killMarked(mark)
+    if (supervisor.signalCode) killMarked(mark)
+    unlock?.()
   })
   const exited = ended.then(async (): Promise<never> => {
     // The last output can arrive just after the exit.

@@ -1,18 +1,22 @@
 // A program that stands between the runner and its private host. The runner holds its stdin, which the system closes
 // however the runner ends, `kill -9` included. It then ends the host and all that the host started.
 import { spawn, spawnSync } from "node:child_process"
-import { killMarked, watchMarked } from "./kill-marked.ts"
+import { adoptOrphans, killMarked, watchMarked } from "./kill-marked.ts"
 
 const [mark = "", cwd, afterKill, program = "", ...args] = process.argv.slice(2)
 const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env
 // With `--stdio`, OpenCode 2 serves only for as long as its standard input is open.
 const stdin = args.includes("--stdio") ? "pipe" : "ignore"
+const reapOrphans = adoptOrphans()
 const host = spawn(program, args, { cwd, env: { ...env, [mark]: "1" }, stdio: [stdin, "inherit", "inherit"] })
 watchMarked(mark)
+const reaping = reapOrphans && setInterval(() => reapOrphans(host.pid), 500).unref()
 
 function killHost(): void {
+  // Reaping would take the exit codes of the programs that `afterKill` runs.
+  clearInterval(reaping)
   if (process.platform === "win32") spawnSync("taskkill", ["/T", "/F", "/PID", String(host.pid)])
-  else killMarked(mark)
+  else killMarked(mark, process.pid)
   host.kill("SIGKILL")
 }
 
