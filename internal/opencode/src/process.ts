@@ -2,7 +2,7 @@
 
 import { existsSync, realpathSync } from "node:fs"
 import { basename, sep } from "node:path"
-import { type Env, entryUrl, findProgram, runProcess, untilAborted } from "@agent-perks/system"
+import { type Env, entryUrl, findProgram, realTarget, runProcess, untilAborted } from "@agent-perks/system"
 import { hasPrice } from "./agents.ts"
 import type { PrivateHost, ServerOptions } from "./types.ts"
 import { retryOnDatabaseRace } from "./v1/database-race.ts"
@@ -110,5 +110,19 @@ export async function startPrivateHost(options: Omit<ServerOptions, "binary">): 
   const { startServer } = await ((await runsVersion2(binary, options))
     ? import("./v2/server.ts")
     : import("./v1/server.ts"))
-  return retryOnDatabaseRace(() => startServer({ ...options, binary }))
+  const host = await retryOnDatabaseRace(() => startServer({ ...options, binary }))
+
+  /** OpenCode works in a session's own folder, which could be the user's checkout and not the run's clone. */
+  async function refuseElsewhere(sessionID: string): Promise<void> {
+    const { directory } = await host.session(sessionID)
+    if (!directory || realTarget(directory) !== realTarget(options.directory))
+      throw new Error(
+        `The session ${sessionID} works in ${directory ?? "a folder that OpenCode does not name"}, and not in this run's folder, ${options.directory}.`,
+      )
+  }
+  return {
+    ...host,
+    prompt: (id, message) => refuseElsewhere(id).then(() => host.prompt(id, message)),
+    runCommand: (id, call) => refuseElsewhere(id).then(() => host.runCommand(id, call)),
+  }
 }

@@ -15,6 +15,8 @@ export interface SessionInfo {
   parentID?: string
   agent?: string
   permission?: PermissionRule[]
+  /** Where its tools work. */
+  directory?: string
 }
 
 export interface StoredMessage {
