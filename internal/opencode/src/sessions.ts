@@ -3,22 +3,35 @@
 
 import { existsSync } from "node:fs"
 import { relative } from "node:path"
-import { type Env, findWorktree } from "@agent-perks/system"
-import { changeDatabase, databaseFile } from "./v2/database.ts"
+import { type Env, findWorktree, messageOf } from "@agent-perks/system"
+import { endLeftovers } from "./leftovers.ts"
+import { changeDatabase, databaseFile, migrateSession, type Query, withFamily } from "./v2/database.ts"
+
+export { endLeftovers }
 
 /** The table of each line. One database can have both. */
-const TABLES = ["session", "session_v2"]
+const TABLES = "SELECT name FROM sqlite_master WHERE name IN ('session', 'session_v2')"
 
-/** Moves an idle session, with its subagents, to another folder of the same repository. */
-export function moveSession(env: Env, sessionID: string, directory: string): void {
-  if (!existsSync(databaseFile(env))) return
+/**
+ * Moves an idle session, with its subagents, to another folder of the same repository. It returns false if OpenCode has no such
+ * session, and throws if the database is not as expected. A private host refuses to prompt a session that is not in its folder.
+ */
+export function moveSession(env: Env, sessionID: string, directory: string): boolean {
+  // The session is idle only once the commands of a killed run have ended too.
+  endLeftovers(env)
+  const file = databaseFile(env)
   const path = relative(findWorktree(directory), directory)
-  changeDatabase(env, (query) => {
-    for (const table of TABLES) {
-      if (query("SELECT 1 FROM pragma_table_info(?) WHERE name = 'path'", table).length === 0) continue
-      const family = `WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT child.id FROM ${table} AS child
-        JOIN family ON child.parent_id = family.id)`
-      query(`${family} UPDATE ${table} SET directory = ?, path = ? WHERE id IN family`, sessionID, directory, path)
-    }
-  })
+  function move(query: Query): boolean {
+    const tables = (query(TABLES) as { name: string }[]).map(({ name }) => name)
+    if (tables.length === 0) throw new Error("it has no table of sessions")
+    if (tables.includes("session_v2")) migrateSession(query, sessionID)
+    const update = (table: string): string =>
+      `${withFamily(table)} UPDATE ${table} SET directory = ?, path = ? WHERE id IN family RETURNING id`
+    return tables.flatMap((table) => query(update(table), sessionID, directory, path)).length > 0
+  }
+  try {
+    return existsSync(file) && changeDatabase(env, move)
+  } catch (error) {
+    throw new Error(`the session ${sessionID} cannot be moved in OpenCode's database, ${file}: ${messageOf(error)}`)
+  }
 }

@@ -26,9 +26,9 @@ export function avoidWebSocket(
 }
 
 /** OpenCode adds the plugins of its inline config to the user's, so no file has to change. */
-export function withPlugins(env: Env, plugins: string[], experimental?: object): Env {
+export function withPlugins(env: Env, plugins: string[], settings?: { experimental: object }): Env {
   const { data } = parseDocument(INLINE_CONFIG_VARIABLE, env[INLINE_CONFIG_VARIABLE] ?? "", true)
   const config = { ...data, plugin: [data.plugin ?? [], plugins].flat() }
-  const more = experimental && { experimental: { ...(data.experimental as object), ...experimental } }
+  const more = settings && { ...settings, experimental: { ...(data.experimental as object), ...settings.experimental } }
   return { ...env, [INLINE_CONFIG_VARIABLE]: JSON.stringify({ ...config, ...more }) }
 }

@@ -224,13 +224,13 @@ const PROMPTS_ELSEWHERE = `export const Elsewhere = async ({ client }) => ({
   } } },
 })`
 
-onLine2("a plugin in a run cannot start a turn that the background service could resume", async () => {
+onLine2("a plugin in a run cannot start a turn in a session of the user's", async () => {
   await using opencode = await startOpenCode({ plugins: [HUB], files: { ".tfcode/plugins/a.js": PROMPTS_ELSEWHERE } })
   opencode.env.OTHER_SESSION = await opencode.newSession({ title: "The user's own" })
   await opencode.server.kill()
   opencode.model.script({ tool: "elsewhere" }, "Done")
   expect((await opencode.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
-  expect(opencode.model.requests.at(-1).last).toContain("could resume")
+  expect(opencode.model.requests.at(-1).last).toContain("only in its own sessions")
 })
 
 const ONE_AT_A_TIME = `export const Queue = async () => {

@@ -3,18 +3,16 @@ import { type AgentSelection, hasPrice } from "../agents.ts"
 import { sessionOf } from "../events.ts"
 import type { Api, NewMessage, PromptResult, SessionInfo, StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
-import { withoutHolder } from "./events.ts"
 import { recentHistory } from "./history.ts"
 import type { HostModel, HostSession } from "./host.ts"
 import { hostRules, ourRules, ourSelection } from "./names.ts"
 import { NO_SELECTION, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
 import { rulesOfAgent } from "./permissions.ts"
-import { isOurCommand } from "./shared.ts"
+import { isOurCommand, runSessions } from "./shared.ts"
 import { plainCommands } from "./templates.ts"
 
-function sessionInfo(session: HostSession): SessionInfo {
-  const { id, parentID, agent, permissions } = withoutHolder(session)
-  return { id, parentID, agent, permission: ourRules(permissions) }
+function sessionInfo({ id, parentID, agent, permissions, location }: HostSession): SessionInfo {
+  return { id, parentID, agent, permission: ourRules(permissions), directory: location?.directory }
 }
 
 /** Who answers a session's next prompt. A session names its agent and model only once somebody has chosen them. */
@@ -71,11 +69,12 @@ export function createApi(bridge: Bridge): Api {
       throw Object.assign(new Error(`Session not found: ${sessionID}`), { status: 404 })
     })
 
-  async function refuseResumable(sessionID: string): Promise<void> {
-    if (bridge.isPrivate && !(await session(sessionID)).parentID)
-      throw new Error(
-        "On OpenCode 2, a run can work only in its own sessions. The background service could resume any other, with no limits.",
-      )
+  /** Any other session may be in the user's own checkout, or at work in the background service. */
+  async function refuseForeign(sessionID: string): Promise<void> {
+    if (!bridge.isPrivate || runSessions.has(sessionID)) return
+    const { parentID } = await session(sessionID)
+    if (!parentID) throw new Error("On OpenCode 2, a run can work only in its own sessions.")
+    await refuseForeign(parentID)
   }
 
   async function send(sessionID: string, message: NewMessage, resume: boolean): Promise<StoredMessage> {
@@ -88,7 +87,7 @@ export function createApi(bridge: Bridge): Api {
 
   /** OpenCode's own `wait` can return before the turn's last event, and while background work is still running. */
   async function turn(sessionID: string, start: () => Promise<unknown>): Promise<PromptResult> {
-    await refuseResumable(sessionID)
+    await refuseForeign(sessionID)
     const ended = Promise.withResolvers<PromptResult>()
     let error: unknown
     function watch(event: Event): void {
@@ -111,14 +110,12 @@ export function createApi(bridge: Bridge): Api {
     session: async (id) => sessionInfo(await session(id)),
     async createSession({ title, parentID, permission }) {
       const fields = { ...(title && { title }), permissions: hostRules(permission) }
-      const place = { location: { directory } }
-      if (parentID || !bridge.isPrivate)
-        return sessionInfo(await ctx.session.create({ ...fields, ...(parentID ? { parentID } : place) }))
-      // When the background service starts, it resumes each unfinished session that has no parent, with none of a run's limits.
-      const holder = await ctx.session.create({ title: title ?? "An unattended run", ...place })
-      return sessionInfo(
-        await ctx.session.create({ ...fields, parentID: holder.id, metadata: { perksHolder: holder.id } }),
-      )
+      const created = await ctx.session.create({
+        ...fields,
+        ...(parentID ? { parentID } : { location: { directory } }),
+      })
+      if (bridge.isPrivate && !parentID) runSessions.add(created.id)
+      return sessionInfo(created)
     },
     async addRules(sessionID, rules) {
       const { permissions = [] } = await session(sessionID)
@@ -132,7 +129,7 @@ export function createApi(bridge: Bridge): Api {
     },
     prompt: (id, message) => turn(id, () => send(id, message, true)),
     async startTurn(id, message) {
-      await refuseResumable(id)
+      await refuseForeign(id)
       await send(id, message, true)
     },
     addMessage: (id, message) => send(id, message, false),
@@ -143,7 +140,7 @@ export function createApi(bridge: Bridge): Api {
         await ctx.session.command({ sessionID, name, text: args })
       }),
     async compact(sessionID) {
-      await refuseResumable(sessionID)
+      await refuseForeign(sessionID)
       await ctx.session.compact({ sessionID })
     },
     abort: async (sessionID) => void (await ctx.session.interrupt({ sessionID })),

@@ -6,7 +6,6 @@ import type { Part } from "@opencode-ai/sdk"
 import type { PermissionRule } from "../permissions.ts"
 import type { NewMessage, OpenCode, Severity, StoredMessage } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
-import { withoutHolder } from "./events.ts"
 import type { HostModelInfo, HostSession } from "./host.ts"
 import { ourName } from "./names.ts"
 import { NO_SELECTION, userInfo } from "./parts.ts"
@@ -77,7 +76,7 @@ function listRoutes({ ctx, directory }: Bridge, opencode: OpenCode, config: () =
 
 function sessionRoutes(bridge: Bridge, opencode: OpenCode): Record<string, Route> {
   const { ctx, directory } = bridge
-  const shown = (session: HostSession): object => ({ title: "", ...withoutHolder(session), directory })
+  const shown = (session: HostSession): object => ({ title: "", ...session, directory })
   const session = async (sessionID: string): Promise<object> => {
     await opencode.session(sessionID)
     return shown(await ctx.session.get({ sessionID }))

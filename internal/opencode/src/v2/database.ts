@@ -3,43 +3,40 @@
 import { resolve } from "node:path"
 import { connectSqlite, type Env, folders } from "@agent-perks/system"
 
+export type Query = (sql: string, ...values: string[]) => unknown[]
+
 export const databaseFile = (env: Env): string =>
   resolve(folders(env, "opencode").data, env.OPENCODE_DB ?? "opencode.db")
 
-export function changeDatabase(env: Env, work: (query: (sql: string, ...values: string[]) => unknown[]) => void): void {
+export function changeDatabase<Result>(env: Env, work: (query: Query) => Result): Result {
   const database = connectSqlite(databaseFile(env))
   try {
     for (const setting of ["busy_timeout = 5000", "foreign_keys = ON"]) database.exec(`PRAGMA ${setting}`)
     database.exec("BEGIN IMMEDIATE")
-    work((sql, ...values) => database.prepare(sql).all(...values))
+    const result = work((sql, ...values) => database.prepare(sql).all(...values))
     database.exec("COMMIT")
+    return result
   } finally {
     database.close()
   }
 }
 
-// When the background service starts, it resumes each session that has `time_suspended` set and no parent, with none of a run's
-// limits. So during a run its session is the child of an empty one, the holder. The TUI shows a child without an input box.
+/** Begins a statement in which `family` is the session that its first value names, with all of its subagents. */
+export const withFamily = (table: string): string =>
+  `WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT child.id FROM ${table} AS child JOIN family ON child.parent_id = family.id)`
 
-/** Makes an idle session the child of a holder. It throws if some OpenCode is working in the session, or will resume it. */
-export function holdSession(env: Env, sessionID: string, holderID: string): void {
-  const update = `UPDATE session_v2 SET parent_id = ?, metadata = json_set(coalesce(metadata, '{}'), '$.perksHolder', ?)
-    WHERE id = ? AND parent_id IS NULL AND time_suspended IS NULL RETURNING id`
-  changeDatabase(env, (query) => {
-    if (query(update, holderID, holderID, sessionID).length === 0)
-      throw new Error("Another OpenCode is working in that session, or has yet to finish its last turn there.")
-  })
-}
-
-/** Makes a run's session an ordinary one again, and deletes its holder. One that the service would resume stays a child. */
-export function releaseSession(env: Env, sessionID: string): void {
-  const held = "id = ? AND parent_id = metadata ->> 'perksHolder' AND time_suspended IS NULL"
-  changeDatabase(env, (query) => {
-    for (const { parent_id } of query(`SELECT parent_id FROM session_v2 WHERE ${held}`, sessionID) as {
-      parent_id: string
-    }[]) {
-      query("UPDATE session_v2 SET parent_id = NULL WHERE id = ?", sessionID)
-      query("DELETE FROM session_v2 WHERE id = ?", parent_id)
-    }
-  })
+/**
+ * Earlier releases made a run's session the child of an empty one, which `perksHolder` names. This makes it an ordinary
+ * session, and removes what the background service would resume of that run.
+ */
+export function migrateSession(query: Query, sessionID: string): void {
+  const find = "SELECT metadata ->> 'perksHolder' AS holder, parent_id FROM session_v2 WHERE id = ?"
+  const [{ holder, parent_id } = {}] = query(find, sessionID) as { holder?: string; parent_id?: string }[]
+  if (!holder) return
+  query(`${withFamily("session_v2")} DELETE FROM job WHERE session_id IN family`, sessionID)
+  query("UPDATE session_v2 SET metadata = json_remove(metadata, '$.perksHolder') WHERE id = ?", sessionID)
+  // A subagent's session inherits the metadata, and a session that was not killed has no parent any more.
+  if (parent_id !== holder) return
+  query("UPDATE session_v2 SET parent_id = NULL, time_suspended = NULL WHERE id = ?", sessionID)
+  query("DELETE FROM session_v2 WHERE id = ?", holder)
 }

@@ -2,7 +2,7 @@ import type { Event } from "@agent-perks/core"
 import { dig, type JsonObject } from "@agent-perks/system"
 import type { AgentSelection } from "../agents.ts"
 import { ABORT_ERROR, SIDE_CALL } from "../events.ts"
-import type { Evaluation, HostError, HostEvent, HostModel, HostSession, ToolState, Usage } from "./host.ts"
+import type { Evaluation, HostError, HostEvent, HostModel, ToolState, Usage } from "./host.ts"
 import { ourName, ourSelection } from "./names.ts"
 import { assistantInfo, type MessageIDs, NO_SELECTION, NO_TOKENS, toolPart, unpackParts, userInfo } from "./parts.ts"
 import { spendingOf, TitleCosts } from "./title-costs.ts"
@@ -44,13 +44,6 @@ function turnError({ type, message, status, retryAfterMs }: HostError): object {
     type === "provider.auth" ? "ProviderAuthError" : type.startsWith("provider.") ? "APIError" : "UnknownError"
   const responseHeaders = retryAfterMs ? { "retry-after": String(retryAfterMs / 1000) } : undefined
   return { name, data: { message, statusCode: status, responseHeaders } }
-}
-
-/** A run's session has an empty parent, which only keeps the background service from resuming it. Hooks never see that one. */
-export function withoutHolder<Session extends Omit<HostSession, "id">>(session: Session): Session {
-  return session.parentID && session.metadata?.perksHolder === session.parentID
-    ? { ...session, parentID: undefined }
-    : session
 }
 
 export function permissionRequest(request: Omit<Evaluation, "effect"> & { id?: string; save?: string[] }): JsonObject {
@@ -103,14 +96,13 @@ export class EventTranslator {
   #ofSession(type: string, data: Data): Event[] | undefined {
     const { sessionID, error } = data
     const status = (fields: object): Event => event("session.status", { sessionID, status: fields })
-    const info = (): object =>
-      withoutHolder({
-        title: "",
-        time: { created: Date.now(), updated: Date.now() },
-        ...data,
-        id: sessionID,
-        directory: this.#directory,
-      })
+    const info = (): object => ({
+      title: "",
+      time: { created: Date.now(), updated: Date.now() },
+      ...data,
+      id: sessionID,
+      directory: this.#directory,
+    })
     const idle = (failure?: object): Event[] => {
       this.working.delete(sessionID)
       this.waiting.delete(sessionID)

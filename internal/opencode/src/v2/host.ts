@@ -31,6 +31,7 @@ export interface HostSession extends Usage {
   model?: HostModel
   metadata?: JsonObject
   permissions?: HostRule[]
+  location?: { directory: string }
   time?: { created: number; updated: number }
 }
 
@@ -246,7 +247,7 @@ export interface Context {
   event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<HostEvent> }
   session: {
     hook: Hook<SessionHooks>
-    create(fields: Omit<HostSession, "id"> & { location?: { directory: string } }): Promise<HostSession>
+    create(fields: Omit<HostSession, "id">): Promise<HostSession>
     list(filter: { parentID?: string }): Promise<{ data: HostSession[] }>
     get: Call<object, HostSession>
     update: Call<Pick<HostSession, "title" | "permissions">>

@@ -4,7 +4,6 @@ import type { FilePart, Part } from "@opencode-ai/sdk"
 import { selectionOf } from "../agents.ts"
 import { currentSelection, select } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
-import { withoutHolder } from "./events.ts"
 import type { HostFile, HostPrompt } from "./host.ts"
 import { type MessageIDs, packedIn, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
 import { originOf } from "./templates.ts"
@@ -14,7 +13,7 @@ async function announce({ ctx, translator, events, directory }: Bridge, sessionI
   if (translator.known.has(sessionID)) return
   const [session, messages] = await Promise.all([ctx.session.get({ sessionID }), ctx.session.context({ sessionID })])
   if (translator.known.has(sessionID)) return
-  const info = { title: "", ...withoutHolder(session), directory }
+  const info = { title: "", ...session, directory }
   translator.known.set(sessionID, info)
   if (!messages.some(({ type }) => type === "assistant" || type === "compaction"))
     events.emit("event", { type: "session.created", properties: { info } } as Event)

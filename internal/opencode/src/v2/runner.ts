@@ -7,8 +7,9 @@ import type { Event, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import type { Api, RpcHandlers } from "../types.ts"
 import { type Bridge, RUNNER_VARIABLE } from "./bridge.ts"
-import { holdSession } from "./database.ts"
 import { loadFailures } from "./loading.ts"
+import { preventResuming } from "./no-resume.ts"
+import { runSessions } from "./shared.ts"
 
 export const TOKEN_VARIABLE = "PERKS_RUNNER_TOKEN"
 
@@ -22,23 +23,15 @@ export interface FromRunner {
   args: unknown[]
 }
 
-/** Gives a holder to a session that was not created by this run. */
-async function hold({ ctx, directory }: Bridge, sessionID: string): Promise<void> {
-  if ((await ctx.session.get({ sessionID })).parentID) return
-  const holder = await ctx.session.create({ title: "An unattended run", location: { directory } })
-  try {
-    holdSession(process.env, sessionID, holder.id)
-  } catch (error) {
-    await ctx.session.remove({ sessionID: holder.id })
-    throw error
-  }
-}
-
 export function runnerHooks(bridge: Bridge, api: Api, handlers: RpcHandlers): Hooks {
+  const refuseResumable = preventResuming(bridge)
   const calls = {
     ...api,
     ...handlers,
-    hold: (sessionID: string) => hold(bridge, sessionID),
+    async takeOver(sessionID: string) {
+      await refuseResumable(sessionID)
+      runSessions.add(sessionID)
+    },
     loadFailures: (skipped: string[]) => loadFailures(bridge, skipped),
     dispose: () => Promise.all([...bridge.shared.adapters].map(({ stop }) => stop())),
   } as unknown as Record<string, (...args: unknown[]) => unknown>
@@ -55,6 +48,8 @@ export function runnerHooks(bridge: Bridge, api: Api, handlers: RpcHandlers): Ho
       send({ id, error: { message: messageOf(error), status: (error as { status?: number }).status } })
     }
   })
+  // By now OpenCode has tried to mark the session as one to resume, so this proves that it could not.
+  void bridge.ctx.session.hook("model.request", ({ sessionID }) => refuseResumable(sessionID))
   // Nobody can answer a question, and a plugin cannot dismiss one.
   void bridge.ctx.session.hook("context", ({ tools }) => void delete tools?.question)
   void bridge.ctx.tool.hook("execute.before", ({ tool }) => {

@@ -9,7 +9,6 @@ import { supervise } from "../supervise.ts"
 import type { Api, PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { openChannel } from "./channel.ts"
-import { releaseSession } from "./database.ts"
 import { isSkipped } from "./loading.ts"
 import type { PrivatePlugin } from "./private-plugin.ts"
 
@@ -22,8 +21,8 @@ const API_CALLS = [
 /** A private server would otherwise pause the goals that OpenCode 2's own `/goal` is running in the user's service. */
 const WITHOUT_OWN_GOAL = "-opencode.goal"
 
-/** Nor may it fire the user's schedules. And a run's session is itself a child, so its subagents are one level deeper. */
-const EXPERIMENTAL = { schedules: false, subagent_depth: 2 }
+/** Nor may it fire the user's schedules, or let the agent add one. OpenCode 2.5 calls them automations, and has them on by default. */
+const NO_SCHEDULES = { automations: false, experimental: { schedules: false } }
 
 /** OpenCode 2 loads a plugin only from a folder, so one is made for the run. */
 function writePlugin(urls: string[], skipped: (Listing & { path: string })[]): string {
@@ -61,7 +60,7 @@ export async function startServer({
     directory,
     afterKill,
     env: {
-      ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], EXPERIMENTAL),
+      ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], NO_SCHEDULES),
       ...channel.env,
       OPENCODE_PASSWORD: password,
       [PASSWORD_VARIABLE]: undefined,
@@ -69,14 +68,8 @@ export async function startServer({
     onLine: (line) => void (line.startsWith('{"url"') && listening.resolve(JSON.parse(line).url)),
     isNoise: (line) => line.startsWith('{"url"'),
   })
-  const held = new Set<string>()
   async function stop(): Promise<void> {
     await server.stop()
-    try {
-      for (const sessionID of held) releaseSession(env, sessionID)
-    } catch {
-      // The session then stays a child, which can still be read and replied to.
-    }
     channel.close()
     rmSync(folder, { recursive: true, force: true })
   }
@@ -85,18 +78,13 @@ export async function startServer({
     throw error
   })
 
-  async function hold(sessionID: string): Promise<void> {
-    held.add(sessionID)
-    await channel.call("hold", sessionID)
-  }
-
   const api = Object.fromEntries(
     API_CALLS.map((name) => [name, (...args: unknown[]) => channel.call(name, ...args)]),
   ) as unknown as Api
   return {
     ...api,
-    prompt: (id, message) => hold(id).then(() => api.prompt(id, message)),
-    runCommand: (id, call) => hold(id).then(() => api.runCommand(id, call)),
+    prompt: (id, message) => channel.call("takeOver", id).then(() => api.prompt(id, message)),
+    runCommand: (id, call) => channel.call("takeOver", id).then(() => api.runCommand(id, call)),
     exited: server.exited,
     stop,
     async load(onEvent) {

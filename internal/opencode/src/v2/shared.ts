@@ -1,5 +1,5 @@
 import type { Config } from "@agent-perks/core"
-import { sharedState } from "@agent-perks/system"
+import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import type { Confinement } from "../confine.ts"
 import type { PromptResult } from "../types.ts"
 import type { EventTranslator } from "./events.ts"
@@ -46,6 +46,9 @@ export const sharedIn = (directory: string): Shared =>
     hasHub: false,
     shellVariables: new WeakMap(),
   }))
+
+/** In a private host, the sessions that the run has created or taken over. */
+export const runSessions: Set<string> = sharedState(WHOLE_PROCESS, "run sessions", () => new Set<string>())
 
 /** OpenCode 2 lets the last command of a name win, and lists only its name and description. */
 export const isOurCommand = ({ commands }: Shared, { name, description }: ListedCommand): boolean =>
