@@ -1,16 +1,19 @@
 // Puts OpenCode's shell, formatters and tools under a sandbox's rules. What differs between the lines is in their own folders.
 
-import { existsSync } from "node:fs"
-import { join } from "node:path"
+import { existsSync, lstatSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { isAbsolute, join, resolve } from "node:path"
 import { resolvePath } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
-import { ancestors, dig, type Env, findWorktree, folders, realTarget } from "@agent-perks/system"
+import { ancestors, dig, type Env, findWorktree, folders, isObject, realTarget } from "@agent-perks/system"
 import { forgetFetches } from "./redirects.ts"
 import { confineSpawns } from "./spawns.ts"
-import { editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
+import { EDITING_TOOLS, editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
 
 /** Each throws to refuse. Paths are real: their links have been followed. */
 export interface Limits {
+  /** The place outside of the file that commands see at an absolute path, such as one in the sandbox's own /tmp. */
+  locate(path: string, options?: { write?: boolean }): string
   checkRead(path: string, options?: { search?: boolean }): void
   checkWrite(path: string): void
   checkUrl(url: string): void
@@ -25,17 +28,49 @@ export interface Confinement extends Limits {
   isSecret(name: string, value?: string): boolean
 }
 
-/** The folders among OpenCode's own data that it sends the agent to: long outputs, and plans. */
-export function agentFolders(env: Env): { readable: string[]; writable: string[] } {
-  const { data, home } = folders(env, "opencode")
+interface AgentFolders {
+  /** Long outputs. */
+  readable: string[]
+  /** Plans. */
+  writable: string[]
+  /** Skills with their scripts, and the formatters that OpenCode has downloaded. */
+  installed: string[]
+  /** OpenCode tells the model of this folder, and lets the file tools work there without asking. */
+  temp: string
+}
+
+/** The folders outside the project that OpenCode sends the agent to. */
+export function agentFolders(env: Env): AgentFolders {
+  const { data, home, config, cache } = folders(env, "opencode")
+  const withSkills = [config, ...[".opencode", ".claude", ".agents"].map((name) => join(home, name))]
   return {
     readable: [join(data, "tool-output"), join(data, "shell")],
     writable: [join(data, "plans"), join(home, ".opencode", "plan")],
+    installed: [
+      ...withSkills.flatMap((folder) => [join(folder, "skill"), join(folder, "skills")]),
+      ...["bin", "packages", "npm", "skills"].map((name) => join(cache, name)),
+    ],
+    temp: join(env.TMPDIR || tmpdir(), "opencode"),
   }
 }
 
 const INSTRUCTION_FILES = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]
 const FILE_MENTION = /(?<![\w`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)/g
+
+const PATCH_PATH = /^(\s*\*\*\* (?:Add File|Update File|Delete File|Move to):\s*)(\/.*?)(?=\s*$)/gm
+
+/** OpenCode's tools run outside the sandbox, so each path in their arguments is changed to lead to the file that commands see. */
+function locateArguments({ locate }: Limits, tool: string, args: Record<string, unknown>): void {
+  const write = EDITING_TOOLS.has(tool)
+  function located(given: string): string {
+    const found = isAbsolute(given) && locate(resolve(given), { write })
+    return found && found !== resolve(given) ? found : given
+  }
+  const names = tool === TOOLS.shell ? ["workdir"] : write || READING_TOOLS.includes(tool) ? ["filePath", "path"] : []
+  for (const name of names) if (typeof args[name] === "string") args[name] = located(args[name])
+  if (write && typeof args.patchText === "string")
+    args.patchText = args.patchText.replace(PATCH_PATH, (_, start, path) => start + located(path))
+}
 
 /** The hooks that both lines need. */
 export function confineTools(confinement: Confinement, directory: string): Hooks {
@@ -50,11 +85,13 @@ export function confineTools(confinement: Confinement, directory: string): Hooks
   function checkInstructions(folder: string): void {
     for (const parent of ancestors(folder, top))
       for (const name of INSTRUCTION_FILES)
-        if (existsSync(join(parent, name))) checkRead(realTarget(join(parent, name)))
+        if (existsSync(join(parent, name)) && lstatSync(join(parent, name)).isSymbolicLink())
+          checkRead(realTarget(join(parent, name)))
   }
 
   return {
     async "tool.execute.before"({ tool }, { args }) {
+      if (isObject(args)) locateArguments(confinement, tool, args)
       const text = (name: string): string => String(dig(args, [name]) ?? "")
       if (tool === TOOLS.shell) await confinement.ready()
       else if (tool === TOOLS.fetch) confinement.checkUrl(text("url"))

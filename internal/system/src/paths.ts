@@ -50,3 +50,12 @@ export function foldPath(path: string): string {
     .toLowerCase()
     .replace(/(?<=[^\\/. ])(?:[. ]+|::\$\w+)(?=[\\/]|$)/g, "")
 }
+
+/** Replaces each mention of a folder in a text. A longer name that begins or ends with the folder's path is left alone. */
+export function replaceFolder(text: string, folder: string, replacement: string): string {
+  const name = folder.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")
+  return text.replace(
+    new RegExp(`(?<![\\p{L}\\d_.~-])${name}(?![\\p{L}\\d_-]|\\.[\\p{L}\\d])`, "gu"),
+    () => replacement,
+  )
+}

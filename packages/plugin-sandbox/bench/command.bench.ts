@@ -24,11 +24,11 @@ async function compare(files: number): Promise<Row> {
   })
   await sandbox.open()
   await sandbox.ready()
-  const { hidden, writable } = sandbox.policy
+  const { stores, writable } = sandbox.policy
   process.chdir(directory)
   await SandboxManager.initialize({
     network: { allowedDomains: [], deniedDomains: [] },
-    filesystem: { denyRead: hidden, allowWrite: writable, denyWrite: [] },
+    filesystem: { denyRead: stores, allowWrite: writable, denyWrite: [] },
   })
 
   async function run(shell: string, command: string): Promise<void> {

@@ -48,7 +48,8 @@ test("a goal commits in its workspace, its set-up, check and manifest are confin
   }
   expect(sent(machine)).not.toMatch(new RegExp(`${CANARY}|workspace\\.json`))
   expect(unlisted.requests).toEqual([])
-  expect(change.paths).toEqual(["done"])
+  // What was written at the checkout's path went to the clone.
+  expect(change.paths).toEqual(["README.md", "done"])
   expect(await machine.sh(`git status --short; git log -1 --format=%s ${change.branch}`)).toBe("Mine\n")
 
   const report = (await machine.perks("report")).stdout

@@ -1,5 +1,10 @@
+import { expect } from "bun:test"
+import { cpSync } from "node:fs"
 import { fileURLToPath } from "node:url"
+import { loadConfig } from "@agent-perks/config"
 import { createSandbox, serve } from "@agent-perks/testkit"
+import { ProjectSandbox } from "../src/sandbox.ts"
+import { settingsSchema } from "../src/settings.ts"
 
 const HUB = fileURLToPath(new URL("../../host/src/index.ts", import.meta.url))
 export const PERKS = [process.execPath, fileURLToPath(new URL("../../host/src/bin.ts", import.meta.url))]
@@ -66,4 +71,37 @@ export async function session(...args) {
     return calls.map(({ output, error }) => output ?? error)
   }
   return { ...machine, ...opencode, results }
+}
+
+/**
+ * A sandbox around a machine's project, with no OpenCode. With `clone`, it is around a copy of the project among Perks' data, as in
+ * a run, in which the script `prepare` runs first. `run` gives a script's exit code and all that it printed.
+ */
+export async function confined(machine, { clone, prepare, settings = {}, env: more } = {}) {
+  const env = { ...machine.env, ...more }
+  const directory = clone ? machine.path(`~/.local/share/tfcode/workspaces/${clone}/clone/app`) : machine.directory
+  if (clone) cpSync(machine.directory, directory, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true })
+  if (prepare) await machine.sh(`cd "${directory}"; ${prepare}`)
+  const sandbox = new ProjectSandbox({
+    config: await loadConfig({ directory, env }),
+    settings: settingsSchema.parse(settings),
+    checkout: clone && machine.directory,
+  })
+  await sandbox.open()
+  machine.onDispose(() => sandbox.close())
+  async function run(script, shell = "bash") {
+    const { exitCode, stdout, stderr } = await sandbox.run([shell, "-c", script], {
+      cwd: directory,
+      env,
+      timeoutMs: 100_000,
+    })
+    return { exitCode, output: stdout + stderr }
+  }
+  /** The output of a script that has to succeed. */
+  async function ok(script, shell) {
+    const { exitCode, output } = await run(`set -e; ${script}`, shell)
+    expect(exitCode, `${script}\n${output}`).toBe(0)
+    return output
+  }
+  return { sandbox, directory, run, ok }
 }

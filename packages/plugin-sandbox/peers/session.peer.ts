@@ -150,6 +150,25 @@ test("ordinary work: installs, git, a server that lives on, timeouts, and the us
   expect(readdirSync(opencode.directory).sort()).toEqual([...before, "b", "n"].sort())
 })
 
+test("the file tools and commands agree on a /tmp of their own", async () => {
+  const file = `/tmp/opencode/note-${process.pid}`
+  const [, , read, edited, found, inFolder, , throughLink] = await opencode.results(
+    { tool: "write", args: { filePath: file, content: "by the tool\n" } },
+    bash(`echo by the shell >> ${file}`),
+    { tool: "read", args: { filePath: file } },
+    { tool: "edit", args: { filePath: file, oldString: "shell", newString: "editor" } },
+    { tool: "grep", args: { pattern: "editor", path: "/tmp/opencode" } },
+    bash("cat note-*", { workdir: "/tmp/opencode" }),
+    bash('ln -s "$PWD/tfcode.json" /tmp/settings'),
+    { tool: "write", args: { filePath: "/tmp/settings", content: "{}" } },
+  )
+  expect(read).toMatch(/by the tool.*by the shell/s)
+  expect(found, edited).toContain("by the editor")
+  expect(inFolder).toBe("by the tool\nby the editor\n")
+  expect(throughLink).toContain("which is a link")
+  expect(existsSync(file)).toBe(false)
+})
+
 test("a template's shell and a person's own command run inside, and a long output can still be read", async () => {
   const { requests, sessionID } = await opencode.command("peek", "", ["Done"])
   expect(requests[0].last).toMatch(/Saw (?!!).*template ran/s)

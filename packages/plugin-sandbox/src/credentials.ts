@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { type PerksConfig, projectRoot, resolvePath } from "@agent-perks/config"
 import { INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
 import { folders, isWithin } from "@agent-perks/system"
+import { allOwnFolders } from "./own-folders.ts"
 
 const words = (text: string): string[] => text.trim().split(/\s*,\s*/)
 
@@ -14,20 +15,22 @@ const IN_HOME = words(`
   .npmrc, .yarnrc, .yarnrc.yml, .bunfig.toml, .pypirc, .cargo/credentials, .cargo/credentials.toml, .gem/credentials,
   .m2/settings.xml, .gradle/gradle.properties, .nuget/NuGet, .composer/auth.json, .cache/huggingface/token,
   .claude/.credentials.json, .claude.json, .codex, .gemini, .tfcode/goal-plugin, .tinyagi,
-  .bash_history, .zsh_history, .mozilla, .thunderbird, .var/app, snap/firefox, snap/chromium`)
+  .bash_history, .zsh_history, .zhistory, .psql_history, .mysql_history, .python_history, .node_repl_history,
+  .profile, .bashrc, .bash_profile, .bash_login, .zshenv, .zprofile, .zshrc,
+  .mozilla, .thunderbird, .var/app, snap/firefox, snap/chromium`)
 
 const IN_CONFIG = words(`
   gh, hub, glab-cli, tea, git/credentials, github-copilot, gcloud, doctl, hcloud, rclone, netlify, .wrangler, op, sops,
-  containers/auth.json, helm, pypoetry/auth.toml, composer/auth.json, pnpm/rc,
+  containers/auth.json, helm, pypoetry/auth.toml, composer/auth.json, pnpm/rc, pnpm/auth.ini, fish,
   google-chrome, chromium, BraveSoftware, microsoft-edge, vivaldi, opera, mozilla`)
 
-const IN_DATA = words("keyrings, kwalletd, com.vercel.cli, uv/credentials")
+const IN_DATA = words("fish, keyrings, kwalletd, com.vercel.cli, uv/credentials")
 
 const IN_MAC_LIBRARY = [
-  ...words("Keychains, Cookies, Safari, Mail, Messages, Containers/com.apple.Safari"),
-  ...words("Google/Chrome, Chromium, Firefox, BraveSoftware, Microsoft Edge, Arc").map(
-    (name) => `Application Support/${name}`,
-  ),
+  ...words("Keychains, Cookies, Safari, Mail, Messages, Containers/com.apple.Safari, Preferences/pnpm"),
+  ...words(
+    "Google/Chrome, Chromium, Firefox, BraveSoftware, Microsoft Edge, Arc, sops, com.vercel.cli, pypoetry/auth.toml",
+  ).map((name) => `Application Support/${name}`),
 ]
 
 /** Each of these moves a store, or names a key file. */
@@ -35,8 +38,8 @@ const LOCATING = words(`
   AWS_SHARED_CREDENTIALS_FILE, AWS_CONFIG_FILE, AWS_WEB_IDENTITY_TOKEN_FILE, GOOGLE_APPLICATION_CREDENTIALS, CLOUDSDK_CONFIG,
   AZURE_CONFIG_DIR, KUBECONFIG, DOCKER_CONFIG, GH_CONFIG_DIR, GNUPGHOME, NETRC, NPM_CONFIG_USERCONFIG, npm_config_userconfig`)
 
-/** The files and folders that the agent may not read, whether or not they exist. */
-export function credentialStores(config: PerksConfig): string[] {
+/** What stays hidden even if the project is the home folder, or a folder around it is shown. These need not exist. */
+export function credentialStores(config: PerksConfig, platform: string): string[] {
   const { env, layers, directory } = config
   const [ours, openCode] = [folders(env), folders(env, "opencode")]
   const { home } = ours
@@ -49,11 +52,12 @@ export function credentialStores(config: PerksConfig): string[] {
     ...IN_HOME.map((name) => join(home, name)),
     ...IN_CONFIG.flatMap((name) => [join(ours.config, "..", name), join(home, ".config", name)]),
     ...IN_DATA.map((name) => join(ours.data, "..", name)),
-    ...(process.platform === "darwin" ? IN_MAC_LIBRARY.map((name) => join(home, "Library", name)) : []),
+    ...(platform === "darwin" ? IN_MAC_LIBRARY.map((name) => join(home, "Library", name)) : []),
     ...LOCATING.flatMap((name) => env[name]?.split(":").filter(Boolean) ?? []).map((path) =>
       resolvePath(path, directory, env),
     ),
     ...[ours, openCode].flatMap(({ data, state }) => [data, state]),
+    allOwnFolders(env),
     ...settings,
     "/run/secrets",
   ]
@@ -62,6 +66,8 @@ export function credentialStores(config: PerksConfig): string[] {
 const SECRET_NAME =
   /(^|_)(\w*(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE)S?|PASS|PAT|CREDENTIALS?|AUTH|COOKIE|DSN|WEBHOOK|HEADERS)(_|$)|_PWD$|^AWS_ACCESS|^(OP|BW)_SESSION/i
 const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:[^/\s@]+@/
+
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(name)
 
 /** Says whether a variable is kept from commands: by its name, by its value, or because the settings take a key from it. */
 export function secretTest({ layers }: PerksConfig, allowed: string[]): (name: string, value?: string) => boolean {

@@ -1,10 +1,19 @@
 // Says what was refused: to the model, so that it stops trying, and to the user, with the setting that would allow it.
 
-import { existsSync } from "node:fs"
-import { dirname, isAbsolute, resolve } from "node:path"
-import { clip, type Env, isWithin, oneLine, realTarget } from "@agent-perks/system"
+import { existsSync, lstatSync } from "node:fs"
+import { isAbsolute, join, relative, resolve } from "node:path"
+import {
+  ancestors,
+  clip,
+  type Env,
+  isWithin,
+  listFolder,
+  oneLine,
+  realTarget,
+  replaceFolder,
+} from "@agent-perks/system"
 import { isThisMachine, mayReach } from "./hosts.ts"
-import { mayWrite, type Policy, storeHiding } from "./policy.ts"
+import { mayWrite, ownPath, type Policy, storeHiding } from "./policy.ts"
 
 const add = (value: string | number, key: string): string =>
   `To allow it, add ${JSON.stringify(value)} to sandbox.${key}.`
@@ -25,17 +34,25 @@ export function hostDenial({ settings }: Policy, host: string, port: number): st
 
 export const readDenial = (store: string): string => refused(`reading ${store}`, add(store, "allow_read"))
 
-export function writeDenial({ temp, home, checkout }: Policy, path: string): string {
+/** On Linux, commands see the clone at the checkout's path, and a model would take that path from their output. */
+export const twoPathsNote = ({ root, checkout, platform }: Policy, output: string): string[] =>
+  platform === "linux" && checkout && replaceFolder(output, checkout, root) !== output
+    ? [`In this output, ${checkout} stands for your clone. Name its files by relative paths, or under ${root}.`]
+    : []
+
+export const checkoutDenial = ({ root, checkout = root }: Policy, path: string): string =>
+  refused(path, `That is in the user's own checkout. Use ${join(root, relative(checkout, path))}, in the run's clone.`)
+
+export function writeDenial(policy: Policy, path: string): string {
+  const { temp, home, checkout, platform } = policy
   // A setting that opened the checkout would undo the point of the clone.
-  if (checkout && isWithin(path, checkout))
-    return refused(`writing ${path}`, "That is in the user's own checkout, and a run changes only its clone.")
-  // Opening the whole home folder for one file would be poor advice.
-  const folder = existsSync(path) || isWithin(home, dirname(path)) ? path : dirname(path)
-  const instead =
-    !isWithin(path, home) && /^(\/private)?(\/var)?\/tmp\//.test(path)
-      ? ` Temporary files belong in $TMPDIR, which is ${temp}.`
-      : ""
-  return refused(`writing ${path}`, add(clip(folder, 300), "allow_write") + instead)
+  if (checkout && isWithin(path, checkout)) return checkoutDenial(policy, path)
+  if (platform === "darwin" && !isWithin(path, home) && /^\/private\/(tmp|var\/(tmp|folders))\//.test(path))
+    return refused(`writing ${path}`, `Temporary files belong in $TMPDIR, which is ${temp}.`)
+  // Only what exists can be opened, and opening the whole home folder for one file would be poor advice.
+  const folder = ancestors(path).findLast(existsSync) as string
+  if (!isWithin(home, folder)) return refused(`writing ${path}`, add(clip(folder, 300), "allow_write"))
+  return refused(`writing ${path}`, `It does not exist, so create it first. ${add(clip(path, 300), "allow_write")}`)
 }
 
 export const protectedDenial = (path: string, more = ""): string =>
@@ -65,6 +82,10 @@ export interface Finished {
   env: Env
   /** The protected files and folders. */
   frozen: string[]
+  /** The sandbox's own home folder. */
+  ownHome?: string
+  /** A time before the command began. */
+  since: number
 }
 
 function real(path: string, cwd: string): string {
@@ -75,8 +96,30 @@ function real(path: string, cwd: string): string {
   }
 }
 
+/** A write in the sandbox's home folder succeeds, so nothing else would tell that the user's file is as it was. */
+function strayWrites(policy: Policy, named: string[], { ownHome, since }: Finished): string[] {
+  const inHome = ownHome ? listFolder(ownHome).filter((name) => !name.startsWith(".")) : []
+  return [...named, ...inHome.map((name) => join(policy.home, name))]
+    .filter((path) => isWithin(path, policy.home) && !Object.hasOwn(policy.copies, relative(policy.home, path)))
+    .filter((path) => {
+      const own = ownPath(policy, ownHome, path)
+      const found = own && existsSync(own) ? lstatSync(own) : undefined
+      return found?.isFile() && found.mtimeMs >= since
+    })
+    .map((path) => `${writeDenial(policy, path)} The command has written a file of the sandbox's own in its place.`)
+}
+
+const LOGIN_ERROR = /\b(E401|ERR_PNPM_FETCH_40[13]|YN0041)\b/
+const LOGIN_ADVICE = `The sandbox keeps the user's registry tokens from commands. Install the package outside it, or keep a read-only token in ~/.npmrc and add "~/.npmrc" to sandbox.allow_read.`
+
 /** The system does not say what it has refused a command, so this reads it from the command and its errors. It is only advice. */
-export function explain(policy: Policy, { command, output, cwd, env, frozen }: Finished): string[] {
+export function explain(policy: Policy, finished: Finished): string[] {
+  const { command, output, cwd, env, frozen, ownHome } = finished
+  const { root, checkout, platform } = policy
+  function outside(given: string): string {
+    const path = real(given, cwd)
+    return platform === "linux" && checkout && isWithin(path, checkout) ? join(root, relative(checkout, path)) : path
+  }
   const lines = output
     .slice(-20_000)
     .split("\n")
@@ -86,7 +129,7 @@ export function explain(policy: Policy, { command, output, cwd, env, frozen }: F
       .filter((line) => error.test(line))
       .slice(0, 20)
       .flatMap(pathsIn)
-      .map((path) => real(path, cwd))
+      .map(outside)
 
   const writes = pathsAfter(WRITE_ERROR).flatMap((path) => {
     if (frozen.some((folder) => isWithin(path, folder))) return protectedDenial(path)
@@ -96,19 +139,23 @@ export function explain(policy: Policy, { command, output, cwd, env, frozen }: F
     .map((word) => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => policy.home))
     .filter(isAbsolute)
     .slice(0, 50)
-    .map((path) => real(path, cwd))
+    .map(outside)
   const reads = [...named, ...pathsAfter(READ_ERROR)].flatMap((path) => {
     const store = storeHiding(policy, path)
-    return store && existsSync(store) ? readDenial(store) : []
+    if (!store || !existsSync(store) || existsSync(ownPath(policy, ownHome, path) ?? "")) return []
+    return store === checkout ? checkoutDenial(policy, path) : readDenial(store)
   })
   const variables = [...command.matchAll(/(?:\$\{?|\benv\.|printenv )(\w+)/g)].flatMap(([, name = ""]) =>
     env[name] && policy.isSecret(name, env[name]) ? refused(`the variable ${name}`, add(name, "allow_env")) : [],
   )
   const failed = lines.filter((line) => CONNECT_ERROR.test(line)).join("\n")
   const ports = [...failed.matchAll(/(?:localhost|127\.0\.0\.1)"?(?::|,? port )(\d+)/g)].flatMap(([, port]) =>
-    mayReach(policy.settings, "localhost", Number(port))
+    mayReach(policy.network, "localhost", Number(port))
       ? []
       : `Nothing listens on port ${port} inside the sandbox. If the server runs outside it, add ${port} to sandbox.forward_ports.`,
   )
-  return [...new Set([...writes, ...reads, ...variables, ...ports])].slice(0, 5)
+  const logins = lines.some((line) => LOGIN_ERROR.test(line)) ? [LOGIN_ADVICE] : []
+  return [
+    ...new Set([...writes, ...strayWrites(policy, named, finished), ...reads, ...variables, ...ports, ...logins]),
+  ].slice(0, 5)
 }

@@ -1,6 +1,7 @@
-import { existsSync } from "node:fs"
-import type { Checks, Finding, PerksConfig, Recommend } from "@agent-perks/config"
-import { folders, messageOf } from "@agent-perks/system"
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { type Checks, type Finding, type PerksConfig, projectRoot, type Recommend } from "@agent-perks/config"
+import { folders, isWithin, makePrivateFolder, messageOf } from "@agent-perks/system"
 import { missingRequirement, StartError } from "./requirements.ts"
 import { runInSandbox } from "./run.ts"
 import { settingsSchema } from "./settings.ts"
@@ -13,17 +14,22 @@ function checkContainer({ env }: PerksConfig): Finding {
   return { level: "warning", message, fix: "Remove sandbox.mode, unless this machine is a throwaway." }
 }
 
-/** Whether namespaces can be made shows only by making one, so this runs a command. */
+/**
+ * Whether namespaces can be made shows only by making one, so this runs a command. As in a run, the command works in a folder among
+ * our hidden data, which stands for a clone of the project.
+ */
 async function trial(config: PerksConfig): Promise<Finding> {
-  const script =
-    '[ ! -e "$1/sandboxes/"*/plan.json ] && [ -z "$PERKS_TRIAL_TOKEN" ] && [ -n "$SANDBOX_RUNTIME" ] && : >"$TMPDIR/trial"'
-  const options = { cwd: config.directory, env: { ...config.env, PERKS_TRIAL_TOKEN: "canary" }, timeoutMs: 60_000 }
+  const { data } = folders(config.env)
+  makePrivateFolder(data)
+  const clone = mkdtempSync(join(data, "sandbox-trial-"))
+  const script = '[ -z "$PERKS_TRIAL_TOKEN" ] && [ -n "$SANDBOX_RUNTIME" ] && cat file >copy'
+  const env = { ...config.env, PERKS_TRIAL_TOKEN: "canary" }
+  const checkout = config.worktree === "/" || isWithin(data, config.worktree) ? undefined : projectRoot(config)
   try {
-    const { exitCode, stderr } = await runInSandbox(
-      config,
-      ["/bin/sh", "-c", script, "sh", folders(config.env).state],
-      options,
-    )
+    writeFileSync(join(clone, "file"), "")
+    const inClone = { ...config, directory: clone, worktree: clone }
+    const options = { cwd: clone, checkout, env, timeoutMs: 60_000 }
+    const { exitCode, stderr } = await runInSandbox(inClone, ["/bin/sh", "-c", script], options)
     if (exitCode !== 0)
       return { level: "error", message: `A trial command was not confined as it should be. ${stderr}`.trim() }
     return { level: "ok", message: "In the sandbox, a trial command runs, and sees neither a hidden file nor a token" }
@@ -34,6 +40,8 @@ async function trial(config: PerksConfig): Promise<Finding> {
       message: `The sandbox cannot start, so commands are refused: ${error.problem}`,
       fix: error.fix,
     }
+  } finally {
+    rmSync(clone, { recursive: true, force: true })
   }
 }
 

@@ -1,64 +1,39 @@
-// A program that holds one sandbox. The library allows one for each process, takes over its signals, and would leave placeholder
-// files in its working folder, so it gets a process of its own, in an empty folder. The supervisor inherits its streams, and
-// both end when their standard input does.
+// A program that holds one sandbox and its proxy. The library allows one proxy for each process and takes over its signals, so it gets
+// a process of its own. The supervisor inherits the holder's streams, and both end when their standard input does.
 import { spawn } from "node:child_process"
-import { existsSync, readFileSync, writeFileSync, writeSync } from "node:fs"
+import { copyFileSync, readFileSync, writeFileSync, writeSync } from "node:fs"
 import { join } from "node:path"
-import { shellWord } from "@agent-perks/system"
-import { getDefaultWritePaths, SandboxManager } from "@anthropic-ai/sandbox-runtime"
+import { SandboxManager } from "@anthropic-ai/sandbox-runtime"
+import { getJavaProxyAgentJarPathAsync } from "@anthropic-ai/sandbox-runtime/dist/sandbox/java-proxy-agent.js"
 import { mayReach } from "./hosts.ts"
 import type { Plan } from "./instance.ts"
-import { supervisorScript } from "./scripts.ts"
-
-const isMac = process.platform === "darwin"
-
-/** The library would read a path with `[` or `*` in it as a pattern. */
-const literal = (paths: string[]): { path: string; literal: true }[] => paths.map((path) => ({ path, literal: true }))
+import { launchOf } from "./launch.ts"
 
 async function hold(plan: Plan): Promise<void> {
-  const { network, spool, variables } = plan
-  // The library opens a few folders for its own makers' tools.
-  const unwanted = getDefaultWritePaths().filter(
-    (path) => !path.startsWith("/dev/") && existsSync(path) && !plan.writable.some((own) => own.startsWith(path)),
-  )
-  const filesystem = {
-    allowWrite: literal(plan.writable),
-    denyWrite: [...literal([...plan.frozen, ...unwanted]), ...plan.frozenPatterns],
-    denyRead: literal(plan.hidden),
-    allowRead: literal([...plan.readable, spool]),
-  }
+  const filesystem = { allowWrite: [], denyWrite: [], denyRead: [] }
   await SandboxManager.initialize(
-    { network: { allowedDomains: [], deniedDomains: [], allowLocalBinding: isMac }, filesystem },
+    { network: { allowedDomains: [], deniedDomains: [] }, filesystem },
     async ({ host, port = 0 }) => {
-      if (mayReach(network, host, port)) return true
+      if (mayReach(plan.network, host, port)) return true
       writeSync(1, `refused ${host} ${port}\n`)
       return false
     },
   )
-  // Without its filter, a command could talk to Docker or an SSH agent.
-  const lacksFilter = SandboxManager.checkDependencies().warnings.some((warning) => warning.includes("seccomp"))
-  if (lacksFilter) throw new Error(`Unix sockets cannot be blocked on ${process.arch}`)
-
-  const proxy = `proxyport=3128,proxyauth=srt:${SandboxManager.getProxyAuthToken()}`
-  const forwards = (isMac ? [] : network.forward_ports).map((port): [number, string] => [
-    port,
-    `socat TCP4-LISTEN:${port},bind=127.0.0.1,fork,reuseaddr,backlog=256 PROXY:127.0.0.1:127.0.0.1:${port},${proxy}`,
-  ])
-  // Seatbelt has no read-only FIFO that can be written to, and shares the host's network. So there each command is wrapped by itself.
-  const assignments = Object.entries(variables).map(([name, value]) => shellWord(`${name}=${value}`))
-  const prefix = isMac
-    ? `${await SandboxManager.wrapWithSandbox(`exec env ${assignments.join(" ")} "$@"`, "/bin/sh")} sh`
-    : ""
-  const script = join(spool, "supervisor")
-  writeFileSync(
-    script,
-    supervisorScript({ spool, variables, forwards, prefix: prefix.replace(/^env /, "/usr/bin/env ") }),
-  )
-  const supervisor = `bash ${shellWord(script)}`
-  const line = isMac ? supervisor : await SandboxManager.wrapWithSandbox(`exec ${supervisor}`)
+  // The library may be installed in the home folder, which commands do not see.
+  const [jar, javaAgent] = [await getJavaProxyAgentJarPathAsync(), join(plan.spool, "proxy-agent.jar")]
+  if (jar) copyFileSync(jar, javaAgent)
+  const { argv, supervisor } = launchOf(plan, {
+    port: SandboxManager.getProxyPort() as number,
+    socket: SandboxManager.getLinuxHttpSocketPath() as string,
+    token: SandboxManager.getProxyAuthToken() as string,
+    javaAgent: jar ? javaAgent : undefined,
+  })
+  const file = join(plan.spool, "supervisor")
+  writeFileSync(file, supervisor)
+  const [program, ...words] = argv
   // At its top level, bash reads ~/.bashrc if its input is a socket.
   const env = { PATH: process.env.PATH, SHLVL: "2" }
-  spawn("/bin/sh", ["-c", `exec ${line}`], { cwd: "/", env, stdio: "inherit" }).on("exit", () => process.exit())
+  spawn(program, [...words, "bash", file], { cwd: "/", env, stdio: "inherit" }).on("exit", () => process.exit())
 }
 
 await hold(JSON.parse(readFileSync(process.argv[2] as string, "utf8"))).catch((error: Error) => {

@@ -7,7 +7,7 @@ const REGISTRIES =
   `registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com jsr.io npm.jsr.io pypi.org files.pythonhosted.org
   conda.anaconda.org crates.io index.crates.io static.crates.io proxy.golang.org sum.golang.org rubygems.org index.rubygems.org
   repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org api.nuget.org repo.packagist.org
-  repo.hex.pm pub.dev`.split(/\s+/)
+  repo.hex.pm builds.hex.pm pub.dev repo.anaconda.com services.gradle.org maven.google.com`.split(/\s+/)
 
 export const isThisMachine = (host: string): boolean => /^(localhost|127\.0\.0\.1)$/i.test(host)
 

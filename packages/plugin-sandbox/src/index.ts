@@ -13,7 +13,7 @@ import type { Hooks, Plugin } from "@agent-perks/core"
 import { editTargets, refuseRequests, TOOLS } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { declaration } from "./declaration.ts"
-import { forModel } from "./denials.ts"
+import { forModel, twoPathsNote } from "./denials.ts"
 import { missingRequirement } from "./requirements.ts"
 import { ProjectSandbox } from "./sandbox.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
@@ -63,6 +63,7 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
         result.output,
         resolve(directory, String(args.workdir ?? "")),
       )
+      notes.push(...twoPathsNote(sandbox.policy, result.output))
       if (notes.length > 0) result.output += `\n\n${forModel(notes.join("\n"))}`
     },
     async event({ event }) {

@@ -2,24 +2,25 @@
 
 import { spawn } from "node:child_process"
 import { readFileSync, writeFileSync } from "node:fs"
-import { join } from "node:path"
+import { basename } from "node:path"
 import { fileURLToPath } from "node:url"
+import { killMarked } from "@agent-perks/opencode"
 import { type Env, entryUrl, killTree, oneLine, withDeadline } from "@agent-perks/system"
 import type { Network } from "./hosts.ts"
 import { StartError } from "./requirements.ts"
+import type { SeatbeltPlan } from "./seatbelt.ts"
 import { onLines, type Spool } from "./spool.ts"
 
 /** What the holder is told. */
 export interface Plan {
   spool: string
+  root: string
+  checkout?: string
+  /** A file that commands must not be able to read, with which the sandbox tests itself. */
+  hidden: string
   network: Network
-  writable: string[]
-  /** Exceptions to `writable`. */
-  frozen: string[]
-  frozenPatterns: string[]
-  hidden: string[]
-  readable: string[]
   variables: Record<string, string>
+  system: { mounts: string[] } | { seatbelt: SeatbeltPlan }
 }
 
 export interface Listener {
@@ -55,13 +56,14 @@ function listProcesses(holder: number): number[] | undefined {
 }
 
 export async function startInstance(plan: Plan, spool: Spool, given: Env, listener: Listener): Promise<Instance> {
-  const file = join(spool.folder, "plan.json")
-  writeFileSync(file, JSON.stringify(plan))
+  const isMac = "seatbelt" in plan.system
+  const mark = `PERKS_SANDBOX_${basename(spool.folder)}`
+  writeFileSync(spool.plan, JSON.stringify({ ...plan, variables: { ...plan.variables, [mark]: "1" } }))
   const passed = Object.fromEntries(Object.entries(given).filter(([name]) => PASSED_ON.test(name)))
   // Inside OpenCode, these make its own program act as Bun or Node.
   const env = { ...passed, TMPDIR: spool.sockets, BUN_BE_BUN: "1", ELECTRON_RUN_AS_NODE: "1" }
   const script = fileURLToPath(entryUrl(import.meta.url, "./holder.ts"))
-  const holder = spawn(process.execPath, [script, file], { cwd: spool.empty, env, detached: true })
+  const holder = spawn(process.execPath, [script, spool.plan], { cwd: spool.empty, env, detached: true })
   const { pid } = holder
   let errors = ""
   holder.stderr.on("data", (chunk) => {
@@ -79,10 +81,17 @@ export async function startInstance(plan: Plan, spool: Spool, given: Env, listen
       hasExited = true
       // The library's relay to its proxy outlives a holder that was killed.
       killTree(pid as number)
+      // macOS has no process namespace that would take along a daemon which has left its command's group.
+      if (isMac) killMarked(mark)
       setTimeout(resolve, 500).unref()
     })
   })
-  function stop(): Promise<void> {
+  async function stop(): Promise<void> {
+    // At the end of its input, the supervisor kills each command's process group.
+    if (isMac) {
+      holder.stdin.end()
+      await withDeadline(exited, 2000, "The supervisor is stuck").catch(() => {})
+    }
     if (pid && !hasExited) killTree(pid)
     return exited
   }

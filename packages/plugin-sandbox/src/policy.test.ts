@@ -2,8 +2,8 @@ import { afterAll, expect, test } from "bun:test"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { explain, forModel, writeDenial } from "./denials.ts"
-import { commandVariables, trustedPath } from "./environment.ts"
+import { explain, forModel, twoPathsNote, writeDenial } from "./denials.ts"
+import { trustedPath } from "./environment.ts"
 import { mayReach } from "./hosts.ts"
 import { createPolicy, mayWrite, storeHiding } from "./policy.ts"
 import { missingRequirement } from "./requirements.ts"
@@ -13,6 +13,15 @@ const machine = await createSandbox({
   env: { MY_LOGIN: "hush", KUBECONFIG: "/srv/kube" },
   files: {
     "~/.ssh/id": "",
+    "~/.unheard-of/token": "",
+    "~/.cargo/bin/cargo": "",
+    "~/.cargo/credentials.toml": "",
+    "~/code/other/.env": "",
+    "~/code/other/.git/HEAD": "",
+    "~/code/other/bin/tool": "",
+    "~/code/other/lib/tool.rb": "",
+    "~/opt/node/bin/node": "",
+    "~/opt/node/lib/index.js": "",
     "~/.npmrc": "registry=https://npm.example.com/\n//npm.example.com/:_authToken=hush\n",
     "tfcode.json": { gateway: { secret: "{env:MY_LOGIN}" } },
   },
@@ -20,7 +29,8 @@ const machine = await createSandbox({
 afterAll(() => machine.dispose())
 const { directory, env, path } = machine
 const config = await loadConfig({ directory, env })
-const policyOf = (settings = {}, place = config) => createPolicy(place, settingsSchema.parse(settings), "/scratch")
+const policyOf = (settings = {}, place = config, more = {}) =>
+  createPolicy(place, settingsSchema.parse(settings), { temp: "/scratch", ...more })
 
 test("a host is reached only by its own entry, and this machine only by a forwarded port", () => {
   const settings = settingsSchema.parse({
@@ -95,29 +105,45 @@ test("a variable is withheld for its name, its value or its use in the settings"
   expect(["redis://:pw@host", "https://host:8443/a@b"].map((value) => isSecret("URL", value))).toEqual([true, false])
 })
 
-test("the hidden .npmrc gives its registry and nothing else, and no program is taken from the project", () => {
-  const variables = commandVariables(policyOf(), { HOME: env.HOME })
-  expect(variables.npm_config_registry).toBe("https://npm.example.com/")
-  expect(JSON.stringify(variables)).not.toContain("hush")
+test("of the home folder, commands see the installed programs and what the settings name", () => {
+  const files = [".unheard-of/token", ".cargo/bin/cargo", ".cargo/credentials.toml", "opt/node/lib/index.js"]
+  files.push("code/other/.env", "code/other/bin/tool")
+  const PATH = ["~/opt/node/bin", "~/code/other/bin", "~/"].map(path).join(":")
+  const seen = (settings) => {
+    const policy = policyOf(settings, { ...config, env: { ...env, PATH } })
+    return files.filter((file) => !storeHiding(policy, path(`~/${file}`)))
+  }
+  expect(seen({})).toEqual([".cargo/bin/cargo", "opt/node/lib/index.js", "code/other/bin/tool"])
+  expect(seen({ allow_read: ["~/"] })).toEqual([".cargo/bin/cargo", ...files.slice(3)])
+})
+
+test("the user's own registry can be reached, unless the settings leave the registries out", () => {
+  const reaches = (settings) => mayReach(policyOf(settings).network, "npm.example.com", 443)
+  expect([reaches({}), reaches({ allow_hosts: [] })]).toEqual([true, false])
+})
+
+test("no program is taken from the project", () => {
   expect(trustedPath(policyOf(), { PATH: `${directory}/node_modules/.bin:.::/usr/bin` })).toBe("/usr/bin")
 })
 
 test.each([
-  ["touch: cannot touch '/opt/a b/c': Read-only file system", 'add "/opt/a b" to sandbox.allow_write'],
-  ["sh: 1: cannot create /opt/x/y: Read-only file system", 'add "/opt/x" to sandbox.allow_write'],
-  ["Error: EROFS: read-only file system, open '/tmp/log'", "$TMPDIR"],
+  ["touch: cannot touch '/usr/a b/c': Read-only file system", 'add "/usr" to sandbox.allow_write'],
+  ["sh: 1: cannot create /usr/bin/y: Read-only file system", 'add "/usr/bin" to sandbox.allow_write'],
+  ["npm error code E401", 'add "~/.npmrc" to sandbox.allow_read'],
   ["Error: connect ECONNREFUSED 127.0.0.1:5432", "add 5432 to sandbox.forward_ports"],
   [`cat: ${path("~/.ssh/id")}: No such file or directory`, "to sandbox.allow_read"],
   ["cat: missing.txt: No such file or directory", undefined],
 ])("the error %s is explained", (output, advice) => {
-  const notes = explain(policyOf(), { command: "make", output, cwd: directory, env, frozen: [] })
+  const notes = explain(policyOf(), { command: "make", output, cwd: directory, env, frozen: [], since: 0 })
   expect(notes).toEqual(advice ? [expect.stringContaining(advice)] : [])
 })
 
 test("the model is told that settings are the user's, and nobody is advised to open the checkout", () => {
-  const policy = { ...policyOf(), checkout: "/opt/shop" }
+  const policy = policyOf({}, config, { checkout: "/opt/shop", platform: "linux" })
   expect(forModel(writeDenial(policy, "/opt/other/a"))).toMatch(/allow_write.*\nOnly the user can/)
-  expect(forModel(writeDenial(policy, "/opt/shop/a"))).toEndWith("a run changes only its clone.")
+  expect(forModel(writeDenial(policy, "/opt/shop/a"))).toEndWith(`Use ${directory}/a, in the run's clone.`)
+  const outputs = ["at /opt/shop/a.js:1", "at /opt/shop-2/a.js:1", "at /srv/opt/shop/a.js:1"]
+  expect(outputs.map((output) => twoPathsNote(policy, output).length)).toEqual([1, 0, 0])
 })
 
 test("what is missing is named with its fix", () => {

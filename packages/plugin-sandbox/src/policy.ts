@@ -1,107 +1,169 @@
 // What may be read and written. The system enforces this on commands, and `tool-guard.ts` on OpenCode's own tools.
 
-import { createHash } from "node:crypto"
-import { existsSync, readFileSync, statSync } from "node:fs"
-import { dirname, join, resolve } from "node:path"
+import { existsSync, readdirSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { dirname, join, relative } from "node:path"
 import { type PerksConfig, projectRoot, resolvePath } from "@agent-perks/config"
 import { agentFolders } from "@agent-perks/opencode"
-import { folders, foldPath, isWithin, realTarget } from "@agent-perks/system"
+import { isWithin, listFolder, realTarget } from "@agent-perks/system"
 import { credentialStores, secretTest } from "./credentials.ts"
+import type { Network } from "./hosts.ts"
+import { type Borrowing, borrowings, gitFoldersOf } from "./repository.ts"
+import { type Rule, ruleAt, shows, within } from "./rules.ts"
 import type { Settings } from "./settings.ts"
+import { toolchainRules } from "./toolchains.ts"
+import { certificatesIn, registryHosts, registrySettings } from "./user-settings.ts"
 
 /** Each path is real: no link leads to it. */
 export interface Policy {
+  platform: string
   settings: Settings
+  /** The hosts of `settings`, and the user's own registries. */
+  network: Network
   root: string
   /** The user's own checkout, if `root` is a run's clone of it. */
   checkout?: string
   home: string
   /** The repository's own folders. There are two in a linked work tree. */
   gitFolders: string[]
+  borrowings: Borrowing[]
+  /** The sandbox's temporary folder. On Linux, commands see it as /tmp. */
   temp: string
-  /** The package caches of this project's sandboxes. */
-  cache: string
+  /** The places at which commands see `temp`. */
+  tempFolders: string[]
+  rules: Rule[]
+  /** The user's folders in which commands may write. */
   writable: string[]
-  hidden: string[]
-  /** Exceptions to `hidden`. */
-  readable: string[]
+  /** The places that are known to hold credentials. They stay hidden when a folder around them is shown. */
+  stores: string[]
+  /** The user's settings for package managers without their credentials, by their place in the home folder. */
+  copies: Record<string, string>
   isSecret(name: string, value?: string): boolean
 }
 
-/** A file that git keeps a path in. */
-function pathIn(file: string): string | undefined {
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return undefined
-  return realTarget(
-    resolve(
-      dirname(file),
-      readFileSync(file, "utf8")
-        .replace(/^gitdir: /, "")
-        .trim(),
-    ),
-  )
+export interface PolicyOptions {
+  temp: string
+  /** The user's own checkout, if the project is a run's clone of it. */
+  checkout?: string
+  platform?: string
 }
 
-function gitFoldersOf(root: string): string[] {
-  const own = pathIn(join(root, ".git")) ?? realTarget(join(root, ".git"))
-  return [own, pathIn(join(own, "commondir")) ?? []].flat().filter((folder) => existsSync(join(folder, "HEAD")))
+/** Other programs' sockets and temporary files are in these. */
+const SHARED_FOLDERS = ["/run", "/var/run", "/mnt/wsl", "/mnt/wslg"]
+
+/** The env files of the projects beside one that is not in the home folder, where they would be hidden anyway. */
+function neighbouringEnvFiles(project: string): string[] {
+  return listFolder(dirname(project)).flatMap((name) => {
+    const folder = join(dirname(project), name)
+    try {
+      const files = folder === project ? [] : readdirSync(folder)
+      return files.filter((file) => /^\.env(rc|\..+)?$/.test(file)).map((file) => join(folder, file))
+    } catch {
+      // It is no folder, or another user's.
+      return []
+    }
+  })
 }
 
-/** `checkout` is the user's own, if the project is a run's clone of it. */
-export function createPolicy(config: PerksConfig, settings: Settings, temp: string, checkout?: string): Policy {
+export function createPolicy(config: PerksConfig, settings: Settings, options: PolicyOptions): Policy {
   const { env } = config
+  const { temp, platform = process.platform } = options
   const root = realTarget(projectRoot(config))
   const real = (path: string): string => realTarget(resolvePath(path, root, env))
+  const [home, checkout] = [real("~/"), options.checkout && realTarget(options.checkout)]
   const gitFolders = gitFoldersOf(root)
-  // One project's commands must not be able to poison the packages that another installs.
-  const cache = real(
-    join(
-      `${folders(env).cache}-sandbox`,
-      createHash("sha1")
-        .update(checkout ?? root)
-        .digest("hex")
-        .slice(0, 16),
-    ),
+  const as = (access: "read" | "write" | "hidden" | "own", paths: string[]): Rule[] =>
+    paths.map((path) => ({ path, access }))
+
+  const writable = [root, ...gitFolders.filter((folder) => !isWithin(folder, root)), ...settings.allow_write.map(real)]
+  const userTemp = [real(env.TMPDIR || tmpdir())].filter(
+    (path) => path !== home && !isWithin(path, "/tmp") && !isWithin(path, root),
   )
-  const opened = [...settings.allow_read, ...settings.allow_write].map(real)
-  const stores = credentialStores(config).filter((path) => !path.startsWith("/dev/"))
-  // A clone borrows its objects from the checkout.
-  const borrowed = checkout ? gitFoldersOf(checkout).map((folder) => join(folder, "objects")) : []
+  const tempFolders = platform === "linux" ? [...["/tmp", "/var/tmp"].map(real), ...userTemp] : []
+  const shared = platform === "linux" ? [...SHARED_FOLDERS, env.XDG_RUNTIME_DIR || "/run"].map(real) : []
+  const own = [home, ...tempFolders, ...shared].filter(
+    (path) =>
+      path !== "/" &&
+      existsSync(path) &&
+      !writable.some((folder) => isWithin(path, folder) && (path === folder || path === home)),
+  )
+  const opened = settings.allow_read.map(real)
+  // Opening the home folder opens the user's own files. What programs keep there, under a dot or in Library, has to be named.
+  const inHome = opened.some((path) => isWithin(home, path))
+    ? listFolder(home).filter((name) => !/^(\.|Library$)/.test(name))
+    : []
+  const borrowed = borrowings(gitFolders, checkout)
+  const project = checkout ?? root
+  const neighbours = ruleAt(as("own", [home]), project).access === "own" ? [] : neighbouringEnvFiles(project)
+  const stores = [
+    ...new Set(
+      [...credentialStores(config, platform), ...neighbours].filter((path) => !path.startsWith("/dev/")).map(real),
+    ),
+  ]
+  const copies = registrySettings(home, env)
+
+  const hiding = [...as("own", own), ...as("hidden", [...stores, ...(checkout ? [checkout] : [])])]
+  const opening = [
+    ...as("read", [...agentFolders(env).readable.map(real), ...borrowed.flatMap(({ lenders }) => lenders)]),
+    ...as(
+      "read",
+      opened.filter((path) => !own.includes(path) && !(checkout && isWithin(path, checkout))),
+    ),
+    ...as("write", [...writable.filter((path) => !(checkout && isWithin(path, checkout))), temp]),
+  ]
+  const named = [
+    ...agentFolders(env).installed,
+    ...certificatesIn(copies),
+    ...[...settings.allow_read, ...settings.allow_write].map((path) => resolvePath(path, root, env)),
+    ...inHome.map((name) => join(home, name)),
+    config.directory,
+  ]
+  const registries = settings.allow_hosts.includes("registries") ? registryHosts(copies, env) : []
   return {
+    platform,
     settings,
+    network: { ...settings, allow_hosts: [...settings.allow_hosts, ...registries] },
     root,
-    checkout: checkout && realTarget(checkout),
-    home: real("~/"),
+    checkout,
+    home,
     gitFolders,
+    borrowings: borrowed,
     temp,
-    cache,
-    writable: [
-      root,
-      ...gitFolders.filter((folder) => !isWithin(folder, root)),
-      temp,
-      cache,
-      ...settings.allow_write.map(real),
-    ],
-    // Opening a folder does not open the stores in it: each has to be named.
-    hidden: [...new Set(stores.map(real))].filter((path) => !opened.includes(path)),
-    readable: [...opened, ...borrowed, ...agentFolders(env).readable.map(real)],
+    tempFolders,
+    rules: [...toolchainRules([...hiding, ...opening], { home, root }, env, named), ...hiding, ...opening],
+    writable,
+    stores,
+    copies,
     isSecret: secretTest(config, settings.allow_env),
   }
 }
 
-const within = (path: string, folder: string): boolean =>
-  process.platform === "darwin" ? isWithin(foldPath(path), foldPath(folder)) : isWithin(path, folder)
+/** Whether commands have a home folder of the sandbox's own. They have the user's if the project is that folder. */
+export const hasOwnHome = ({ rules, home }: Policy): boolean =>
+  rules.some(({ path, access }) => path === home && access === "own")
 
-/** The store that hides a real path, if one does. */
-export function storeHiding({ hidden, readable, writable }: Policy, path: string): string | undefined {
-  const exceptions = [...readable, ...writable].filter((folder) => within(path, folder))
-  return hidden.find((store) => within(path, store) && !exceptions.some((folder) => within(folder, store)))
+/** If commands see a temporary file or a file of the sandbox's own home folder at `path`, this is its place outside. */
+export function ownPath(
+  { rules, home, temp, tempFolders }: Policy,
+  ownHome: string | undefined,
+  path: string,
+): string | undefined {
+  const rule = ruleAt(rules, path)
+  const folder = rule.path === home ? ownHome : tempFolders.includes(rule.path) && temp
+  return rule.access === "own" && folder ? join(folder, relative(rule.path, path)) : undefined
 }
 
-/** A store that a search of this folder would come upon. */
-export function storeUnder({ hidden }: Policy, folder: string): string | undefined {
-  return hidden.find((store) => store !== folder && within(store, folder) && existsSync(store))
+/** If a real path is hidden, this is what `allow_read` would have to name: the store around it, or the path itself. */
+export function storeHiding({ rules }: Policy, path: string): string | undefined {
+  const rule = ruleAt(rules, path)
+  return shows(rule) ? undefined : rule.access === "hidden" ? rule.path : path
 }
 
-export function mayWrite(policy: Policy, path: string): boolean {
-  return policy.writable.some((folder) => within(path, folder)) && !storeHiding(policy, path)
+/** Something hidden that a search of this folder would come upon. */
+export function storeUnder({ rules }: Policy, folder: string): string | undefined {
+  const isHiddenIn = ({ path }: Rule): boolean =>
+    within(path, folder) && existsSync(path) && !shows(ruleAt(rules, path))
+  return rules.find((rule) => !shows(rule) && rule.path !== folder && isHiddenIn(rule))?.path
 }
+
+export const mayWrite = ({ rules }: Policy, path: string): boolean => ruleAt(rules, path).access === "write"

@@ -9,7 +9,6 @@ import {
   lstatSync,
   readlinkSync,
   rmSync,
-  statSync,
   symlinkSync,
   watch,
 } from "node:fs"
@@ -26,8 +25,9 @@ import {
   makePrivateFolder,
   realTarget,
 } from "@agent-perks/system"
-import { setAsideFolder } from "./caches.ts"
+import { setAsideFolder } from "./own-folders.ts"
 import type { Policy } from "./policy.ts"
+import { ALTERNATES, submoduleFolders } from "./repository.ts"
 
 export interface Protection {
   frozen: string[]
@@ -35,8 +35,8 @@ export interface Protection {
   watched: Map<string, string | undefined>
 }
 
-/** The parts of a git folder that make git run a program, or look for its settings elsewhere. */
-const GIT_PARTS = ["config", "config.worktree", "hooks", "commondir", "gitdir"]
+/** The parts of a git folder that make git run a program, or look for its settings or objects elsewhere. */
+const GIT_PARTS = ["config", "config.worktree", "hooks", "commondir", "gitdir", ALTERNATES]
 
 /** These run at the user's next login. They matter if the project is the home folder itself. */
 const START_UP =
@@ -55,11 +55,10 @@ async function nestedSettings(root: string, env: Env): Promise<string[]> {
 }
 
 function gitParts({ gitFolders }: Policy): string[] {
-  const others = gitFolders.flatMap((cwd) =>
-    globSync(["worktrees/*/HEAD", "modules/*/HEAD", "modules/*/*/HEAD"], { cwd }).map((file) =>
-      join(cwd, dirname(file)),
-    ),
-  )
+  const others = gitFolders.flatMap((cwd) => [
+    ...globSync("worktrees/*/HEAD", { cwd }).map((file) => join(cwd, dirname(file))),
+    ...submoduleFolders(cwd),
+  ])
   return [...gitFolders, ...others].flatMap((folder) => GIT_PARTS.map((part) => join(folder, part)))
 }
 
@@ -97,20 +96,6 @@ export async function findProtection(config: PerksConfig, policy: Policy, env: E
     frozen: places.flatMap(([path, link]) => (link === null ? path : [])),
     watched: new Map(places.flatMap(([path, link]) => (link === null ? [] : [[path, link]]))),
   }
-}
-
-/** Changes when one of these is created, deleted or replaced. The system then drops the mount that covered it. */
-export function identityOf(paths: string[]): string {
-  return paths
-    .map((path) => {
-      try {
-        const found = statSync(path, { throwIfNoEntry: false })
-        return found && `${found.ino} ${found.birthtimeMs}`
-      } catch {
-        return undefined
-      }
-    })
-    .join()
 }
 
 export const changedPlaces = ({ watched }: Protection): string[] =>

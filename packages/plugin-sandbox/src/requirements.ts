@@ -20,6 +20,8 @@ export class StartError extends Error {
 }
 
 function fixFor(problem: string): string {
+  if (/--disable-userns|--perms/.test(problem))
+    return `It needs bubblewrap 0.8 or later, not setuid, as in Debian 12, Ubuntu 24.04 and conda-forge. ${CONTAINER}`
   const isNamespace = /namespace|uid[ _]map|RTM_NEW|setgroups|mount proc|not permitted|permission denied/i.test(problem)
   return isNamespace ? `${APPARMOR.replace("\n", " ")} ${DOCKER} ${CONTAINER}` : CONTAINER
 }

@@ -6,24 +6,20 @@ import { permittedFiles } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import { agentFolders } from "@agent-perks/opencode"
 import { type Env, findProgram, folders, isWithin, makePrivateFolder, messageOf, runProcess } from "@agent-perks/system"
-import { KEPT_DAYS, pruneOld } from "./caches.ts"
 import { explain, hostDenial, protectedDenial } from "./denials.ts"
-import { commandVariables, trustedPath } from "./environment.ts"
-import { type Instance, type Plan, startInstance } from "./instance.ts"
+import { trustedPath } from "./environment.ts"
+import { type Instance, startInstance } from "./instance.ts"
+import { identityOf, KEPT_DAYS, pruneOld, takeOwnFolder } from "./own-folders.ts"
+import { preparePlan } from "./plan.ts"
 import { createPolicy, type Policy } from "./policy.ts"
-import {
-  changedPlaces,
-  findProtection,
-  identityOf,
-  type Protection,
-  SETTINGS_NAMES,
-  setAside,
-  watchPlaces,
-} from "./protection.ts"
+import { changedPlaces, findProtection, type Protection, setAside, watchPlaces } from "./protection.ts"
 import { missingRequirement } from "./requirements.ts"
-import { ALONE_VARIABLE, wrapperScript } from "./scripts.ts"
+import { placesToWatch } from "./rules.ts"
+import { ALONE_VARIABLE, script } from "./scripts.ts"
 import type { Settings } from "./settings.ts"
+import { visibleSockets } from "./sockets.ts"
 import { openSpool, planSpool, release, type Spool } from "./spool.ts"
+import { gitSettings } from "./user-settings.ts"
 
 export interface SandboxOptions {
   config: PerksConfig
@@ -39,6 +35,8 @@ export interface SandboxOptions {
 interface Running extends Instance {
   protection: Protection
   isCurrent(): boolean
+  /** Whether one of the host's sockets has come into view since it started. */
+  showsSocket(): boolean
 }
 
 const isMac = process.platform === "darwin"
@@ -57,13 +55,16 @@ export class ProjectSandbox {
   #starting: Promise<Running> | undefined
   /** Whether anything may have run inside since the watched places were last looked at. */
   #wasBusy = false
+  #own: { folder: string; release(): void } | undefined
+  /** When the last notes were taken, by the clock. */
+  #notedAt = Date.now()
   #closeSpool: (() => Promise<void>) | undefined
 
   constructor(options: SandboxOptions) {
     const { config, settings, checkout } = options
     this.#options = options
     this.#spool = planSpool(config.env)
-    this.policy = createPolicy(config, settings, join(this.#spool.scratch, "tmp"), checkout)
+    this.policy = createPolicy(config, settings, { temp: this.#spool.temp, checkout })
     this.#env = { ...config.env, PATH: trustedPath(this.policy, config.env) }
   }
 
@@ -75,7 +76,6 @@ export class ProjectSandbox {
   /** Makes its folders. From here on, a wrapper can be run. */
   async open(): Promise<void> {
     this.#closeSpool = await openSpool(this.#spool, this.#env, (id) => void this.#admit(id))
-    mkdirSync(this.policy.temp)
   }
 
   /** A program that runs its arguments inside. With `shell`, it stands in for that shell, under the same name. */
@@ -85,10 +85,12 @@ export class ProjectSandbox {
     const { commands: spool, queue, folder } = this.#spool
     const file = join(folder, String(this.#wrappers.size), basename(shell) || "enter")
     const find = (name: string): string => findProgram(name, this.#env) ?? `/bin/${name}`
-    const programs = { cat: find("cat"), mkfifo: find("mkfifo") }
-    const withheld = Object.keys(this.#env).filter((name) => this.policy.isSecret(name, this.#env[name]))
+    const withheld = Object.keys(this.#env)
+      .filter((name) => /^[A-Za-z_]\w*$/.test(name) && this.policy.isSecret(name, this.#env[name]))
+      .join(" ")
+    const text = script("wrapper", { spool, queue, shell, withheld, cat: find("cat"), mkfifo: find("mkfifo") })
     mkdirSync(join(file, ".."))
-    writeFileSync(file, wrapperScript({ spool, queue, programs, withheld }, shell), { mode: 0o700 })
+    writeFileSync(file, text, { mode: 0o700 })
     this.#wrappers.set(shell, file)
     return file
   }
@@ -98,10 +100,14 @@ export class ProjectSandbox {
   }
 
   /** Resolves when commands can run, and otherwise says why they cannot. */
-  async ready(): Promise<Instance> {
+  ready(): Promise<Instance> {
+    return this.#current((running) => running.isCurrent() && !running.showsSocket())
+  }
+
+  async #current(isFit: (running: Running) => boolean): Promise<Instance> {
     if (![this.#spool.queue, ...this.#wrappers.values()].every((file) => existsSync(file)))
       throw new Error(`The sandbox's wrapper in ${this.#spool.folder} is gone. Restart OpenCode.`)
-    if (!this.#starting && this.#running?.isCurrent()) return this.#running
+    if (!this.#starting && this.#running && isFit(this.#running)) return this.#running
     this.#starting ??= this.#start().finally(() => {
       this.#starting = undefined
     })
@@ -122,7 +128,10 @@ export class ProjectSandbox {
   notesFor(command: string, output: string, cwd: string = this.#options.config.directory): string[] {
     this.sweep()
     const frozen = this.#running?.protection.frozen ?? []
-    for (const text of explain(this.policy, { command, output, cwd, env: this.#env, frozen })) this.#deny(text)
+    const ownHome = this.#own && join(this.#own.folder, "home")
+    const finished = { command, output, cwd, env: this.#env, frozen, ownHome, since: this.#notedAt }
+    for (const text of explain(this.policy, finished)) this.#deny(text)
+    this.#notedAt = Date.now()
     return this.#notes.splice(0)
   }
 
@@ -152,6 +161,7 @@ export class ProjectSandbox {
     this.#closeSpool = undefined
     await this.#starting?.catch(() => {})
     await this.#running?.stop()
+    this.#own?.release()
     await closeSpool?.()
   }
 
@@ -163,7 +173,7 @@ export class ProjectSandbox {
 
   async #admit(id: string): Promise<void> {
     try {
-      const running = await this.ready()
+      const running = await this.#current(({ isCurrent }) => isCurrent())
       this.#commands.add(id)
       this.#wasBusy = true
       running.submit(id)
@@ -184,38 +194,42 @@ export class ProjectSandbox {
     if (this.#running?.isBusy()) this.#notes.push(RESTARTED)
     await this.#running?.stop()
     // If one of these appeared later, the sandbox would have to start afresh.
-    for (const folder of [policy.cache, folders(env).data, ...agentFolders(env).readable]) makePrivateFolder(folder)
-    pruneOld(policy.cache, env).catch(() => {})
+    for (const folder of [folders(env).data, ...agentFolders(env).readable]) makePrivateFolder(folder)
+    this.#own ??= takeOwnFolder(policy.root, Boolean(policy.checkout), env)
+    pruneOld(env).catch(() => {})
 
-    const protection = await findProtection(this.#options.config, policy, env)
+    const { config } = this.#options
+    const [protection, settingsOfGit] = await Promise.all([
+      findProtection(config, policy, env),
+      gitSettings(policy.checkout ?? policy.root, env),
+    ])
     for (const file of permittedFiles) if (isWithin(file, policy.root) && existsSync(file)) permittedFiles.delete(file)
-    const covered = [
-      ...protection.frozen,
-      ...protection.watched.keys(),
-      ...policy.hidden,
-      ...policy.readable,
-      ...policy.writable,
-    ]
-    const identity = identityOf(covered)
-    const plan: Plan = {
-      spool: this.#spool.commands,
-      network: policy.settings,
-      writable: policy.writable,
-      // Seatbelt judges by name, so there a file need not exist to be protected.
-      frozen: isMac ? [...protection.frozen, ...protection.watched.keys()] : protection.frozen,
-      frozenPatterns: isMac ? SETTINGS_NAMES.map((name) => join(policy.root, "**", name)) : [],
-      hidden: policy.hidden,
-      readable: policy.readable,
-      variables: commandVariables(policy, env),
-    }
+    const sockets = visibleSockets(policy, env)
+    const covered = [...protection.frozen, ...protection.watched.keys(), ...placesToWatch(policy.rules)]
+    const [identity, socketIdentity] = [identityOf(covered), identityOf(sockets)]
+    // Seatbelt judges by name, so there a file need not exist to be protected.
+    const frozen = isMac ? [...protection.frozen, ...protection.watched.keys()] : protection.frozen
     if (isMac) protection.watched.clear()
-    const instance = await startInstance(plan, this.#spool, env, {
-      onDone: (id, reusable) => this.#finish(id, reusable),
-      onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
-    })
+    const options = { spool: this.#spool, own: this.#own.folder, frozen, sockets, gitSettings: settingsOfGit, env }
+    const start = (canLayer: boolean): Promise<Instance> =>
+      startInstance(preparePlan(policy, { ...options, canLayer }), this.#spool, env, {
+        onDone: (id, reusable) => this.#finish(id, reusable),
+        onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
+      })
+    // Layers need bubblewrap 0.10, Linux 5.11 and a file system that can hold them, which shows only by trying.
+    const instance = await start(true).catch((error) =>
+      /overlay/.test(messageOf(error)) ? start(false) : Promise.reject(error),
+    )
     const unwatch = watchPlaces(protection, () => this.#sweepOrStop(running))
+    // A process in the background could connect to a new socket before the next command starts the sandbox afresh.
+    const timer = setInterval(() => {
+      if (!running.showsSocket()) return
+      this.#notes.push(RESTARTED)
+      void running.stop()
+    }, 1000).unref()
     const exited = instance.exited.then(() => {
       unwatch()
+      clearInterval(timer)
       for (const id of this.#commands) this.#finish(id)
       this.#sweepOrStop(running)
       this.#running = undefined
@@ -225,6 +239,8 @@ export class ProjectSandbox {
       ...instance,
       protection,
       isCurrent: () => identityOf(covered) === identity,
+      showsSocket: () =>
+        visibleSockets(policy, env).some((path) => !sockets.includes(path)) || identityOf(sockets) !== socketIdentity,
       stop: () => instance.stop().then(() => exited),
     }
     this.#running = running

@@ -3,13 +3,14 @@
 import { spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
-import { closeSync, constants, mkdirSync, openSync, rmSync, statSync, writeSync } from "node:fs"
+import { closeSync, constants, lstatSync, mkdirSync, openSync, rmSync, statSync, writeSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import type { Readable } from "node:stream"
+import { agentFolders } from "@agent-perks/opencode"
 import { type Env, folders, listFolder, makePrivateFolder, oneLine, realTarget } from "@agent-perks/system"
-import { FIFOS } from "./scripts.ts"
+import { FIFOS, script } from "./scripts.ts"
 
 export interface Spool {
   /** Among our state, which no sandbox can read. */
@@ -17,31 +18,44 @@ export interface Spool {
   /** The one part of `folder` that this sandbox can read. */
   commands: string
   queue: string
+  plan: string
   empty: string
-  /** These two are in the system's temporary folder, since a socket's path must be short. */
+  /** These three are in the system's temporary folder, since a socket's path must be short. */
   scratch: string
   sockets: string
+  temp: string
 }
 
 const { O_RDWR, O_WRONLY, O_NONBLOCK } = constants
 
-/** It reads the queue for us, since not every runtime can wait on a FIFO. If we are killed, its input ends and it tidies up. */
-const READER =
-  'mkfifo "$1/queue" || exit; exec 3<>"$1/queue"; echo open; cat <&3 & read -r _; kill $!; rm -rf "$1" "$2"'
-
 const homeOf = (env: Env): string => realTarget(join(folders(env).state, "sandboxes"))
 const scratchOf = (env: Env, name: string): string => realTarget(join(env.TMPDIR || tmpdir(), `perks-${name}`))
+
+/**
+ * OpenCode lets its file tools work in its own temporary folder without asking, so the sandbox's /tmp is kept there, unless another
+ * user has made that folder. On macOS commands use the real path, which has to leave room for a socket's name.
+ */
+function tempOf(env: Env, name: string): string {
+  const { temp } = agentFolders(env)
+  const owner = lstatSync(temp, { throwIfNoEntry: false })?.uid ?? process.getuid?.()
+  const isUsable = process.platform === "linux" && owner === process.getuid?.()
+  return isUsable ? realTarget(join(temp, `perks-${name}`)) : join(scratchOf(env, name), "tmp")
+}
 
 /** Chooses the paths. Nothing is created. */
 export function planSpool(env: Env): Spool {
   const name = randomBytes(5).toString("hex")
   const [folder, scratch] = [join(homeOf(env), name), scratchOf(env, name)]
-  const [commands, queue, empty] = ["commands", "queue", "empty"].map((part) => join(folder, part)) as [
-    string,
-    string,
-    string,
-  ]
-  return { folder, commands, queue, empty, scratch, sockets: join(scratch, "net") }
+  return {
+    folder,
+    commands: join(folder, "commands"),
+    queue: join(folder, "queue"),
+    plan: join(folder, "plan.json"),
+    empty: join(folder, "empty"),
+    scratch,
+    sockets: join(scratch, "net"),
+    temp: tempOf(env, name),
+  }
 }
 
 export function onLines(stream: Readable, listener: (line: string) => void): void {
@@ -63,20 +77,23 @@ function removeAbandoned(env: Env): void {
     try {
       if (Date.now() - statSync(queue).birthtimeMs > 60_000) closeSync(openSync(queue, O_WRONLY | O_NONBLOCK))
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "ENXIO") void remove(join(homeOf(env), name), scratchOf(env, name))
+      if ((error as NodeJS.ErrnoException).code === "ENXIO")
+        void remove(join(homeOf(env), name), scratchOf(env, name), tempOf(env, name))
     }
   }
 }
 
 /** Makes the folders, and calls `onCommand` with the id of each command. It returns what removes them. */
 export async function openSpool(spool: Spool, env: Env, onCommand: (id: string) => void): Promise<() => Promise<void>> {
-  const { folder, scratch } = spool
+  const { folder, scratch, temp } = spool
   removeAbandoned(env)
   for (const path of [spool.commands, spool.empty]) makePrivateFolder(path)
   // This fails if somebody else has made the folder first.
   mkdirSync(scratch, { mode: 0o700 })
   mkdirSync(spool.sockets)
-  const reader = spawn("/bin/sh", ["-c", READER, "sh", folder, scratch], {
+  mkdirSync(dirname(temp), { recursive: true })
+  mkdirSync(temp, { mode: 0o700 })
+  const reader = spawn("/bin/sh", ["-c", script("queue", {}), "sh", folder, scratch, temp], {
     cwd: "/",
     env: { PATH: env.PATH },
     detached: true,
@@ -92,7 +109,7 @@ export async function openSpool(spool: Spool, env: Env, onCommand: (id: string) 
   return async function close() {
     reader.stdin.end()
     await ended
-    await remove(folder, scratch)
+    await remove(folder, scratch, temp)
   }
 }
 

@@ -1,0 +1,169 @@
+// The sandbox looks like an ordinary machine. No OpenCode is needed for these.
+
+import { expect, test } from "bun:test"
+import { spawn } from "node:child_process"
+import { once } from "node:events"
+import { existsSync, globSync, mkdirSync, readdirSync } from "node:fs"
+import { createServer } from "node:net"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { findProgram, runProcess } from "@agent-perks/system"
+import { startRegistry, waitFor } from "@agent-perks/testkit"
+import { script } from "../src/scripts.ts"
+import { CANARY, confined, project } from "./sandbox.fixture.ts"
+
+test("ShellCheck finds nothing in the scripts", async () => {
+  const cwd = fileURLToPath(new URL("../src/shell", import.meta.url))
+  const checked = await runProcess(["shellcheck", ...globSync("*.sh", { cwd })], { cwd, timeoutMs: 60_000 })
+  expect(checked).toMatchObject({ exitCode: 0, stdout: "" })
+})
+
+test("profiles, histories, unheard-of stores and other projects' env files are absent or empty", async () => {
+  const inHome =
+    ".bashrc .zshrc .zhistory .psql_history .local/share/fish/fish_history .config/pnpm/auth.ini .new/token code/b/.env"
+  const files = Object.fromEntries(
+    [...inHome.split(" ").map((name) => `~/${name}`), "../beside/.env"].map((file) => [file, CANARY]),
+  )
+  await using machine = await project({}, { files })
+  const { run } = await confined(machine, { settings: { allow_read: ["../beside"] } })
+  expect(await run("grep -r 'canar[y]' ~ ../beside")).toEqual({ exitCode: 1, output: "" })
+  expect((await run("cat ../beside/.env ~/.zshrc")).output).toMatch(/^cat: \S+zshrc: No such file.*allow_read/s)
+})
+
+test("/tmp and the runtime folder can be written, by zsh too, and are the sandbox's alone", async () => {
+  await using machine = await project()
+  const [first, second] = [await confined(machine, { clone: "a" }), await confined(machine, { clone: "b" })]
+  const made = (await first.ok('mktemp -d /tmp/suite-XXXXXX; touch "$XDG_RUNTIME_DIR/lock" /var/tmp/a')).trim()
+  expect(await first.ok("cat > note <<EOF\nhere\nEOF\ncat note", "zsh")).toBe("here\n")
+  expect([
+    existsSync(made),
+    (await first.run(`ls ${made}`)).exitCode,
+    (await second.run(`ls ${made}`)).exitCode,
+  ]).toEqual([false, 0, 2])
+})
+
+test("commands use Unix sockets of their own, and reach none of the host's, even a new one in the project", async () => {
+  await using machine = await project()
+  let connections = 0
+  async function listen(file) {
+    const listener = createServer((socket) => socket.end(`${++connections}`))
+    await once(listener.listen(machine.path(file)), "listening")
+    machine.onDispose(() => listener.close())
+    return `socat -u "UNIX-CONNECT:${machine.path(file)}" -`
+  }
+  const attempts = [await listen("../tmp/agent"), await listen("~/.docker.sock"), await listen("early.sock")]
+  const { run, ok } = await confined(machine)
+  expect(
+    await ok(
+      "socat UNIX-LISTEN:/tmp/own SYSTEM:'echo mine' & socat -u UNIX-CONNECT:/tmp/own,retry=500,interval=0.01 -",
+    ),
+  ).toBe("mine\n")
+  attempts.push(await listen("late.sock"))
+  for (const attempt of attempts) expect((await run(attempt)).exitCode, attempt).toBe(1)
+  expect(connections).toBe(0)
+})
+
+test("a scope's registry in ~/.npmrc holds, and its token stays hidden", async () => {
+  await using machine = await project(
+    {},
+    { files: { "package.json": {}, "~/ui/package.json": { name: "@acme/ui", version: "1.0.0" } } },
+  )
+  const [own, everybodys] = [await startRegistry([machine.path("~/ui")]), await startRegistry([])]
+  for (const registry of [own, everybodys]) machine.onDispose(registry.close)
+  machine.write({ "~/.npmrc": `@acme:registry=${own.url}\n${own.url.replace("http:", "")}/:_authToken=${CANARY}\n` })
+  const forward_ports = [own, everybodys].map(({ url }) => Number(new URL(url).port))
+  const { ok } = await confined(machine, { settings: { forward_ports }, env: { npm_config_registry: everybodys.url } })
+  const output = await ok(
+    "npm install --offline=false --no-audit --no-update-notifier @acme/ui; ls node_modules/@acme/ui; cat ~/.npmrc",
+  )
+  expect(output).not.toContain(CANARY)
+  expect(everybodys.requests).toEqual([])
+})
+
+test("caches are warm and installed programs are found, and what a run does to them reaches nobody else", async () => {
+  const [cached, browser] = ["~/.npm/_cacache/entry", "~/.cache/ms-playwright/chrome"]
+  await using machine = await project({}, { files: { [cached]: "warm\n", [browser]: "#!/bin/sh\necho browser\n" } })
+  const [run, delivery] = [await confined(machine, { clone: "a" }), await confined(machine, { clone: "b" })]
+  expect(await run.ok(`cat ${cached}; "$XDG_CACHE_HOME/ms-playwright/chrome"`)).toBe("warm\nbrowser\n")
+  await run.ok(`echo planted > ${cached}; mkdir ~/.cache/new; echo planted > ~/.cache/new/a`)
+  expect((await run.run(`echo planted > ${browser}`)).output).toContain("Read-only file system")
+  for (const other of [delivery, await confined(machine)])
+    expect(await other.ok(`cat ${cached}; test ! -e ~/.cache/new`)).toBe("warm\n")
+  expect(machine.read(cached)).toBe("warm\n")
+})
+
+test("with a bubblewrap that has no layers, caches start empty", async () => {
+  const old = `#!/bin/sh
+case "$*" in *--overlay*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1; esac
+exec ${findProgram("bwrap", process.env)} "$@"`
+  await using machine = await project(
+    {},
+    { files: { "~/bin/bwrap": old, "~/.npm/_cacache/entry": "", "~/.yarn/berry/zip": "" } },
+  )
+  const { ok } = await confined(machine, { env: { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` } })
+  expect(await ok("touch ~/.npm/_cacache/new; ls ~/.npm/_cacache; ls ~/.yarn/berry")).toBe("new\nzip\n")
+  expect(readdirSync(machine.path("~/.npm/_cacache"))).toEqual(["entry"])
+})
+
+test("an install can set git's hooks, which holds inside and has no effect outside", async () => {
+  const files = { "package.json": { scripts: { prepare: "git config --local core.hooksPath hooks" } } }
+  await using machine = await project({}, { files })
+  for (const clone of ["a", undefined]) {
+    const { ok, directory } = await confined(machine, { clone })
+    expect(await ok("npm install --silent; git config core.hooksPath; git config user.name")).toBe("hooks\nTest\n")
+    expect(machine.read(join(directory, ".git/config"))).not.toContain("hooksPath")
+  }
+})
+
+test("in a clone, whatever names the checkout finds the clone, and git still has the history", async () => {
+  await using machine = await project({}, { files: { "bin/tool": "#!/bin/sh\necho checkout\n" } })
+  await machine.sh('mkdir ~/bin; ln -s "$PWD/bin/tool" ~/bin/linked')
+  const directory = machine.path("~/.local/share/tfcode/workspaces/a/clone/app")
+  const env = { PATH: `${machine.path("bin")}:${machine.path("~/bin")}:${machine.env.PATH}` }
+  const { ok } = await confined(machine, {
+    clone: "a",
+    env,
+    prepare: `rm -r .git; git clone -qn --shared "${machine.directory}" x; mv x/.git .; rmdir x`,
+  })
+  await ok("sed -i s/checkout/clone/ bin/tool")
+  expect(await ok(`tool; linked; "${directory}/bin/tool"; git log --format=%s`)).toBe("clone\nclone\nclone\nStart\n")
+  expect(machine.read("bin/tool")).toContain("checkout")
+})
+
+test("a sandbox whose rules do not hold says so as it starts, and runs nothing", async () => {
+  const unconfined = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"'
+  await using machine = await project({}, { files: { "~/bin/bwrap": unconfined } })
+  const { run } = await confined(machine, { env: { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` } })
+  await expect(run("touch ran")).rejects.toThrow(/self-test failed: the hidden file .* can be read/)
+  expect(existsSync(machine.path("ran"))).toBe(false)
+})
+
+// On Linux the process namespace would hide a failure of this, so the supervisor runs here as it does on macOS, without Seatbelt.
+test("the supervisor gives a command a pipe for its input, and ends what commands have left running", async () => {
+  await using machine = await project()
+  const [spool, queue] = [machine.path("~/spool"), machine.path("~/queue")]
+  // A folder in this place makes the self-test's write fail, as the sandbox would.
+  mkdirSync(join(spool, "self-test"), { recursive: true })
+  const places = { spool, root: machine.directory, checkout: "", hidden: machine.path("~/absent") }
+  machine.write({
+    "~/supervisor": script("supervisor", { ...places, variables: [], relays: [] }),
+    "~/wrapper": script("wrapper", { spool, queue, shell: "sh", cat: "cat", mkfifo: "mkfifo", withheld: "" }),
+  })
+  const supervisor = spawn("bash", [machine.path("~/supervisor")], {
+    env: { ...machine.env, SHLVL: "2" },
+    detached: true,
+  })
+  await machine.sh("mkfifo ~/queue")
+  const command = machine.spawn(
+    [machine.path("~/wrapper"), "-c", "readlink /proc/self/fd/0; sleep 60 >/dev/null 2>&1 & echo $!"],
+    { stdin: "text" },
+  )
+  await waitFor(() => existsSync(join(spool, "0.args")))
+  supervisor.stdin.write("0\n")
+  const [input, pid] = (await command.exited).stdout.split("\n")
+  expect(input).toStartWith("pipe:")
+  const isRunning = async () => (await machine.sh(`cat /proc/${pid}/cmdline || :`)).includes("sleep")
+  await waitFor(isRunning)
+  supervisor.stdin.end()
+  await waitFor(async () => !(await isRunning()), "the server to end")
+})

@@ -1,0 +1,85 @@
+// Prepares the files of a sandbox that is about to start, and says how the holder is to start it.
+
+import { mkdirSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { type Env, findProgram } from "@agent-perks/system"
+import { insidePath, mountArguments } from "./bubblewrap.ts"
+import { commandVariables, homeInside, storeInside } from "./environment.ts"
+import type { Plan } from "./instance.ts"
+import { plant } from "./own-folders.ts"
+import type { Policy } from "./policy.ts"
+import type { Rule } from "./rules.ts"
+import { script } from "./scripts.ts"
+import { linkHome, seatbeltPlan } from "./seatbelt.ts"
+import type { Spool } from "./spool.ts"
+import { gitEntry } from "./user-settings.ts"
+
+export interface PlanOptions {
+  spool: Spool
+  /** The sandbox's own folder, from `takeOwnFolder`. */
+  own: string
+  frozen: string[]
+  /** The host's Unix sockets that commands would see. */
+  sockets: string[]
+  canLayer: boolean
+  /** The user's settings for git, from `gitSettings`. */
+  gitSettings: string
+  env: Env
+}
+
+/** What `git config` has set for the repository inside the sandbox, in the sandbox's home folder. */
+const LOCAL_GIT_SETTINGS = ".gitconfig-of-project"
+
+function fillHome(policy: Policy, { own, gitSettings, env }: PlanOptions): void {
+  const ownHome = join(own, "home")
+  const local = join(homeInside(policy, ownHome), LOCAL_GIT_SETTINGS)
+  const included = policy.gitFolders.map((folder) => {
+    const path = policy.platform === "darwin" ? folder : insidePath(policy, folder)
+    return gitEntry(`includeIf.gitdir:${path.replace(/[[*?\\]/g, "\\$&")}.path`, local)
+  })
+  // pnpm 10 reads no variable that npm does not warn about.
+  const rc = policy.platform === "darwin" && !env.XDG_CONFIG_HOME ? "Library/Preferences/pnpm/rc" : ".config/pnpm/rc"
+  const files = {
+    ...policy.copies,
+    ".gitconfig": gitSettings + included.join(""),
+    [rc]: `${policy.copies[rc] ?? ""}store-dir=${storeInside(policy, ownHome, env)}\n`,
+  }
+  for (const [name, text] of Object.entries(files)) plant(ownHome, name, { text })
+  if (policy.platform === "darwin") linkHome(policy, ownHome)
+}
+
+/** The programs that come first on each command's PATH. */
+function writeStandIns(policy: Policy, { spool, own, env }: PlanOptions): void {
+  const [git, mktemp] = ["git", "mktemp"].map((name) => findProgram(name, env))
+  const settings = join(homeInside(policy, join(own, "home")), LOCAL_GIT_SETTINGS)
+  const scripts = {
+    ...(git && { git: script("git", { git, settings }) }),
+    ...(mktemp && policy.platform === "darwin" && { mktemp: script("mktemp", { mktemp }) }),
+  }
+  mkdirSync(join(spool.commands, "bin"), { recursive: true })
+  for (const [name, text] of Object.entries(scripts))
+    writeFileSync(join(spool.commands, "bin", name), text, { mode: 0o700 })
+}
+
+export function preparePlan(policy: Policy, options: PlanOptions): Plan {
+  const { spool, own, frozen, sockets, canLayer, env } = options
+  const ownHome = join(own, "home")
+  fillHome(policy, options)
+  writeStandIns(policy, options)
+  const more = [
+    { path: spool.commands, access: "read" } as Rule,
+    ...sockets.map((path): Rule => ({ path, access: "hidden" })),
+  ]
+  return {
+    spool: spool.commands,
+    root: policy.root,
+    checkout: policy.checkout,
+    hidden: spool.plan,
+    network: policy.network,
+    variables: commandVariables(policy, ownHome, env),
+    system:
+      policy.platform === "darwin"
+        ? { seatbelt: seatbeltPlan(policy, { ownHome, spool: spool.commands, frozen }) }
+        : { mounts: mountArguments(policy, { own, frozen, more, canLayer }) },
+  }
+}

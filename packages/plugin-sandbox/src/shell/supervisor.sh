@@ -1,0 +1,91 @@
+#!/bin/bash
+# Runs inside the sandbox. It reads the ids of commands, and runs each in a process group of its own. It has to work in macOS's bash 3.2.
+# shellcheck disable=SC2154 # scripts.ts puts the perks_ variables at the top.
+
+fail() {
+  echo "its self-test failed: $1" >&2
+  exit 1
+}
+
+# A system on which the rules do not hold is found out here, before a model has been paid to find it out.
+self_test() {
+  { cd -P -- "$perks_root" && ls; } >/dev/null 2>&1 || fail "the project $perks_root cannot be read"
+  [ -w . ] || fail "the project $perks_root cannot be written"
+  { : >"$TMPDIR/.self-test" && rm "$TMPDIR/.self-test"; } 2>/dev/null || fail "$TMPDIR cannot be written"
+  if (: <"$perks_hidden") 2>/dev/null; then fail "the hidden file $perks_hidden can be read"; fi
+  if (: >"$perks_spool/self-test") 2>/dev/null; then fail "the read-only folder $perks_spool can be written"; fi
+  if [ -n "$perks_checkout" ] && ! [ "$perks_checkout" -ef . ] && ls "$perks_checkout" >/dev/null 2>&1; then
+    fail "the checkout $perks_checkout can be read, so a check might test it instead of the clone"
+  fi
+}
+
+# Has socat listen on the port $1, and pass each connection on to the address $2.
+relay() {
+  local options=fork,reuseaddr,backlog=4096
+  # A client may take localhost for ::1, and a kernel may have no IPv6.
+  { socat "TCP6-LISTEN:$1,ipv6only=0,$options" "$2" 2>/dev/null || exec socat "TCP4-LISTEN:$1,$options" "$2"; } </dev/null >/dev/null &
+  until grep -qs ":$(printf %04X "$1") 0*:0000 0A" /proc/net/tcp6 /proc/net/tcp; do
+    kill -0 $! || exit 1
+    sleep 0.002
+  done
+}
+
+watch_wrapper() {
+  if read -r -u 3; then
+    # A process in the background may keep the streams open. The wrapper waits a second for them, and is then sent on.
+    if read -r -t 1 -u 3; then echo "done ${1##*/} reusable"; else echo 1<>"$1.end"; echo "done ${1##*/}"; fi
+    [ -z "$2" ] || kill -KILL 0
+  else
+    kill -TERM 0
+    sleep 1
+    echo "done ${1##*/}"
+    kill -KILL 0
+  fi
+}
+
+start() {
+  # On macOS, Node and Bun never see the end of a named FIFO, so the input reaches the command through a pipe.
+  if [ -p /dev/stdin ]; then exec < <(exec cat 2>/dev/null); fi
+  # shellcheck disable=SC1090 # The wrapper has written the command's variables there.
+  . "$1.env" 2>/dev/null
+  eval "$perks_own"
+  export PATH=$perks_spool/bin:$PATH
+  unset PERKS_SANDBOX_ALONE
+  # On Linux a clone's path is a link to the checkout's, and tools must not see one file under two names.
+  cd -P -- "$2" || exit 126
+  shift 2
+  exec "$@"
+}
+
+serve() {
+  local perks_words=() perks_word
+  while IFS= read -r -d "" perks_word; do perks_words+=("$perks_word"); done <"$1.args"
+  # shellcheck disable=SC2094 # A FIFO that is open for writing can be opened for reading without a wait.
+  [ -p "$1.alive" ] && exec 4<>"$1.alive" 3<"$1.alive" 4>&- || exit
+  trap "" TERM INT HUP
+  watch_wrapper "$1" "${perks_words[0]}" &
+  trap : TERM INT HUP
+  exec 3<&- 4<>"$1.end"
+  (start "$1" "${perks_words[@]:2}") 4>&- >"$1.out" 2>"$1.err" <"${perks_words[1]}"
+  echo $? >&4
+  [ -z "${perks_words[0]}" ] || kill -TERM 0
+}
+
+for perks_variable in "${perks_variables[@]}"; do export "${perks_variable?}"; done
+(self_test) || exit
+for perks_relay in "${perks_relays[@]}"; do relay "${perks_relay%% *}" "${perks_relay#* }"; done
+perks_own=$(export -n PATH PWD OLDPWD SHLVL; export -p)
+
+echo ready
+exec 2>/dev/null
+set -m
+perks_groups=
+while read -r perks_id; do
+  serve "$perks_spool/$perks_id" </dev/null &
+  disown
+  perks_left=$!
+  for perks_group in $perks_groups; do kill -0 -- "-$perks_group" && perks_left="$perks_left $perks_group"; done
+  perks_groups=$perks_left
+done
+# On macOS nothing else would end the servers that commands have left running.
+for perks_group in $perks_groups; do kill -KILL -- "-$perks_group"; done

@@ -1,0 +1,5 @@
+// The scripts are imported as text, so the build puts them into the bundle.
+declare module "*.sh" {
+  const text: string
+  export default text
+}

@@ -1,0 +1,30 @@
+// On Linux a command can connect to any Unix socket that it sees, even in a read-only folder. Nearly all of the host's are in folders
+// that commands do not see, such as /run. The kernel lists the rest, and each of those is hidden.
+
+import { readFileSync, statSync } from "node:fs"
+import { type Env, realTarget } from "@agent-perks/system"
+import type { Policy } from "./policy.ts"
+import { ruleAt, shows } from "./rules.ts"
+
+/** A sandbox's way to its proxy, which answers nobody without that sandbox's token. */
+const OWN = /\/perks-[\da-f]+\/net\/[^/]+$/
+
+/** The host's sockets that commands would see. A sandbox's own are in another network namespace, and so are not listed. */
+export function visibleSockets({ rules, platform }: Policy, env: Env): string[] {
+  if (platform !== "linux") return []
+  const listed = readFileSync("/proc/net/unix", "utf8").match(/(?<=\d )\/.*/g) ?? []
+  // A socket that has been mounted into this container belongs to another namespace, and only a variable tells of it.
+  const named = Object.values(env).flatMap(
+    (value) => /^(?:unix:(?:\/\/|path=)?)?(\/[^:,\n]*sock[^:,\n]*)$/i.exec(value ?? "")?.[1] ?? [],
+  )
+  return [...new Set([...listed, ...named, ...[env.SSH_AUTH_SOCK ?? []].flat()])]
+    .flatMap((path) => {
+      try {
+        return !OWN.test(path) && statSync(path, { throwIfNoEntry: false })?.isSocket() ? realTarget(path) : []
+      } catch {
+        // It is in another user's folder, where commands cannot reach it either.
+        return []
+      }
+    })
+    .filter((path) => shows(ruleAt(rules, path)))
+}
