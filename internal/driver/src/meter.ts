@@ -30,12 +30,11 @@ export class Meter {
   /** Counts the model call that this event ends, if any. Only a call of the task's own `turn` sets the context's size. */
   countCall(event: Event, turn?: Turn): void {
     const used = spentBy(event)
-    if (!used) return
     const { spent } = this.#task
-    spent.tokens += used.tokens
-    spent.cost += used.cost
+    spent.tokens += used?.tokens ?? 0
+    spent.cost += used?.cost ?? 0
     const call = finishedCall(event)
-    if (turn && call) spent.context = turn.isSummary(call.messageID) ? 0 : used.tokens
+    if (turn && call) spent.context = turn.isSummary(call.messageID) ? 0 : (used?.tokens ?? 0)
   }
 
   /** How near each limit is, nearest first. */

@@ -19,7 +19,7 @@ export function finishedCall(event: Event): StepFinishPart | undefined {
 }
 
 /** The tokens that one call read and wrote, which is also the size of the context after it. */
-export function tokensOf({ tokens }: StepFinishPart): number {
+export function tokensOf({ tokens }: Pick<StepFinishPart, "tokens">): number {
   return tokens.input + tokens.output + tokens.reasoning + tokens.cache.read + tokens.cache.write
 }
 
@@ -28,14 +28,15 @@ export interface Spending {
   tokens: number
 }
 
-/** An event of our own, for a model call that belongs to no message: a title, or a compaction that failed. */
+/** An event of our own, for what OpenCode 2 spends outside the steps of a turn, as on a title or a compaction. */
 export const SIDE_CALL = "perks.side-call"
 
 /** What the model call that this event ends has used, whether or not it was a step of a turn. */
 export function spentBy(event: Event): Spending | undefined {
   if ((event.type as string) === SIDE_CALL) return event.properties as unknown as Spending
   const call = finishedCall(event)
-  return call && { cost: call.cost, tokens: tokensOf(call) }
+  // The part that closes a compaction on OpenCode 2 repeats what a side call's event has said.
+  return call && !("isSideCall" in call) ? { cost: call.cost, tokens: tokensOf(call) } : undefined
 }
 
 /** Follows the newest reply of one session from its events, with no request to the host. */

@@ -5,7 +5,7 @@ import { ABORT_ERROR, SIDE_CALL } from "../events.ts"
 import type { Evaluation, HostError, HostEvent, HostModel, ToolState, Usage } from "./host.ts"
 import { ourName, ourSelection } from "./names.ts"
 import { assistantInfo, type MessageIDs, NO_SELECTION, NO_TOKENS, toolPart, unpackParts, userInfo } from "./parts.ts"
-import { spendingOf, TitleCosts } from "./title-costs.ts"
+import { SideCosts } from "./side-costs.ts"
 
 /** The fields of all the events that are translated. Each event has only some of them. */
 interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "action" | "resources" | "source"> {
@@ -63,7 +63,7 @@ export class EventTranslator {
   readonly prompts: Map<string, { sessionID: string; ourID?: unknown }> = new Map()
   /** For each session, the reply that the model wrote and what hooks have made of it, if they have changed it. */
   readonly #rewrites: Map<string, { own: string; changed: string }> = new Map()
-  readonly titleCosts: TitleCosts = new TitleCosts()
+  readonly sideCosts: SideCosts = new SideCosts()
   /** What the events about each session as a whole say of it. */
   readonly known: Map<string, object> = new Map()
   readonly #directory: string
@@ -85,8 +85,8 @@ export class EventTranslator {
     if (location) this.own[location.directory === this.#directory ? "add" : "delete"](sessionID)
     if (!this.own.has(sessionID)) return []
     const fields = { ...data, sessionID } as Data
-    const title = this.titleCosts.follow(type, sessionID, fields)
-    if (title) return [event(SIDE_CALL, { sessionID, ...title })]
+    const rise = this.sideCosts.follow(type, sessionID, fields)
+    if (rise) return [event(SIDE_CALL, { sessionID, ...rise })]
     const events = this.#ofSession(type, fields) ?? this.#ofStep(type, fields) ?? []
     // OpenCode 1 names the session in every one of these, even where its message or part does too.
     for (const { properties } of events) Object.assign(properties, { sessionID })
@@ -214,12 +214,10 @@ export class EventTranslator {
         return tool("error")
       case "session.compaction.started":
         return [part("compaction", { auto: data.reason === "auto" })]
-      case "session.compaction.failed":
-        return [event(SIDE_CALL, { sessionID, ...spendingOf(data) })]
       case "session.compaction.ended":
         return [
           message({ summary: true, finish: "stop" }),
-          part("step-finish", { reason: "stop", cost, tokens }),
+          part("step-finish", { reason: "stop", cost, tokens, isSideCall: true }),
           event("session.compacted", { sessionID }),
         ]
       default:

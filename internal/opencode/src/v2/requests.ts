@@ -70,6 +70,7 @@ async function setOptions(bridge: Bridge, request: HookInput<"chat.params">, cal
 async function prepare(bridge: Bridge, call: ModelCall, agent: string): Promise<void> {
   const { sessionID } = call
   bridge.translator.own.add(sessionID)
+  await bridge.translator.sideCosts.expect(sessionID, () => bridge.ctx.session.get({ sessionID }))
   const request = await describeRequest(bridge, sessionID, agent, call.model)
   call.messages = prepareMessages(call.messages)
   if (agent === AGENTS.compaction) {
@@ -108,15 +109,11 @@ export async function bridgeRequests(bridge: Bridge): Promise<void> {
     await waitForLastCost(call.sessionID)
     await prepare(bridge, call, AGENTS.compaction)
   })
-  await session.hook("title", async (call) => {
-    const { sessionID } = call
-    await bridge.translator.titleCosts.expect(sessionID, () => session.get({ sessionID }))
-    await prepare(bridge, call, AGENTS.title)
-  })
+  await session.hook("title", (call) => prepare(bridge, call, AGENTS.title))
   await session.hook("generate", (call) => prepare(bridge, call, call.agent ?? ""))
-  await session.hook("model.request", async ({ sessionID, agent, model, headers }) => {
+  await session.hook("model.request", async ({ sessionID, agent, model, kind, headers }) => {
     if (!bridge.has("chat.headers")) return
-    const request = await describeRequest(bridge, sessionID, agent, model)
+    const request = { ...(await describeRequest(bridge, sessionID, agent, model)), kind }
     Object.assign(headers, (await bridge.trigger("chat.headers", request, { headers: {} })).headers)
   })
 }
