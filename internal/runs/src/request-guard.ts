@@ -1,19 +1,36 @@
 // Runs inside the private host, which alone can refuse a model request before it is sent.
 
+import { setTimeout as sleep } from "node:timers/promises"
 import type { RunContext } from "@agent-perks/builtin"
 import type { Hooks } from "@agent-perks/core"
 import { StallDetector } from "@agent-perks/driver/stalls"
-import { admitRequest, charge, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
-import { AGENTS, sessionOf, spentBy } from "@agent-perks/opencode"
+import { admitRequest, type Caps, charge, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
+import { AGENTS, sessionOf } from "@agent-perks/opencode"
+import { RequestMeter } from "@agent-perks/opencode/meter"
 import { messageOf } from "@agent-perks/system"
 
 export type Halt = Pick<OutcomeRecord, "outcome" | "code" | "reason">
+
+const ADMISSION_POLL_MS = 100
+
+function lowered({ maxCost, maxDailyCost, ...calls }: Caps, by: number): Caps {
+  return { ...calls, maxCost: maxCost && maxCost - by, maxDailyCost: maxDailyCost && maxDailyCost - by }
+}
 
 /** Counts each request in the ledger, and refuses all from the first that passes a limit or continues a stall. */
 export function guardRequests({ account }: RunContext): { hooks: Hooks; halt(): Halt | undefined } {
   const detectors = new Map<string, StallDetector>()
   const unwritten = { cost: 0, tokens: 0 }
   let halt: Halt | undefined
+  const meter = new RequestMeter(({ cost, tokens }) => {
+    unwritten.cost += cost
+    unwritten.tokens += tokens
+    try {
+      if (account) writeCost(account.id)
+    } catch {
+      // The next request tries again, and is refused if that fails too.
+    }
+  })
 
   function detectorOf(sessionID = ""): StallDetector {
     if (!detectors.has(sessionID)) detectors.set(sessionID, new StallDetector())
@@ -26,11 +43,11 @@ export function guardRequests({ account }: RunContext): { hooks: Hooks; halt(): 
     Object.assign(unwritten, { cost: 0, tokens: 0 })
   }
 
-  function admit(): Halt | undefined {
+  function admit(reserved: number): Halt | undefined {
     if (!account) return { outcome: "failed", reason: "This OpenCode was not started to call a model." }
     try {
       writeCost(account.id)
-      const refusal = admitRequest(openLedger(process.env), account.id, account.caps)
+      const refusal = admitRequest(openLedger(process.env), account.id, lowered(account.caps, reserved))
       return refusal && { outcome: "budget", ...refusal }
     } catch (error) {
       return { outcome: "failed", code: "ledger-failed", reason: `The ledger cannot be written: ${messageOf(error)}` }
@@ -39,23 +56,23 @@ export function guardRequests({ account }: RunContext): { hooks: Hooks; halt(): 
 
   const hooks: Hooks = {
     // This is the last hook before a request, and runs for each retry too. So a request that another hook refuses is not counted.
-    async "chat.headers"({ sessionID, agent }) {
-      const stall = halt || agent === AGENTS.title ? undefined : detectorOf(sessionID).onRequest(performance.now())
-      halt ??= stall ?? admit()
-      if (halt) throw new Error(`The run has stopped. ${halt.reason}`)
+    async "chat.headers"(request, { headers }) {
+      const { sessionID, agent } = request
+      if (agent !== AGENTS.title) halt ??= detectorOf(sessionID).onRequest(performance.now())
+      while (!halt) {
+        // Subagents that asked at once would all pass a cap. So near one, a request waits to see what the others have cost.
+        const reserved = meter.expectedBesides(sessionID)
+        const refusal = admit(reserved)
+        if (!refusal) return meter.onRequest(request, headers)
+        if (reserved > 0 && refusal.outcome === "budget") await sleep(ADMISSION_POLL_MS)
+        else halt = refusal
+      }
+      throw new Error(`The run has stopped. ${halt.reason}`)
     },
     async event({ event }) {
       if (event.type === "message.part.delta") return
       detectorOf(sessionOf(event)).onEvent(event, performance.now())
-      const used = spentBy(event)
-      if (!used || !account) return
-      unwritten.cost += used.cost
-      unwritten.tokens += used.tokens
-      try {
-        writeCost(account.id)
-      } catch {
-        // The next request tries again, and is refused if that fails too.
-      }
+      meter.onEvent(event)
     },
   }
   return { hooks, halt: () => halt }

@@ -18,7 +18,7 @@ function mapped(events: ReadableStream<StreamEvent>, map: (event: StreamEvent) =
   return events.pipeThrough(new TransformStream({ transform: (event, output) => output.enqueue(map(event)) }))
 }
 
-const serverSentEvents: Framing = {
+export const serverSentEvents: Framing = {
   decode: (body) => body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()),
   encode: (events) =>
     mapped(events, ({ event, data }) =>
