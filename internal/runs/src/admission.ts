@@ -14,7 +14,7 @@ import {
   takeSlot,
 } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
-import { listWorkspaces } from "@agent-perks/workspace/folder"
+import { uncollectedRuns } from "@agent-perks/workspace/start"
 import { dailyLimits, readLimits } from "./limits.ts"
 
 const POLL_MS = 100
@@ -28,7 +28,8 @@ const alerts = (): Promise<typeof import("./finish.ts")> => import("./finish.ts"
 export async function recordKilledRuns(env: Env): Promise<void> {
   const ledger = openLedger(env)
   const killed = closeAbandoned(ledger)
-  if (listWorkspaces(env).length > 0) await (await import("./place.ts")).collectAbandoned(ledger)
+  if (!ledger.mark("workspaces recovered") || uncollectedRuns(ledger).length > 0)
+    await (await import("./place.ts")).collectAbandoned(ledger)
   const sending = killed.map(async ({ row, record }) => {
     const { change } = readRow(ledger, row.id)?.details ?? {}
     // A job's name in the record may be the start of its prompt, which no redactor has seen.

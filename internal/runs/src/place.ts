@@ -13,8 +13,15 @@ import {
 import { fileTarget, isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { moveSession } from "@agent-perks/opencode/sessions"
 import { type Env, entriesOf, gitIn, headOf, messageOf, withoutGitLocation } from "@agent-perks/system"
-import { type Checkout, collectWorkspace, prepareWorkspace, type ReadyWorkspace } from "@agent-perks/workspace"
-import { listWorkspaces, readWorkspace, type Workspace } from "@agent-perks/workspace/folder"
+import {
+  changedFiles,
+  collectWorkspace,
+  prepareWorkspace,
+  type ReadyWorkspace,
+  recoverWorkspaces,
+  type Start,
+  uncollectedRuns,
+} from "@agent-perks/workspace"
 import { type Account, attempt } from "./account.ts"
 import { RunError } from "./errors.ts"
 import type { RunRequest, Verdict } from "./types.ts"
@@ -47,20 +54,26 @@ function checkWarnings(paths: string[], prompt: string): string[] {
 const isHostEdit = (path: string, before: string, after: string): boolean =>
   isConfigFile(path) && withAddedSchema(before) === after
 
-/** Moves a run's session back to the checkout, and its work to a branch. */
-function collect(ledger: Ledger, workspace: Workspace, isDue?: () => boolean): Promise<string | undefined> {
-  const { sessionID } = readRow(ledger, workspace.run) ?? {}
-  if (sessionID) attempt(() => moveSession(ledger.env, sessionID, workspace.project))
-  return collectWorkspace(ledger, workspace, { isHostEdit }, isDue)
+/** Moves a run's session back to the checkout, and its work to a branch. It returns the warnings. */
+async function collect(ledger: Ledger, run: string): Promise<string[]> {
+  const row = attempt(() => readRow(ledger, run))
+  attempt(() => row?.sessionID && row.details.workspace && moveSession(ledger.env, row.sessionID, row.directory))
+  try {
+    const { warnings } = await collectWorkspace(ledger, run, { isHostEdit })
+    if (row?.details.stranded) updateDetails(ledger, run, { stranded: null })
+    return warnings
+  } catch (error) {
+    attempt(() => updateDetails(ledger, run, { stranded: messageOf(error) }))
+    return [messageOf(error)]
+  }
 }
 
 /** Collects the workspaces of runs that were killed. */
 export async function collectAbandoned(ledger: Ledger): Promise<void> {
-  for (const workspace of listWorkspaces(ledger.env)) {
-    // This is asked again under the lock, since a delivery's next try may have begun by then.
-    const isAbandoned = (): boolean => !heldRows(ledger).some(({ id }) => id === workspace.run)
-    if (!workspace.failure && isAbandoned()) await collect(ledger, workspace, isAbandoned)
-  }
+  if (!ledger.mark("workspaces recovered"))
+    for (const warning of await recoverWorkspaces(ledger)) process.stderr.write(`perks: ${warning}\n`)
+  for (const run of uncollectedRuns(ledger))
+    if (!heldRows(ledger).some(({ id }) => id === run)) await collect(ledger, run)
 }
 
 /** The run whose work this one goes on from: an earlier try, or the last run in its session. A job always starts afresh. */
@@ -71,14 +84,17 @@ function predecessor({ ledger, id, earlier }: Account, { sessionID, starter }: R
 
 /** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
 async function refuseChangedGuards(
-  { root, git }: Checkout,
+  root: string,
   config: PerksConfig,
   { run, change }: { run: string; change: Change },
 ): Promise<void> {
   if (!config.builtin(builtinWithRole("sandbox").perk).on) return
   const { findProtected } = await import("@agent-perks/builtin/protected-files")
   const paths = entriesOf(
-    await git(["diff", "--name-only", "--no-renames", "-z", change.base, `refs/heads/${change.branch}`]),
+    await gitIn(
+      root,
+      config.env,
+    )(["diff", "--name-only", "--no-renames", "-z", change.base, `refs/heads/${change.branch}`]),
   )
   const [file] = await findProtected(
     config,
@@ -93,7 +109,7 @@ async function refuseChangedGuards(
 }
 
 export async function enterWorkspace(
-  checkout: Checkout,
+  start: Start,
   {
     account,
     options,
@@ -105,17 +121,17 @@ export async function enterWorkspace(
   const { env, sessionID } = options
   // The work of a predecessor that was killed may still be in its folder.
   const from = predecessor(account, options)?.id
-  for (const left of listWorkspaces(env)) if (left.run === from) await collect(ledger, left)
-  const { change, settled, workspace: usual = id } = (from && readRow(ledger, from)?.details) || {}
-  const name = readWorkspace(env, usual) ? `${id}-${Date.now()}` : usual
-  updateDetails(ledger, id, { workspace: name })
+  if (from && uncollectedRuns(ledger).includes(from) && readRow(ledger, from)?.details.workspace)
+    await collect(ledger, from)
+  const { change, settled, workspace: name = id } = (from && readRow(ledger, from)?.details) || {}
   // The user may have deleted the branch by hand.
-  const exists = change && (await checkout.git(["branch", "--list", change.branch]))
+  const exists = change && (await gitIn(start.root, env)(["branch", "--list", change.branch]))
   const earlier = from && change && exists && !settled ? { run: from, change } : undefined
-  if (earlier) await refuseChangedGuards(checkout, config, earlier)
+  if (earlier) await refuseChangedGuards(start.root, config, earlier)
   const message = `${headOf(options.summary ?? options.subject?.name ?? options.prompt, 2000)}\n\nPerks-Run: ${id}\n`
   try {
-    const ready = await prepareWorkspace(checkout, {
+    const ready = await prepareWorkspace(ledger, {
+      start,
       run: id,
       name,
       message,
@@ -148,8 +164,10 @@ export function inWorkspace(options: RunRequest, { directory, hasUncommitted }: 
 async function changedPaths(row: Row | undefined, env: Env): Promise<string[]> {
   const change = row?.details.change
   if (!change || change.paths.length >= change.files) return change?.paths ?? []
-  const listing = ["diff-tree", "-r", "-z", "--name-only", change.base, `refs/heads/${change.branch}`]
-  return gitIn(row.directory, env)(listing).then(entriesOf, () => change.paths)
+  return changedFiles(row.directory, env, change).then(
+    ({ paths }) => paths,
+    () => change.paths,
+  )
 }
 
 /** Saves the work of a run whose OpenCode has ended, if it had a workspace. It returns the warnings. */
@@ -158,12 +176,11 @@ export async function leaveWorkspace(
   { prompt, subject }: RunRequest,
   { outcome, code }: Verdict,
 ): Promise<string[]> {
-  const own = attempt(() => listWorkspaces(ledger.env).filter(({ run }) => run === id)) ?? []
-  const failures = await Promise.all(own.map((workspace) => collect(ledger, workspace)))
+  const warnings = await collect(ledger, id)
   const row = attempt(() => readRow(ledger, id))
   const wasChecked = outcome === "done" && code !== "answered"
   return [
-    ...failures.filter((failure) => failure !== undefined),
+    ...warnings,
     ...(wasChecked ? checkWarnings(await changedPaths(row, ledger.env), `${prompt} ${subject?.name}`) : []),
   ]
 }

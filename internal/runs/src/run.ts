@@ -11,7 +11,7 @@ import {
   updateDetails,
 } from "@agent-perks/ledger"
 import { messageOf, untilAborted } from "@agent-perks/system"
-import { findCheckout, rootOf } from "@agent-perks/workspace"
+import { captureStart, rootOf } from "@agent-perks/workspace"
 import { type Account, attempt, openAccount, subjectOf } from "./account.ts"
 import { alertDailyLimit, waitForSlot } from "./admission.ts"
 import { claimOrRefuse, describeFailure, promptToEnd, type Reply, shutDown } from "./conversation.ts"
@@ -139,7 +139,12 @@ class Run {
     const { place = "clone" } = options
     const wantsClone = place === "clone" || place === "clean-clone"
     const checkout = wantsClone
-      ? await findCheckout(config.directory, options.env).catch(failAs("workspace-failed"))
+      ? await captureStart(account.ledger, {
+          run: account.id,
+          directory: config.directory,
+          env: options.env,
+          clean: place === "clean-clone",
+        }).catch(failAs("workspace-failed"))
       : undefined
     const inPlace = checkout || place === "read-only" ? undefined : rootOf(config.directory)
     const refusal = await this.#admit(caps, inPlace).catch(failAs("ledger-failed"))

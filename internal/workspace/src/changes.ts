@@ -1,12 +1,16 @@
 // What a person can do with the change that a run has brought back.
 
-import { lstatSync, mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join, relative } from "node:path"
-import { type Change, type Ledger, type Row, settleRow } from "@agent-perks/ledger"
-import { ancestors, entriesOf } from "@agent-perks/system"
-import { type Checkout, findCheckout, snapshot, statusOf } from "./checkout.ts"
-import { isUnder, mergeTrees } from "./trees.ts"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, join, relative } from "node:path"
+import { type Change, type Ledger, type Row, readRow, settleRow } from "@agent-perks/ledger"
+import { ancestors, entriesOf, messageOf, withLock } from "@agent-perks/system"
+import { HalfAppliedError, statAt, swapFiles, writeNewFiles } from "./apply.ts"
+import { dropBranches } from "./branches.ts"
+import { type Checkout, findCheckout, rootOf, snapshot, statusOf } from "./checkout.ts"
+import { digestOf, lockFile } from "./folder.ts"
+import { changedEntries, type Entry, isSubmodule, isUnder, mergeTrees } from "./trees.ts"
+
+const LOCK_WAIT_MS = 600_000
 
 /** A change that cannot be kept as it is. Nothing has been altered. */
 export class ConflictError extends Error {
@@ -52,65 +56,92 @@ export async function diffOf(ledger: Ledger, row: Row, flags: string[] = []): Pr
   ])
 }
 
-async function dropBranches({ checkout: { git } }: Pending, id: string, branches: string[]): Promise<void> {
-  const existing = await git([
-    "for-each-ref",
-    "--format=%(refname:lstrip=2)",
-    ...branches.map((name) => `refs/heads/${name}`),
-  ])
-  await git(["branch", "--delete", "--force", ...existing.split("\n")])
-  await git(["update-ref", "-d", `refs/perks/base/${id}`])
+/** Runs `work` while nobody else keeps or discards a change in that checkout. */
+async function withCheckout<Result>(
+  ledger: Ledger,
+  row: Row,
+  work: (pending: Pending) => Promise<Result>,
+): Promise<Result> {
+  const lock = lockFile(ledger.env, `checkout-${digestOf(rootOf(row.directory))}`)
+  // The row is read again, since whoever had the lock may have settled it.
+  return withLock(lock, async () => work(await pendingChange(ledger, readRow(ledger, row.id) ?? row)), LOCK_WAIT_MS)
 }
 
 /** Drops a change, and returns the commit that it was, which git keeps for some weeks more. */
-export async function discardChange(ledger: Ledger, row: Row): Promise<string> {
-  const pending = await pendingChange(ledger, row)
-  await dropBranches(pending, row.id, [pending.change.branch, ...pending.change.others])
-  settleRow(ledger, row.id, "discarded")
-  return pending.tip
-}
-
-async function mergeIntoFiles(pending: Pending, id: string, scratch: string): Promise<void> {
-  const { change, checkout, tip } = pending
-  const { git, root } = checkout
-  const env = { GIT_INDEX_FILE: join(scratch, "index") }
-  const { changed, ignored } = await statusOf(checkout)
-  const ours = await snapshot(checkout, changed, env)
-  const { merged, conflicts } = await mergeTrees(git, change.base, [ours, `${tip}^{tree}`])
-  if (conflicts.length > 0) throw new ConflictError(conflicts, pending, id)
-  const added = entriesOf(await git(["diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", ours, merged]))
-  const inTheWay = [...new Set(added.flatMap((path) => inTheWayOf(path, ignored, root)))]
-  if (inTheWay.length > 0) throw new ConflictError(inTheWay, pending, id)
-  await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
-  // This checks every file before it writes the first, and refuses if one has changed since the snapshot.
-  await git(["read-tree", "-m", "-u", ours, merged], { env })
-}
-
-function kindAt(path: string): "file" | "folder" | undefined {
-  try {
-    return lstatSync(path).isDirectory() ? "folder" : "file"
-  } catch {
-    // Nothing is there, or the path leads through a file.
-    return undefined
-  }
+export function discardChange(ledger: Ledger, row: Row): Promise<string> {
+  return withCheckout(ledger, row, async ({ checkout, change, tip }) => {
+    await dropBranches(checkout, row.id, [change.branch, ...change.others])
+    settleRow(ledger, row.id, "discarded")
+    return tip
+  })
 }
 
 /** The user's files that git would overwrite or delete without a word, because it ignores them, to make room for `added`. */
 function inTheWayOf(added: string, ignored: string[], root: string): string[] {
-  const kind = kindAt(join(root, added))
-  if (kind === "file") return [added]
-  if (kind === "folder") return ignored.filter((path) => isUnder(path, added) || isUnder(added, path))
+  const found = statAt(join(root, added))
+  if (found && !found.isDirectory()) return [added]
+  if (found) return ignored.filter((path) => isUnder(path, added) || isUnder(added, path))
   const parents = ancestors(join(root, added), root).map((path) => relative(root, path).replaceAll("\\", "/"))
-  return parents.filter((path) => kindAt(join(root, path)) === "file" && ignored.some((other) => isUnder(path, other)))
+  return parents.filter(
+    (path) => statAt(join(root, path))?.isDirectory() === false && ignored.some((other) => isUnder(path, other)),
+  )
 }
 
-/** Applies a change to the checkout's files by a three-way merge. The index and HEAD stay as they are. */
-export async function keepChange(ledger: Ledger, row: Row): Promise<Change> {
-  const pending = await pendingChange(ledger, row)
-  const scratch = mkdtempSync(join(tmpdir(), "perks-keep-"))
-  await mergeIntoFiles(pending, row.id, scratch).finally(() => rmSync(scratch, { recursive: true }))
-  settleRow(ledger, row.id, "kept")
-  // Git refuses this if the user has the branch checked out, and it then stays.
-  await dropBranches(pending, row.id, [pending.change.branch]).catch(() => {})
-  return pending.change
+/** What a three-way merge changes in the user's files. It leaves an index of those files at `index`, and alters none of them. */
+async function planMerge(pending: Pending, id: string, index: string): Promise<Entry[]> {
+  const { change, checkout, tip } = pending
+  const { git, root } = checkout
+  const { changed, ignored } = await statusOf(checkout)
+  const ours = await snapshot(checkout, changed, { GIT_INDEX_FILE: index })
+  const { merged, conflicts } = await mergeTrees(git, change.base, [ours, `${tip}^{tree}`])
+  if (conflicts.length > 0) throw new ConflictError(conflicts, pending, id)
+  const entries = (await changedEntries(git, ours, merged)).filter((entry) => !isSubmodule(entry))
+  const inTheWay = new Set(entries.flatMap(({ path, before }) => (before ? [] : inTheWayOf(path, ignored, root))))
+  if (inTheWay.size > 0) throw new ConflictError([...inTheWay], pending, id)
+  // Only the user's index could say that a file which is not there has been deleted, and a keep leaves that index alone.
+  const absent = entries.find(({ path, after }) => !after && !statAt(join(root, path)))?.path
+  if (absent)
+    throw new Error(
+      `the run has deleted ${absent}, which your sparse checkout leaves out. Run this first: git sparse-checkout add ${dirname(absent)}`,
+    )
+  return entries
+}
+
+/** Those files to be replaced that are not as `index` has them: edited since, or with edits that git is told to overlook. */
+async function editedSince({ git, root }: Checkout, entries: Entry[], index: string): Promise<string[]> {
+  const env = { GIT_INDEX_FILE: index }
+  const paths = new Set(entries.flatMap(({ path, before }) => (before && statAt(join(root, path)) ? path : [])))
+  const stdin = [...paths].map((path) => `${path}\0`).join("")
+  for (const flag of ["--no-skip-worktree", "--no-assume-unchanged"])
+    await git(["update-index", flag, "-z", "--stdin"], { env, stdin })
+  await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
+  return entriesOf(await git(["diff-files", "-z", "--name-only"], { env })).filter((path) => paths.has(path))
+}
+
+/** Applies a change to the checkout's files by a three-way merge, or changes nothing. The index and HEAD stay as they are. */
+export function keepChange(ledger: Ledger, row: Row): Promise<Change> {
+  return withCheckout(ledger, row, async (pending) => {
+    const { checkout, change } = pending
+    let scratch: string | undefined
+    try {
+      // A rename stays within one file system, so this folder lies in the checkout, and tells git to ignore it.
+      scratch = mkdtempSync(join(checkout.root, ".perks-keep-"))
+      writeFileSync(join(scratch, ".gitignore"), "*\n")
+      const index = join(scratch, "index")
+      const entries = await planMerge(pending, row.id, index)
+      await writeNewFiles(checkout, entries, scratch)
+      const edited = await editedSince(checkout, entries, index)
+      if (edited.length > 0) throw new ConflictError(edited, pending, row.id)
+      swapFiles(checkout.root, entries, scratch, () => ledger.transaction(() => settleRow(ledger, row.id, "kept")))
+    } catch (error) {
+      if (error instanceof HalfAppliedError) scratch = undefined
+      if (error instanceof HalfAppliedError || error instanceof ConflictError) throw error
+      throw new Error(`Nothing was changed, because ${messageOf(error)}`, { cause: error })
+    } finally {
+      if (scratch) rmSync(scratch, { recursive: true })
+    }
+    // The branch stays if the user has it checked out.
+    await dropBranches(checkout, row.id, [change.branch]).catch(() => {})
+    return change
+  })
 }

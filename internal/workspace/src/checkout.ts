@@ -1,8 +1,9 @@
 // The user's own checkout. Nothing here changes its files, index, HEAD or stash.
 
-import { cpSync, existsSync, realpathSync } from "node:fs"
-import { relative, resolve } from "node:path"
-import { type Env, entriesOf, findWorktree, type Git, gitIn } from "@agent-perks/system"
+import { cpSync, existsSync, readFileSync, realpathSync } from "node:fs"
+import { join, relative, resolve } from "node:path"
+import { type Env, entriesOf, findWorktree, type Git, gitIn, isWithin } from "@agent-perks/system"
+import { workspacesFolder } from "./folder.ts"
 
 export interface Checkout {
   root: string
@@ -41,6 +42,12 @@ export async function findCheckout(directory: string, env: Env): Promise<Checkou
   }
 }
 
+export async function requireCheckout(directory: string, env: Env): Promise<Checkout> {
+  const checkout = existsSync(directory) && (await findCheckout(directory, env))
+  if (!checkout || checkout.prefix) throw new Error(`${directory} is no longer a git checkout`)
+  return checkout
+}
+
 export interface Status {
   /** The files that differ from HEAD, or that git does not track. */
   changed: string[]
@@ -65,6 +72,28 @@ export async function statusOf({ git }: Checkout): Promise<Status> {
     status[kind].push(entry.slice(3).replace(/\/$/, ""))
   }
   return status
+}
+
+async function whyUnsupported({ root, git }: Checkout, env: Env): Promise<string | undefined> {
+  if (isWithin(workspacesFolder(env), root))
+    return `the repository at ${root} holds the folder of the workspaces itself`
+  const entries = await git(["ls-files", "-z", "--stage"])
+  const submodule = /(?:^|\0)160000 [^\t]+\t([^\0]+)/.exec(entries)?.[1]
+  if (submodule) return `${submodule} is a submodule`
+  for (const [, file = ""] of entries.matchAll(/\t((?:[^\0]*\/)?\.gitattributes)(?=\0)/g)) {
+    const filter =
+      existsSync(join(root, file)) && /^[^#\n]*\sfilter=(\S+)/m.exec(readFileSync(join(root, file), "utf8"))?.[1]
+    if (filter) return `${file} stores files through ${filter === "lfs" ? "Git LFS" : `the filter ${filter}`}`
+  }
+  return undefined
+}
+
+/** What a clone has to know about the checkout, besides its commit. `unsupported` says why there can be no clone. */
+export type Survey = Status & { unsupported?: string }
+
+export async function surveyOf(checkout: Checkout, env: Env): Promise<Survey> {
+  const [status, unsupported] = await Promise.all([statusOf(checkout), whyUnsupported(checkout, env)])
+  return { ...status, unsupported }
 }
 
 /**

@@ -1,6 +1,7 @@
 // The files that a workspace needs and that git does not bring: installed dependencies, env files and settings.
 
 import {
+  chmodSync,
   constants,
   copyFileSync,
   existsSync,
@@ -16,9 +17,9 @@ import {
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { BUILTINS, CONFIG_NAMES, type PerksConfig } from "@agent-perks/config"
-import type { Change } from "@agent-perks/ledger"
 import { entriesOf, isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
+import type { WorkspaceRequest } from "./prepare.ts"
 import { isUnder } from "./trees.ts"
 
 const DEPENDENCIES = ["node_modules", "vendor", "bower_components", "Pods", ".yarn", ".pnp.cjs", ".pnp.loader.mjs"]
@@ -70,7 +71,7 @@ export async function pathsToCopy(
   checkout: Checkout,
   { ignored, changed }: Status,
   config: PerksConfig,
-  { clean, earlier }: { clean: boolean; earlier?: { change: Change } },
+  { start, clean, earlier }: Pick<WorkspaceRequest, "start" | "clean" | "earlier">,
 ): Promise<string[]> {
   const named = namedBySettings(config, checkout.root)
   const isSetting = (path: string): boolean =>
@@ -83,7 +84,7 @@ export async function pathsToCopy(
       (path) => isSetting(path) || DEPENDENCIES.includes(basename(path)) || ENV_FILE.test(basename(path)),
     ),
     ...[...named, ...included].filter((path) => ignored.some((folder) => isUnder(path, folder))),
-    ...(clean ? changed.filter(isSetting) : []),
+    ...(clean ? await changedSince(checkout, start.commit, changed, isSetting) : []),
     ...(earlier ? await changedSince(checkout, earlier.change.base, changed, isConfig) : []),
   ])
   return [...wanted].filter((path) => ![...wanted].some((other) => path.startsWith(`${other}/`)))
@@ -125,6 +126,8 @@ export async function mirror(path: string, roots: Mirror): Promise<void> {
     if (found && !staysFolder) rmSync(target, { recursive: true, force: true })
     if (wanted?.isDirectory()) {
       if (!staysFolder) mkdirSync(target)
+      // An earlier run may have changed the mode, and the copy has to be able to write here.
+      if (found?.mode !== wanted.mode) chmodSync(target, wanted.mode | 0o700)
       folders.push(entry)
     } else if (wanted?.isSymbolicLink()) {
       symlinkSync(linkFor(source, roots), target)

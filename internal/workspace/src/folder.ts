@@ -1,68 +1,71 @@
-// Where workspaces are kept. Each has a folder of its own, which holds the clone and what Perks knows about it.
+// Where workspaces are kept. Each has a folder of its own, with the clone and Perks' indexes of it.
 
-import { chmodSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs"
+import { chmodSync, cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { basename, join } from "node:path"
-import { type Env, folders, listFolder, makePrivateFolder, realTarget, writeAtomic } from "@agent-perks/system"
-import type { Skeleton } from "./repository.ts"
+import { type Env, folders, type Git, gitIn, listFolder, realTarget, tryLock } from "@agent-perks/system"
+import type { Preparing } from "./record.ts"
 
 /** How many projects keep a used workspace, from which their next one is made quickly. */
 const MAX_SPARES = 3
 const SPARE_KEPT_MS = 14 * 86_400_000
 
-/** The file `workspace.json`, format 1. */
-export interface Workspace {
-  version: 1
-  /** The run that is using it. */
-  run: string
-  /** The name of its folder. A session that goes on gets the same again, so that the paths in its history still hold. */
-  name: string
-  /** The checkout's root, and the project's folder in it. */
-  root: string
-  project: string
-  /** What the change is counted from, and where this run began. They are missing until the workspace is ready. */
-  base?: string
-  start?: string
-  /** The run whose branch this one continues. */
-  continues?: string
-  skeleton: Skeleton
-  refs: string
-  copied: string[]
-  /** The message for the commit of what the agent leaves uncommitted. */
-  message: string
-  lastCopy?: { began: number; ended: number }
-  /** Why its work could not be brought back. The folder then stays. */
-  failure?: string
-}
+/** The names beside the workspaces that hold no work of an agent's. */
+const NO_WORK = /^(spare-|trash-|starts$|locks$)|\.lock$/
+
+type Named = Pick<Preparing, "name" | "root">
 
 export const workspacesFolder = (env: Env): string => realTarget(join(folders(env).data, "workspaces"))
 
-export function pathsOf(
-  env: Env,
-  { name, root }: Pick<Workspace, "name" | "root">,
-): Record<"folder" | "tree" | "index", string> {
+/** The folders that may hold work which has no branch, those that have been set aside included. */
+export const foldersWithWork = (env: Env): string[] =>
+  listFolder(workspacesFolder(env)).flatMap((name) => (NO_WORK.test(name) ? [] : join(workspacesFolder(env), name)))
+
+export const startFolder = (env: Env, run: string): string => join(workspacesFolder(env), "starts", run)
+
+export const lockFile = (env: Env, name: string): string => join(workspacesFolder(env), "locks", `${name}.lock`)
+
+/** Takes a folder's name, and returns the release. There is none while a live process is using that folder. */
+export function holdFolder(env: Env, name: string): (() => void) | undefined {
+  const release = tryLock(lockFile(env, `folder-${name}`))
+  if (!release) return undefined
+  return function releaseFolder() {
+    rmSync(lockFile(env, `folder-${name}`), { force: true })
+    release()
+  }
+}
+
+export const digestOf = (root: string): string =>
+  process.getBuiltinModule("node:crypto").hash("sha1", root).slice(0, 16)
+
+export function pathsOf(env: Env, { name, root }: Named) {
   const folder = join(workspacesFolder(env), name)
-  // The index is ours, and lies outside the clone. The agent's git gets a copy.
-  return { folder, tree: join(folder, "clone", basename(root)), index: join(folder, "index") }
+  const tree = join(folder, "clone", basename(root))
+  return {
+    folder,
+    tree,
+    gitFolder: join(tree, ".git"),
+    /** Perks' index, which lies outside the clone. The agent's git gets a copy. */
+    index: join(folder, "index"),
+    /** The index as it was just after the files were checked out. By it, the next run tells which files were touched. */
+    pristine: join(folder, "pristine"),
+    lastCopy: join(folder, "last-copy.json"),
+    /** What collecting moves out of the agent's `.git`, in order to read it. */
+    traces: join(folder, "traces"),
+  }
 }
 
-export function readWorkspace(env: Env, name: string): Workspace | undefined {
-  const file = join(workspacesFolder(env), name, "workspace.json")
-  const stored: Workspace | undefined = existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : undefined
-  return stored?.version === 1 ? stored : undefined
+/** Runs git in a clone, with the index that Perks keeps for it. `other` names another index or work tree. */
+export function gitInClone(env: Env, workspace: Named, other: { index?: string; tree?: string } = {}): Git {
+  const { gitFolder, tree, index } = { ...pathsOf(env, workspace), ...other }
+  return gitIn(tree, env, { env: { GIT_DIR: gitFolder, GIT_WORK_TREE: tree, GIT_INDEX_FILE: index } })
 }
 
-export function saveWorkspace(env: Env, workspace: Workspace): void {
-  writeAtomic(join(pathsOf(env, workspace).folder, "workspace.json"), JSON.stringify(workspace))
+/** Gives a clone the objects of the uncommitted work that its run starts from. */
+export function copyStart(env: Env, run: string, gitFolder: string): void {
+  const objects = join(startFolder(env, run), "objects")
+  if (existsSync(objects)) cpSync(objects, join(gitFolder, "objects"), { recursive: true, force: false })
 }
-
-const isSpare = (name: string): boolean => name.startsWith("spare-")
-const spareName = (root: string): string =>
-  `spare-${process.getBuiltinModule("node:crypto").hash("sha1", root).slice(0, 16)}`
-
-/** The workspaces that a run is using, or has left behind. */
-export const listWorkspaces = (env: Env): Workspace[] =>
-  listFolder(workspacesFolder(env)).flatMap((name) => (isSpare(name) ? [] : (readWorkspace(env, name) ?? [])))
 
 function tryRename(from: string, to: string): boolean {
   try {
@@ -80,45 +83,40 @@ function unlock(folder: string): void {
     if (entry.isDirectory()) unlock(join(folder, entry.name))
 }
 
-/** Nothing can be deleted from a read-only folder, such as Go leaves. So if `work` fails, it is tried again with those made writable. */
-export function despiteReadOnly(folder: string, work: () => Promise<void>): Promise<void> {
-  return work().catch(() => {
+/** Nothing can be deleted from a read-only folder, such as Go leaves. So a second try makes those writable. */
+export async function removeFolder(folder: string): Promise<void> {
+  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true, maxRetries: 2 })
+  await remove().catch(() => {
     if (existsSync(folder)) unlock(folder)
-    return work()
+    return remove()
   })
 }
 
-const remove = (folder: string): Promise<void> =>
-  despiteReadOnly(folder, () => rm(folder, { recursive: true, force: true, maxRetries: 2 }))
+const spareFolder = (env: Env, root: string): string => join(workspacesFolder(env), `spare-${digestOf(root)}`)
 
-/** Makes a workspace's folder, out of the project's spare one if it has one. */
-export function createFolder(env: Env, workspace: Workspace): void {
+/** Makes a workspace's folder, and says whether that is the project's spare one. */
+export function createFolder(env: Env, workspace: Named): boolean {
   const { folder } = pathsOf(env, workspace)
-  const spare = spareName(workspace.root)
-  makePrivateFolder(workspacesFolder(env))
-  if (tryRename(join(workspacesFolder(env), spare), folder))
-    workspace.lastCopy = JSON.parse(readFileSync(join(folder, "last-copy.json"), "utf8"))
-  saveWorkspace(env, workspace)
+  const wasSpare = tryRename(spareFolder(env, workspace.root), folder)
+  mkdirSync(folder, { recursive: true })
+  return wasSpare
 }
 
 /** Call this once a workspace's work is safe. The folder becomes the project's spare one, or is deleted. */
-export async function retireFolder(env: Env, workspace: Workspace): Promise<void> {
+export async function retireFolder(env: Env, workspace: Named, isReusable: boolean): Promise<void> {
   const [all, { folder }] = [workspacesFolder(env), pathsOf(env, workspace)]
-  if (workspace.start) {
-    writeAtomic(join(folder, "last-copy.json"), JSON.stringify(workspace.lastCopy))
-    rmSync(join(folder, "workspace.json"))
-  }
-  // A workspace that was never ready may be in any state, so it is no spare.
-  if (!workspace.start || !tryRename(folder, join(all, spareName(workspace.root)))) await remove(folder)
+  // A folder is moved before it is deleted, so that nobody takes one that a kill has left half deleted.
+  const discard = (path: string): boolean => tryRename(path, join(all, `trash-${crypto.randomUUID()}`))
+  if (!(isReusable && tryRename(folder, spareFolder(env, workspace.root))) && !discard(folder))
+    await removeFolder(folder)
 
-  const spares = listFolder(all)
-    .filter(isSpare)
-    .map((name) => ({ path: join(all, name), at: statSync(join(all, name), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+  const named = (start: string): string[] =>
+    listFolder(all).flatMap((name) => (name.startsWith(start) ? join(all, name) : []))
+  const spares = named("spare-")
+    .map((path) => ({ path, at: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
     .sort((a, b) => b.at - a.at)
-  for (const [index, { path, at }] of spares.entries()) {
-    // It is moved first, so that no other run takes a folder that is half deleted.
-    const doomed = `${path}-old-${process.pid}`
-    const isStale = index >= MAX_SPARES || Date.now() - at > SPARE_KEPT_MS
-    if (isStale && tryRename(path, doomed)) await remove(doomed)
-  }
+  for (const [index, { path, at }] of spares.entries())
+    if (index >= MAX_SPARES || Date.now() - at > SPARE_KEPT_MS) discard(path)
+  // Another process may be deleting the same folder, and the next run tries again.
+  for (const path of named("trash-")) await removeFolder(path).catch(() => {})
 }

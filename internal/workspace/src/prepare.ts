@@ -1,26 +1,43 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs"
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs"
 import { basename, dirname, join } from "node:path"
 import { runConfined } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
-import type { Change } from "@agent-perks/ledger"
+import { type Change, type Ledger, openLedger, updateDetails } from "@agent-perks/ledger"
 import {
   type Env,
   entriesOf,
   findWorktree,
   type Git,
-  gitIn,
   isWithin,
   realTarget,
   shellArgv,
   withoutGitLocation,
 } from "@agent-perks/system"
-import { type Checkout, snapshot, statusOf } from "./checkout.ts"
+import { branchOf } from "./branches.ts"
+import { requireCheckout, surveyOf } from "./checkout.ts"
+import { stageAll } from "./commits.ts"
 import { mirror, pathsToCopy } from "./copies.ts"
-import { createFolder, despiteReadOnly, pathsOf, saveWorkspace, type Workspace, workspacesFolder } from "./folder.ts"
+import { copyStart, createFolder, gitInClone, holdFolder, pathsOf, removeFolder } from "./folder.ts"
+import { isNameKnown, ownWorkspaces, type Preparing, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
 import { ignoreLine, refsOf, skeletonOf, writeFiles } from "./repository.ts"
+import type { Start } from "./start.ts"
 import { commitTree } from "./trees.ts"
 
-export interface WorkspaceRequest extends Pick<Workspace, "run" | "name" | "message"> {
+export interface WorkspaceRequest extends Pick<Ready, "run" | "message"> {
+  start: Start
+  /** The folder that is wanted. If it is taken, the workspace gets another. */
+  name: string
   config: PerksConfig
   env: Env
   /** Whether to leave out the checkout's uncommitted work. */
@@ -39,28 +56,6 @@ export interface ReadyWorkspace {
 }
 
 const SETUP_TIMEOUT_MS = 2 ** 31 - 1
-
-export const branchOf = (run: string): string => `perks/${run}`
-
-/** Runs git in a clone, with the index that Perks keeps for it. */
-export function gitInClone(env: Env, workspace: Workspace): Git {
-  const { tree, index } = pathsOf(env, workspace)
-  return gitIn(tree, env, { env: { GIT_DIR: join(tree, ".git"), GIT_WORK_TREE: tree, GIT_INDEX_FILE: index } })
-}
-
-async function whyUnsupported({ root, git }: Checkout, env: Env): Promise<string | undefined> {
-  if (isWithin(workspacesFolder(env), root))
-    return `the repository at ${root} holds the folder of the workspaces itself`
-  const entries = await git(["ls-files", "-z", "--stage"])
-  const submodule = /(?:^|\0)160000 [^\t]+\t([^\0]+)/.exec(entries)?.[1]
-  if (submodule) return `${submodule} is a submodule`
-  for (const [, file = ""] of entries.matchAll(/\t((?:[^\0]*\/)?\.gitattributes)(?=\0)/g)) {
-    const filter =
-      existsSync(join(root, file)) && /^[^#\n]*\sfilter=(\S+)/m.exec(readFileSync(join(root, file), "utf8"))?.[1]
-    if (filter) return `${file} stores files through ${filter === "lfs" ? "Git LFS" : `the filter ${filter}`}`
-  }
-  return undefined
-}
 
 async function runSetup({ config, env, signal }: WorkspaceRequest, cwd: string, checkout: string): Promise<boolean> {
   // Most projects have no such section, and importing zod would slow every run.
@@ -84,130 +79,128 @@ async function runSetup({ config, env, signal }: WorkspaceRequest, cwd: string, 
   return true
 }
 
-/** Records the clone's files in Perks' index, and returns their tree. The copied files count as they are in `commit`. */
-export async function stageAll(git: Git, { copied }: Workspace, commit: string, tree: string): Promise<string> {
-  // Git would record only a link to a repository that lies inside the clone, and would obey that repository's settings.
-  for (let nested = ["/"]; nested.length > 0; ) {
-    nested = entriesOf(await git(["ls-files", "-z", "--others", "--exclude-standard"])).filter((path) =>
-      path.endsWith("/"),
-    )
-    for (const folder of nested) rmSync(join(tree, folder, ".git"), { recursive: true })
-  }
-  await git(["add", "--all"])
-  const stdin = copied.map((path) => `:(top,literal)${path}\0`).join("")
-  if (stdin) await git(["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit], { stdin })
-  return git(["write-tree"])
-}
-
-/** The commit that a new clone starts from. */
-async function startingPoint(
-  checkout: Checkout,
-  workspace: Workspace,
-  request: WorkspaceRequest,
-  changed: string[],
-): Promise<string> {
-  const { git, head } = checkout
-  if (request.earlier) return git(["rev-parse", "--verify", `refs/heads/${request.earlier.change.branch}`])
-  if (request.clean || changed.length === 0) return head
-  const { folder, tree } = pathsOf(request.env, workspace)
-  // The new objects go into the clone, so that a run which changes nothing leaves nothing in the user's repository.
-  const scratch = { GIT_INDEX_FILE: join(folder, "snapshot"), GIT_OBJECT_DIRECTORY: join(tree, ".git", "objects") }
-  const files = await snapshot(checkout, changed, scratch)
-  return commitTree(gitInClone(request.env, workspace), files, head, "Uncommitted work in the checkout")
-}
-
-/** Deletes what an earlier run has left beside the files of `commit` and the `copied` paths. */
+/** Undoes what an earlier run has left beside the files of `commit` and the `copied` paths. It throws if it cannot. */
 async function removeLeftovers(git: Git, tree: string, commit: string, copied: string[]): Promise<void> {
   const cleaning = git(["clean", "-ffdxq", ...copied.flatMap((path) => ["-e", ignoreLine(path)])])
   const [tracked] = await Promise.all([git(["ls-tree", "-r", "-d", "-z", "--name-only", commit]), cleaning])
   for (const name of readdirSync(dirname(tree)))
     if (name !== basename(tree)) rmSync(join(tree, "..", name), { recursive: true })
-  // In a folder that it tracks, git overlooks a `.git`, a FIFO and a socket.
-  for (const folder of ["", ...entriesOf(tracked)].filter((path) => existsSync(join(tree, path))))
-    for (const entry of readdirSync(join(tree, folder), { withFileTypes: true }))
-      if (entry.isFIFO() || entry.isSocket() || (folder && entry.name === ".git"))
-        rmSync(join(tree, folder, entry.name), { recursive: true })
+  // Git overlooks the mode of a folder that it tracks, and a `.git`, a FIFO or a socket in it.
+  const { mode } = statSync(join(tree, ".git"))
+  for (const folder of ["", ...entriesOf(tracked)].map((path) => join(tree, path))) {
+    const found = lstatSync(folder)
+    if (!found.isDirectory()) throw new Error(`${folder} is no folder`)
+    if (found.mode !== mode) chmodSync(folder, mode)
+    for (const entry of readdirSync(folder, { withFileTypes: true }))
+      if (entry.isFIFO() || entry.isSocket() || (folder !== tree && entry.name === ".git"))
+        rmSync(join(folder, entry.name), { recursive: true })
+  }
 }
 
 /** The file system's own clock, by which files are dated. */
-function fileTime(env: Env, workspace: Workspace): number {
-  saveWorkspace(env, workspace)
-  return statSync(join(pathsOf(env, workspace).folder, "workspace.json")).mtimeMs
+function fileTime(folder: string): number {
+  writeFileSync(join(folder, "clock"), "now")
+  return statSync(join(folder, "clock")).mtimeMs
+}
+
+/** With a later date, an index would hide an edit that is made within the same second and keeps the size. */
+const copyIndex = (from: string, to: string): void => cpSync(from, to, { preserveTimestamps: true })
+
+/** An earlier run may have put a link where a folder was. A write through it would overwrite whatever it leads to. */
+const leadsOut = (tree: string, folder: string): boolean => !isWithin(realTarget(join(tree, folder)), tree)
+
+/** Gives a folder the files of `commit` and the `copied` paths. In one that `wasUsed`, it changes only what differs. */
+async function fill(
+  env: Env,
+  workspace: Preparing & Pick<Ready, "skeleton" | "refs" | "copied">,
+  commit: string,
+  wasUsed: boolean,
+): Promise<void> {
+  const { run, root, skeleton, refs, copied } = workspace
+  const { folder, tree, gitFolder, index, pristine, lastCopy, traces } = pathsOf(env, workspace)
+  if (wasUsed && (!existsSync(pristine) || realTarget(tree) !== tree)) throw new Error("the spare clone is damaged")
+  const last = wasUsed ? JSON.parse(readFileSync(lastCopy, "utf8")) : undefined
+  for (const path of [gitFolder, traces]) rmSync(path, { recursive: true, force: true })
+  writeFiles(gitFolder, { ...skeleton, HEAD: `ref: refs/heads/${branchOf(run)}\n`, "packed-refs": refs })
+  copyStart(env, run, gitFolder)
+  const git = gitInClone(env, workspace, { index: pristine })
+  await git(["read-tree", "--reset", "-u", commit])
+  if (wasUsed) await removeLeftovers(git, tree, commit, copied)
+  copyIndex(pristine, index)
+
+  const began = fileTime(folder)
+  for (const path of copied) if (!leadsOut(tree, dirname(path))) await mirror(path, { from: root, to: tree, last })
+  writeFileSync(lastCopy, JSON.stringify({ began, ended: fileTime(folder) }))
+}
+
+/** Takes a free folder's name for a run. This process holds that name until it collects the workspace, or ends. */
+function claim(ledger: Ledger, wanted: Preparing): { workspace: Preparing | Ready; release(): void } {
+  const { run, name } = wanted
+  const isTaken = isNameKnown(ledger, name) || existsSync(pathsOf(ledger.env, wanted).folder)
+  const release = !isTaken && holdFolder(ledger.env, name)
+  if (!release) return claim(ledger, { ...wanted, name: `${run}-${crypto.randomUUID().slice(0, 8)}` })
+  const own = { workspace: wanted, release }
+  ownWorkspaces.set(run, own)
+  saveWorkspace(ledger, wanted)
+  updateDetails(ledger, run, { workspace: name })
+  return own
 }
 
 /** Gives a run a clone of its own. Whatever happens next, `collectWorkspace` has to follow. */
-export async function prepareWorkspace(checkout: Checkout, request: WorkspaceRequest): Promise<ReadyWorkspace> {
-  const { run, name, message, config, env, earlier, signal } = request
-  const [unsupported, status, refs] = await Promise.all([
-    whyUnsupported(checkout, env),
-    statusOf(checkout),
-    refsOf(checkout),
-  ])
-  if (unsupported) throw new Error(unsupported)
+export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest): Promise<ReadyWorkspace> {
+  const { run, name, message, config, env, clean, earlier, signal } = request
+  const { root, prefix, head, commit } = request.start
+  const stored = readWorkspace(ledger, run)
+  if (stored && stored.stage !== "captured")
+    throw new Error(`the work of an earlier try is still in ${pathsOf(ledger.env, stored).tree}`)
+  const checkout = await requireCheckout(root, env)
+  // A run that goes on from another needs to know which settings have changed by now.
+  const captured = !clean && !earlier && stored?.survey
+  const [survey, refs] = await Promise.all([captured || surveyOf(checkout, env), refsOf(checkout)])
+  if (survey.unsupported) throw new Error(survey.unsupported)
   if (refs.includes(" refs/heads/perks\n"))
     throw new Error(`a branch is named perks, so git could not make ${branchOf(run)}. Rename that branch`)
-  const { root, prefix } = checkout
-  const copied = await pathsToCopy(checkout, status, config, request)
-  const skeleton = await skeletonOf(checkout, copied)
-  const workspace: Workspace = {
-    version: 1,
-    run,
-    name,
-    root,
-    project: config.directory,
-    continues: earlier?.run,
-    skeleton,
-    refs,
-    copied,
-    message,
-  }
-  createFolder(env, workspace)
-
-  const { tree, index } = pathsOf(env, workspace)
-  const [git, gitFolder, branch] = [gitInClone(env, workspace), join(tree, ".git"), `refs/heads/${branchOf(run)}`]
-  rmSync(gitFolder, { recursive: true, force: true })
-  writeFiles(gitFolder, { ...skeleton, HEAD: `ref: ${branch}\n`, "packed-refs": refs })
-  const first = await startingPoint(checkout, workspace, request, status.changed)
-  // In a folder that an earlier run has used, these two change only what differs.
-  const wasUsed = existsSync(index)
-  await despiteReadOnly(dirname(tree), async () => {
-    await git(["read-tree", "--reset", "-u", first])
-    if (wasUsed) await removeLeftovers(git, tree, first, copied)
-  })
-
-  // An earlier run may have put a link where a folder was. A copy through it would overwrite whatever it leads to.
-  const leadsOut = (folder: string): boolean => !isWithin(realTarget(join(tree, folder)), tree)
-  if (leadsOut(prefix)) throw new Error(`${prefix} leads out of the workspace`)
-  const skipped = copied.filter((path) => leadsOut(dirname(path)))
-
-  const began = fileTime(env, workspace)
-  for (const path of copied)
-    if (!skipped.includes(path)) await mirror(path, { from: root, to: tree, last: workspace.lastCopy })
-  workspace.lastCopy = { began, ended: fileTime(env, workspace) }
-  signal.throwIfAborted()
-
-  const directory = join(tree, prefix)
-  if (status.ignored.some((path) => isWithin(join(root, prefix), join(root, path))))
+  if (survey.ignored.some((path) => isWithin(join(root, prefix), join(root, path))))
     throw new Error(`git ignores ${prefix}`)
+  const copied = await pathsToCopy(checkout, survey, config, request)
+  const skeleton = await skeletonOf(checkout, copied)
+  const first = earlier ? await checkout.git(["rev-parse", "--verify", `refs/heads/${earlier.change.branch}`]) : commit
+
+  const own = claim(ledger, { stage: "preparing", run, name, root, continues: earlier?.run })
+  const workspace = { ...own.workspace, stage: "preparing", skeleton, refs, copied } as const
+  const { folder, tree, gitFolder, index } = pathsOf(ledger.env, workspace)
+  const wasUsed = createFolder(ledger.env, workspace)
+  await fill(ledger.env, workspace, first, wasUsed).catch(async (error) => {
+    if (!wasUsed) throw error
+    // A spare clone only saves time. Whatever is wrong with it, a fresh one does the job.
+    await removeFolder(folder)
+    await fill(ledger.env, workspace, first, false)
+  })
+  signal.throwIfAborted()
+  if (leadsOut(tree, prefix)) throw new Error(`${prefix} leads out of the workspace`)
+  const skipped = copied.filter((path) => leadsOut(tree, dirname(path)))
+  const directory = join(tree, prefix)
   mkdirSync(directory, { recursive: true })
-  function pointAt(commit: string): void {
-    writeFiles(gitFolder, { [branch]: `${commit}\n` })
-    // With a later date, the index would hide an edit that is made within the same second and keeps the size.
-    cpSync(index, join(gitFolder, "index"), { preserveTimestamps: true })
+  function pointAt(tip: string): void {
+    writeFiles(gitFolder, { [`refs/heads/${branchOf(run)}`]: `${tip}\n` })
+    copyIndex(index, join(gitFolder, "index"))
   }
   pointAt(first)
   let start = first
   if (await runSetup(request, directory, root)) {
     // What the command has changed is not the agent's doing.
-    const files = await stageAll(git, workspace, first, tree)
+    const git = gitInClone(ledger.env, workspace)
+    const files = await stageAll(git, copied, first, tree)
     if (files !== (await git(["rev-parse", `${first}^{tree}`])))
       start = await commitTree(git, files, first, "Set up the workspace")
     pointAt(start)
   }
-  saveWorkspace(env, { ...workspace, start, base: earlier?.change.base ?? start })
+  const base = earlier?.change.base ?? start
+  own.workspace = { ...workspace, stage: "ready", message, start, base, readyAt: fileTime(folder) }
+  saveWorkspace(openLedger(ledger.env), own.workspace)
   const warnings = [
-    ...status.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
+    ...survey.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
     ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
   ]
-  return { directory, hasUncommitted: !earlier && first !== checkout.head, warnings }
+  return { directory, hasUncommitted: !earlier && commit !== head, warnings }
 }

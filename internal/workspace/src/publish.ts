@@ -1,8 +1,8 @@
 // Pushes a run's change to a forge. This runs in the user's repository, outside the agent's reach, and moves no ref there.
 
 import type { Change } from "@agent-perks/ledger"
-import { type Env, entriesOf, type Git, gitIn } from "@agent-perks/system"
-import { commitTree, mergeTrees, PERKS_EMAIL } from "./trees.ts"
+import { type Env, type Git, gitIn } from "@agent-perks/system"
+import { changedEntries, commitTree, type Entry, isSubmodule, mergeTrees, PERKS_EMAIL } from "./trees.ts"
 
 export interface Destination {
   url: string
@@ -35,7 +35,6 @@ export class HeldError extends Error {}
 
 const MAX_FILES = 2000
 const MAX_BYTES = 50 * 2 ** 20
-const SUBMODULE_MODE = "160000"
 
 /** A redirect would take the token elsewhere, and a credential helper would use the user's own login in its place. */
 function withLogin(git: Git, { url, authorization }: Destination): Git {
@@ -69,28 +68,30 @@ async function fetchRemote(
   return { target, head, pushed }
 }
 
-/** Each row is the two modes, the two blobs, a letter and the path. */
-async function changedEntries(git: Git, from: string, to: string): Promise<string[][]> {
-  const entries = entriesOf(await git(["diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", from, to]))
-  return entries.flatMap((entry, index) =>
-    index % 2 ? [] : [[...entry.slice(1).split(" "), entries[index + 1] ?? ""]],
-  )
-}
-
-async function readFiles(git: Git, entries: string[][]): Promise<ChangedFile[]> {
+async function readFiles(git: Git, entries: Entry[]): Promise<ChangedFile[]> {
   if (entries.length > MAX_FILES) throw new HeldError(`it changes over ${MAX_FILES} files, which is too many to check`)
-  const submodule = entries.find((entry) => entry.slice(0, 2).includes(SUBMODULE_MODE))
-  if (submodule) throw new HeldError(`it changes the submodule ${submodule[5]}`)
-  const isBlob = (id: string): boolean => /[^0]/.test(id)
-  const stdin = entries.flatMap((entry) => entry.slice(2, 4).filter(isBlob)).join("\n")
+  const submodule = entries.find(isSubmodule)
+  if (submodule) throw new HeldError(`it changes the submodule ${submodule.path}`)
+  const stdin = entries.flatMap(({ before, after }) => [before?.blob ?? [], after?.blob ?? []].flat()).join("\n")
   const sizes = (await git(["cat-file", "--batch-check=%(objectsize)"], { stdin })).split("\n")
   if (sizes.reduce((total, size) => total + Number(size), 0) > MAX_BYTES)
     throw new HeldError(`its files hold over ${MAX_BYTES / 2 ** 20} MiB, which is too much to check`)
-  const read = async (id: string): Promise<string> => (isBlob(id) ? git(["cat-file", "blob", id]) : "")
+  const read = async (side: Entry["after"]): Promise<string> => (side ? git(["cat-file", "blob", side.blob]) : "")
   const files: ChangedFile[] = []
-  for (const [, , before = "", after = "", , path = ""] of entries)
+  for (const { path, before, after } of entries)
     files.push({ path, before: await read(before), after: await read(after) })
   return files
+}
+
+/** All the files of a change, from its base to its tip. `files` throws a `HeldError` if they are too much to check. */
+export async function changedFiles(
+  directory: string,
+  env: Env,
+  { base, branch }: Change,
+): Promise<{ paths: string[]; files(): Promise<ChangedFile[]> }> {
+  const git = gitIn(directory, env)
+  const entries = await changedEntries(git, base, `refs/heads/${branch}`)
+  return { paths: entries.map(({ path }) => path), files: () => readFiles(git, entries) }
 }
 
 /**
@@ -124,7 +125,7 @@ export async function proposeChange(
   return {
     target,
     wasMoved,
-    paths: entries.map((entry) => entry[5] ?? ""),
+    paths: entries.map(({ path }) => path),
     files: () => readFiles(git, entries),
     async push() {
       if (earlier.join(" ") === `${merged} ${shared}`) return

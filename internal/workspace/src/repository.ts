@@ -1,8 +1,8 @@
 // The `.git` of a workspace. It borrows the checkout's objects, and can write to none of them.
 
-import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { entriesOf, listFolder } from "@agent-perks/system"
+import { entriesOf, fileSize, listFolder } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
 
 /** The files of a `.git` that only Perks decides, by their path in it. */
@@ -11,6 +11,14 @@ export type Skeleton = Record<string, string>
 /** How files are stored, who commits, and where the remotes are. Anything that names a program to run is left out. */
 const COPIED_SETTINGS =
   "^(core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|extensions\\.objectformat|user\\.(name|email)|remote\\..*\\.(url|pushurl|fetch))$"
+
+/** Whatever the user's settings are, git has to notice each file that was touched, and to log where HEAD has been. */
+const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse", "gc.auto\n0"].concat(
+  "core.trustctime\ntrue",
+  "core.checkStat\ndefault",
+  "core.ignoreStat\nfalse",
+  "core.logAllRefUpdates\ntrue",
+)
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
 
@@ -29,9 +37,7 @@ export async function skeletonOf({ git, common }: Checkout, copied: string[]): P
     existsSync(join(common, name)) ? readFileSync(join(common, name), "utf8") : ""
   const settings = entriesOf(await git(["config", "-z", "--get-regexp", COPIED_SETTINGS], { accept: [1] }))
   return {
-    config: ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse", "gc.auto\n0", ...settings]
-      .map(configEntry)
-      .join(""),
+    config: [...OWN_SETTINGS, ...settings].map(configEntry).join(""),
     "objects/info/alternates": `${join(common, "objects")}\n`,
     "info/exclude": [read("info/exclude"), ...copied.map(ignoreLine), ""].join("\n"),
     // A filter such as Git LFS would keep a file's content in this `.git`, and only a pointer would come back.
@@ -62,26 +68,19 @@ export async function refsOf({ git }: Checkout): Promise<string> {
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true })
 
-/** Through a link, git would read or write outside the clone, and it would wait for ever on a FIFO. */
+/** Through a link, git would read or write outside the clone, and it would wait for ever on a FIFO. A lock is a dead git's. */
 function removeAllButFiles(folder: string): void {
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     if (entry.isDirectory()) removeAllButFiles(join(folder, entry.name))
-    else if (!entry.isFile()) remove(join(folder, entry.name))
+    else if (!entry.isFile() || entry.name.endsWith(".lock")) remove(join(folder, entry.name))
   }
-}
-
-/** Only the newest stash has a ref. The others are known from a log, so each gets one here. */
-function stashRefs(gitFolder: string): Skeleton {
-  const log = join(gitFolder, "logs", "refs", "stash")
-  const commits = existsSync(log) ? [...readFileSync(log, "utf8").matchAll(/^\w+ ([\da-f]{40,64}) /gm)] : []
-  return Object.fromEntries(commits.map(([, commit]) => [`refs/stashes/${commit}`, `${commit}\n`]))
 }
 
 /**
  * Leaves nothing of the agent's `.git` but objects and refs, which are only data. Its settings and hooks could otherwise make
- * the git that we run there start a program.
+ * the git that we run there start a program. Its logs and its list of work trees are moved to the folder `traces`.
  */
-export function disarm(gitFolder: string, skeleton: Skeleton, head: string): void {
+export function disarm(gitFolder: string, traces: string, skeleton: Skeleton, head: string): void {
   const kept: Record<string, "isDirectory" | "isFile"> = {
     objects: "isDirectory",
     refs: "isDirectory",
@@ -90,11 +89,14 @@ export function disarm(gitFolder: string, skeleton: Skeleton, head: string): voi
   }
   if (!lstatSync(gitFolder, { throwIfNoEntry: false })?.isDirectory()) remove(gitFolder)
   else removeAllButFiles(gitFolder)
-  const stashes = stashRefs(gitFolder)
+  mkdirSync(traces, { recursive: true })
+  for (const name of ["logs", "worktrees"])
+    if (existsSync(join(gitFolder, name)) && !existsSync(join(traces, name)))
+      renameSync(join(gitFolder, name), join(traces, name))
   for (const name of listFolder(gitFolder)) {
     const kind = Object.hasOwn(kept, name) && kept[name]
     if (!kind || !lstatSync(join(gitFolder, name))[kind]()) remove(join(gitFolder, name))
   }
   remove(join(gitFolder, "objects", "info"))
-  writeFiles(gitFolder, { ...skeleton, ...stashes, ...(!existsSync(join(gitFolder, "HEAD")) && { HEAD: `${head}\n` }) })
+  writeFiles(gitFolder, { ...skeleton, ...(fileSize(join(gitFolder, "HEAD")) === 0 && { HEAD: `${head}\n` }) })
 }

@@ -1,60 +1,13 @@
 // The clone and its way back, with a shell in place of the agent.
-import { afterEach, expect, setDefaultTimeout, test } from "bun:test"
+import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readdirSync, symlinkSync } from "node:fs"
 import { join, relative } from "node:path"
-import { loadConfig } from "@agent-perks/config"
-import { newRunID, openLedger, openRow, readRow, recordOutcome } from "@agent-perks/ledger"
-import { createSandbox } from "@agent-perks/testkit"
+import { readRow } from "@agent-perks/ledger"
 import { diffOf, discardChange, keepChange } from "./changes.ts"
-import { findCheckout } from "./checkout.ts"
-import { collectWorkspace } from "./collect.ts"
-import { workspacesFolder } from "./folder.ts"
-import { prepareWorkspace } from "./prepare.ts"
+import { LINES, STATE, useProjects } from "./project.fixture.ts"
 
 setDefaultTimeout(60_000)
-
-const sandboxes = []
-afterEach(() => Promise.all(sandboxes.splice(0).map((sandbox) => sandbox.dispose())))
-
-const LINES = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"
-const STATE = "git status --porcelain --ignored; git ls-files -s; git diff; git rev-parse HEAD; git stash list"
-
-async function project(files = {}) {
-  const sandbox = await createSandbox({
-    files: {
-      "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
-      ".gitignore": "node_modules/\n.env\nbuild/\nlocal/\ntfcode.json\n",
-      "a.txt": LINES,
-      "b.txt": "b\n",
-      ...files,
-    },
-  })
-  sandboxes.push(sandbox)
-  const { env } = sandbox
-  const ledger = openLedger(env)
-  async function sh(script, cwd = sandbox.directory) {
-    const { exitCode, stdout, stderr } = await sandbox.spawn(["sh", "-ec", script], { cwd }).exited
-    if (exitCode !== 0) throw new Error(`${script}: ${stderr}`)
-    return stdout
-  }
-  await sh("git add -A; git commit -qm Start")
-
-  async function run(script, { directory = sandbox.directory, ...more } = {}) {
-    const id = newRunID()
-    const about = { kind: "run", name: "Work", directory }
-    openRow(ledger, { ...about, id, details: {} })
-    const config = await loadConfig({ directory, env })
-    const request = { run: id, name: id, message: "Work", config, env, signal: new AbortController().signal, ...more }
-    const ready = await prepareWorkspace(await findCheckout(directory, env), request)
-    const output = await sh(script, ready.directory)
-    const warning = await collectWorkspace(ledger, request, { isHostEdit: () => false })
-    expect(warning ?? "").not.toContain("could not be put on a branch")
-    recordOutcome({ ...about, run: id, outcome: "done", reason: "" }, env)
-    const row = readRow(ledger, id)
-    return { ...ready, id, row, output, warning, change: row.details.change }
-  }
-  return { ...sandbox, ledger, sh, run }
-}
+const project = useProjects()
 
 test("the clone has the uncommitted work, the diff has only the agent's, and the checkout is untouched", async () => {
   const here = await project()
@@ -134,9 +87,7 @@ test("dependencies, env files, settings and included files are its own copies, a
     `${listing}; test ! -e node_modules/gone; git branch --list left; git config alias.left || true`,
   )
   expect([second.output, second.change]).toEqual([first.output, undefined])
-  expect(readdirSync(workspacesFolder(here.env)).filter((name) => name !== "collect.lock")).toEqual([
-    expect.stringMatching(/^spare-/),
-  ])
+  expect(here.folders()).toEqual([expect.stringMatching(/^spare-/)])
 })
 
 test("a clean workspace has the last commit and today's settings, which are no part of its change", async () => {
@@ -287,6 +238,8 @@ test.each([
 
 test("an edit to an env file stays behind, and a warning says so", async () => {
   const here = await project({ ".env": "A=1\n" })
-  expect((await here.run("sleep 0.05; echo B=2 >> .env")).warning).toContain("It also changed .env.")
-  expect(await here.run("cat .env")).toMatchObject({ output: "A=1\n", warning: undefined })
+  expect((await here.run("sleep 0.05; echo B=2 >> .env")).warnings).toEqual([
+    expect.stringContaining("It also changed .env."),
+  ])
+  expect(await here.run("cat .env")).toMatchObject({ output: "A=1\n", warnings: [] })
 })

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
 import { type Env, folders, listFolder } from "@agent-perks/system"
-import { listWorkspaces, workspacesFolder } from "@agent-perks/workspace/folder"
+import { foldersWithWork, workspacesFolder } from "@agent-perks/workspace/folder"
 
 export interface Stored {
   path: string
@@ -12,8 +12,7 @@ export interface Stored {
 }
 
 /** The workspaces whose work never reached a branch. Nothing else has that work, so they are never deleted. */
-export const unsavedWork = (env: Env): string[] =>
-  listWorkspaces(env).flatMap(({ name, start }) => (start ? join(workspacesFolder(env), name) : []))
+export const unsavedWork = foldersWithWork
 
 export function storedData(env: Env): Stored[] {
   const { home, state, cache } = folders(env)

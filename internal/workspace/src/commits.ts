@@ -1,0 +1,148 @@
+// Turns all that an agent has left in its clone into commits. Each step can be repeated after a kill.
+
+import { existsSync, readFileSync, rmSync } from "node:fs"
+import { basename, dirname, join, relative, resolve } from "node:path"
+import { CONFIG_NAMES } from "@agent-perks/config"
+import { type Env, entriesOf, type Git, isWithin, listFolder, realTarget } from "@agent-perks/system"
+import { copyStart, gitInClone, pathsOf } from "./folder.ts"
+import type { Ready } from "./record.ts"
+import { disarm, ignoreLine, writeFiles } from "./repository.ts"
+import { changedEntries, commitTree, forkOf, isSubmodule } from "./trees.ts"
+
+export interface CollectOptions {
+  /** Whether an edit of a settings file was made by the program that ran the agent, and so is no work of the agent's. */
+  isHostEdit(path: string, before: string, after: string): boolean
+}
+
+const textOf = (file: string): string => (existsSync(file) ? readFileSync(file, "utf8") : "")
+
+const commitAt = (git: Git, name: string): Promise<string> =>
+  git(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`], { accept: [1] })
+
+/** Records the files of `tree` in git's index, and returns their tree. The `copied` files count as they are in `commit`. */
+export async function stageAll(git: Git, copied: string[], commit: string, tree: string): Promise<string> {
+  // Git would record only a link to a repository that lies inside the clone, and would obey that repository's settings.
+  for (let nested = ["/"]; nested.length > 0; ) {
+    nested = entriesOf(await git(["ls-files", "-z", "--others", "--exclude-standard"])).filter((path) =>
+      path.endsWith("/"),
+    )
+    for (const folder of nested) rmSync(join(tree, folder, ".git"), { recursive: true })
+  }
+  await git(["add", "--all"])
+  const stdin = copied.map((path) => `:(top,literal)${path}\0`).join("")
+  if (stdin) await git(["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit], { stdin })
+  return git(["write-tree"])
+}
+
+/** Perks' index does not know the files that the agent has committed, and `git add` would skip those that git ignores. */
+async function trackCommitted(git: Git, start: string, head: string): Promise<void> {
+  const stdin = (await changedEntries(git, start, head))
+    .filter((entry) => !isSubmodule(entry))
+    .flatMap(({ path, before, after }) => (!before && after ? `${after.mode} ${after.blob}\t${path}\0` : []))
+    .join("")
+  if (stdin) await git(["update-index", "--add", "--replace", "-z", "--index-info"], { stdin })
+}
+
+/** The tree `files` without the host's own edits to settings files. */
+async function withoutHostEdits(git: Git, start: string, files: string, options: CollectOptions): Promise<string> {
+  let result = files
+  for (const { path, before, after } of await changedEntries(git, start, files)) {
+    if (!before || !after || !CONFIG_NAMES.includes(basename(path))) continue
+    const read = (blob: string): Promise<string> => git(["cat-file", "blob", blob])
+    if (!options.isHostEdit(path, await read(before.blob), await read(after.blob))) continue
+    await git(["reset", "--quiet", start, "--", `:(top,literal)${path}`])
+    result = await git(["write-tree"])
+  }
+  return result
+}
+
+/** The commits that only a log knows: each stash, and each detached HEAD that the agent has moved away from. */
+function loggedCommits(logs: string): string[] {
+  const stashes = textOf(join(logs, "refs", "stash")).matchAll(/^\w+ ([\da-f]{40,64}) /gm)
+  const detached = textOf(join(logs, "HEAD")).matchAll(/\tcheckout: moving from ([\da-f]{40,64}) to /g)
+  return [...stashes, ...detached].map(([, commit = ""]) => commit)
+}
+
+/** The work trees that the agent has added with `git worktree`. */
+function addedWorktrees(traces: string, gitFolder: string): { path: string; head: string; logs: string }[] {
+  return listFolder(join(traces, "worktrees")).flatMap((name) => {
+    const folder = join(traces, "worktrees", name)
+    if (!existsSync(join(folder, "gitdir"))) return []
+    const path = realTarget(dirname(resolve(gitFolder, "worktrees", name, textOf(join(folder, "gitdir")).trim())))
+    return { path, head: textOf(join(folder, "HEAD")).replace("ref:", "").trim(), logs: join(folder, "logs") }
+  })
+}
+
+/** The tips of the agent's other branches, and of the `loose` commits, as far as `tip` and the user lack them. Newest first. */
+async function sideCommits(
+  git: Git,
+  { refs, start, continues }: Ready,
+  tip: string,
+  loose: string[],
+): Promise<string[]> {
+  const listing = await git([
+    "for-each-ref",
+    "--format=%(objectname)",
+    `--no-merged=${tip}`,
+    "refs/heads",
+    "refs/stash",
+  ])
+  const branches = listing.split("\n").filter((commit) => commit && !refs.includes(commit))
+  if (branches.length + loose.length === 0) return []
+  const known = [tip, ...(continues ? [] : [start]), ...(refs.match(/^\w+/gm) ?? [])]
+  const stdin = [...branches, ...loose, ...known.map((commit) => `^${commit}`), ""].join("\n")
+  const lines = (await git(["rev-list", "--ignore-missing", "--parents", "--stdin"], { stdin })).split("\n")
+  const parents = new Set(lines.flatMap((line) => line.split(" ").slice(1)))
+  return lines
+    .map((line) => line.split(" ")[0] ?? "")
+    .filter((commit) => branches.includes(commit) || (loose.includes(commit) && !parents.has(commit)))
+}
+
+/** The commits to bring back. The first holds the files as the agent left them, and there is none if nothing has changed. */
+export async function commitsOf(
+  env: Env,
+  workspace: Ready,
+  options: CollectOptions,
+): Promise<{ commits: string[]; warnings: string[] }> {
+  const { run, start, skeleton, copied, message } = workspace
+  const { folder, tree, gitFolder, index, traces } = pathsOf(env, workspace)
+  const git = gitInClone(env, workspace)
+  async function commitOn(head: string, files: string): Promise<string> {
+    return files === (await git(["rev-parse", `${head}^{tree}`])) ? head : commitTree(git, files, head, message)
+  }
+  disarm(gitFolder, traces, skeleton, start)
+  copyStart(env, run, gitFolder)
+  const worktrees = addedWorktrees(traces, gitFolder)
+  const inner = worktrees.flatMap(({ path }) => (isWithin(path, tree) ? `${ignoreLine(relative(tree, path))}\n` : []))
+  writeFiles(gitFolder, { "info/exclude": skeleton["info/exclude"] + inner.join("") })
+
+  const head = (await commitAt(git, "HEAD")) || start
+  async function stage(): Promise<string> {
+    if (head !== start) await trackCommitted(git, start, head)
+    return withoutHostEdits(git, start, await stageAll(git, copied, start, tree), options)
+  }
+  rmSync(`${index}.lock`, { force: true })
+  // A power cut can leave the index unreadable. It only saves time, so a second try makes it anew.
+  const files = await stage().catch(() => git(["read-tree", start]).then(stage))
+  const tip = await commitOn(head, files)
+
+  const [loose, warnings] = [loggedCommits(join(traces, "logs")), [] as string[]]
+  for (const { path, head: name, logs } of worktrees) {
+    const commit = await commitAt(git, name)
+    loose.push(...loggedCommits(logs), ...(commit ? [commit] : []))
+    if (listFolder(path).length === 0) continue
+    // The agent has written this path, so a folder outside its own could be any folder of the user's.
+    if (!commit || !isWithin(path, join(folder, "clone"))) {
+      warnings.push(`It also made the work tree ${path}. What it left uncommitted there has not come back.`)
+      continue
+    }
+    const there = gitInClone(env, workspace, { tree: path, index: join(traces, crypto.randomUUID()) })
+    await there(["read-tree", commit])
+    loose.push(await commitOn(commit, await stageAll(there, copied, commit, path)))
+  }
+  // An agent that has merely gone over to another of the user's branches has changed nothing.
+  const isUnchanged =
+    files === (await git(["rev-parse", `${start}^{tree}`])) ||
+    (workspace.refs.includes(tip) && (await forkOf(git, start, tip)) !== start)
+  return { commits: [...(isUnchanged ? [] : [tip]), ...(await sideCommits(git, workspace, tip, loose))], warnings }
+}
