@@ -83,6 +83,10 @@ export async function pathsToCopy(
     ...ignored.filter(
       (path) => isSetting(path) || DEPENDENCIES.includes(basename(path)) || ENV_FILE.test(basename(path)),
     ),
+    // A virtual environment may have any name. If it ignores its own files, git lists each of them.
+    ...ignored.filter((path) =>
+      [path, dirname(path)].some((top) => existsSync(join(checkout.root, top, "pyvenv.cfg"))),
+    ),
     ...[...named, ...included].filter((path) => ignored.some((folder) => isUnder(path, folder))),
     ...(clean ? await changedSince(checkout, start.commit, changed, isSetting) : []),
     ...(earlier ? await changedSince(checkout, earlier.change.base, changed, isConfig) : []),

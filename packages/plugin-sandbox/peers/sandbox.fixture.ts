@@ -57,7 +57,11 @@ export async function project(settings = {}, { files = {}, config = {}, env = {}
       ...files,
     },
   })
-  const sh = async (script) => (await machine.spawn(["sh", "-ec", script]).exited).stdout
+  async function sh(script) {
+    const { exitCode, stdout, stderr } = await machine.spawn(["sh", "-ec", script]).exited
+    expect(exitCode, `${script}\n${stdout}${stderr}`).toBe(0)
+    return stdout
+  }
   await sh("git add -A; git commit -qm Start")
   return Object.assign(machine, { sh, perks: (...args) => machine.spawn([...PERKS, ...args]).exited })
 }
