@@ -112,8 +112,12 @@ export async function retireFolder(env: Env, workspace: Named, isReusable: boole
 
   const named = (start: string): string[] =>
     listFolder(all).flatMap((name) => (name.startsWith(start) ? join(all, name) : []))
+  const dated = (path: string) => ({ path, at: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 })
+  // No run waits this long for a slot, so such a start belongs to one that was lost with the ledger.
+  for (const { path, at } of listFolder(join(all, "starts")).map((run) => dated(startFolder(env, run))))
+    if (Date.now() - at > SPARE_KEPT_MS) discard(path)
   const spares = named("spare-")
-    .map((path) => ({ path, at: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .map(dated)
     .sort((a, b) => b.at - a.at)
   for (const [index, { path, at }] of spares.entries())
     if (index >= MAX_SPARES || Date.now() - at > SPARE_KEPT_MS) discard(path)

@@ -79,3 +79,12 @@ test.each([
   const second = await here.run(`${look}; test ${isReused ? "" : "!"} -e ../../marker`)
   expect(second.output).toBe(first.output)
 })
+
+test("a start that nobody has collected for weeks is deleted, and a recent one stays", async () => {
+  const here = await project()
+  await here.sh("echo mine >> a.txt")
+  const [old, recent] = [await here.submit(), await here.submit()]
+  await here.sh(`touch -t 202001010000 starts/${old.id}`, workspacesFolder(here.env))
+  await here.run("true")
+  expect(here.folders()).toEqual([expect.stringMatching(/^spare-/), recent.id])
+})

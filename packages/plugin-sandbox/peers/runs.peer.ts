@@ -46,7 +46,7 @@ test("a goal commits in its workspace, its set-up, check and manifest are confin
     expect(sent(machine)).toContain(`${name} ran`)
     expect(existsSync(machine.path(`~/by-${name}`))).toBe(false)
   }
-  expect(sent(machine)).not.toMatch(new RegExp(`${CANARY}|workspace\\.json`))
+  expect(sent(machine)).not.toMatch(new RegExp(`${CANARY}|last-copy\\.json`))
   expect(unlisted.requests).toEqual([])
   // What was written at the checkout's path went to the clone.
   expect(change.paths).toEqual(["README.md", "done"])
