@@ -9,17 +9,22 @@ import { killMarked } from "./kill-marked.ts"
 import { lockMark, newMark } from "./leftovers.ts"
 import { holdReloads } from "./reload-holds.ts"
 import type { PrivateHost } from "./types.ts"
+import { databaseFile } from "./v2/database.ts"
 
 interface Options {
   directory: string
   env: Env
   onLine(line: string): void
-  /** Whether to leave a line out of the error about an early exit. */
-  isNoise(line: string): boolean
   afterKill?: string
 }
 
 const LISTEN_TIMEOUT_MS = 45_000
+
+/** The lines that are left out of the error about an early exit. */
+const NOISE = /^(timestamp=\S+ level=(INFO|DEBUG|WARN) |\{"url")/
+
+/** Both lines log this when they cannot write their database. OpenCode 2 then sends no event, so its turn would never end. */
+const DISK_FAILURE = /^timestamp=\S+ level=ERROR .*SqlError.*SQLiteError: (database or disk is full|disk I\/O error)/
 
 interface Supervised extends Pick<PrivateHost, "exited" | "stop"> {
   /** Waits until the server is `ready`. If it exits, stays silent or is no longer wanted, this ends it and throws. */
@@ -44,10 +49,15 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
   supervisor.stdin.on("error", () => {})
 
   let output = ""
+  const broken = Promise.withResolvers<never>()
   for (const input of [supervisor.stdout, supervisor.stderr]) {
     createInterface({ input }).on("line", (line) => {
-      if (!options.isNoise(line)) output = `${output}\n${line}`.slice(-2000)
+      if (!NOISE.test(line)) output = `${output}\n${line}`.slice(-2000)
       options.onLine(line)
+      const [, failure] = DISK_FAILURE.exec(line) ?? []
+      if (!failure) return
+      broken.reject(new Error(`OpenCode cannot write to ${databaseFile(env)}: ${failure}. Check the free space there.`))
+      void stop()
     })
   }
   const ended = once(supervisor, "exit").then(() => {
@@ -55,11 +65,12 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
     if (supervisor.signalCode) killMarked(mark)
     unlock?.()
   })
-  const exited = ended.then(async (): Promise<never> => {
+  const endedEarly = ended.then(async (): Promise<never> => {
     // The last output can arrive just after the exit.
     await sleep(50)
     throw new Error(`OpenCode (${argv[0]}) ended early. ${plain(output).trim()}`.trim())
   })
+  const exited = Promise.race([broken.promise, endedEarly])
   exited.catch(() => {})
   // A reload would dispose of the plugin that started this server, which would end its run.
   holdReloads(ended)

@@ -182,7 +182,7 @@ export type SelfCheckingTool = ToolDefinition & { checksArguments?: boolean }
 
 /** An OpenCode server that only this process can reach. */
 export interface PrivateHost extends Api {
-  /** Rejects with the server's last output when it exits. */
+  /** Rejects with the server's last output when it exits, or with the cause when it is ended because its disk is full. */
   exited: Promise<never>
   /** Subscribes to events, loads the project's plugins, and returns OpenCode's message for each that failed to load. */
   load(onEvent: (event: Event) => void): Promise<string[]>

@@ -3,7 +3,7 @@
 import { Database } from "bun:sqlite"
 import { afterAll, beforeAll, expect, test } from "bun:test"
 import { spawnSync } from "node:child_process"
-import { readFileSync } from "node:fs"
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { listen, OPENCODE_LINE, openTui, serve, waitFor } from "@agent-perks/testkit"
 import { bash, machine } from "../src/runs/runs.fixture.ts"
 
@@ -93,6 +93,25 @@ test("a session in another folder is refused, and so is a database that is not a
     })
   }
   expect(other.model.requests).toHaveLength(1)
+})
+
+const full = await machine()
+const data = full.path("~/.local/share/opencode")
+mkdirSync(data, { recursive: true })
+const canMount = spawnSync("mount", ["-t", "tmpfs", "-o", "size=16m", "tmpfs", data]).status === 0
+if (canMount) full.onDispose(() => spawnSync("umount", ["--lazy", data]))
+afterAll(full.dispose)
+
+test.if(canMount)("a run ends, and says why, when the disk with OpenCode's data fills", async () => {
+  full.model.script(() => {
+    expect(() => writeFileSync(`${data}/filler`, Buffer.alloc(2 ** 24))).toThrow("ENOSPC")
+    return bash("echo one")
+  })
+  expect(await full.json("run", "Work", "--timeout", "100")).toMatchObject({
+    code: "host-failed",
+    reason: expect.stringContaining(`${data}/opencode.db: database or disk is full`),
+    calls: 1,
+  })
 })
 
 test("each way to end leaves nothing running", async () => {

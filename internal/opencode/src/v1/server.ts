@@ -54,7 +54,6 @@ export async function startServer({
       const [, what, details] = LOGGED_FAILURE.exec(line) ?? []
       if (what) loadFailures.push(`OpenCode: ${what}: ${details}`)
     },
-    isNoise: (line) => /^timestamp=\S+ level=(INFO|DEBUG) /.test(line),
   })
   await server.started(listening.promise, signal)
 

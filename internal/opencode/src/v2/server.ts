@@ -56,7 +56,7 @@ export async function startServer({
   const channel = await openChannel()
   const listening = Promise.withResolvers<string>()
   // With `--stdio`, shell commands do not inherit the password.
-  const server = supervise([binary, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0"], {
+  const server = supervise([binary, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0", "--print-logs"], {
     directory,
     afterKill,
     env: {
@@ -66,7 +66,6 @@ export async function startServer({
       [PASSWORD_VARIABLE]: undefined,
     },
     onLine: (line) => void (line.startsWith('{"url"') && listening.resolve(JSON.parse(line).url)),
-    isNoise: (line) => line.startsWith('{"url"'),
   })
   async function stop(): Promise<void> {
     await server.stop()
