@@ -74,7 +74,11 @@ const onLine2 = test.if(OPENCODE_LINE === 2)
 const databaseOf = (sandbox) => new Database(sandbox.path("~/.local/share/opencode/opencode.db"))
 
 // The tests that follow use the time in which one of these waits for its timeout.
-beforeAll(() => Promise.all(WAYS.map(workAndEnd)))
+beforeAll(async () => {
+  // This one starts alone, so that the others cannot use its time up.
+  await workAndEnd("timed-out")
+  await Promise.all(WAYS.filter((way) => way !== "timed-out").map(workAndEnd))
+})
 
 test("a session in another folder is refused, and so is a database that is not as expected", async () => {
   await using other = await machine({}, { files: { "~/elsewhere/.keep": "" } })
