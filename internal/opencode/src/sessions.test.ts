@@ -20,11 +20,13 @@ test("the session of a run that an earlier release left killed becomes an ordina
     CREATE TABLE session_v2 (id, parent_id, time_suspended, metadata, directory, path);
     CREATE TABLE job (session_id, child_session_id);
     INSERT INTO session_v2 (id, parent_id, time_suspended, metadata) VALUES ('holder', NULL, NULL, NULL), ('users', NULL, 1, NULL),
+      ('stopped', NULL, NULL, '{"perksHolder":"gone"}'),
       ('run', 'holder', 1, '{"perksHolder":"holder"}'), ('subagent', 'run', 1, '{"perksHolder":"holder"}');
-    INSERT INTO job VALUES ('run', 'subagent'), ('users', 'theirs')`)
+    INSERT INTO job VALUES ('run', 'subagent'), ('stopped', 'its'), ('users', 'theirs')`)
   expect([moveSession(env, "run", folder), moveSession(env, "unknown", folder)]).toEqual([true, false])
   expect(rows("SELECT id, parent_id, time_suspended, directory FROM session_v2")).toEqual([
     ["users", null, 1, null],
+    ["stopped", null, null, null],
     ["run", null, null, folder],
     ["subagent", "run", 1, folder],
   ])

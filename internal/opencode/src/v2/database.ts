@@ -26,14 +26,16 @@ export const withFamily = (table: string): string =>
   `WITH RECURSIVE family (id) AS (SELECT ? UNION SELECT child.id FROM ${table} AS child JOIN family ON child.parent_id = family.id)`
 
 /**
- * Earlier releases made a run's session the child of an empty one, which `perksHolder` names. This makes it an ordinary
- * session, and removes what the background service would resume of that run.
+ * Earlier releases made a run's session the child of an empty one, which `perksHolder` names. This removes what the
+ * background service would resume of any such run, and makes the given session an ordinary one.
  */
 export function migrateSession(query: Query, sessionID: string): void {
+  query(
+    "DELETE FROM job WHERE (SELECT metadata ->> 'perksHolder' FROM session_v2 WHERE id = job.session_id) IS NOT NULL",
+  )
   const find = "SELECT metadata ->> 'perksHolder' AS holder, parent_id FROM session_v2 WHERE id = ?"
   const [{ holder, parent_id } = {}] = query(find, sessionID) as { holder?: string; parent_id?: string }[]
   if (!holder) return
-  query(`${withFamily("session_v2")} DELETE FROM job WHERE session_id IN family`, sessionID)
   query("UPDATE session_v2 SET metadata = json_remove(metadata, '$.perksHolder') WHERE id = ?", sessionID)
   // A subagent's session inherits the metadata, and a session that was not killed has no parent any more.
   if (parent_id !== holder) return

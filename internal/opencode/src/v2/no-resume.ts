@@ -40,6 +40,7 @@ async function findConnection({ ctx }: Bridge, sessionID: string): Promise<Datab
 /** Returns what has to pass before a session is prompted, and before each of its requests. */
 export function preventResuming(bridge: Bridge): (sessionID: string) => Promise<void> {
   let connection: Promise<Database> | undefined
+  const migrated = new Set<string>()
 
   async function isResumable(sessionID: string): Promise<boolean> {
     connection ??= findConnection(bridge, sessionID)
@@ -48,8 +49,8 @@ export function preventResuming(bridge: Bridge): (sessionID: string) => Promise<
     while (database.inTransaction) await sleep(1)
     const query: Query = (sql, ...values) => database.query(sql).all(...values)
     for (const trigger of TRIGGERS) database.run(trigger)
-    if (query("SELECT 1 FROM session_v2 WHERE id = ? AND metadata ->> 'perksHolder' IS NOT NULL", sessionID).length > 0)
-      database.transaction(migrateSession).immediate(query, sessionID)
+    if (!migrated.has(sessionID)) database.transaction(migrateSession).immediate(query, sessionID)
+    migrated.add(sessionID)
     return query(RESUMABLE, sessionID).length > 0
   }
 
