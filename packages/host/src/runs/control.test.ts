@@ -32,7 +32,7 @@ test("a detached goal is seen, watched, looked at, stopped and resumed, while a 
     project: here.directory,
     state: "running",
     turn: 1,
-    cost: 1,
+    cost: 1.0003,
     limits: { maxCost: 9, maxCalls: 1000, timeoutMs: 900_000, maxTurns: 11 },
   })
   const watching = here.start(["watch", id.slice(0, 4)])
