@@ -13,6 +13,16 @@ export interface RunningBuiltin {
 export interface Redactor {
   /** Masks the credentials in text that is about to leave the machine, including those that the session has seen. */
   mask(text: string, sessionID?: string): Promise<string>
+  /** What lets the runner go on masking for a session once this OpenCode has ended. It must never be written to disk. */
+  handOver(sessionID?: string): Promise<Handover>
+}
+
+export interface Handover {
+  /** The URL of the redactor's `/mask` module, which need not be installed beside the runner. */
+  module: string
+  options?: PluginOptions
+  /** The values that the session has seen, in a form that only that module reads. */
+  secrets: unknown[]
 }
 
 /** Something that went wrong while plugins loaded. An `error` means that a plugin, manifest or guard is missing. */

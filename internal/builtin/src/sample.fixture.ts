@@ -3,7 +3,6 @@ import { askConsent, hostContext } from "./index.ts"
 
 export const First = async (input) => {
   const context = hostContext(input, process.env)
-  context.registry.redactor = { mask: async (text) => text.replaceAll("hunter2", "<masked>") }
   return {
     ...context.opencode.commandHooks({
       echo: { description: "Echoes", run: async ({ args }) => `echo: ${args}` },

@@ -43,7 +43,7 @@ export interface Declaration {
   loadOrder: number
   /** A guard that is on but not running stops model requests. `whenOff` tells the user what switching it off loses. */
   guard?: { whenOff: string }
-  /** A `redactor` masks text that leaves the machine. The settings of `alerts` say where alerts go. A `sandbox` confines commands, and has a `/run` subpath. */
+  /** A `redactor` masks text that leaves the machine, and has a `/mask` subpath. The settings of `alerts` say where alerts go. A `sandbox` confines commands, and has a `/run` subpath. */
   role?: "redactor" | "alerts" | "sandbox"
   /** If this is given, these hooks run before every other plugin's, and the builtin's remaining hooks run after them. */
   outermost?: HookName[]

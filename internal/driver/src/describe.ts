@@ -6,7 +6,9 @@ import type { Stop, TaskKind, TaskState } from "./task.ts"
 /** "active", "done", or "paused (stalled)". */
 export function describeStatus({ status, stop }: TaskState<unknown>): string {
   if (!stop) return status
-  return status === "ended" || stop.outcome === "paused" ? OUTCOMES[stop.outcome] : `paused (${OUTCOMES[stop.outcome]})`
+  return status === "ended" || stop.outcome === "paused"
+    ? OUTCOMES[stop.outcome].words
+    : `paused (${OUTCOMES[stop.outcome].words})`
 }
 
 /** Why a task stopped, what it has used of each limit, and the last handoff. */

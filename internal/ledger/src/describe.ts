@@ -10,7 +10,7 @@ export function describeSpending({ turns, cost }: { turns?: number; cost?: numbe
 export function describeOutcome(record: Pick<OutcomeRecord, "kind" | "outcome" | "turns" | "cost">): string {
   const spending = describeSpending(record)
   const kind = record.kind.replace(/^./, (letter) => letter.toUpperCase())
-  return `${kind} ${OUTCOMES[record.outcome]}${spending && ` (${spending})`}`
+  return `${kind} ${OUTCOMES[record.outcome].words}${spending && ` (${spending})`}`
 }
 
 /** "3 files, +40 -2" */

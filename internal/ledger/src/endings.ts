@@ -1,17 +1,21 @@
-import { readFileSync, statSync } from "node:fs"
-import { join } from "node:path"
 import type { Ledger } from "./database.ts"
-import { releaseRow } from "./locks.ts"
-import { logFiles, outcomeFolder, parseLine } from "./log.ts"
-import { needsPerson, type OutcomeRecord } from "./types.ts"
+import type { Announcement, Stage } from "./rows.ts"
+import { ORPHAN, TICK, UNSETTLED } from "./schema.ts"
+import { OUTCOMES, type Outcome, type OutcomeRecord } from "./types.ts"
 
 const DAY_MS = 86_400_000
-const KEPT_DAYS = 90
+export const KEPT_MS: number = 90 * DAY_MS
 
-type Before = { state: string; at: number; cost: number; logged: number }
+/** How many of a job's newest rows are kept however old they are, so that a yearly job still has a history. */
+export const KEPT_TICKS = 10
 
-const before = (ledger: Ledger, id: string | undefined): Before | undefined =>
-  ledger.query<Before>("SELECT state, at, cost, logged FROM runs WHERE id = ?", id)[0]
+type Totals = Record<"at" | "cost" | "logged" | "calls", number> & { stage: Stage; outcome: Outcome | null }
+
+export const totalsOf = (ledger: Ledger, id: string): Totals | undefined =>
+  ledger.query<Totals>(
+    "SELECT stage, at, cost, logged, calls, record ->> 'outcome' AS outcome FROM runs WHERE id = ?",
+    id,
+  )[0]
 
 /** The unattended run that a goal or loop was part of. */
 function parentOf(ledger: Ledger, { within, sessionID }: OutcomeRecord): string | undefined {
@@ -19,83 +23,88 @@ function parentOf(ledger: Ledger, { within, sessionID }: OutcomeRecord): string 
   return within && ledger.query<{ id: string }>(newest, sessionID)[0]?.id
 }
 
-function store(ledger: Ledger, id: string, record: OutcomeRecord, cost: number): void {
-  const { kind, name, directory, sessionID, tokens = 0, within, outcome } = record
-  if (sessionID && !within && (kind === "goal" || kind === "loop")) {
-    // A goal or loop that stopped and was then resumed no longer waits for anyone.
-    const answer =
-      "UPDATE runs SET attention = 'answered' WHERE session = ? AND attention = 'needed' AND kind IN (?, 'run')"
-    ledger.query(answer, sessionID, kind)
-  }
+/** A delivery that is replayed gets a new row, which then stands for it. A change that waits is never hidden. */
+export function replaceEarlierDeliveries(ledger: Ledger, id: string): void {
   ledger.query(
-    `INSERT INTO runs (id, state, at, kind, name, directory, ref, session, parent, cost, logged, tokens, attention, record)
-     VALUES (?, 'ended', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = 'ended', at = excluded.at,
-     session = coalesce(excluded.session, session), cost = excluded.cost, logged = excluded.cost,
-     tokens = max(tokens, excluded.tokens), attention = excluded.attention, record = excluded.record`,
-    ...[id, Date.parse(record.at), kind, name, directory, record.id, sessionID, parentOf(ledger, record), cost, cost],
-    ...[tokens, needsPerson(outcome) && !within ? "needed" : null, JSON.stringify(record)],
+    `UPDATE runs SET attention = iif(${UNSETTLED}, 'answered', 'dismissed') WHERE id != ?1 AND stage = 'ended'
+     AND (ref, kind, name, directory) = (SELECT ref, 'delivery', name, directory FROM runs WHERE id = ?1 AND kind = 'delivery')`,
+    id,
   )
 }
 
+/** Takes what an ending has dealt with off the list of what needs a person. */
+function settleEarlierRows(ledger: Ledger, id: string, { kind, name, directory, sessionID }: OutcomeRecord): void {
+  if (kind === "goal" || kind === "loop") {
+    // A goal or loop that stopped has been resumed.
+    const resumed = "session = ? AND id != ? AND attention = 'needed' AND kind IN (?, 'run')"
+    return void ledger.query(`UPDATE runs SET attention = 'answered' WHERE ${resumed}`, sessionID, id, kind)
+  }
+  // In the log, the record of a goal or loop comes before that of its run.
+  ledger.query(`UPDATE runs SET parent = ? WHERE session = ? AND ${ORPHAN}`, id, sessionID)
+  if (kind !== "delivery") return
+  replaceEarlierDeliveries(ledger, id)
+  // The gateway has run a killed delivery again, so whoever resumed its goal or loop would do the work twice.
+  const retried = `directory = ? AND ${ORPHAN} AND record ->> '$.within.kind' = 'route' AND record ->> '$.within.name' = ?`
+  ledger.query(`UPDATE runs SET attention = coalesce(attention, 'answered') WHERE ${retried}`, directory, name)
+}
+
+/** Ends a row, or adds one that has ended. `cost` is its total over all tries. */
+export function storeEnding(ledger: Ledger, id: string, record: OutcomeRecord, cost: number): void {
+  const { kind, name, directory, sessionID, tokens = 0, within, outcome } = record
+  ledger.query(
+    `INSERT INTO runs (id, stage, at, kind, name, directory, ref, session, parent, cost, logged, tokens, attention, record)
+     VALUES (?, 'ended', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET stage = 'ended', at = excluded.at,
+     session = coalesce(excluded.session, session), cost = excluded.cost, logged = excluded.cost,
+     tokens = max(tokens, excluded.tokens), attention = excluded.attention, record = excluded.record`,
+    ...[id, Date.parse(record.at), kind, name, directory, record.id, sessionID, parentOf(ledger, record), cost, cost],
+    ...[tokens, OUTCOMES[outcome]?.needsPerson && !within ? "needed" : null, JSON.stringify(record)],
+  )
+  if (!within) settleEarlierRows(ledger, id, record)
+}
+
 /**
- * Ends a row, or adds one that has ended, and returns the record for the log. That leaves out any cost which the log has from
- * an earlier try. If the row has ended already, this returns nothing.
+ * Ends a row, and returns the record for the log. That leaves out any cost which the log has from an earlier try. If the row
+ * has ended already, this returns nothing.
  */
-export function closeRow(ledger: Ledger, record: OutcomeRecord): OutcomeRecord | undefined {
+export function closeRow(ledger: Ledger, record: OutcomeRecord, announce?: Announcement): OutcomeRecord | undefined {
   const id = record.run as string
-  try {
-    return ledger.transaction(() => {
-      const row = before(ledger, id)
-      if (row?.state === "ended") return undefined
-      const total = Math.max(row?.cost ?? 0, record.cost ?? 0)
-      const closed = total > 0 ? { ...record, cost: Number((total - (row?.logged ?? 0)).toFixed(8)) } : record
-      store(ledger, id, closed, total)
-      // Only a delivery that was killed gets another try. Any other that comes again under its key starts afresh.
-      if (row && record.outcome !== "interrupted")
-        ledger.query("UPDATE runs SET key = NULL, details = json_remove(details, '$.result') WHERE id = ?", id)
-      return closed
-    })
-  } finally {
-    releaseRow(ledger, id)
-  }
+  return ledger.transaction(() => {
+    const row = totalsOf(ledger, id)
+    if (row?.stage === "ended") return undefined
+    const total = Math.max(row?.cost ?? 0, record.cost ?? 0)
+    const closed = total > 0 ? { ...record, cost: Number((total - (row?.logged ?? 0)).toFixed(8)) } : record
+    storeEnding(ledger, id, closed, total)
+    // Only a delivery that was killed gets another try. Work that is not collected yet gets its result back once it is.
+    ledger.query(
+      `UPDATE runs SET announce = ?, key = iif(record ->> 'outcome' = 'interrupted', key, NULL),
+       details = iif(details ->> 'stranded' IS NULL, json_remove(details, '$.result'), details) WHERE id = ?`,
+      ...[announce && JSON.stringify(announce), id],
+    )
+    return closed
+  })
 }
 
-function importLine(ledger: Ledger, line: string): void {
-  const [record] = parseLine(line)
-  if (!record || ![record.kind, record.name, record.directory].every((text) => typeof text === "string")) return
-  const id = record.run ?? process.getBuiltinModule("node:crypto").hash("sha1", line).slice(0, 10)
-  const [row, at] = [before(ledger, id), Date.parse(record.at)]
-  // A delivery's row is opened again for its next try, which the record of an earlier try must not end.
-  if (Number.isNaN(at) || (row && (row.state === "ended" || row.at >= at))) return
-  store(ledger, id, record, Math.max(row?.cost ?? 0, (row?.logged ?? 0) + (record.cost ?? 0)))
+/** Corrects the record of a row that has ended. */
+export function amendRecord(ledger: Ledger, id: string, record: OutcomeRecord): void {
+  const attention = OUTCOMES[record.outcome].needsPerson ? "needed" : null
+  const update = "UPDATE runs SET record = ?, attention = iif(attention = 'needed', ?, attention) WHERE id = ?"
+  ledger.query(update, JSON.stringify(record), attention, id)
 }
 
-/** Adds what only the outcome log has: the records of earlier releases, and those made while the ledger could not be written. */
-export function importLog(ledger: Ledger): void {
-  const folder = outcomeFolder(ledger.env)
-  for (const file of logFiles(folder).map((name) => join(folder, name))) {
-    // A file keeps these when the log is rotated, and a new file that reuses its number has another time of birth.
-    const { ino, birthtimeMs, size } = statSync(file, { throwIfNoEntry: false }) ?? {}
-    const mark = `read ${ino} ${birthtimeMs}`
-    if (!size || ledger.mark(mark) === size) continue
-    ledger.transaction(() => {
-      const bytes = readFileSync(file)
-      const [from, end] = [ledger.mark(mark), bytes.lastIndexOf("\n") + 1]
-      const lines = bytes.toString("utf8", from > end ? 0 : from, end).split("\n")
-      for (const line of lines) if (line) importLine(ledger, line)
-      ledger.setMark(mark, end)
-    })
-  }
+export function markAnnounced(ledger: Ledger, id: string): void {
+  ledger.query("UPDATE runs SET announce = NULL WHERE id = ?", id)
 }
 
-/** Once a day, deletes the rows that are too old. One that needs a person stays until it is dismissed. */
+/** Once a day, deletes the rows that are too old. One that needs a person, or whose change waits, stays. */
 export function prune(ledger: Ledger): void {
   const now = Date.now()
   if (Math.abs(now - ledger.mark("pruned")) < DAY_MS) return
   ledger.transaction(() => {
     // The age counts from the last pruning, so that a clock that is years ahead for a moment deletes nothing.
-    const cutoff = Math.min(now, ledger.mark("pruned") + DAY_MS) - KEPT_DAYS * DAY_MS
-    const old = "FROM runs WHERE at < ? AND state IN ('ended', 'queued') AND attention IS NOT 'needed'"
+    const cutoff = Math.min(now, ledger.mark("pruned") + DAY_MS) - KEPT_MS
+    const newestTicks = `SELECT seq FROM runs AS tick WHERE tick.ref = runs.ref AND ${TICK} ORDER BY at DESC LIMIT ${KEPT_TICKS}`
+    const old = `FROM runs WHERE at < ? AND stage IN ('ended', 'queued') AND attention IS NOT 'needed'
+      AND NOT (${UNSETTLED}) AND details ->> 'stranded' IS NULL AND (kind != 'job' OR seq NOT IN (${newestTicks}))`
     ledger.query(`DELETE FROM progress WHERE run IN (SELECT id ${old})`, cutoff)
     ledger.query(`DELETE ${old}`, cutoff)
     ledger.query("DELETE FROM spending WHERE at < ?", cutoff)

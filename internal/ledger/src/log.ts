@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
-import { type Env, fileSize, folders, listFolder, makePrivateFolder, rotateLog } from "@agent-perks/system"
+import { type Env, folders, listFolder, makePrivateFolder, rotateLog } from "@agent-perks/system"
 import type { OutcomeRecord } from "./types.ts"
 
 export interface OutcomeQuery {
@@ -18,9 +18,7 @@ export function outcomeFolder(env: Env): string {
   return join(folders(env).state, "outcomes")
 }
 
-export const logFiles = (folder: string): string[] => listFolder(folder).filter((name) => name.endsWith(".jsonl"))
-
-export const isLogFull = (env: Env): boolean => fileSize(join(outcomeFolder(env), CURRENT)) >= FILE_BYTES
+const logFiles = (folder: string): string[] => listFolder(folder).filter((name) => name.endsWith(".jsonl"))
 
 /** Any number of processes may append at once. */
 export function appendToLog(record: OutcomeRecord, env: Env): void {
@@ -34,7 +32,7 @@ export function appendToLog(record: OutcomeRecord, env: Env): void {
   appendFileSync(join(folder, CURRENT), `\n${JSON.stringify({ version: VERSION, ...record })}\n`, { mode: 0o600 })
 }
 
-export function parseLine(line: string): OutcomeRecord[] {
+function parseLine(line: string): OutcomeRecord[] {
   try {
     const { version, ...record } = JSON.parse(line)
     return version === VERSION ? [record] : []

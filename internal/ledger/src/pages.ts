@@ -1,12 +1,13 @@
 // Reads the ledger a screenful at a time. Each query uses an index, so none slows down as the ledger grows.
 
-import { HELD, type Ledger, UNSETTLED } from "./database.ts"
+import type { Ledger } from "./database.ts"
 import { type Row, rounded, selectRows } from "./rows.ts"
+import { TICK, UNSETTLED } from "./schema.ts"
 
 const LISTS = {
   needed: "attention = 'needed'",
-  changed: `${UNSETTLED} AND state = 'ended' AND attention IS NOT 'needed' AND attention IS NOT 'dismissed'`,
-  ended: `NOT ${HELD} AND record ->> 'within' IS NULL AND attention IS NOT 'dismissed'`,
+  changed: `${UNSETTLED} AND stage = 'ended' AND attention IS NOT 'needed' AND attention IS NOT 'dismissed'`,
+  ended: `stage = 'ended' AND record ->> 'within' IS NULL AND attention IS NOT 'dismissed'`,
 }
 
 /** What needs a person, what else has a change to review, or all that has ended. */
@@ -28,7 +29,18 @@ export const countRows = (ledger: Ledger, list: Exclude<List, "ended">): number 
 
 /** The newest runs of a job, or of a delivery. */
 export const rowsWithRef = (ledger: Ledger, ref: string, limit: number): Row[] =>
-  selectRows(ledger, "ref = ? ORDER BY seq DESC LIMIT ?", ref, limit)
+  selectRows(ledger, "ref = ? ORDER BY at DESC, seq DESC LIMIT ?", ref, limit)
+
+/** A job's newest ticks that have ended and were not skipped. */
+export const newestTicks = (ledger: Ledger, job: string, limit: number): Row[] =>
+  selectRows(ledger, `ref = ? AND ${TICK} ORDER BY at DESC, seq DESC LIMIT ?`, job, limit)
+
+/** What a job's runs have cost that began since a time. As in `spentToday`, one that a wrong clock has dated is left out. */
+export function jobSpending(ledger: Ledger, job: string, since: number): number {
+  const sum = `SELECT total(cost) AS cost FROM runs WHERE ref = ?1 AND kind = 'job' AND at >= ?2 AND at < ?3
+    AND coalesce(details ->> 'startedAt', at) >= ?2`
+  return rounded(ledger.query<{ cost: number }>(sum, job, since, since + 3 * 86_400_000)[0]?.cost ?? 0)
+}
 
 export interface DailySpending {
   midnight: number

@@ -1,13 +1,16 @@
 import { clip, type Env, headOf } from "@agent-perks/system"
 import { newRunID, openLedger } from "./database.ts"
-import { closeRow, importLog, prune } from "./endings.ts"
-import { appendToLog, isLogFull } from "./log.ts"
+import { closeRow, prune } from "./endings.ts"
+import { appendToLog } from "./log.ts"
+import { flagLogAhead } from "./recovery.ts"
+import type { Announcement } from "./rows.ts"
 import type { OutcomeRecord } from "./types.ts"
 
 const COPIED_FIELDS = [
   "id",
   "sessionID",
   "turns",
+  "calls",
   "tokens",
   "cost",
   "durationMs",
@@ -35,23 +38,29 @@ function tidy(entry: Omit<OutcomeRecord, "at">): OutcomeRecord & { run: string }
   }
 }
 
-/** Records the end of the work that `entry.run` names, unless that has been done already. Then it returns nothing. */
-export function recordOnce(entry: Omit<OutcomeRecord, "at">, env: Env): OutcomeRecord | undefined {
+/**
+ * Writes an ending to the ledger and then to the outcome log, and returns it as stored. If the row that `entry.run` names has
+ * ended already, it writes and returns nothing. Any number of processes may do this at once.
+ */
+export function recordOnce(
+  entry: Omit<OutcomeRecord, "at">,
+  env: Env,
+  announce?: Announcement,
+): OutcomeRecord | undefined {
   let record: OutcomeRecord | undefined = tidy(entry)
   try {
-    const ledger = openLedger(env)
-    // Appending may now delete the oldest file of the log, and the ledger must have its records first.
-    if (isLogFull(env)) importLog(ledger)
-    record = closeRow(ledger, record)
-    prune(ledger)
+    record = closeRow(openLedger(env), record, announce)
+    prune(openLedger(env))
   } catch {
     // The ledger takes the record from the log once it can be written again.
+    if (record) appendToLog(record, env)
+    flagLogAhead(env)
+    return record
   }
   if (record) appendToLog(record, env)
   return record
 }
 
-/** Writes an ending to the ledger and the outcome log, and returns it as stored. Any number of processes may do so at once. */
-export function recordOutcome(entry: Omit<OutcomeRecord, "at">, env: Env): OutcomeRecord {
-  return recordOnce(entry, env) ?? tidy(entry)
-}
+/** Records the end of work that sends no alert through the ledger, such as a goal. */
+export const recordOutcome = (entry: Omit<OutcomeRecord, "at">, env: Env): OutcomeRecord =>
+  recordOnce(entry, env) ?? tidy(entry)

@@ -1,12 +1,35 @@
+import type { Task } from "@agent-perks/config/task"
 import type { JsonObject } from "@agent-perks/system"
-import { HELD, type Ledger } from "./database.ts"
+import type { Ledger } from "./database.ts"
+import { HELD } from "./schema.ts"
 import type { Change, OutcomeRecord, Starter } from "./types.ts"
 
 /**
- * A process holds a row while it is `waiting` for a slot, `running`, or `finishing` after its OpenCode has ended. A delivery
- * is `queued` between its tries.
+ * The stages of a run, in order, each with the state that people are shown. A process holds the row through all but the last
+ * two. A delivery is `queued` until its next try, or until its reply is posted.
  */
-export type RunState = "waiting" | "running" | "finishing" | "queued" | "ended"
+const STATES = {
+  submit: "waiting",
+  admit: "waiting",
+  prepare: "running",
+  work: "running",
+  collect: "finishing",
+  finish: "finishing",
+  queued: "queued",
+  ended: "ended",
+} as const
+export type Stage = keyof typeof STATES
+export type RunState = (typeof STATES)[Stage]
+
+/** How an ending is to be made known. */
+export interface Announcement {
+  /** What the alert calls the work. There is no alert without it. */
+  name?: string
+  /** Whether the reason has been masked with the secrets that its session had seen. Unset if no agent had a part in it. */
+  masked?: boolean
+  /** Alert even if the user never switched Notifications on, as when a job is paused. A perk set to `false` still holds. */
+  always?: boolean
+}
 
 export interface RunLimits {
   timeoutMs: number
@@ -19,6 +42,10 @@ export interface RunLimits {
 /** What the runner notes about a run. Work that needed no OpenCode has none of it. */
 export interface RunDetails {
   starter?: Starter
+  /** What it was asked to do. A reply has the task of the run that it answers. */
+  task?: Task
+  /** The checkout, and the commit in it, that its clone starts from. */
+  start?: Record<"root" | "prefix" | "head" | "commit", string>
   /** What a delivery asked for, with its values filled in. */
   summary?: string
   /** When it got its slot. */
@@ -29,8 +56,6 @@ export interface RunDetails {
   turn?: number
   /** The tool call that is under way. */
   tool?: string
-  /** The goal's or loop's command that it began with. */
-  command?: string
   /** The values of `--allow` that would have granted what was denied. */
   wanted?: string[]
   /** The root of the checkout that it may edit in place. Such runs take turns. */
@@ -44,15 +69,21 @@ export interface RunDetails {
   stranded?: string
   /** The options with which a reply carries it on. */
   carryOver?: JsonObject
-  /** A delivery's result, kept so that a later try need not pay for it again. */
-  result?: JsonObject
+  /** How its work ended. This is kept from then until it is finished, so that another process could finish it. */
+  result?: object
+  /** What a routine's gate found. */
+  gate?: string
+  /** How its alert went on each channel. */
+  alert?: string
 }
 
 export interface Row extends Pick<OutcomeRecord, "kind" | "name" | "directory"> {
   id: string
+  stage: Stage
   state: RunState
   at: number
   ref?: string
+  key?: string
   sessionID?: string
   parent?: string
   cost: number
@@ -63,24 +94,27 @@ export interface Row extends Pick<OutcomeRecord, "kind" | "name" | "directory"> 
   details: RunDetails
   /** Its newest ending. */
   record?: OutcomeRecord
+  announce?: Announcement
 }
 
-type Stored = Record<"ref" | "session" | "parent" | "record" | "attention", string | null> &
-  Omit<Row, "details" | "record"> & { details: string }
+type Stored = Record<"ref" | "key" | "session" | "parent" | "record" | "attention" | "announce", string | null> &
+  Omit<Row, "details" | "record" | "announce"> & { details: string }
 
 /** Sums of prices are inexact. */
 export const rounded = (dollars: number): number => Number(dollars.toFixed(8))
 
 function toRow(stored: Stored): Row {
-  const { id, state, at, kind, name, directory, ref, session, parent, cost, calls, tokens, attention } = stored
+  const { id, stage, at, kind, name, directory, ref, key, session, parent, cost, calls, tokens, attention } = stored
   return {
     id,
-    state,
+    stage,
+    state: STATES[stage],
     at,
     kind,
     name,
     directory,
     ref: ref ?? undefined,
+    key: key ?? undefined,
     sessionID: session ?? undefined,
     parent: parent ?? undefined,
     cost: rounded(cost),
@@ -89,6 +123,7 @@ function toRow(stored: Stored): Row {
     attention: attention ?? undefined,
     details: JSON.parse(stored.details),
     record: stored.record ? JSON.parse(stored.record) : undefined,
+    announce: stored.announce ? JSON.parse(stored.announce) : undefined,
   }
 }
 
@@ -103,9 +138,18 @@ export const rowWithKey = (ledger: Ledger, key: string): Row | undefined => sele
 /** The rows that some process holds, in the order in which they came. */
 export const heldRows = (ledger: Ledger): Row[] => selectRows(ledger, `${HELD} ORDER BY seq`)
 
-/** The rows that no process holds and that have changed since a time, oldest first. */
+/** The deliveries that have had a try, and wait for the next or for their reply to be posted. */
+export const queuedRows = (ledger: Ledger): Row[] =>
+  // With SQS, another machine may finish a delivery, and this one never hears of it.
+  selectRows(ledger, "stage = 'queued' AND at > ? ORDER BY at", Date.now() - 2 * 86_400_000)
+
+/** The rows that have ended since a time, oldest first. */
 export const rowsSince = (ledger: Ledger, since: number): Row[] =>
-  selectRows(ledger, `at >= ? AND NOT ${HELD} ORDER BY at, seq`, since)
+  selectRows(ledger, "at >= ? AND stage = 'ended' ORDER BY at, seq", since)
+
+/** What a row was asked to do, in the task's own words and without its flags. A delivery's name is only that of its route. */
+export const titleOf = ({ kind, name, details: { summary, task } }: Pick<Row, "kind" | "name" | "details">): string =>
+  summary ? `${name}: ${summary}` : (kind === "run" && task?.text) || name
 
 /** The newest run with a workspace in a session, other than `except`. */
 export const lastRunInSession = (ledger: Ledger, sessionID: string, except: string): Row | undefined =>

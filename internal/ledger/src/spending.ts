@@ -58,24 +58,27 @@ export function refusalFor(ledger: Ledger, id: string, caps: Caps): Refusal | un
   return runRefusal(spent, caps) ?? dailyRefusal(ledger, caps)
 }
 
-function add(ledger: Ledger, id: string, cost: number, calls: number, tokens: number): void {
-  ledger.query(
-    "UPDATE runs SET cost = cost + ?, calls = calls + ?, tokens = tokens + ? WHERE id = ?",
-    cost,
-    calls,
-    tokens,
-    id,
-  )
+/** Adds to the spending of the day and the project that a row's work belongs to. */
+export function addSpending(ledger: Ledger, id: string, { cost, calls }: Spent, at: number): void {
   ledger.query(
     `INSERT INTO spending SELECT ?, directory, ?, ? FROM runs WHERE id = ?
      ON CONFLICT DO UPDATE SET cost = cost + excluded.cost, calls = calls + excluded.calls`,
-    ...[Math.floor(Date.now() / QUARTER_HOUR_MS) * QUARTER_HOUR_MS, cost, calls, id],
+    ...[Math.floor(at / QUARTER_HOUR_MS) * QUARTER_HOUR_MS, cost, calls, id],
   )
+}
+
+function add(ledger: Ledger, id: string, cost: number, calls: number, tokens: number): void {
+  const update = "UPDATE runs SET cost = cost + ?, calls = calls + ?, tokens = tokens + ? WHERE id = ?"
+  ledger.query(update, cost, calls, tokens, id)
+  addSpending(ledger, id, { cost, calls }, Date.now())
 }
 
 /** Counts a model request that is about to start, or says why it must not. */
 export function admitRequest(ledger: Ledger, id: string, caps: Caps): Refusal | undefined {
   return ledger.transaction(() => {
+    // An OpenCode that has outlived its run, as when its supervisor was killed too, must not go on spending.
+    if (ledger.query("SELECT 1 FROM runs WHERE id = ? AND stage != 'work'", id).length > 0)
+      throw new Error(`the run ${id} has ended`)
     const refusal = refusalFor(ledger, id, caps)
     if (!refusal) add(ledger, id, 0, 1, 0)
     return refusal

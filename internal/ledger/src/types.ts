@@ -1,23 +1,41 @@
-/** How work can end, each with the words that people are shown. */
-export const OUTCOMES = {
-  done: "done",
-  quiet: "had nothing to report",
-  skipped: "skipped",
-  blocked: "blocked",
-  "needs-you": "needs you",
-  stalled: "stalled",
-  denied: "was denied a permission",
-  budget: "out of budget",
-  "timed-out": "timed out",
-  failed: "failed",
-  missed: "missed",
+interface OutcomeTraits {
+  /** What people are shown. */
+  words: string
+  /** Nothing more happens until a person looks. */
+  needsPerson?: true
+  /** Something has happened that the user did not cause, and so does not know. */
+  alerts?: true
+  /** The agent has had its last word. Its reply can be posted, and another try must not pay for the work again. */
+  answered?: true
+  /** Its change may be the whole of the work. */
+  complete?: true
+}
+
+const TROUBLE = { needsPerson: true, alerts: true } as const
+
+const TRAITS = {
+  done: { words: "done", alerts: true, answered: true, complete: true },
+  quiet: { words: "had nothing to report", answered: true },
+  skipped: { words: "skipped" },
+  blocked: { words: "blocked", ...TROUBLE, answered: true },
+  "needs-you": { words: "needs you", ...TROUBLE, answered: true },
+  stalled: { words: "stalled", ...TROUBLE, answered: true },
+  denied: { words: "was denied a permission", ...TROUBLE, answered: true, complete: true },
+  budget: { words: "out of budget", ...TROUBLE },
+  "timed-out": { words: "timed out", ...TROUBLE },
+  failed: { words: "failed", ...TROUBLE },
+  missed: { words: "missed", ...TROUBLE },
   /** By a signal, a crash or a restart. */
-  interrupted: "interrupted",
+  interrupted: { words: "interrupted", ...TROUBLE },
   /** Only a person causes `paused` and `cancelled`. */
-  paused: "paused",
-  cancelled: "cancelled",
+  paused: { words: "paused" },
+  cancelled: { words: "cancelled" },
 } as const
-export type Outcome = keyof typeof OUTCOMES
+
+export type Outcome = keyof typeof TRAITS
+
+/** How work can end. */
+export const OUTCOMES: Record<Outcome, OutcomeTraits> = TRAITS
 
 /** What started an unattended run: `perks run`, a scheduled job or a gateway route. */
 export interface Starter {
@@ -42,6 +60,7 @@ export type EndCode =
   | "session-busy"
   | "ledger-failed"
   | "workspace-failed"
+  | "not-collected"
   | "stopped"
 
 /** What a run in a workspace has brought back. */
@@ -86,6 +105,8 @@ export interface OutcomeRecord {
   sessionID?: string
   /** `turns`, `tokens`, `cost` and `durationMs` count from the start, or from the last resume, so that records can be summed. */
   turns?: number
+  /** Model requests, over all tries. */
+  calls?: number
   tokens?: number
   cost?: number
   durationMs?: number
@@ -103,7 +124,3 @@ export interface OutcomeRecord {
   /** Set on a goal or loop inside an unattended run, whose own record holds the same cost. Leave these out of sums. */
   within?: Starter
 }
-
-/** Whether nothing more happens after this outcome until a person looks. */
-export const needsPerson = (outcome: Outcome): boolean =>
-  !["done", "quiet", "skipped", "paused", "cancelled"].includes(outcome)

@@ -1,46 +1,29 @@
-// From the prompt to the end of the private host.
+// The backend that we ship: a private OpenCode, from its start to its end.
 
 import { setTimeout as sleep } from "node:timers/promises"
-import { claimSession, markAnswered } from "@agent-perks/ledger"
-import { messageOf, withDeadline } from "@agent-perks/system"
-import { type Account, attempt } from "./account.ts"
-import { failAs, RunError } from "./errors.ts"
-import type { RunHost } from "./host.ts"
-import type { RunMonitor } from "./monitor.ts"
+import { endLeftovers, moveSession } from "@agent-perks/opencode/sessions"
+import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
+import type { Agent, AgentReport, Assignment, Backend } from "./backend.ts"
+import { failAs, RunError, verdictOf } from "./errors.ts"
+import { loadAndVerify, type RunHost, startRunHost } from "./host.ts"
+import { RunMonitor } from "./monitor.ts"
 import { preparePrompt } from "./prompt.ts"
-import type { RunRequest, RunResult, Verdict } from "./types.ts"
+import type { Verdict } from "./types.ts"
 
 /** How long a host is given for each step of tidying up, before it is killed. */
 const GRACE_MS = 5000
 
-/** Two runs in one session would take each other's replies for their own. */
-export function claimOrRefuse({ ledger, id }: Account, sessionID: string): void {
-  const holder = claimSession(ledger, id, sessionID)
-  if (holder)
-    throw new RunError(
-      "session-busy",
-      `The run ${holder} is working in that session. Wait for it, or: perks stop ${holder}`,
-    )
-}
-
 /** Sends the prompt, and waits until it, or the goal or loop that it starts, has really ended. */
-export async function promptToEnd(
-  host: RunHost,
-  monitor: RunMonitor,
-  options: RunRequest,
-  account: Account,
-): Promise<Verdict> {
-  const { sessionID, send } = await preparePrompt(host, options).catch(failAs("invalid-input"))
-  claimOrRefuse(account, sessionID)
+async function promptToEnd(host: RunHost, monitor: RunMonitor, assignment: Assignment): Promise<Verdict> {
+  const { sessionID, send } = await preparePrompt(host, assignment).catch(failAs("invalid-input"))
   monitor.sessionID = sessionID
-  monitor.report("session", sessionID)
+  assignment.onProgress({ type: "session", text: sessionID })
   const sent = await send().catch(messageOf)
   const refusal = typeof sent === "string" ? sent : undefined
   const answer = typeof sent === "string" ? undefined : sent.commandAnswer
   if (answer?.failed) return { outcome: "failed", code: "invalid-input", reason: answer.text, turns: 0 }
   if (answer) return { outcome: "done", reason: answer.text, turns: 0 }
   if (refusal) await host.abort(sessionID)
-  else if (options.starter.kind === "run") attempt(() => markAnswered(account.ledger, sessionID))
 
   const { record, halt, refusals } = await host.settle({ sessionID })
   for (const refused of refusals) monitor.denied.add(refused)
@@ -58,26 +41,79 @@ export async function promptToEnd(
   return { outcome: "done", code: "answered", reason: "The agent answered." }
 }
 
-export async function describeFailure(error: unknown, host: RunHost | undefined): Promise<Verdict> {
+async function describeFailure(error: unknown, host: RunHost | undefined): Promise<Verdict> {
   // A broken connection is noticed before the host's exit, whose message says more.
   const exit = host && (await Promise.race([host.exited.catch(messageOf), sleep(300)]))
-  const code = error instanceof RunError && !exit ? error.code : "host-failed"
-  return { outcome: "failed", code, reason: exit || messageOf(error) }
+  return verdictOf(exit ? new RunError("host-failed", exit) : error, "host-failed")
 }
 
-export type Reply = Pick<RunResult, "reason" | "text" | "safeText" | "masked"> & { turns?: number; warnings: string[] }
+function start(assignment: Assignment): Agent {
+  const { allowance, onProgress, onUnpriced } = assignment
+  const cutoff = new AbortController()
+  const signal = AbortSignal.any([assignment.signal, cutoff.signal])
+  let host: RunHost | undefined
+  const warn = (text: string): void => onProgress({ type: "warning", text })
+  const monitor = new RunMonitor({
+    ...assignment,
+    allow: assignment.request.allow,
+    onModel: (model) =>
+      void briefly((running) => running.unpricedModels()).then((free) => free?.includes(model) && onUnpriced(model)),
+    onRetry(at, message) {
+      const reason = `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`
+      if (at > allowance.deadline) cutoff.abort({ outcome: "failed", code: "provider-error", reason })
+    },
+  })
 
-/** Lets a goal or loop record its stop, has the last reply and the reason masked, and ends the host. */
-export async function shutDown(host: RunHost, { sessionID, reply }: RunMonitor, reason: string): Promise<Reply> {
-  const briefly = <Result>(work: Promise<Result>): Promise<Result | undefined> =>
-    withDeadline(Promise.race([work, host.exited]), GRACE_MS, "").catch(() => undefined)
-  const settled = sessionID ? await briefly(host.abort(sessionID).then(() => host.settle({ sessionID }))) : undefined
-  const text = reply.text || (settled?.record?.handoff ?? "")
-  const safe = host.loaded ? await briefly(host.mask({ sessionID, texts: [text, reason] })) : undefined
-  const status = host.loaded ? await briefly(host.status(null)) : undefined
-  const warnings = status?.problems.filter(({ level }) => level === "warn").map(({ message }) => message) ?? []
-  if (host.loaded) await briefly(host.dispose())
-  await host.stop()
-  const [safeText = "", safeReason = reason] = safe?.texts ?? []
-  return { reason: safeReason, text, safeText, masked: safe?.masked ?? false, turns: settled?.record?.turns, warnings }
+  /** Calls a host that may hang or have exited. */
+  async function briefly<Result>(call: (running: RunHost) => Promise<Result>): Promise<Result | undefined> {
+    if (!host?.loaded) return undefined
+    return withDeadline(Promise.race([call(host), host.exited]), GRACE_MS, "").catch(() => undefined)
+  }
+
+  async function converse(running: RunHost): Promise<Verdict> {
+    for (const warning of await loadAndVerify(running, (event) => monitor.onEvent(running, event))) warn(warning)
+    signal.throwIfAborted()
+    return promptToEnd(running, monitor, assignment)
+  }
+
+  async function reachVerdict(): Promise<Verdict> {
+    host = await startRunHost(assignment, signal)
+    return untilAborted(Promise.race([converse(host), host.exited]), signal)
+  }
+
+  /** Lets a goal or loop record its stop, and asks the guards what they know. */
+  async function report({ outcome, code, reason, turns }: Verdict): Promise<AgentReport> {
+    const { sessionID, reply, spent, denied, wanted } = monitor
+    const settled = sessionID
+      ? await briefly((running) => running.abort(sessionID).then(() => running.settle({ sessionID })))
+      : undefined
+    const secrets = await briefly((running) => running.secrets({ sessionID }))
+    for (const { level, message } of (await briefly((running) => running.status(null)))?.problems ?? [])
+      if (level === "warn") warn(message)
+    return {
+      outcome,
+      code,
+      reason,
+      sessionID,
+      spent,
+      secrets: secrets?.failed ? undefined : secrets,
+      turns: turns ?? settled?.record?.turns,
+      text: reply.text || (settled?.record?.handoff ?? ""),
+      ownText: reply.ownText,
+      denied: [...denied],
+      wanted: [...wanted],
+    }
+  }
+
+  return {
+    ended: reachVerdict()
+      .catch((error) => signal.reason ?? describeFailure(error, host))
+      .then(report),
+    async stop() {
+      await briefly((running) => running.dispose())
+      await host?.stop()
+    },
+  }
 }
+
+export const backend: Backend = { start, moveSession, endLeftovers }

@@ -1,12 +1,15 @@
-import type { EndCode } from "@agent-perks/ledger"
+import type { EndCode, Outcome } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
+import type { Verdict } from "./types.ts"
 
-/** A run's failure whose code is known where it is thrown. */
+/** What ends a run early, with a code that is known where it is thrown. */
 export class RunError extends Error {
   readonly code: EndCode
-  constructor(code: EndCode, cause: unknown) {
+  readonly outcome: Outcome
+  constructor(code: EndCode, cause: unknown, outcome: Outcome = "failed") {
     super(messageOf(cause), { cause })
     this.code = code
+    this.outcome = outcome
   }
 }
 
@@ -14,5 +17,19 @@ export class RunError extends Error {
 export function failAs(code: EndCode): (error: unknown) => never {
   return (error) => {
     throw error instanceof RunError ? error : new RunError(code, error)
+  }
+}
+
+export function verdictOf(error: unknown, otherwise: EndCode): Verdict {
+  const { outcome, code, message } = error instanceof RunError ? error : new RunError(otherwise, error)
+  return { outcome, code, reason: message }
+}
+
+/** For what a run can do without. If the ledger cannot be written at all, the next model request is refused. */
+export function attempt<Result>(use: () => Result): Result | undefined {
+  try {
+    return use()
+  } catch {
+    return undefined
   }
 }

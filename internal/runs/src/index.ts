@@ -1,5 +1,3 @@
-export { awaitNextTry, type CarryOver } from "./account.ts"
-export { maskInHost } from "./host.ts"
 export { choosePlugins } from "./plugins.ts"
-export * from "./run.ts"
+export { executeRun, runUnattended } from "./run.ts"
 export type * from "./types.ts"

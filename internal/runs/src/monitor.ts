@@ -10,15 +10,14 @@ import {
 } from "@agent-perks/opencode"
 import { messageOf, oneLine } from "@agent-perks/system"
 import type { Part, ToolPart } from "@opencode-ai/sdk"
+import type { Assignment } from "./backend.ts"
 import { missingGrants } from "./grants.ts"
 import type { Progress, RunOptions } from "./types.ts"
 
 const DENIAL =
   "This run is unattended, so nobody can approve that and it is denied. Do not ask again. Go on without it if you can; otherwise say what you need."
 
-interface Callbacks extends Pick<RunOptions, "onProgress" | "onCost" | "allow"> {
-  /** Called when what the run is doing has changed. */
-  onActivity(activity: { turn?: number; tool?: string | null }): void
+interface Callbacks extends Pick<Assignment, "onProgress" | "onActivity">, Pick<RunOptions, "allow"> {
   /** Called with each model that answers, once. */
   onModel(model: string): void
   /** Called when the host plans to try the provider again, with the time and the provider's message. */
@@ -56,11 +55,7 @@ export class RunMonitor {
   }
 
   report(type: Progress["type"], text: string): void {
-    try {
-      this.#callbacks.onProgress?.({ type, text })
-    } catch {
-      // A log that cannot be written must not keep us from denying prompts and ending the host.
-    }
+    this.#callbacks.onProgress({ type, text })
   }
 
   onEvent(host: Api, event: Event): void {
@@ -71,7 +66,6 @@ export class RunMonitor {
     if (used) {
       this.spent.tokens += used.tokens
       this.spent.cost += used.cost
-      this.#callbacks.onCost?.(this.spent.cost)
     }
     if (event.type === "question.asked") this.#deny("question", host.dismissQuestion(event.properties.id))
     if (event.type === "permission.asked") void this.#answer(host, event.properties)

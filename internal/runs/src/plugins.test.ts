@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test"
-import { loadConfig } from "@agent-perks/config"
+import { loadConfig, parseTask } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import { choosePlugins } from "./plugins.ts"
 
@@ -21,7 +21,9 @@ test.each([
 ])("a run gets what it needs, or is refused, when %s", async (_, files, prompt, installed, urls, problem) => {
   await using sandbox = await createSandbox({ files })
   const config = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
-  expect(choosePlugins(config, prompt, (name) => installed.find((known) => known === name))).toMatchObject({
+  expect(
+    choosePlugins(config, parseTask(prompt).kind, (name) => installed.find((known) => known === name)),
+  ).toMatchObject({
     urls,
     errors: problem ? [expect.stringContaining(problem)] : [],
   })

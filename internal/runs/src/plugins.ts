@@ -8,7 +8,6 @@ import {
   isOurs,
   type Listing,
   type PerksConfig,
-  parseCommand,
 } from "@agent-perks/config"
 
 export interface ChosenPlugins {
@@ -34,9 +33,8 @@ function findPackage(name: string): string | undefined {
  * Gives a run all of the user's guards and plugins, and the builtin that its command needs, even where OpenCode's own
  * config lists none of them. The hub brings them all. Where it is not installed, each builtin is added by itself.
  */
-export function choosePlugins(config: PerksConfig, prompt = "", find = findPackage): ChosenPlugins {
+export function choosePlugins(config: PerksConfig, command = "", find = findPackage): ChosenPlugins {
   const chosen: ChosenPlugins = { urls: [], required: [], errors: [], warnings: [] }
-  const command = parseCommand(prompt)?.name
   const needed = builtinCommand(command)?.builtin
   const hubListed = hubListing(config) !== undefined
   const hub = hubListed ? undefined : find(`${HUB_PACKAGE}/plugin`)

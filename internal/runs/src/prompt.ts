@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
-import { parseCommand, secondName } from "@agent-perks/config"
+import { secondName } from "@agent-perks/config"
 import {
   type Api,
   commandPart,
@@ -12,8 +12,9 @@ import {
   writtenBy,
 } from "@agent-perks/opencode"
 import { oneLine } from "@agent-perks/system"
+import type { Assignment } from "./backend.ts"
 import { failAs } from "./errors.ts"
-import type { OutsideText, RunOptions, RunRequest } from "./types.ts"
+import type { OutsideText, RunOptions } from "./types.ts"
 
 /** The fence's name is new each time, so the text cannot close it. */
 function fence({ label, text }: OutsideText): object {
@@ -26,12 +27,10 @@ function fence({ label, text }: OutsideText): object {
   }
 }
 
-/** A session that has a title needs no model call to make one, which would send the whole first message again. */
-const titleOf = ({ title, prompt }: RunOptions): string => title ?? oneLine(prompt.slice(0, 500), 80)
-
-async function openSession(host: Api, options: RunOptions): Promise<SessionInfo> {
-  const { sessionID, permission } = options
-  if (!sessionID) return host.createSession({ title: titleOf(options), permission })
+async function openSession(host: Api, options: RunOptions, words: string): Promise<SessionInfo> {
+  // A session that has a title needs no model call to make one, which would send the whole first message again.
+  const { sessionID, permission, title = oneLine(words.slice(0, 500), 80) } = options
+  if (!sessionID) return host.createSession({ title, permission })
   const session = await host
     .session(sessionID)
     .catch((error) => failAs(isNotFound(error) ? "session-missing" : "host-failed")(error))
@@ -44,11 +43,10 @@ async function openSession(host: Api, options: RunOptions): Promise<SessionInfo>
 /** Checks the options against the host, and opens the session. `send` then prompts, and waits for the first turn's end. */
 export async function preparePrompt(
   host: Api,
-  options: RunRequest,
+  { request: options, task: { command, text } }: Assignment,
 ): Promise<{ sessionID: string; send(): Promise<PromptResult> }> {
   if (options.agent) await findAgent(host, options.agent)
   const model = options.model ? await findModel(host, options.model) : undefined
-  const command = parseCommand(options.prompt)
   const commands = command ? await host.commands() : []
   // Another plugin may answer to the usual name of a command of ours, without the limits that a run relies on.
   const ours = command && commands.find(({ name, isOurs }) => isOurs && name === secondName(command.name))
@@ -62,7 +60,7 @@ export async function preparePrompt(
       `OpenCode could run the arguments of /${command.name} in a shell, so an unattended run refuses these.`,
     )
 
-  const session = await openSession(host, options)
+  const session = await openSession(host, options, text || options.prompt)
   const agent = options.agent ?? session.agent
   const extra = [
     ...(options.answer ? [{ type: "text", text: options.answer }] : []),

@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises"
-import { hostContext, type LoadProblem, mergeHooks, protectEdits, refuseEdits } from "@agent-perks/builtin"
+import {
+  type Handover,
+  hostContext,
+  type LoadProblem,
+  mergeHooks,
+  protectEdits,
+  refuseEdits,
+} from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/ledger"
@@ -12,8 +19,8 @@ export interface RunnerCalls {
   status(input: null): Promise<{ running: string[]; problems: LoadProblem[] }>
   /** Answers once no goal or loop drives the session. `halt` says why a model request was refused, if one was. */
   settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; halt?: Halt; refusals: string[] }>
-  /** With no redactor, the texts come back as they are. If masking fails, none come back. */
-  mask(input: { sessionID?: string; texts: string[] }): Promise<{ texts: string[]; masked: boolean }>
+  /** What the redactor knows of a session, if there is a redactor. */
+  secrets(input: { sessionID?: string }): Promise<{ handover?: Handover; failed?: boolean }>
 }
 
 /** The plugin that the runner adds to its private host, for what can only be done or known in there. */
@@ -33,12 +40,11 @@ export const RunnerPlugin: Plugin = async (input) => {
       while (registry.drivers.has(sessionID)) await sleep(25)
       return { record: records.get(sessionID), halt: requests.halt(), refusals: [...registry.refusals] }
     },
-    async mask({ sessionID, texts }) {
-      const { redactor } = registry
-      if (!redactor) return { texts, masked: false }
-      return Promise.all(texts.map((text) => redactor.mask(text, sessionID))).then(
-        (safe) => ({ texts: safe, masked: true }),
-        () => ({ texts: [], masked: false }),
+    async secrets({ sessionID }) {
+      // On OpenCode 1, a call that throws is never answered.
+      return Promise.resolve(registry.redactor?.handOver(sessionID)).then(
+        (handover) => ({ handover }),
+        () => ({ failed: true }),
       )
     },
   } satisfies RunnerCalls

@@ -1,6 +1,7 @@
-import type { Change, OutcomeRecord, Starter } from "@agent-perks/ledger"
+import type { Masker } from "@agent-perks/builtin"
+import type { Change, OutcomeRecord, Row, Starter } from "@agent-perks/ledger"
 import type { PermissionRule } from "@agent-perks/opencode"
-import type { Env } from "@agent-perks/system"
+import type { Env, SafeText } from "@agent-perks/system"
 
 /** Text from a stranger or a program. It reaches the model fenced as data, in a part of its own. */
 export interface OutsideText {
@@ -48,8 +49,6 @@ export interface RunOptions {
   /** More plugins for the private host, as npm names or file URLs. The hub and the user's own plugins load anyway. */
   plugins?: string[]
   onProgress?(progress: Progress): void
-  /** Called after each model call with the dollars spent so far, for a caller that must know them even if it is killed. */
-  onCost?(total: number): void
 }
 
 /** `session`: its id, once it exists. `note`: where a goal or loop stands. The rest are lines for a log, unmasked. */
@@ -63,7 +62,7 @@ export interface Ending
   extends Omit<OutcomeRecord, "at" | "kind" | "name" | "directory" | "id" | "handoff" | "within"> {
   /** The last reply as it is stored and shown. It may hold real credentials. */
   text?: string
-  /** Whether `reason` and a run's `safeText` may leave the machine: VibeGuard masked them, or they hold only our own wording. */
+  /** Whether VibeGuard has masked `reason` and a run's `safeText`, with the secrets that their session had seen. */
   masked?: boolean
 }
 
@@ -75,12 +74,34 @@ export interface RunResult extends Required<Omit<Ending, "sessionID" | "run" | "
   id: string
   /** Missing if the run ended before it was prompted. */
   sessionID?: string
-  /** Model requests started. Like `tokens` and `cost`, this includes subagents'. */
+  /** Model requests started. Like `tokens` and `cost`, this includes subagents' and earlier tries'. */
   calls: number
   /** The last reply as the model streamed it, before any plugin rewrote it. Read markers from this, with `endMarker`. */
   ownText: string
   /** `text` for sending elsewhere. It is empty if the host could not be asked to mask it. */
-  safeText: string
+  safeText: SafeText
+  /** What `screen` has found. It is missing if the change could not be screened, as after a kill. */
+  screening?: Screening
+}
+
+/** `held` says why a change must not leave the machine before a person has seen it. */
+export interface Screening {
+  held?: string
+}
+
+/** What has ended. */
+export interface Subject extends Pick<OutcomeRecord, "kind" | "name" | "directory" | "id" | "run"> {
+  /** What its alert calls it, if not `name`. */
+  alertName?: string
+}
+
+/** The options that a reply to a run takes over from it. */
+export type CarryOver = Pick<
+  RunOptions,
+  "agent" | "model" | "permission" | "plugins" | "maxCost" | "maxCalls" | "place"
+> & {
+  /** Pairs, because the ledger drops a key whose value is `null`. */
+  confinedEnv?: [string, string | null][]
 }
 
 /** What only Perks' own callers set. */
@@ -91,8 +112,14 @@ export interface RunInternals {
   subject?: Pick<OutcomeRecord, "kind" | "name" | "id">
   /** What the report calls it, where the prompt alone would not say. */
   summary?: string
-  /** Tries with one key share a row, their caps and their totals. One that follows a finished try only masks that try's reply. */
+  /** Tries with one key share a row, their caps and their totals. One that follows an answered try only returns its result. */
   key?: string
+  /** The run that this one replies to. */
+  answers?: Row
+  /** Reads the caller's own markers and limits out of a result, before that is stored. */
+  interpret?(result: RunResult): RunResult
+  /** Looks a change over, once, while the secrets of its session are still known. */
+  screen?(change: Change, masker: Masker): Promise<Screening>
   /** The user's own words, beside a command in `prompt`. They are never read as flags. */
   answer?: string
   /** The variables that confine the run. A reply to it sets them again. `null` removes one. */

@@ -31,28 +31,49 @@ export interface DatabaseFormat {
   settings: string
   /** Statements that create the tables, each with `IF NOT EXISTS`. */
   schema: string
+  /** What turns each older format into the next. `schema` runs afterwards, and adds the new tables and indexes. */
+  migrations?: Record<number, (database: Database) => void>
 }
 
 const BUSY_MS = 10_000
-const UNREADABLE = /malformed|not a database|deleted or emptied/
+
+export const isDamaged = (error: unknown): boolean =>
+  /malformed|not a database|deleted or emptied/.test(messageOf(error))
+
+/** Renames a database that cannot be read, and returns what to tell the user. */
+export function setAside(file: string, error: unknown): string {
+  const aside = `${file}.unreadable-${Date.now()}`
+  for (const end of ["", "-wal", "-shm"]) if (existsSync(file + end)) renameSync(file + end, aside + end)
+  return `Cannot read ${file} (${messageOf(error)}). It is kept as ${aside}`
+}
 
 /** Bun 1.3.14 (in OpenCode 1.18.33) ignores an error in the middle of a script, so each statement is run separately. */
 function runScript(database: Database, script: string): void {
   for (const statement of script.split(";")) database.exec(statement)
 }
 
+const versionOf = (database: Database): number =>
+  (database.prepare("PRAGMA user_version").all() as [{ user_version: number }])[0].user_version
+
+function upgrade(database: Database, { version, schema, migrations }: DatabaseFormat): void {
+  database.exec("BEGIN IMMEDIATE")
+  // Another process may have done it while this one waited for the lock.
+  for (let from = versionOf(database); from > 0 && from < version; from++) migrations?.[from]?.(database)
+  runScript(database, `${schema}; PRAGMA user_version = ${version}; COMMIT`)
+}
+
 function connect(file: string, format: DatabaseFormat, giveUp = performance.now() + BUSY_MS): Database {
-  const { version, settings, schema } = format
+  const { version, settings } = format
   // SQLite gives its journals the permissions of this file.
   if (!existsSync(file)) closeSync(openSync(file, "a", 0o600))
   const database = connectSqlite(file)
   try {
     database.exec(`PRAGMA busy_timeout = ${BUSY_MS}`)
-    const [{ user_version: found }] = database.prepare("PRAGMA user_version").all() as [{ user_version: number }]
+    const found = versionOf(database)
     if (found > version)
       throw new Error(`it has format ${found}, and this release reads format ${version}. Upgrade Perks`)
     runScript(database, `PRAGMA journal_mode = WAL; ${settings}`)
-    if (found < version) runScript(database, `BEGIN IMMEDIATE; ${schema}; PRAGMA user_version = ${version}; COMMIT`)
+    if (found < version) upgrade(database, format)
     return database
   } catch (error) {
     database.close()
@@ -72,10 +93,8 @@ export function openDatabase(file: string, format: DatabaseFormat, report: (mess
       throw new Error("it was deleted or emptied")
     return connect(file, format)
   } catch (error) {
-    if (!UNREADABLE.test(messageOf(error))) throw new Error(`Cannot open ${file}: ${messageOf(error)}.`)
-    const aside = `${file}.unreadable-${Date.now()}`
-    for (const end of ["", "-wal", "-shm"]) if (existsSync(file + end)) renameSync(file + end, aside + end)
-    report(`Cannot read ${file} (${messageOf(error)}). It is kept as ${aside}`)
+    if (!isDamaged(error)) throw new Error(`Cannot open ${file}: ${messageOf(error)}.`)
+    report(setAside(file, error))
     return connect(file, format)
   }
 }

@@ -9,6 +9,8 @@ export interface StoreOptions<Data> {
   empty(): Data
   /** Checks what was read, such as a zod schema's `parse`. */
   parse(stored: unknown): Data
+  /** What turns the data of each older format into that of the next. The file itself changes at its next update. */
+  migrations?: Record<number, (stored: never) => object>
   /** Called when the file cannot be read. */
   report(message: string): void
 }
@@ -27,12 +29,18 @@ export function openStore<Data extends object>(options: StoreOptions<Data>): Sto
     if (!existsSync(file)) return options.empty()
     const text = readFileSync(file, "utf8")
     let found = version
+    let isMigrating = false
     try {
-      const { version: storedVersion, ...data } = JSON.parse(text)
-      found = storedVersion
+      let { version: storedVersion, ...data } = JSON.parse(text)
+      isMigrating = true
+      for (found = storedVersion; options.migrations?.[found]; found++)
+        data = options.migrations[found]?.(data as never)
+      isMigrating = false
       if (found !== version) throw new Error(`it has format ${found}, and this release reads format ${version}`)
       return options.parse(data)
     } catch (error) {
+      // A migration may fail for a cause that passes, such as a full disk, so the file stays as it is.
+      if (isMigrating) throw new Error(`Cannot read ${file}: ${messageOf(error)}`)
       if (found > version) throw new Error(`Cannot open ${file}: ${messageOf(error)}. Upgrade Perks.`)
       // Only the lock's holder may move the file: another reader could be moving a freshly written one.
       const aside = `${file}.unreadable-${Date.now()}`

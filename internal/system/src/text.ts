@@ -61,3 +61,8 @@ export function columns(rows: readonly (readonly string[])[]): string {
     )
     .join("\n")
 }
+
+declare const masked: unique symbol
+
+/** Text that may leave the machine. Only a `Masker` makes it, so whatever posts or alerts cannot be handed anything else. */
+export type SafeText = string & { readonly [masked]: true }

@@ -2,7 +2,7 @@
 
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
-import { type Change, type Ledger, type Row, readRow, settleRow } from "@agent-perks/ledger"
+import { type Change, type Ledger, type Row, readRow, runInSession, settleRow, withRow } from "@agent-perks/ledger"
 import { ancestors, entriesOf, messageOf, withLock } from "@agent-perks/system"
 import { HalfAppliedError, statAt, swapFiles, writeNewFiles } from "./apply.ts"
 import { dropBranches } from "./branches.ts"
@@ -34,6 +34,7 @@ interface Pending {
 async function pendingChange({ env }: Ledger, { id, state, directory, details }: Row): Promise<Pending> {
   const { change, settled } = details
   if (state !== "ended") throw new Error(`${id} has not ended, so its change is not complete yet.`)
+  if (details.stranded) throw new Error(details.stranded)
   if (!change) throw new Error(`${id} has brought back no change.`)
   const advice = settled?.startsWith("continued") ? " That run has the whole change, so give its id." : ""
   if (settled) throw new Error(`The change of ${id} has been ${settled}.${advice}`)
@@ -63,8 +64,19 @@ async function withCheckout<Result>(
   work: (pending: Pending) => Promise<Result>,
 ): Promise<Result> {
   const lock = lockFile(ledger.env, `checkout-${digestOf(rootOf(row.directory))}`)
-  // The row is read again, since whoever had the lock may have settled it.
-  return withLock(lock, async () => work(await pendingChange(ledger, readRow(ledger, row.id) ?? row)), LOCK_WAIT_MS)
+  async function locked(): Promise<Result> {
+    // The row is read again, since whoever had the lock may have settled it.
+    const pending = await pendingChange(ledger, readRow(ledger, row.id) ?? row)
+    const reply = runInSession(ledger, row.sessionID)
+    // A job's next run shares the session, but starts afresh.
+    if (reply && readRow(ledger, reply)?.kind !== "job")
+      throw new Error(
+        `The run ${reply} is going on from this change, and will take it over. Wait for it, or: perks stop ${reply}`,
+      )
+    return work(pending)
+  }
+  // A reply waits for the row's lock before it reads whether the change is still there.
+  return withLock(lock, () => withRow(ledger, row.id, locked), LOCK_WAIT_MS)
 }
 
 /** Drops a change, and returns the commit that it was, which git keeps for some weeks more. */

@@ -9,7 +9,7 @@ import {
   newRunID,
   openLedger,
   openRow,
-  queueRow,
+  setStage,
 } from "@agent-perks/ledger"
 import { createSandbox, type Line, waitFor } from "@agent-perks/testkit"
 import { budget, elapsedMs, type Row, race } from "../../../bench/measure.ts"
@@ -45,7 +45,7 @@ async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a san
 }
 
 function fill(ledger: Ledger): void {
-  const insert = `INSERT OR IGNORE INTO runs (id, state, at, kind, name, directory, session, cost, attention, record)
+  const insert = `INSERT OR IGNORE INTO runs (id, stage, at, kind, name, directory, session, cost, attention, record)
     VALUES (?, 'ended', ?, 'job', ?, ?, ?, 0.01, ?, ?)`
   ledger.transaction(() => {
     for (let index = 0; index < ROWS; index++) {
@@ -65,6 +65,7 @@ async function onLargeLedger(): Promise<Row[]> {
   fill(ledger)
   const id = newRunID()
   openRow(ledger, { id, kind: "run", name: "Timed", directory: sandbox.directory, details: {} })
+  setStage(ledger, id, "work")
   const caps = { maxCalls: REQUESTS, maxDailyCalls: REQUESTS, maxDailyCost: null }
   const accounting = await elapsedMs(() => {
     for (let count = 0; count < REQUESTS; count++) {
@@ -73,7 +74,7 @@ async function onLargeLedger(): Promise<Row[]> {
       addProgress(ledger, id, "tool", "bash true")
     }
   })
-  queueRow(ledger, id)
+  setStage(ledger, id, "queued")
   const command = (name: string) => () => elapsedMs(() => sandbox.spawn([process.execPath, BIN, name]).exited)
   const { ps, report } = await race(11, { ps: command("ps"), report: command("report") })
   const server = sandbox.spawn([process.execPath, BIN, "ui", "--no-open"])

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto"
-import type { Ending } from "@agent-perks/runs"
+import type { Ending, Screening } from "@agent-perks/runs"
 
 /** The issue or pull request to comment on. */
 export interface CommentTarget {
@@ -50,7 +50,7 @@ export interface Progress extends Partial<Omit<Ending, "text">> {
   /** When a comment was first sent. It may have arrived without our hearing of it, so later tries look for it first. */
   postingSince?: number
   /** What a pull request needs of its run. A failed post overwrites `reason`, and a replay starts its cost afresh. */
-  forPullRequest?: Pick<Ending, "reason" | "code" | "cost" | "turns" | "change">
+  forPullRequest?: Pick<Ending, "reason" | "code" | "cost" | "turns" | "change"> & { screening?: Screening }
   /** Set while its ending is being recorded. A worker that finds it has only that left to do. */
   finishingAs?: FinalState
 }

@@ -1,4 +1,4 @@
-import { defineBuiltin } from "@agent-perks/builtin"
+import { defineBuiltin, maskerOf } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/ledger"
 import { type Alert, isLocalChannel, sendAlert } from "@agent-perks/ledger/alerts"
@@ -21,7 +21,7 @@ export const Notify: Plugin = defineBuiltin(
     async function deliver(alert: Alert): Promise<void> {
       // The last redactor is kept for an alert that goes out while the host shuts down.
       redactor = registry.redactor ?? redactor
-      const mask = async (text: string): Promise<string> => redactor?.mask(text, alert.sessionID) ?? text
+      const { mask } = maskerOf(redactor, alert.sessionID)
       for (const { channel, error } of await sendAlert(alert, settings, { env: config.env, mask })) {
         if (!error || broken.has(channel)) continue
         broken.add(channel)

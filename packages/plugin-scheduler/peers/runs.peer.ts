@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test"
 import { existsSync, rmSync } from "node:fs"
 import { readOutcomes } from "@agent-perks/ledger"
-import type { Sandbox } from "@agent-perks/testkit"
-import { waitFor } from "@agent-perks/testkit"
+import { type Sandbox, waitFor } from "@agent-perks/testkit"
+import { spentToday } from "../src/history.ts"
 import { ALERTS, addJob, alertsOf, BIN, cli, makeDue, schedulerSandbox } from "../src/scheduler.fixture.ts"
 import { locateJob, readJob } from "../src/store.ts"
 import { tick } from "../src/tick/tick.ts"
@@ -54,7 +54,7 @@ test("a slot during a run is skipped; kill -9 leaves interrupted and no process,
   sandbox.model.script({ tool: "bash", args: { command: "true" } }, HANG)
   const child = sandbox.spawn([process.execPath, BIN, "tick", id])
   await waitFor(() => existsSync(sandbox.path("pids")))
-  await waitFor(() => readJob(sandbox.env, id).state.spent?.cost > 0)
+  await waitFor(() => spentToday(sandbox.env, readJob(sandbox.env, id), Date.now()) > 0)
   const later = (days) => tick(sandbox.env, id, { clock: () => Date.now() + days * DAY })
   expect((await later(1)).reason).toContain("still going")
   await expect(run(id)).rejects.toThrow("already running")

@@ -1,8 +1,7 @@
 import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs"
 import { loadConfig } from "@agent-perks/config"
-import type { Sandbox } from "@agent-perks/testkit"
-import { OPENCODE_BIN, waitFor } from "@agent-perks/testkit"
+import { OPENCODE_BIN, type Sandbox, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { launcherFile } from "./launcher.ts"
 import { fnv1 } from "./paths.ts"
@@ -109,7 +108,7 @@ test("the daemon fires what is due, refuses to start twice, and satisfies doctor
   expect(await levels()).toEqual(["ok", "error"])
   makeDue(sandbox, id)
   const daemon = sandbox.spawn([process.execPath, BIN, "daemon"])
-  await waitFor(() => readJob(sandbox.env, id).state.last?.gate === "idle")
+  await waitFor(() => readJob(sandbox.env, id).state.skips?.last?.gate === "idle")
   expect(await levels()).toEqual(["ok"])
   expect((await cli(sandbox, "daemon")).stderr).toContain("already running")
   expect((await daemon.kill("SIGTERM")).exitCode).toBe(0)

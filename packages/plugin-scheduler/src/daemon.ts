@@ -11,7 +11,7 @@ import { MINUTE } from "./zone.ts"
 
 function needsTick(job: Job): boolean {
   try {
-    return Boolean(job.state.running) || isDue(job, Date.now())
+    return Boolean(job.state.tick) || isDue(job, Date.now())
   } catch {
     // The job is invalid. Its tick will record the error.
     return true

@@ -8,7 +8,7 @@ import { strictStore } from "./store.ts"
 
 /** Paths and locale settings are saved with every job. Credentials are saved only when asked for by name. */
 const SETUP_VARIABLES =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|LC_\w+|XDG_\w+_(HOME|DIRS)|npm_config_(registry|offline)|AWS_EC2_METADATA_DISABLED)$/i
+  /^(PATH|PERKS_BACKEND|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|LC_\w+|XDG_\w+_(HOME|DIRS)|npm_config_(registry|offline)|AWS_EC2_METADATA_DISABLED)$/i
 /** These say where a provider's requests go, and as whom. Without them a job would send its key and prompts past the user's proxy. */
 const PROVIDER_VARIABLES =
   /^((https?|all|no)_proxy|(HTTPS?|ALL|NO)_PROXY|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|\w+_(BASE_?URL|API_(BASE|URL|HOST|VERSION)|ENDPOINT(_URL(_\w+)?)?|RESOURCE_NAME|GATEWAY_(URL|ID)|INSTANCE_URL)|(OLLAMA|DATABRICKS)_HOST|AWS_(PROFILE|(DEFAULT_)?REGION|(CONFIG|SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN)_FILE|ROLE_ARN|CA_BUNDLE)|GOOGLE_APPLICATION_CREDENTIALS|SNOWFLAKE_ACCOUNT|INFOMANIAK_PRODUCT_ID|(GOOGLE_CLOUD|GOOGLE_VERTEX|VERTEX|GCP|GCLOUD)_((QUOTA_)?PROJECT|LOCATION)|CLOUDFLARE_ACCOUNT_ID|OPENAI_(ORG|PROJECT)_ID|AICORE_(DEPLOYMENT_ID|RESOURCE_GROUP))$/

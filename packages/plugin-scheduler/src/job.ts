@@ -1,10 +1,11 @@
+import { parseTask } from "@agent-perks/config/task"
 import { OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { oneLine } from "@agent-perks/system"
 import { z } from "zod"
 import { fields, gateSchema } from "./fields.ts"
 import { BACKENDS, policySchema } from "./settings.ts"
 
-const tickSchema = z.object({
+export const tickSchema = z.object({
   at: z.iso.datetime(),
   outcome: z.enum(Object.keys(OUTCOMES) as Outcome[]),
   reason: z.string(),
@@ -19,34 +20,22 @@ export type Tick = z.output<typeof tickSchema>
 const stateSchema = z.object({
   /** Every slot up to this instant has been run, skipped or recorded as missed. */
   claimed: z.iso.datetime(),
-  running: z
-    .object({
-      since: z.iso.datetime(),
-      run: z.string().optional(),
-      sessionID: z.string().optional(),
-      cost: z.number().optional(),
-    })
-    .optional(),
+  /** The tick that has been claimed and whose result has not been counted yet. `run` names its row, once it has one. */
+  tick: z.object({ since: z.iso.datetime(), run: z.string() }).optional(),
   failures: z.int().default(0),
   gateFailures: z.int().default(0),
   /** Why the policy paused it. */
   paused: z.string().optional(),
-  /** One day's cost. `told` means that the user has been alerted that the daily cap was reached. */
-  spent: z.object({ day: z.string(), cost: z.number(), told: z.boolean().optional() }).optional(),
-  /** `recorded` is when a skipped tick last went into the outcome log, and `count` is how many were skipped since. */
-  skips: z.object({ count: z.int(), recorded: z.number() }).optional(),
+  /** Set if the day did not begin at midnight, as after a change of zone, or if the user has been `told` of the daily cap. */
+  day: z.object({ date: z.string(), began: z.number(), told: z.boolean().optional() }).optional(),
+  /** `recorded` is when a skipped tick last went into the ledger, and `count` is how many were skipped since. */
+  skips: z.object({ count: z.int(), recorded: z.number(), last: tickSchema.optional() }).optional(),
   notes: z.string().optional(),
   sessionID: z.string().optional(),
-  last: tickSchema.optional(),
-  /** The newest ticks that were not skipped, newest first. */
-  recent: z.array(tickSchema).default([]),
 })
 
-/** A job that was stored before there were workspaces lacks this field, and goes on working in its checkout. */
-const inPlace = z.boolean().default(true)
-
 export const definitionSchema = z
-  .strictObject({ ...fields, gate: gateSchema.partial(), policy: policySchema, in_place: inPlace })
+  .strictObject({ ...fields, gate: gateSchema.partial(), policy: policySchema, in_place: z.boolean() })
   .partial({ prompt: true, name: true, agent: true, model: true })
 
 export const jobSchema = definitionSchema.extend({
@@ -60,4 +49,4 @@ export type Job = z.output<typeof jobSchema>
 export type Gate = Job["gate"]
 
 export const titleOf = (job: Job): string =>
-  job.name ?? oneLine((job.prompt ?? job.checklist[0] ?? job.id).slice(0, 200), 60)
+  job.name ?? oneLine((parseTask(job.prompt ?? "").text || job.prompt || job.checklist[0] || job.id).slice(0, 200), 60)

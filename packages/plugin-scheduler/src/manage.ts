@@ -5,6 +5,7 @@ import { type Env, messageOf, withLock } from "@agent-perks/system"
 import { backends, chooseBackend } from "./backends/index.ts"
 import { nextSlots, parseSchedule, type Schedule } from "./cron.ts"
 import { requireVariables, saveEnvironment } from "./environment.ts"
+import { dayOf } from "./history.ts"
 import { definitionSchema, type Gate, type Job } from "./job.ts"
 import { writeLauncher } from "./launcher.ts"
 import { writeLog } from "./log.ts"
@@ -14,7 +15,6 @@ import { DEFAULT_POLICY, type Policy, type Settings } from "./settings.ts"
 import { changeJob, eraseJob, readJob, readJobs, saveNewJob } from "./store.ts"
 import { claimedUpTo } from "./tick/claim.ts"
 import { withinActiveHours } from "./tick/gate.ts"
-import { spentToday } from "./tick/record.ts"
 import { timeoutFor } from "./timeout.ts"
 import { type JobView, viewJob } from "./view.ts"
 import { DAY, localTime, zoneName } from "./zone.ts"
@@ -138,7 +138,7 @@ export async function createJob({ directory, settings, env }: Project, definitio
     requireFreeName(jobs, definition.name)
     const id = crypto.randomUUID().replaceAll("-", "").slice(0, 10)
     const created = new Date().toISOString()
-    const state = { claimed: created, failures: 0, gateFailures: 0, recent: [] }
+    const state = { claimed: created, failures: 0, gateFailures: 0 }
     const fresh: Job = { id, ...definition, directory: realProjectPath(directory), created, backend, state }
     await saveEnvironment(env, id, definition.env)
     await saveNewJob(env, fresh)
@@ -171,8 +171,8 @@ export async function updateJob(
       if (resumed) Object.assign(state, { failures: 0, gateFailures: 0, paused: undefined })
       // The date may differ in the new zone. Today's cost carries over, so that the daily cap is not reset.
       if (definition.timezone !== stored.timezone)
-        state.spent = { ...spentToday(stored, now), day: spentToday({ ...stored, ...definition }, now).day }
-      if (state.spent && changes.policy?.max_daily_cost !== undefined) state.spent.told = false
+        state.day = { ...dayOf(stored, now), date: dayOf({ ...stored, ...definition }, now).date }
+      if (state.day && changes.policy?.max_daily_cost !== undefined) state.day.told = false
       if (!keepEnvironment) await saveEnvironment(env, id, definition.env)
       const cleared = { prompt: undefined, name: undefined, agent: undefined, model: undefined }
       return Object.assign(stored, cleared, definition, { backend })

@@ -28,7 +28,7 @@ async function toItem(env: Env, job: JobRow): Promise<PanelItem> {
 }
 
 export const list: PanelModule["list"] = async (env) => {
-  const { jobs, unreadable } = await listJobs(env, undefined, { readOnly: true })
+  const { jobs, unreadable } = await listJobs(env)
   return { items: await Promise.all(jobs.map((job) => toItem(env, job))), problems: unreadable }
 }
 

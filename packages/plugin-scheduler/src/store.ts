@@ -1,8 +1,17 @@
 import { existsSync, rmSync } from "node:fs"
 import { join } from "node:path"
-import { type Env, listFolder, messageOf, openStore, type Store, withLock } from "@agent-perks/system"
+import {
+  type Env,
+  listFolder,
+  messageOf,
+  openStore,
+  type Store,
+  type StoreOptions,
+  withLock,
+} from "@agent-perks/system"
 import type { z } from "zod"
 import { type Job, jobSchema } from "./job.ts"
+import { migrateFormat1 } from "./migrate.ts"
 import { isID, realProjectPath, scopeFolder, scopeFolders, workFile } from "./paths.ts"
 
 export class JobNotFoundError extends Error {
@@ -16,10 +25,11 @@ export function strictStore<Data extends object>(
   file: string,
   schema: z.ZodType<Data>,
   empty: () => Data,
+  format: Pick<StoreOptions<Data>, "version" | "migrations"> = { version: 1 },
 ): Store<Data> {
   return openStore({
     file,
-    version: 1,
+    ...format,
     empty,
     parse(stored) {
       const parsed = schema.safeParse(stored)
@@ -43,24 +53,29 @@ export const locateJob = (env: Env, id: string): string | undefined =>
         .find(existsSync)
     : undefined
 
-function openJob(id: string, file: string | undefined): Store<Job> {
+const formatOf = (env: Env): Pick<StoreOptions<Job>, "version" | "migrations"> => ({
+  version: 2,
+  migrations: { 1: (stored) => migrateFormat1(env, stored) },
+})
+
+function openJob(env: Env, id: string, file: string | undefined): Store<Job> {
   function missing(): never {
     throw new JobNotFoundError(id)
   }
-  return strictStore(file ?? missing(), jobSchema, missing)
+  return strictStore(file ?? missing(), jobSchema, missing, formatOf(env))
 }
 
-export const readJob = (env: Env, id: string): Job => openJob(id, locateJob(env, id)).read()
+export const readJob = (env: Env, id: string): Job => openJob(env, id, locateJob(env, id)).read()
 
 /** Changes a job under a lock that all processes share. */
 export const changeJob = async <Result>(
   env: Env,
   id: string,
   change: (job: Job) => Result | Promise<Result>,
-): Promise<Result> => openJob(id, locateJob(env, id)).update(change)
+): Promise<Result> => openJob(env, id, locateJob(env, id)).update(change)
 
 export const saveNewJob = (env: Env, job: Job): Promise<void> =>
-  strictStore(jobFile(env, job), jobSchema, () => job).update(() => {})
+  strictStore(jobFile(env, job), jobSchema, () => job, formatOf(env)).update(() => {})
 
 /** Deletes all of a job's files except its log. Ids are never reused, so deleting its lock files is safe. */
 export async function eraseJob(env: Env, id: string): Promise<void> {
@@ -78,7 +93,7 @@ export function readJobs(env: Env, directory?: string): { jobs: Job[]; unreadabl
   for (const folder of project ? [scopeFolder(env, project)] : scopeFolders(env)) {
     for (const name of listFolder(folder).filter((found) => found.endsWith(".json"))) {
       try {
-        const job = openJob(name, join(folder, name)).read()
+        const job = openJob(env, name, join(folder, name)).read()
         // Two projects can share a 32-bit hash.
         if (!project || job.directory === project) jobs.push(job)
       } catch (error) {

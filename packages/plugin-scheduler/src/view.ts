@@ -3,6 +3,7 @@ import { type Env, messageOf } from "@agent-perks/system"
 import { tryExec } from "./backends/backend.ts"
 import { backends, daemonIsRunning } from "./backends/index.ts"
 import { describeSchedule, nextSlots, parseSchedule, type Schedule } from "./cron.ts"
+import { recentTicks, spentToday } from "./history.ts"
 import { type Job, type Tick, titleOf } from "./job.ts"
 import { launcherFile } from "./launcher.ts"
 import { tailLog } from "./log.ts"
@@ -10,8 +11,7 @@ import { isID, logFile, workFile } from "./paths.ts"
 import { locateJob, readJob, readJobs } from "./store.ts"
 import { claimedUpTo, GRACE_MS } from "./tick/claim.ts"
 import { isSwitchedOff } from "./tick/execute.ts"
-import { spentToday } from "./tick/record.ts"
-import { recordIfKilled } from "./tick/tick.ts"
+import { countIfKilled } from "./tick/tick.ts"
 import { localTime } from "./zone.ts"
 
 /**
@@ -28,7 +28,10 @@ export interface JobRow extends Pick<Job, "id" | "kind" | "cron" | "timezone" | 
   last?: Pick<Tick, "at" | "outcome">
 }
 
-export interface JobView extends Omit<Job, "state">, Pick<Job["state"], "last" | "recent" | "notes"> {
+export interface JobView extends Omit<Job, "state">, Pick<Job["state"], "notes"> {
+  last?: Tick
+  /** The newest ticks that were not skipped, newest first. */
+  recent: Tick[]
   meaning: string
   next: string[]
   status: Status
@@ -43,7 +46,7 @@ export interface JobView extends Omit<Job, "state">, Pick<Job["state"], "last" |
 }
 
 function statusOf({ enabled, state }: Job, due: number, now: number, stranded: boolean): Status {
-  if (state.running) return "running"
+  if (state.tick) return "running"
   if (!enabled) return state.paused ? "paused" : "disabled"
   if (due < now - GRACE_MS) return "overdue"
   return state.failures + state.gateFailures > 0 ? "failing" : stranded ? "stranded" : "scheduled"
@@ -75,7 +78,7 @@ export async function whyCannotFire(env: Env, job: Job): Promise<string | undefi
 
 /** Describes one job in full. It checks the launcher and the timer, and adds `knownProblems` to what it finds. */
 export async function viewJob(env: Env, stored: Job, knownProblems: string[] = []): Promise<JobView> {
-  const job = await recordIfKilled(env, stored)
+  const job = await countIfKilled(env, stored)
   const { id, state, ...definition } = job
   const schedule = parseSchedule(job)
   const now = Date.now()
@@ -86,6 +89,7 @@ export async function viewJob(env: Env, stored: Job, knownProblems: string[] = [
     job.enabled ? launcherProblem(env).then((error) => error ?? whyCannotFire(env, job)) : undefined,
     job.enabled ? backends[job.backend].caveats?.(env, job.directory) : [],
   ])
+  const recent = recentTicks(env, id)
   const status = statusOf(job, due, now, Boolean(blocker))
   const overdue = status === "overdue" && `It was due at ${localTime(job.timezone, due)}, and nothing has started it.`
   return {
@@ -99,11 +103,11 @@ export async function viewJob(env: Env, stored: Job, knownProblems: string[] = [
     problems: [state.paused, blocker, overdue, ...knownProblems].filter((problem) => typeof problem === "string"),
     caveats,
     ...definition,
-    last: state.last,
-    recent: state.recent,
+    last: state.skips?.last ?? recent[0],
+    recent,
     notes: state.notes,
     last_woken: statSync(workFile(env, id, "woken"), { throwIfNoEntry: false })?.mtime.toISOString(),
-    spent_today: spentToday(job, now).cost,
+    spent_today: spentToday(env, job, now),
     log: logFile(env, id),
   }
 }
@@ -112,7 +116,7 @@ export async function viewJob(env: Env, stored: Job, knownProblems: string[] = [
 export async function listJobs(
   env: Env,
   directory?: string,
-  { offset = 0, limit = Number.POSITIVE_INFINITY, readOnly = false } = {},
+  { offset = 0, limit = Number.POSITIVE_INFINITY } = {},
 ): Promise<{ total: number; jobs: JobRow[]; unreadable: string[] }> {
   const { jobs, unreadable } = readJobs(env, directory)
   const schedules = new Map<string, Schedule>()
@@ -122,14 +126,14 @@ export async function listJobs(
   const noDaemon = jobs.some(({ backend }) => backend === "daemon") && !daemonIsRunning(env)
   for (const stored of jobs.slice(offset, offset + limit)) {
     try {
-      const job = readOnly ? stored : await recordIfKilled(env, stored)
-      const { id, kind, cron, timezone, state } = job
+      const job = await countIfKilled(env, stored)
+      const { id, kind, cron, timezone } = job
       const schedule = schedules.get(`${cron} ${timezone}`) ?? parseSchedule(job)
       schedules.set(`${cron} ${timezone}`, schedule)
       const due = schedule.next(claimedUpTo(job, now))
       if (!projectProblems.has(job.directory)) projectProblems.set(job.directory, await projectProblem(env, job))
       const stranded = Boolean(projectProblems.get(job.directory)) || (noDaemon && job.backend === "daemon")
-      const [last] = state.recent
+      const [last] = recentTicks(env, id, 1)
       rows.push({
         id,
         name: titleOf(job),
@@ -151,7 +155,7 @@ export async function listJobs(
 /** Returns the end of a job's log. A killed run is recorded first, so that the log shows it. */
 export async function readLog(env: Env, id: string, lines: number, maxBytes?: number): Promise<string> {
   try {
-    await recordIfKilled(env, readJob(env, id))
+    await countIfKilled(env, readJob(env, id))
   } catch {
     // The log must stay readable when the job's file is deleted or unreadable.
   }

@@ -33,3 +33,9 @@ export function offsetAt(zone: string, at: number): number {
 export function localTime(zone: string, at: number): string {
   return new Date(at + offsetAt(zone, at)).toISOString().slice(0, 19) + offsetText(zone, at)
 }
+
+/** When the zone's day that contains an instant began. */
+export function midnightBefore(zone: string, at: number): number {
+  const wall = Date.parse(`${localTime(zone, at).slice(0, 10)}T00:00Z`)
+  return wall - offsetAt(zone, wall - offsetAt(zone, at))
+}

@@ -5,10 +5,10 @@ import { declaration } from "./declaration.ts"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"
-import { createRedactor } from "./mask.ts"
 import { guardFetch } from "./outbound/fetch-guard.ts"
 import { hideBody } from "./outbound/hide-body.ts"
 import { outboundHooks } from "./outbound/hooks.ts"
+import { createRedactor } from "./redactor.ts"
 
 /** Replaces secrets with placeholders in all that a model is sent, and puts them back in what it answers. */
 export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
@@ -20,7 +20,7 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
   const guard = await createGuard(context, settings)
   const { sessions } = guard
   const fetchGuard = guardFetch(hideBody(guard))
-  const redactor = createRedactor(guard)
+  const redactor = createRedactor(guard, context.options)
   const { registry } = context
   registry.redactor = redactor
   const inbound = inboundHooks(guard)

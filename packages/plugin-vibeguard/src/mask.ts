@@ -1,40 +1,18 @@
-import type { Redactor } from "@agent-perks/builtin"
-import { createDetector, type Detector } from "./detect/detector.ts"
-import { maskFor, replaceSpans, type Span } from "./detect/span.ts"
-import { stripUtf16Nuls } from "./detect/text.ts"
-import { decodeAll, findEncoded } from "./encoded/decode.ts"
-import type { Guard } from "./guard.ts"
-import { findPlaceholders, restore } from "./inbound/restore.ts"
-import { Mapping } from "./mapping/mapping.ts"
+// Masking for a process that runs no OpenCode, such as a runner or the gateway.
 
-/** Masks credentials irreversibly, in text that is mailed or posted. Personal data stays readable. */
-export function createRedactor({ sessions, settings, placeholders, project }: Guard): Redactor {
-  let detector: Detector | undefined
-  return {
-    async mask(written, sessionID) {
-      const given = stripUtf16Nuls(written)
-      // Credentials are always masked here, even if the settings let the model see them.
-      detector ??= createDetector({ ...settings.patterns, credentials: true, builtin: [] }, project)
-      detector.refresh()
-      const trees = [sessions.shared, ...(sessionID ? [await sessions.open(sessionID)] : await sessions.live())]
-      const ledgers = trees.map(({ mapping }) => mapping.secrets)
-      const personal = findPlaceholders(given, placeholders, (hash) =>
-        ledgers.map((secrets) => secrets.get(hash)).find((entry) => entry?.label.kind === "personal"),
-      )
-      const text = restore(given, personal)
+import type { MaskModule } from "@agent-perks/builtin"
+import { loadSettings } from "./load-settings.ts"
+import { createPlaceholders } from "./mapping/placeholders.ts"
+import { SecretTable, type TableContents } from "./mapping/secret-table.ts"
+import { createMask } from "./redactor.ts"
 
-      const known: Span[] = []
-      for (const secrets of ledgers) secrets.findKnown(text, known)
-      const encoded = findEncoded(decodeAll(text), ({ bytes }) => {
-        const found: Span[] = []
-        for (const secrets of ledgers) secrets.findKnown(bytes, found)
-        return found
-      })
-      const scratch = new Mapping(detector, { key: new Uint8Array(32), placeholders, limits: settings.session })
-      const isSecret = ({ label }: Span): boolean => label.kind !== "personal"
-      const spans = scratch.find(text, [...known, ...encoded].filter(isSecret)).filter(isSecret)
-      const masked = replaceSpans(text, spans, (_, { label }) => maskFor(label))
-      return replaceSpans(masked, placeholders.exact(masked), () => "[redacted]")
-    },
-  }
+export const openMask: MaskModule["openMask"] = (config, { options, secrets = [] }) => {
+  const { settings } = loadSettings(config, options)
+  if (!settings.enabled) return undefined
+  const placeholders = createPlaceholders(settings.placeholder_prefix)
+  const mask = createMask({ settings, placeholders, project: config })
+  const tables = (secrets as TableContents[]).map((each) =>
+    SecretTable.from(each, { placeholders, limits: settings.session }),
+  )
+  return (text) => mask(text, tables)
 }

@@ -1,6 +1,6 @@
 import { headOf } from "@agent-perks/system"
 import { describeChange, describeOutcome } from "../describe.ts"
-import type { Outcome, OutcomeRecord } from "../types.ts"
+import { OUTCOMES, type Outcome, type OutcomeRecord } from "../types.ts"
 
 export interface Alert {
   event: "idle" | "permission" | "question" | "error" | "outcome"
@@ -10,18 +10,17 @@ export interface Alert {
   detail?: string
   directory: string
   sessionID?: string
+  /** The id of the run that it is about. */
+  run?: string
   outcome?: Outcome
 }
 
-/** These outcomes need no alert: either nothing happened, or a person caused them and already knows. */
-const SILENT: readonly Outcome[] = ["quiet", "skipped", "paused", "cancelled"]
-
 /** The alert for an ended goal, loop, run, job or delivery, if it deserves one. */
 export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
-  const { outcome, directory, sessionID, name, reason } = record
+  const { outcome, directory, sessionID, run, name, reason } = record
   // The daily limit has one alert of its own, however many runs it ends.
-  if (SILENT.includes(outcome) || record.code === "daily-limit") return undefined
+  if (!OUTCOMES[outcome].alerts || record.code === "daily-limit") return undefined
   const headline = [describeOutcome(record), ...describeChange(record)].join("\n")
   const detail = `${headOf(name, 500)}\n${reason}`
-  return { event: "outcome", headline, detail, directory, sessionID, outcome }
+  return { event: "outcome", headline, detail, directory, sessionID, run, outcome }
 }

@@ -19,7 +19,11 @@ const { directory } = sandbox
 const env = { ...sandbox.env, PATH: `${sandbox.path("bin")}:${sandbox.env.PATH}` }
 const alert = { event: "permission", headline: "Permission request", detail: "<b> $(touch ran) hunter2", directory }
 const send = (settings, options) =>
-  sendAlert(alert, alertSettingsSchema.parse({ terminal: false, ...settings }), { env, ...options })
+  sendAlert(alert, alertSettingsSchema.parse({ terminal: false, ...settings }), {
+    env,
+    mask: async (text) => text,
+    ...options,
+  })
 
 test("with no settings, Linux gets notify-send, with markup made plain", async () => {
   expect(await send({})).toEqual([{ channel: "desktop" }])

@@ -2,7 +2,7 @@ import { type Env, runProcess, shellArgv } from "@agent-perks/system"
 import type { Alert } from "./alert.ts"
 import type { AlertSettings } from "./settings.ts"
 
-export type Payload = Pick<Alert, "event" | "outcome" | "sessionID"> & { title: string; body: string }
+export type Payload = Pick<Alert, "event" | "outcome" | "sessionID" | "run"> & { title: string; body: string }
 
 const TIMEOUT_MS = 8000
 

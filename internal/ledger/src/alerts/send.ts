@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { basename } from "node:path"
-import { clip, type Env, messageOf } from "@agent-perks/system"
+import { clip, type Env, messageOf, type SafeText } from "@agent-perks/system"
 import type { Alert } from "./alert.ts"
 import { showInTerminal, showOnDesktop } from "./desktop.ts"
 import { type Payload, sendToCommand, sendToNtfy, sendToWebhook } from "./remote.ts"
@@ -15,7 +15,7 @@ export interface AlertResult {
 export interface SendOptions {
   env: Env
   /** Masks the detail before it leaves the machine. If this throws, only the headline is sent. */
-  mask?(text: string): Promise<string>
+  mask(text: string): Promise<SafeText>
 }
 
 /** A local channel's failure is only logged, since many machines have no desktop. The user set the others up, and is warned. */
@@ -55,7 +55,7 @@ export async function sendAlert(
   settings: AlertSettings,
   { env, mask }: SendOptions,
 ): Promise<AlertResult[]> {
-  const { event, headline, detail, directory, sessionID, outcome } = alert
+  const { event, headline, detail, directory, sessionID, run, outcome } = alert
   if (!settings.events.includes(event)) return []
   const title = `OpenCode · ${basename(directory)}`
 
@@ -72,8 +72,8 @@ export async function sendAlert(
   async function alertRemotely(): Promise<AlertResult[]> {
     const { ntfy, webhook, command } = settings
     if (!ntfy && !webhook && !command) return []
-    const safe = detail && mask ? await mask(detail).catch(() => "") : detail
-    const payload: Payload = { event, outcome, sessionID, title, body: bodyOf(headline, safe) }
+    const safe = detail && (await mask(detail).catch(() => undefined))
+    const payload: Payload = { event, outcome, sessionID, run, title, body: bodyOf(headline, safe) }
     const cwd = existsSync(directory) ? directory : undefined
     return Promise.all([
       ...(ntfy ? [attempt("ntfy", sendToNtfy(ntfy, payload))] : []),

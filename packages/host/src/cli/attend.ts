@@ -1,7 +1,7 @@
 // What `perks run` and `perks reply` share: their flags, their output and their exit codes.
 
 import { describeOutcome, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
-import { type RunInternals, type RunOptions, runUnattended } from "@agent-perks/runs"
+import type { RunInternals, RunOptions } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
@@ -85,6 +85,8 @@ export async function attend(
   if (flags.detach && !flags.detachedAs) return detach(stdin, flags.json)
   const { agent = options.agent, model = options.model, maxCost = options.maxCost, maxCalls = options.maxCalls } = flags
   const warned = new Set<string>()
+  // The process that detaches a run returns sooner without this code.
+  const { runUnattended } = await import("@agent-perks/runs")
   const result = await runUnattended({
     ...options,
     agent,
@@ -109,7 +111,7 @@ export async function attend(
     )
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
-  const reply = row && replyCommand(toEntry(row))
+  const reply = row?.record && replyCommand(toEntry(row))
   say(`${describeOutcome({ kind: "run", ...result })}. ${result.reason}`)
   for (const line of changeLines({ ...result, run: result.id })) say(line)
   if (reply) say(`To go on: ${reply}`)

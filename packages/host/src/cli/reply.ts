@@ -7,7 +7,12 @@ import { attend, EXIT_HELP, type RunFlags, withRunFlags } from "./attend.ts"
 async function reply(id: string, words: string[], flags: RunFlags): Promise<void> {
   refuseIfUnattended("answer a run")
   const ledger = await currentLedger()
-  await attend(replyTo(ledger, findRow(ledger, id), words.join(" ")), flags)
+  const options = (): ReturnType<typeof replyTo> => replyTo(ledger, findRow(ledger, id), words.join(" "))
+  await attend(options(), flags).catch((error) => {
+    // A process in the background has nowhere to say that another reply came first, so that is asked again here.
+    options()
+    throw error
+  })
 }
 
 export function command(): Command {

@@ -12,7 +12,6 @@ import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { changeLines, nextSteps, withoutMarkers } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
-import { isActive } from "../runs/actions.ts"
 import { localTime, renderProgress, renderSpan } from "../runs/render.ts"
 import { type ActiveRun, currentLedger, dollars, toActive } from "../runs/status.ts"
 
@@ -22,7 +21,7 @@ const PROGRESS_LINES = 20
 
 function describeRun(ledger: Ledger, row: Row): Shown {
   const inner = innerRows(ledger, row).flatMap(({ record }) => record ?? [])
-  const ending = isActive(row) ? { inner } : toEntry(row, inner)
+  const ending = row.state === "ended" ? toEntry(row, inner) : { inner }
   return { ...ending, ...toActive(row), ref: row.ref, progress: readProgress(ledger, row.id) }
 }
 
@@ -35,9 +34,11 @@ function toText(run: Shown): string {
     ["project", run.project],
     [
       "state",
-      outcome && state === "ended"
+      outcome
         ? describeOutcome({ kind, outcome, turns: run.turns })
-        : `${state}, in turn ${run.turn}`,
+        : state === "queued"
+          ? "queued for another try"
+          : `${state}, in turn ${run.turn}`,
     ],
     ["reason", run.reason && withoutMarkers(run.reason)],
     ["tool", state === "running" ? run.tool : undefined],
@@ -63,7 +64,12 @@ function toText(run: Shown): string {
     ["session", run.session],
     ["progress", steps.slice(-PROGRESS_LINES).map(renderProgress)],
     ["reply", withoutMarkers(handoff)],
-    ["go on", outcome ? nextSteps(run as Entry) : [`perks watch ${id}`, `perks stop ${id}`]],
+    [
+      "go on",
+      outcome
+        ? nextSteps(run as Entry)
+        : [`perks watch ${id}`, state === "queued" ? `perks gateway cancel ${run.ref}` : `perks stop ${id}`],
+    ],
   ]
   const indent = `\n${" ".repeat(10)}`
   return fields

@@ -1,12 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { describeOutcome, findRow, readProgress } from "@agent-perks/ledger"
-import { recordKilledRuns } from "@agent-perks/runs/admission"
+import { recoverRuns } from "@agent-perks/runs/recover"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { changeLines } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
-import { isActive } from "../runs/actions.ts"
 import { renderProgress, shown } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
 
@@ -22,14 +21,14 @@ async function watch(given: string, { json }: { json?: boolean }): Promise<void>
     print(data, false, json ? JSON.stringify : toText)
   let tools: (string | null | undefined)[] = []
   for (let after = 0; ; await sleep(POLL_MS)) {
-    await recordKilledRuns(ledger.env)
+    await recoverRuns(ledger.env, { killedOnly: true })
     // The row is read first, so that no line which came before its end is missed.
     const row = findRow(ledger, id)
     for (const line of readProgress(ledger, id, after)) {
       printLine(line, renderProgress)
       after = line.line
     }
-    if (!isActive(row)) return printLine({ type: "end", ...toEntry(row) }, renderEnding)
+    if (row.state === "ended") return printLine({ type: "end", ...toEntry(row) }, renderEnding)
     // A call becomes a step only once it has ended, so one that lasts over two polls is shown while it works.
     const [{ tool }, [last, lastButOne]] = [row.details, tools]
     if (!json && tool && tool === last && tool !== lastButOne) print(`  … ${shown(tool, 160)}`, false, String)

@@ -1,10 +1,11 @@
-import { needsPerson, type OutcomeRecord, type Row, rounded } from "@agent-perks/ledger"
+import { OUTCOMES, type OutcomeRecord, type Row, rounded } from "@agent-perks/ledger"
 import { shellWord } from "@agent-perks/system"
+import { type ActiveRun, headingOf } from "../runs/status.ts"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const
 export type Section = (typeof SECTIONS)[number]
 
-export interface Entry extends OutcomeRecord {
+export interface Entry extends OutcomeRecord, Pick<ActiveRun, "title" | "command"> {
   run: string
   section: Section
   /** What a delivery asked for, with its values filled in. */
@@ -21,20 +22,17 @@ export interface Entry extends OutcomeRecord {
 
 const quoted = (word: string): string => (/^[\w./-]+$/.test(word) ? word : shellWord(word))
 
-/** A delivery that waits for its next try has no ending yet, or only that of a try which was killed. */
-function recordOf({ record, state, at, kind, name, directory, ref, sessionID }: Row): OutcomeRecord {
-  if (record && state === "ended") return record
-  const reason = "It is queued for another try."
-  return { at: new Date(at).toISOString(), kind, name, directory, id: ref, sessionID, outcome: "paused", reason }
-}
+const recordOf = ({ record }: Row): OutcomeRecord => record as OutcomeRecord
 
+/** The entry of a row that has ended. */
 export function toEntry(row: Row, inner: OutcomeRecord[] = []): Entry {
   const { id: run, sessionID, directory, cost, details, attention } = row
   const record = recordOf(row)
-  const isOpen = needsPerson(record.outcome) && attention !== "answered" && attention !== "dismissed"
+  const isOpen = OUTCOMES[record.outcome]?.needsPerson && attention !== "answered" && attention !== "dismissed"
   const grants = (details.wanted ?? []).map((grant) => `--allow ${shellWord(grant)}`)
   return {
     ...record,
+    ...headingOf(row),
     run,
     id: record.id ?? run,
     cost: cost || record.cost,
@@ -42,7 +40,6 @@ export function toEntry(row: Row, inner: OutcomeRecord[] = []): Entry {
     summary: details.summary,
     change: details.settled ? undefined : details.change,
     settled: details.settled,
-    warnings: details.stranded ? [...new Set([...(record.warnings ?? []), details.stranded])] : record.warnings,
     reopen: sessionID && `opencode ${quoted(directory)} --session ${quoted(sessionID)}`,
     retry: grants.length > 0 ? `perks reply ${run} 'That is allowed now. Try again.' ${grants.join(" ")}` : undefined,
     inner,
@@ -55,27 +52,10 @@ export function toEntry(row: Row, inner: OutcomeRecord[] = []): Entry {
  */
 export function summarise(rows: Row[]): { cost: number; entries: Entry[] } {
   const byParent = Map.groupBy(rows, ({ parent }) => parent)
-  const recordsOf = (found: Row[] = []): OutcomeRecord[] => found.map(recordOf)
-  const listed: [Row, Entry][] = []
-  /** A goal or loop from before the ledger names no run, and is followed by that run's record in the same session. */
-  const waiting = new Map<string | undefined, Row[]>()
-  for (const row of byParent.get(undefined) ?? []) {
-    const before = waiting.get(row.sessionID) ?? []
-    waiting.delete(row.sessionID)
-    if (row.record?.within) waiting.set(row.sessionID, [...before, row])
-    else listed.push([row, toEntry(row, recordsOf([...before, ...(byParent.get(row.id) ?? [])]))])
-  }
-  // What is still waiting are goals and loops whose run was killed before it could write its own record.
-  const deliveries = listed.filter(([{ kind }]) => kind === "delivery")
-  const lastDelivery = new Map(deliveries.map(([{ name, directory, at }]) => [`${name} ${directory}`, at]))
-  for (const orphan of [...waiting.values()].flat()) {
-    const entry = toEntry(orphan)
-    const { within, directory } = entry
-    // The gateway runs a killed delivery again by itself, so whoever resumed this one would do the work twice.
-    const retried = within?.kind === "route" && (lastDelivery.get(`${within.name} ${directory}`) ?? 0) >= orphan.at
-    listed.push([orphan, retried && entry.section === "needs-you" ? { ...entry, section: "other" } : entry])
-  }
-
+  const listed = (byParent.get(undefined) ?? []).map((row): [Row, Entry] => [
+    row,
+    toEntry(row, byParent.get(row.id)?.map(recordOf)),
+  ])
   const rank = ({ section }: Entry): number => SECTIONS.indexOf(section)
   const entries = listed
     .filter(([{ attention }]) => attention !== "dismissed")

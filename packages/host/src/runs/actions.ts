@@ -1,10 +1,11 @@
 // What a person can do to a run.
 
 import { setTimeout as sleep } from "node:timers/promises"
-import { runContext } from "@agent-perks/builtin"
-import { innerRows, type Ledger, type Row, readRow, requestStop } from "@agent-perks/ledger"
+import { runContext } from "@agent-perks/builtin/run-context"
+import { builtinCommand } from "@agent-perks/config/catalog"
+import { innerRows, type Ledger, type Row, readRow, requestStop, runInSession } from "@agent-perks/ledger"
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
-import { recordKilledRuns } from "@agent-perks/runs/admission"
+import { recoverRuns } from "@agent-perks/runs/recover"
 
 const STOP_WAIT_MS = 60_000
 
@@ -22,17 +23,19 @@ export async function stopRuns(ledger: Ledger, ids: string[]): Promise<Row[]> {
   const rows = (): Row[] => ids.flatMap((id) => readRow(ledger, id) ?? [])
   while (rows().some(isActive) && performance.now() < giveUp) {
     await sleep(100)
-    await recordKilledRuns(ledger.env)
+    await recoverRuns(ledger.env, { killedOnly: true })
   }
   return rows()
 }
 
-/** The command that resumes a row's goal or loop, if it has one that can go on. */
+/** The command that resumes a row's goal or loop. One that is done goes on too if it checks the work, so that it does so again. */
 function taskToResume(ledger: Ledger, row: Row): string | undefined {
-  const task = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
+  const inner = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
   // A goal or loop whose run was killed has no record of its own yet.
-  if (!task) return row.record?.outcome === "interrupted" ? row.details.command : undefined
-  return task.record?.outcome === "done" || task.record?.outcome === "cancelled" ? undefined : task.kind
+  const kind = inner?.kind ?? (row.record?.outcome === "interrupted" ? row.details.task?.kind : undefined)
+  const { minutes, alwaysChecks } = builtinCommand(kind) ?? {}
+  const { outcome, check } = inner?.record ?? {}
+  return minutes && outcome !== "cancelled" && (outcome !== "done" || check || alwaysChecks) ? kind : undefined
 }
 
 /** The options of a run that answers an ended one, in its session, with its agent, model, caps and confinement. */
@@ -48,6 +51,9 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
       `${id} is a delivery that was killed. The gateway tries it again, so a reply would do the work twice.`,
     )
   if (!sessionID) throw new Error(`${id} ended before it had a session, so there is nothing to carry on.`)
+  if (details.stranded) throw new Error(`A reply would begin without the work of ${id}. ${details.stranded}`)
+  const busy = runInSession(ledger, sessionID)
+  if (busy) throw new Error(`The run ${busy} is working in that session. Wait for it, or: perks stop ${busy}`)
   // Its session holds a stranger's text, and only the ledger knows what its route allowed.
   if (kind === "delivery" && !details.carryOver)
     throw new Error(`${id} ran before the ledger existed. Use: perks gateway replay ${row.ref}`)
@@ -63,6 +69,7 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
     confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
     directory,
     sessionID,
+    answers: row,
     subject: { kind: "run", name: row.name },
     summary: details.summary,
     ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),

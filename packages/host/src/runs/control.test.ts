@@ -26,7 +26,7 @@ const hanging = (runs) => runs[0]?.tool === "bash sleep 600"
 test("a detached goal is seen, watched, looked at, stopped and resumed, while a second run waits its turn", async () => {
   here.model.script(bash("echo one", DOLLAR), hang)
   const { id } = await here.json("run", "/goal Build it --max-tokens 9m", "--max-cost", "9", "--detach")
-  const [{ session, ...running }] = await here.ps(hanging)
+  const [{ session, ...running }] = await here.ps((runs) => hanging(runs) && runs[0].cost > 1)
   expect(running).toMatchObject({
     id,
     project: here.directory,

@@ -18,7 +18,7 @@ export async function startDetached([command = "", ...rest]: string[], stdin?: s
   child.stdin.on("error", () => {}).end(stdin)
   for (let exited = false; !readRow(ledger, id); exited = child.exitCode !== null || child.signalCode !== null) {
     if (exited) throw new Error("The run did not start. Try it in a terminal, without --detach, to see why.")
-    await sleep(20)
+    await sleep(5)
   }
   child.unref()
   return id
@@ -27,7 +27,7 @@ export async function startDetached([command = "", ...rest]: string[], stdin?: s
 /** Waits until a run asks its model or waits for a slot. If it ends before either, this returns its record. */
 export async function endedAtStart(id: string): Promise<OutcomeRecord | undefined> {
   const ledger = openLedger(process.env)
-  for (const giveUp = performance.now() + START_WAIT_MS; performance.now() < giveUp; await sleep(50)) {
+  for (const giveUp = performance.now() + START_WAIT_MS; performance.now() < giveUp; await sleep(10)) {
     const row = readRow(ledger, id)
     if (!row || row.calls > 0) break
     if (row.state === "ended") return row.record

@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { claimSession, openLedger, openRow, readRow, recordOutcome } from "@agent-perks/ledger"
+import { openLedger, openRow, readRow, recordOutcome, setSession } from "@agent-perks/ledger"
 import { replyTo } from "./actions.ts"
 import { bash, machine } from "./runs.fixture.ts"
 
@@ -44,7 +44,7 @@ test("a reply to the goal inside a delivery is confined as the delivery was, or 
     readRow(ledger, recordOutcome({ ...about, kind: "goal", sessionID, within: route }, here.env).run)
   const carryOver = { plugins: ["confine"], maxCost: 4, confinedEnv: [["TOKEN", null]] }
   openRow(ledger, { ...about, id: "outer", kind: "delivery", details: { starter: route, carryOver } })
-  claimSession(ledger, "outer", "ses_a")
+  setSession(ledger, "outer", "ses_a")
   const goal = endGoal("ses_a")
   recordOutcome({ ...about, kind: "delivery", run: "outer" }, here.env)
   expect(replyTo(ledger, goal, "That")).toMatchObject({

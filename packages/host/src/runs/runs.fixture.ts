@@ -1,13 +1,15 @@
 import { createSandbox, waitFor } from "@agent-perks/testkit"
+import { useScriptedBackend } from "../../../../internal/runs/src/scripted.fixture.ts"
 import { BIN, perks } from "../hub.fixture.ts"
+import { activeRuns, currentLedger } from "./status.ts"
 
 export const bash = (command, more = {}) => ({ tool: "bash", args: { command }, ...more })
 
 /** The usage of a call that costs one dollar. */
 export const DOLLAR = { usage: { input: 500_000, output: 250_000 } }
 
-/** A machine whose global settings have this `runs` section, and whose alerts go to a file. */
-export async function machine(runs = {}, { files = {}, ...options } = {}) {
+/** A machine whose global settings have this `runs` section, and whose alerts go to a file. A `scripted` one starts no OpenCode. */
+export async function machine(runs = {}, { files = {}, scripted = false, ...options } = {}) {
   const settings = {
     runs,
     perks: { notifications: true },
@@ -19,6 +21,7 @@ export async function machine(runs = {}, { files = {}, ...options } = {}) {
     ...options,
     files: { "~/.config/tfcode/tfcode.json": settings, "~/alerts": "", ...files },
   })
+  if (scripted) useScriptedBackend(sandbox)
   const json = async (...args) => {
     const { exitCode, stdout, stderr } = await perks(sandbox, ...args, "--json")
     if (!stdout) throw new Error(`perks ${args.join(" ")} exited with ${exitCode}: ${stderr}`)
@@ -36,12 +39,11 @@ export async function machine(runs = {}, { files = {}, ...options } = {}) {
         .split("\n")
         .filter(Boolean)
         .map((line) => JSON.parse(line)),
-    /** Waits until `perks ps` shows runs for which `holds` is true, and returns them. */
+    /** Waits until `perks ps` would show runs for which `holds` is true, and returns them. */
     ps: (holds) =>
       waitFor(
         async () => {
-          await Bun.sleep(200)
-          const runs = await json("ps")
+          const runs = activeRuns(await currentLedger(sandbox.env))
           return holds(runs) && runs
         },
         "`perks ps` to change",

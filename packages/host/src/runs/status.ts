@@ -1,26 +1,29 @@
 // What the commands that watch and control runs have in common.
 
-import { BUILTINS, loadConfig, withoutProjectConfig } from "@agent-perks/config"
+import { BUILTINS, builtinCommand, loadConfig, withoutProjectConfig } from "@agent-perks/config"
 import {
   describeSpending,
   heldRows,
-  importLog,
   type Ledger,
   openLedger,
+  queuedRows,
   type Row,
   type RunLimits,
   type RunState,
   spentToday,
+  titleOf,
 } from "@agent-perks/ledger"
-import { recordKilledRuns } from "@agent-perks/runs/admission"
 import { DEFAULT_LIMITS, readLimits } from "@agent-perks/runs/limits"
-import { type Env, messageOf } from "@agent-perks/system"
+import { recoverRuns } from "@agent-perks/runs/recover"
+import { type Env, headOf, messageOf } from "@agent-perks/system"
 
 /** A run that works or waits. */
 export interface ActiveRun {
   id: string
   kind: Row["kind"]
   name: string
+  title: string
+  command?: string
   project: string
   state: RunState
   turn: number
@@ -42,12 +45,11 @@ export interface Today {
   max_daily_calls: number
 }
 
-/** The ledger, brought up to date with runs that were killed and records that only the outcome log has. */
+/** The ledger, once whatever killed runs have left undone has been done. */
 export async function currentLedger(env: Env = process.env): Promise<Ledger> {
   const ledger = openLedger(env)
   try {
-    importLog(ledger)
-    await recordKilledRuns(env)
+    await recoverRuns(env)
   } catch (error) {
     // On a full disk, what the ledger has can still be shown.
     process.stderr.write(`perks: warning: The ledger cannot be updated: ${messageOf(error)}\n`)
@@ -55,9 +57,11 @@ export async function currentLedger(env: Env = process.env): Promise<Ledger> {
   return ledger
 }
 
-/** What a row is called. A delivery's own name is only that of its route. */
-const titleOf = ({ name, details }: Pick<Row, "name" | "details">): string =>
-  details.summary ? `${name}: ${details.summary}` : name
+/** The task's own words, and the builtin's command that it began with, if it began with one. */
+export function headingOf(row: Row): Pick<ActiveRun, "title" | "command"> {
+  const { kind } = row.details.task ?? {}
+  return { title: headOf(titleOf(row), 500), command: builtinCommand(kind) && kind }
+}
 
 /** Of the run's limits and those of its goal or loop, the ones that will end it first. */
 function nearestLimits({ limits, taskLimits }: Row["details"]): RunLimits | undefined {
@@ -78,7 +82,8 @@ export function toActive(row: Row): ActiveRun {
   return {
     id,
     kind,
-    name: titleOf(row),
+    name: details.summary ? titleOf(row) : row.name,
+    ...headingOf(row),
     project: directory,
     state,
     turn,
@@ -92,7 +97,7 @@ export function toActive(row: Row): ActiveRun {
   }
 }
 
-export const activeRuns = (ledger: Ledger): ActiveRun[] => heldRows(ledger).map(toActive)
+export const activeRuns = (ledger: Ledger): ActiveRun[] => [...heldRows(ledger), ...queuedRows(ledger)].map(toActive)
 
 /** Today's spending, against the limits in the user's own settings. */
 export async function today(ledger: Ledger): Promise<Today> {

@@ -40,7 +40,12 @@ const ACTIONS: Record<string, Action> = {
     // The process in the background has nowhere to say why it refuses, so that is found out here first.
     replyTo(ledger, row, text)
     const grants = form.getAll("allow").flatMap((index) => row.details.wanted?.[Number(index)] ?? [])
-    const next = await startDetached(["reply", ...grants.map((grant) => `--allow=${grant}`), "--", row.id, text])
+    const next = await startDetached(["reply", ...grants.map((grant) => `--allow=${grant}`), "--", row.id, text]).catch(
+      (error) => {
+        replyTo(ledger, row, text)
+        throw error
+      },
+    )
     return { text: "It goes on with your reply, as this new run.", next }
   },
 }

@@ -8,15 +8,9 @@ import { renderSpan, shown } from "../runs/render.ts"
 import type { ActiveRun } from "../runs/status.ts"
 import { badge, count, meter, money, project, runLink, time, toneOf, type View, withCode } from "./layout.ts"
 
-/** What was asked for, without the command and the flags around it. */
-export const taskOf = (name: string): string =>
-  name.replace(/(^|: )\/(?:goal|loop +\S+) +(?!--)/, "$1").replace(/ --[a-z][\s\S]*/, "")
-
 /** A plain run is better known by the command that it began with, if it began with one. */
-export const kindOf = ({ kind, name }: Pick<Entry, "kind" | "name">): string =>
-  (kind === "run" && /^\/(goal|loop) /.exec(name)?.[1]) || kind
-
-const titleOf = ({ name, summary }: Entry): string => taskOf(summary ? `${name}: ${summary}` : name)
+export const kindOf = ({ kind, command }: Pick<Entry, "kind" | "command">): string =>
+  (kind === "run" && command) || kind
 
 export const size = ({ added, removed }: Pick<Change, "added" | "removed">): View =>
   html`<span class="size"><ins>+${count(added)}</ins> <del>−${count(removed)}</del></span>`
@@ -39,7 +33,7 @@ export function entryCard(group: Entry[], why: boolean): View {
   const entry = group[0] as Entry
   const { run, outcome, warnings = [] } = entry
   return html`<li class="card ${why ? `marked ${toneOf(outcome)}` : "row"}">
-    <h3><a href="${runLink(run)}">${shown(titleOf(entry), 140)}</a></h3>${badge(outcome)}
+    <h3><a href="${runLink(run)}">${shown(entry.title, 140)}</a></h3>${badge(outcome)}
     ${why && html`<p class="why">${withCode(shown(gist(entry), 280))}</p>`}
     ${why && warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
     ${facts(group)}
@@ -54,11 +48,16 @@ export function limitBars({ cost, calls, limits, startedAt }: ActiveRun): View {
   </div>`
 }
 
+const WAITS: Partial<Record<ActiveRun["state"], string>> = {
+  waiting: "It starts when a slot is free.",
+  queued: "It waits for its next try.",
+}
+
 export function activeCard(run: ActiveRun): View {
-  const { id, name, state, turn, tool } = run
+  const { id, title, state, turn, tool } = run
   return html`<li class="card marked ${toneOf(state)}">
-    <h3><a href="${runLink(id)}">${shown(taskOf(name), 140)}</a></h3>${badge(state)}
-    ${state === "waiting" ? html`<p class="why">It starts when a slot is free.</p>` : limitBars(run)}
+    <h3><a href="${runLink(id)}">${shown(title, 140)}</a></h3>${badge(state)}
+    ${WAITS[state] ? html`<p class="why">${WAITS[state]}</p>` : limitBars(run)}
     <p class="facts">
       ${project(run.project)}<span>${kindOf(run)}</span>${turn > 0 && html`<span>turn ${turn}${run.limits?.maxTurns && ` of ${run.limits.maxTurns}`}</span>`}${tool && html`<code>${shown(tool, 70)}</code>`}
     </p>

@@ -1,7 +1,7 @@
 // The frame of every page, and the small parts that several of them use. Hono's `html` escapes each value that it is given.
 
 import { basename } from "node:path"
-import { needsPerson, OUTCOMES, type Outcome } from "@agent-perks/ledger"
+import { OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { localTime } from "../runs/render.ts"
 
@@ -64,13 +64,13 @@ export function toneOf(state: string): string {
   if (state === "done") return "good"
   if (["running", "finishing"].includes(state)) return "busy"
   if (["failed", "interrupted", "timed-out"].includes(state)) return "bad"
-  return state in OUTCOMES && needsPerson(state as Outcome) ? "warn" : "calm"
+  return OUTCOMES[state as Outcome]?.needsPerson ? "warn" : "calm"
 }
 
 const SHORT: Record<string, string> = { quiet: "quiet", denied: "denied" }
 
 export const badge = (state: string, tone = toneOf(state)): View =>
-  html`<span class="badge ${tone}">${SHORT[state] ?? OUTCOMES[state as Outcome] ?? state}</span>`
+  html`<span class="badge ${tone}">${SHORT[state] ?? OUTCOMES[state as Outcome]?.words ?? state}</span>`
 
 export const project = (directory: string): View => html`<span title="${directory}">${basename(directory)}</span>`
 

@@ -9,7 +9,7 @@ import { isActive, replyTo } from "../runs/actions.ts"
 import { renderSpan, shown } from "../runs/render.ts"
 import { toActive } from "../runs/status.ts"
 import { MAX_REPLY_CHARACTERS } from "./actions.ts"
-import { changeSize, kindOf, limitBars, taskOf } from "./cards.ts"
+import { changeSize, kindOf, limitBars } from "./cards.ts"
 import { diffView } from "./diff.ts"
 import {
   badge,
@@ -45,7 +45,7 @@ function progressLog(ledger: Ledger, id: string, last?: number): View | undefine
 
 function liveView(ledger: Ledger, row: Row, notice?: Notice): View {
   const [log, { tool }] = [progressLog(ledger, row.id, LIVE_LINES), row.details]
-  return html`<div class="actions">${button(row.id, "stop", "Stop", "danger")}</div>${noticeAt("stop", notice)}
+  return html`${isActive(row) ? html`<div class="actions">${button(row.id, "stop", "Stop", "danger")}</div>` : html`<p class="notice calm">It waits for its next try.</p>`}${noticeAt("stop", notice)}
     <div id="progress" data-live><div class="box">${limitBars(toActive(row))}${tool && html`<pre>${plain(tool)}</pre>`}</div>${log && section("Activity", log)}</div>`
 }
 
@@ -125,9 +125,10 @@ async function endedView(ledger: Ledger, row: Row, notice?: Notice): Promise<Vie
 export async function runPage(ledger: Ledger, given: Row, notice?: Notice): Promise<View> {
   // A goal or loop inside a run is shown as part of it.
   const row = (given.parent && readRow(ledger, given.parent)) || given
-  const { name, state, cost, calls } = toActive(row)
-  const title = shown(taskOf(name), TITLE_CHARACTERS)
-  const { outcome = state, durationMs, turns } = isActive(row) ? {} : toEntry(row)
+  const run = toActive(row)
+  const { name, state, cost, calls } = run
+  const title = shown(run.title, TITLE_CHARACTERS)
+  const { outcome = state, durationMs, turns } = state === "ended" ? toEntry(row) : {}
   const spent = [
     turns && `${turns} turn${turns === 1 ? "" : "s"}`,
     calls && `${count(calls)} requests`,
@@ -137,10 +138,10 @@ export async function runPage(ledger: Ledger, given: Row, notice?: Notice): Prom
   const body = html`${noticeAt("", notice)}
     <div class="heading" data-state="${state}"><h1>${title}</h1>${badge(outcome)}</div>
     <p class="facts">
-      ${project(row.directory)}<span>${kindOf(row)} <code>${row.id}</code></span>${time(row.at)}
+      ${project(row.directory)}<span>${kindOf(run)} <code>${row.id}</code></span>${time(row.at)}
       ${!isActive(row) && spent.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}
     </p>
     ${title !== name && html`<pre class="task">${plain(name)}</pre>`}
-    ${isActive(row) ? liveView(ledger, row, notice) : await endedView(ledger, row, notice)}`
+    ${state === "ended" ? await endedView(ledger, row, notice) : liveView(ledger, row, notice)}`
   return page(title, undefined, body)
 }

@@ -1,5 +1,6 @@
 import { runContext } from "@agent-perks/builtin"
-import { openLedger, readRow, recordOutcome } from "@agent-perks/ledger"
+import { openLedger, readRow } from "@agent-perks/ledger"
+import { finishRun } from "@agent-perks/runs/finish"
 import { print } from "@agent-perks/system/cli"
 import { findOne } from "../queue/replay.ts"
 import type { SqsSettings } from "../queue/sqs-client.ts"
@@ -48,7 +49,7 @@ export async function cancel(
   store.close()
   // A delivery that has had a try has a row in the ledger, with what it cost.
   for (const row of local.flatMap(({ run }) => (run && readRow(openLedger(config.env), run)) || []))
-    recordOutcome({ ...row, run: row.id, id: row.ref, outcome: "cancelled", reason: "You cancelled it." }, config.env)
+    await finishRun({ ...row, run: row.id, id: row.ref }, { outcome: "cancelled", reason: "You cancelled it." }, config)
 
   const remote = settings.queue ? await dropFromSqs(settings.queue, filter) : []
   const cancelled = [...new Set([...local.map(({ id }) => id), ...remote])]

@@ -1,7 +1,7 @@
-import { projectRegistry } from "@agent-perks/builtin"
-import { loadConfig } from "@agent-perks/config"
+import { type Masker, openMasker } from "@agent-perks/builtin"
+import { loadConfig, parseTask } from "@agent-perks/config"
 import { DENY_ALL, INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
-import { awaitNextTry, executeRun, maskInHost, type RunResult } from "@agent-perks/runs"
+import { executeRun, type RunResult } from "@agent-perks/runs"
 import { type Env, entryUrl, oneLine } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
@@ -16,8 +16,9 @@ import { type Delivery, identityOf, labelOf, laneOf } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
 import type { Store } from "../queue/store.ts"
-import { postsComments } from "./forge.ts"
+import { opensPullRequests, postsComments } from "./forge.ts"
 import { requestOf } from "./prompt.ts"
+import { screen } from "./screen.ts"
 
 const CONFINE_PLUGIN = entryUrl(import.meta.url, "../confine/confine.ts").href
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
@@ -26,21 +27,9 @@ export type RunAgent = (route: Route, delivery: Delivery, signal: AbortSignal) =
 
 const environmentOf = (setup: Setup, route: Route): Env => ({ ...setup.config.env, ...withoutSecrets(setup, route) })
 
-/** Has VibeGuard mask texts. That starts a private OpenCode, unless VibeGuard is loaded here and no run's session is named. */
-export async function maskTexts(
-  setup: Setup,
-  route: Route,
-  texts: string[],
-  sessionID?: string,
-): Promise<{ texts: string[]; masked: boolean }> {
-  if (!route.mustMask) return { texts, masked: false }
-  const directory = route.directory ?? route.base
-  const { redactor } = projectRegistry(directory)
-  if (redactor && !sessionID)
-    return { texts: await Promise.all(texts.map((text) => redactor.mask(text))), masked: true }
-  const starter = { kind: "route", name: route.name } as const
-  return maskInHost(texts, { directory, starter, sessionID, env: environmentOf(setup, route) })
-}
+/** The masker of a route's project, for text that no agent has written. */
+export const routeMasker = async (setup: Setup, route: Route): Promise<Masker> =>
+  openMasker(await loadConfig({ directory: route.directory ?? route.base, env: environmentOf(setup, route) }))
 
 /** Runs a delivery in a private OpenCode, confined to what its route allows. */
 export function agentRunner(setup: Setup, store: Store): RunAgent {
@@ -76,13 +65,14 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         title: `Webhook ${labelOf(delivery)}`,
         timeoutMs: route.timeout_seconds * 1000,
         subject: { kind: "delivery", name: route.name, id: delivery.id },
-        summary: oneLine(scrub(setup, fill(promptOf(route), delivery.values)).slice(0, 1000), 200),
+        summary: oneLine(scrub(setup, fill(parseTask(promptOf(route)).text, delivery.values)).slice(0, 1000), 200),
         key: `${setup.folder} ${identityOf(delivery)}`,
         env: setup.config.env,
         confinedEnv: { ...Object.fromEntries(removed), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
         place: !mayChangeFiles(confinement.rules) ? "read-only" : route.in_place ? "in-place" : "clean-clone",
         permission: [DENY_ALL],
         plugins: [CONFINE_PLUGIN],
+        screen: opensPullRequests(route) ? (change, masker) => screen(setup, directory, change, masker) : undefined,
         onProgress({ type, text }) {
           if (type === "session" && lane) store.keepSession(`${directory}\n${lane}`, text)
         },
@@ -91,8 +81,6 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
     const earlier = lane ? store.sessionOf(`${directory}\n${lane}`) : undefined
     const first = await run(earlier)
     // If the earlier session has been deleted, the delivery runs in a new one.
-    const result = first.code === "session-missing" ? await run(undefined) : first
-    awaitNextTry(setup.config.env, result)
-    return result
+    return first.code === "session-missing" ? run(undefined) : first
   }
 }

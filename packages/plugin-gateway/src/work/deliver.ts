@@ -1,6 +1,6 @@
-import { endMarker } from "@agent-perks/builtin"
+import { endMarker, maskerOf } from "@agent-perks/builtin"
 import { builtinCommand, parseCommand } from "@agent-perks/config"
-import { describeOutcome, type Outcome } from "@agent-perks/ledger"
+import { describeOutcome, OUTCOMES } from "@agent-perks/ledger"
 import type { Ending, RunResult } from "@agent-perks/runs"
 import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf } from "@agent-perks/system"
@@ -9,7 +9,7 @@ import { scrub } from "../config/secrets.ts"
 import { type FinalState, identityOf, type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
-import { maskTexts, type RunAgent } from "./agent.ts"
+import { type RunAgent, routeMasker } from "./agent.ts"
 import { isCommentTarget, opensPullRequests, postsComments } from "./forge.ts"
 import { postComment, postReply } from "./post.ts"
 import { SILENT } from "./prompt.ts"
@@ -32,8 +32,6 @@ const MAX_LASTING_REFUSALS = 3
 const MAX_BACKOFF_MS = 3_600_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
-/** After these outcomes the agent's last message is not a finished reply, so it is not posted. */
-const UNFINISHED: readonly Outcome[] = ["timed-out", "budget", "failed", "interrupted", "cancelled"]
 const NOT_MASKED = "The reply could not be masked, so it was not sent."
 
 /** A command such as `/goal` has the agent end its reply with a marker, which means nothing to whoever reads the post. */
@@ -45,7 +43,6 @@ function withoutDoneMarker(reply: string, route: Route): string {
 /** Adds a run's result to the progress. `reply` is set if no further run is needed. */
 function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
   const { outcome, code, sessionID, denied, masked } = result
-  const sum = (key: "turns" | "durationMs"): number => (before[key] ?? 0) + result[key]
   const progress: Progress = {
     failures: before.failures,
     crashes: before.crashes,
@@ -60,14 +57,15 @@ function afterRun(setup: Setup, route: Route, before: Progress, result: RunResul
     masked,
     guarded: route.mustMask,
     reason: scrub(setup, result.reason),
-    turns: sum("turns"),
+    turns: result.turns,
     tokens: Math.max(before.tokens ?? 0, result.tokens),
     cost: Math.max(before.cost ?? 0, result.cost),
-    durationMs: sum("durationMs"),
+    durationMs: result.durationMs,
   }
-  if (UNFINISHED.includes(outcome)) return progress
+  if (!OUTCOMES[outcome].answered) return progress
   const { reason = "", cost, turns, change } = progress
-  if (opensPullRequests(route)) progress.forPullRequest = { reason, code, cost, turns, change }
+  if (opensPullRequests(route))
+    progress.forPullRequest = { reason, code, cost, turns, change, screening: result.screening }
   if (endMarker(result.ownText, SILENT))
     return {
       ...progress,
@@ -122,14 +120,11 @@ export async function deliver(
       directory: route?.directory ?? config.directory,
     } as const
     unsaved.set(identity, { progress, state })
-    // `finishRun` writes the record before it first waits. A run's row takes only one, so that can come first and be repeated
-    // after a kill. Work with no row would get a second.
-    const record = (): Promise<string[]> =>
-      finishRun(subject, ending, { env: config.env }).catch((error) => [
-        `Cannot write the outcome log: ${messageOf(error)}`,
-      ])
+    // A run's row takes only one record, so that can come first and be repeated after a kill. Work with no row would get a second.
+    const record = async (): Promise<string[]> =>
+      (await finishRun({ ...subject, run: progress.run }, ending, { env: config.env })).problems
     if (progress.run) lease.save({ ...progress, finishingAs: state })
-    const early = progress.run ? record() : undefined
+    const early = progress.run ? await record() : undefined
     // A delivery that is sent again after this has ended gets a new row in the ledger.
     await lease.finish({ ...progress, run: undefined, refusals: undefined, finishingAs: undefined }, state)
     unsaved.delete(identity)
@@ -174,7 +169,8 @@ export async function deliver(
   if (progress.reply === undefined && route.deliver_only) {
     const text = scrub(setup, fill(promptOf(route), delivery.values))
     try {
-      const { texts, masked } = await maskTexts(setup, route, [text])
+      const masker = route.mustMask ? await routeMasker(setup, route) : maskerOf(undefined)
+      const masked = masker.isOn
       if (postsComments(route) && !masked) return fail(NOT_MASKED)
       progress = {
         ...progress,
@@ -183,7 +179,7 @@ export async function deliver(
         reason: "No agent was needed.",
         masked,
         guarded: route.mustMask,
-        reply: texts.join(),
+        reply: await masker.mask(text),
       }
     } catch (error) {
       return fail(`The text could not be masked, so it was not sent. ${messageOf(error)}`)

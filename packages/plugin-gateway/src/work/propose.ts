@@ -3,21 +3,17 @@
 import { type Change, describeSize, describeSpending, OUTCOMES, type Outcome } from "@agent-perks/ledger"
 import { HeldError, proposeChange } from "@agent-perks/workspace/publish"
 import type { Route, Setup } from "../config/load.ts"
-import { scrub } from "../config/secrets.ts"
 import { type CommentTarget, type Delivery, digest, type Progress } from "../delivery.ts"
-import { maskTexts } from "./agent.ts"
 import { commentBody, isCommentTarget, isRepo, repositoryOf } from "./forge.ts"
 import { postComment, requireMasked } from "./post.ts"
 import { openOrUpdate } from "./pull-requests.ts"
-import { screen } from "./screen.ts"
 
-/** A plain prompt that was refused some permission has still answered, and what it changed may be complete. */
-const COMPLETE: (Outcome | undefined)[] = ["done", "denied"]
+const NOT_SCREENED = "its run was cut off before the change could be checked for secrets"
 /** This names no file and no cause, since it would tell a stranger where a secret is. */
 const HELD = "The agent has made a change, which a maintainer has to look at before it is pushed."
 
 export const gaveUp = (outcome: Outcome): string =>
-  `The agent gave up on this (${OUTCOMES[outcome]}), and it needs a person.`
+  `The agent gave up on this (${OUTCOMES[outcome].words}), and it needs a person.`
 
 const referenceTo = ({ kind, number }: CommentTarget, route: Route): string =>
   `${kind === "pull" && route.deliver === "gitlab_merge_request" ? "!" : "#"}${number}`
@@ -55,19 +51,21 @@ function descriptionOf(
 /** Does all that follows the run of a route that opens pull requests. It can be repeated, and returns how the delivery ends. */
 export async function propose(setup: Setup, route: Route, delivery: Delivery, progress: Progress): Promise<Progress> {
   const { item } = delivery
-  const { outcome = "failed", reply = "", sessionID } = progress
+  const { outcome = "failed", reply = "" } = progress
   const change = progress.forPullRequest?.change
   async function comment(text: string, since = progress.postingSince): Promise<void> {
     if (text && isCommentTarget(item)) await postComment(route, item, text.trim(), since)
   }
   requireMasked(route, progress)
-  if (!change || !COMPLETE.includes(outcome)) {
+  if (!change || !OUTCOMES[outcome].complete) {
     await comment(outcome === "done" || outcome === "quiet" ? reply : `${gaveUp(outcome)}\n\n${reply}`)
     return {}
   }
 
   try {
     if (!item || !isRepo(item.repo)) throw new HeldError("the event names no repository; set deliver_extra.repo")
+    const { held } = progress.forPullRequest?.screening ?? { held: NOT_SCREENED }
+    if (held) throw new HeldError(held)
     const subject = item.number ? referenceTo(item, route) : `the route ${route.name}`
     const branch = branchFor(delivery, item)
     // The message has none of a stranger's words, since forges obey some that stand in one.
@@ -76,11 +74,6 @@ export async function propose(setup: Setup, route: Route, delivery: Delivery, pr
       { directory: route.directory as string, env: setup.config.env, change, message },
       { ...repositoryOf(route, item.repo).git, branch, target: route.deliver_extra.base },
     )
-    await screen(proposal, async (texts) => {
-      const safe = await maskTexts(setup, route, texts, sessionID)
-      if (!safe.masked) throw new Error("VibeGuard is not running, so the change cannot be checked for secrets.")
-      return safe.texts.map((text) => scrub(setup, text))
-    })
     await proposal.push()
     const { url, createdAt } = await openOrUpdate(route, {
       repo: item.repo,

@@ -4,7 +4,7 @@ import { text as readBody } from "node:stream/consumers"
 import { listen } from "@agent-perks/testkit"
 import { commentTargetOf, isOwnBranch, repositoryOf } from "./forge.ts"
 import { openOrUpdate } from "./pull-requests.ts"
-import { isCiConfiguration, screen } from "./screen.ts"
+import { isCiConfiguration, whyHeld } from "./screen.ts"
 
 const routeOf = (deliver, url) => ({ deliver, deliver_extra: { url, token: "t", headers: {} } })
 const draft = { repo: "o/r", branch: "perks/a", target: "main", title: "Fix", body: "Words" }
@@ -105,11 +105,11 @@ test("CI configuration is known by its place", () => {
 })
 
 test("only a secret on a new line, or in a name, holds a change back", async () => {
-  const mask = async (texts) => texts.map((text) => text.replace(/(?<=key:\s)\S+|hunter2/g, "[redacted]"))
+  const mask = async (text) => text.replace(/(?<=key:\s)\S+|hunter2/g, "[redacted]")
   const check = (before, after, path = "a") =>
-    screen({ paths: [path], files: async () => [{ path, before, after }] }, mask)
-  await check("key: old\n", "key: old\nmore\n")
-  await expect(check("key:\nold\n", "key:\nnew\n")).rejects.toThrow("holds a secret, in: a")
-  await expect(check("", "h\0u\0n\0t\0e\0r\x002\0")).rejects.toThrow("holds a secret")
-  await expect(check("", "", ".github/hunter2")).rejects.toThrow(/^the name of one of its files holds a secret$/)
+    whyHeld({ paths: [path], files: async () => [{ path, before, after }] }, mask)
+  expect(await check("key: old\n", "key: old\nmore\n")).toBeUndefined()
+  expect(await check("key:\nold\n", "key:\nnew\n")).toContain("holds a secret, in: a")
+  expect(await check("", "h\0u\0n\0t\0e\0r\x002\0")).toContain("holds a secret")
+  expect(await check("", "", ".github/hunter2")).toBe("the name of one of its files holds a secret")
 })

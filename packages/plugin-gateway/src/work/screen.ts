@@ -1,7 +1,12 @@
 // Decides whether a change may leave the machine without a person having seen it.
 
-import { foldPath } from "@agent-perks/system"
-import { type ChangedFile, HeldError, type Proposal } from "@agent-perks/workspace/publish"
+import type { Masker } from "@agent-perks/builtin"
+import type { Change } from "@agent-perks/ledger"
+import type { Screening } from "@agent-perks/runs"
+import { foldPath, messageOf } from "@agent-perks/system"
+import { type ChangedFile, changedFiles } from "@agent-perks/workspace"
+import type { Setup } from "../config/load.ts"
+import { scrub } from "../config/secrets.ts"
 
 /** A push runs the pipelines that these define, with the repository's secrets, before anyone has reviewed it. */
 const CI_FOLDERS =
@@ -21,21 +26,29 @@ function gainsSecret({ before, after }: ChangedFile, masked: string): boolean {
   return after.split("\n").some((line) => !harmless.has(line))
 }
 
-/** Throws a `HeldError` if the change touches CI configuration, or adds anything that `mask` hides. */
-export async function screen(proposal: Proposal, mask: (texts: string[]) => Promise<string[]>): Promise<void> {
-  const names = proposal.paths.join("\n")
-  // Without their zero bytes, the strings of a binary or UTF-16 file can be read.
-  const readable = (text: string): string => text.replaceAll("\0", "")
-  const files = (await proposal.files()).map(({ path, before, after }) => ({
-    path,
-    before: readable(before),
-    after: readable(after),
-  }))
-  const [maskedNames, ...masked] = await mask([names, ...files.map(({ after }) => after)])
+type Changed = Awaited<ReturnType<typeof changedFiles>>
+
+/** Why a change has to be held, if it touches CI configuration or adds anything that `mask` hides. */
+export async function whyHeld(
+  { paths, files }: Changed,
+  mask: (text: string) => Promise<string>,
+): Promise<string | undefined> {
   // This comes first, because the other reasons name files, and are sent out in an alert.
-  if (maskedNames !== names) throw new HeldError("the name of one of its files holds a secret")
-  const pipelines = proposal.paths.filter(isCiConfiguration)
-  if (pipelines.length > 0) throw new HeldError(`it touches CI configuration: ${listed(pipelines)}`)
-  const leaking = files.filter((file, index) => gainsSecret(file, masked[index] ?? "")).map(({ path }) => path)
-  if (leaking.length > 0) throw new HeldError(`it holds a secret, in: ${listed(leaking)}`)
+  if ((await mask(paths.join("\n"))) !== paths.join("\n")) return "the name of one of its files holds a secret"
+  const pipelines = paths.filter(isCiConfiguration)
+  if (pipelines.length > 0) return `it touches CI configuration: ${listed(pipelines)}`
+  const leaking: string[] = []
+  for (const file of await files()) {
+    // Without their zero bytes, the strings of a binary or UTF-16 file can be read.
+    const [before = "", after = ""] = [file.before, file.after].map((text) => text.replaceAll("\0", ""))
+    if (gainsSecret({ ...file, before, after }, await mask(after))) leaking.push(file.path)
+  }
+  return leaking.length > 0 ? `it holds a secret, in: ${listed(leaking)}` : undefined
+}
+
+export async function screen(setup: Setup, directory: string, change: Change, masker: Masker): Promise<Screening> {
+  if (!masker.isOn) return { held: "VibeGuard was not running, so it could not be checked for secrets" }
+  const mask = async (text: string): Promise<string> => scrub(setup, await masker.mask(text))
+  const checking = changedFiles(directory, setup.config.env, change).then((changed) => whyHeld(changed, mask))
+  return { held: await checking.catch(messageOf) }
 }

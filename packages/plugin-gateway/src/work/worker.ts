@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events"
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises"
-import { checkDailyBudget, isSlotFree } from "@agent-perks/runs/admission"
+import { checkDailyBudget, isSlotFree } from "@agent-perks/runs/admit"
 import { messageOf } from "@agent-perks/system"
 import type { Lease, Queue, TakeNext } from "../delivery.ts"
 import { deliver, type Unsaved, type WorkerContext } from "./deliver.ts"

@@ -1,7 +1,7 @@
 import { endMarker } from "@agent-perks/builtin"
 import { parseCommand } from "@agent-perks/config"
-import { executeRun, type Progress, type RunResult } from "@agent-perks/runs"
-import { clip, type Env } from "@agent-perks/system"
+import { executeRun, type RunRequest, type RunResult } from "@agent-perks/runs"
+import { clip } from "@agent-perks/system"
 import { type Job, titleOf } from "../job.ts"
 import type { GateResult } from "./gate.ts"
 
@@ -42,27 +42,17 @@ export function applyMarkers(result: RunResult, routine: boolean): RunResult & {
   return { ...result, notes, reason: (result.code === "answered" && clip(safe, 1500)) || result.reason }
 }
 
-interface AgentOptions {
-  jobEnv: Env
-  gateResult: GateResult
-  maxCost?: number
-  signal: AbortSignal
-  onProgress(progress: Progress): void
-  onCost(total: number): void
-}
+type AgentOptions = Pick<RunRequest, "env" | "maxCost" | "signal" | "onProgress" | "interpret">
 
-export async function runAgent(
-  job: Job,
-  { jobEnv, gateResult, ...rest }: AgentOptions,
-): Promise<ReturnType<typeof applyMarkers>> {
+export function runAgent(job: Job, gateResult: GateResult, options: AgentOptions): Promise<RunResult> {
   const { directory, agent, model, session, state } = job
   const notes = state.notes ? [{ label: "the notes that you left in an earlier run", text: state.notes }] : []
-  const result = await executeRun({
-    ...rest,
+  return executeRun({
+    ...options,
     directory,
     agent,
     model,
-    id: state.running?.run,
+    id: state.tick?.run,
     subject: { kind: "job", name: titleOf(job), id: job.id },
     place: job.in_place ? "in-place" : "clone",
     starter: { kind: "job", name: job.name ?? job.id },
@@ -72,7 +62,5 @@ export async function runAgent(
     timeoutMs: job.timeout * 1000,
     title: titleOf(job),
     sessionID: session === "fresh" ? undefined : session === "reuse" ? state.sessionID : session,
-    env: jobEnv,
   })
-  return applyMarkers(result, job.kind === "routine")
 }

@@ -3,7 +3,7 @@ import { MAX_COUNTED_SLOTS, parseSchedule, slotsBetween } from "../cron.ts"
 import type { Job } from "../job.ts"
 import { workFile } from "../paths.ts"
 import { localTime, MINUTE } from "../zone.ts"
-import { countFailures, type RecordedTick, recordTick, type TickResult } from "./record.ts"
+import { noteTick, type TickResult } from "./record.ts"
 
 /** A slot counts as missed if no tick claims it within this time. */
 export const GRACE_MS = 2 * MINUTE
@@ -25,34 +25,18 @@ export function isDue(job: Job, now: number): boolean {
 
 /**
  * Takes the job's run lock if it is free. Call it inside `changeJob`, so that another process cannot mistake a brief check
- * for a run. If the lock is free but the job is marked as running, its process died, and that is added to `recorded`.
+ * for a run.
  */
-export function takeRunLock(env: Env, job: Job, recorded: RecordedTick[]): (() => void) | undefined {
-  const release = tryLock(workFile(env, job.id, "run.lock"))
-  const { running } = job.state
-  if (!release || !running) return release
-  job.state.running = undefined
-  const reason = `The run that began at ${running.since} was killed, or the machine went down. Its cost leaves out any model call that was in progress.`
-  const result: TickResult = {
-    outcome: "interrupted",
-    reason,
-    run: running.run,
-    sessionID: running.sessionID,
-    cost: running.cost,
-    masked: true,
-  }
-  recorded.push(...recordTick(env, job, result), ...countFailures(env, job, result))
-  return release
-}
+export const takeRunLock = (env: Env, id: string): (() => void) | undefined => tryLock(workFile(env, id, "run.lock"))
 
 const describeCount = (count: number): string =>
   count >= MAX_COUNTED_SLOTS - 1 ? `${count} or more slots` : count === 1 ? "1 slot" : `${count} slots`
 
 /**
- * Claims every slot up to `now`, so that none can run twice, and records those that are skipped or missed. Returns whether
+ * Claims every slot up to `now`, so that none can run twice, and adds those that are skipped or missed to `endings`. Returns whether
  * the newest slot should run now.
  */
-export function claimSlots(env: Env, job: Job, now: number, busy: boolean, recorded: RecordedTick[]): boolean {
+export function claimSlots(env: Env, job: Job, now: number, busy: boolean, endings: TickResult[]): boolean {
   const { state, policy, timezone } = job
   if (!job.enabled) return false
   state.claimed = new Date(claimedUpTo(job, now)).toISOString()
@@ -64,14 +48,14 @@ export function claimSlots(env: Env, job: Job, now: number, busy: boolean, recor
 
   if (busy) {
     const reason = `The previous run was still going (${describeCount(count)}, from ${from}).`
-    recorded.push(...recordTick(env, job, { outcome: "skipped", reason }))
+    endings.push(...noteTick(env, job, { outcome: "skipped", reason }))
     return false
   }
   const runs = now - latest <= GRACE_MS || policy.missed === "catch-up"
   const missed = runs ? count - 1 : count
   if (missed > 0) {
     const reason = `Nothing started the job for ${describeCount(missed)}, from ${from}. ${runs ? "It runs once now." : "It waits for the next slot."}`
-    recorded.push(...recordTick(env, job, { outcome: "missed", reason, masked: true }))
+    endings.push(...noteTick(env, job, { outcome: "missed", reason, masked: true }))
   }
   return runs
 }

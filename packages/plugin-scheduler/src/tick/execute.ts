@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs"
 import { loadConfig, type PerksConfig } from "@agent-perks/config"
-import type { Progress } from "@agent-perks/runs"
+import type { RunResult } from "@agent-perks/runs"
 import { type Env, messageOf } from "@agent-perks/system"
 import { declaration } from "../declaration.ts"
 import { jobEnvironment } from "../environment.ts"
+import { dayOf, spentToday } from "../history.ts"
 import type { Job } from "../job.ts"
 import { writeLog } from "../log.ts"
-import { changeJob, locateJob } from "../store.ts"
+import { locateJob } from "../store.ts"
 import { checkGate, type GateResult, readChecklist, withinActiveHours } from "./gate.ts"
-import { recordCost, spentToday, type TickResult } from "./record.ts"
+import type { TickResult } from "./record.ts"
 
 /** `slot` comes from the schedule. `manual` ignores the active hours. `test` also skips the gate, and keeps the cursor. */
 export type Trigger = "slot" | "manual" | "test"
@@ -32,49 +33,38 @@ async function runWithinCap(
   stop: AbortSignal,
 ): Promise<TickResult> {
   const { id, policy } = job
-  const { cost, told } = spentToday(job, now)
+  const [cost, { told }] = [spentToday(env, job, now), dayOf(job, now)]
   const cap = policy.max_daily_cost
   const capReason = `The job has reached its daily cap of $${cap}, and continues tomorrow.`
   if (cap !== null && cost >= cap)
     return { outcome: told ? "skipped" : "budget", reason: capReason, capped: true, masked: true }
 
   const jobEnv = jobEnvironment(env, id)
-  const { checkDailyBudget } = await import("@agent-perks/runs/admission")
+  const { checkDailyBudget } = await import("@agent-perks/runs/admit")
   // Settings that cannot be read, and a ledger that cannot be opened, are reported by the run.
   const refusal = await settingsOf(env, job)
     .then(checkDailyBudget)
     .catch(() => undefined)
   if (refusal) return { outcome: "skipped", ...refusal }
 
-  const { runAgent } = await import("./agent.ts")
+  const { applyMarkers, runAgent } = await import("./agent.ts")
   const deleted = new AbortController()
   const deletionPoll = setInterval(() => locateJob(env, id) ?? deleted.abort(), 1000)
-  function onProgress({ type, text }: Progress): void {
-    writeLog(env, id, type, text)
-    // The session id is saved at once, so that the session can be found even if the run is killed.
-    if (type === "session")
-      changeJob(env, id, ({ state }) => Object.assign(state.running ?? {}, { sessionID: text })).catch(() => {})
-  }
-  function onCost(total: number): void {
-    changeJob(env, id, (stored) => {
-      if (stored.state.running?.since === job.state.running?.since) recordCost(stored, total)
-    }).catch(() => {})
-  }
   const maxCost = cap === null ? undefined : Number((cap - cost).toFixed(8))
-  const signal = AbortSignal.any([stop, deleted.signal])
-  const result = await runAgent(job, { jobEnv, gateResult, maxCost, signal, onProgress, onCost }).finally(() =>
-    clearInterval(deletionPoll),
-  )
-  // A goal or a loop wraps up a little before the cap.
-  const spentAll = maxCost !== undefined && (result.cost >= maxCost || result.code === "run-cost-limit")
-  const capped = result.outcome === "budget" && spentAll
-  return {
-    ...result,
-    run: result.id,
-    capped,
-    reason: capped && result.cost >= (maxCost ?? 0) ? capReason : result.reason,
-    cursor: gateResult.cursor,
+  function interpret(result: RunResult): RunResult & Pick<TickResult, "capped" | "notes"> {
+    const spentAll = result.cost >= (maxCost ?? Number.POSITIVE_INFINITY)
+    // A goal or a loop wraps up a little before the cap.
+    const capped = result.outcome === "budget" && (spentAll || result.code === "run-cost-limit")
+    return { ...applyMarkers(result, job.kind === "routine"), capped, ...(capped && spentAll && { reason: capReason }) }
   }
+  const result = await runAgent(job, gateResult, {
+    env: jobEnv,
+    maxCost,
+    interpret,
+    signal: AbortSignal.any([stop, deleted.signal]),
+    onProgress: ({ type, text }) => writeLog(env, id, type, text),
+  }).finally(() => clearInterval(deletionPoll))
+  return { ...result, run: result.id, cursor: gateResult.cursor }
 }
 
 export async function isSwitchedOff(env: Env, job: Job): Promise<boolean> {

@@ -1,9 +1,9 @@
-import { type OutcomeRecord, recordOnce } from "@agent-perks/ledger"
+import { openLedger, updateDetails } from "@agent-perks/ledger"
 import type { Ending } from "@agent-perks/runs"
+import { finishRun } from "@agent-perks/runs/finish"
 import { clip, type Env } from "@agent-perks/system"
 import { type Job, type Tick, titleOf } from "../job.ts"
 import { writeLog } from "../log.ts"
-import { localTime } from "../zone.ts"
 import type { Cursor } from "./gate.ts"
 
 export interface TickResult extends Ending {
@@ -17,60 +17,51 @@ export interface TickResult extends Ending {
   capped?: boolean
 }
 
-export interface RecordedTick {
-  record: OutcomeRecord
-  result: TickResult
-}
-
 const SKIP_RECORD_INTERVAL_MS = 3_600_000
-const MAX_RECENT_TICKS = 10
 
 /**
- * Writes a result to the job's log, its state and the outcome log. Call it inside `changeJob`. The outcome log is shared
- * and limited in size, so skipped ticks go into it only once an hour, with their count; the others return an empty list.
+ * Writes a result to the job's log, and returns it if it has to be finished too. Call it inside `changeJob`. A job may be
+ * skipped every minute, so the ledger gets one such tick an hour, with their count.
  */
-export function recordTick(env: Env, job: Job, result: TickResult): RecordedTick[] {
+export function noteTick(env: Env, { id, state }: Job, result: TickResult): TickResult[] {
   const { outcome, reason, gate, sessionID, cost } = result
-  const { state } = job
   const details = [sessionID && `session ${sessionID}`, cost !== undefined && `$${cost}`].filter(Boolean).join(", ")
-  writeLog(env, job.id, outcome, details ? `${reason} (${details})` : reason)
-  state.last = { at: new Date().toISOString(), outcome, reason: clip(reason, 500), gate, sessionID, cost }
-
-  let skipNote = ""
-  if (outcome === "skipped") {
-    const { count = 0, recorded = 0 } = state.skips ?? {}
-    const throttled = Math.abs(Date.now() - recorded) < SKIP_RECORD_INTERVAL_MS
-    state.skips = throttled ? { count: count + 1, recorded } : { count: 0, recorded: Date.now() }
-    if (throttled) return []
-    if (count > 0) skipNote = ` ${count} more were skipped since the last such record.`
-  } else state.recent = [state.last, ...state.recent].slice(0, MAX_RECENT_TICKS)
-
-  const about = { kind: "job", id: job.id, name: titleOf(job), directory: job.directory } as const
-  // Another process may have found that the run was killed, and has then recorded it and sent its alert.
-  const record = recordOnce({ ...result, ...about, reason: reason + skipNote, handoff: result.text }, env)
-  return record ? [{ result, record }] : []
+  writeLog(env, id, outcome, details ? `${reason} (${details})` : reason)
+  if (outcome !== "skipped") {
+    delete state.skips?.last
+    return [result]
+  }
+  const last = { at: new Date().toISOString(), outcome, reason: clip(reason, 500), gate }
+  const { count = 0, recorded = 0 } = state.skips ?? {}
+  const throttled = Math.abs(Date.now() - recorded) < SKIP_RECORD_INTERVAL_MS
+  state.skips = throttled ? { count: count + 1, recorded, last } : { count: 0, recorded: Date.now(), last }
+  const more = count > 0 ? ` ${count} more were skipped since the last such record.` : ""
+  return throttled ? [] : [{ ...result, reason: reason + more }]
 }
 
-/** What the job has spent on the day that contains `now`, in the job's time zone. */
-export function spentToday({ state, timezone }: Job, now: number): NonNullable<Job["state"]["spent"]> {
-  const day = localTime(timezone, now).slice(0, 10)
-  return state.spent?.day === day ? state.spent : { day, cost: 0 }
-}
-
-/** Records the current run's `total` cost so far. It counts against the day on which the run began, whose cap it was given. */
-export function recordCost(job: Job, total: number): void {
-  const { running } = job.state
-  const increase = total - (running?.cost ?? 0)
-  if (!running || increase <= 0) return
-  const spent = spentToday(job, Date.parse(running.since))
-  job.state.spent = { ...spent, cost: Number((spent.cost + increase).toFixed(8)) }
-  running.cost = Number(total.toFixed(8))
+/** Records each result and sends its alert. The alert for a pause replaces that of the failure that caused it. */
+export async function finishTicks(env: Env, job: Job, results: TickResult[], silent = false): Promise<void> {
+  const { id, directory } = job
+  const hasPause = results.some(({ forceAlert }) => forceAlert)
+  for (const result of results) {
+    const { run, gate, forceAlert: always } = result
+    // A job with no name is recorded under the start of its prompt, which does not belong in an alert.
+    const subject = { kind: "job", id, run, name: titleOf(job), alertName: job.name ?? id, directory } as const
+    const { record, alert, problems } = await finishRun(subject, result, {
+      env,
+      always,
+      silent: silent || (hasPause && !always),
+    })
+    if (alert) writeLog(env, id, "alert", alert)
+    else for (const problem of problems) writeLog(env, id, "warning", problem)
+    if (record?.run && gate) updateDetails(openLedger(env), record.run, { gate })
+  }
 }
 
 export const succeeded = ({ outcome }: TickResult): boolean => outcome === "done" || outcome === "quiet"
 
-/** Counts failures in a row, and pauses the job at the policy's limit. */
-export function countFailures(env: Env, job: Job, result: TickResult): RecordedTick[] {
+/** Counts failures in a row, and pauses the job at the policy's limit. It returns the ending that tells of a pause. */
+export function countFailures(env: Env, job: Job, result: TickResult): TickResult[] {
   const { state, policy } = job
   // A gate that works again says nothing about runs that fail, so the two are counted apart.
   if (result.gate) state.gateFailures = result.gate === "failed" ? state.gateFailures + 1 : 0
@@ -82,5 +73,5 @@ export function countFailures(env: Env, job: Job, result: TickResult): RecordedT
   job.enabled = false
   state.paused = `Paused after ${failures} failures in a row. Resume it with: perks scheduler update ${job.id} --enable`
   const reason = `${state.paused}\nThe last one: ${result.reason}`
-  return recordTick(env, job, { outcome: "needs-you", reason, masked: result.masked, forceAlert: true })
+  return noteTick(env, job, { outcome: "needs-you", reason, masked: result.masked, forceAlert: true })
 }

@@ -1,14 +1,13 @@
 import { afterEach, beforeEach, expect, setDefaultTimeout, setSystemTime, test } from "bun:test"
 import { readFileSync, writeFileSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/ledger"
+import { readOutcomes, recordOutcome } from "@agent-perks/ledger"
 import type { Sandbox } from "@agent-perks/testkit"
 import { tailLog } from "../log.ts"
 import { deleteJob, updateJob } from "../manage.ts"
-import { ALERTS, addJob, alertsOf, claimUpTo, projectOf, rewrite, schedulerSandbox } from "../scheduler.fixture.ts"
+import { ALERTS, addJob, alertsOf, claimUpTo, projectOf, schedulerSandbox } from "../scheduler.fixture.ts"
 import { jobFile, locateJob, readJob } from "../store.ts"
 import { listJobs, viewJob } from "../view.ts"
 import { MINUTE } from "../zone.ts"
-import { spentToday } from "./record.ts"
 import { tick } from "./tick.ts"
 
 setDefaultTimeout(120_000)
@@ -26,6 +25,7 @@ afterEach(() => sandbox.dispose())
 
 const at = (id, time) => tick(sandbox.env, id, { clock: () => new Date(time).getTime() })
 const outcomes = () => readOutcomes({ env: sandbox.env }).map(({ outcome }) => outcome)
+const view = (id) => viewJob(sandbox.env, readJob(sandbox.env, id))
 const update = (id, changes) => updateJob(projectOf(sandbox, "crontab"), id, changes)
 async function idleRoutine(cron, from, more = {}) {
   const id = await addJob(sandbox, { cron, gate: { command: "true" }, ...more })
@@ -105,7 +105,7 @@ test("a host that never starts pauses the job, removes its entry and alerts, wit
   expect(outcomes()).toEqual(["failed", "failed", "failed", "needs-you"])
   expect(alertsOf(sandbox)).toMatchObject([{ body: expect.stringMatching(/Paused after 3 failures.*broken install/s) }])
   expect(sandbox.read("~/alerts")).not.toContain("Private")
-  expect(readJob(sandbox.env, id)).toMatchObject({ enabled: false, state: { last: { alert: "command sent" } } })
+  expect(await view(id)).toMatchObject({ enabled: false, last: { alert: "command sent" } })
   expect(sandbox.read("~/crontab")).toBe("")
   await update(id, { enabled: true })
   expect(readJob(sandbox.env, id).state.failures).toBe(0)
@@ -125,7 +125,7 @@ test("a gate that works again clears its own failures, but not those of the runs
     await tick(sandbox.env, id, { trigger: "manual" })
   }
   expect(readJob(sandbox.env, id).state).toMatchObject({ failures: 1, gateFailures: 0 })
-  expect(readJob(sandbox.env, id).state.recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
+  expect((await view(id)).recent.map(({ gate }) => gate)).toEqual(["work", "failed", "failed", "failed"])
   expect((await listJobs(sandbox.env, sandbox.directory)).jobs).toMatchObject([
     { status: "failing", last: { outcome: "failed" } },
   ])
@@ -161,7 +161,8 @@ test("neither a test nor another zone gets past the daily cap and its alert", as
   // Pago Pago and Kiritimati never have the same date.
   const id = await addJob(sandbox, { timezone: "Pacific/Pago_Pago" })
   const now = Date.now()
-  rewrite(sandbox, id, (job) => Object.assign(job.state, { spent: { ...spentToday(job, now), cost: 5 } }))
+  const spending = { kind: "job", id, name: id, directory: sandbox.directory, outcome: "done", reason: "", cost: 5 }
+  recordOutcome(spending, sandbox.env)
   const run = async (trigger) => (await tick(sandbox.env, id, { trigger, clock: () => now })).outcome
   expect([await run("test"), await run("manual"), await run("manual")]).toEqual(["budget", "budget", "skipped"])
   setSystemTime(now)

@@ -1,8 +1,10 @@
 import { writeFileSync } from "node:fs"
 import { dirname } from "node:path"
-import { newRunID, recordOutcome } from "@agent-perks/ledger"
+import { newRunID, openLedger, readRow, withRow } from "@agent-perks/ledger"
+import { finishRun } from "@agent-perks/runs/finish"
 import { type Env, makePrivateFolder, messageOf } from "@agent-perks/system"
 import { jobEnvironment } from "../environment.ts"
+import { dayOf } from "../history.ts"
 import type { Job } from "../job.ts"
 import { tailLog, writeLog } from "../log.ts"
 import { workFile } from "../paths.ts"
@@ -11,15 +13,7 @@ import { MINUTE } from "../zone.ts"
 import { claimSlots, isDue, takeRunLock } from "./claim.ts"
 import { executeTick, type Trigger } from "./execute.ts"
 import { openCursor } from "./gate.ts"
-import {
-  countFailures,
-  type RecordedTick,
-  recordCost,
-  recordTick,
-  spentToday,
-  succeeded,
-  type TickResult,
-} from "./record.ts"
+import { countFailures, finishTicks, noteTick, succeeded, type TickResult } from "./record.ts"
 
 interface TickOptions {
   trigger?: Trigger
@@ -31,30 +25,9 @@ interface TickOptions {
 /** A run that ends with one of these codes, and with no session, has found nothing wrong with the one to reuse. */
 const SESSION_UNTRIED = ["session-busy", "stopped", "interrupted", "daily-limit", "ledger-failed"]
 
-/** Sends one alert, and says how that went on each channel. An idle tick sends none, so the code is imported only here. */
-async function alertOn({ record, result }: RecordedTick, env: Env): Promise<string> {
-  const { alertEnding } = await import("@agent-perks/runs/finish")
-  const results = await alertEnding(record, { env, masked: result.masked, always: result.forceAlert })
-  return results.map(({ channel, error }) => `${channel} ${error ? `failed (${error})` : "sent"}`).join("; ")
-}
-
-/** Sends the alerts, and stores each one's status. The alert for a pause replaces that of the failure that caused it. */
-async function sendAlerts(env: Env, job: Job, recorded: RecordedTick[]): Promise<void> {
-  const pauses = recorded.filter(({ result }) => result.forceAlert)
-  for (const { record, result } of pauses.length > 0 ? pauses : recorded) {
-    if (record.outcome === "skipped" || record.outcome === "quiet") continue
-    // `record.name` may be the start of the prompt, which VibeGuard has not masked.
-    const alert = await alertOn(
-      { result, record: { ...record, name: job.name ?? job.id } },
-      jobEnvironment(env, job.id),
-    )
-    if (!alert) continue
-    writeLog(env, job.id, "alert", alert)
-    await changeIfExists(env, job.id, ({ state }) => {
-      const tick = state.recent.find(({ outcome }) => outcome === record.outcome)
-      for (const copy of [tick, state.last]) if (copy && copy.at === tick?.at) copy.alert = alert
-    })
-  }
+/** Alerts are sent with the variables that the job was saved with, since its settings may name them. */
+function alertEnv(env: Env, id: string): Env {
+  return { ...env, ...jobEnvironment(env, id) }
 }
 
 function changeIfExists<Result>(
@@ -76,39 +49,19 @@ async function removeTimer(env: Env, { id, backend }: Job): Promise<void> {
     .catch((error) => writeLog(env, id, "warning", `Its timer could not be removed: ${messageOf(error)}`))
 }
 
-/** If the process of the job's run has died, records the run as interrupted. Returns the job's current state. */
-export async function recordIfKilled(env: Env, job: Job): Promise<Job> {
-  if (!job.state.running) return job
-  const recorded: RecordedTick[] = []
-  const current = await changeIfExists(env, job.id, (stored) => {
-    takeRunLock(env, stored, recorded)?.()
-    return stored
-  })
-  await sendAlerts(env, job, recorded)
-  if (job.enabled && current?.state.paused) await removeTimer(env, job)
-  return current ?? job
-}
-
-/** Stores a result in the job's state, and returns the records to alert on. */
-async function finishTick(
-  env: Env,
-  job: Job,
-  result: TickResult,
-  trigger: Trigger,
-  now: number,
-): Promise<RecordedTick[]> {
+/** Counts a result in the job's state, and returns the endings to finish. */
+async function countTick(env: Env, job: Job, result: TickResult, trigger: Trigger, now: number): Promise<TickResult[]> {
   const { state } = job
-  const began = Date.parse(state.running?.since ?? "") || now
-  recordCost(job, result.cost ?? 0)
-  state.running = undefined
+  const began = Date.parse(state.tick?.since ?? "") || now
+  state.tick = undefined
   // A test sends no alert, so it leaves `told` unset and the next real run reports the cap.
-  if (result.capped && trigger !== "test") state.spent = { ...spentToday(job, began), told: true }
-  const recorded: RecordedTick[] = []
+  if (result.capped && trigger !== "test") state.day = { ...dayOf(job, began), told: true }
+  const endings: TickResult[] = []
   const agentRan = result.durationMs !== undefined
   // systemd and launchd start no tick during a run. Slots that passed meanwhile are skipped here, or they would count as missed.
-  if ((agentRan || now - began > MINUTE) && !isDue(job, began)) claimSlots(env, job, now, true, recorded)
-  recorded.push(...recordTick(env, job, result))
-  if (trigger === "test") return []
+  if ((agentRan || now - began > MINUTE) && !isDue(job, began)) claimSlots(env, job, now, true, endings)
+  endings.push(...noteTick(env, job, result))
+  if (trigger === "test") return endings
 
   // `result.sessionID` is unset if the session to reuse could not be opened, so the next run starts a new one.
   if (agentRan && (result.sessionID || !SESSION_UNTRIED.includes(result.code ?? ""))) state.sessionID = result.sessionID
@@ -118,7 +71,41 @@ async function finishTick(
   }
   // A one-off job is deleted only after its alert. Disabling it keeps it from running again if this process dies first.
   if (job.once && result.outcome === "done") job.enabled = false
-  return result.capped ? recorded : [...recorded, ...countFailures(env, job, result)]
+  return result.capped ? endings : [...endings, ...countFailures(env, job, result)]
+}
+
+/** How the tick ended whose process has died. If it came as far as a run, the ledger knows. */
+async function resultOfKilled(env: Env, { since, run }: NonNullable<Job["state"]["tick"]>): Promise<TickResult> {
+  const ledger = openLedger(env)
+  await (await import("@agent-perks/runs/recover")).recoverRuns(env, { killedOnly: true })
+  // Another process may be finishing the run just now.
+  const record = await withRow(ledger, run, () => readRow(ledger, run)?.record)
+  const reason = `The tick that began at ${since} was killed, or the machine went down.`
+  const { outcome, code, sessionID, cost } = record ?? { outcome: "interrupted" }
+  return { run, outcome, code, sessionID, cost, reason: record?.reason ?? reason, masked: outcome === "interrupted" }
+}
+
+/** If the process of the job's tick has died, counts its result. Returns the job's current state. */
+export async function countIfKilled(env: Env, job: Job): Promise<Job> {
+  const { id, state } = job
+  if (!state.tick) return job
+  const isDead = await changeIfExists(env, id, () => {
+    const release = takeRunLock(env, id)
+    release?.()
+    return release !== undefined
+  })
+  if (!isDead) return job
+  const result = await resultOfKilled(alertEnv(env, id), state.tick)
+  const after = await changeIfExists(env, id, async (stored) => {
+    const { tick } = stored.state
+    // The time of its start is given for now, so that the slots since then count as missed and not as skipped.
+    const endings =
+      tick?.run === result.run && tick ? await countTick(env, stored, result, "slot", Date.parse(tick.since)) : []
+    return { stored, endings }
+  })
+  await finishTicks(alertEnv(env, id), job, after?.endings ?? [])
+  if (job.enabled && after?.stored.state.paused) await removeTimer(env, job)
+  return after?.stored ?? job
 }
 
 /** Records and alerts that a job cannot be read, unless its log already says so, and then rethrows `error`. */
@@ -127,15 +114,14 @@ async function reportUnreadable(env: Env, id: string, error: unknown): Promise<n
   const reason = messageOf(error)
   if (file && !tailLog(env, id, 20).includes(reason)) {
     writeLog(env, id, "failed", reason)
-    const result: TickResult = { outcome: "failed", reason, forceAlert: true }
-    const record = recordOutcome({ ...result, kind: "job", id, name: id, directory: dirname(file) }, env)
-    await alertOn({ record, result }, env)
+    const subject = { kind: "job", id, name: id, directory: dirname(file) } as const
+    await finishRun(subject, { outcome: "failed", reason }, { env, always: true })
   }
   throw error
 }
 
 async function checkDue(env: Env, id: string, now: number): Promise<boolean> {
-  const job = await recordIfKilled(env, readJob(env, id))
+  const job = await countIfKilled(env, readJob(env, id))
   // `viewJob` shows this file's modification time as `last_woken`.
   makePrivateFolder(workFile(env, id))
   writeFileSync(workFile(env, id, "woken"), "")
@@ -151,31 +137,34 @@ export async function tick(env: Env, id: string, options: TickOptions = {}): Pro
   if (trigger === "slot" && !(await checkDue(env, id, clock()).catch((error) => reportUnreadable(env, id, error))))
     return undefined
 
-  const before: RecordedTick[] = []
+  if (trigger !== "slot") await countIfKilled(env, readJob(env, id))
+
+  const before: TickResult[] = []
   const runLock: { release?(): void } = {}
   try {
     const { job, shouldRun } = await changeJob(env, id, (job) => {
-      runLock.release = takeRunLock(env, job, before)
+      // A tick that has died only just now is counted by the next one.
+      runLock.release = job.state.tick ? undefined : takeRunLock(env, id)
       if (trigger !== "slot" && !runLock.release) throw new Error(`Job ${id} is already running.`)
       const shouldRun = trigger !== "slot" || claimSlots(env, job, clock(), !runLock.release, before)
-      if (shouldRun) job.state.running = { since: new Date(clock()).toISOString(), run: newRunID() }
+      if (shouldRun) job.state.tick = { since: new Date(clock()).toISOString(), run: newRunID() }
       else runLock.release?.()
       return { job, shouldRun }
     })
-    const [result] = await Promise.all([
+    const forAlerts = alertEnv(env, id)
+    const [, result] = await Promise.all([
+      finishTicks(forAlerts, job, before),
       shouldRun ? executeTick(env, job, trigger, clock(), signal) : undefined,
-      sendAlerts(env, job, before),
     ])
-    if (!result) return before.at(-1)?.result
+    if (!result) return before.at(-1)
 
     const after = await changeIfExists(env, id, async (stored) => {
-      const recorded = await finishTick(env, stored, result, trigger, clock())
+      const endings = await countTick(env, stored, result, trigger, clock())
       runLock.release?.()
-      return { recorded, paused: stored.state.paused }
+      return { endings, paused: stored.state.paused }
     })
     // A job that was deleted during its run gets no alert, but its outcome and cost are still recorded.
-    if (after) await sendAlerts(env, job, after.recorded)
-    else recordTick(env, job, result)
+    await finishTicks(forAlerts, job, after?.endings ?? noteTick(env, job, result), !after || trigger === "test")
     const finished = job.once && result.outcome === "done" && trigger !== "test"
     if (finished) await eraseJob(env, id)
     if (finished || after?.paused) await removeTimer(env, job)

@@ -46,6 +46,10 @@ export class Fingerprints {
       candidates.push(fingerprint)
   }
 
+  watched(): Fingerprint[] {
+    return [...this.#watched.values()].flatMap((marks) => [...marks.values()].flat())
+  }
+
   /** Stops looking for a value that is in memory again. */
   forget({ hash, length, mark }: Fingerprint): void {
     const width = Math.min(MARK_WIDTH, length)

@@ -31,6 +31,13 @@ export interface SecretTableOptions {
   persist?(fingerprints: Fingerprint[]): void
 }
 
+/** All that a table knows, as plain data. */
+export interface TableContents {
+  key: number[]
+  entries: Pick<Entry, "value" | "label" | "tracking">[]
+  fingerprints: readonly Fingerprint[]
+}
+
 /** A shorter value would match too much ordinary text. */
 const MIN_LENGTH = 4
 
@@ -53,6 +60,21 @@ export class SecretTable {
     this.#options = options
     this.#fingerprints = new Fingerprints((value) => this.#hashOf(value))
     for (const fingerprint of options.persisted ?? []) this.#fingerprints.watchFor(fingerprint)
+  }
+
+  /** The same table in another process, from its `contents`. */
+  static from({ key, entries, fingerprints }: TableContents, options: Omit<SecretTableOptions, "key">): SecretTable {
+    const table = new SecretTable({ ...options, key: Uint8Array.from(key), persisted: fingerprints })
+    for (const { value, label, tracking } of entries) {
+      const entry = table.add(value, label)
+      if (tracking !== "mapped") table.remember(entry, false)
+    }
+    return table
+  }
+
+  contents(): TableContents {
+    const entries = [...this.#byValue.values()].map(({ value, label, tracking }) => ({ value, label, tracking }))
+    return { key: [...this.#options.key], entries, fingerprints: this.#fingerprints.watched() }
   }
 
   get size(): number {

@@ -1,0 +1,88 @@
+// The third stage: the place where the agent works.
+
+import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
+import { type Change, lastRunInSession, type Row, titleOf } from "@agent-perks/ledger"
+import { fileTarget } from "@agent-perks/opencode"
+import { entriesOf, type Git, gitIn, headOf, messageOf, oneLine, withoutGitLocation } from "@agent-perks/system"
+import { prepareWorkspace } from "@agent-perks/workspace"
+import type { Start } from "@agent-perks/workspace/start"
+import { loadRunConfig } from "./admit.ts"
+import { loadBackend } from "./backend.ts"
+import { RunError } from "./errors.ts"
+import type { Run } from "./run.ts"
+import type { RunRequest } from "./types.ts"
+
+export interface Place {
+  /** The run's request, as it holds there. */
+  request: RunRequest
+  config: PerksConfig
+  /** Set for a clone: the user's own checkout, and the project's folder in it. */
+  checkout?: { root: string; directory: string }
+}
+
+/** The run whose work this one goes on from: an earlier try, or the last run in its session. A job always starts afresh. */
+function predecessor({ ledger, row, earlier, request: { sessionID, starter } }: Run): Row | undefined {
+  if (earlier) return earlier
+  return sessionID && starter.kind !== "job" ? lastRunInSession(ledger, sessionID, row.id) : undefined
+}
+
+/** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
+async function refuseChangedGuards(
+  git: Git,
+  root: string,
+  config: PerksConfig,
+  { run, change }: { run: string; change: Change },
+): Promise<void> {
+  if (!config.builtin(builtinWithRole("sandbox").perk).on) return
+  const { findProtected } = await import("@agent-perks/builtin/protected-files")
+  const paths = entriesOf(
+    await git(["diff", "--name-only", "--no-renames", "-z", change.base, `refs/heads/${change.branch}`]),
+  )
+  const [file] = await findProtected(
+    config,
+    paths.map((path) => fileTarget(path, root)),
+  )
+  if (!file) return
+  const advice = `Read it with \`perks diff ${run}\`, and keep or discard it first.`
+  throw new RunError(
+    "workspace-failed",
+    `The run ${run} has changed ${file}, which decides what runs outside the sandbox. ${advice}`,
+  )
+}
+
+/** A subject of one line, and the whole task below it if it does not fit there. */
+function commitMessage(title: string, id: string): string {
+  const subject = oneLine(title.slice(0, 500), 72)
+  return [subject, subject !== title && headOf(title, 2000), `Perks-Run: ${id}\n`].filter(Boolean).join("\n\n")
+}
+
+export async function prepare(run: Run, config: PerksConfig, start: Start | undefined): Promise<Place> {
+  const { ledger, request, row, signal } = run
+  const { env, sessionID } = request
+  if (!start) return { request: { ...request, directory: config.directory }, config }
+  const from = predecessor(run)
+  const { change, settled, stranded, workspace: name = row.id } = from?.details ?? {}
+  if (stranded) throw new RunError("workspace-failed", `It would begin without the work of ${from?.id}. ${stranded}`)
+  const git = gitIn(start.root, env)
+  // The user may have deleted the branch by hand.
+  const exists = change && !settled && (await git(["branch", "--list", change.branch]))
+  const earlier = from && change && exists ? { run: from.id, change } : undefined
+  if (earlier) await refuseChangedGuards(git, start.root, config, earlier)
+
+  const message = commitMessage(row.details.summary ?? titleOf(row), row.id)
+  const clean = request.place === "clean-clone"
+  const preparing = prepareWorkspace(ledger, { run: row.id, start, name, message, config, env, clean, earlier, signal })
+  const { directory, hasUncommitted, warnings } = await preparing.catch((error) => {
+    const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
+    throw new Error(`No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`)
+  })
+  for (const text of warnings) run.report({ type: "warning", text })
+  if (sessionID) (await loadBackend(env)).moveSession(env, sessionID, directory)
+
+  const uncommitted = hasUncommitted ? " Its last commit holds what the user had not committed." : ""
+  const note = `You work in a clone of the user's checkout.${uncommitted} What you change here goes back to them as a branch, committed or not, except for files that git ignores.`
+  const instructions = [request.instructions, note].filter(Boolean).join("\n\n")
+  const inClone = { ...request, directory, instructions, env: withoutGitLocation(env) }
+  const checkout = { root: start.root, directory: config.directory }
+  return { request: inClone, config: await loadRunConfig(inClone, directory), checkout }
+}

@@ -1,0 +1,114 @@
+// The first stage: a run gets its task, its row in the ledger, its session and the commit that it starts from.
+
+import { statSync } from "node:fs"
+import { resolve } from "node:path"
+import { parseTask, type Task } from "@agent-perks/config/task"
+import {
+  holdRow,
+  type Ledger,
+  lastRunInSession,
+  type NewRow,
+  newRunID,
+  openLedger,
+  openRow,
+  type Row,
+  readRow,
+  releaseRow,
+  rowWithKey,
+  runInSession,
+  setSession,
+  updateDetails,
+  withRow,
+} from "@agent-perks/ledger"
+import { headOf } from "@agent-perks/system"
+import { captureStart, rootOf, type Start } from "@agent-perks/workspace/start"
+import { failAs, RunError } from "./errors.ts"
+import { knowsWorkspaces, recoverRuns } from "./recover.ts"
+import type { CarryOver, RunRequest, Subject } from "./types.ts"
+
+const STORED_TASK_CHARACTERS = 20_000
+
+export interface Submitted {
+  ledger: Ledger
+  request: RunRequest
+  task: Task
+  row: NewRow
+  /** The row as an earlier try left it. */
+  earlier?: Row
+}
+
+export function subjectOf({ subject, starter, prompt, directory }: RunRequest): Subject {
+  const kind = starter.kind === "route" ? "delivery" : starter.kind
+  return { kind, name: kind === "run" ? prompt : starter.name, ...subject, directory: resolve(directory) }
+}
+
+function rowFor(request: RunRequest, task: Task, id: string): NewRow {
+  const { key, starter, summary, agent, model, permission, plugins, maxCost, maxCalls, place } = request
+  const { id: ref, ...subject } = subjectOf(request)
+  const confinedEnv = request.confinedEnv && Object.entries(request.confinedEnv)
+  const carryOver: CarryOver = { agent, model, permission, plugins, maxCost, maxCalls, place, confinedEnv }
+  const stored = request.answers?.details.task ?? { ...task, text: headOf(task.text, STORED_TASK_CHARACTERS) }
+  return { ...subject, id, ref, key, details: { starter, task: stored, summary, carryOver } }
+}
+
+/** Finds the run's row, or the id for a new one, and takes its lock. */
+export async function hold(request: RunRequest): Promise<Submitted> {
+  const ledger = openLedger(request.env)
+  const earlierTry = (): Row | undefined => (request.key === undefined ? undefined : rowWithKey(ledger, request.key))
+  // A killed run may still have this session, or this delivery's work in its clone. A new ledger has to learn of old clones.
+  if (request.sessionID || earlierTry() || !knowsWorkspaces(ledger)) await recoverRuns(request.env)
+  const id = earlierTry()?.id ?? request.id ?? newRunID()
+  await holdRow(ledger, id)
+  const task = parseTask(request.prompt)
+  return { ledger, request, task, row: rowFor(request, task, id), earlier: earlierTry() }
+}
+
+/** Two runs in one session would take each other's replies for their own. */
+export function refuseIfBusy(ledger: Ledger, sessionID: string | undefined): void {
+  const holder = runInSession(ledger, sessionID)
+  const advice = `Wait for it, or: perks stop ${holder}`
+  if (holder) throw new RunError("session-busy", `The run ${holder} is working in that session. ${advice}`)
+}
+
+/** Writes the row. Nothing may be spent before this has succeeded. A reply that has to be refused gets no row. */
+export function writeRow({ ledger, request, row }: Submitted): void {
+  try {
+    ledger.transaction(() => {
+      if (request.answers) refuseIfBusy(ledger, request.sessionID)
+      openRow(ledger, row)
+      setSession(ledger, row.id, request.answers && request.sessionID)
+    })
+  } catch (error) {
+    releaseRow(ledger, row.id)
+    throw error
+  }
+}
+
+/** Claims the session, checks what can be checked at once, and notes the checkout as it is now. */
+export async function submit({ ledger, request, task, row }: Submitted): Promise<Start | undefined> {
+  const { sessionID, env, place = "clone" } = request
+  const { id, directory } = row
+  if (sessionID && readRow(ledger, id)?.sessionID !== sessionID)
+    ledger.transaction(() => {
+      refuseIfBusy(ledger, sessionID)
+      setSession(ledger, id, sessionID)
+    })
+  // A `keep` or `discard` that began before the claim finishes first. One that begins later sees the claim, and is refused.
+  const predecessor = sessionID && lastRunInSession(ledger, sessionID, id)
+  if (predecessor) await withRow(ledger, predecessor.id, () => {})
+
+  if (!request.prompt.trim()) throw new RunError("invalid-input", "The prompt is empty.")
+  if (task.error) throw new RunError("invalid-input", task.error)
+  if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory())
+    throw new RunError("invalid-input", `${directory} is not a folder`)
+  const start =
+    place === "clone" || place === "clean-clone"
+      ? await captureStart(ledger, { run: id, directory, env, clean: place === "clean-clone" }).catch(
+          failAs("workspace-failed"),
+        )
+      : undefined
+  // Runs that edit one checkout in place take turns.
+  const inPlace = start || place === "read-only" ? undefined : rootOf(directory)
+  updateDetails(ledger, id, { start, inPlace })
+  return start
+}

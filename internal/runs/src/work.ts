@@ -1,0 +1,68 @@
+// The fourth stage: the agent works under its limits, and its last words are masked.
+
+import { type Masker, openMasker, unattendedEnv } from "@agent-perks/builtin"
+import { markAnswered, rounded, setSession, setStage, updateDetails } from "@agent-perks/ledger"
+import { messageOf } from "@agent-perks/system"
+import type { Admitted } from "./admit.ts"
+import { loadBackend } from "./backend.ts"
+import { attempt } from "./errors.ts"
+import { unpricedWarning } from "./limits.ts"
+import type { Place } from "./prepare.ts"
+import type { Run } from "./run.ts"
+import type { RunResult } from "./types.ts"
+
+export interface Worked {
+  result: RunResult
+  /** It knows the secrets that the session has seen. There is none if the agent's guards could not be asked. */
+  masker?: Masker
+}
+
+/** Resolves once the agent, and all that it started, has ended. The result is stored before that, so a kill cannot lose it. */
+export async function work(run: Run, { limits, caps }: Admitted, place: Place, deadline: number): Promise<Worked> {
+  const { ledger, task, signal, earlier } = run
+  const { id } = run.row
+  const { request, checkout } = place
+  const backend = await loadBackend(request.env)
+  const maxCost = caps.maxCost && rounded(caps.maxCost - (earlier?.cost ?? 0))
+  const allowance = { checkout, deadline, maxCost, account: { id, caps } }
+  // With these variables, the masker reads the env files of the checkout as well as those of its clone.
+  const config = { ...place.config, env: { ...place.config.env, ...unattendedEnv(request.starter, allowance) } }
+
+  setStage(ledger, id, "work")
+  const agent = backend.start({
+    request,
+    task,
+    config: place.config,
+    allowance,
+    signal,
+    onProgress(progress) {
+      if (progress.type === "session") {
+        attempt(() => {
+          setSession(ledger, id, progress.text)
+          // A person has taken the session up, so its earlier endings no longer wait for one.
+          if (request.starter.kind === "run") markAnswered(ledger, progress.text)
+        })
+        // The redactor's code is loaded while the model thinks, so that the run's end does not wait for it.
+        openMasker(config).catch(() => {})
+      }
+      run.report(progress)
+    },
+    onActivity: (activity) => attempt(() => updateDetails(ledger, id, activity)),
+    onUnpriced: (model) => run.report({ type: "warning", text: unpricedWarning(model, limits) }),
+  })
+  try {
+    const { secrets, spent, wanted, ...report } = await agent.ended
+    const opening = secrets && openMasker(config, secrets.handover)
+    const masker = await opening?.catch((error) => {
+      run.report({ type: "warning", text: `The reply could not be masked: ${messageOf(error)}` })
+      return undefined
+    })
+    const masked = masker && { safeText: await masker.mask(report.text), reason: await masker.mask(report.reason) }
+    const turns = report.turns ?? Math.min(spent.calls, 1)
+    const result = run.conclude({ ...report, ...spent, ...masked, turns, masked: masker?.isOn ?? false })
+    attempt(() => updateDetails(ledger, id, { tool: null, wanted: wanted.slice(0, 20) }))
+    return { result, masker }
+  } finally {
+    await agent.stop()
+  }
+}
