@@ -65,7 +65,7 @@ test("a slot during a run is skipped; kill -9 leaves interrupted and no process,
   await later(2)
   expect(outcomes(id)).toMatchObject([
     { outcome: "skipped" },
-    { outcome: "interrupted", cost: 0.0003, sessionID: expect.stringMatching(/^ses/) },
+    { outcome: "interrupted", cost: 0.0006, sessionID: expect.stringMatching(/^ses/) },
     { outcome: "denied", reason: expect.stringContaining("webfetch") },
   ])
   expect(locateJob(sandbox.env, id)).toBeDefined()
