@@ -91,8 +91,9 @@ export function amendRecord(ledger: Ledger, id: string, record: OutcomeRecord): 
   ledger.query(update, JSON.stringify(record), attention, id)
 }
 
-export function markAnnounced(ledger: Ledger, id: string): void {
-  ledger.query("UPDATE runs SET announce = NULL WHERE id = ?", id)
+/** Notes what is left to do for an ending, if anything is. */
+export function setAnnouncement(ledger: Ledger, id: string, left: Announcement | undefined): void {
+  ledger.query("UPDATE runs SET announce = ? WHERE id = ?", left && JSON.stringify(left), id)
 }
 
 /** Once a day, deletes the rows that are too old. One that needs a person, or whose change waits, stays. */

@@ -1,7 +1,7 @@
 export * from "./active.ts"
 export { hasLedger, type Ledger, newRunID, openLedger } from "./database.ts"
 export * from "./describe.ts"
-export { amendRecord, KEPT_TICKS, markAnnounced } from "./endings.ts"
+export { amendRecord, KEPT_TICKS, setAnnouncement } from "./endings.ts"
 export * from "./locks.ts"
 export { appendToLog, type OutcomeQuery, outcomeFolder, readOutcomes } from "./log.ts"
 export * from "./pages.ts"

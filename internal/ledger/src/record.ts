@@ -2,7 +2,7 @@ import { clip, type Env, headOf } from "@agent-perks/system"
 import { newRunID, openLedger } from "./database.ts"
 import { closeRow, prune } from "./endings.ts"
 import { appendToLog } from "./log.ts"
-import { flagLogAhead } from "./recovery.ts"
+import { logAhead } from "./recovery.ts"
 import type { Announcement } from "./rows.ts"
 import type { OutcomeRecord } from "./types.ts"
 
@@ -39,28 +39,28 @@ function tidy(entry: Omit<OutcomeRecord, "at">): OutcomeRecord & { run: string }
 }
 
 /**
- * Writes an ending to the ledger and then to the outcome log, and returns it as stored. If the row that `entry.run` names has
- * ended already, it writes and returns nothing. Any number of processes may do this at once.
+ * Writes an ending to the ledger, and returns it for the outcome log. If the row that `entry.run` names has ended already, there
+ * is no `record`. Any number of processes may do this at once.
  */
-export function recordOnce(
+export function closeOnce(
   entry: Omit<OutcomeRecord, "at">,
   env: Env,
   announce?: Announcement,
-): OutcomeRecord | undefined {
-  let record: OutcomeRecord | undefined = tidy(entry)
+): { record?: OutcomeRecord; isLogged: boolean } {
+  const record = tidy(entry)
   try {
-    record = closeRow(openLedger(env), record, announce)
-    prune(openLedger(env))
+    const ledger = openLedger(env)
+    prune(ledger)
+    return { record: closeRow(ledger, record, announce), isLogged: false }
   } catch {
     // The ledger takes the record from the log once it can be written again.
-    if (record) appendToLog(record, env)
-    flagLogAhead(env)
-    return record
+    return { record, isLogged: logAhead(record, env) }
   }
-  if (record) appendToLog(record, env)
-  return record
 }
 
 /** Records the end of work that sends no alert through the ledger, such as a goal. */
-export const recordOutcome = (entry: Omit<OutcomeRecord, "at">, env: Env): OutcomeRecord =>
-  recordOnce(entry, env) ?? tidy(entry)
+export function recordOutcome(entry: Omit<OutcomeRecord, "at">, env: Env): OutcomeRecord {
+  const { record, isLogged } = closeOnce(entry, env)
+  if (record && !isLogged) appendToLog(record, env)
+  return record ?? tidy(entry)
+}

@@ -6,7 +6,7 @@ import { parseTask } from "@agent-perks/config/task"
 import { type Env, messageOf } from "@agent-perks/system"
 import type { Ledger } from "./database.ts"
 import { KEPT_MS, storeEnding, totalsOf } from "./endings.ts"
-import { outcomeFolder, readOutcomes } from "./log.ts"
+import { appendToLog, outcomeFolder, readOutcomes } from "./log.ts"
 import { updateDetails } from "./rows.ts"
 import { addSpending } from "./spending.ts"
 import type { OutcomeRecord } from "./types.ts"
@@ -15,8 +15,16 @@ const RECOVERED = "log recovered"
 
 const flagFile = (env: Env): string => join(outcomeFolder(env), "ahead-of-ledger")
 
-/** Notes that the log has a record which could not be written to the ledger. */
-export const flagLogAhead = (env: Env): void => writeFileSync(flagFile(env), "", { mode: 0o600 })
+/** Logs a record that the ledger could not take, and notes that for its next opening. It returns false if that fails too. */
+export function logAhead(record: OutcomeRecord, env: Env): boolean {
+  try {
+    appendToLog(record, env)
+    writeFileSync(flagFile(env), "", { mode: 0o600 })
+    return true
+  } catch {
+    return false
+  }
+}
 
 /** Adds an ending that the ledger does not have, with its spending and its change. It returns whether there was one to add. */
 export function restoreRecord(ledger: Ledger, record: OutcomeRecord): boolean {
@@ -48,11 +56,11 @@ export function recoverFromLog(ledger: Ledger, warn: (message: string) => void):
     const lost = ledger.transaction(() => {
       const isEmpty = ledger.query("SELECT 1 FROM runs LIMIT 1").length === 0
       const wasFlagged = existsSync(flagFile(env))
-      rmSync(flagFile(env), { force: true })
       // An older record may be of a row that has been deleted for its age.
       const records = readOutcomes({ env, since: isEmpty ? 0 : Date.now() - KEPT_MS })
       const restored = records.filter((record) => restoreRecord(ledger, record))
       ledger.setMark(RECOVERED, 1)
+      if (wasFlagged) rmSync(flagFile(env))
       return isEmpty && !wasFlagged ? restored.filter(({ run }) => run).length : 0
     })
     if (lost > 0)
@@ -60,6 +68,5 @@ export function recoverFromLog(ledger: Ledger, warn: (message: string) => void):
   } catch (error) {
     // What the ledger has can still be shown. No run starts meanwhile, since it could not write its row either.
     warn(`The ledger cannot be brought up to date from the outcome log: ${messageOf(error)}`)
-    if (existsSync(outcomeFolder(env))) flagLogAhead(env)
   }
 }

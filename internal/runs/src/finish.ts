@@ -2,14 +2,15 @@
 
 import {
   type Announcement,
+  appendToLog,
+  closeOnce,
   holdRow,
-  markAnnounced,
   newRunID,
   OUTCOMES,
   type OutcomeRecord,
   openLedger,
-  recordOnce,
   releaseRow,
+  setAnnouncement,
   updateDetails,
 } from "@agent-perks/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
@@ -30,17 +31,28 @@ export interface Finished {
   problems: string[]
 }
 
-/** Sends the alert that is due for an ending, and notes in its row that this has been done. */
-export async function announce(record: OutcomeRecord, announcement: Announcement, env: Env): Promise<Finished> {
+/** Writes an ending's line in the outcome log and sends its alert, unless that has been done. The row notes what is left. */
+export async function announce(
+  record: OutcomeRecord,
+  announcement: Announcement,
+  env: Env,
+  isLogged = false,
+): Promise<Finished> {
   const { run = "", outcome } = record
+  const problems: string[] = []
+  try {
+    if (!isLogged) appendToLog(record, env)
+  } catch (error) {
+    problems.push(`Cannot write the outcome log: ${messageOf(error)}`)
+  }
   // Alerts load zod and several channels, and an idle tick sends none.
   const alerts = announcement.name !== undefined && OUTCOMES[outcome].alerts && (await import("./alerts.ts"))
-  const { alert, problems } = alerts ? await alerts.alertEnding(record, announcement, env) : { alert: "", problems: [] }
+  const sent = alerts ? await alerts.alertEnding(record, announcement, env) : { alert: "", problems: [] }
   attempt(() => {
-    markAnnounced(openLedger(env), run)
-    if (alert) updateDetails(openLedger(env), run, { alert })
+    setAnnouncement(openLedger(env), run, problems.length > 0 ? {} : undefined)
+    if (sent.alert) updateDetails(openLedger(env), run, { alert: sent.alert })
   })
-  return { record, alert, problems }
+  return { record, alert: sent.alert, problems: [...problems, ...sent.problems] }
 }
 
 /**
@@ -55,10 +67,12 @@ export async function finishRun(subject: Subject, ending: Ending, options: Finis
     // The process that has run it holds the row already.
     if (ledger && !ledger.locks.has(run)) await holdRow(ledger, run).catch(() => {})
     const announcement = silent ? {} : { name: subject.alertName ?? subject.name, always, masked: ending.masked }
-    const record = recordOnce({ ...ending, ...subject, run, id: subject.id, handoff: ending.text }, env, announcement)
-    return record ? await announce(record, announcement, env) : { alert: "", problems: [] }
-  } catch (error) {
-    return { alert: "", problems: [`Cannot write the outcome log: ${messageOf(error)}`] }
+    const { record, isLogged } = closeOnce(
+      { ...ending, ...subject, run, id: subject.id, handoff: ending.text },
+      env,
+      announcement,
+    )
+    return record ? await announce(record, announcement, env, isLogged) : { alert: "", problems: [] }
   } finally {
     if (ledger) releaseRow(ledger, run)
   }

@@ -2,7 +2,6 @@
 
 import {
   amendRecord,
-  appendToLog,
   type Ledger,
   OUTCOMES,
   openLedger,
@@ -65,8 +64,7 @@ async function carryOn(ledger: Ledger, id: string): Promise<void> {
   const { record } = row
   if (row.announce && record) {
     const isLogged = readOutcomes({ env, since: row.at }).some(({ run, at }) => run === id && at === record.at)
-    if (!isLogged) appendToLog(record, env)
-    await announce(record, row.announce, env)
+    await announce(record, row.announce, env, isLogged)
   }
   if (uncollectedRuns(ledger).includes(id)) await collectLate(ledger, row)
 }

@@ -2,6 +2,7 @@
 
 import {
   addProgress,
+  charge,
   isStopRequested,
   newRunID,
   OUTCOMES,
@@ -9,6 +10,7 @@ import {
   openRow,
   readRow,
   releaseRow,
+  setSession,
   setStage,
 } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
@@ -55,7 +57,12 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
       const plain = withTotals(ledger, resultOf(row.id, { ...fields, turns, durationMs, warnings: [...warnings] }))
       const result = request.interpret?.(plain) ?? plain
       // The ledger may have been lost and replaced meanwhile.
-      attempt(() => readRow(openLedger(request.env), row.id) ?? openRow(ledger, row))
+      attempt(() => {
+        if (readRow(openLedger(request.env), row.id)) return
+        openRow(ledger, row)
+        setSession(ledger, row.id, result.sessionID)
+        charge(ledger, row.id, result)
+      })
       storeResult(ledger, result)
       return result
     },

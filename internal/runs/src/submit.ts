@@ -64,7 +64,7 @@ export async function hold(request: RunRequest): Promise<Submitted> {
 }
 
 /** Two runs in one session would take each other's replies for their own. */
-export function refuseIfBusy(ledger: Ledger, sessionID: string | undefined): void {
+function refuseIfBusy(ledger: Ledger, sessionID: string | undefined): void {
   const holder = runInSession(ledger, sessionID)
   const advice = `Wait for it, or: perks stop ${holder}`
   if (holder) throw new RunError("session-busy", `The run ${holder} is working in that session. ${advice}`)

@@ -1,11 +1,11 @@
 // Runs, jobs and deliveries go on at once, while processes are killed, the state's disk fills up and the clock is stepped.
 import { afterAll, expect, test } from "bun:test"
-import { globSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { globSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { heldRows, openLedger, rowsSince } from "@agent-perks/ledger"
 import { freePort, waitFor } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { fromGitHub, SECRET } from "../../plugin-gateway/src/gateway.fixture.ts"
-import { machine } from "../src/runs/runs.fixture.ts"
+import { machine, processesOf } from "../src/runs/runs.fixture.ts"
 
 /** Another seed gives other victims and other moments. */
 const seed = Number(process.env.CRASH_SEED ?? 1)
@@ -41,23 +41,9 @@ here.model.otherwise = ({ raw, messages }) => {
   return "Done"
 }
 
-/** The processes that have this sandbox's home, all of which this test has started. */
-function processes() {
-  const read = (pid, file) => {
-    try {
-      return readFileSync(`/proc/${pid}/${file}`, "utf8")
-    } catch {
-      return ""
-    }
-  }
-  return readdirSync("/proc")
-    .filter((pid) => /^\d+$/.test(pid) && read(pid, "environ").split("\0").includes(`HOME=${here.home}`))
-    .map((pid) => ({ pid: Number(pid), command: read(pid, "cmdline").replaceAll("\0", " ") }))
-}
-
 const kills = []
 const kill = (pattern) => (pick) => {
-  const found = processes().filter(({ command }) => pattern.test(command))
+  const found = processesOf(here).filter(({ command }) => pattern.test(command))
   const victim = found[pick % found.length]
   if (victim) Bun.spawnSync(["kill", "-9", `${victim.pid}`])
   kills.push(performance.now())
@@ -127,8 +113,8 @@ test.each(rounds)(
     )
     await worker.kill("SIGTERM")
     await waitFor(
-      () => processes().length === 0,
-      () => JSON.stringify(processes()),
+      () => processesOf(here).length === 0,
+      () => JSON.stringify(processesOf(here)),
     )
 
     expect(await here.json("ps")).toEqual([])

@@ -1,4 +1,5 @@
-// Every way to start a run, crossed with every way to load VibeGuard, and with every way for a guard to be missing.
+// Every way to start a run, every way to load VibeGuard, and every way for a guard to be missing. All starters share one
+// function, so each meets only some of the rest here. `PERKS_TEST_EVERY_PAIR=1` crosses them all.
 import { describe, expect, setDefaultTimeout, test } from "bun:test"
 import { join } from "node:path"
 import { text } from "node:stream/consumers"
@@ -67,31 +68,45 @@ async function observe(starter, { settings = {}, files = {} }, script) {
   }
 }
 
-describe.each(Object.keys(STARTERS))("started by %s", (starter) => {
-  test.each([
-    [
-      "its perk, with the hub listed",
-      { settings: { perks: { vibeguard: true } }, files: { "opencode.json": { plugin: [HUB] } } },
-    ],
-    ["its perk, with the hub not listed", { settings: { perks: { vibeguard: true } } }],
-    ["the legacy builtin block", { settings: { builtin: { vibeguard: { enabled: true } } } }],
-    ["a listing in opencode.json", { files: { "opencode.json": { plugin: [VIBEGUARD] } } }],
-    ["a listing in tfcode.json", { settings: { plugin: ["@agent-perks/plugin-vibeguard"] } }],
-  ])("VibeGuard, loaded by %s, keeps a canary from the model, the alert and the posted reply", async (_, setup) => {
-    const echo = ({ last }) => `I found ${/The token is (\S+)/.exec(last)?.[1]}`
-    const seen = await observe(starter, setup, [{ tool: "read", args: { filePath: "token.txt" } }, echo])
-    // The stored reply holds the real value, which shows that the canary really went through the run.
-    expect(seen.records).toMatchObject([{ outcome: "done" }])
-    if (starter !== "a delivery") expect(seen.records[0].handoff).toBe(`I found ${CANARY}`)
-    expect(seen.requests.findLast(({ kind }) => kind === "chat").last).toContain("The token is __VG_")
-    expect(seen.replies).toEqual(["a delivery", "code"].includes(starter) ? [expect.stringContaining("I found [")] : [])
-    expect(seen.alerts).toHaveLength(1)
-    expect(
-      [...seen.requests.map(({ raw }) => raw), ...seen.alerts, ...seen.replies].filter((sent) => sent.includes(CANARY)),
-    ).toEqual([])
-  })
+const LISTINGS = [
+  ["its perk, with the hub not listed", { settings: { perks: { vibeguard: true } } }],
+  ["a listing in opencode.json", { files: { "opencode.json": { plugin: [VIBEGUARD] } } }],
+  [
+    "its perk, with the hub listed",
+    { settings: { perks: { vibeguard: true } }, files: { "opencode.json": { plugin: [HUB] } } },
+  ],
+  ["a listing in tfcode.json", { settings: { plugin: ["@agent-perks/plugin-vibeguard"] } }],
+  ["the legacy builtin block", { settings: { builtin: { vibeguard: { enabled: true } } } }],
+]
+const NAMES = Object.keys(STARTERS)
 
-  test("a guard plugin that fails to import ends the run before any model call", async () => {
+describe.each(NAMES)("started by %s", (starter) => {
+  /** Deals the cases out among the starters, beginning with the one at `first`. */
+  const share = (cases, first = 0) =>
+    cases.filter((_, index) => process.env.PERKS_TEST_EVERY_PAIR || NAMES[(first + index) % NAMES.length] === starter)
+
+  test.each(share(LISTINGS))(
+    "VibeGuard, loaded by %s, keeps a canary from the model, the alert and the posted reply",
+    async (_, setup) => {
+      const echo = ({ last }) => `I found ${/The token is (\S+)/.exec(last)?.[1]}`
+      const seen = await observe(starter, setup, [{ tool: "read", args: { filePath: "token.txt" } }, echo])
+      // The stored reply holds the real value, which shows that the canary really went through the run.
+      expect(seen.records).toMatchObject([{ outcome: "done" }])
+      if (starter !== "a delivery") expect(seen.records[0].handoff).toBe(`I found ${CANARY}`)
+      expect(seen.requests.findLast(({ kind }) => kind === "chat").last).toContain("The token is __VG_")
+      expect(seen.replies).toEqual(
+        ["a delivery", "code"].includes(starter) ? [expect.stringContaining("I found [")] : [],
+      )
+      expect(seen.alerts).toHaveLength(1)
+      expect(
+        [...seen.requests.map(({ raw }) => raw), ...seen.alerts, ...seen.replies].filter((sent) =>
+          sent.includes(CANARY),
+        ),
+      ).toEqual([])
+    },
+  )
+
+  test.each(share([1, 2], 1))("a guard plugin that fails to import ends the run before any model call", async () => {
     const { records, requests } = await observe(
       starter,
       { files: { ".tfcode/plugins/guard.js": 'import "./absent.js"' } },
@@ -103,7 +118,7 @@ describe.each(Object.keys(STARTERS))("started by %s", (starter) => {
     expect(requests).toEqual([])
   })
 
-  test("a warning of the private host reaches the record and the report", async () => {
+  test.each(share([1]))("a warning of the private host reaches the record and the report", async () => {
     const files = { ".tfcode/plugins/typo.js": 'export default async () => ({ "tool.execute.befor"() {} })' }
     const { records, report, exit } = await observe(starter, { files }, ["Done"])
     expect(records).toMatchObject([{ outcome: "done", warnings: [expect.stringContaining("tool.execute.befor")] }])

@@ -61,7 +61,7 @@ export async function addJob(sandbox: Sandbox, changes: Changes = {}, backend = 
 }
 
 /** Edits a stored job, as the passing of time would. */
-export function rewrite({ directory, env }: Sandbox, id: string, change: (job: Job) => unknown): void {
+function rewrite({ directory, env }: Sandbox, id: string, change: (job: Job) => unknown): void {
   const file = jobFile(env, { id, directory })
   const job = JSON.parse(readFileSync(file, "utf8"))
   change(job)

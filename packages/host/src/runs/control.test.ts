@@ -122,7 +122,7 @@ test("a killed run becomes interrupted, with its cost and one alert, and can be 
 })
 
 test("a second run in a session is refused while the first works there", async () => {
-  await using two = await machine()
+  await using two = await machine({}, { scripted: true })
   two.model.script(hang)
   two.start(["run", "First"])
   const [{ id, session }] = await two.ps(hanging)
@@ -134,8 +134,9 @@ test("a second run in a session is refused while the first works there", async (
 })
 
 test("a long reply reaches a slow reader whole, and output that cannot be written fails", async () => {
+  await using here = await machine({}, { scripted: true })
   here.model.script("x".repeat(150_000))
   const shell = (script) => here.spawn(["bash", "-c", script, process.execPath, BIN]).exited
-  expect((await shell('"$0" "$1" run Write --quiet | { read -n1; sleep 2; wc -c; }')).stdout.trim()).toBe("150000")
+  expect((await shell('"$0" "$1" run Write --quiet | { read -n1; sleep 1; wc -c; }')).stdout.trim()).toBe("150000")
   if (existsSync("/dev/full")) expect((await shell('"$0" "$1" report > /dev/full')).exitCode).toBe(1)
 })

@@ -5,7 +5,7 @@ import { bash, machine } from "./runs.fixture.ts"
 
 setDefaultTimeout(180_000)
 
-const here = await machine()
+const here = await machine({}, { scripted: true })
 afterAll(async () => {
   await here.perks("stop", "--all")
   await here.dispose()

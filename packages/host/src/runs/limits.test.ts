@@ -27,7 +27,7 @@ async function run(args, otherwise, ...script) {
 }
 
 test("three runs in three projects stay within one daily cap, and the report accounts for every dollar", async () => {
-  await using here = await machine({ max_daily_cost: 5 })
+  await using here = await machine({ max_daily_cost: 5 }, { scripted: true })
   let count = 0
   here.model.otherwise = () => bash(`echo ${count++}`, { ...DOLLAR, delayMs: 200 })
   const exits = ["a", "b", "c"].map((name) => {
@@ -61,9 +61,9 @@ test.each([
   ["a plain run", ["Work", "--max-cost", "0.05"]],
   ["a goal", ["/goal Work --max-turns 2"]],
 ])("%s ends within 15 requests if the provider cuts every stream", async (_, args) => {
-  const { exitCode, requests, calls } = await run(args, () => ({ text: `Half of ${Math.random()}`, cut: true }))
-  expect(exitCode).not.toBe(0)
-  expect(requests.length).toBeLessThanOrEqual(15)
+  const { exitCode, code, requests, calls } = await run(args, () => ({ text: `Half of ${Math.random()}`, cut: true }))
+  // OpenCode 1 asks again for ever, until the run stalls. OpenCode 2 gives up after ten retries.
+  expect([exitCode, code, requests.length]).toEqual(shared.line === 1 ? [5, "stalled", 12] : [1, "provider-error", 11])
   expect(calls).toBe(requests.length)
 })
 
@@ -75,7 +75,7 @@ test("each retry counts as a request, and a provider that fails for ever is name
     calls: requests.length,
     reason: expect.stringContaining("Overloaded"),
   })
-  expect(requests.length).toBeWithin(2, 16)
+  expect(requests).toHaveLength(shared.line === 1 ? 6 : 11)
 })
 
 test("a model with no price is named, and a repeated call stalls its run", async () => {
@@ -108,23 +108,20 @@ test("--max-calls holds, and data is sent once, with no request for a title", as
   })
 })
 
+// The stall detector's own tests have the longer stretches. This shows that OpenCode's events reach it as those do.
 test("honest long work is no stall: polling a slow build, reading many files, and testing and fixing", async () => {
   const times = (count, step) => Array.from({ length: count }, (_, index) => step(index)).flat()
-  shared.write(Object.fromEntries(times(40, (index) => [[`src/${index}.ts`, "export {}"]])))
+  shared.write(Object.fromEntries(times(14, (index) => [[`src/${index}.ts`, "export {}"]])))
   const script = [
-    ...times(16, () => bash("sleep 0.7; echo still building")),
-    ...times(40, (index) => ({ tool: "read", args: { filePath: `src/${index}.ts` } })),
+    ...times(13, () => bash("sleep 0.55; echo still building")),
+    ...times(14, (index) => ({ tool: "read", args: { filePath: `src/${index}.ts` } })),
     ...times(12, (index) => [
       { tool: "write", args: { filePath: "fix.ts", content: `${index}` } },
       bash("echo 1 failed; exit 1"),
     ]),
   ]
-  expect(await run(["Work"], "Done", ...script)).toMatchObject({ outcome: "done", calls: script.length + 1 })
-})
-
-test("an empty reply fails, and tool calls with no text succeed", async () => {
-  expect(await run(["Work"], "")).toMatchObject({ exitCode: 1, code: "empty-reply" })
-  expect(await run(["Work"], "", bash("true"))).toMatchObject({ exitCode: 0 })
+  // Tool calls with no text after them are an answer too.
+  expect(await run(["Work"], "", ...script)).toMatchObject({ exitCode: 0, outcome: "done", calls: script.length + 1 })
 })
 
 test("an unattended goal compacts a large context and goes on, unless --max-tokens is given", async () => {

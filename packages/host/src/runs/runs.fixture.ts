@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from "node:fs"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { useScriptedBackend } from "../../../../internal/runs/src/scripted.fixture.ts"
 import { BIN, perks } from "../hub.fixture.ts"
@@ -50,4 +51,27 @@ export async function machine(runs = {}, { files = {}, scripted = false, ...opti
         100_000,
       ),
   }
+}
+
+/** A machine whose project has a commit, so that its runs work in clones. It is `scripted` unless told otherwise. */
+export async function checkout(runs = {}, { files, ...options } = {}) {
+  const own = { "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n", "notes.txt": "start\n" }
+  const here = await machine(runs, { scripted: true, ...options, files: { ...own, ...files } })
+  const sh = async (script) => (await here.spawn(["sh", "-ec", script]).exited).stdout
+  await sh("git add -A; git commit -qm Start")
+  return { ...here, sh }
+}
+
+/** The processes that have a sandbox's home, all of which its test has started. */
+export function processesOf(here) {
+  const read = (pid, file) => {
+    try {
+      return readFileSync(`/proc/${pid}/${file}`, "utf8")
+    } catch {
+      return ""
+    }
+  }
+  return readdirSync("/proc")
+    .filter((pid) => /^\d+$/.test(pid) && read(pid, "environ").split("\0").includes(`HOME=${here.home}`))
+    .map((pid) => ({ pid: Number(pid), command: read(pid, "cmdline").replaceAll("\0", " ") }))
 }

@@ -4,13 +4,13 @@ import { bash, machine } from "./runs.fixture.ts"
 setDefaultTimeout(180_000)
 
 test("a waiting run's timeout starts when it does", async () => {
-  await using here = await machine({ max_parallel: 1 })
+  await using here = await machine({ max_parallel: 1 }, { scripted: true })
   here.model.otherwise = bash("sleep 600")
   here.start(["run", "First"])
   const [{ id }] = await here.ps((runs) => runs[0]?.state === "running")
   const second = here.start(["run", "Second", "--timeout", "1", "--json"])
   await here.ps((runs) => runs.length === 2)
-  await Bun.sleep(2000)
+  await Bun.sleep(1200)
   expect((await here.json("ps"))[1]).toMatchObject({ state: "waiting" })
   await here.perks("stop", id)
   expect(JSON.parse((await second.exited).stdout)).toMatchObject({ outcome: "timed-out" })

@@ -1,29 +1,27 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { serve, waitFor } from "@agent-perks/testkit"
-import { bash, machine } from "./runs.fixture.ts"
+import { bash, checkout } from "./runs.fixture.ts"
 
 setDefaultTimeout(180_000)
 
 const CANARY = "kT9wQ2xLm4Zp7Rv1Bn8c"
 const DONE = "Finished.\n[goal:complete]"
-const here = await machine(
+const here = await checkout(
   {},
   {
+    scripted: false,
     files: {
-      "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
       ".gitignore": ".env\ntfcode.json\n",
       ".env": `API_KEY=${CANARY}\n`,
       "tfcode.json": { perks: { vibeguard: true } },
-      "notes.txt": "start\n",
       // OpenCode 1 writes a `$schema` into this, which must not come back as the agent's work.
       "opencode.json": { share: "disabled" },
     },
   },
 )
 afterAll(here.dispose)
-const sh = async (script) => (await here.spawn(["sh", "-ec", script]).exited).stdout
-await sh("git add -A; git commit -qm Start")
+const { sh } = here
 const results = ({ messages }) => messages.filter(({ role }) => role === "tool").length
 
 test("three goals work at once while the checkout is edited; one is kept and one discarded", async () => {
@@ -94,7 +92,29 @@ test("a killed run's work comes back, a reply builds on it, and the session can 
   await opencode.server.kill()
 })
 
+test("a reply to a goal or a loop that is done is checked and reviewed as before, and keeps the warning about tests", async () => {
+  const check = "test ! -e broken"
+  here.model.script(bash("touch sum.test.js"), DONE)
+  const goal = await here.json("run", `/goal Add a test --check "${check}" --max-turns 1`)
+  expect(await sh(`git log -1 --format=%s perks/${goal.id}`)).toBe("Add a test\n")
+  here.model.script(bash("touch broken"), DONE, bash("rm broken"), DONE)
+  const reply = await here.json("reply", goal.id, "Tidy it too")
+  const [asked, , checked] = here.model.requests.slice(-4)
+  expect([asked.last, checked.last]).toEqual([expect.stringContaining("Tidy it too"), expect.stringContaining(check)])
+  expect(reply).toMatchObject({ outcome: "done", calls: 4, warnings: [expect.stringContaining("sum.test.js")] })
+
+  const next = { tool: "loop_next" }
+  here.model.script(bash("touch made"), next, "[review:approve]", "Reviewed")
+  const loop = await here.json("run", `/loop review Make it --check "${check}"`)
+  here.model.script(bash("touch broken"), next, bash("mv broken mended"), next, "[review:approve]", "Reviewed")
+  expect(await here.json("reply", loop.id, "Tidy it too")).toMatchObject({ outcome: "done", calls: 6 })
+  const [, , refused, , reviewed] = here.model.requests.slice(-6)
+  expect(refused.last).toContain(`\`${check}\` exited with 1`)
+  expect(reviewed.raw).toMatch(/made.*mended|mended.*made/s)
+})
+
 test("a new job works in a clone, and runs in place take turns", async () => {
+  await using here = await checkout()
   const job = await here.json("scheduler", "add", "--cron", "0 0 1 1 *", "--prompt", "Work")
   here.model.script(bash("echo job > job.txt"), "Done")
   await here.perks("scheduler", "run", job.id)

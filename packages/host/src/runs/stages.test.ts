@@ -1,0 +1,136 @@
+// What a run's stages promise when things go wrong between them. None of this needs OpenCode.
+import { expect, setDefaultTimeout, test } from "bun:test"
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
+import { openLedger, readOutcomes, readRow } from "@agent-perks/ledger"
+import { waitFor } from "@agent-perks/testkit"
+import { list } from "../../../plugin-scheduler/src/panel.ts"
+import { bash, checkout, DOLLAR } from "./runs.fixture.ts"
+
+setDefaultTimeout(120_000)
+
+/** A step of the model's script that waits until the test lets it go on. */
+function held(step) {
+  const [reached, release] = [Promise.withResolvers(), Promise.withResolvers()]
+  const wait = () => reached.resolve() ?? release.promise.then(() => step)
+  return Object.assign(wait, { reached: reached.promise, release: release.resolve })
+}
+
+test("a run that has to wait starts from the checkout as it was when it was submitted", async () => {
+  await using here = await checkout({ max_parallel: 1 })
+  const first = held("Done")
+  here.model.script(first, bash("cp notes.txt seen.txt"), "Done")
+  here.start(["run", "First"])
+  await first.reached
+  here.write({ "notes.txt": "evening\n" })
+  const { id } = await here.json("run", "Second", "--detach")
+  expect(await here.json("show", id)).toMatchObject({ state: "waiting" })
+  here.write({ "notes.txt": "broken\n" })
+  await here.sh("git commit -qam Later")
+  first.release()
+  await here.ps((runs) => runs.length === 0)
+  expect((await here.perks("diff", id)).stdout).toMatch(/^diff --git a\/seen.txt[^@]*@@.*\n\+evening\n$/)
+})
+
+test("work that cannot be collected needs a person, takes no reply, and comes back with the next command", async () => {
+  await using here = await checkout()
+  const last = held("Done")
+  here.model.script(bash("echo new > new.txt"), last)
+  const run = here.start(["run", "Add it", "--json"])
+  await last.reached
+  renameSync(here.directory, `${here.directory}-moved`)
+  last.release()
+  const { stdout, exitCode } = await run.exited
+  const { id, ...result } = JSON.parse(stdout)
+  expect([exitCode, result]).toMatchObject([2, { code: "not-collected", reason: expect.stringContaining("still in") }])
+  const elsewhere = (...args) => here.start(args, { cwd: here.home }).exited
+  expect((await elsewhere("report")).stdout).toMatch(/Needs you \(1\)\n.*Add it/)
+  expect((await elsewhere("reply", id, "Go on")).stderr).toContain("without the work")
+
+  renameSync(`${here.directory}-moved`, here.directory)
+  const { entries } = await here.json("report")
+  expect(entries).toMatchObject([{ outcome: "done", section: "done", change: { paths: ["new.txt"] } }])
+  await here.perks("keep", id)
+  expect([here.read("new.txt"), here.alerts()]).toMatchObject(["new\n", [{ outcome: "needs-you", run: id }]])
+})
+
+test("of two replies at once, one is refused and makes no run; nor can the change be dropped under the other", async () => {
+  await using here = await checkout()
+  const working = held("Done")
+  here.model.script(bash("echo new > new.txt"), "Done", working)
+  const { id } = await here.json("run", "Add it")
+  const replies = [1, 2].map(() => here.perks("reply", id, "More"))
+  const refusal = await Promise.race(replies)
+  expect(refusal).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("is working in that session") })
+  for (const verb of ["discard", "keep"])
+    expect((await here.perks(verb, id)).stderr).toContain("going on from this change")
+  working.release()
+  await Promise.all(replies)
+  expect((await here.json("report")).entries).toMatchObject([
+    { outcome: "done", change: { paths: ["new.txt"] } },
+    { run: id, settled: expect.stringContaining("continued by") },
+  ])
+})
+
+test("a task's own words are its title and the subject of its commit", async () => {
+  await using here = await checkout()
+  const words = "Add the --force flag to the deploy script"
+  here.model.script(bash("echo new > new.txt"), "Done")
+  const { id } = await here.json("run", words)
+  expect([(await here.json("show", id)).title, await here.sh(`git log -1 --format=%s perks/${id}`)]).toEqual([
+    words,
+    `${words}\n`,
+  ])
+})
+
+test("a job whose process is killed has one state, wherever it is shown, and its cost counts against its day", async () => {
+  await using here = await checkout()
+  const job = await here.json("scheduler", "add", "--cron", "0 0 1 1 *", "--prompt", "Work")
+  here.model.script(bash("sleep 600", DOLLAR))
+  const tick = here.start(["scheduler", "run", job.id])
+  await here.ps(([run]) => run?.tool)
+  expect((await list(here.env)).items).toMatchObject([{ status: "running" }])
+  await tick.kill()
+  expect((await list(here.env)).items).toMatchObject([{ status: "failing" }])
+  expect(await here.json("scheduler", "show", job.id)).toMatchObject({
+    spent_today: 1,
+    recent: [{ outcome: "interrupted", cost: 1, alert: "command sent" }],
+  })
+  expect([readOutcomes({ env: here.env }).length, here.alerts().length]).toEqual([1, 1])
+})
+
+test("a ledger that is lost gives back the day's spending and the waiting changes, and a run at work loses nothing", async () => {
+  await using here = await checkout({ max_daily_cost: 3.0008 })
+  const last = held("Done")
+  const change = (name) => bash(`echo ${name} > ${name}`, DOLLAR)
+  here.model.script(change("kept"), "Done", change("waits"), "Done", change("late"), last)
+  const [kept, waits] = [await here.json("run", "Keep"), await here.json("run", "Wait")]
+  await here.perks("keep", kept.id)
+  const late = here.start(["run", "Late", "--json"])
+  await last.reached
+  writeFileSync(here.path("~/.local/state/tfcode/runs/ledger.db"), "")
+  last.release()
+  expect(await late.exited).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("ledger.db") })
+
+  const { entries, today } = await here.json("report")
+  expect(entries.map(({ name, change }) => [name, change?.paths])).toEqual([
+    ["Late", ["late"]],
+    ["Wait", ["waits"]],
+    ["Keep", undefined],
+  ])
+  expect([today.cost, (await here.json("run", "More")).code]).toEqual([3.0009, "daily-limit"])
+  await here.perks("keep", waits.id)
+  expect(existsSync(here.path("waits"))).toBe(true)
+})
+
+test("a record that cannot be logged, or an alert that is cut off, is made good by the next command", async () => {
+  await using here = await checkout()
+  const log = here.path("~/.local/state/tfcode/outcomes")
+  here.write({ [log]: "A file, where the folder belongs" })
+  const { id, warnings } = await here.json("run", "Work")
+  expect(warnings).toEqual([expect.stringContaining("Cannot write the outcome log")])
+  expect([here.alerts(), readRow(openLedger(here.env), id).state]).toMatchObject([[{ run: id }], "ended"])
+  rmSync(log)
+  await here.perks("ps")
+  await waitFor(() => !readRow(openLedger(here.env), id).announce)
+  expect([readOutcomes({ env: here.env }), here.alerts()]).toMatchObject([[{ run: id }], [{ run: id }]])
+})
