@@ -1,7 +1,8 @@
 // How Perks runs a program that the agent may have written or steered: in the sandbox, if the project has one.
 
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
-import { type ProcessOptions, type ProcessResult, runProcess } from "@agent-perks/system"
+import type { Hooks } from "@agent-perks/core"
+import { dig, type Env, type ProcessOptions, type ProcessResult, replaceFolder, runProcess } from "@agent-perks/system"
 import { importPart } from "./import-part.ts"
 import { projectRegistry } from "./registry.ts"
 
@@ -12,16 +13,66 @@ export type RunInSandbox = (
   options: ProcessOptions & { checkout?: string },
 ) => Promise<ProcessResult>
 
+/** Whether commands find a run's clone at the checkout's own path, so that nothing which names the checkout can lead there. */
+export function showsCloneAtCheckout(config: PerksConfig): boolean {
+  const { perk } = builtinWithRole("sandbox")
+  const { on, options } = config.builtin(perk)
+  const mode = dig(options, ["mode"]) ?? dig(config.origin([perk, "mode"])?.data, [perk, "mode"])
+  return process.platform === "linux" && on && mode !== "container"
+}
+
+/**
+ * The variables that name the checkout, such as the PATH of an activated virtual environment, changed to name its clone. They are for
+ * commands alone: OpenCode and the sandbox's wrapper must not load a program or a library from a folder that the agent writes in.
+ */
+export function variablesForClone(env: Env, checkout: string, clone: string): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(env).flatMap(([name, value = ""]) => {
+      const moved = replaceFolder(value, checkout, clone)
+      return moved === value || /^(PERKS_|OPENCODE_|PWD$)/.test(name) ? [] : [[name, moved]]
+    }),
+  )
+}
+
+/** `runProcess` with no sandbox, in a clone if `checkout` is given. */
+export const runUnconfined: RunInSandbox = (config, argv, { checkout, ...options }) => {
+  const env = options.env ?? config.env
+  return runProcess(argv, {
+    ...options,
+    env: { ...env, ...(checkout && variablesForClone(env, checkout, config.worktree)) },
+  })
+}
+
 /** `runProcess` for a plugin of this directory. While a sandbox is on and not running, no model request is made. */
 export function processRunner(directory: string): typeof runProcess {
-  return (argv, options) => (projectRegistry(directory).runInSandbox ?? runProcess)(argv, options)
+  return function run(argv, options) {
+    const { runInSandbox, clone } = projectRegistry(directory)
+    if (runInSandbox) return runInSandbox(argv, options)
+    const env = options.env ?? process.env
+    return runProcess(argv, {
+      ...options,
+      env: { ...env, ...(clone && variablesForClone(env, clone.checkout, clone.root)) },
+    })
+  }
+}
+
+/** Keeps the commands of a run in its clone `root` while no sandbox does. */
+export function commandsInClone(directory: string, checkout: string, root: string): Hooks {
+  const registry = projectRegistry(directory)
+  registry.clone = { checkout, root }
+  return {
+    async "shell.env"(_, { env }) {
+      if (!registry.runInSandbox) Object.assign(env, variablesForClone({ ...process.env, ...env }, checkout, root))
+    },
+  }
 }
 
 /** `runProcess` for any process, whether or not it has loaded plugins. It rejects if the sandbox is on and cannot start. */
 export const runConfined: RunInSandbox = async (config, argv, options) => {
   const { perk } = builtinWithRole("sandbox")
-  if (projectRegistry(config.directory).runInSandbox || !config.builtin(perk).on)
-    return processRunner(config.directory)(argv, options)
+  const running = projectRegistry(config.directory).runInSandbox
+  if (running) return running(argv, options)
+  if (!config.builtin(perk).on) return runUnconfined(config, argv, options)
   const { runInSandbox } = await importPart<{ runInSandbox: RunInSandbox }>(config, "sandbox", "run")
   return runInSandbox(config, argv, options)
 }

@@ -40,6 +40,8 @@ export interface ProjectRegistry {
   redactor?: Redactor
   /** Set while a sandbox runs. Use it through `processRunner` or `runConfined`. */
   runInSandbox?: typeof runProcess
+  /** Set if the project is a run's clone, at `root`, of the user's `checkout`. */
+  clone?: { checkout: string; root: string }
   /** Each is called once for every goal or loop that stops. */
   stopListeners: Set<(record: OutcomeRecord) => unknown>
   /** Gathered in unattended runs only, where the runner reads them before it prompts. */

@@ -72,7 +72,7 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   const message = commitMessage(row.details.summary ?? titleOf(row), row.id)
   const clean = request.place === "clean-clone"
   const preparing = prepareWorkspace(ledger, { run: row.id, start, name, message, config, env, clean, earlier, signal })
-  const { directory, hasUncommitted, warnings } = await preparing.catch((error) => {
+  const { directory, hasUncommitted, leftOut, warnings } = await preparing.catch((error) => {
     const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
     throw new Error(`No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`)
   })
@@ -81,7 +81,10 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
 
   const uncommitted = hasUncommitted ? " Its last commit holds what the user had not committed." : ""
   const note = `You work in a clone of the user's checkout.${uncommitted} What you change here goes back to them as a branch, committed or not, except for files that git ignores.`
-  const instructions = [request.instructions, note].filter(Boolean).join("\n\n")
+  const lacking =
+    leftOut.length > 0 &&
+    `The clone lacks these, which git ignores: ${leftOut.slice(0, 10).join(", ")}. If you need one and cannot build it, stop, and ask the user to list it in .worktreeinclude.`
+  const instructions = [request.instructions, note, lacking].filter(Boolean).join("\n\n")
   const inClone = { ...request, directory, instructions, env: withoutGitLocation(env) }
   const checkout = { root: start.root, directory: config.directory }
   return { request: inClone, config: await loadRunConfig(inClone, directory), checkout }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import {
+  commandsInClone,
   type Handover,
   hostContext,
   type LoadProblem,
@@ -58,6 +59,7 @@ export const RunnerPlugin: Plugin = async (input) => {
     lifetime,
     context.opencode.runnerHooks(calls),
     checkoutGuard,
+    run.checkout ? commandsInClone(input.directory, run.checkout.root, input.worktree) : {},
     protectEdits({ ...context, config }),
   )
 }

@@ -74,26 +74,28 @@ export async function statusOf({ git }: Checkout): Promise<Status> {
   return status
 }
 
-async function whyUnsupported({ root, git }: Checkout, env: Env): Promise<string | undefined> {
-  if (isWithin(workspacesFolder(env), root))
-    return `the repository at ${root} holds the folder of the workspaces itself`
-  const entries = await git(["ls-files", "-z", "--stage"])
-  const submodule = /(?:^|\0)160000 [^\t]+\t([^\0]+)/.exec(entries)?.[1]
-  if (submodule) return `${submodule} is a submodule`
-  for (const [, file = ""] of entries.matchAll(/\t((?:[^\0]*\/)?\.gitattributes)(?=\0)/g)) {
-    const filter =
-      existsSync(join(root, file)) && /^[^#\n]*\sfilter=(\S+)/m.exec(readFileSync(join(root, file), "utf8"))?.[1]
-    if (filter) return `${file} stores files through ${filter === "lfs" ? "Git LFS" : `the filter ${filter}`}`
-  }
-  return undefined
+/** What a clone has to know about the checkout, besides its commit. */
+export interface Survey extends Status {
+  /** Why there can be no clone. */
+  unsupported?: string
+  submodules?: string[]
+  /** Whether git stores some of the files through a filter. */
+  hasFilters?: boolean
 }
 
-/** What a clone has to know about the checkout, besides its commit. `unsupported` says why there can be no clone. */
-export type Survey = Status & { unsupported?: string }
-
 export async function surveyOf(checkout: Checkout, env: Env): Promise<Survey> {
-  const [status, unsupported] = await Promise.all([statusOf(checkout), whyUnsupported(checkout, env)])
-  return { ...status, unsupported }
+  const { root, git } = checkout
+  const [status, entries] = await Promise.all([statusOf(checkout), git(["ls-files", "-z", "--stage"])])
+  const pathsOf = (pattern: RegExp): string[] => [...entries.matchAll(pattern)].map(([, path = ""]) => path)
+  const attributes = pathsOf(/\t((?:[^\0]*\/)?\.gitattributes)(?=\0)/g).map((path) => join(root, path))
+  return {
+    ...status,
+    submodules: pathsOf(/(?:^|\0)160000 [^\t]+\t([^\0]+)/g),
+    hasFilters: attributes.some((file) => existsSync(file) && /^[^#\n]*\sfilter=/m.test(readFileSync(file, "utf8"))),
+    ...(isWithin(workspacesFolder(env), root) && {
+      unsupported: `the repository at ${root} holds the folder of the workspaces itself`,
+    }),
+  }
 }
 
 /**

@@ -9,6 +9,7 @@ import { type CollectOptions, commitsOf } from "./commits.ts"
 import { editedEnvFiles } from "./copies.ts"
 import { gitInClone, holdFolder, lockFile, pathsOf, removeFolder, retireFolder, startFolder } from "./folder.ts"
 import { type Collected, ownWorkspaces, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
+import { collectSubmodules } from "./submodules.ts"
 import { forkOf } from "./trees.ts"
 
 const LOCK_WAIT_MS = 3_600_000
@@ -53,6 +54,7 @@ async function bringBack(
   if (!existsSync(tree)) return { warnings: [`Its workspace ${tree} has been deleted.`], isReusable: false }
   const [clone, checkout] = [gitInClone(env, workspace), await requireCheckout(root, env)]
   const { commits, warnings } = await commitsOf(env, workspace, options)
+  warnings.push(...(await collectSubmodules(env, workspace)))
   // An env file stays off the branch, which would store its secrets in git. The user has to know if the work relies on it.
   const edited = editedEnvFiles(tree, copied, readyAt).join(", ")
   if (edited) warnings.push(`It also changed ${edited}. Git ignores that, so the edit has not come back.`)

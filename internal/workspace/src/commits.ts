@@ -4,10 +4,12 @@ import { existsSync, readFileSync, rmSync } from "node:fs"
 import { basename, dirname, join, relative, resolve } from "node:path"
 import { CONFIG_NAMES } from "@agent-perks/config"
 import { type Env, entriesOf, type Git, isWithin, listFolder, realTarget } from "@agent-perks/system"
+import { requireCheckout } from "./checkout.ts"
+import { holdsFiltered, noticeFiltered, storeFiltered } from "./filters.ts"
 import { copyStart, gitInClone, pathsOf } from "./folder.ts"
 import type { Ready } from "./record.ts"
 import { disarm, ignoreLine, writeFiles } from "./repository.ts"
-import { changedEntries, commitTree, forkOf, isSubmodule } from "./trees.ts"
+import { changedEntries, commitTree, forkOf, gitlinksOf, isSubmodule } from "./trees.ts"
 
 export interface CollectOptions {
   /** Whether an edit of a settings file was made by the program that ran the agent, and so is no work of the agent's. */
@@ -28,9 +30,12 @@ export async function stageAll(git: Git, copied: string[], commit: string, tree:
     )
     for (const folder of nested) rmSync(join(tree, folder, ".git"), { recursive: true })
   }
-  await git(["add", "--all"])
+  // To tell whether a submodule has changed, git would run in it, and obey its settings.
+  const places = [":/", ...(await gitlinksOf(git)).map(({ path }) => `:(top,exclude,literal)${path}`)]
+  const fromInput = ["--pathspec-from-file=-", "--pathspec-file-nul"]
+  await git(["add", "--all", "--sparse", ...fromInput], { stdin: places.map((place) => `${place}\0`).join("") })
   const stdin = copied.map((path) => `:(top,literal)${path}\0`).join("")
-  if (stdin) await git(["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit], { stdin })
+  if (stdin) await git(["reset", "--quiet", ...fromInput, commit], { stdin })
   return git(["write-tree"])
 }
 
@@ -117,14 +122,22 @@ export async function commitsOf(
   writeFiles(gitFolder, { "info/exclude": skeleton["info/exclude"] + inner.join("") })
 
   const head = (await commitAt(git, "HEAD")) || start
+  const filtering = workspace.hasFilters && (await requireCheckout(workspace.root, env))
+  const isInTheClear = async (commit: string): Promise<boolean> =>
+    Boolean(
+      filtering && (await holdsFiltered(filtering, git, commit, [start, ...(workspace.refs.match(/^\w+/gm) ?? [])])),
+    )
   async function stage(): Promise<string> {
     if (head !== start) await trackCommitted(git, start, head)
-    return withoutHostEdits(git, start, await stageAll(git, copied, start, tree), options)
+    if (filtering) await noticeFiltered(filtering, git, tree, workspace.readyAt)
+    const staged = await withoutHostEdits(git, start, await stageAll(git, copied, start, tree), options)
+    return filtering ? storeFiltered(filtering, git, tree, start, staged) : staged
   }
   rmSync(`${index}.lock`, { force: true })
   // A power cut can leave the index unreadable. It only saves time, so a second try makes it anew.
   const files = await stage().catch(() => git(["read-tree", start]).then(stage))
-  const tip = await commitOn(head, files)
+  // If the agent's own commits hold a filtered file in the clear, one commit takes their place.
+  const tip = await commitOn((await isInTheClear(head)) ? start : head, files)
 
   const [loose, warnings] = [loggedCommits(join(traces, "logs")), [] as string[]]
   for (const { path, head: name, logs } of worktrees) {
@@ -144,5 +157,13 @@ export async function commitsOf(
   const isUnchanged =
     files === (await git(["rev-parse", `${start}^{tree}`])) ||
     (workspace.refs.includes(tip) && (await forkOf(git, start, tip)) !== start)
-  return { commits: [...(isUnchanged ? [] : [tip]), ...(await sideCommits(git, workspace, tip, loose))], warnings }
+  const commits = isUnchanged ? [] : [tip]
+  for (const commit of await sideCommits(git, workspace, tip, loose)) {
+    if (!(await isInTheClear(commit))) commits.push(commit)
+    else if (commit !== head)
+      warnings.push(
+        "It also left a branch or stash that holds a file of Git LFS or git-crypt in the clear. That has not come back.",
+      )
+  }
+  return { commits, warnings }
 }

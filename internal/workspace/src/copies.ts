@@ -17,12 +17,16 @@ import {
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path"
 import { setImmediate as nextTurn } from "node:timers/promises"
 import { BUILTINS, CONFIG_NAMES, type PerksConfig } from "@agent-perks/config"
-import { entriesOf, isWithin, realTarget } from "@agent-perks/system"
+import { ancestors, entriesOf, isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
 import type { WorkspaceRequest } from "./prepare.ts"
+import { relocate } from "./relocate.ts"
 import { isUnder } from "./trees.ts"
 
 const DEPENDENCIES = ["node_modules", "vendor", "bower_components", "Pods", ".yarn", ".pnp.cjs", ".pnp.loader.mjs"]
+/** Folders of generated code. A build's output is not among them, since an old one could let a check pass on broken source. */
+const GENERATED = /^(_*generated_*|gen|\.nuxt|\.svelte-kit|\.astro|.+\.egg-info)$/
+const SOURCE_FILE = /\.([cm]?tsx?|[cm]?js|pyi?|so|go|rs|java|kt|rb|php|dart|swift|cs|[ch](pp)?)$/
 const ENV_FILE = /^(\.env([._-].+|rc)?|.+\.env|\.dev\.vars|\.npmrc)$/i
 const INSTRUCTIONS = ["AGENTS.md", "CLAUDE.md"]
 const SETTINGS = [...CONFIG_NAMES, ...INSTRUCTIONS, ...BUILTINS.flatMap(({ protects = [] }) => protects)]
@@ -63,6 +67,19 @@ async function changedSince(
   return changed
 }
 
+/** Whether a path that git ignores is installed or generated code. Git may list a folder's entries in place of the folder. */
+function isNeededCode(root: string, path: string, clean: boolean): boolean {
+  const has = (...names: string[]): boolean => existsSync(join(root, ...names))
+  if (path.split("/").some((name) => DEPENDENCIES.includes(name) || GENERATED.test(name))) return true
+  // A Python environment may have any name.
+  if ([path, dirname(path)].some((top) => has(top, "pyvenv.cfg") || has(top, "conda-meta"))) return true
+  const isBuilt =
+    /(^|\/)(dist|build|out|target|coverage)\//.test(path) ||
+    (/\.[cm]?js$/.test(path) && ["ts", "tsx"].some((ending) => has(path.replace(/js$/, ending))))
+  // Such a file may also be a `local_settings.py` with passwords, which a stranger's delivery must not get unasked.
+  return !clean && SOURCE_FILE.test(path) && !isBuilt
+}
+
 /**
  * The paths to copy, from the root. A workspace that starts from a `clean` commit, or from an `earlier` run's branch, also gets
  * the settings as they are now, so that a guard which has been switched on since then holds in it.
@@ -81,17 +98,21 @@ export async function pathsToCopy(
   const included = await namedByIncludeFile(checkout)
   const wanted = new Set([
     ...ignored.filter(
-      (path) => isSetting(path) || DEPENDENCIES.includes(basename(path)) || ENV_FILE.test(basename(path)),
-    ),
-    // A virtual environment may have any name. If it ignores its own files, git lists each of them.
-    ...ignored.filter((path) =>
-      [path, dirname(path)].some((top) => existsSync(join(checkout.root, top, "pyvenv.cfg"))),
+      (path) => isSetting(path) || ENV_FILE.test(basename(path)) || isNeededCode(checkout.root, path, clean),
     ),
     ...[...named, ...included].filter((path) => ignored.some((folder) => isUnder(path, folder))),
     ...(clean ? await changedSince(checkout, start.commit, changed, isSetting) : []),
     ...(earlier ? await changedSince(checkout, earlier.change.base, changed, isConfig) : []),
   ])
-  return [...wanted].filter((path) => ![...wanted].some((other) => path.startsWith(`${other}/`)))
+  return [...wanted].filter((path) => !ancestors(dirname(path)).some((folder) => wanted.has(folder)))
+}
+
+const NEVER_NEEDED = /(^|\/)(__pycache__|coverage|tmp|\.[^/]+)(\/|$)|\.(log|py[co]|tsbuildinfo)$/
+
+/** What git ignores and a clone lacks, as far as a build might need it. */
+export function leftOut(ignored: string[], copied: string[]): string[] {
+  const present = new Set(copied)
+  return ignored.filter((path) => !present.has(path) && !NEVER_NEEDED.test(path))
 }
 
 export interface Mirror {
@@ -139,6 +160,7 @@ export async function mirror(path: string, roots: Mirror): Promise<void> {
       // A hard link would let an edit in the workspace change the user's file.
       copyFileSync(source, target, constants.COPYFILE_FICLONE)
       utimesSync(target, wanted.atimeMs / 1000, wanted.mtimeMs / 1000)
+      relocate(target, from, to)
     }
   }
 

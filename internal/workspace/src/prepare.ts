@@ -11,7 +11,7 @@ import {
   writeFileSync,
 } from "node:fs"
 import { basename, dirname, join } from "node:path"
-import { runConfined } from "@agent-perks/builtin"
+import { runConfined, showsCloneAtCheckout } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
 import { type Change, type Ledger, openLedger, updateDetails } from "@agent-perks/ledger"
 import {
@@ -25,13 +25,16 @@ import {
   withoutGitLocation,
 } from "@agent-perks/system"
 import { branchOf } from "./branches.ts"
-import { requireCheckout, surveyOf } from "./checkout.ts"
+import { type Checkout, requireCheckout, type Survey, surveyOf } from "./checkout.ts"
 import { stageAll } from "./commits.ts"
-import { mirror, pathsToCopy } from "./copies.ts"
+import { leftOut, mirror, pathsToCopy } from "./copies.ts"
+import { showFiltered } from "./filters.ts"
 import { copyStart, createFolder, gitInClone, holdFolder, pathsOf, removeFolder } from "./folder.ts"
 import { isNameKnown, ownWorkspaces, type Preparing, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
+import { outsideEditableInstall } from "./relocate.ts"
 import { ignoreLine, refsOf, skeletonOf, writeFiles } from "./repository.ts"
 import type { Start } from "./start.ts"
+import { fillSubmodules, type Submodule, type SubmoduleRequest, surveySubmodules } from "./submodules.ts"
 import { commitTree } from "./trees.ts"
 
 export interface WorkspaceRequest extends Pick<Ready, "run" | "message"> {
@@ -52,6 +55,8 @@ export interface ReadyWorkspace {
   directory: string
   /** Whether its first commit holds uncommitted work of the user's. */
   hasUncommitted: boolean
+  /** What git ignores and the clone lacks, as far as a build might need it. */
+  leftOut: string[]
   warnings: string[]
 }
 
@@ -113,9 +118,14 @@ const leadsOut = (tree: string, folder: string): boolean => !isWithin(realTarget
 async function fill(
   env: Env,
   workspace: Preparing & Pick<Ready, "skeleton" | "refs" | "copied">,
-  commit: string,
+  {
+    checkout,
+    survey,
+    commit,
+    ...request
+  }: { checkout: Checkout; survey: Survey; commit: string } & Omit<SubmoduleRequest, "copied">,
   wasUsed: boolean,
-): Promise<void> {
+): Promise<Submodule[]> {
   const { run, root, skeleton, refs, copied } = workspace
   const { folder, tree, gitFolder, index, pristine, lastCopy, traces } = pathsOf(env, workspace)
   if (wasUsed && (!existsSync(pristine) || realTarget(tree) !== tree)) throw new Error("the spare clone is damaged")
@@ -124,13 +134,17 @@ async function fill(
   writeFiles(gitFolder, { ...skeleton, HEAD: `ref: refs/heads/${branchOf(run)}\n`, "packed-refs": refs })
   copyStart(env, run, gitFolder)
   const git = gitInClone(env, workspace, { index: pristine })
-  await git(["read-tree", "--reset", "-u", commit])
+  await git(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit])
   if (wasUsed) await removeLeftovers(git, tree, commit, copied)
   copyIndex(pristine, index)
+  const own = gitInClone(env, workspace)
+  if (survey.hasFilters) await showFiltered(checkout, { git: own, tree, index, gitFolder, commit }, survey.changed)
+  const submodules = survey.submodules?.length ? await fillSubmodules(env, workspace, { ...request, copied }, own) : []
 
   const began = fileTime(folder)
   for (const path of copied) if (!leadsOut(tree, dirname(path))) await mirror(path, { from: root, to: tree, last })
   writeFileSync(lastCopy, JSON.stringify({ began, ended: fileTime(folder) }))
+  return submodules
 }
 
 /** Takes a free folder's name for a run. This process holds that name until it collects the workspace, or ends. */
@@ -162,7 +176,16 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
     throw new Error(`a branch is named perks, so git could not make ${branchOf(run)}. Rename that branch`)
   if (survey.ignored.some((path) => isWithin(join(root, prefix), join(root, path))))
     throw new Error(`git ignores ${prefix}`)
-  const copied = await pathsToCopy(checkout, survey, config, request)
+  const editable = !showsCloneAtCheckout(config) && (await outsideEditableInstall(root, join(root, prefix), env))
+  if (editable)
+    throw new Error(
+      `${editable} installs your checkout into a Python outside it, so tests would run your code and not the agent's. Use a virtual environment inside the project${process.platform === "linux" ? ", or run: perks enable sandbox" : ""}`,
+    )
+  const users = await surveySubmodules(root, survey.submodules ?? [], env)
+  const ignored = [...users]
+    .flatMap(([path, user]) => user.survey.ignored.map((inner) => `${path}/${inner}`))
+    .concat(survey.ignored)
+  const copied = await pathsToCopy(checkout, { ...survey, ignored }, config, request)
   const skeleton = await skeletonOf(checkout, copied)
   const first = earlier ? await checkout.git(["rev-parse", "--verify", `refs/heads/${earlier.change.branch}`]) : commit
 
@@ -170,11 +193,12 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
   const workspace = { ...own.workspace, stage: "preparing", skeleton, refs, copied } as const
   const { folder, tree, gitFolder, index } = pathsOf(ledger.env, workspace)
   const wasUsed = createFolder(ledger.env, workspace)
-  await fill(ledger.env, workspace, first, wasUsed).catch(async (error) => {
+  const content = { checkout, survey, commit: first, users, clean }
+  const submodules = await fill(ledger.env, workspace, content, wasUsed).catch(async (error) => {
     if (!wasUsed) throw error
     // A spare clone only saves time. Whatever is wrong with it, a fresh one does the job.
     await removeFolder(folder)
-    await fill(ledger.env, workspace, first, false)
+    return fill(ledger.env, workspace, content, false)
   })
   signal.throwIfAborted()
   if (leadsOut(tree, prefix)) throw new Error(`${prefix} leads out of the workspace`)
@@ -196,11 +220,20 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
     pointAt(start)
   }
   const base = earlier?.change.base ?? start
-  own.workspace = { ...workspace, stage: "ready", message, start, base, readyAt: fileTime(folder) }
+  own.workspace = {
+    ...workspace,
+    stage: "ready",
+    message,
+    start,
+    base,
+    submodules,
+    hasFilters: survey.hasFilters,
+    readyAt: fileTime(folder),
+  }
   saveWorkspace(openLedger(ledger.env), own.workspace)
   const warnings = [
     ...survey.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
     ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
   ]
-  return { directory, hasUncommitted: !earlier && commit !== head, warnings }
+  return { directory, hasUncommitted: !earlier && commit !== head, leftOut: leftOut(ignored, copied), warnings }
 }

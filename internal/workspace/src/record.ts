@@ -3,6 +3,7 @@
 import type { Ledger } from "@agent-perks/ledger"
 import type { Survey } from "./checkout.ts"
 import type { Skeleton } from "./repository.ts"
+import type { Submodule } from "./submodules.ts"
 
 /** A run that has no folder yet. */
 interface Captured {
@@ -32,6 +33,9 @@ export interface Ready extends Omit<Preparing, "stage"> {
   skeleton: Skeleton
   refs: string
   copied: string[]
+  submodules?: Submodule[]
+  /** Whether git stores some of its files through a filter. */
+  hasFilters?: boolean
   /** The message for the commit of what the agent leaves uncommitted. */
   message: string
   /** By the file system's clock. */

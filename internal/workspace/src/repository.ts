@@ -10,7 +10,7 @@ export type Skeleton = Record<string, string>
 
 /** How files are stored, who commits, and where the remotes are. Anything that names a program to run is left out. */
 const COPIED_SETTINGS =
-  "^(core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|extensions\\.objectformat|user\\.(name|email)|remote\\..*\\.(url|pushurl|fetch))$"
+  "^(core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)|extensions\\.objectformat|user\\.(name|email)|(remote|submodule)\\..*\\.(url|pushurl|fetch|promisor|partialclonefilter)|extensions\\.partialclone|core\\.sparsecheckout(cone)?)$"
 
 /** Whatever the user's settings are, git has to notice each file that was touched, and to log where HEAD has been. */
 const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse", "gc.auto\n0"].concat(
@@ -22,7 +22,7 @@ const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse"
 
 const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
 
-function configEntry(entry: string): string {
+export function configEntry(entry: string): string {
   const [, section, subsection, key, value = "true"] =
     /^([^.]+)\.(?:(.*)\.)?([^.\n]+)(?:\n([\s\S]*))?$/.exec(entry) ?? []
   return `[${section}${subsection ? ` ${quoted(subsection)}` : ""}]\n\t${key} = ${quoted(value)}\n`
@@ -32,12 +32,16 @@ function configEntry(entry: string): string {
 export const ignoreLine = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&")}`
 
 /** Git ignores the `copied` paths in the workspace, even if the agent changes `.gitignore`. */
-export async function skeletonOf({ git, common }: Checkout, copied: string[]): Promise<Skeleton> {
-  const read = (name: string): string =>
-    existsSync(join(common, name)) ? readFileSync(join(common, name), "utf8") : ""
+export async function skeletonOf({ git, common, indexFile }: Checkout, copied: string[]): Promise<Skeleton> {
+  const read = (name: string, folder = common): string =>
+    existsSync(join(folder, name)) ? readFileSync(join(folder, name), "utf8") : ""
   const settings = entriesOf(await git(["config", "-z", "--get-regexp", COPIED_SETTINGS], { accept: [1] }))
+  // A partial clone lacks the files that its sparse checkout leaves out. Any other has them all, and so has its workspace.
+  const isPartial = settings.some((entry) => /^(remote\..*\.promisor|extensions\.partialclone)\n/.test(entry))
+  const wanted = settings.filter((entry) => isPartial || !entry.startsWith("core.sparse"))
   return {
-    config: [...OWN_SETTINGS, ...settings].map(configEntry).join(""),
+    config: [...OWN_SETTINGS, ...wanted].map(configEntry).join(""),
+    ...(isPartial && { "info/sparse-checkout": read("info/sparse-checkout", dirname(indexFile)) }),
     "objects/info/alternates": `${join(common, "objects")}\n`,
     "info/exclude": [read("info/exclude"), ...copied.map(ignoreLine), ""].join("\n"),
     // A filter such as Git LFS would keep a file's content in this `.git`, and only a pointer would come back.

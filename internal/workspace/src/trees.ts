@@ -26,6 +26,15 @@ export async function changedEntries(git: Git, from: string, to: string): Promis
 
 export const isSubmodule = ({ before, after }: Entry): boolean => [before?.mode, after?.mode].includes(SUBMODULE_MODE)
 
+/** The submodules in git's index. */
+export async function gitlinksOf(git: Git): Promise<{ path: string; commit: string }[]> {
+  const listing = await git(["ls-files", "-z", "--stage"])
+  return [...listing.matchAll(/(?:^|\0)160000 (\w+) \d\t([^\0]+)/g)].map(([, commit = "", path = ""]) => ({
+    path,
+    commit,
+  }))
+}
+
 export const PERKS_EMAIL = "perks@localhost"
 
 /** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */

@@ -130,8 +130,6 @@ test("a subfolder of a linked worktree of a shallow clone works, and what the se
 })
 
 test.each([
-  ["a submodule", "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib", "lib is a submodule"],
-  ["Git LFS", "echo '*.psd filter=lfs diff=lfs' > .gitattributes; git add -A", "Git LFS"],
   ["a branch in the way of ours", "git branch perks", "a branch is named perks"],
   ["a .worktreeinclude that git would misread", "printf 'local\\rbuild\\r' > .worktreeinclude", "carriage returns"],
 ])("%s is refused by name", async (_, script, message) => {

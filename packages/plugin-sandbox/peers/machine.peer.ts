@@ -115,6 +115,20 @@ test("an install can set git's hooks, which holds inside and has no effect outsi
   }
 })
 
+test("in a clone, an install can write git's hooks, which stay in the sandbox", async () => {
+  await using machine = await project()
+  const { ok, directory, sandbox } = await confined(machine, { clone: "a" })
+  await ok("echo true > .git/hooks/pre-commit")
+  expect([readdirSync(join(directory, ".git/hooks")), sandbox.notesFor("", "")]).toEqual([[], []])
+})
+
+test("Node prints its own warnings, and none about the proxy", async () => {
+  await using machine = await project()
+  const { ok } = await confined(machine)
+  const output = await ok(`node -e 'process.emitWarning("mine")'`)
+  expect([output.includes("mine"), output.includes("Proxy")]).toEqual([true, false])
+})
+
 test("in a clone, whatever names the checkout finds the clone, and git still has the history", async () => {
   await using machine = await project({}, { files: { "bin/tool": "#!/bin/sh\necho checkout\n" } })
   await machine.sh('mkdir ~/bin; ln -s "$PWD/bin/tool" ~/bin/linked')
@@ -144,7 +158,7 @@ test("the supervisor gives a command a pipe for its input, and ends what command
   const [spool, queue] = [machine.path("~/spool"), machine.path("~/queue")]
   // A folder in this place makes the self-test's write fail, as the sandbox would.
   mkdirSync(join(spool, "self-test"), { recursive: true })
-  const places = { spool, root: machine.directory, checkout: "", hidden: machine.path("~/absent") }
+  const places = { spool, root: machine.directory, checkout: "", preload: "", hidden: machine.path("~/absent") }
   machine.write({
     "~/supervisor": script("supervisor", { ...places, variables: [], relays: [] }),
     "~/wrapper": script("wrapper", { spool, queue, shell: "sh", cat: "cat", mkfifo: "mkfifo", withheld: "" }),

@@ -20,21 +20,42 @@ test.each(Object.keys(PROJECTS))(
   },
 )
 
-/** The outcomes of a goal whose agent breaks the source, and of one whose agent leaves it working. */
+/** Whether a goal is done whose agent breaks the source, and whether one is whose agent leaves it working. */
 async function verdicts(machine, { source, test: check }) {
-  const outcomes = []
+  const found = []
   for (const edit of [`sed -i s/right/wrong/ ${source}`, `cat >> ${source} <<EOF\n\nEOF`]) {
-    machine.model.script(bash(edit), "[goal:complete]")
+    const earlier = machine.model.requests.length
+    machine.model.script(bash(`${edit}\n${check} > /dev/null 2>&1; echo "its own test: $?"`), "[goal:complete]")
     const { stdout } = await machine.perks("run", `/goal Tidy up --check "${check}" --max-turns 1`, "--json")
     const { outcome, change, reason } = JSON.parse(stdout)
-    expect(change?.files, reason).toBe(1)
-    outcomes.push(outcome === "done")
+    expect(change?.paths, reason).toEqual([source])
+    const sawItPass = machine.model.requests.slice(earlier).some(({ last }) => last.includes("its own test: 0"))
+    expect(sawItPass, reason).toBe(outcome === "done")
+    found.push(outcome === "done")
   }
-  return outcomes
+  return found
 }
 
-test("a run in a Python project with an activated editable install gets a true verdict", async () => {
-  await using machine = await project({ perks: { goal: true } })
-  await PROJECTS.python.setUp(machine)
-  expect(await verdicts(machine, PROJECTS.python)).toEqual([false, true])
+test.each([true, false])(
+  "a Python project with an activated editable install gets a true verdict: sandbox %p",
+  async (sandbox) => {
+    await using machine = await project({ perks: { goal: true, sandbox } })
+    await PROJECTS.python.setUp(machine)
+    expect(await verdicts(machine, PROJECTS.python)).toEqual([false, true])
+  },
+)
+
+test("a pnpm monorepo with a submodule gets a true verdict under zsh", async () => {
+  await using machine = await project({ perks: { goal: true } }, { env: { SHELL: "/bin/zsh" } })
+  await PROJECTS.pnpm.setUp(machine)
+  machine.write({
+    "~/shared/package.json": { name: "shared", version: "1.0.0", dependencies: { second: "1.0.0" } },
+    "~/shared/index.js": 'require("second")\n',
+    "~/shared/.gitignore": "node_modules\n",
+    "pnpm-workspace.yaml": "packages: [lib, shared]\n",
+    "test.js": `require("./shared"); require("child_process").execSync("git -C shared log")\n${machine.read("test.js")}`,
+  })
+  await machine.sh(`git -C ~/shared init -q; git -C ~/shared add -A; git -C ~/shared commit -qm Shared
+    git -c protocol.file.allow=always submodule -q add ~/shared; pnpm install; git add -A; git commit -qm Monorepo`)
+  expect(await verdicts(machine, PROJECTS.pnpm)).toEqual([false, true])
 })

@@ -56,6 +56,7 @@ function listMounts(policy: Policy, { own, frozen, more, canLayer }: MountOption
   for (const path of frozen) if (shows(ruleAt(rules, path))) mounts.push({ path, access: "read", source: path })
   if (!checkout) return mounts
 
+  for (const folder of policy.gitFolders) mounts.push({ path: join(folder, "hooks"), access: "own", source: "" })
   // The clone now covers the objects that it borrows from the checkout, so git is told of another way to them.
   const lent = (lender: string): string =>
     isWithin(lender, checkout) ? join("/run/perks/objects", digest(lender)) : lender

@@ -1,4 +1,5 @@
 import { delimiter, isAbsolute, join } from "node:path"
+import { variablesForClone } from "@agent-perks/builtin"
 import { type Env, isWithin, realTarget } from "@agent-perks/system"
 import { RUNTIME_FOLDER } from "./bubblewrap.ts"
 import { hasOwnHome, mayWrite, type Policy } from "./policy.ts"
@@ -41,7 +42,9 @@ export function commandVariables(policy: Policy, ownHome: string, env: Env): Rec
     ...(isMac ? [`"-Djava.io.tmpdir=${temp}"`, "-Djava.net.preferIPv4Stack=true"] : []),
     ...(policy.isSecret("JAVA_TOOL_OPTIONS", env.JAVA_TOOL_OPTIONS) ? [] : [env.JAVA_TOOL_OPTIONS ?? ""]),
   ]
+  const moved = isMac && policy.checkout ? variablesForClone(env, policy.checkout, policy.root) : {}
   return {
+    ...Object.fromEntries(Object.entries(moved).filter(([name, value]) => !policy.isSecret(name, value))),
     ...Object.fromEntries(withheld.map((name) => [name, "withheld-by-the-sandbox"])),
     ...homeVariables(policy, ownHome, env),
     ...Object.fromEntries(["TMP", "TEMP"].filter((name) => env[name]).map((name) => [name, temp])),

@@ -18,6 +18,8 @@ export interface Plan {
   checkout?: string
   /** A file that commands must not be able to read, with which the sandbox tests itself. */
   hidden: string
+  /** A script that Node loads first. */
+  preload: string
   network: Network
   variables: Record<string, string>
   system: { mounts: string[] } | { seatbelt: SeatbeltPlan }

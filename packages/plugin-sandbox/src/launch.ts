@@ -61,7 +61,7 @@ export function launchOf(plan: Plan, proxy: RunningProxy): Launch {
     ([name, value = ""]) => `${name}=${value}`,
   )
   const supervisor = (variables: string[], relays: string[]): string =>
-    script("supervisor", { spool, root, checkout, hidden, variables, relays })
+    script("supervisor", { spool, root, checkout, hidden, preload: JSON.stringify(plan.preload), variables, relays })
   if ("seatbelt" in system)
     return {
       argv: ["/bin/sh", "-c", `exec ${seatbeltLine(system.seatbelt, proxy)} sh "$@"`, "sh"],

@@ -30,6 +30,12 @@ export interface PlanOptions {
 /** What `git config` has set for the repository inside the sandbox, in the sandbox's home folder. */
 const LOCAL_GIT_SETTINGS = ".gitconfig-of-project"
 
+/** Node 22 warns at each start that it uses the proxy, which would fail every test that expects a program to print no error. */
+const PRELOAD = `const [print] = process.listeners("warning")
+if (process.versions.node.startsWith("22.") && print)
+  process.off("warning", print).on("warning", (warning) => warning.code === "UNDICI-EHPA" || print(warning))
+`
+
 function fillHome(policy: Policy, { own, gitSettings, env }: PlanOptions): void {
   const ownHome = join(own, "home")
   const local = join(homeInside(policy, ownHome), LOCAL_GIT_SETTINGS)
@@ -66,6 +72,8 @@ export function preparePlan(policy: Policy, options: PlanOptions): Plan {
   const ownHome = join(own, "home")
   fillHome(policy, options)
   writeStandIns(policy, options)
+  const preload = join(spool.commands, "preload.cjs")
+  writeFileSync(preload, PRELOAD)
   const more = [
     { path: spool.commands, access: "read" } as Rule,
     ...sockets.map((path): Rule => ({ path, access: "hidden" })),
@@ -75,6 +83,7 @@ export function preparePlan(policy: Policy, options: PlanOptions): Plan {
     root: policy.root,
     checkout: policy.checkout,
     hidden: spool.plan,
+    preload,
     network: policy.network,
     variables: commandVariables(policy, ownHome, env),
     system:

@@ -12,9 +12,9 @@ import {
   symlinkSync,
   watch,
 } from "node:fs"
-import { basename, dirname, join } from "node:path"
+import { basename, dirname, join, resolve } from "node:path"
 import { PROTECTED_NAMES, protectedPaths } from "@agent-perks/builtin/protected-files"
-import type { PerksConfig } from "@agent-perks/config"
+import { type PerksConfig, readText } from "@agent-perks/config"
 import {
   ancestors,
   type Env,
@@ -59,7 +59,12 @@ function gitParts({ gitFolders }: Policy): string[] {
     ...globSync("worktrees/*/HEAD", { cwd }).map((file) => join(cwd, dirname(file))),
     ...submoduleFolders(cwd),
   ])
-  return [...gitFolders, ...others].flatMap((folder) => GIT_PARTS.map((part) => join(folder, part)))
+  // A submodule's `.git` is a file that names its git folder.
+  const links = others.flatMap((folder) => {
+    const tree = /^\s*worktree = "?([^"\n]+)/m.exec(readText(join(folder, "config"), true) ?? "")?.[1]
+    return tree ? resolve(folder, tree, ".git") : []
+  })
+  return [...links, ...[...gitFolders, ...others].flatMap((folder) => GIT_PARTS.map((part) => join(folder, part)))]
 }
 
 /** `null` stands for a file or a folder. */

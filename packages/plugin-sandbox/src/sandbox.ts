@@ -195,6 +195,8 @@ export class ProjectSandbox {
     await this.#running?.stop()
     // If one of these appeared later, the sandbox would have to start afresh.
     for (const folder of [folders(env).data, ...agentFolders(env).readable]) makePrivateFolder(folder)
+    // Installs write git's hooks. In a clone they go to a folder of the sandbox's own, which needs a place to be mounted.
+    if (policy.checkout) for (const folder of policy.gitFolders) mkdirSync(join(folder, "hooks"), { recursive: true })
     this.#own ??= takeOwnFolder(policy.root, Boolean(policy.checkout), env)
     pruneOld(env).catch(() => {})
 

@@ -26,7 +26,8 @@ export const ALONE_VARIABLE = "PERKS_SANDBOX_ALONE"
 interface ScriptParameters {
   wrapper: Record<"spool" | "queue" | "shell" | "cat" | "mkfifo" | "withheld", string>
   /** A relay is a port and a socat address, with a space between them. */
-  supervisor: Record<"spool" | "root" | "checkout" | "hidden", string> & Record<"variables" | "relays", string[]>
+  supervisor: Record<"spool" | "root" | "checkout" | "hidden" | "preload", string> &
+    Record<"variables" | "relays", string[]>
   queue: Record<string, never>
   git: Record<"git" | "settings", string>
   mktemp: Record<"mktemp", string>

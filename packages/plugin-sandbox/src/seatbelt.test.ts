@@ -28,6 +28,7 @@ const machine = await createSandbox({
 })
 afterAll(() => machine.dispose())
 const { env, path } = machine
+env.VIRTUAL_ENV = path(".venv")
 const [root, checkout, own, spool] = [path(CLONE), machine.directory, path("~/.cache/tfcode-sandbox/a"), planSpool(env)]
 machine.write({ [`${CLONE}/.git/objects/info/alternates`]: `${checkout}/.git/objects\n` })
 mkdirSync(join(own, "home"), { recursive: true })
@@ -132,6 +133,10 @@ test("HOME is a folder in which hidden files are absent, settings have no tokens
   expect(readFileSync(join(home, ".npmrc"), "utf8")).toBe("@acme:registry=https://npm.example.com/\n")
   expect(readlinkSync(join(home, ".cargo/bin"))).toBe(path("~/.cargo/bin"))
   expect(existsSync(join(home, ".gradle/wrapper/dists/gradle.zip"))).toBe(true)
+})
+
+test("a variable that names the checkout names the clone instead", () => {
+  expect(plan.variables.VIRTUAL_ENV).toBe(`${root}/.venv`)
 })
 
 test("mktemp uses the sandbox's folder, and a write to /tmp is told of that folder", () => {

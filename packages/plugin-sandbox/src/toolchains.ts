@@ -3,7 +3,7 @@
 import { existsSync, readdirSync } from "node:fs"
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { readText } from "@agent-perks/config"
-import { type Env, isWithin, realTarget } from "@agent-perks/system"
+import { type Env, isWithin, listFolder, realTarget } from "@agent-perks/system"
 import { type Rule, ruleAt, shows } from "./rules.ts"
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
@@ -99,6 +99,16 @@ function linkedFrom(folder: string, home: string): string[] {
     .map((file) => (/\/(bin\/[^/]+|node_modules\/.*)$/.test(file) ? installationOf(dirname(file), home) : file))
 }
 
+/** The Pythons from which the project's virtual environments were made. A command can change the link, so it has to lead to a Python. */
+function interpretersOf(root: string, env: Env): string[] {
+  return [join(root, ".venv"), join(root, "venv"), env.VIRTUAL_ENV ?? []]
+    .flat()
+    .map((folder) => join(folder, "bin", "python"))
+    .filter((link) => existsSync(link))
+    .map((link) => dirname(dirname(realTarget(link))))
+    .filter((prefix) => listFolder(join(prefix, "lib")).some((name) => existsSync(join(prefix, "lib", name, "os.py"))))
+}
+
 /** `base` has the rules that hide these places, and those for what commands may write. `more` are further paths to show. */
 export function toolchainRules(
   base: Rule[],
@@ -135,6 +145,7 @@ export function toolchainRules(
   const existing = (paths: string[]): string[] =>
     paths.filter((path) => isAbsolute(path) && existsSync(path)).map((path) => inRealHome(resolve(path)))
   for (const path of existing([...NAMING.flatMap((name) => env[name] ?? []), ...more])) show(path)
+  for (const folder of interpretersOf(root, env)) show(folder)
   for (const folder of existing((env.PATH ?? "").split(delimiter))) {
     const real = realTarget(folder)
     // A command could put a link to anything into the project, so the project's own folders on the PATH open nothing.

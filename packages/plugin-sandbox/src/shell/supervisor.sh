@@ -49,7 +49,7 @@ start() {
   # shellcheck disable=SC1090 # The wrapper has written the command's variables there.
   . "$1.env" 2>/dev/null
   eval "$perks_own"
-  export PATH=$perks_spool/bin:$PATH
+  export PATH=$perks_spool/bin:${perks_path:-$PATH} NODE_OPTIONS="--require $perks_preload $NODE_OPTIONS"
   unset PERKS_SANDBOX_ALONE
   # On Linux a clone's path is a link to the checkout's, and tools must not see one file under two names.
   cd -P -- "$2" || exit 126
@@ -71,7 +71,10 @@ serve() {
   [ -z "${perks_words[0]}" ] || kill -TERM 0
 }
 
-for perks_variable in "${perks_variables[@]}"; do export "${perks_variable?}"; done
+# The supervisor goes on with its own PATH, which leads to no folder of the project.
+for perks_variable in "${perks_variables[@]}"; do
+  case $perks_variable in PATH=*) perks_path=${perks_variable#PATH=} ;; *) export "${perks_variable?}" ;; esac
+done
 (self_test) || exit
 for perks_relay in "${perks_relays[@]}"; do relay "${perks_relay%% *}" "${perks_relay#* }"; done
 perks_own=$(export -n PATH PWD OLDPWD SHLVL; export -p)

@@ -1,0 +1,25 @@
+// The real Git LFS and git-crypt.
+import { expect, test } from "bun:test"
+import { keepChange } from "../src/changes.ts"
+import { useProjects } from "../src/project.fixture.ts"
+
+const project = useProjects()
+
+test.each([
+  ["Git LFS", "git lfs install; git lfs track '*.bin'", "git-lfs.github.com"],
+  ["git-crypt", "git-crypt init; echo '*.bin filter=git-crypt diff=git-crypt' > .gitattributes", "GITCRYPT"],
+])(
+  "with %s, the agent works on real content, and its change is stored as the user's would be",
+  async (_, setUp, mark) => {
+    const here = await project()
+    await here.sh(`${setUp}; echo first > a.bin; git add -A; git commit -qm Stored`)
+    const first = await here.run("cat a.bin; echo second >> a.bin; echo new > b.bin; git add -A; git commit -qm Agent")
+    expect(first.output).toBe("first\n")
+    for (const file of ["a.bin", "b.bin"])
+      expect(await here.sh(`git cat-file blob ${first.change.branch}:${file}`)).toContain(mark)
+    const reply = await here.run("cat a.bin b.bin; git status -s", { earlier: { run: first.id, change: first.change } })
+    expect(reply.output).toBe("first\nsecond\nnew\n")
+    await keepChange(here.ledger, reply.row)
+    expect(["a.bin", "b.bin"].map(here.read)).toEqual(["first\nsecond\n", "new\n"])
+  },
+)
