@@ -55,5 +55,5 @@ export interface Backend {
 
 /** `PERKS_BACKEND` is the URL of a module that exports another `backend`. */
 export async function loadBackend({ PERKS_BACKEND }: Env): Promise<Backend> {
-  return (await (PERKS_BACKEND ? import(PERKS_BACKEND) : import("./conversation.ts"))).backend
+  return (await (PERKS_BACKEND ? import(PERKS_BACKEND) : import("./opencode/backend.ts"))).backend
 }

@@ -1,3 +1,3 @@
-export { choosePlugins } from "./plugins.ts"
+export { choosePlugins } from "./opencode/plugins.ts"
 export { executeRun, runUnattended } from "./run.ts"
 export type * from "./types.ts"

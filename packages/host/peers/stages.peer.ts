@@ -56,7 +56,7 @@ async function crashes(here, count, isBoundary) {
   const { stages: before, ms } = JSON.parse((await runAndKill(here, "whole", {})).stderr.split("\n").at(-1))
   expect(stderr).toContain("Run done")
   const boundaries = before.flatMap((stage, index) =>
-    isBoundary(stage, before[index - 1]) ? { write: index + 1 } : [],
+    isBoundary(stage, before[index + 1]) ? { write: index + 1 } : [],
   )
   const delays = await fc.sample(fc.noBias(fc.nat(Math.floor(ms))), { seed, numRuns: 10 * count })
   const moments = [...boundaries, ...delays.map((afterMs) => ({ afterMs }))]
@@ -86,5 +86,5 @@ test.skipIf(OPENCODE_LINE === 1)(
 
 test("20 kills in OpenCode", async () => {
   await using here = await checkout({ max_daily_cost: null }, { scripted: false })
-  await crashes(here, 20, (stage, previous) => stage !== previous)
+  await crashes(here, 20, (stage, next) => stage !== next)
 }, 600_000)

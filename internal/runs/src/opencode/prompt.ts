@@ -12,9 +12,9 @@ import {
   writtenBy,
 } from "@agent-perks/opencode"
 import { oneLine } from "@agent-perks/system"
-import type { Assignment } from "./backend.ts"
-import { failAs } from "./errors.ts"
-import type { OutsideText, RunOptions } from "./types.ts"
+import type { Assignment } from "../backend.ts"
+import { failAs } from "../errors.ts"
+import type { OutsideText, RunOptions } from "../types.ts"
 
 /** The fence's name is new each time, so the text cannot close it. */
 function fence({ label, text }: OutsideText): object {

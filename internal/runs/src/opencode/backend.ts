@@ -3,12 +3,12 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { endLeftovers, moveSession } from "@agent-perks/opencode/sessions"
 import { messageOf, untilAborted, withDeadline } from "@agent-perks/system"
-import type { Agent, AgentReport, Assignment, Backend } from "./backend.ts"
-import { failAs, RunError, verdictOf } from "./errors.ts"
+import type { Agent, AgentReport, Assignment, Backend } from "../backend.ts"
+import { failAs, RunError, verdictOf } from "../errors.ts"
+import type { Verdict } from "../types.ts"
 import { loadAndVerify, type RunHost, startRunHost } from "./host.ts"
 import { RunMonitor } from "./monitor.ts"
 import { preparePrompt } from "./prompt.ts"
-import type { Verdict } from "./types.ts"
 
 /** How long a host is given for each step of tidying up, before it is killed. */
 const GRACE_MS = 5000

@@ -10,9 +10,9 @@ import {
 } from "@agent-perks/opencode"
 import { messageOf, oneLine } from "@agent-perks/system"
 import type { Part, ToolPart } from "@opencode-ai/sdk"
-import type { Assignment } from "./backend.ts"
+import type { Assignment } from "../backend.ts"
+import type { Progress, RunOptions } from "../types.ts"
 import { missingGrants } from "./grants.ts"
-import type { Progress, RunOptions } from "./types.ts"
 
 const DENIAL =
   "This run is unattended, so nobody can approve that and it is denied. Do not ask again. Go on without it if you can; otherwise say what you need."
