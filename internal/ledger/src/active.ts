@@ -17,7 +17,8 @@ export function openRow(ledger: Ledger, { id, kind, name, directory, ref, key, d
   ledger.query(
     `INSERT INTO runs (id, stage, at, kind, name, directory, ref, key, details) VALUES (?, 'submit', ?, ?, ?, ?, ?, ?, ?)
      ON CONFLICT (id) DO UPDATE SET stage = 'submit', at = excluded.at, seq = (SELECT max(seq) + 1 FROM runs), stop = 0,
-     attention = NULL, details = json_patch(json_remove(details, '$.result', '$.start'), excluded.details)`,
+     key = excluded.key, attention = NULL,
+     details = json_patch(json_remove(details, '$.result', '$.start'), excluded.details)`,
     ...[id, Date.now(), kind, headOf(name, 500), directory, ref, key, JSON.stringify(details)],
   )
   if (kind === "delivery") replaceEarlierDeliveries(ledger, id)

@@ -20,13 +20,11 @@ export interface ChangedFile {
   after: string
 }
 
-/** A commit that is ready to be looked at, and then pushed. */
+/** A commit that is ready to be pushed. */
 export interface Proposal {
   target: string
   /** Whether it had to be moved, because the run started from commits that the remote's branch does not have. */
   wasMoved: boolean
-  paths: string[]
-  files(): Promise<ChangedFile[]>
   push(): Promise<void>
 }
 
@@ -125,8 +123,6 @@ export async function proposeChange(
   return {
     target,
     wasMoved,
-    paths: entries.map(({ path }) => path),
-    files: () => readFiles(git, entries),
     async push() {
       if (earlier.join(" ") === `${merged} ${shared}`) return
       const [commit, ref] = [await commitTree(git, merged, shared, message), `refs/heads/${destination.branch}`]

@@ -55,5 +55,5 @@ test("Gitea opens an issue, OpenCode handles it, and the reply appears as a comm
     "issue_comment",
     "issues",
   ])
-  expect(store.list({ route: "form", limit: 9 })[0].progress.reply).toBe("Total is wrong ✗ & 1+1")
+  expect(store.list({ route: "form", limit: 9 })[0].progress.reply.text).toBe("Total is wrong ✗ & 1+1")
 })

@@ -27,7 +27,7 @@ test("a route's prompt may be a goal or a loop, and no payload adds a flag to it
 
   model.script("Thinking about it", "It is a test.\n[goal:complete]")
   await project.send("goal", { title }, { id: "goal" })
-  expect((await project.reaches("goal", "done", "dead")).progress).toMatchObject({
+  expect(await project.reaches("goal", "done", "dead")).toMatchObject({
     outcome: "done",
     turns: 2,
     reply: "It is a test.",
@@ -46,7 +46,7 @@ test("a route's prompt may be a goal or a loop, and no payload adds a flag to it
     return calls === 1 ? { tool: "loop_next", args: {} } : "Told"
   }
   await project.send("loop", { title }, { id: "loop" })
-  expect((await project.reaches("loop", "done", "dead")).progress).toMatchObject({ outcome: "done" })
+  expect(await project.reaches("loop", "done", "dead")).toMatchObject({ outcome: "done" })
   const review = model.requests.findLast(reviewing)
   expect(review.raw).toContain("plain text")
   expect(review.raw).toContain("+an open change")
@@ -68,8 +68,7 @@ test("a deleted conversation starts afresh, a slow run times out, and no model i
     { perks: { vibeguard: true }, settings: { vibeguard: { enabled: false } } },
   )
   await project.start()
-  const run = async (route) =>
-    (await project.reaches((await project.send(route, {})).delivery_id, "done", "dead")).progress
+  const run = async (route) => await project.reaches((await project.send(route, {})).delivery_id, "done", "dead")
 
   expect((await run("post")).reason).toContain("VibeGuard is not running")
   expect([project.model.requests, sink.posts]).toEqual([[], []])
@@ -100,7 +99,7 @@ test("in the TUI it says that its port is taken, serves once that is free, and l
       () => 0,
     )
   await waitFor(async () => (await send()) === 202)
-  const { progress } = await project
+  const ended = await project
     .reaches("one", "done")
     .catch((error) =>
       Promise.reject(
@@ -109,7 +108,7 @@ test("in the TUI it says that its port is taken, serves once that is free, and l
         ),
       ),
     )
-  expect(progress.reply).toBe("ok")
+  expect(ended.reply).toBe("ok")
   await tui.submit("/exit")
   await waitFor(async () => (await send()) === 0)
 })

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto"
+import type { Change, Outcome } from "@agent-perks/ledger"
 import type { Ending, Screening } from "@agent-perks/runs"
 
 /** The issue or pull request to comment on. */
@@ -29,40 +30,61 @@ export interface Delivery {
   session?: string
   burst?: { key: string; windowMs: number; maxWaitMs: number }
   item?: CommentTarget
-  /** Set when the delivery can be posted without starting OpenCode. */
+  /** Set when the delivery needs no agent, and so does not wait for a run's slot. */
   direct?: boolean
   /** Distinguishes a replay from a duplicate of the original. */
   replayedAt?: number
 }
 
-/** A delivery's results so far. Turns, tokens, cost and duration are summed over all attempts. */
-export interface Progress extends Partial<Omit<Ending, "text">> {
-  /** Failed attempts at the current stage, which is either the run or the posting of its reply. */
-  failures?: number
+/** All that is posted. It travels with the delivery, since another machine or a replay has no row of the run that made it. */
+export interface Reply {
+  text: string
+  /** Whether VibeGuard has masked `text`. */
+  masked: boolean
+  outcome: Outcome
+  sessionID?: string
+  cost?: number
+  /** The change for a pull request, and what its description says of the run. */
+  draft?: { change: Change; screening?: Screening; spending?: string; check?: string }
+}
+
+export interface Tries {
+  /** Its row in the ledger, once it has had a run or has ended. */
+  run?: string
+  /** Failed tries: of the run, and then, counted afresh, of the post. */
+  failures: number
   /** How often a process died while it held the delivery. */
   crashes?: number
   /** How often its run was refused for now. SQS counts each as a receipt, and none is a failure. */
   refusals?: number
-  /** Whether VibeGuard was switched on when the reply was made. Its own settings can still have it mask nothing. */
-  guarded?: boolean
-  /** Set once the agent has finished. From then on only the posting is retried. */
-  reply?: string
+  /** Why it waits for another try, or was merged. */
+  reason?: string
   /** When a comment was first sent. It may have arrived without our hearing of it, so later tries look for it first. */
   postingSince?: number
-  /** What a pull request needs of its run. A failed post overwrites `reason`, and a replay starts its cost afresh. */
-  forPullRequest?: Pick<Ending, "reason" | "code" | "cost" | "turns" | "change"> & { screening?: Screening }
-  /** Set while its ending is being recorded. A worker that finds it has only that left to do. */
-  finishingAs?: FinalState
+  /** The result that an earlier release stored here, and that the ledger may not have. */
+  imported?: Ending
 }
+
+/** `collect`: the agent has ended, and its work is not on a branch yet. A delivery that has ended keeps its last stage. */
+export type Progress = Tries & ({ stage: "run" | "collect"; reply?: undefined } | { stage: "post"; reply: Reply })
+
+export const START: Progress = { stage: "run", failures: 0 }
+
+/** What the replay of a dead delivery starts with: the reply, if only its post had failed. */
+export const forReplay = ({ reply, postingSince }: Progress): Progress =>
+  reply ? { stage: "post", failures: 0, reply, postingSince } : START
 
 export type Admission = "accepted" | "duplicate" | "full"
 
 export type FinalState = "done" | "dead" | "cancelled"
 
-/** A delivery that one worker holds until it calls `retry` or `finish`. */
-export interface Lease {
+export interface Tracked {
   delivery: Delivery
   progress: Progress
+}
+
+/** A delivery that one worker holds until it calls `retry` or `finish`. */
+export interface Lease extends Tracked {
   /** Aborts if the lease has expired, so that another worker may have the delivery. */
   lost?: AbortSignal
   save(progress: Progress): void

@@ -3,6 +3,8 @@ import { join } from "node:path"
 import { text as readBody } from "node:stream/consumers"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox, freePort, listen, type SandboxOptions, waitFor } from "@agent-perks/testkit"
+import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
+import { summary } from "./cli/deliveries.ts"
 import { loadSetup } from "./config/load.ts"
 import { Store } from "./queue/store.ts"
 
@@ -27,13 +29,19 @@ export function fromGitHub(payload: unknown, how: Sending = {}) {
   return { method: "POST", body, headers: { ...ours, ...(id && { "x-github-delivery": id }) } }
 }
 
-/** A sandbox whose project has this `gateway` section, on a free port, beside any other `settings`. */
+/** A sandbox whose project has this `gateway` section, on a free port, beside any other `settings`. If `scripted`, its runs start no OpenCode. */
 export async function gatewayProject(
   section: object,
-  { perks = {}, settings, ...options }: SandboxOptions & { perks?: object; settings?: object } = {},
+  {
+    perks = {},
+    settings,
+    scripted,
+    ...options
+  }: SandboxOptions & { perks?: object; settings?: object; scripted?: true } = {},
 ) {
   const port = await freePort()
   const sandbox = await createSandbox(options)
+  if (scripted) useScriptedBackend(sandbox)
   const configure = (gateway: object) =>
     sandbox.write({ "tfcode.json": { ...settings, perks, gateway: { port, secret: SECRET, ...gateway } } })
   configure(section)
@@ -66,15 +74,17 @@ export async function gatewayProject(
       project.store = async () => store
       return store
     },
+    /** Waits for a state, and returns what `deliveries --json` would print. */
     async reaches(id: string, ...states: unknown[]) {
       const store = await project.store()
       const find = () => store.list({ id, limit: 1 })[0]
-      return waitFor(
+      const stored = await waitFor(
         () => states.includes(find()?.state) && find(),
         () => `${id} to be ${states}. It is ${JSON.stringify(find())}`,
         // Each run starts an OpenCode, which takes ten times as long on a loaded machine.
         100_000,
       )
+      return summary(sandbox.env, stored)
     },
   }
   return project

@@ -8,7 +8,10 @@ import { Gateway } from "./index.ts"
 setDefaultTimeout(120_000)
 
 test("listed alone: two OpenCode processes share the gateway, one finishes the other's run, and another project is told", async () => {
-  await using project = await gatewayProject({ routes: { r: { prompt: "Look at {title}" } } }, { plugins: [PLUGIN] })
+  await using project = await gatewayProject(
+    { routes: { r: { prompt: "Look at {title}" } } },
+    { plugins: [PLUGIN], scripted: true },
+  )
   const first = await serve(project)
   const second = await serve(project)
   project.model.script({ text: "Too late", delayMs: 600_000 }, "Seen")
@@ -21,7 +24,7 @@ test("listed alone: two OpenCode processes share the gateway, one finishes the o
 
   await waitFor(() => project.model.requests.length === 1)
   await first.server.kill()
-  expect((await project.reaches(delivery_id, "done")).progress.reply).toBe("Seen")
+  expect((await project.reaches(delivery_id, "done")).reply).toBe("Seen")
   expect(await project.send("r", { title: "x" }, { id: delivery_id })).toMatchObject({ status: "duplicate" })
   expect(first.warnings() + second.warnings()).not.toContain("gateway")
 

@@ -1,9 +1,10 @@
 import { basename } from "node:path"
 import type { PanelEvent, PanelItem, PanelModule } from "@agent-perks/builtin"
 import { loadConfig } from "@agent-perks/config"
-import { messageOf, oneLine } from "@agent-perks/system"
+import { type Env, messageOf, oneLine } from "@agent-perks/system"
 import { loadSetup, problemOf, type Setup } from "./config/load.ts"
 import { declaration } from "./declaration.ts"
+import { historyOf } from "./history.ts"
 import { storeFolders } from "./queue/database.ts"
 import { describeReplay, isUnfinished, queueAgain } from "./queue/replay.ts"
 import { Store, type StoredDelivery } from "./queue/store.ts"
@@ -23,11 +24,12 @@ function withStore<Result>(folder: string, problems: string[], work: (store: Sto
   }
 }
 
-function toEvent(folder: string, stored: StoredDelivery): PanelEvent {
+function toEvent(env: Env, folder: string, stored: StoredDelivery): PanelEvent {
   const { delivery, state, progress } = stored
   const { id, route, event, receivedAt, values } = delivery
-  const ended = state === "cancelled" ? "cancelled" : state === "merged" ? "skipped" : (progress.outcome ?? "queued")
-  const wasUnposted = state === "dead" && progress.reply !== undefined
+  const { outcome = "queued" } = historyOf(env, progress)
+  const ended = state === "cancelled" ? "cancelled" : state === "merged" ? "skipped" : outcome
+  const wasUnposted = state === "dead" && progress.stage === "post"
   const target = JSON.stringify([basename(folder), route, id])
   return {
     at: receivedAt,
@@ -69,7 +71,7 @@ export const list: PanelModule["list"] = async (env, directory) => {
   const used = storeFolders(env).flatMap((folder) =>
     withStore(folder, problems, (store) =>
       [...store.routes()].map(([route, waiting]) => {
-        const recent = store.list({ route, limit: RECENT_DELIVERIES }).map((stored) => toEvent(folder, stored))
+        const recent = store.list({ route, limit: RECENT_DELIVERIES }).map((stored) => toEvent(env, folder, stored))
         return toItem(folder, route, waiting, recent, setup)
       }),
     ),

@@ -145,16 +145,18 @@ async function tryPost(answer, progress = {}, comments = []) {
   const route = {
     enabled: true,
     problems: {},
+    base: shared.directory,
+    keep_env: [],
     deliver: "gitea_comment",
     deliver_extra: { url: forge.url, headers: {} },
   }
   const lease = {
-    delivery: { route: "r", id: "1", item: { repo: "o/r", number: "1" } },
-    progress: { outcome: "done", reply: "Hi", masked: true, ...progress },
+    delivery: { route: "r", id: crypto.randomUUID(), item: { repo: "o/r", number: "1" } },
+    progress: { stage: "post", failures: 0, reply: { text: "Hi", masked: true, outcome: "done" }, ...progress },
     ...Object.fromEntries(["save", "retry", "finish"].map((name) => [name, (...args) => calls.push([name, ...args])])),
   }
   const setup = { ...shared.setup, routes: new Map([["r", route]]) }
-  await deliver({ setup, log() {} }, lease, new Map(), new AbortController().signal).finally(() => forge.close())
+  await deliver({ ...lease, setup, log() {}, lease, signal: new AbortController().signal }).finally(() => forge.close())
   return calls
 }
 
@@ -187,7 +189,7 @@ test("with a queue of 256 KiB, Cyrillic fits, more is dead and recorded, and a r
   await project.send("r", { text: "ж".repeat(150_000) }, { id: "large" })
   await project.send("r", { text: "ж".repeat(45_000) }, { id: "fits" })
   await project.reaches("fits", "queued")
-  expect((await project.reaches("large", "dead")).progress.reason).toContain("MaximumMessageSize")
+  expect((await project.reaches("large", "dead")).reason).toContain("MaximumMessageSize")
   await waitFor(() =>
     readOutcomes({ env: project.env }).some(({ id, outcome }) => id === "large" && outcome === "failed"),
   )

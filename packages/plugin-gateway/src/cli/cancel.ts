@@ -1,7 +1,6 @@
 import { runContext } from "@agent-perks/builtin"
-import { openLedger, readRow } from "@agent-perks/ledger"
-import { finishRun } from "@agent-perks/runs/finish"
 import { print } from "@agent-perks/system/cli"
+import { cancelRow } from "../history.ts"
 import { findOne } from "../queue/replay.ts"
 import type { SqsSettings } from "../queue/sqs-client.ts"
 import { Store } from "../queue/store.ts"
@@ -42,17 +41,16 @@ export async function cancel(
   { route, json }: { route?: string; json?: boolean },
 ): Promise<void> {
   if (runContext(process.env).unattended) throw new Error("An unattended run cannot cancel deliveries.")
-  const { folder, settings, config } = await loadProjectSetup()
+  const setup = await loadProjectSetup()
+  const { folder, settings } = setup
   const store = new Store(folder, logToTerminal)
   const filter: Filter = given === undefined ? { route } : findOne(store, given, route).delivery
   const local = store.cancel(filter)
   store.close()
-  // A delivery that has had a try has a row in the ledger, with what it cost.
-  for (const row of local.flatMap(({ run }) => (run && readRow(openLedger(config.env), run)) || []))
-    await finishRun({ ...row, run: row.id, id: row.ref }, { outcome: "cancelled", reason: "You cancelled it." }, config)
+  for (const stored of local) await cancelRow(setup, stored)
 
   const remote = settings.queue ? await dropFromSqs(settings.queue, filter) : []
-  const cancelled = [...new Set([...local.map(({ id }) => id), ...remote])]
+  const cancelled = [...new Set([...local.map(({ delivery }) => delivery.id), ...remote])]
   print({ cancelled }, json, () =>
     cancelled.length === 0
       ? "Nothing was queued. To end a delivery that is running, see `perks ps` and `perks stop`."

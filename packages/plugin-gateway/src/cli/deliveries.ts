@@ -1,6 +1,7 @@
 import { runContext } from "@agent-perks/builtin"
-import { columns, oneLine } from "@agent-perks/system"
+import { columns, type Env, oneLine } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
+import { historyOf } from "../history.ts"
 import { describeReplay, findOne, queueAgain } from "../queue/replay.ts"
 import { Store, type StoredDelivery } from "../queue/store.ts"
 import { loadProjectSetup, logToTerminal, printable } from "./terminal.ts"
@@ -16,10 +17,21 @@ interface Flags {
 const iso = (time: number): string => new Date(time).toISOString()
 const dollars = (cost: number | undefined): string => (cost === undefined ? "" : `$${cost.toFixed(4)}`)
 
-function summary({ delivery, state, due, progress }: StoredDelivery) {
+export function summary(env: Env, { delivery, state, due, progress }: StoredDelivery) {
   const { id, route, event, session: sessionKey } = delivery
+  const { stage, run, failures, crashes, reply } = progress
+  const history = historyOf(env, progress)
+  const { code, turns, tokens, cost, durationMs, denied, warnings, change } = history
   const nextTry = state === "pending" ? iso(due) : undefined
-  return { id, route, event, state, receivedAt: iso(delivery.receivedAt), nextTry, sessionKey, ...progress }
+  return {
+    ...{ id, route, event, state, receivedAt: iso(delivery.receivedAt), nextTry, sessionKey },
+    ...{ stage, run, failures, crashes },
+    // The state and the reason tell of a post that has failed. The outcome stays the agent's.
+    outcome: (state !== "done" && reply?.outcome) || history.outcome,
+    reason: progress.reason ?? history.reason,
+    sessionID: history.sessionID ?? reply?.sessionID,
+    ...{ code, turns, tokens, cost, durationMs, denied, warnings, change, masked: reply?.masked, reply: reply?.text },
+  }
 }
 
 function table(rows: ReturnType<typeof summary>[]): string {
@@ -48,27 +60,29 @@ function details({ values, ...fields }: ReturnType<typeof summary> & { values: R
     .join("\n")
 }
 
-async function withStore(work: (store: Store) => void): Promise<void> {
-  const store = new Store((await loadProjectSetup()).folder, logToTerminal)
+async function withStore(work: (store: Store, env: Env) => void): Promise<void> {
+  const { folder, config } = await loadProjectSetup()
+  const store = new Store(folder, logToTerminal)
   try {
-    work(store)
+    work(store, config.env)
   } finally {
     store.close()
   }
 }
 
 export function deliveries(id: string | undefined, { route, state, limit = 20, json }: Flags): Promise<void> {
-  return withStore((store) => {
-    if (id === undefined) return print(store.list({ route, state, limit }).map(summary), json, table)
+  return withStore((store, env) => {
+    const listed = () => store.list({ route, state, limit }).map((stored) => summary(env, stored))
+    if (id === undefined) return print(listed(), json, table)
     const found = findOne(store, id, route)
-    print({ ...summary(found), values: found.delivery.values }, json, details)
+    print({ ...summary(env, found), values: found.delivery.values }, json, details)
   })
 }
 
 export function replay(id: string, { route, rerun, json }: Flags): Promise<void> {
   if (runContext(process.env).unattended) throw new Error("An unattended run cannot replay a delivery.")
-  return withStore((store) => {
+  return withStore((store, env) => {
     const queued = queueAgain(store, id, route, rerun)
-    print(summary(queued), json, () => describeReplay(queued))
+    print(summary(env, queued), json, () => describeReplay(queued))
   })
 }

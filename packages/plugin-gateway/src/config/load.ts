@@ -25,8 +25,6 @@ export interface Route extends RouteSettings {
   secret: string
   /** The folder that relative paths in the route's settings are resolved against. */
   base: string
-  /** Whether the reply leaves the machine while VibeGuard is switched on, so that VibeGuard has to see it first. */
-  mustMask: boolean
   /** Why the route cannot accept events (`intake`), and why it cannot process them (`work`). */
   problems: { intake?: string; work?: string }
 }
@@ -100,7 +98,6 @@ async function loadRoute(
     // `??` keeps the empty secret from an unset variable, so the route does not fall back to the shared secret.
     secret: given.secret ?? all.secret ?? "",
     deliver_extra: { ...given.deliver_extra, token: tokenOf(given, config.env) },
-    mustMask: false,
     problems: {},
   }
 
@@ -111,9 +108,7 @@ async function loadRoute(
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
     const project = await configIn(folder)
-    const guarded = project.builtin(REDACTOR.perk).on
-    route.mustMask = guarded && (postsComments(route) || route.deliver === "http")
-    if (postsComments(route) && !guarded)
+    if (postsComments(route) && !project.builtin(REDACTOR.perk).on)
       return `posting replies to a forge needs VibeGuard; switch on perks.${REDACTOR.perk} for ${folder}`
     const risk = !route.deliver_only && whyItNeedsSandbox(route, project)
     if (risk && !project.builtin(SANDBOX.perk).on)

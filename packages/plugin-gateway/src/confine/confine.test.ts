@@ -168,7 +168,7 @@ test("by default the agent reads the project's unignored files, and no other by 
     "Done",
   )
 
-  expect(delivery.progress).toMatchObject({ outcome: "done", reply: "Done" })
+  expect(delivery).toMatchObject({ outcome: "done", reply: "Done" })
   expect(
     Object.keys(requests[0].tools)
       .filter((name) => !/mcp_resource|todowrite/.test(name))
@@ -283,5 +283,5 @@ test("a route cannot loosen the user's own rules", async () => {
     "Done",
   )
   expect(results(requests[1])[0]).toContain("kept for the run")
-  expect(delivery.progress.denied).toEqual([expect.stringContaining("printenv HOME")])
+  expect(delivery.denied).toEqual([expect.stringContaining("printenv HOME")])
 })

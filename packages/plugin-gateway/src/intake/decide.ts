@@ -59,8 +59,7 @@ export function render(route: Route, event: WebhookEvent, body: Buffer): Rendere
     values: valuesOf(event, prompt, route.max_value_chars),
     session: keyOf(event, session),
     item: commentTargetOf(route, event),
-    // Masking may start OpenCode, so a delivery that needs it must count towards `concurrency`.
-    direct: (route.deliver_only && !route.mustMask) || undefined,
+    direct: route.deliver_only || undefined,
   }
   if (coalesce && key)
     delivery.burst = { key, windowMs: coalesce.window_seconds * 1000, maxWaitMs: coalesce.max_wait_seconds * 1000 }

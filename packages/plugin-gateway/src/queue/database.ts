@@ -1,8 +1,9 @@
 import type { Database } from "bun:sqlite"
 import { existsSync, type Stats, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { type Env, folders, listFolder, openDatabase } from "@agent-perks/system"
+import { type Database as AnyDatabase, type Env, folders, listFolder, openDatabase } from "@agent-perks/system"
 import type { Log } from "../delivery.ts"
+import { fromFormat1 } from "./format-1.ts"
 
 /** The condition for unfinished rows. SQLite uses a partial index only if a query repeats its condition exactly. */
 export const OPEN = "state IN ('pending', 'running')"
@@ -20,6 +21,12 @@ const SCHEMA = `
   CREATE INDEX IF NOT EXISTS lanes ON deliveries (lane, seq) WHERE lane IS NOT NULL AND ${OPEN};
   CREATE INDEX IF NOT EXISTS bursts ON deliveries (burst) WHERE burst IS NOT NULL;
   CREATE TABLE IF NOT EXISTS sessions (lane TEXT PRIMARY KEY, id TEXT NOT NULL, used INTEGER NOT NULL)`
+
+function migrateFormat1(database: AnyDatabase): void {
+  const update = database.prepare("UPDATE deliveries SET progress = ? WHERE seq = ?")
+  const rows = database.prepare("SELECT seq, progress FROM deliveries").all() as { seq: number; progress: string }[]
+  for (const { seq, progress } of rows) update.run(JSON.stringify(fromFormat1(JSON.parse(progress))), seq)
+}
 
 export const databaseFile = (folder: string): string => join(folder, "deliveries.db")
 
@@ -43,7 +50,7 @@ const SETTINGS = `PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_a
 
 export function openDeliveries(folder: string, log: Log): Database {
   requireBun()
-  const format = { version: 1, settings: SETTINGS, schema: SCHEMA }
+  const format = { version: 2, settings: SETTINGS, schema: SCHEMA, migrations: { 1: migrateFormat1 } }
   // An empty file is a valid new database to SQLite, so a second file records that there has been one.
   const [file, witness] = [databaseFile(folder), join(folder, "created")]
   const existed = existsSync(witness)

@@ -1,12 +1,13 @@
 import { messageOf } from "@agent-perks/system"
 import { z } from "zod"
-import { type Delivery, digest, laneOf, type Progress } from "../delivery.ts"
+import { type Delivery, digest, forReplay, laneOf, type Progress, type Tracked } from "../delivery.ts"
+import { fromFormat1 } from "./format-1.ts"
 
-const VERSION = 1
+const VERSION = 2
 export const MAX_MESSAGE_BYTES = 1_048_576
 
 const envelope = z.object({
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   job: z.looseObject({
     route: z.string(),
     id: z.string(),
@@ -14,8 +15,13 @@ const envelope = z.object({
     receivedAt: z.number(),
     values: z.record(z.string(), z.string()),
   }),
-  progress: z.looseObject({ reply: z.string().optional() }),
+  progress: z.looseObject({}),
 })
+
+const progressSchema = z.union([
+  z.looseObject({ stage: z.enum(["run", "collect"]), failures: z.number() }),
+  z.looseObject({ stage: z.literal("post"), failures: z.number(), reply: z.looseObject({ text: z.string() }) }),
+])
 
 export interface Message {
   MessageBody: string
@@ -24,7 +30,7 @@ export interface Message {
 }
 
 export function encode(delivery: Delivery, progress: Progress): Message {
-  const posting = progress.reply !== undefined
+  const posting = progress.stage === "post"
   const identity = digest(
     JSON.stringify([delivery.route, delivery.fingerprint ?? delivery.id, delivery.replayedAt, posting]),
   )
@@ -40,11 +46,19 @@ export function encode(delivery: Delivery, progress: Progress): Message {
   }
 }
 
-/** Returns `undefined` for a message from another program, or in another format version. */
-export function decode(body: string): { delivery: Delivery; progress: Progress } | undefined {
+/** A dead letter is a replay that waits to be redriven. Its time is only a step later, so sending it twice makes no two. */
+export const asDeadLetter = ({ delivery, progress }: Tracked): Tracked => ({
+  delivery: { ...delivery, replayedAt: (delivery.replayedAt ?? delivery.receivedAt) + 1 },
+  progress: forReplay(progress),
+})
+
+/** Returns `undefined` for a message from another program, or in a newer format. */
+export function decode(body: string): Tracked | undefined {
   try {
-    const { job, progress } = envelope.parse(JSON.parse(body))
-    return { delivery: job, progress }
+    const { version, job: delivery, progress: given } = envelope.parse(JSON.parse(body))
+    const progress = progressSchema.parse(version === 1 ? fromFormat1(given) : given) as Progress
+    // In format 1, only a dead letter has a count of crashes that is zero.
+    return version === 1 && given.crashes === 0 ? asDeadLetter({ delivery, progress }) : { delivery, progress }
   } catch {
     return undefined
   }

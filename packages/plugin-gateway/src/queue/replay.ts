@@ -21,6 +21,6 @@ export function queueAgain(store: Store, id: string, route: string | undefined, 
 }
 
 export const describeReplay = ({ delivery: { id }, progress }: StoredDelivery): string =>
-  progress.reply === undefined
+  progress.stage !== "post"
     ? `${id} is queued to run again.`
     : `${id} is queued. Its reply will be posted, with no new run.`

@@ -1,7 +1,7 @@
 import { messageOf } from "@agent-perks/system"
 import type { SQS } from "@aws-sdk/client-sqs"
-import { type Delivery, digest, type Log, labelOf, type Progress, type TakeNext } from "../delivery.ts"
-import { decode, encode, isTooLarge, type Message } from "./message.ts"
+import { digest, identityOf, type Log, labelOf, type TakeNext, type Tracked } from "../delivery.ts"
+import { asDeadLetter, decode, encode, isTooLarge, type Message } from "./message.ts"
 import type { SqsSettings } from "./sqs-client.ts"
 import type { Store } from "./store.ts"
 
@@ -10,8 +10,10 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
   const { url: QueueUrl, dead_letter_url: deadLetters, visibility_seconds: visibility } = settings
   const sendToDeadLetters = async (message: Message): Promise<unknown> =>
     deadLetters && sqs.sendMessage({ QueueUrl: deadLetters, ...message })
-  const encodeForRedrive = (delivery: Delivery, progress: Progress): Message =>
-    encode(delivery, { ...progress, failures: 0, crashes: 0 })
+  function encodeForRedrive(dead: Tracked): Message {
+    const { delivery, progress } = asDeadLetter(dead)
+    return encode(delivery, progress)
+  }
 
   return async function take(abortSignal) {
     const { Messages: [message] = [] } = await sqs.receiveMessage(
@@ -51,17 +53,20 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
       .list({ id: delivery.id, route: delivery.route, limit: 1 })
       .find((stored) => stored.delivery.id === delivery.id && stored.delivery.replayedAt === delivery.replayedAt)
     if (local?.state === "done" || local?.state === "cancelled") return void (await remove())
-    // A message redriven from the dead-letter queue has an outcome, and runs again. A message with no outcome has
-    // already failed here and only its dead-lettering failed, so just that step is repeated.
-    if (local?.state === "dead" && sent.progress.outcome === undefined && receiveCount > 1) {
-      await sendToDeadLetters(encodeForRedrive(delivery, local.progress))
+    // Another intake may have accepted the same id again, which is a delivery of its own.
+    const known = local && identityOf(local.delivery) === identityOf(delivery) ? local : undefined
+    // It has died here, and only its dead-lettering failed, so just that step is repeated.
+    if (known?.state === "dead") {
+      await sendToDeadLetters(encodeForRedrive(known))
       return void (await remove())
     }
 
     // The receive count is the only record of attempts on other machines.
-    const refusals = sent.progress.reply === undefined ? (local?.progress.refusals ?? 0) : 0
-    const failures = (sent.progress.failures ?? 0) + Math.max(0, receiveCount - 1 - refusals)
-    const progress = { ...local?.progress, ...sent.progress, failures }
+    const hasReply = sent.progress.stage === "post"
+    const refusals = hasReply ? 0 : (known?.progress.refusals ?? 0)
+    const failures = sent.progress.failures + Math.max(0, receiveCount - 1 - refusals)
+    const furthest = known && (!hasReply || known.progress.stage === "post") ? known : sent
+    const progress = { ...furthest.progress, failures }
     const stored = store.adopt(delivery, progress)
 
     const lost = new AbortController()
@@ -90,8 +95,7 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
         clearInterval(heartbeat)
         store.update(stored, "queued", next)
         if (lost.signal.aborted) return
-        if (next.reply === undefined || sent.progress.reply !== undefined)
-          return void (await hideFor(Math.ceil(delayMs / 1000)))
+        if (next.stage !== "post" || hasReply) return void (await hideFor(Math.ceil(delayMs / 1000)))
         // The reply is put in a new message, so that the next worker can post it without running the agent again.
         try {
           await sqs.sendMessage({ QueueUrl, ...encode(delivery, next) })
@@ -106,10 +110,9 @@ export function takeFromSqs(sqs: SQS, settings: SqsSettings, store: Store, log: 
         clearInterval(heartbeat)
         store.update(stored, state, next)
         try {
-          if (state === "dead") await sendToDeadLetters(encodeForRedrive(delivery, next))
+          if (state === "dead") await sendToDeadLetters(encodeForRedrive({ delivery, progress: next }))
           await remove()
         } catch (error) {
-          // The delivery has still finished, so the caller must go on to record it and send its alert.
           log(
             "warn",
             `${labelOf(delivery)}: cannot delete it from the queue, so it will be received again. ${messageOf(error)}`,

@@ -1,5 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
+import { START } from "../delivery.ts"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { encode } from "./message.ts"
 import { AWS_ENV, startSqs } from "./sqs.fixture.ts"
@@ -10,14 +11,14 @@ setDefaultTimeout(180_000)
 const send = ({ client, queue }, id) =>
   client.sendMessage({
     QueueUrl: queue.url,
-    ...encode({ route: "r", id, event: "", receivedAt: Date.now(), values: {} }, {}),
+    ...encode({ route: "r", id, event: "", receivedAt: Date.now(), values: {} }, START),
   })
 
 test("a worker takes no more messages than it has slots for, and the others can be cancelled", async () => {
   await using sqs = await startSqs()
   await using project = await gatewayProject(
     { concurrency: 3, routes: { r: {} }, queue: sqs.queue },
-    { env: AWS_ENV, settings: { runs: { max_parallel: 1 } } },
+    { env: AWS_ENV, scripted: true, settings: { runs: { max_parallel: 1 } } },
   )
   project.model.otherwise = { delayMs: 600_000 }
   await project.start()

@@ -1,5 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { freePort, waitFor } from "@agent-perks/testkit"
+import { START } from "../delivery.ts"
 import { gatewayProject, startSink } from "../gateway.fixture.ts"
 import { encode } from "./message.ts"
 import { AWS_ENV, startSqs } from "./sqs.fixture.ts"
@@ -44,9 +45,9 @@ test("keeps a session's order, merges bursts, dead-letters, replays, and holds e
   await project.reaches("doomed", "dead")
   const { Messages } = await sqs.client.receiveMessage({ QueueUrl: sqs.queue.dead_letter_url, WaitTimeSeconds: 20 })
   expect(JSON.parse(Messages[0].Body)).toMatchObject({
-    version: 1,
+    version: 2,
     job: { id: "doomed" },
-    progress: { reply: "doomed" },
+    progress: { stage: "post", reply: { text: "doomed" } },
   })
   sink.status = 200
   await project.cli("replay", "doomed")
@@ -61,10 +62,10 @@ test("a dead delivery whose dead-lettering failed is dead-lettered later with no
   const [store, { signal }] = [await project.store(), new AbortController()]
   const take = (more) => takeFromSqs(client, { ...queue, ...more }, store, () => {})(signal)
   const delivery = { route: "r", id: "a", event: "", receivedAt: Date.now(), values: {} }
-  await client.sendMessage({ QueueUrl: queue.url, ...encode(delivery, {}) })
+  await client.sendMessage({ QueueUrl: queue.url, ...encode(delivery, START) })
 
-  const lease = await take({ dead_letter_url: queue.url.replace("hooks", "absent") })
-  await lease.finish({ outcome: "budget" }, "dead")
+  const lease = await take({ dead_letter_url: queue.url.replace("hooks", "absent"), visibility_seconds: 1 })
+  await lease.finish(START, "dead")
   expect(await take()).toBeUndefined()
   const { Messages } = await client.receiveMessage({ QueueUrl: queue.dead_letter_url, WaitTimeSeconds: 20 })
   const MessageBody = Messages[0].Body

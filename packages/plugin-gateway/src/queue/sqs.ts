@@ -1,7 +1,7 @@
-import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf, withDeadline } from "@agent-perks/system"
 import type { Setup } from "../config/load.ts"
-import { HttpError, type Log, labelOf, type Queue } from "../delivery.ts"
+import { HttpError, type Log, labelOf, type Queue, START } from "../delivery.ts"
+import { recordEnd, rowFor } from "../history.ts"
 import { groupCommit } from "./local.ts"
 import { encode, isTooLarge, MAX_MESSAGE_BYTES } from "./message.ts"
 import { connect, depthOf, type SqsSettings } from "./sqs-client.ts"
@@ -19,7 +19,8 @@ const REPLY_BYTES = 400_000
  * The SQS queue for several machines. Each delivery goes through the local store first, which detects duplicates for
  * longer than SQS's five minutes, merges bursts, and keeps the delivery while SQS is unreachable.
  */
-export function sqsQueue(store: Store, { settings, config, routes }: Setup, queue: SqsSettings, log: Log): Queue {
+export function sqsQueue(store: Store, setup: Setup, queue: SqsSettings, log: Log): Queue {
+  const { settings } = setup
   const sqs = connect(queue)
   let depth = 0
   let measuredAt = 0
@@ -35,12 +36,10 @@ export function sqsQueue(store: Store, { settings, config, routes }: Setup, queu
 
   /** No later try would fit either, and the delivery would hold up the rest of its session. */
   async function giveUp(stored: StoredDelivery, error: unknown): Promise<void> {
-    const { route: name, id } = stored.delivery
     const reason = `It is too large for the queue. Raise the queue's MaximumMessageSize, or lower the route's max_value_chars. ${messageOf(error)}`
-    store.update(stored, "dead", { ...stored.progress, outcome: "failed", reason })
+    await recordEnd(setup, stored, { outcome: "failed", reason })
+    store.update(stored, "dead", { ...stored.progress, run: rowFor(setup, stored).id })
     log("error", `${labelOf(stored.delivery)}: ${reason}`)
-    const subject = { kind: "delivery", name, id, directory: routes.get(name)?.directory ?? config.directory } as const
-    await finishRun(subject, { outcome: "failed", reason }, { env: config.env })
   }
 
   async function send(stored: StoredDelivery): Promise<void> {
@@ -89,7 +88,7 @@ export function sqsQueue(store: Store, { settings, config, routes }: Setup, queu
   const timer = setInterval(forward, TICK_MS)
   return {
     async add(delivery) {
-      if (Buffer.byteLength(encode(delivery, {}).MessageBody) > MAX_MESSAGE_BYTES - REPLY_BYTES)
+      if (Buffer.byteLength(encode(delivery, START).MessageBody) > MAX_MESSAGE_BYTES - REPLY_BYTES)
         throw new HttpError(413, "The rendered values do not fit an SQS message. Lower the route's max_value_chars.")
       await refreshDepth()
       const admission = await commit(delivery)

@@ -4,6 +4,7 @@ import { mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from "node:
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import * as fc from "fast-check"
+import { START } from "../delivery.ts"
 import { databaseFile } from "./database.ts"
 import { decode, encode } from "./message.ts"
 import { Store } from "./store.ts"
@@ -99,17 +100,17 @@ test("an unreadable store is set aside, and a newer one is refused", () => {
   expect(said).toEqual([expect.stringContaining("It is kept as")])
   expect(readdirSync(folder).filter((name) => name.includes("unreadable"))).toHaveLength(1)
   expect(statSync(databaseFile(folder)).mode & 0o777).toBe(0o600)
-  new Database(databaseFile(folder)).run("PRAGMA user_version = 2")
+  new Database(databaseFile(folder)).run("PRAGMA user_version = 3")
   expect(() => open(folder)).toThrow("Upgrade Perks")
 })
 
-test("reads and writes the columns of format 1", () => {
+test("reads and writes the columns of format 2", () => {
   const folder = newFolder()
   const store = open(folder)
   const sent = deliveryOf("a", { values: { title: "é", __raw__: "{}" } })
   add(store, "a", sent)
   const row = new Database(databaseFile(folder)).query("SELECT * FROM deliveries").get()
-  expect(row).toMatchObject({ route: "r", id: "a", state: "pending", lane: null, progress: "{}" })
+  expect(row).toMatchObject({ route: "r", id: "a", state: "pending", lane: null, progress: JSON.stringify(START) })
   expect(JSON.parse(row.job)).toEqual({ ...sent, values: { title: "é" } })
   expect(store.claim(false).delivery).toEqual(sent)
   expect(store.sessionOf("unknown")).toBeUndefined()
@@ -119,7 +120,7 @@ test("any text survives an SQS message, which has only the characters that SQS a
   fc.assert(
     fc.property(fc.string({ unit: "binary" }), (text) => {
       const delivery = deliveryOf("a", { values: { text: `${text}\uFFFF` } })
-      const { MessageBody } = encode(delivery, {})
+      const { MessageBody } = encode(delivery, START)
       expect(MessageBody).toMatch(/^[ -\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]*$/u)
       expect(decode(MessageBody).delivery).toEqual(delivery)
     }),

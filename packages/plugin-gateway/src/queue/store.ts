@@ -1,6 +1,15 @@
 import type { Database, SQLQueryBindings, Statement } from "bun:sqlite"
 import { setImmediate as nextTurn } from "node:timers/promises"
-import { type Admission, type Delivery, type Log, laneOf, type Progress } from "../delivery.ts"
+import {
+  type Admission,
+  type Delivery,
+  forReplay,
+  type Log,
+  laneOf,
+  type Progress,
+  START,
+  type Tracked,
+} from "../delivery.ts"
 import { OPEN, openDeliveries, watchForLoss } from "./database.ts"
 
 /**
@@ -10,12 +19,10 @@ import { OPEN, openDeliveries, watchForLoss } from "./database.ts"
 export const STATES = ["pending", "running", "done", "dead", "merged", "queued", "taken", "cancelled"] as const
 export type State = (typeof STATES)[number]
 
-export interface StoredDelivery {
+export interface StoredDelivery extends Tracked {
   seq: number
   state: State
   due: number
-  delivery: Delivery
-  progress: Progress
 }
 
 type Row = Omit<StoredDelivery, "delivery" | "progress"> & {
@@ -34,6 +41,8 @@ function parse({ seq, state, due, job, raw, progress }: Row): StoredDelivery {
   if (raw !== null) delivery.values.__raw__ = Buffer.from(Bun.inflateSync(raw)).toString()
   return { seq, state, due, delivery, progress: JSON.parse(progress) }
 }
+
+const isDirect = ({ direct }: Delivery, { stage }: Progress): number => (direct || stage === "post" ? 1 : 0)
 
 /** The values of the columns `job` and `raw`. */
 function pack(delivery: Delivery): [string, Uint8Array | null] {
@@ -70,10 +79,10 @@ export class Store {
   }
 
   /** Returns false if the route already has a delivery with this id. */
-  #insert(delivery: Delivery, kept?: Progress, due = Date.now(), since = due, burst: string | null = null): boolean {
+  #insert(delivery: Delivery, from = START, due = Date.now(), since = due, burst: string | null = null): boolean {
     const lane = laneOf(delivery)
     const blocked = lane !== null && this.#sql(`SELECT 1 FROM deliveries WHERE lane = ? AND ${OPEN}`).get(lane) ? 1 : 0
-    const [direct, progress] = [delivery.direct || kept ? 1 : 0, kept ? JSON.stringify(kept) : "{}"]
+    const [direct, progress] = [isDirect(delivery, from), JSON.stringify(from)]
     const insert = this.#sql(
       "INSERT INTO deliveries VALUES (NULL, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
     )
@@ -114,21 +123,16 @@ export class Store {
     const merge = this.#sql(
       "UPDATE deliveries SET state = 'merged', burst = NULL, due = ?, progress = ? WHERE burst = ? RETURNING since, lane",
     )
-    const [older] = merge.all(now, JSON.stringify({ reason: `Merged into ${delivery.id}.` }), burst)
+    const [older] = merge.all(now, JSON.stringify({ ...START, reason: `Merged into ${delivery.id}.` }), burst)
     const since = older?.since ?? now
     this.#unblock(older?.lane ?? null)
-    this.#insert(delivery, undefined, Math.min(now + windowMs, since + maxWaitMs), since, burst)
+    this.#insert(delivery, START, Math.min(now + windowMs, since + maxWaitMs), since, burst)
   }
 
   /** Queues a finished delivery again, keeping a reply that was never posted. Call it inside a transaction. */
   requeue({ seq, state, delivery, progress }: StoredDelivery, rerun = false): void {
-    const { outcome, sessionID, masked, guarded, reply, postingSince, forPullRequest } = progress
-    const kept =
-      state === "dead" && reply !== undefined && !rerun
-        ? { outcome, sessionID, masked, guarded, reply, postingSince, forPullRequest }
-        : undefined
     this.#sql("DELETE FROM deliveries WHERE seq = ?").run(seq)
-    this.#insert({ ...delivery, replayedAt: Date.now() }, kept)
+    this.#insert({ ...delivery, replayedAt: Date.now() }, state === "dead" && !rerun ? forReplay(progress) : START)
   }
 
   /** A wait that began in the future was timed by a clock that has since been set back, so it begins again now. */
@@ -155,12 +159,11 @@ export class Store {
 
   /** Updates a delivery, unless its state has changed since it was read. */
   update({ seq, delivery, state: from }: StoredDelivery, state: State, progress: Progress, due = Date.now()): void {
-    const direct = delivery.direct || progress.reply !== undefined ? 1 : 0
     const update = this.#sql(
       "UPDATE deliveries SET state = ?, progress = ?, due = ?, since = ?, direct = ? WHERE seq = ? AND state = ?",
     )
     this.transaction(() => {
-      update.run(state, JSON.stringify(progress), Math.round(due), Date.now(), direct, seq, from)
+      update.run(state, JSON.stringify(progress), Math.round(due), Date.now(), isDirect(delivery, progress), seq, from)
       this.#unblock(laneOf(delivery))
     })
   }
@@ -196,17 +199,13 @@ export class Store {
   }
 
   /** Drops the deliveries that wait, here or in SQS, and returns them. */
-  cancel({ id, route }: { id?: string; route?: string }): { id: string; run: string | null }[] {
+  cancel({ id, route }: { id?: string; route?: string }): StoredDelivery[] {
     const update = `UPDATE deliveries SET state = 'cancelled', burst = NULL, due = ? WHERE state IN ('pending', 'queued')
-      AND id = coalesce(?, id) AND route = coalesce(?, route) RETURNING id, lane, progress ->> 'run' AS run`
+      AND id = coalesce(?, id) AND route = coalesce(?, route) RETURNING *`
     return this.transaction(() => {
-      const rows = this.#sql<{ id: string; lane: string | null; run: string | null }>(update).all(
-        Date.now(),
-        id ?? null,
-        route ?? null,
-      )
+      const rows = this.#sql(update).all(Date.now(), id ?? null, route ?? null)
       for (const lane of new Set(rows.map(({ lane }) => lane))) this.#unblock(lane)
-      return rows
+      return rows.map(parse)
     })
   }
 

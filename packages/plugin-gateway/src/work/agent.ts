@@ -1,8 +1,9 @@
-import { type Masker, openMasker } from "@agent-perks/builtin"
+import { endMarker } from "@agent-perks/builtin"
 import { loadConfig, parseTask } from "@agent-perks/config"
+import { OUTCOMES } from "@agent-perks/ledger"
 import { DENY_ALL, INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
 import { executeRun, type RunResult } from "@agent-perks/runs"
-import { type Env, entryUrl, oneLine } from "@agent-perks/system"
+import { entryUrl, oneLine } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub, secretPaths, withoutSecrets } from "../config/secrets.ts"
 import {
@@ -12,28 +13,35 @@ import {
   routeRules,
   whyItNeedsSandbox,
 } from "../confine/rules.ts"
-import { type Delivery, identityOf, labelOf, laneOf } from "../delivery.ts"
+import { labelOf, laneOf, type Tracked } from "../delivery.ts"
+import { rowFor } from "../history.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
 import type { Store } from "../queue/store.ts"
 import { opensPullRequests, postsComments } from "./forge.ts"
-import { requestOf } from "./prompt.ts"
+import { NOT_MASKED } from "./mask.ts"
+import { requestOf, SILENT } from "./prompt.ts"
 import { screen } from "./screen.ts"
 
 const CONFINE_PLUGIN = entryUrl(import.meta.url, "../confine/confine.ts").href
 const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
 
-export type RunAgent = (route: Route, delivery: Delivery, signal: AbortSignal) => Promise<RunResult>
+export type RunAgent = (route: Route, tracked: Tracked, signal: AbortSignal) => Promise<RunResult>
 
-const environmentOf = (setup: Setup, route: Route): Env => ({ ...setup.config.env, ...withoutSecrets(setup, route) })
-
-/** The masker of a route's project, for text that no agent has written. */
-export const routeMasker = async (setup: Setup, route: Route): Promise<Masker> =>
-  openMasker(await loadConfig({ directory: route.directory ?? route.base, env: environmentOf(setup, route) }))
+/** An answer that may not be posted is a failure, so that the next try runs the agent again. */
+function interpret(setup: Setup, route: Route, given: RunResult): RunResult {
+  const { outcome, masked, text, safeText, ownText, reason, warnings } = given
+  const result = { ...given, reason: scrub(setup, reason), warnings: warnings.map((warning) => scrub(setup, warning)) }
+  const isUnsafe = (postsComments(route) && !masked) || (text && !safeText)
+  if (!isUnsafe || !OUTCOMES[outcome].answered || endMarker(ownText, SILENT)) return result
+  return { ...result, outcome: "failed", code: "failed", reason: NOT_MASKED }
+}
 
 /** Runs a delivery in a private OpenCode, confined to what its route allows. */
 export function agentRunner(setup: Setup, store: Store): RunAgent {
-  return async function runAgent(route, delivery, signal) {
+  return async function runAgent(route, tracked, signal) {
+    const { delivery } = tracked
+    const { id, key } = rowFor(setup, tracked)
     const directory = route.directory as string
     const inline = setup.config.env[INLINE_CONFIG_VARIABLE] ?? ""
     const project = await loadConfig({ directory, env: setup.config.env })
@@ -66,7 +74,9 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         timeoutMs: route.timeout_seconds * 1000,
         subject: { kind: "delivery", name: route.name, id: delivery.id },
         summary: oneLine(scrub(setup, fill(parseTask(promptOf(route)).text, delivery.values)).slice(0, 1000), 200),
-        key: `${setup.folder} ${identityOf(delivery)}`,
+        id,
+        key,
+        interpret: (result) => interpret(setup, route, result),
         env: setup.config.env,
         confinedEnv: { ...Object.fromEntries(removed), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },
         place: !mayChangeFiles(confinement.rules) ? "read-only" : route.in_place ? "in-place" : "clean-clone",

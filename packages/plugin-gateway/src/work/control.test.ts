@@ -27,9 +27,7 @@ test("a delivery is stopped for good, a reply to it stays confined, and the next
   expect(existsSync(project.path("escaped"))).toBe(false)
 
   await project.send("r", { n: 2 }, { id: "second-one" })
-  const store = await project.store()
-  const second = () => store.list({ id: "second-one", limit: 1 })[0]
-  await waitFor(() => second().progress.code === "session-busy", "the refusal", 100_000)
-  expect(second().state).toBe("pending")
+  const waiting = () => project.reaches("second-one", "pending")
+  await waitFor(async () => (await waiting()).code === "session-busy", "the refusal", 100_000)
   await reply.kill()
 })

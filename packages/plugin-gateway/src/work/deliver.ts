@@ -1,229 +1,119 @@
-import { endMarker, maskerOf } from "@agent-perks/builtin"
-import { builtinCommand, parseCommand } from "@agent-perks/config"
-import { describeOutcome, OUTCOMES } from "@agent-perks/ledger"
+// The stages of a delivery. Each either moves it on to the next, puts it back for another try, or ends it.
+
+import { endMarker } from "@agent-perks/builtin"
+import { OUTCOMES } from "@agent-perks/ledger"
 import type { Ending, RunResult } from "@agent-perks/runs"
-import { finishRun } from "@agent-perks/runs/finish"
 import { messageOf } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
-import { type FinalState, identityOf, type Lease, type Log, labelOf, type Progress } from "../delivery.ts"
+import type { Reply } from "../delivery.ts"
+import { recordOf } from "../history.ts"
 import { promptOf } from "../intake/decide.ts"
 import { fill } from "../intake/template.ts"
-import { type RunAgent, routeMasker } from "./agent.ts"
-import { isCommentTarget, opensPullRequests, postsComments } from "./forge.ts"
-import { postComment, postReply } from "./post.ts"
-import { SILENT } from "./prompt.ts"
-import { gaveUp, propose } from "./propose.ts"
+import { type Attempt, end, fail, retry, save } from "./attempt.ts"
+import { opensPullRequests, postsComments } from "./forge.ts"
+import { NOT_MASKED, routeMasker } from "./mask.ts"
+import { postReply } from "./post.ts"
+import { SILENT, withoutDoneMarker } from "./prompt.ts"
+import { draftOf, propose } from "./propose.ts"
 import { PostError } from "./request.ts"
-
-export interface WorkerContext {
-  setup: Setup
-  runAgent: RunAgent
-  log: Log
-}
-
-/** What is known of deliveries and may not be on disk, as when that is full. It keeps a run or a post from being repeated. */
-export type Unsaved = Map<string, { progress: Progress; state?: FinalState }>
 
 /** How long a delivery waits when its own project's daily limit is lower than the gateway's, or a reply has its session. */
 const REFUSED_WAIT_MS = 60_000
-/** A forge can answer 404 for an issue that is seconds old, so even that is tried a few times. */
-const MAX_LASTING_REFUSALS = 3
-const MAX_BACKOFF_MS = 3_600_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
-const NOT_MASKED = "The reply could not be masked, so it was not sent."
 
-/** A command such as `/goal` has the agent end its reply with a marker, which means nothing to whoever reads the post. */
-function withoutDoneMarker(reply: string, route: Route): string {
-  const marker = builtinCommand(parseCommand(promptOf(route))?.name)?.doneMarker
-  return (marker ? reply.replace(new RegExp(`[*_\`]*${marker}[*_\`]*\\s*$`, "i"), "") : reply).trim()
+function replyOf(setup: Setup, route: Route, result: RunResult): Reply {
+  const { masked, sessionID, cost } = result
+  const isSilent = endMarker(result.ownText, SILENT)
+  const text = isSilent ? "" : withoutDoneMarker(scrub(setup, result.safeText), route)
+  const outcome = isSilent && result.outcome === "done" && !result.change ? "quiet" : result.outcome
+  return { text, masked, outcome, sessionID, cost, draft: opensPullRequests(route) ? draftOf(result) : undefined }
 }
 
-/** Adds a run's result to the progress. `reply` is set if no further run is needed. */
-function afterRun(setup: Setup, route: Route, before: Progress, result: RunResult): Progress {
-  const { outcome, code, sessionID, denied, masked } = result
-  const progress: Progress = {
-    failures: before.failures,
-    crashes: before.crashes,
-    refusals: before.refusals,
-    run: result.id,
-    change: result.change,
-    outcome,
-    code,
-    warnings: result.warnings.map((warning) => scrub(setup, warning)),
-    sessionID,
-    denied,
-    masked,
-    guarded: route.mustMask,
-    reason: scrub(setup, result.reason),
-    turns: result.turns,
-    tokens: Math.max(before.tokens ?? 0, result.tokens),
-    cost: Math.max(before.cost ?? 0, result.cost),
-    durationMs: result.durationMs,
-  }
-  if (!OUTCOMES[outcome].answered) return progress
-  const { reason = "", cost, turns, change } = progress
-  if (opensPullRequests(route))
-    progress.forPullRequest = { reason, code, cost, turns, change, screening: result.screening }
-  if (endMarker(result.ownText, SILENT))
-    return {
-      ...progress,
-      reply: "",
-      ...(outcome === "done" &&
-        !result.change && { outcome: "quiet", code: undefined, reason: "The agent had nothing to say." }),
-    }
-  if ((postsComments(route) && !masked) || (result.text && !result.safeText))
-    return { ...progress, outcome: "failed", code: undefined, reason: NOT_MASKED }
-  return { ...progress, failures: 0, reply: withoutDoneMarker(scrub(setup, result.safeText), route) }
-}
-
-/** Runs the agent unless a reply is already saved, and then posts the reply. */
-export async function deliver(
-  { setup, runAgent, log }: WorkerContext,
-  lease: Lease,
-  unsaved: Unsaved,
-  stopping: AbortSignal,
-): Promise<void> {
-  const { settings, config } = setup
-  const { delivery } = lease
-  const route = setup.routes.get(delivery.route)
-  const identity = identityOf(delivery)
-  const kept = unsaved.get(identity)
-  let progress = kept?.progress ?? lease.progress
-
-  /** Whoever opened the issue would otherwise wait for an answer that never comes. The owner gets an alert either way. */
-  async function sayItGaveUp(): Promise<void> {
-    const { item, replayedAt, receivedAt } = delivery
-    if (!route || route.problems.work || route.deliver_only || !postsComments(route) || !isCommentTarget(item)) return
-    await postComment(route, item, gaveUp(progress.outcome ?? "failed"), replayedAt ?? receivedAt).catch((error) => {
-      const warning = scrub(setup, `Cannot say on the issue that the run gave up: ${messageOf(error)}`)
-      progress = { ...progress, warnings: [...(progress.warnings ?? []), warning] }
-    })
-  }
-
-  async function finish(state: FinalState): Promise<void> {
-    if (state === "dead" && progress.reply === undefined) await sayItGaveUp()
-    const { outcome = "failed", reason = "", reply } = progress
-    const unposted = state === "dead" && reply !== undefined
-    const ending: Ending = {
-      ...progress,
-      outcome,
-      reason,
-      text: reply,
-      ...(unposted && { outcome: "failed", code: undefined }),
-    }
-    const subject = {
-      kind: "delivery",
-      name: delivery.route,
-      id: delivery.id,
-      directory: route?.directory ?? config.directory,
-    } as const
-    unsaved.set(identity, { progress, state })
-    // A run's row takes only one record, so that can come first and be repeated after a kill. Work with no row would get a second.
-    const record = async (): Promise<string[]> =>
-      (await finishRun({ ...subject, run: progress.run }, ending, { env: config.env })).problems
-    if (progress.run) lease.save({ ...progress, finishingAs: state })
-    const early = progress.run ? await record() : undefined
-    // A delivery that is sent again after this has ended gets a new row in the ledger.
-    await lease.finish({ ...progress, run: undefined, refusals: undefined, finishingAs: undefined }, state)
-    unsaved.delete(identity)
-    const finishing = early ?? record()
-    log(
-      state === "dead" ? "error" : "info",
-      `${labelOf(delivery)}: ${describeOutcome({ ...subject, ...ending })}. ${reason}`,
-    )
-    for (const warning of [...(ending.warnings ?? []), ...(await finishing)])
-      log("warn", `${labelOf(delivery)}: ${warning}`)
-  }
-
-  function fail(reason: string, refusal?: PostError): Promise<void> {
-    const failures = (progress.failures ?? 0) + 1
-    const posting = progress.reply !== undefined
-    progress = {
-      ...progress,
-      failures,
-      reason: scrub(setup, reason),
-      outcome: posting || progress.outcome === "timed-out" ? progress.outcome : "failed",
-    }
-    if (failures >= (posting ? settings.max_deliver_attempts : settings.max_attempts)) return finish("dead")
-    if (refusal?.isLasting && failures >= MAX_LASTING_REFUSALS) return finish("dead")
-    const backoff = settings.retry_seconds * 1000 * 2 ** (failures - 1)
-    const waitMs = Math.min(Math.max(backoff, refusal?.retryAfterMs ?? 0), MAX_BACKOFF_MS)
-    log("warn", `${labelOf(delivery)}: ${progress.reason} Next try in ${waitMs / 1000} s.`)
-    return retry(waitMs)
-  }
-
-  async function retry(waitMs: number): Promise<void> {
-    unsaved.set(identity, { progress })
-    await lease.retry(progress, waitMs)
-    unsaved.delete(identity)
-  }
-
-  const decided = kept?.state ?? progress.finishingAs
-  if (decided) return finish(decided)
-  if (!route) return fail(`There is no route "${delivery.route}" here.`)
-  const problem = route.enabled ? route.problems.work : "it is switched off"
-  if (problem) return fail(`The route cannot run: ${problem}.`)
-
-  if (progress.reply === undefined && route.deliver_only) {
-    const text = scrub(setup, fill(promptOf(route), delivery.values))
-    try {
-      const masker = route.mustMask ? await routeMasker(setup, route) : maskerOf(undefined)
-      const masked = masker.isOn
-      if (postsComments(route) && !masked) return fail(NOT_MASKED)
-      progress = {
-        ...progress,
-        failures: 0,
-        outcome: "done",
-        reason: "No agent was needed.",
-        masked,
-        guarded: route.mustMask,
-        reply: await masker.mask(text),
-      }
-    } catch (error) {
-      return fail(`The text could not be masked, so it was not sent. ${messageOf(error)}`)
-    }
-  }
-  if (progress.reply === undefined) {
-    // With SQS, crashes are not counted in `crashes`. They show as `failures` beyond `max_attempts`.
-    if (Math.max(progress.crashes ?? 0, (progress.failures ?? 0) - settings.max_attempts + 1) >= MAX_CRASHES) {
-      progress = { ...progress, outcome: "failed", reason: "Its worker was killed each time that it ran." }
-      return finish("dead")
-    }
-    const result = await runAgent(route, delivery, AbortSignal.any([stopping, lease.lost ?? []].flat())).catch(
-      messageOf,
-    )
-    if (typeof result === "string") return fail(result)
-    progress = afterRun(setup, route, progress, result)
-    if (result.code === "stopped") return finish("cancelled")
-    if (result.code === "daily-limit" || result.code === "session-busy") {
-      progress = { ...progress, refusals: (progress.refusals ?? 0) + 1 }
-      return retry(REFUSED_WAIT_MS)
-    }
-    // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
-    if (result.outcome === "budget" || (result.outcome === "timed-out" && result.sessionID)) return finish("dead")
-    // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.
-    if (progress.reply === undefined && (stopping.aborted || lease.lost?.aborted)) return retry(0)
-    if (progress.reply === undefined) return fail(progress.reason as string)
-    unsaved.set(identity, { progress })
-    lease.save(progress)
-  }
-
-  const beforePost = progress
-  if (postsComments(route) && (progress.reply || opensPullRequests(route)) && !progress.postingSince) {
-    progress = { ...progress, postingSince: Date.now() }
-    unsaved.set(identity, { progress })
-    lease.save(progress)
-  }
+/** The first stage of a route with no agent. Its reply is not saved yet, since making it again costs nothing. */
+async function fillIn(attempt: Attempt, route: Route): Promise<void> {
+  const { setup, delivery } = attempt
+  let reply: Reply
   try {
-    const ending = opensPullRequests(route)
-      ? await propose(setup, route, delivery, beforePost)
-      : { reason: await postReply(route, delivery, beforePost, log) }
-    const reason = ending.reason ?? (progress.failures ? "The reply was posted on a later try." : progress.reason)
-    progress = { ...progress, ...ending, reason }
+    const { isOn, mask } = await routeMasker(setup, route)
+    if (postsComments(route) && !isOn) return fail(attempt, NOT_MASKED)
+    reply = { text: await mask(fill(promptOf(route), delivery.values)), masked: isOn, outcome: "done" }
   } catch (error) {
-    return fail(`Cannot post the reply: ${messageOf(error)}`, error instanceof PostError ? error : undefined)
+    return fail(attempt, `The text could not be masked, so it was not sent. ${messageOf(error)}`)
   }
-  return finish("done")
+  attempt.progress = { stage: "post", failures: 0, reply }
+  return post(attempt, route, reply)
+}
+
+/** Decides what follows a run that has left no reply to post. */
+function afterFailedRun(attempt: Attempt, { outcome, code, reason, sessionID }: Ending): Promise<void> {
+  const { progress, signal } = attempt
+  if (outcome === "cancelled") return end(attempt, "cancelled")
+  if (code === "daily-limit" || code === "session-busy")
+    return retry(attempt, REFUSED_WAIT_MS, { refusals: (progress.refusals ?? 0) + 1 })
+  // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
+  if (outcome === "budget" || (outcome === "timed-out" && sessionID)) return end(attempt, "dead")
+  // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.
+  if (signal.aborted) return retry(attempt, 0)
+  return fail(attempt, reason, { isRunsOwn: true })
+}
+
+/** The stages `run` and `collect`. Once the agent has answered, another call of `runAgent` only collects its work. */
+async function run(attempt: Attempt, route: Route): Promise<void> {
+  const { setup, progress, signal } = attempt
+  // With SQS, crashes are not counted in `crashes`. They show as `failures` beyond `max_attempts`.
+  const crashes = Math.max(progress.crashes ?? 0, progress.failures - setup.settings.max_attempts + 1)
+  if (progress.stage === "run" && crashes >= MAX_CRASHES)
+    return end(attempt, "dead", { outcome: "failed", reason: "Its worker was killed each time that it ran." })
+
+  const result = await attempt.runAgent(route, attempt, signal).catch(messageOf)
+  if (typeof result === "string") return fail(attempt, result)
+  attempt.result = result
+  const stage = result.code === "not-collected" ? "collect" : OUTCOMES[result.outcome].answered ? "post" : "run"
+  if (stage !== "post") {
+    await save(attempt, { ...progress, stage, run: result.id, reason: undefined, reply: undefined })
+    return afterFailedRun(attempt, result)
+  }
+  const reply = replyOf(setup, route, result)
+  await save(attempt, { stage, run: result.id, failures: 0, reply })
+  return post(attempt, route, reply)
+}
+
+async function post(attempt: Attempt, route: Route, reply: Reply): Promise<void> {
+  const { progress } = attempt
+  const { postingSince } = progress
+  if (postsComments(route) && !postingSince) await save(attempt, { ...progress, postingSince: Date.now() })
+  let ending: Partial<Ending>
+  try {
+    ending = await (opensPullRequests(route) ? propose : postReply)(attempt, route, reply, postingSince)
+  } catch (error) {
+    const refusal = error instanceof PostError ? error : undefined
+    return fail(attempt, `Cannot post the reply: ${messageOf(error)}`, { refusal })
+  }
+  const isReplayed = !progress.run && !route.deliver_only
+  const reason =
+    (reply.outcome === "quiet" && "The agent had nothing to say.") ||
+    ((progress.failures > 0 || isReplayed) && "The reply was posted on a later try.") ||
+    (route.deliver_only && "No agent was needed.")
+  return end(attempt, "done", { outcome: reply.outcome, ...(reason && { reason }), ...ending })
+}
+
+/** Takes a delivery on from its stage, as far as it can go now. */
+export async function deliver(attempt: Attempt): Promise<void> {
+  const { setup, delivery, progress } = attempt
+  // If the last try was killed after its row had ended, what follows is decided from that record, with no new run or post.
+  const record = recordOf(setup, attempt)
+  if (record && record.outcome !== "interrupted") {
+    attempt.result = record
+    if (OUTCOMES[record.outcome].answered && record.code !== "not-collected") return end(attempt, "done")
+    return progress.stage === "post" ? end(attempt, "dead") : afterFailedRun(attempt, record)
+  }
+
+  const route = setup.routes.get(delivery.route)
+  if (!route) return fail(attempt, `There is no route "${delivery.route}" here.`)
+  const problem = route.enabled ? route.problems.work : "it is switched off"
+  if (problem) return fail(attempt, `The route cannot run: ${problem}.`)
+  if (progress.stage === "post") return post(attempt, route, progress.reply)
+  return route.deliver_only ? fillIn(attempt, route) : run(attempt, route)
 }

@@ -10,11 +10,14 @@ import { startWorker } from "./worker.ts"
 setDefaultTimeout(180_000)
 
 const DOLLAR = { usage: { input: 500_000, output: 250_000 } }
-const lookAround = () => ({ tool: "glob", args: { pattern: `${Math.random()}` }, ...DOLLAR })
+const lookAround = () => ({ tool: "read", args: { filePath: "tfcode.json" }, ...DOLLAR })
 const delivery = (id) => ({ route: "r", id, event: "", receivedAt: Date.now(), values: { "issue.title": "the login" } })
 
 test("a delivery has one cap over all its tries, and one entry", async () => {
-  await using project = await gatewayProject({ routes: { r: { prompt: "Fix {issue.title}", max_cost: 4 } } })
+  await using project = await gatewayProject(
+    { routes: { r: { prompt: "Fix {issue.title}", max_cost: 4 } } },
+    { scripted: true },
+  )
   project.model.otherwise = lookAround
   project.model.script(lookAround, lookAround, lookAround, { delayMs: 600_000 })
   const first = await project.start()
@@ -22,7 +25,7 @@ test("a delivery has one cap over all its tries, and one entry", async () => {
   await waitFor(() => project.model.requests.length === 4, "the fourth request", 100_000)
   await first.kill()
   await project.start()
-  expect((await project.reaches("a", "dead")).progress).toMatchObject({ outcome: "budget", cost: 4 })
+  expect(await project.reaches("a", "dead")).toMatchObject({ outcome: "budget", cost: 4 })
   const records = await waitFor(
     () => readOutcomes({ env: project.env }).at(-1)?.outcome === "budget" && readOutcomes({ env: project.env }),
   )
@@ -35,20 +38,21 @@ test("a delivery has one cap over all its tries, and one entry", async () => {
 test("at the daily cap deliveries stay queued, where they are shown and can be cancelled", async () => {
   await using project = await gatewayProject(
     { concurrency: 1, routes: { r: {} } },
-    { settings: { runs: { max_daily_cost: 1 } } },
+    { scripted: true, settings: { runs: { max_daily_cost: 1 } } },
   )
   project.model.otherwise = { text: "Answered", ...DOLLAR }
   await project.start()
   for (const id of ["a", "b", "c"]) await project.send("r", { id }, { id })
   await project.reaches("a", "done")
-  await Bun.sleep(2500)
+  await waitFor(() => openLedger(project.env).mark("daily alert") > 0, "the worker to find the budget used up")
+  expect((await project.reaches("b", "pending")).run).toBeUndefined()
   expect([project.model.requests.length, backlog(project.env)]).toEqual([1, expect.stringContaining("2 deliveries")])
   expect(JSON.parse((await project.cli("cancel", "--json")).stdout)).toEqual({ cancelled: ["b", "c"] })
   expect(backlog(project.env)).toBeUndefined()
 })
 
 test("a finished run is not paid for again when its reply cannot be saved, even by the next worker", async () => {
-  await using project = await gatewayProject({ routes: { r: {} } })
+  await using project = await gatewayProject({ routes: { r: {} } }, { scripted: true })
   const [setup, store] = [await project.setup(), await project.store()]
   const queue = localQueue(store, setup.settings)
   const context = { setup, runAgent: agentRunner(setup, store), log() {} }
@@ -65,6 +69,6 @@ test("a finished run is not paid for again when its reply cannot be saved, even 
 
   delete store.update
   project.onDispose(startWorker(context, queue))
-  expect((await project.reaches("a", "done")).progress.reply).toBe("The one answer")
+  expect((await project.reaches("a", "done")).reply).toBe("The one answer")
   expect(project.model.requests).toHaveLength(1)
 })

@@ -1,7 +1,12 @@
+import { OUTCOMES, type Outcome } from "@agent-perks/ledger"
+import type { Ending } from "@agent-perks/runs"
+import type { SafeText } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
-import { type CommentTarget, type Delivery, digest, type Log, labelOf, type Progress } from "../delivery.ts"
+import { type CommentTarget, digest, labelOf, type Reply } from "../delivery.ts"
+import type { Attempt } from "./attempt.ts"
 import { commentBody, commentEndpoint, isCommentTarget, postsComments } from "./forge.ts"
-import { PostError, request } from "./request.ts"
+import { routeMasker, safeTextOf } from "./mask.ts"
+import { type PostError, request } from "./request.ts"
 
 const PAGE_SIZE = 100
 const MAX_PAGES = 10
@@ -35,7 +40,7 @@ async function hasComment(url: string, given: Record<string, string>[], text: st
 export async function postComment(
   route: Route,
   item: CommentTarget,
-  text: string,
+  text: SafeText,
   unlessSince?: number,
 ): Promise<void> {
   const { url, authorization } = commentEndpoint(route, item)
@@ -44,43 +49,42 @@ export async function postComment(
   await post(url, given, { body, internal: item.internal })
 }
 
-/** The route's target may have changed since the run, so a saved reply may be unmasked. */
-export function requireMasked(route: Route, { masked, guarded }: Progress): void {
-  if (!masked && (postsComments(route) || (route.mustMask && !guarded)))
-    throw new PostError("VibeGuard has not masked this reply. Replay it with --rerun.")
+export const gaveUp = (outcome: Outcome): string =>
+  `The agent gave up on this (${OUTCOMES[outcome].words}), and it needs a person.`
+
+/** Whoever opened the issue would otherwise wait for an answer that never comes. The owner gets an alert either way. */
+export async function sayItGaveUp({ setup, delivery }: Attempt, outcome: Outcome): Promise<void> {
+  const { item, replayedAt, receivedAt } = delivery
+  const route = setup.routes.get(delivery.route)
+  if (!route || route.problems.work || route.deliver_only || !postsComments(route) || !isCommentTarget(item)) return
+  const { mask } = await routeMasker(setup, route)
+  await postComment(route, item, await mask(gaveUp(outcome)), replayedAt ?? receivedAt)
 }
 
-/** Posts the reply to the route's target. Returns an explanation if the event names nothing to comment on. */
-export async function postReply(
-  route: Route,
-  delivery: Delivery,
-  progress: Progress,
-  log: Log,
-): Promise<string | undefined> {
-  const { reply, outcome, sessionID, cost } = progress
+async function postToEndpoint({ delivery }: Attempt, route: Route, reply: Reply, text: SafeText): Promise<void> {
   const { url, token, headers } = route.deliver_extra
-  if (!reply || !route.deliver) return undefined
-  if (route.deliver === "log") return void log("info", `${labelOf(delivery)} replied:\n${reply}`)
-  requireMasked(route, progress)
-
-  if (route.deliver === "http") {
-    const ours = {
-      "idempotency-key": digest(`${labelOf(delivery)} ${reply}`),
-      ...(token && { authorization: `Bearer ${token}` }),
-    }
-    const body = {
-      version: 1,
-      route: delivery.route,
-      delivery_id: delivery.id,
-      event: delivery.event,
-      outcome,
-      sessionID,
-      cost,
-      reply,
-    }
-    return void (await post(url as string, [ours, headers], body))
+  const { outcome, sessionID, cost } = reply
+  const ours = {
+    "idempotency-key": digest(`${labelOf(delivery)} ${text}`),
+    ...(token && { authorization: `Bearer ${token}` }),
   }
-  if (!isCommentTarget(delivery.item)) return "The event names no issue or pull request, so the reply was not posted."
-  await postComment(route, delivery.item, reply, progress.postingSince)
-  return undefined
+  const about = { version: 1, route: delivery.route, delivery_id: delivery.id, event: delivery.event }
+  await post(url as string, [ours, headers], { ...about, outcome, sessionID, cost, reply: text })
+}
+
+/** Posts the reply to the route's target. It returns a `reason` if the event names nothing to comment on. */
+export async function postReply(
+  attempt: Attempt,
+  route: Route,
+  reply: Reply,
+  since?: number,
+): Promise<Partial<Ending>> {
+  const { setup, delivery, log } = attempt
+  if (!reply.text || !route.deliver) return {}
+  const text = await safeTextOf(reply, route, await routeMasker(setup, route))
+  if (route.deliver === "log") log("info", `${labelOf(delivery)} replied:\n${text}`)
+  else if (route.deliver === "http") await postToEndpoint(attempt, route, reply, text)
+  else if (isCommentTarget(delivery.item)) await postComment(route, delivery.item, text, since)
+  else return { reason: "The event names no issue or pull request, so the reply was not posted." }
+  return {}
 }

@@ -1,3 +1,4 @@
+import { builtinCommand, parseCommand } from "@agent-perks/config"
 import type { RunOptions } from "@agent-perks/runs"
 import type { Route } from "../config/load.ts"
 import type { Delivery } from "../delivery.ts"
@@ -6,6 +7,12 @@ import { templateVariables } from "../intake/template.ts"
 import { opensPullRequests, postsComments } from "./forge.ts"
 
 export const SILENT = /\[silent\]/
+
+/** A command such as `/goal` has the agent end its reply with a marker, which means nothing to whoever reads the post. */
+export function withoutDoneMarker(reply: string, route: Route): string {
+  const marker = builtinCommand(parseCommand(promptOf(route))?.name)?.doneMarker
+  return (marker ? reply.replace(new RegExp(`[*_\`]*${marker}[*_\`]*\\s*$`, "i"), "") : reply).trim()
+}
 
 export type Request = Required<Pick<RunOptions, "prompt" | "instructions" | "outside">>
 

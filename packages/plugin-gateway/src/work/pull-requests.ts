@@ -1,5 +1,6 @@
 // Finds, opens and updates a pull request, or GitLab's merge request, through a forge's API.
 
+import type { SafeText } from "@agent-perks/system"
 import type { Route } from "../config/load.ts"
 import { type Forge, forgeOf, repositoryOf } from "./forge.ts"
 import { request } from "./request.ts"
@@ -8,8 +9,8 @@ export interface Draft {
   repo: string
   branch: string
   target: string
-  title: string
-  body: string
+  title: SafeText
+  body: SafeText
 }
 
 /** The fields of the forges' answers that we read. GitLab's are the second of each pair. */

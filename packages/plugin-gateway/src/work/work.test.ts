@@ -1,7 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { readOutcomes } from "@agent-perks/ledger"
-import { waitFor } from "@agent-perks/testkit"
 import { gatewayProject, HUB, SECRET, startSink } from "../gateway.fixture.ts"
 
 setDefaultTimeout(120_000)
@@ -23,7 +21,6 @@ const routes = {
     deliver: "gitlab_comment",
     deliver_extra: { url: sink.url, token: "forge-token" },
   },
-  muted: { prompt: "Note {title}", deliver: false },
 }
 const project = await gatewayProject(
   { routes, concurrency: 2, retry_seconds: 0.05, max_attempts: 1, max_deliver_attempts: 3 },
@@ -43,7 +40,7 @@ test("one pull request is one ordered conversation, whose masked replies are pos
   const [first, second] = [await project.reaches("first", "dead"), await project.reaches("second", "done")]
 
   expect(model.requests.map(({ model, sessionID }) => [model, sessionID])).toEqual(
-    Array(3).fill(["m2", first.progress.sessionID]),
+    Array(3).fill(["m2", first.sessionID]),
   )
   // OpenCode 2 puts its reminder of Plan mode before or after the prompt, as a message of its own.
   const prompt = model.requests[0].messages.find(({ text }) => !text.startsWith("<system-reminder>"))
@@ -51,7 +48,7 @@ test("one pull request is one ordered conversation, whose masked replies are pos
   expect(model.requests[0].raw).toMatch(/plan mode/i)
   expect(model.requests[1].raw).toContain("nobody can approve")
   expect(existsSync(project.path("ran"))).toBe(false)
-  expect([first.progress.outcome, second.progress.outcome, sink.posts.length]).toEqual(["denied", "quiet", 3])
+  expect([first.outcome, second.outcome, sink.posts.length]).toEqual(["denied", "quiet", 3])
 
   sink.status = 201
   expect((await project.cli("replay", "fir")).stdout).toContain("with no new run")
@@ -77,7 +74,7 @@ test("with no agent, GitLab's internal note is answered by a masked internal not
     return (await fetch(`${project.url}/webhooks/relay`, { method: "POST", headers, body })).json()
   }
   const { delivery_id } = await note(`ghp_${"aB3dE5fG7hJ9".repeat(3)}\n/merge`)
-  expect((await project.reaches(delivery_id, "done", "dead")).progress).toMatchObject({ outcome: "done", masked: true })
+  expect(await project.reaches(delivery_id, "done", "dead")).toMatchObject({ outcome: "done", masked: true })
   const { path, headers, body } = sink.posts.at(-1)
   expect([path, headers.authorization]).toEqual([
     "/api/v4/projects/g%2Fsub%2Fp/merge_requests/3/notes",
@@ -86,29 +83,4 @@ test("with no agent, GitLab's internal note is answered by a masked internal not
   expect(body).toEqual({ body: expect.stringMatching(/Seen: \[redacted[^\]]*\]\n\u200B\/merge$/), internal: true })
   expect(await note(body.body)).toMatchObject({ reason: "own_comment" })
   expect(model.requests).toHaveLength(calls)
-})
-
-test("a failed run is kept as dead and can be looked up, and a redelivery runs it again, with the reply muted", async () => {
-  const posts = sink.posts.length
-  model.script({ error: { status: 400, message: "No such model" } }, "Noted")
-  await project.send("muted", { title: "x" }, { id: "again" })
-  await project.reaches("again", "dead")
-  expect((await project.cli("deliveries", "--state", "dead")).stdout).toMatch(
-    /again .* muted +issues +dead +failed +ses_\w+ +\$0\.0000 +No such model/,
-  )
-
-  expect((await project.send("muted", { title: "x" }, { id: "again" })).code).toBe(202)
-  await project.reaches("again", "done")
-  expect(JSON.parse((await project.cli("deliveries", "again", "--json")).stdout)).toMatchObject({
-    outcome: "done",
-    cost: 0.0003,
-    reply: "Noted",
-  })
-  expect(sink.posts).toHaveLength(posts)
-  const logged = () => readOutcomes({ env: project.env }).filter(({ id }) => id === "again")
-  await waitFor(() => logged().length === 2)
-  expect(logged().map(({ kind, name, outcome }) => `${kind} ${name} ${outcome}`)).toEqual([
-    "delivery muted failed",
-    "delivery muted done",
-  ])
 })

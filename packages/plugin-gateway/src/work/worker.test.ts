@@ -55,7 +55,7 @@ test("waits longer after each failed run, then keeps it as dead with all that it
     async () => times.push(Date.now()) && { ...RESULT, outcome: "failed", cost: times.length },
   )
   await worker.add("a")
-  expect((await worker.reaches("a", "dead")).progress).toMatchObject({ failures: 3, cost: 3 })
+  expect(await worker.reaches("a", "dead")).toMatchObject({ failures: 3, cost: 3 })
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(300)
   expect(times[2] - times[1]).toBeGreaterThanOrEqual(600)
 })
@@ -63,14 +63,14 @@ test("waits longer after each failed run, then keeps it as dead with all that it
 test.each(["timed-out", "budget"])("does not pay twice for a run that ended as %s", async (outcome) => {
   await using worker = await working({ retry_seconds: 0.01 }, async () => ({ ...RESULT, outcome }))
   await worker.add("a")
-  expect((await worker.reaches("a", "dead")).progress).toMatchObject({ outcome, cost: 1 })
+  expect(await worker.reaches("a", "dead")).toMatchObject({ outcome, cost: 1 })
 })
 
 test("tries again if OpenCode hung before there was a session", async () => {
   const results = [{ ...RESULT, outcome: "timed-out", sessionID: undefined }, RESULT]
   await using worker = await working({ retry_seconds: 0.01 }, async () => results.shift())
   await worker.add("a")
-  expect((await worker.reaches("a", "done", "dead")).progress.reply).toBe("Hi")
+  expect((await worker.reaches("a", "done", "dead")).reply).toBe("Hi")
 })
 
 test("gives up on a delivery that has crashed five workers", async () => {
@@ -83,7 +83,7 @@ test("gives up on a delivery that has crashed five workers", async () => {
     store.recover()
   }
   worker.onDispose(startWorker({ setup, runAgent: async () => RESULT, log() {} }, localQueue(store, setup.settings)))
-  expect((await worker.reaches("a", "done", "dead")).progress.reason).toContain("killed each time")
+  expect((await worker.reaches("a", "done", "dead")).reason).toContain("killed each time")
 })
 
 test("an endpoint's error never repeats its secret path or credentials", async () => {
@@ -96,19 +96,9 @@ test("an endpoint's error never repeats its secret path or credentials", async (
   await using worker = await working(section, async () => RESULT)
   worker.onDispose(() => server.close())
   await worker.add("a")
-  const { reason } = (await worker.reaches("a", "dead")).progress
+  const { reason } = await worker.reaches("a", "dead")
   expect(reason).toContain("answered 404 Cannot POST")
   expect(reason).not.toContain("CANARY")
-})
-
-test("sends nothing that VibeGuard should have masked and did not", async () => {
-  const routes = { r: { deliver: "http", deliver_extra: { url: "http://127.0.0.1:9" } } }
-  // A run has no `safeText` if its host ended before VibeGuard could be asked.
-  const unmasked = { ...RESULT, text: "The token is here", safeText: "", masked: false }
-  await using worker = await working({ routes, max_attempts: 1 }, async () => unmasked, { perks: { vibeguard: true } })
-  await worker.add("a")
-  const { progress } = await worker.reaches("a", "dead")
-  expect([progress.reason, progress.reply]).toEqual([expect.stringContaining("could not be masked"), undefined])
 })
 
 test.each(["interrupted", "failed"])(
@@ -119,7 +109,7 @@ test.each(["interrupted", "failed"])(
     await worker.add("a")
     await worker.reaches("a", "running")
     await worker.stop()
-    expect((await worker.reaches("a", "pending")).progress.failures).toBeUndefined()
+    expect((await worker.reaches("a", "pending")).failures).toBe(0)
   },
 )
 
@@ -134,8 +124,8 @@ test("a worker that is killed as it ends a delivery leaves one record, and nothi
     update(stored, state, progress, ...rest)
   }
   await worker.add("a")
-  const dead = await worker.reaches("a", "dead")
-  update(dead, "pending", beforeTheEnd)
+  await worker.reaches("a", "dead")
+  update(store.list({ id: "a", limit: 1 })[0], "pending", beforeTheEnd)
   await worker.reaches("a", "dead")
   expect([runs, readOutcomes({ env: worker.env }).length]).toEqual([1, 1])
 })

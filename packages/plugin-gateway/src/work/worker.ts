@@ -3,9 +3,9 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import { checkDailyBudget, isSlotFree } from "@agent-perks/runs/admit"
 import { messageOf } from "@agent-perks/system"
 import type { Lease, Queue, TakeNext } from "../delivery.ts"
-import { deliver, type Unsaved, type WorkerContext } from "./deliver.ts"
+import { PAUSE_MS, type WorkerContext } from "./attempt.ts"
+import { deliver } from "./deliver.ts"
 
-const PAUSE_MS = 5000
 const RECHECK_MS = 1000
 
 /** Processes the queue until the returned function is called, which interrupts runs and requeues their deliveries. */
@@ -14,7 +14,6 @@ export function startWorker(context: WorkerContext, queue: Queue): () => Promise
   const { signal } = stopping
   setMaxListeners(0, signal)
 
-  const unsaved: Unsaved = new Map()
   const { config } = context.setup
 
   /** The workers that count on a slot which the ledger does not show as taken yet, as during a long poll of SQS. */
@@ -26,13 +25,17 @@ export function startWorker(context: WorkerContext, queue: Queue): () => Promise
     return !(await checkDailyBudget(config)) && (needs === "budget" || isSlotFree(config, ahead))
   }
 
+  function tryOnce(lease: Lease): Promise<void> {
+    const { delivery, progress, lost } = lease
+    return deliver({ ...context, lease, delivery, progress, signal: lost ? AbortSignal.any([signal, lost]) : signal })
+  }
+
   async function work(take: TakeNext): Promise<void> {
     let held: Lease | undefined
     while (!signal.aborted) {
       const turn = {}
       try {
-        // If the last result could not be stored, as on a full disk, its delivery is still claimed and must be
-        // released.
+        // If the last delivery could not be put back, it is still claimed and must be released.
         await held?.release()
         held = undefined
         expecting.add(turn)
@@ -44,7 +47,7 @@ export function startWorker(context: WorkerContext, queue: Queue): () => Promise
         held = await take(signal)
         // By then its run has a row in the ledger.
         if (held) setTimeout(() => expecting.delete(turn), RECHECK_MS).unref()
-        if (held) await deliver(context, held, unsaved, signal)
+        if (held) await tryOnce(held)
         expecting.delete(turn)
         held = undefined
         // Yielding keeps a stream of deliveries that finish without I/O from starving the intake.
