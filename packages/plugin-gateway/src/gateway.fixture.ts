@@ -3,7 +3,6 @@ import { join } from "node:path"
 import { text as readBody } from "node:stream/consumers"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox, freePort, listen, type SandboxOptions, waitFor } from "@agent-perks/testkit"
-import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { summary } from "./cli/deliveries.ts"
 import { loadSetup } from "./config/load.ts"
 import { Store } from "./queue/store.ts"
@@ -12,6 +11,8 @@ export const SECRET = "a-secret-for-the-tests"
 export const BIN = join(import.meta.dirname, "bin.ts")
 export const PLUGIN = join(import.meta.dirname, "index.ts")
 export const HUB = join(import.meta.dirname, "../../host/src/index.ts")
+/** Imported by its path, because the benchmark brings this file to the type checker, and that fixture has no types. */
+const SCRIPTED = join(import.meta.dirname, "../../../internal/runs/src/scripted.fixture.ts")
 
 export const hex = (body: string, secret = SECRET) => createHmac("sha256", secret).update(body).digest("hex")
 
@@ -41,7 +42,7 @@ export async function gatewayProject(
 ) {
   const port = await freePort()
   const sandbox = await createSandbox(options)
-  if (scripted) useScriptedBackend(sandbox)
+  if (scripted) (await import(SCRIPTED)).useScriptedBackend(sandbox)
   const configure = (gateway: object) =>
     sandbox.write({ "tfcode.json": { ...settings, perks, gateway: { port, secret: SECRET, ...gateway } } })
   configure(section)
