@@ -122,6 +122,21 @@ test("in a clone, an install can write git's hooks, which stay in the sandbox", 
   expect([readdirSync(join(directory, ".git/hooks")), sandbox.notesFor("", "")]).toEqual([[], []])
 })
 
+test("a login shell keeps the PATH, and allow_read makes nothing in the project read-only", async () => {
+  await using machine = await project({}, { files: { "~/tools/mine": "#!/bin/sh\necho found\n", "docs/a": "" } })
+  const env = { PATH: `${machine.path("~/tools")}:${machine.env.PATH}` }
+  const { ok } = await confined(machine, { env, settings: { allow_read: ["docs"] } })
+  expect(await ok("bash -lc mine 2>/dev/null; touch docs/b")).toBe("found\n")
+})
+
+test("what a run in the checkout itself has downloaded is gone with its sandbox", async () => {
+  await using machine = await project()
+  const { ok, sandbox } = await confined(machine)
+  await ok("mkdir -p ~/.cache/new/inner; chmod a-w ~/.cache/new")
+  await sandbox.close()
+  expect(readdirSync(machine.path("~/.cache/tfcode-sandbox"))).toEqual([])
+})
+
 test("Node prints its own warnings, and none about the proxy", async () => {
   await using machine = await project()
   const { ok } = await confined(machine)

@@ -12,7 +12,7 @@ const IN_HOME = words(`
   .ssh, .gnupg, .password-store, .pki, .netrc, .authinfo, .pgpass, .my.cnf, .vault-token, .env, .git-credentials,
   .aws, .azure, .kube, .docker, .oci, .boto, .s3cfg, .gsutil, .terraform.d, .terraformrc, .pulumi/credentials.json,
   .fly/config.yml, .wrangler, .databrickscfg,
-  .npmrc, .yarnrc, .yarnrc.yml, .bunfig.toml, .pypirc, .cargo/credentials, .cargo/credentials.toml, .gem/credentials,
+  .npmrc, .yarnrc, .yarnrc.yml, .bunfig.toml, .pypirc, .rye/credentials, .cargo/credentials, .cargo/credentials.toml, .gem/credentials,
   .m2/settings.xml, .gradle/gradle.properties, .nuget/NuGet, .composer/auth.json, .cache/huggingface/token,
   .claude/.credentials.json, .claude.json, .codex, .gemini, .tfcode/goal-plugin, .tinyagi,
   .bash_history, .zsh_history, .zhistory, .psql_history, .mysql_history, .python_history, .node_repl_history,

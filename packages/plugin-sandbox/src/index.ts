@@ -32,7 +32,14 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
     reported.add(text)
   }
   const onNotice = (text: string): void => opencode.notifyUser("warn", text)
-  const sandbox = new ProjectSandbox({ config, settings, checkout: run.checkout?.root, onDenial, onNotice })
+  const sandbox = new ProjectSandbox({
+    config,
+    settings,
+    checkout: run.checkout?.root,
+    attended: !run.unattended,
+    onDenial,
+    onNotice,
+  })
   // A person can go on without a shell. In a run, this ends it before anything is spent.
   if (sandbox.obstacle) reportLoadProblems(context, { level: "error", message: sandbox.obstacle.message })
   await sandbox.open()

@@ -16,7 +16,7 @@ test("unused folders and set-aside files go after a month, and a folder in use s
     machine.write({ [`${folder}/file`]: "" })
     age(machine.path(folder), days[folder])
   }
-  const own = takeOwnFolder(machine.directory, false, machine.env)
+  const own = takeOwnFolder(machine.directory, "project", machine.env)
   age(own.folder, 90)
   await pruneOld(machine.env)
   own.release()
@@ -27,7 +27,7 @@ test("unused folders and set-aside files go after a month, and a folder in use s
 test("a clone keeps its folder from one sandbox to the next, and a later clone at its path gets another", async () => {
   await using machine = await createSandbox()
   function take() {
-    const own = takeOwnFolder(machine.directory, true, machine.env)
+    const own = takeOwnFolder(machine.directory, "clone", machine.env)
     own.release()
     return own.folder
   }

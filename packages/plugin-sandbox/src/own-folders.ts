@@ -1,10 +1,10 @@
-// The folders that a sandbox keeps on disk: its home folder and its layers over the user's caches. Each project folder has its own,
-// and so has each clone, so nothing that one run downloads or plants reaches another run, or the user.
+// The folders that a sandbox keeps on disk: its home folder and its layers over the user's caches. The user's sessions in a project
+// share one, and each run has its own, so nothing that one run downloads or plants reaches another run, or the user.
 
 import { spawn } from "node:child_process"
-import { createHash } from "node:crypto"
+import { createHash, randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import { chmodSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { readText } from "@agent-perks/config"
@@ -34,19 +34,34 @@ export function identityOf(paths: string[]): string {
 /** A later run can have its clone at the same path, but each clone gets a new `.git`. */
 const cloneAt = (root: string): string => `${identityOf([join(root, ".git")])}\n${root}`
 
-/** Takes a project's folder. Two sandboxes cannot share a layer, so one that starts while another runs gets a second folder. */
-export function takeOwnFolder(root: string, isClone: boolean, env: Env): { folder: string; release(): void } {
-  const owner = isClone ? cloneAt(root) : root
+/** How long a sandbox's folder serves: for the user's own sessions in a project, for the life of a clone, or for one sandbox. */
+export type Lifetime = "project" | "clone" | "once"
+
+export interface OwnFolder {
+  folder: string
+  release(): Promise<void>
+}
+
+/** Two sandboxes cannot share a layer, so one that starts while another runs gets a second folder. */
+export function takeOwnFolder(root: string, lifetime: Lifetime, env: Env): OwnFolder {
+  // No clone ever matches a random owner, so that folder is pruned if a kill leaves it behind.
+  const owner = { project: root, clone: cloneAt(root), once: `${randomUUID()}\n${root}` }[lifetime]
   for (let slot = 0; ; slot++) {
     const folder = join(allOwnFolders(env), `${digest(owner)}-${slot}`)
-    const release = tryLock(join(folder, "lock"))
-    if (!release) continue
+    const unlock = tryLock(join(folder, "lock"))
+    if (!unlock) continue
     // Writing the file anew also dates the folder, which is how `pruneOld` knows that it is in use.
     rmSync(join(folder, "clone"), { force: true })
-    writeFileSync(join(folder, "clone"), isClone ? owner : "")
+    writeFileSync(join(folder, "clone"), lifetime === "project" ? "" : owner)
     mkdirSync(join(folder, "home"), { recursive: true })
-    return { folder, release }
+    return { folder, release: async () => (lifetime === "once" ? remove(folder).finally(unlock) : unlock()) }
   }
+}
+
+/** The system gives each layer a folder that not even its owner may list, which would keep `perks uninstall` from deleting it. */
+export function openLayers({ folder }: OwnFolder): void {
+  const all = listFolder(join(folder, "layers")).map((name) => join(folder, "layers", name, "work", "work"))
+  for (const work of all.filter(existsSync)) chmodSync(work, 0o700)
 }
 
 /** Go leaves read-only folders, from which nothing can be deleted. */

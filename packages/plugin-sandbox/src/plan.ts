@@ -7,7 +7,7 @@ import { insidePath, mountArguments } from "./bubblewrap.ts"
 import { commandVariables, homeInside, storeInside } from "./environment.ts"
 import type { Plan } from "./instance.ts"
 import { plant } from "./own-folders.ts"
-import type { Policy } from "./policy.ts"
+import { hasOwnHome, type Policy } from "./policy.ts"
 import type { Rule } from "./rules.ts"
 import { script } from "./scripts.ts"
 import { linkHome, seatbeltPlan } from "./seatbelt.ts"
@@ -47,6 +47,8 @@ function fillHome(policy: Policy, { own, gitSettings, env }: PlanOptions): void 
   const rc = policy.platform === "darwin" && !env.XDG_CONFIG_HOME ? "Library/Preferences/pnpm/rc" : ".config/pnpm/rc"
   const files = {
     ...policy.copies,
+    // A login shell resets the PATH, and the user's own profile is not there to set it again.
+    ...Object.fromEntries([".profile", ".zprofile"].map((name) => [name, "PATH=$PERKS_SANDBOX_PATH\n"])),
     ".gitconfig": gitSettings + included.join(""),
     [rc]: `${policy.copies[rc] ?? ""}store-dir=${storeInside(policy, ownHome, env)}\n`,
   }
@@ -59,7 +61,7 @@ function writeStandIns(policy: Policy, { spool, own, env }: PlanOptions): void {
   const [git, mktemp] = ["git", "mktemp"].map((name) => findProgram(name, env))
   const settings = join(homeInside(policy, join(own, "home")), LOCAL_GIT_SETTINGS)
   const scripts = {
-    ...(git && { git: script("git", { git, settings }) }),
+    ...(git && hasOwnHome(policy) && { git: script("git", { git, settings }) }),
     ...(mktemp && policy.platform === "darwin" && { mktemp: script("mktemp", { mktemp }) }),
   }
   mkdirSync(join(spool.commands, "bin"), { recursive: true })

@@ -53,16 +53,18 @@ const SHARED_FOLDERS = ["/run", "/var/run", "/mnt/wsl", "/mnt/wslg"]
 
 /** The env files of the projects beside one that is not in the home folder, where they would be hidden anyway. */
 function neighbouringEnvFiles(project: string): string[] {
-  return listFolder(dirname(project)).flatMap((name) => {
-    const folder = join(dirname(project), name)
+  function under(folder: string): string[] {
     try {
-      const files = folder === project ? [] : readdirSync(folder)
-      return files.filter((file) => /^\.env(rc|\..+)?$/.test(file)).map((file) => join(folder, file))
+      return readdirSync(folder).map((name) => join(folder, name))
     } catch {
       // It is no folder, or another user's.
       return []
     }
-  })
+  }
+  // Linked work trees often share one env file by a link.
+  return under(dirname(project))
+    .flatMap(under)
+    .filter((file) => /\/\.env(rc|\.[^/]+)?$/.test(file) && existsSync(file) && !isWithin(realTarget(file), project))
 }
 
 export function createPolicy(config: PerksConfig, settings: Settings, options: PolicyOptions): Policy {
@@ -103,12 +105,14 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
   const copies = registrySettings(home, env)
 
   const hiding = [...as("own", own), ...as("hidden", [...stores, ...(checkout ? [checkout] : [])])]
+  // A rule for a path in the project would make that path read-only.
+  const isWorthOpening = (path: string): boolean =>
+    !own.includes(path) &&
+    !(checkout && isWithin(path, checkout)) &&
+    ruleAt([...hiding, ...as("write", writable)], path).access !== "write"
   const opening = [
     ...as("read", [...agentFolders(env).readable.map(real), ...borrowed.flatMap(({ lenders }) => lenders)]),
-    ...as(
-      "read",
-      opened.filter((path) => !own.includes(path) && !(checkout && isWithin(path, checkout))),
-    ),
+    ...as("read", opened.filter(isWorthOpening)),
     ...as("write", [...writable.filter((path) => !(checkout && isWithin(path, checkout))), temp]),
   ]
   const named = [

@@ -9,7 +9,7 @@ import { type Env, findProgram, folders, isWithin, makePrivateFolder, messageOf,
 import { explain, hostDenial, protectedDenial } from "./denials.ts"
 import { trustedPath } from "./environment.ts"
 import { type Instance, startInstance } from "./instance.ts"
-import { identityOf, KEPT_DAYS, pruneOld, takeOwnFolder } from "./own-folders.ts"
+import { identityOf, KEPT_DAYS, type OwnFolder, openLayers, pruneOld, takeOwnFolder } from "./own-folders.ts"
 import { preparePlan } from "./plan.ts"
 import { createPolicy, type Policy } from "./policy.ts"
 import { changedPlaces, findProtection, type Protection, setAside, watchPlaces } from "./protection.ts"
@@ -26,6 +26,8 @@ export interface SandboxOptions {
   settings: Settings
   /** The user's own checkout, if the project is a run's clone of it. */
   checkout?: string
+  /** Whether this is a session of the user's own, whose downloads are kept for the next. */
+  attended?: boolean
   /** Called with each thing that was refused. */
   onDenial?(text: string): void
   /** Called with what the user has to know at once. */
@@ -55,7 +57,7 @@ export class ProjectSandbox {
   #starting: Promise<Running> | undefined
   /** Whether anything may have run inside since the watched places were last looked at. */
   #wasBusy = false
-  #own: { folder: string; release(): void } | undefined
+  #own: OwnFolder | undefined
   /** When the last notes were taken, by the clock. */
   #notedAt = Date.now()
   #closeSpool: (() => Promise<void>) | undefined
@@ -161,8 +163,8 @@ export class ProjectSandbox {
     this.#closeSpool = undefined
     await this.#starting?.catch(() => {})
     await this.#running?.stop()
-    this.#own?.release()
-    await closeSpool?.()
+    await Promise.all([this.#own?.release(), closeSpool?.()])
+    this.#own = undefined
   }
 
   #deny(text: string): void {
@@ -188,6 +190,7 @@ export class ProjectSandbox {
 
   async #start(): Promise<Running> {
     const { policy, obstacle } = this
+    const { config, attended } = this.#options
     const env = this.#env
     if (obstacle) throw obstacle
     if (!this.#closeSpool) throw new Error("The sandbox has been closed.")
@@ -197,10 +200,9 @@ export class ProjectSandbox {
     for (const folder of [folders(env).data, ...agentFolders(env).readable]) makePrivateFolder(folder)
     // Installs write git's hooks. In a clone they go to a folder of the sandbox's own, which needs a place to be mounted.
     if (policy.checkout) for (const folder of policy.gitFolders) mkdirSync(join(folder, "hooks"), { recursive: true })
-    this.#own ??= takeOwnFolder(policy.root, Boolean(policy.checkout), env)
+    this.#own ??= takeOwnFolder(policy.root, policy.checkout ? "clone" : attended ? "project" : "once", env)
     pruneOld(env).catch(() => {})
 
-    const { config } = this.#options
     const [protection, settingsOfGit] = await Promise.all([
       findProtection(config, policy, env),
       gitSettings(policy.checkout ?? policy.root, env),
@@ -222,6 +224,7 @@ export class ProjectSandbox {
     const instance = await start(true).catch((error) =>
       /overlay/.test(messageOf(error)) ? start(false) : Promise.reject(error),
     )
+    openLayers(this.#own)
     const unwatch = watchPlaces(protection, () => this.#sweepOrStop(running))
     // A process in the background could connect to a new socket before the next command starts the sandbox afresh.
     const timer = setInterval(() => {
@@ -246,6 +249,7 @@ export class ProjectSandbox {
       stop: () => instance.stop().then(() => exited),
     }
     this.#running = running
+    this.#notedAt = Date.now()
     return running
   }
 

@@ -26,5 +26,5 @@ export function visibleSockets({ rules, platform }: Policy, env: Env): string[] 
         return []
       }
     })
-    .filter((path) => shows(ruleAt(rules, path)))
+    .filter((path) => !path.startsWith("/dev/") && shows(ruleAt(rules, path)))
 }

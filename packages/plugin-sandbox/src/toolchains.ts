@@ -1,6 +1,6 @@
 // What commands see of the home folder: the programs that the user has installed there, and their package caches.
 
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync, lstatSync } from "node:fs"
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { readText } from "@agent-perks/config"
 import { type Env, isWithin, listFolder, realTarget } from "@agent-perks/system"
@@ -14,7 +14,7 @@ const PROGRAMS = words(`
   .pyenv .rye .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv/tools .local/share/pypoetry .pixi/bin .pixi/envs
   miniconda3 anaconda3 miniforge3 mambaforge micromamba .conda/envs .virtualenvs .venvs .local/share/virtualenvs
   .rustup .cargo/bin .cargo/env go/bin sdk .goenv .gvm .sdkman .jdks .jenv .gradle/jdks .m2/toolchains.xml Android/Sdk
-  .rbenv .rvm .rubies .asdf .local/share/mise .config/mise/config.toml .local/state/mise .proto .nix-profile .linuxbrew
+  .rbenv .rvm .rubies .asdf .local/share/mise .local/state/mise .proto .nix-profile .linuxbrew
   .ghcup .opam .juliaup .swiftly .mix .composer/vendor .config/composer/vendor .dotnet/tools .dotnet/sdk .dotnet/shared .dotnet/host
   .tool-versions .nvmrc .node-version .python-version .ruby-version .editorconfig .config/git/ignore .config/git/attributes
   .cache/ms-playwright .cache/puppeteer .cache/Cypress .cache/selenium
@@ -93,9 +93,10 @@ function installationOf(folder: string, home: string): string {
 
 /** The programs that the links in a folder lead to, each with what it needs around it. */
 function linkedFrom(folder: string, home: string): string[] {
-  return readdirSync(folder, { withFileTypes: true })
-    .filter((entry) => entry.isSymbolicLink() && existsSync(join(folder, entry.name)))
-    .map((entry) => realTarget(join(folder, entry.name)))
+  return listFolder(folder)
+    .map((name) => join(folder, name))
+    .filter((file) => existsSync(file) && lstatSync(file).isSymbolicLink())
+    .map(realTarget)
     .map((file) => (/\/(bin\/[^/]+|node_modules\/.*)$/.test(file) ? installationOf(dirname(file), home) : file))
 }
 

@@ -10,7 +10,7 @@ import { userPath } from "./toolchains.ts"
 const FILES =
   `.npmrc .yarnrc .yarnrc.yml .bunfig.toml .config/.bunfig.toml .config/pnpm/rc .config/pnpm/config.yaml .config/pip/pip.conf
   .pip/pip.conf .config/uv/uv.toml .config/pypoetry/config.toml .condarc .cargo/config.toml .cargo/config .config/go/env .gemrc
-  .m2/settings.xml .gradle/gradle.properties Library/Preferences/pnpm/rc Library/Preferences/pnpm/config.yaml`
+  .config/mise/config.toml .m2/settings.xml .gradle/gradle.properties Library/Preferences/pnpm/rc Library/Preferences/pnpm/config.yaml`
     .split(/\s+/)
     .concat(["pip/pip.conf", "pypoetry/config.toml", "go/env"].map((name) => `Library/Application Support/${name}`))
 

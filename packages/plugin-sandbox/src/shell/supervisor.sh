@@ -50,6 +50,7 @@ start() {
   . "$1.env" 2>/dev/null
   eval "$perks_own"
   export PATH=$perks_spool/bin:${perks_path:-$PATH} NODE_OPTIONS="--require $perks_preload $NODE_OPTIONS"
+  export PERKS_SANDBOX_PATH=$PATH
   unset PERKS_SANDBOX_ALONE
   # On Linux a clone's path is a link to the checkout's, and tools must not see one file under two names.
   cd -P -- "$2" || exit 126
