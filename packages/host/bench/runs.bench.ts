@@ -44,6 +44,21 @@ async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a san
   }
 }
 
+/** How long the terminal is held by a run that has to queue, in a checkout with uncommitted work. */
+async function queueing(): Promise<Row> {
+  await using sandbox = await createSandbox({
+    files: { "~/.config/tfcode/tfcode.json": { runs: { max_parallel: 1 } } },
+  })
+  await commitFiles(sandbox, 50)
+  sandbox.write({ "draft.txt": "Not committed" })
+  sandbox.model.otherwise = { delayMs: 600_000 }
+  const perks = (...args: string[]) => sandbox.spawn([process.execPath, BIN, ...args]).exited
+  await perks("run", "--detach", "First")
+  const { ours } = await race(11, { ours: () => elapsedMs(() => perks("run", "--detach", "Next")) })
+  await perks("stop", "--all")
+  return budget("perks run --detach, when it has to queue", ours, 300)
+}
+
 function fill(ledger: Ledger): void {
   const insert = `INSERT OR IGNORE INTO runs (id, stage, at, kind, name, directory, session, cost, attention, record)
     VALUES (?, 'ended', ?, 'job', ?, ?, ?, 0.01, ?, ?)`
@@ -95,5 +110,5 @@ export default async function runs(): Promise<Row[]> {
     rows.push(await wholeRun(line, "in place"), await wholeRun(line, "in a clone"))
     if (Bun.which("bwrap")) rows.push(await wholeRun(line, "in a sandboxed clone"))
   }
-  return [...rows, ...(await onLargeLedger())]
+  return [...rows, await queueing(), ...(await onLargeLedger())]
 }

@@ -1,4 +1,4 @@
-// The first release, taken from git history, fills every store. It is then replaced by this tree, which has to open them all.
+// Each release, taken from git history, fills every store. It is then replaced by this tree, which has to open them all.
 import { afterAll, beforeAll, describe, expect, test } from "bun:test"
 import { mkdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
@@ -9,9 +9,11 @@ import { ROOT } from "../../../scripts/workspaces.ts"
 import { fromGitHub, SECRET, startSink } from "../../plugin-gateway/src/gateway.fixture.ts"
 import { AWS_ENV, startSqs } from "../../plugin-gateway/src/queue/sqs.fixture.ts"
 import { makeDue, schedulerSandbox } from "../../plugin-scheduler/src/scheduler.fixture.ts"
+import { processesOf } from "../src/runs/runs.fixture.ts"
 import { borrowLibraries, copyRepository, succeed } from "./release.fixture.ts"
 
-const RELEASE = "61400ca"
+/** The second has a ledger and workspaces. */
+const RELEASES = ["61400ca", "6320b1d"]
 const PATIENCE = 400_000
 const PASSWORD = "tR4il-m1x-Zq82vK"
 const MANIFEST = ".tfcode/plugin/careful/plugin.json"
@@ -20,7 +22,8 @@ const isShallow = (await $`git rev-parse --is-shallow-repository`.cwd(ROOT).text
 
 const bash = (command) => ({ tool: "bash", args: { command, description: "A step" } })
 
-describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the history`, () => {
+describe.skipIf(isShallow).each(RELEASES)("what %s stored, unless this clone lacks the history", (release) => {
+  const hasWorkspaces = release !== RELEASES[0]
   let [sandbox, sink, sqs, provider, opencode, port, install] = []
   const stored = {}
   const keys = []
@@ -50,10 +53,10 @@ describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the 
   async function installRelease() {
     install = sandbox.path("~/repository")
     mkdirSync(install)
-    await $`git archive ${RELEASE} | tar -x -C ${install}`.cwd(ROOT)
+    await $`git archive ${release} | tar -x -C ${install}`.cwd(ROOT)
     borrowLibraries(install)
     const relay = { prompt: "{n}", deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } }
-    const gateway = { port, secret: SECRET, retry_seconds: 8, routes: { relay } }
+    const gateway = { port, secret: SECRET, retry_seconds: 4, routes: { relay } }
     sandbox.write({
       "~/local/tfcode.json": { perks: { gateway: true }, gateway },
       "~/queued/tfcode.json": { perks: { gateway: true }, gateway: { ...gateway, queue: sqs.queue } },
@@ -75,7 +78,7 @@ describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the 
 
   async function useSessions() {
     const { model } = sandbox
-    model.script("Oak or pine?\n[goal:blocked]")
+    model.script(bash("echo oak > plan"), "Oak or pine?\n[goal:blocked]")
     stored.goal = await json(["run", "/goal Build the shed --check 'test -e shed'"])
     model.script({ error: { status: 400, message: "Refused" } })
     stored.loop = await json(["run", "/loop mine Build the wall"])
@@ -85,9 +88,20 @@ describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the 
     await server.server.kill("SIGTERM")
 
     const job = ["--cron", "0 0 1 1 *", "--timezone", "UTC", "--env", "COLOUR", "--gate", "cat app.log"]
+    if (hasWorkspaces) job.push("--in-place")
     stored.job = await json(["scheduler", "add", "--name", "paint", "--prompt", "Paint it", ...job])
     await json(["scheduler", "run", "paint"])
+    stored.job = await json(["scheduler", "show", "paint"])
     stored.report = await json(["report"])
+  }
+
+  /** A power cut leaves a run in the middle of its work, with its clone. */
+  async function loseARun() {
+    sandbox.model.script(bash("echo half > half"), bash("sleep 600"))
+    start(["run", "Begin the fence"])
+    await waitFor(() => processesOf(sandbox).some(({ command }) => command.startsWith("sleep 600")), "the run")
+    const pids = processesOf(sandbox).map(({ pid }) => `${pid}`)
+    for (const signal of ["-STOP", "-KILL"]) Bun.spawnSync(["kill", signal, ...pids])
   }
 
   async function useGateways() {
@@ -113,6 +127,7 @@ describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the 
     await useSessions()
     await useGateways()
     await embedded(`await (await auth.login("toothfairyai", { answers: { key: "mine", workspaceId: "w" } })).finish()`)
+    if (hasWorkspaces) await loseARun()
 
     rmSync(install, { recursive: true })
     await copyRepository(sandbox)
@@ -129,7 +144,35 @@ describe.skipIf(isShallow)(`what ${RELEASE} stored, unless this clone lacks the 
     const before = brief(stored.report)
     expect(before).toHaveLength(3)
     await json(["report"])
-    expect(brief(await json(["report"])).filter(([kind]) => kind !== "delivery")).toEqual(before)
+    const now = brief(await json(["report"]))
+    expect(now.filter(([kind, name]) => kind !== "delivery" && name !== "Begin the fence")).toEqual(before)
+  })
+
+  test.if(hasWorkspaces)(
+    "a change that waits, and the work of a run that was cut off, can be read and kept",
+    async () => {
+      const { entries, today } = await json(["report"])
+      const lost = entries.find(({ name }) => name === "Begin the fence")
+      expect(lost).toMatchObject({ outcome: "interrupted", cost: 0.0003, change: { paths: ["half"] } })
+      expect(today.cost).toBeCloseTo(stored.report.today.cost + 0.0003, 8)
+      expect(await json(["show", stored.goal.id])).toMatchObject({
+        title: "Build the shed",
+        change: stored.goal.change,
+      })
+      for (const id of [lost.run, stored.goal.id]) await json(["keep", id])
+      expect([sandbox.read("half"), sandbox.read("plan")]).toEqual(["half\n", "oak\n"])
+    },
+  )
+
+  test("a job has its history and its day's spending", async () => {
+    const { recent, last, spent_today } = stored.job
+    const undated = (tick) => ({ ...tick, at: expect.stringContaining(tick.at.slice(0, 10)) })
+    expect([recent.length, spent_today]).toEqual([1, 0.0003])
+    expect(await json(["scheduler", "show", "paint"])).toMatchObject({
+      recent: recent.map(undated),
+      last: undated(last),
+      spent_today,
+    })
   })
 
   test("a job fires from its timer, in place, with its saved variable and its history", async () => {

@@ -1,5 +1,5 @@
 import { unattendedEnv } from "@agent-perks/builtin"
-import { loadConfig, type PerksConfig } from "@agent-perks/config"
+import { loadConfig, type PerksConfig, parseTask } from "@agent-perks/config"
 import {
   findHostBinary,
   type Installation,
@@ -99,10 +99,12 @@ async function check(env: Env, job: Job): Promise<Preflight> {
   const lost = referencedVariables(config, model?.split("/")[0]).filter((name) => env[name] && !available[name])
   const named = model?.includes("{") ? undefined : model
   const models = modelsOf(job, binary, available, config)
+  const task = parseTask(job.prompt ?? "")
   const checks = await Promise.allSettled([
     lost.map((name) => `Your settings use ${name}, which only this shell has. ${howToSave(job, [name])}`),
+    task.error ? [`Its runs would fail. ${task.error}`] : [],
     jobConfig
-      .then((loaded) => choosePlugins(loaded, job.prompt))
+      .then((loaded) => choosePlugins(loaded, task.kind))
       .then(({ errors, warnings }) => [...errors, ...warnings]),
     models.then((known) => modelProblems(job, binary, env, available, known, named)),
     agentProblems(job, binary, jobEnv),
