@@ -43,11 +43,12 @@ export function subjectOf({ subject, starter, prompt, directory }: RunRequest): 
 }
 
 function rowFor(request: RunRequest, task: Task, id: string): NewRow {
-  const { key, starter, summary, agent, model, permission, plugins, maxCost, maxCalls, place } = request
+  const { key, answers, starter, summary, agent, model, permission, plugins, maxCost, maxCalls, place } = request
   const { id: ref, ...subject } = subjectOf(request)
   const confinedEnv = request.confinedEnv && Object.entries(request.confinedEnv)
   const carryOver: CarryOver = { agent, model, permission, plugins, maxCost, maxCalls, place, confinedEnv }
-  const stored = request.answers?.details.task ?? { ...task, text: headOf(task.text, STORED_TASK_CHARACTERS) }
+  const asked = answers ? (answers.details.task ?? parseTask(answers.name)) : task
+  const stored = { ...asked, text: headOf(asked.text, STORED_TASK_CHARACTERS) }
   return { ...subject, id, ref, key, details: { starter, task: stored, summary, carryOver } }
 }
 

@@ -1,10 +1,11 @@
 // The fourth stage: the agent works under its limits, and its last words are masked.
 
 import { type Masker, openMasker, unattendedEnv } from "@agent-perks/builtin"
+import type { PerksConfig } from "@agent-perks/config"
 import { markAnswered, rounded, setSession, setStage, updateDetails } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import type { Admitted } from "./admit.ts"
-import { loadBackend } from "./backend.ts"
+import { type AgentReport, loadBackend } from "./backend.ts"
 import { attempt } from "./errors.ts"
 import { unpricedWarning } from "./limits.ts"
 import type { Place } from "./prepare.ts"
@@ -15,6 +16,18 @@ export interface Worked {
   result: RunResult
   /** It knows the secrets that the session has seen. There is none if the agent's guards could not be asked. */
   masker?: Masker
+}
+
+type Masked = Pick<Worked, "masker"> & { safe?: Pick<RunResult, "safeText" | "reason" | "masked"> }
+
+async function maskReport(
+  config: PerksConfig,
+  { text, reason }: Pick<AgentReport, "text" | "reason">,
+  secrets: AgentReport["secrets"],
+): Promise<Masked> {
+  if (!secrets) return {}
+  const masker = await openMasker(config, secrets.handover)
+  return { masker, safe: { safeText: await masker.mask(text), reason: await masker.mask(reason), masked: masker.isOn } }
 }
 
 /** Resolves once the agent, and all that it started, has ended. The result is stored before that, so a kill cannot lose it. */
@@ -52,14 +65,12 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
   })
   try {
     const { secrets, spent, wanted, ...report } = await agent.ended
-    const opening = secrets && openMasker(config, secrets.handover)
-    const masker = await opening?.catch((error) => {
+    const { masker, safe } = await maskReport(config, report, secrets).catch((error): Masked => {
       run.report({ type: "warning", text: `The reply could not be masked: ${messageOf(error)}` })
-      return undefined
+      return {}
     })
-    const masked = masker && { safeText: await masker.mask(report.text), reason: await masker.mask(report.reason) }
     const turns = report.turns ?? Math.min(spent.calls, 1)
-    const result = run.conclude({ ...report, ...spent, ...masked, turns, masked: masker?.isOn ?? false })
+    const result = run.conclude({ ...report, ...spent, ...safe, turns })
     attempt(() => updateDetails(ledger, id, { tool: null, wanted: wanted.slice(0, 20) }))
     return { result, masker }
   } finally {
