@@ -94,8 +94,10 @@ async function runsVersion2(
   binary: string,
   { directory, env }: Pick<ServerOptions, "directory" | "env">,
 ): Promise<boolean> {
-  // Asking OpenCode 1 takes a third of a second, and its npm package has a name of its own.
-  if (existsSync(binary) && realpathSync(binary).split(sep).includes("opencode-ai")) return false
+  // Asking takes up to a third of a second, and each line's npm package has a name of its own.
+  const path = existsSync(binary) ? realpathSync(binary).split(sep) : []
+  if (path.includes("opencode-ai")) return false
+  if (path.includes("@opencode")) return true
   // A binary that cannot answer will not start either, and that error says more.
   return isVersion2(
     await inspectInstallation(binary, directory, env)
