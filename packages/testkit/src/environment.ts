@@ -5,10 +5,20 @@ import { rgPath } from "@vscode/ripgrep"
 /** Nothing listens on the discard port, so whatever is pointed here fails at once without leaving the machine. */
 const NOWHERE = "http://127.0.0.1:9"
 
+/**
+ * Under `bun test`, these save about a fifth of the CPU time of each start, in OpenCode and in Bun. Benchmarks do not get them.
+ * A new home would have no cache of transpiled files, and no process lives long enough to repay the slowest compiler.
+ */
+const QUICK_STARTS = process.env.NODE_ENV === "test" && {
+  BUN_RUNTIME_TRANSPILER_CACHE_PATH: join(import.meta.dirname, "../node_modules/.cache/transpiled"),
+  BUN_JSC_useFTLJIT: "0",
+}
+
 /** An environment that shares only PATH with ours, and in which OpenCode connects to loopback alone. */
 export function isolatedEnv(home: string, binary: string): Record<string, string> {
   return {
     ...offlineVariables(home),
+    ...QUICK_STARTS,
     XDG_CONFIG_HOME: join(home, ".config"),
     XDG_DATA_HOME: join(home, ".local/share"),
     XDG_CACHE_HOME: join(home, ".cache"),

@@ -9,6 +9,7 @@ import { isolatedEnv, offlineConfig } from "./environment.ts"
 import { binaryOf, commandLine, type Line, OPENCODE_LINE } from "./lines.ts"
 import { type ScriptedModel, startModel } from "./model.ts"
 import { packageAround } from "./plugin-folder.ts"
+import { noteStarts } from "./starts.ts"
 
 /** Path to content. Paths start in the project, or with `~/` in the home folder. Objects are written as JSON. */
 export type Files = Record<string, string | Uint8Array | object>
@@ -53,24 +54,17 @@ export interface Sandbox extends AsyncDisposable {
 const toSpec = (spec: PluginSpec): string =>
   typeof spec === "string" && isAbsolute(spec) ? pathToFileURL(spec).href : String(spec)
 
-/** A throwaway home and project, with OpenCode set up to use a scripted model. No OpenCode runs yet. */
-export async function createSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const root = realpathSync(mkdtempSync(join(options.keepIn ?? tmpdir(), "perks-")))
-  // The space and the accent make every test a test of such paths.
-  const [home, directory] = [join(root, "home"), join(root, "my projé")]
-  const { line = OPENCODE_LINE } = options
-  const model = await startModel(line)
-  const cleanUps: (() => unknown)[] = [
-    () => options.keepIn ?? rmSync(root, { recursive: true, force: true, maxRetries: 5 }),
-    model.close,
-  ]
+type Machine = Pick<Sandbox, "line" | "home" | "env" | "model">
 
+/** Makes an empty git repository in `directory`, with the methods that work there. */
+export function createProject({ line, home, env, model }: Machine, directory: string): Sandbox {
+  const cleanUps: (() => unknown)[] = []
   const sandbox: Sandbox = {
     line,
     home,
     directory,
     model,
-    env: { ...isolatedEnv(home, binaryOf(line)), TMPDIR: join(root, "tmp"), ...options.env },
+    env,
     path: (file) => (file.startsWith("~/") ? join(home, file.slice(2)) : resolve(directory, file)),
     write(files) {
       for (const [file, content] of Object.entries(files)) {
@@ -96,9 +90,24 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
     },
     [Symbol.asyncDispose]: () => sandbox.dispose(),
   }
+  execFileSync("git", ["init", "--quiet", "--template=", directory], { env })
+  return sandbox
+}
 
+/** A throwaway home and project, with OpenCode set up to use a scripted model. No OpenCode runs yet. */
+export async function createSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
+  const root = realpathSync(mkdtempSync(join(options.keepIn ?? tmpdir(), "perks-")))
+  const home = join(root, "home")
+  const { line = OPENCODE_LINE } = options
+  const model = await startModel(line)
+  const env = { ...isolatedEnv(home, binaryOf(line)), TMPDIR: join(root, "tmp"), ...options.env }
   mkdirSync(join(root, "tmp"))
-  execFileSync("git", ["init", "--quiet", "--template=", directory], { env: sandbox.env })
+  // The space and the accent make every test a test of such paths.
+  const sandbox = createProject({ line, home, env, model }, join(root, "my projé"))
+  sandbox.onDispose(() => options.keepIn ?? rmSync(root, { recursive: true, force: true, maxRetries: 5 }))
+  sandbox.onDispose(() => noteStarts(home))
+  sandbox.onDispose(model.close)
+
   function list(plugin: PluginSpec, index: number): string {
     const spec = toSpec(plugin)
     if (line === 1 || !/^file:.*\.[cm]?[jt]s$/.test(spec)) return spec

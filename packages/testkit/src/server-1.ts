@@ -1,5 +1,4 @@
 import { readdirSync } from "node:fs"
-import type { Child } from "./child.ts"
 import { freePort } from "./listen.ts"
 import type { Step } from "./model.ts"
 import type { Sandbox } from "./sandbox.ts"
@@ -9,6 +8,7 @@ import {
   type HostEvent,
   type OpenCode,
   record,
+  type Server,
   summarise,
   type Turn,
   type TurnOptions,
@@ -22,11 +22,12 @@ interface Answer {
   perksAnswer?: { text: string }
 }
 
-/** Starts `opencode serve` in an existing sandbox, and waits until the project's plugins have loaded. */
-export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
+/** Starts `opencode serve` in an existing sandbox, or uses a `running` one, and waits until the project's plugins have loaded. */
+export async function serveVersion1(sandbox: Sandbox, running?: Server): Promise<OpenCode> {
   const events: HostEvent[] = []
+  const here = running && { "x-opencode-directory": encodeURIComponent(sandbox.directory) }
 
-  async function launch(): Promise<{ url: string; server: Child }> {
+  async function launch(): Promise<Server> {
     const server = sandbox.spawn([
       ...sandbox.argv("serve"),
       "--hostname",
@@ -36,8 +37,12 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
     ])
     const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
     const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
+    return connect({ url, server })
+  }
+
+  async function connect({ url, server }: Server): Promise<Server> {
     await record<{ payload: HostEvent }>(`${url}/global/event`, {}, ({ payload }) => events.push(payload))
-    await (await fetch(`${url}/config`)).arrayBuffer()
+    await (await fetch(`${url}/config`, { headers: here })).arrayBuffer()
     return { url, server }
   }
 
@@ -58,10 +63,10 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
 
   const host: OpenCode = {
     ...sandbox,
-    ...(await launch()),
+    ...(await (running ? connect(running) : launch())),
     events,
     rawEvents: events,
-    api: (method, path, body) => callApi(host.url + path, method, body),
+    api: (method, path, body) => callApi(host.url + path, method, body, here),
     attach: (...args) => sandbox.opencode(...args, "--attach", host.url),
     newSession: async (body = {}) => (await host.api<{ id: string }>("POST", "/session", body)).id,
     session: (sessionID) => host.api("GET", `/session/${sessionID}`),
@@ -104,5 +109,6 @@ export async function serveVersion1(sandbox: Sandbox): Promise<OpenCode> {
       Object.assign(host, await launch())
     },
   }
+  if (running) host.onDispose(host.reload)
   return host
 }

@@ -18,6 +18,7 @@ import {
   type HostEvent,
   type OpenCode,
   record,
+  type Server,
   type StoredMessage,
   summarise,
   type Turn,
@@ -39,7 +40,7 @@ function promptBody(text: string, { parts, noReply }: TurnOptions): object {
 }
 
 /** `serve` for OpenCode 2. */
-export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
+export async function serveVersion2(sandbox: Sandbox, running?: Server): Promise<OpenCode> {
   const events: HostEvent[] = []
   const rawEvents: HostEvent[] = []
   const translator = new EventTranslator(sandbox.directory)
@@ -52,11 +53,15 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
     await waitFor(() => rawEvents.slice(seen).some(({ type }) => type === "plugin.updated"), "the plugins to load")
   }
 
-  async function launch(): Promise<Pick<OpenCode, "url" | "server">> {
+  async function launch(): Promise<Server> {
     const argv = sandbox.argv("serve", "--hostname", "127.0.0.1", "--port", "0")
     const server = sandbox.spawn(argv, { env: { OPENCODE_PASSWORD: PASSWORD } })
     const listening = (): string | undefined => /listening on (\S+)\n/.exec(server.output.stdout)?.[1]
     const url = await waitFor(listening, () => `OpenCode to listen. It printed: ${server.output.stderr}`)
+    return connect({ url, server })
+  }
+
+  async function connect({ url, server }: Server): Promise<Server> {
     await record<SentEvent>(`${url}/api/event`, AUTHORIZATION, (event) => {
       rawEvents.push({ type: event.type, properties: event.data })
       events.push(...(translator.translate(event) as HostEvent[]))
@@ -69,6 +74,8 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
     (await host.api<{ data: Data }>(method, `/api${path}`, body))?.data
   const post = async (sessionID: unknown, route: string, body?: object): Promise<void> =>
     void (await data("POST", `/session/${sessionID}/${route}`, body))
+
+  const unload = (): Promise<unknown> => data("DELETE", `/debug/location${here}`)
 
   /** Returns a function that waits for the session's first event of some type from now on. */
   function watch(sessionID: string): (type: RegExp) => Promise<HostEvent> {
@@ -133,7 +140,7 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
 
   const host: OpenCode = {
     ...sandbox,
-    ...(await launch()),
+    ...(await (running ? connect(running) : launch())),
     events,
     rawEvents,
     api: (method, path, body) => callApi(host.url + path, method, body, AUTHORIZATION),
@@ -158,7 +165,7 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
     open: async (directory) => void (await data("GET", `/plugin?location[directory]=${encodeURIComponent(directory)}`)),
     commands: async () => (await data<{ name: string }[]>("GET", `/command${here}`)).map(({ name }) => name),
     async reload() {
-      await data("DELETE", `/debug/location${here}`)
+      await unload()
       await load(host.url)
     },
     async send(text, options = {}) {
@@ -213,5 +220,6 @@ export async function serveVersion2(sandbox: Sandbox): Promise<OpenCode> {
       Object.assign(host, await launch())
     },
   }
+  if (running) host.onDispose(unload)
   return host
 }

@@ -109,6 +109,8 @@ export interface OpenCode extends Sandbox {
   restart(): Promise<void>
 }
 
+export type Server = Pick<OpenCode, "url" | "server">
+
 /** Passes each server-sent event at `url` to `onEvent`. */
 export async function record<Sent>(
   url: string,
