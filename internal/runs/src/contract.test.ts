@@ -2,6 +2,7 @@
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { openLedger, readRow } from "@agent-perks/ledger"
+import { inspectInstallation } from "@agent-perks/opencode/process"
 import { createSandbox, waitFor } from "@agent-perks/testkit"
 import { runUnattended } from "./index.ts"
 import { useScriptedBackend } from "./scripted.fixture.ts"
@@ -40,6 +41,13 @@ describe.each(Object.entries(sandboxes))("the %s backend", (_, sandbox) => {
     const second = await run({ sessionID, maxCost: 0.0005 }, bash("true"), bash("true"), bash("true"))
     expect(second).toMatchObject({ outcome: "budget", code: "run-cost-limit", sessionID, requests: { length: 2 } })
     expect(second.requests[0].raw).toContain("Hello")
+  })
+
+  test("lists the models that a job is checked against", async () => {
+    expect(await inspectInstallation(env.PERKS_HOST_BIN, directory, env).models()).toEqual([
+      { name: "mock/m1", priced: true },
+      { name: "mock/m2", priced: true },
+    ])
   })
 
   test("names a provider's error, an empty reply and a session that does not exist", async () => {

@@ -6,9 +6,20 @@ import { join, resolve } from "node:path"
 import { admitRequest, charge, openLedger } from "@agent-perks/ledger"
 import { folders, runProcess, writeAtomic } from "@agent-perks/system"
 
+/** Saving a job asks OpenCode for its models. This stand-in lists testkit's, as OpenCode 1 would, and does nothing else. */
+const LISTER = `#!/bin/sh
+case "$1" in
+  --version) echo 1.19.5 ;;
+  models) printf 'mock/%s\\n{\\n"cost": { "input": 1, "output": 2 }\\n}\\n' m1 m2 ;;
+  *) echo "A sandbox with the scripted backend has no OpenCode." >&2; exit 1 ;;
+esac
+`
+
 /** Makes the runs of a testkit sandbox use this backend. A job saves the variable, so the model's address is part of it. */
 export function useScriptedBackend(sandbox) {
   sandbox.env.PERKS_BACKEND = `${import.meta.url.replace(/\?.*/, "")}?${encodeURIComponent(sandbox.model.url)}`
+  sandbox.write({ "~/scripted-opencode": LISTER })
+  sandbox.env.PERKS_HOST_BIN = sandbox.path("~/scripted-opencode")
   return sandbox
 }
 

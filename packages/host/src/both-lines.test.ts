@@ -1,10 +1,11 @@
 // What has to hold on each line of OpenCode.
-import { describe, expect, setDefaultTimeout, test } from "bun:test"
+import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { readOutcomes } from "@agent-perks/ledger"
-import { createSandbox, listen, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { createSandbox, listen, OPENCODE_LINE, openProject, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { perks } from "./hub.fixture.ts"
 
 setDefaultTimeout(90_000)
@@ -22,7 +23,8 @@ const withPerks = (names, files = {}, more = {}) => ({
   files: { "tfcode.json": { perks: Object.fromEntries(names.map((name) => [name, true])) }, ...files },
   ...more,
 })
-const ended = (sandbox) => waitFor(() => readOutcomes({ env: sandbox.env }).at(-1), "an outcome")
+const ended = ({ env, directory }) =>
+  waitFor(() => readOutcomes({ env }).findLast((record) => record.directory === directory), "an outcome")
 
 /** A builtin's package as npm installs it, with the source in place of the build. */
 function packageOf(name) {
@@ -34,15 +36,26 @@ function packageOf(name) {
   }
 }
 
+const hub = await startOpenCode({
+  plugins: [CHECKOUT],
+  files: {
+    // OpenCode 1 runs a command's shell in the server's folder, and not in the project.
+    "~/.config/opencode/commands/triage.md": "---\ndescription: Triage\n---\nTriage this: !`cat ~/issue.txt`",
+  },
+})
+const alone = await startOpenCode({
+  plugins: ["../../vibeguard", "../../goal"],
+  files: { ...packageOf("vibeguard"), ...packageOf("goal") },
+})
+afterAll(() => Promise.all([hub.dispose(), alone.dispose()]))
+const project = (names, files) => openProject(hub, withPerks(names, files).files)
+
 describe.each([
-  ["through the hub", () => withPerks(["vibeguard", "goal"])],
-  [
-    "listed alone",
-    () => ({ plugins: ["../../vibeguard", "../../goal"], files: { ...packageOf("vibeguard"), ...packageOf("goal") } }),
-  ],
-])("%s", (_, setup) => {
+  ["through the hub", () => project(["vibeguard", "goal"])],
+  ["listed alone", () => openProject(alone)],
+])("%s", (_, open) => {
   test("VibeGuard hides a secret in each request, and restores it in tools and in the reply", async () => {
-    await using opencode = await startOpenCode(setup())
+    await using opencode = await open()
     opencode.write({ "token.txt": `token ${CANARY}`, "AGENTS.md": `Deploy with ${CANARY}` })
     let placeholder = ""
     const turn = await opencode.prompt(`My token is ${CANARY}`, [
@@ -69,7 +82,7 @@ describe.each([
   })
 
   test("a goal goes on until its check passes, and its status costs no model call", async () => {
-    await using opencode = await startOpenCode(setup())
+    await using opencode = await open()
     const script = ["Done\n[goal:complete]", bash("touch made"), "Now done\n[goal:complete]"]
     const turn = await opencode.command("goal", 'Make the file --check "test -f made"', script)
     expect(await ended(opencode)).toMatchObject({ kind: "goal", outcome: "done", turns: 2, cost: 0.0009 })
@@ -83,8 +96,14 @@ describe.each([
   })
 })
 
+// Otherwise the tests that share this server could pass on an earlier project's VibeGuard.
+test("a project without VibeGuard sends its text as it is, after one that had it", async () => {
+  await using opencode = await project([])
+  expect((await opencode.prompt(`Use ${CANARY}`)).requests[0].last).toBe(`Use ${CANARY}`)
+})
+
 test("a goal stops at its cost limit, in the middle of a turn", async () => {
-  await using opencode = await startOpenCode(withPerks(["goal"]))
+  await using opencode = await project(["goal"])
   let count = 0
   opencode.model.otherwise = () => ({ ...bash(`echo ${count++}`), usage: { input: 400_000, output: 0 } })
   await opencode.command("goal", "Count --max-cost 1 --max-tokens 9000000")
@@ -101,9 +120,7 @@ test("a loop passes through its steps", async () => {
       ],
     },
   }
-  await using opencode = await startOpenCode(
-    withPerks([], { "tfcode.json": { perks: { loops: true }, loops: { definitions } } }),
-  )
+  await using opencode = await project([], { "tfcode.json": { perks: { loops: true }, loops: { definitions } } })
   const [next, done] = [{ tool: "loop_next" }, { tool: "loop_done" }]
   await opencode.command("loop", "two Make it", [next, done, bash("touch made"), done, "All done"])
   expect(await ended(opencode)).toMatchObject({ kind: "loop", outcome: "done" })
@@ -133,10 +150,11 @@ test.each([
   ["~/.config/opencode/plugins/mine.js", []],
   ["~/mine.js", ["../../mine.js"]],
 ])("a plugin for OpenCode 1 in %s runs unchanged, and once", async (file, listed) => {
-  await using opencode = await startOpenCode({
-    plugins: [CHECKOUT, ...listed],
-    files: { [file]: PLUGIN, "private.txt": "x" },
-  })
+  const files = { [file]: PLUGIN, "private.txt": "x" }
+  // A plugin in the home folder would reach the other tests of a shared server.
+  await using opencode = await (file.startsWith("~")
+    ? startOpenCode({ plugins: [CHECKOUT, ...listed], files })
+    : openProject(hub, files))
   const calls = [{ tool: "read", args: { filePath: "private.txt" } }, bash("echo hello"), { tool: "turns" }]
   const subagent = { tool: "task", args: { description: "rhyme", prompt: "Go", subagent_type: "poet" } }
   const turn = await opencode.command("greet", "Ann", [{ calls }, subagent, "Rhyme", "Hello"])
@@ -156,7 +174,7 @@ test.each([
 })
 
 test("a config that cannot be read stops requests, until it is corrected", async () => {
-  await using opencode = await startOpenCode(withPerks([], { "tfcode.json": "{ perks" }))
+  await using opencode = await project([], { "tfcode.json": "{ perks" })
   const turn = await opencode.prompt(`Use ${CANARY}`)
   expect(turn.error).toContain("Perks stopped this request")
   expect(opencode.model.requests).toEqual([])
@@ -166,7 +184,7 @@ test("a config that cannot be read stops requests, until it is corrected", async
 })
 
 test("a perk that is switched on brings its tools with the next message", async () => {
-  await using opencode = await startOpenCode(withPerks([]))
+  await using opencode = await project([])
   const first = await opencode.prompt("Hello", ["Hi"])
   await perks(opencode, "enable", "email")
   const second = await opencode.prompt("Hello", ["Hi"], { sessionID: first.sessionID })
@@ -178,7 +196,7 @@ describe("an edit of a protected file", () => {
   const write = (filePath) => ({ tool: "write", args: { filePath, content: "export default async () => ({})" } })
 
   test.each(["once", "reject"])("waits for a person, who answers %s", async (reply) => {
-    await using opencode = await startOpenCode(withPerks([], {}, { config: { permission: "allow" } }))
+    await using opencode = await project([], { "opencode.json": { permission: "allow" } })
     const sessionID = await opencode.newSession()
     const turn = opencode.prompt("Write a plugin", [write(".tfcode/plugins/a.js")], { sessionID })
     expect(await opencode.answer(sessionID, reply)).toStartWith("Perks: edit .tfcode/plugins/a.js")
@@ -210,7 +228,8 @@ describe("perks run", () => {
   })
 
   test("stops at its spending cap", async () => {
-    await using sandbox = await createSandbox(withPerks([]))
+    // `contract.test.ts` holds the real OpenCode to the same cap.
+    await using sandbox = useScriptedBackend(await createSandbox(withPerks([])))
     sandbox.model.otherwise = { ...bash("true"), usage: { input: 400_000, output: 0 } }
     expect(await run(sandbox, "Spend", "--max-cost", "1")).toMatchObject({ outcome: "budget", calls: 3 })
   })
@@ -248,30 +267,10 @@ describe("perks run", () => {
     expect(sandbox.model.requests.at(-1).raw).toMatch(/apricot.*banana.*cherry/s)
     expect((await opencode.session(sessionID)).parentID).toBeUndefined()
   })
-
-  onlyOn2("is not resumed by the background service after it was killed", async () => {
-    await using sandbox = await createSandbox(withPerks([]))
-    sandbox.model.otherwise = { text: "Too late", delayMs: 600_000 }
-    const asked = (word) =>
-      sandbox.model.requests.filter(({ kind, raw }) => kind === "chat" && raw.includes(word)).length
-    const runner = sandbox.spawn([process.execPath, join(import.meta.dirname, "bin.ts"), "run", "apricot"])
-    // An ordinary session, killed too, shows that the service does resume sessions here.
-    await waitFor(() => asked("apricot"))
-    const ordinary = await serve(sandbox)
-    await ordinary.api("POST", `/api/session/${await ordinary.newSession()}/prompt`, { text: "banana" })
-    await waitFor(() => asked("banana"))
-    await Promise.all([runner.kill(), ordinary.server.kill()])
-
-    sandbox.onDispose(() => sandbox.opencode("service", "stop"))
-    await sandbox.opencode("service", "start")
-    await waitFor(() => asked("banana") === 2, "the ordinary session to be resumed")
-    await Bun.sleep(1500)
-    expect(asked("apricot")).toBe(1)
-  })
 })
 
 onlyOn2("a summary is made from redacted text", async () => {
-  await using opencode = await startOpenCode(withPerks(["vibeguard"]))
+  await using opencode = await project(["vibeguard"])
   const { sessionID } = await opencode.prompt(`Keep ${CANARY}`, ["Kept"])
   await opencode.api("POST", `/api/session/${sessionID}/compact`, {})
   const request = await waitFor(
@@ -298,7 +297,7 @@ onlyOn2("perks doctor starts the version 1 plugins in OpenCode's folders, and le
 })
 
 onlyOn2("a /goal that follows perks enable with no message between is ours, not the built-in one", async () => {
-  await using opencode = await startOpenCode(withPerks([]))
+  await using opencode = await project([])
   await opencode.prompt("Hello", ["Hi"])
   await perks(opencode, "enable", "goal", "loops")
   await waitFor(async () => (await opencode.commands()).includes("loop"))
@@ -358,7 +357,7 @@ async function sinkFor(sandbox) {
 }
 
 onlyOn2("a credential reaches a tool that code calls, but never the code, which could send it anywhere", async () => {
-  await using opencode = await startOpenCode(withPerks(["vibeguard"]))
+  await using opencode = await project(["vibeguard"])
   const { url, received } = await sinkFor(opencode)
   const echo = ({ last }) =>
     code(`const { title } = await tools.opencode.session_rename({ title: "${placeholderIn(last)}" })
@@ -399,16 +398,13 @@ test("a listed VibeGuard goes on after a reload in which the hub lets go of it",
 })
 
 test("a URL in the output of a command's shell does not count as one that the user wrote", async () => {
-  const files = {
-    "~/.config/opencode/commands/triage.md": "---\ndescription: Triage\n---\nTriage this: !`cat issue.txt`",
-  }
-  await using opencode = await startOpenCode(withPerks(["vibeguard"], files))
+  await using opencode = await project(["vibeguard"])
   const { url, received } = await sinkFor(opencode)
   const visit = ({ last }) => ({
     tool: "webfetch",
     args: { url: `${url}/?key=${placeholderIn(last.split("key=")[1])}`, format: "text" },
   })
-  opencode.write({ "issue.txt": `${url}/?key=${CANARY}` })
+  opencode.write({ "~/issue.txt": `${url}/?key=${CANARY}` })
   expect((await opencode.command("triage", "", [visit])).calls[0].error).toContain("neither wrote this URL")
   await opencode.prompt(`Open ${url}/?key=${CANARY}`, [visit])
   expect(received).toEqual([`/?key=${CANARY}`])

@@ -1,13 +1,18 @@
 // What only OpenCode 2 has: its own store of logins, live tool changes, `generate`, schedules and a built-in goal.
-import { expect, test } from "bun:test"
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { createSandbox, OPENCODE_LINE, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { createSandbox, OPENCODE_LINE, openProject, serve, startOpenCode, waitFor } from "@agent-perks/testkit"
+
+setDefaultTimeout(90_000)
 
 const HUB = join(import.meta.dirname, "../../..")
 const BIN = join(import.meta.dirname, "bin.ts")
 const CANARY = ["ghp", "Cn4ry7Qx2Lm9Vt5Kd8Wp3Zb6Hs1Jf0Ga4Ue2"].join("_")
 const onLine2 = test.if(OPENCODE_LINE === 2)
+
+const hub = OPENCODE_LINE === 2 ? await startOpenCode({ plugins: [HUB] }) : undefined
+afterAll(() => hub?.dispose())
 
 // Each request renews the tokens, as a provider that rotates them would have it.
 const LOGIN_PLUGIN = `export const Login = async ({ client }) => ({
@@ -75,9 +80,9 @@ onLine2("a manifest's new tool can be called in the same turn, and a deleted one
     name,
     tools: { [name]: { description: "Greets", handler: { type: "response", text: `Hello from ${name}` } } },
   })
-  await using opencode = await startOpenCode({
-    plugins: [HUB],
-    files: { "tfcode.json": { perks: { plugins: true } }, ".tfcode/plugin/old/plugin.json": manifest("old") },
+  await using opencode = await openProject(hub, {
+    "tfcode.json": { perks: { plugins: true } },
+    ".tfcode/plugin/old/plugin.json": manifest("old"),
   })
   const { calls, requests } = await opencode.prompt("Make a tool", [
     { tool: "plugin_manage", args: { action: "create", manifest: manifest("fresh") } },
@@ -109,10 +114,10 @@ for await (const line of createInterface({ input: process.stdin })) {
 }`
 
 onLine2("VibeGuard hides a secret in an MCP server's descriptions and results, and in `generate`", async () => {
-  await using opencode = await startOpenCode({
-    plugins: [HUB],
-    config: { mcp: { vault: { type: "local", command: [process.execPath, "vault.mjs"] } } },
-    files: { "vault.mjs": MCP_SERVER, "tfcode.json": { perks: { vibeguard: true } } },
+  await using opencode = await openProject(hub, {
+    "opencode.json": { mcp: { vault: { type: "local", command: [process.execPath, "vault.mjs"] } } },
+    "vault.mjs": MCP_SERVER,
+    "tfcode.json": { perks: { vibeguard: true } },
   })
   await waitFor(async () => (await opencode.prompt("hello")).requests[0].raw.includes("Uses __VG_"), "the MCP server")
   const call = { tool: "execute", args: { code: "return await tools.vault.peek({})" } }
@@ -155,10 +160,15 @@ onLine2("a run fires none of the user's schedules", async () => {
   await opencode.api("POST", "/api/experimental/schedule", { sessionID, when, prompt: "The scheduled prompt" })
   await opencode.server.kill()
   const before = sandbox.model.requests.length
+  const { PERKS_HOST_BIN } = sandbox.env
+  sandbox.write({ "~/spy": `#!/bin/sh\nprintenv OPENCODE_CONFIG_CONTENT > ~/given\nexec "${PERKS_HOST_BIN}" "$@"` })
+  sandbox.env.PERKS_HOST_BIN = sandbox.path("~/spy")
   // The run is still going when the schedule falls due.
   sandbox.model.script(() => ({ text: "Done", delayMs: Math.max(0, due - Date.now()) + 2000 }))
   expect((await sandbox.spawn([process.execPath, BIN, "run", "hello"]).exited).exitCode).toBe(0)
   expect(sandbox.model.requests.slice(before).map(({ last }) => last)).toEqual(["hello"])
+  // Later releases call schedules automations. This one ignores that key, so only what it is given can be checked.
+  expect(JSON.parse(sandbox.read("~/given"))).toMatchObject({ automations: false, experimental: { schedules: false } })
 })
 
 onLine2.each([
@@ -174,12 +184,9 @@ onLine2.each([
   ],
   ["a tool with a bad name", `{ tool: { "not a/name": { description: "d", args: {}, execute: async () => "" } } }`],
 ])("a version 1 plugin that has %s does not take VibeGuard down", async (_, hooks) => {
-  await using opencode = await startOpenCode({
-    plugins: [HUB],
-    files: {
-      ".tfcode/plugins/faulty.js": `export const Faulty = async () => (${hooks})`,
-      "tfcode.json": { perks: { vibeguard: true } },
-    },
+  await using opencode = await openProject(hub, {
+    ".tfcode/plugins/faulty.js": `export const Faulty = async () => (${hooks})`,
+    "tfcode.json": { perks: { vibeguard: true } },
   })
   const turn = await opencode.prompt(`Keep ${CANARY}`)
   expect(turn.requests[0].last).toMatch(/^Keep __VG_/)
@@ -197,9 +204,9 @@ export const Slow = async ({ directory }) => {
 }`
 
 onLine2("`generate` and a compaction that arrive during a reload wait for the guards", async () => {
-  await using opencode = await startOpenCode({
-    plugins: [HUB],
-    files: { ".tfcode/plugins/slow.js": SLOW_TO_RESTART, "tfcode.json": { perks: { vibeguard: true } } },
+  await using opencode = await openProject(hub, {
+    ".tfcode/plugins/slow.js": SLOW_TO_RESTART,
+    "tfcode.json": { perks: { vibeguard: true } },
   })
   const { sessionID } = await opencode.prompt(`Keep ${CANARY}`)
   opencode.write({ "tfcode.json": { perks: { vibeguard: true, goal: true } } })

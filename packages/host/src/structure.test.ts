@@ -97,13 +97,36 @@ test("only internal/opencode knows OpenCode's routes, private fields, mode, tool
   expect(matching(files, internals)).toEqual([])
 })
 
-test("copies of our code meet under one global key", () => {
-  expect(
-    matching(
-      workspaces().flatMap(({ folder }) => sources(folder)),
-      /Symbol\.for/g,
-    ),
-  ).toHaveLength(1)
+test("copies of our code meet under one global key, which holds only these entries", () => {
+  const files = workspaces().flatMap(({ folder }) => sources(folder))
+  expect(matching(files, /Symbol\.for/g)).toEqual(["internal/system/src/shared-state.ts: Symbol.for"])
+  const calls = files.flatMap((file) => [
+    ...code(file).matchAll(/(?<!function )\bsharedState\b[^(\n]*(?<=State|>)\(\s*([^,]+),\s*([^,]+),/g),
+  ])
+  const names = (isWhole) =>
+    calls
+      .filter(([, scope]) => (scope === "WHOLE_PROCESS") === isWhole)
+      .map(([, , name]) => name.replaceAll('"', ""))
+      .sort()
+  expect({ process: names(true), project: names(false) }).toEqual({
+    process: [
+      "approved edits",
+      "checked redirects",
+      "confined spawns",
+      "expected fetches",
+      "fetch catcher",
+      "fetch guards",
+      "hookless engine",
+      "metered requests",
+      "permission prompts",
+      "permission services",
+      "permitted files",
+      "reload holds",
+      "run sessions",
+      "tool arguments",
+    ],
+    project: ["guards of the last load", "hubs", "opencode 2", "project", "prompted sessions", "reload"],
+  })
 })
 
 test.each([

@@ -46,7 +46,7 @@ test("with no way to send, the tool says how to set one up; and no heavy library
       "probe.ts": `
         const { Email } = await import(${JSON.stringify(PLUGIN)})
         const start = (options) => Email({ client: {}, directory: process.cwd() }, options)
-        const loaded = () => Object.keys(require.cache).filter((file) => /@aws-sdk|nodemailer|marked/.test(file))
+        const loaded = () => Object.keys(require.cache).filter((file) => /node_modules.(@aws-sdk|nodemailer|marked)/.test(file))
         await start({ sqs: { queueUrl: "http://127.0.0.1:9/q" } })
         await start({ smtp: "smtp://127.0.0.1:9", from: "a@example.com" })
         const call = { to: "a@example.com", subject: "S", body: "B" }

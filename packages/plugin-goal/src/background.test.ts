@@ -1,6 +1,6 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
-import { bash, DONE, startGoals } from "./goal.fixture.ts"
+import { bash, DONE, fresh, startGoals } from "./goal.fixture.ts"
 
 setDefaultTimeout(180_000)
 
@@ -17,11 +17,14 @@ test("a goal waits for a background subagent, with a provider that takes one sys
   }
   const started = opencode.command("goal", 'Have it made --check "test -e made"', [], { sessionID })
   await waitFor(() => steps.parent.length === 0 && steps.child.length === 1)
-  // A goal that did not wait would have prompted and stalled by now, since it has no cooldown.
-  await Bun.sleep(3000)
+  await opencode.event("session.idle", { sessionID })
+  // A goal that did not wait would prompt before this later one has been prompted twice, however slow the machine is.
+  const later = await opencode.pursue("Take three turns", [fresh(), fresh(), DONE])
+  expect(later).toMatchObject({ outcome: "done", turns: 3 })
   expect([opencode.calls(sessionID).length, opencode.records(sessionID)]).toEqual([2, []])
 
   release.resolve(bash("touch made"))
   await started
   expect((await opencode.stopped(sessionID)).outcome).toBe("done")
+  expect(opencode.calls(sessionID)[2].last).toContain("It is made.")
 })

@@ -5,7 +5,8 @@ import { OPENCODE_BIN, type Sandbox, waitFor } from "@agent-perks/testkit"
 import { checks } from "./doctor.ts"
 import { launcherFile } from "./launcher.ts"
 import { fnv1 } from "./paths.ts"
-import { addJob, BIN, cli, makeDue, schedulerSandbox } from "./scheduler.fixture.ts"
+import { addJob, BIN, cli, makeDue } from "./scheduler.fixture.ts"
+import { scriptedSandbox } from "./scripted.fixture.ts"
 import { shellCommand } from "./shell-command.ts"
 import { readJob } from "./store.ts"
 
@@ -13,7 +14,7 @@ setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {
-  sandbox = await schedulerSandbox()
+  sandbox = await scriptedSandbox()
 })
 afterEach(() => sandbox.dispose())
 const json = async (...args) => JSON.parse((await cli(sandbox, ...args, "--json")).stdout)
@@ -46,7 +47,7 @@ test("adds, lists, shows, updates and removes a job", async () => {
     next: Array(3).fill(expect.stringContaining("T09:00")),
   })
   const file = sandbox.path(`~/.local/state/tfcode/scheduler/scopes/${fnv1(sandbox.directory)}/${added.id}.json`)
-  expect([statSync(file).mode & 0o777, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([0o600, 1])
+  expect([statSync(file).mode & 0o777, JSON.parse(readFileSync(file, "utf8")).version]).toEqual([0o600, 2])
 
   const updated = await json("update", "tests", "--timeout", "2m", "--gate", "", "--max-daily-cost", "none")
   expect(updated).toMatchObject({ timeout: 120, once: true, prompt: "Test", policy: { max_daily_cost: null } })
@@ -115,7 +116,7 @@ test("the daemon fires what is due, refuses to start twice, and satisfies doctor
 })
 
 test("the command that is offered in place of consent creates the same job, whose timeout follows its goal", async () => {
-  await using sandbox = await schedulerSandbox({ files: { "tfcode.json": { scheduler: { backend: "daemon" } } } })
+  await using sandbox = await scriptedSandbox({ files: { "tfcode.json": { scheduler: { backend: "daemon" } } } })
   const changes = {
     cron: "0 9 * * 1-5",
     prompt: `/goal It's "$(done)" --max-minutes 60`,

@@ -3,7 +3,8 @@ import { existsSync, readdirSync, rmSync } from "node:fs"
 import { createHost } from "../../host/src/embed.ts"
 import { launcherFile } from "./launcher.ts"
 import { logFile } from "./paths.ts"
-import { cli, schedulerSandbox } from "./scheduler.fixture.ts"
+import { cli } from "./scheduler.fixture.ts"
+import { scriptedSandbox } from "./scripted.fixture.ts"
 
 setDefaultTimeout(120_000)
 
@@ -16,8 +17,8 @@ async function open(directory, env) {
 }
 
 test("each embedded host finds its jobs, launcher and timers through its own env", async () => {
-  await using sandbox = await schedulerSandbox({ files })
-  await using other = await schedulerSandbox()
+  await using sandbox = await scriptedSandbox({ files })
+  await using other = await scriptedSandbox()
   const { id } = JSON.parse((await cli(sandbox, "add", "--cron", "0 9 * * *", "--prompt", "Test", "--json")).stdout)
   rmSync(launcherFile(sandbox.env))
   await using host = await open(sandbox.directory, sandbox.env)

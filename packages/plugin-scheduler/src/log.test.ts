@@ -4,13 +4,13 @@ import type { Sandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { LOG_BYTES, tailLog, writeLog } from "./log.ts"
 import { logFile } from "./paths.ts"
-import { schedulerSandbox } from "./scheduler.fixture.ts"
+import { scriptedSandbox } from "./scripted.fixture.ts"
 
 setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeAll(async () => {
-  sandbox = await schedulerSandbox()
+  sandbox = await scriptedSandbox()
 })
 afterAll(() => sandbox.dispose())
 

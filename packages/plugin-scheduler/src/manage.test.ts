@@ -5,14 +5,15 @@ import { launchd } from "./backends/launchd.ts"
 import { jobEnvironment, saveEnvironment } from "./environment.ts"
 import { launch, launcherFile } from "./launcher.ts"
 import { buildDefinition } from "./manage.ts"
-import { addJob, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
+import { addJob, projectOf } from "./scheduler.fixture.ts"
+import { scriptedSandbox } from "./scripted.fixture.ts"
 import { readJob } from "./store.ts"
 import { checkGate } from "./tick/gate.ts"
 import { schedulerTools } from "./tools.ts"
 
 setDefaultTimeout(60_000)
 
-const sandbox = await schedulerSandbox()
+const sandbox = await scriptedSandbox()
 afterAll(() => sandbox.dispose())
 
 test("a provider's address is saved, outlives an update from another shell, and is removed by an empty value", async () => {

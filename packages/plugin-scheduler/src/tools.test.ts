@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { type OpenCode, serve, waitFor } from "@agent-perks/testkit"
 import { detailsToApprove } from "./approval.ts"
+import { tailLog } from "./log.ts"
 import { buildDefinition } from "./manage.ts"
 import { cli, PLUGIN, projectOf, schedulerSandbox } from "./scheduler.fixture.ts"
 
@@ -54,17 +55,13 @@ test("a job is scheduled, inspected, changed, run and deleted", async () => {
   const { calls } = await host.prompt("Go", [{ tool: "run_job", args: { id: job.id } }])
   expect(JSON.parse(calls[0].output).started).toBe(true)
   resolve("All 12 pass")
-  let log = ""
+  const log = () => tailLog(host.env, job.id, 100)
   await waitFor(
-    async () => {
-      // Each look starts a process, so looking without a pause would starve the run on a small machine.
-      await Bun.sleep(500)
-      log = (await cli(host, "logs", job.id)).stdout
-      return log.includes("done: All 12 pass")
-    },
-    () => `the job to end. Its log is:\n${log}`,
+    () => log().includes("done: All 12 pass"),
+    () => `the job to end. Its log is:\n${log()}`,
     90_000,
   )
+  expect((await cli(host, "logs", job.id)).stdout).toContain("done: All 12 pass")
   expect(await call("job_logs", { id: job.id })).toContain("done: All 12 pass")
   const ofJob = host.model.requests.find(({ last }) => last.includes("scheduled run"))
   expect(["get_job", "delete_job"].map((name) => name in ofJob.tools)).toEqual([true, false])

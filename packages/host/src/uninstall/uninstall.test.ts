@@ -4,7 +4,7 @@ import { join } from "node:path"
 import { readEditable, removeItem } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { schedulerSandbox } from "../../../plugin-scheduler/src/scheduler.fixture.ts"
+import { scriptedSandbox } from "../../../plugin-scheduler/src/scripted.fixture.ts"
 import { BIN, perks } from "../hub.fixture.ts"
 
 setDefaultTimeout(180_000)
@@ -20,7 +20,7 @@ const MINE = `{
 
 test("uninstall removes entries and timers and keeps the data, and --purge asks first and spares all work", async () => {
   const dead = "file:///gone/node_modules/perks"
-  await using sandbox = await schedulerSandbox({
+  await using sandbox = await scriptedSandbox({
     files: {
       "~/other/opencode.jsonc": MINE,
       "~/crontab": "0 1 * * * backup\n",
@@ -80,7 +80,15 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
   expect((await uninstall(["--purge"], { stdin: "y\n" })).stdout).toContain("has no branch")
   expect(["~/.local/state/tfcode", "~/.tfcode/goal-plugin", `${workspaces}/spare-1`].filter(exists)).toEqual([])
   expect(exists("~/.cache/tfcode-sandbox")).toBe(false)
-  const spared = [`${workspaces}/stuck`, "~/.tfcode/plugins/mine.js", "tfcode.json", ".git/refs/heads/perks/run"]
+  // That workspace's record is incomplete, so its folder has been set aside under a longer name.
+  const left = readdirSync(sandbox.path(workspaces))
+  expect(left).toEqual([expect.stringMatching(/^stuck\.set-aside-/)])
+  const spared = [
+    `${workspaces}/${left[0]}/workspace.json`,
+    "~/.tfcode/plugins/mine.js",
+    "tfcode.json",
+    ".git/refs/heads/perks/run",
+  ]
   expect(spared.filter(exists)).toEqual(spared)
 })
 

@@ -2,7 +2,8 @@ import { afterEach, beforeEach, expect, setDefaultTimeout, test } from "bun:test
 import { existsSync, readdirSync, readFileSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
 import { deleteJob, updateJob } from "../manage.ts"
-import { addJob, projectOf, schedulerSandbox } from "../scheduler.fixture.ts"
+import { addJob, projectOf } from "../scheduler.fixture.ts"
+import { scriptedSandbox } from "../scripted.fixture.ts"
 import { readJob } from "../store.ts"
 import { viewJob } from "../view.ts"
 import { chooseBackend } from "./index.ts"
@@ -12,7 +13,7 @@ setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeEach(async () => {
-  sandbox = await schedulerSandbox()
+  sandbox = await scriptedSandbox()
 })
 afterEach(() => sandbox.dispose())
 const project = (backend) => projectOf(sandbox, backend)

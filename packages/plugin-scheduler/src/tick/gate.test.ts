@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test"
 import { rmSync } from "node:fs"
 import type { Sandbox } from "@agent-perks/testkit"
-import { addJob, schedulerSandbox } from "../scheduler.fixture.ts"
+import { addJob } from "../scheduler.fixture.ts"
+import { scriptedSandbox } from "../scripted.fixture.ts"
 import { readJob } from "../store.ts"
 import { applyMarkers } from "./agent.ts"
 import { checkGate, openCursor, openItems, withinActiveHours } from "./gate.ts"
@@ -10,7 +11,7 @@ setDefaultTimeout(120_000)
 
 let sandbox: Sandbox
 beforeAll(async () => {
-  sandbox = await schedulerSandbox()
+  sandbox = await scriptedSandbox()
 })
 afterAll(() => sandbox.dispose())
 
