@@ -1,12 +1,13 @@
 import { expect, test } from "bun:test"
 import { readFileSync, writeFileSync } from "node:fs"
 import { newestRows, openLedger, readOutcomes } from "@agent-perks/ledger"
-import { addJob, schedulerSandbox } from "./scheduler.fixture.ts"
+import { addJob } from "./scheduler.fixture.ts"
+import { scriptedSandbox } from "./scripted.fixture.ts"
 import { jobFile, readJob } from "./store.ts"
 import { viewJob } from "./view.ts"
 
 test("a job of format 1 keeps a history that only its file has, and the run that was killed with its cost", async () => {
-  await using sandbox = await schedulerSandbox()
+  await using sandbox = await scriptedSandbox()
   const { env, directory } = sandbox
   const id = await addJob(sandbox)
   const file = jobFile(env, { id, directory })

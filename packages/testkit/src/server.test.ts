@@ -1,5 +1,5 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
-import { startOpenCode, waitFor } from "./index.ts"
+import { openProject, startOpenCode, waitFor } from "./index.ts"
 
 setDefaultTimeout(120_000)
 
@@ -79,6 +79,15 @@ test("a message can be sent without waiting, and a session forked and compacted"
   await opencode.compact(copy)
   await opencode.event("session.compacted", { sessionID: copy })
   expect((await opencode.messages(copy))[0].parts[0].text).toBe("remember this")
+})
+
+test("a second project has its own folder and settings, and its model starts afresh", async () => {
+  await using project = await openProject(opencode, { "opencode.json": { model: "mock/m2" } })
+  const { calls } = await project.prompt("Where?", [{ tool: "bash", args: { command: "pwd" } }])
+  expect([calls[0].output.trim(), project.server]).toEqual([project.directory, opencode.server])
+  expect(project.directory).not.toBe(opencode.directory)
+  const chats = project.model.requests.filter(({ kind }) => kind === "chat")
+  expect(chats.map(({ model }) => model)).toEqual(["m2", "m2"])
 })
 
 test.each([1, 2])("a plugin's file loads on OpenCode %d, and again after a reload", async (line) => {
