@@ -98,6 +98,8 @@ test("the report gives the command that retries a denial, and that grant holds f
 test("a detached run that cannot start says so at once", async () => {
   const { exitCode, stdout, stderr } = await here.perks("run", "--detach", "/goal Build it --max-turns banana")
   expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^Run failed\. .*"banana"/)])
+  // The detached runner may still be sending its alert, which the next test would otherwise find.
+  await waitFor(() => here.alerts().some(({ run }) => run === stdout.trim()), "the alert")
   await here.perks("dismiss", stdout.trim())
 })
 
