@@ -5,8 +5,8 @@ import { globSync, readFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import { ROOT } from "./workspaces.ts"
 
-/** A start costs about two and a half seconds of CPU time, and the starts are most of what the tests take. */
-const MAX_STARTS = 190
+/** A start costs about two seconds of CPU time, and the starts are most of what the tests take. */
+const MAX_STARTS = 225
 
 const starts = new Map<string, number>()
 for (const line of readFileSync(process.argv[2] as string, "utf8").match(/.+/g) ?? []) {
