@@ -1,7 +1,7 @@
 import type { Ledger } from "./database.ts"
 import type { Announcement, Stage } from "./rows.ts"
 import { ORPHAN, TICK, UNSETTLED } from "./schema.ts"
-import { OUTCOMES, type Outcome, type OutcomeRecord } from "./types.ts"
+import { type EndCode, OUTCOMES, type OutcomeRecord } from "./types.ts"
 
 const DAY_MS = 86_400_000
 export const KEPT_MS: number = 90 * DAY_MS
@@ -9,11 +9,11 @@ export const KEPT_MS: number = 90 * DAY_MS
 /** How many of a job's newest rows are kept however old they are, so that a yearly job still has a history. */
 export const KEPT_TICKS = 10
 
-type Totals = Record<"at" | "cost" | "logged" | "calls", number> & { stage: Stage; outcome: Outcome | null }
+type Totals = Record<"at" | "cost" | "logged" | "calls", number> & { stage: Stage; code: EndCode | null }
 
 export const totalsOf = (ledger: Ledger, id: string): Totals | undefined =>
   ledger.query<Totals>(
-    "SELECT stage, at, cost, logged, calls, record ->> 'outcome' AS outcome FROM runs WHERE id = ?",
+    "SELECT stage, at, cost, logged, calls, coalesce(record ->> 'code', record ->> 'outcome') AS code FROM runs WHERE id = ?",
     id,
   )[0]
 

@@ -35,7 +35,8 @@ export function restoreRecord(ledger: Ledger, record: OutcomeRecord): boolean {
   const [row, at] = [totalsOf(ledger, id), Date.parse(record.at)]
   if (Number.isNaN(at) || ![kind, name, directory].every((field) => typeof field === "string")) return false
   // A delivery's row is opened again for its next try, which the record of an earlier try must not end.
-  if (row && (row.at >= at || (row.stage === "ended" && row.outcome !== "interrupted"))) return false
+  const isFinal = row?.stage === "ended" && row.code !== "interrupted" && row.code !== "not-collected"
+  if (row && (row.at >= at || isFinal)) return false
   const cost = Math.max(row?.cost ?? 0, (row?.logged ?? 0) + (record.cost ?? 0))
   storeEnding(ledger, id, record, cost)
   if (kind === "goal" || kind === "loop" || within) return true
@@ -44,7 +45,13 @@ export function restoreRecord(ledger: Ledger, record: OutcomeRecord): boolean {
   ledger.query("UPDATE runs SET calls = calls + ? WHERE id = ?", calls, id)
   // Without `workspace`, a reply would work in the user's checkout, as all runs of the first release did.
   const workspace = record.run
-  if (!row) updateDetails(ledger, id, { change, workspace, task: kind === "run" ? parseTask(name) : undefined })
+  if (!row)
+    updateDetails(ledger, id, {
+      change,
+      workspace,
+      carryOver: record.options,
+      task: kind === "run" ? parseTask(name) : undefined,
+    })
   return true
 }
 

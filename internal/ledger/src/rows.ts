@@ -60,6 +60,8 @@ export interface RunDetails {
   wanted?: string[]
   /** The root of the checkout that it may edit in place. Such runs take turns. */
   inPlace?: string
+  /** The run whose work it goes on from. */
+  from?: string
   /** The name of its workspace's folder. */
   workspace?: string
   change?: Change
@@ -151,14 +153,21 @@ export const rowsSince = (ledger: Ledger, since: number): Row[] =>
 export const titleOf = ({ kind, name, details: { summary, task } }: Pick<Row, "kind" | "name" | "details">): string =>
   summary ? `${name}: ${summary}` : (kind === "run" && task?.text) || name
 
-/** The newest run with a workspace in a session, other than `except`. */
+/** The newest run in a session that had a workspace, or was to go on from one. */
 export const lastRunInSession = (ledger: Ledger, sessionID: string, except: string): Row | undefined =>
   selectRows(
     ledger,
-    "session = ? AND id != ? AND details ->> 'workspace' IS NOT NULL ORDER BY seq DESC LIMIT 1",
+    "session = ? AND id != ? AND coalesce(details ->> 'workspace', details ->> 'from') IS NOT NULL ORDER BY seq DESC LIMIT 1",
     sessionID,
     except,
   )[0]
+
+/** The goal or loop that stopped last in a session, whichever run it was part of. */
+export const lastGoalOrLoop = (ledger: Ledger, sessionID: string): Row | undefined =>
+  selectRows(ledger, "session = ? AND kind IN ('goal', 'loop') ORDER BY seq DESC LIMIT 1", sessionID)[0]
+
+/** The id of the run that has taken a change over, given what its row has as `settled`. */
+export const successorOf = (settled = ""): string | undefined => /^continued by (\w+)$/.exec(settled)?.[1]
 
 /** The goals and loops that ran inside a run. */
 export const innerRows = (ledger: Ledger, { id, sessionID = "" }: Row): Row[] =>

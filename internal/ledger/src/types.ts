@@ -1,3 +1,5 @@
+import type { JsonObject } from "@agent-perks/system"
+
 interface OutcomeTraits {
   /** What people are shown. */
   words: string
@@ -61,6 +63,7 @@ export type EndCode =
   | "ledger-failed"
   | "workspace-failed"
   | "not-collected"
+  | "not-masked"
   | "stopped"
 
 /** What a run in a workspace has brought back. */
@@ -117,6 +120,8 @@ export interface OutcomeRecord {
   /** What went wrong without ending the work. */
   warnings?: string[]
   change?: Change
+  /** The model, caps and other options of a run or job, which a reply to it takes over. */
+  options?: JsonObject
   /** The last check of a goal or loop. */
   check?: Check
   /** The steps that a loop went through. */

@@ -55,7 +55,7 @@ async function waitForSlot({ request: { env }, row: { id }, signal, report }: Ru
   for (let poll = 0; ; poll++) {
     const ledger = openLedger(env)
     // A killed run's slot is freed at once. Bringing its work back may take long, and need not be waited for.
-    if (poll % POLLS_PER_SWEEP === 0) recoverRuns(env, { killedOnly: true }).catch(() => {})
+    if (poll % POLLS_PER_SWEEP === 0) recoverRuns(env, { killedOnly: poll > 0 }).catch(() => {})
     signal.throwIfAborted()
     if (takeSlot(ledger, id, slots)) return
     const row = readRow(ledger, id)

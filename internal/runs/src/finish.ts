@@ -9,6 +9,7 @@ import {
   OUTCOMES,
   type OutcomeRecord,
   openLedger,
+  readRow,
   releaseRow,
   setAnnouncement,
   updateDetails,
@@ -66,9 +67,11 @@ export async function finishRun(subject: Subject, ending: Ending, options: Finis
   try {
     // The process that has run it holds the row already.
     if (ledger && !ledger.locks.has(run)) await holdRow(ledger, run).catch(() => {})
+    // A delivery's options hold its confinement, which only the ledger may vouch for.
+    const row = ledger && subject.kind !== "delivery" ? attempt(() => readRow(ledger, run)) : undefined
     const announcement = silent ? {} : { name: subject.alertName ?? subject.name, always, masked: ending.masked }
     const { record, isLogged } = closeOnce(
-      { ...ending, ...subject, run, id: subject.id, handoff: ending.text },
+      { ...ending, ...subject, run, id: subject.id, handoff: ending.text, options: row?.details.carryOver },
       env,
       announcement,
     )

@@ -1,7 +1,7 @@
 // The third stage: the place where the agent works.
 
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
-import { type Change, lastRunInSession, type Row, titleOf } from "@agent-perks/ledger"
+import { type Change, readRow, titleOf } from "@agent-perks/ledger"
 import { fileTarget } from "@agent-perks/opencode"
 import { entriesOf, type Git, gitIn, headOf, messageOf, oneLine, withoutGitLocation } from "@agent-perks/system"
 import { prepareWorkspace } from "@agent-perks/workspace"
@@ -18,12 +18,6 @@ export interface Place {
   config: PerksConfig
   /** Set for a clone: the user's own checkout, and the project's folder in it. */
   checkout?: { root: string; directory: string }
-}
-
-/** The run whose work this one goes on from: an earlier try, or the last run in its session. A job always starts afresh. */
-function predecessor({ ledger, row, earlier, request: { sessionID, starter } }: Run): Row | undefined {
-  if (earlier) return earlier
-  return sessionID && starter.kind !== "job" ? lastRunInSession(ledger, sessionID, row.id) : undefined
 }
 
 /** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
@@ -60,7 +54,7 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   const { ledger, request, row, signal } = run
   const { env, sessionID } = request
   if (!start) return { request: { ...request, directory: config.directory }, config }
-  const from = predecessor(run)
+  const from = readRow(ledger, readRow(ledger, row.id)?.details.from ?? "")
   const { change, settled, stranded, workspace: name = row.id } = from?.details ?? {}
   if (stranded) throw new RunError("workspace-failed", `It would begin without the work of ${from?.id}. ${stranded}`)
   const git = gitIn(start.root, env)

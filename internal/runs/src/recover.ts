@@ -2,13 +2,16 @@
 
 import {
   amendRecord,
+  appendToLog,
   type Ledger,
   OUTCOMES,
+  type OutcomeRecord,
   openLedger,
   type Row,
   readOutcomes,
   readRow,
   releaseRow,
+  restoreRecord,
   setStage,
   takeRow,
   unfinishedRuns,
@@ -49,10 +52,18 @@ async function finishKilled(ledger: Ledger, row: Row): Promise<void> {
 /** Tries again to collect work that was stranded. Once it is on a branch, the run has the outcome that its agent reached. */
 async function collectLate(ledger: Ledger, row: Row): Promise<void> {
   const { outcome, code, reason, warnings, change } = await collect(ledger, row)
-  if (code === "not-collected" || row.stage !== "ended" || !row.record) return
-  const reached = row.record.code === "not-collected" && { outcome, code, reason, warnings }
-  amendRecord(ledger, row.id, { ...row.record, ...reached, change })
-  updateDetails(ledger, row.id, { result: null })
+  const { id, kind, stage, record } = row
+  if (code === "not-collected" || stage !== "ended" || !record) return
+  // The gateway has given such a delivery up, so it still needs a person.
+  const unposted = { reason: "Its work has since been put on its branch, but its reply was not posted." }
+  const reached =
+    record.code === "not-collected" && (kind === "delivery" ? unposted : { outcome, code, reason, warnings })
+  const amended = { ...record, ...reached, change }
+  amendRecord(ledger, id, amended)
+  updateDetails(ledger, id, { result: null })
+  // The first line has what the run spent, and lines are summed.
+  const { turns: _turns, tokens: _tokens, cost: _cost, durationMs: _durationMs, ...news } = amended
+  appendToLog({ ...news, at: new Date().toISOString() }, ledger.env)
 }
 
 async function carryOn(ledger: Ledger, id: string): Promise<void> {
@@ -60,10 +71,15 @@ async function carryOn(ledger: Ledger, id: string): Promise<void> {
   // Its process may have let go of it in good order since it was listed.
   const row = readRow(ledger, id)
   if (!row) return
-  if (row.stage !== "ended" && row.stage !== "queued") return finishKilled(ledger, row)
+  const logged = (): OutcomeRecord[] => readOutcomes({ env, since: row.at }).filter(({ run }) => run === id)
+  if (row.stage !== "ended" && row.stage !== "queued") {
+    // A runner that could no longer write the ledger, as after an upgrade, has still logged its end and sent its alert.
+    const wasEnded = logged().some((record) => restoreRecord(ledger, record))
+    return wasEnded ? carryOn(ledger, id) : finishKilled(ledger, row)
+  }
   const { record } = row
   if (row.announce && record) {
-    const isLogged = readOutcomes({ env, since: row.at }).some(({ run, at }) => run === id && at === record.at)
+    const isLogged = logged().some(({ at }) => at === record.at)
     await announce(record, row.announce, env, isLogged)
   }
   if (uncollectedRuns(ledger).includes(id)) await collectLate(ledger, row)

@@ -122,7 +122,7 @@ export async function executeRun(request: RunRequest): Promise<RunResult> {
     const { earlier } = submitted
     const before = storedResult(earlier)
     // A delivery's later try does not pay again for work that is done, or that is still in its clone.
-    if (before && (OUTCOMES[before.outcome].answered || earlier?.details.stranded))
+    if (before && (OUTCOMES[before.outcome].answered || earlier?.details.stranded || request.onlyCollects))
       return await collectAndScreen(submitted, { result: before })
     writeRow(submitted)
   } catch (error) {

@@ -17,6 +17,7 @@ import {
   rowWithKey,
   runInSession,
   setSession,
+  successorOf,
   updateDetails,
   withRow,
 } from "@agent-perks/ledger"
@@ -85,8 +86,22 @@ export function writeRow({ ledger, request, row }: Submitted): void {
   }
 }
 
+/** The run whose work this one goes on from: an earlier try, the run that it answers, or the last in its session. */
+function predecessorOf({ ledger, row, earlier, request: { answers, sessionID, starter } }: Submitted): Row | undefined {
+  const hasWork = (run: Row | undefined): boolean => Boolean(run?.details.change ?? run?.details.stranded)
+  // A job always starts afresh.
+  const inSession =
+    sessionID && starter.kind !== "job" ? (answers ?? lastRunInSession(ledger, sessionID, row.id)) : undefined
+  let found = hasWork(earlier) ? earlier : (inSession ?? earlier)
+  // A run that ended before it had a workspace has left the work where it was.
+  if (!hasWork(found) && found?.details.from) found = readRow(ledger, found.details.from)
+  for (let next = found?.id; next; next = successorOf(found?.details.settled)) found = readRow(ledger, next)
+  return found
+}
+
 /** Claims the session, checks what can be checked at once, and notes the checkout as it is now. */
-export async function submit({ ledger, request, task, row }: Submitted): Promise<Start | undefined> {
+export async function submit(submitted: Submitted): Promise<Start | undefined> {
+  const { ledger, request, task, row } = submitted
   const { sessionID, env, place = "clone" } = request
   const { id, directory } = row
   if (sessionID && readRow(ledger, id)?.sessionID !== sessionID)
@@ -95,8 +110,9 @@ export async function submit({ ledger, request, task, row }: Submitted): Promise
       setSession(ledger, id, sessionID)
     })
   // A `keep` or `discard` that began before the claim finishes first. One that begins later sees the claim, and is refused.
-  const predecessor = sessionID && lastRunInSession(ledger, sessionID, id)
-  if (predecessor) await withRow(ledger, predecessor.id, () => {})
+  const from = predecessorOf(submitted)?.id
+  if (from && from !== id) await withRow(ledger, from, () => {})
+  updateDetails(ledger, id, { from })
 
   if (!request.prompt.trim()) throw new RunError("invalid-input", "The prompt is empty.")
   if (task.error) throw new RunError("invalid-input", task.error)

@@ -67,7 +67,8 @@ export interface Ending
 }
 
 /** The ending of a run. A plain prompt that was denied a permission is `denied`. A goal that succeeded anyway is `done`. */
-export interface RunResult extends Required<Omit<Ending, "sessionID" | "run" | "change" | "check" | "path">> {
+export interface RunResult
+  extends Required<Omit<Ending, "sessionID" | "run" | "change" | "check" | "path" | "options">> {
   /** What it has brought back from its workspace, if anything. */
   change?: Change
   /** What `perks show` and the other commands call it. */
@@ -114,6 +115,8 @@ export interface RunInternals {
   summary?: string
   /** Tries with one key share a row, their caps and their totals. One that follows an answered try only returns its result. */
   key?: string
+  /** Has a later try only collect the work of the one before, however that ended, and return its result. */
+  onlyCollects?: boolean
   /** The run that this one replies to. */
   answers?: Row
   /** Reads the caller's own markers and limits out of a result, before that is stored. */

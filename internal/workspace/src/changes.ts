@@ -2,7 +2,16 @@
 
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
-import { type Change, type Ledger, type Row, readRow, runInSession, settleRow, withRow } from "@agent-perks/ledger"
+import {
+  type Change,
+  type Ledger,
+  type Row,
+  readRow,
+  runInSession,
+  settleRow,
+  successorOf,
+  withRow,
+} from "@agent-perks/ledger"
 import { ancestors, entriesOf, messageOf, withLock } from "@agent-perks/system"
 import { HalfAppliedError, statAt, swapFiles, writeNewFiles } from "./apply.ts"
 import { dropBranches } from "./branches.ts"
@@ -36,7 +45,7 @@ async function pendingChange({ env }: Ledger, { id, state, directory, details }:
   if (state !== "ended") throw new Error(`${id} has not ended, so its change is not complete yet.`)
   if (details.stranded) throw new Error(details.stranded)
   if (!change) throw new Error(`${id} has brought back no change.`)
-  const advice = settled?.startsWith("continued") ? " That run has the whole change, so give its id." : ""
+  const advice = successorOf(settled) ? " That run has the whole change, so give its id." : ""
   if (settled) throw new Error(`The change of ${id} has been ${settled}.${advice}`)
   const checkout = await findCheckout(directory, env)
   const tip = await checkout?.git(["rev-parse", "--verify", "--quiet", `refs/heads/${change.branch}`], { accept: [1] })

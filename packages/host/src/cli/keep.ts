@@ -1,6 +1,6 @@
 import { describeSize, findRow } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
-import { print } from "@agent-perks/system/cli"
+import { print, stopSignal } from "@agent-perks/system/cli"
 import { keepChange } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
@@ -17,6 +17,8 @@ export function command(): Command {
       refuseIfUnattended("keep a change")
       const ledger = await currentLedger()
       const row = findRow(ledger, id)
+      // Ctrl-C would otherwise end the process between two files.
+      stopSignal()
       const change = await keepChange(ledger, row)
       const others = change.others.length > 0 ? ` The agent's other work is still on ${change.others.join(", ")}.` : ""
       print({ id: row.id, ...change }, json, () =>

@@ -3,7 +3,15 @@
 import { setTimeout as sleep } from "node:timers/promises"
 import { runContext } from "@agent-perks/builtin/run-context"
 import { builtinCommand } from "@agent-perks/config/catalog"
-import { innerRows, type Ledger, type Row, readRow, requestStop, runInSession } from "@agent-perks/ledger"
+import {
+  innerRows,
+  type Ledger,
+  lastGoalOrLoop,
+  type Row,
+  readRow,
+  requestStop,
+  runInSession,
+} from "@agent-perks/ledger"
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
 import { recoverRuns } from "@agent-perks/runs/recover"
 
@@ -30,9 +38,12 @@ export async function stopRuns(ledger: Ledger, ids: string[]): Promise<Row[]> {
 
 /** The command that resumes a row's goal or loop. One that is done goes on too if it checks the work, so that it does so again. */
 function taskToResume(ledger: Ledger, row: Row): string | undefined {
-  const inner = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
-  // A goal or loop whose run was killed has no record of its own yet.
-  const kind = inner?.kind ?? (row.record?.outcome === "interrupted" ? row.details.task?.kind : undefined)
+  const own = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
+  const asked = builtinCommand(row.details.task?.kind) && row.details.task?.kind
+  // A goal or loop whose run was killed has no record of its own yet. A reply that was refused never reached it.
+  const inner =
+    own ?? (asked && row.record?.outcome !== "interrupted" ? lastGoalOrLoop(ledger, row.sessionID ?? "") : undefined)
+  const kind = inner?.kind ?? (row.record?.outcome === "interrupted" ? asked : undefined)
   const { minutes, alwaysChecks } = builtinCommand(kind) ?? {}
   const { outcome, check } = inner?.record ?? {}
   return minutes && outcome !== "cancelled" && (outcome !== "done" || check || alwaysChecks) ? kind : undefined
@@ -64,7 +75,7 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
   const task = taskToResume(ledger, row)
   return {
     // Work from before workspaces, or from a person's own session, was done in the checkout.
-    place: details.workspace ? "clone" : "in-place",
+    place: (details.carryOver ?? details.workspace) ? "clone" : "in-place",
     ...carried,
     confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
     directory,

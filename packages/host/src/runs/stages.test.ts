@@ -1,7 +1,7 @@
 // What a run's stages promise when things go wrong between them. None of this needs OpenCode.
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs"
-import { openLedger, readOutcomes, readRow } from "@agent-perks/ledger"
+import { appendToLog, openLedger, openRow, readOutcomes, readRow } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
 import { list } from "../../../plugin-scheduler/src/panel.ts"
 import { bash, checkout, DOLLAR } from "./runs.fixture.ts"
@@ -49,6 +49,10 @@ test("work that cannot be collected needs a person, takes no reply, and comes ba
   renameSync(`${here.directory}-moved`, here.directory)
   const { entries } = await here.json("report")
   expect(entries).toMatchObject([{ outcome: "done", section: "done", change: { paths: ["new.txt"] } }])
+  expect(readOutcomes({ env: here.env }).map(({ outcome, cost }) => [outcome, cost])).toEqual([
+    ["needs-you", 0.0006],
+    ["done", undefined],
+  ])
   await here.perks("keep", id)
   expect([here.read("new.txt"), here.alerts()]).toMatchObject(["new\n", [{ outcome: "needs-you", run: id }]])
 })
@@ -133,4 +137,51 @@ test("a record that cannot be logged, or an alert that is cut off, is made good 
   await here.perks("ps")
   await waitFor(() => !readRow(openLedger(here.env), id).announce)
   expect([readOutcomes({ env: here.env }), here.alerts()]).toMatchObject([[{ run: id }], [{ run: id }]])
+})
+
+test("a reply goes on from the work, in a clone, although the run before it never got a workspace", async () => {
+  await using here = await checkout()
+  here.model.script(bash("echo one > one.txt"), "Done")
+  const first = await here.json("run", "Add it")
+  here.write({ "tfcode.json": { runs: { max_daily_calls: 1 } } })
+  const refused = await here.json("run", "More", "--session", first.session)
+  here.write({ "tfcode.json": { workspace: { setup: "false" } } })
+  const failed = await here.json("reply", refused.id, "More")
+  expect([refused.code, failed.code]).toEqual(["daily-limit", "workspace-failed"])
+
+  rmSync(here.path("tfcode.json"))
+  for (const [index, { id }] of [failed, first, refused].entries()) {
+    here.model.script(bash(`cp one.txt ${index}.txt`), "Done")
+    expect((await here.json("reply", id, "Go on")).change.files).toBe(index + 2)
+  }
+  expect(await here.sh("git status -s; git branch --list 'perks/*' | wc -l")).toBe("1\n")
+})
+
+test("a reply to an earlier run of a job goes on from that run's change", async () => {
+  await using here = await checkout()
+  const job = await here.json("scheduler", "add", "--cron", "0 0 1 1 *", "--prompt", "Work", "--session", "reuse")
+  here.model.script(bash("touch first"), "Done", bash("touch second"), "Done", bash("touch more"), "Done")
+  for (const _ of [1, 2]) await here.perks("scheduler", "run", job.id)
+  const [{ run }] = readOutcomes({ env: here.env })
+  expect((await here.json("reply", run, "Go on")).change.paths).toEqual(["first", "more"])
+})
+
+test("a reply keeps its run's cap although the ledger has been lost", async () => {
+  await using here = await checkout()
+  const { id } = await here.json("run", "Work", "--max-cost", "1")
+  rmSync(here.path("~/.local/state/tfcode/runs"), { recursive: true })
+  here.model.otherwise = bash("touch more", DOLLAR)
+  expect(await here.json("reply", id, "Go on")).toMatchObject({ code: "run-cost-limit", cost: 1, change: { files: 1 } })
+})
+
+test("a run that has logged its own end is not taken for one that was killed", async () => {
+  await using here = await checkout()
+  const about = { kind: "run", name: "Work", directory: here.directory }
+  openRow(openLedger(here.env), { ...about, id: "old", details: {} })
+  appendToLog(
+    { ...about, at: new Date(Date.now() + 1).toISOString(), run: "old", outcome: "done", reason: "", cost: 2 },
+    here.env,
+  )
+  expect(await here.json("report")).toMatchObject({ entries: [{ outcome: "done", cost: 2 }] })
+  expect([readOutcomes({ env: here.env }).length, here.alerts()]).toEqual([1, []])
 })

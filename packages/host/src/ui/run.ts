@@ -1,6 +1,14 @@
 // The page of one run.
 
-import { innerRows, type Ledger, type OutcomeRecord, type Row, readProgress, readRow } from "@agent-perks/ledger"
+import {
+  innerRows,
+  type Ledger,
+  type OutcomeRecord,
+  type Row,
+  readProgress,
+  readRow,
+  successorOf,
+} from "@agent-perks/ledger"
 import { messageOf, plain } from "@agent-perks/system"
 import { html } from "hono/html"
 import { briefReason, withoutMarkers } from "../report/render.ts"
@@ -83,7 +91,7 @@ async function changeView(
   notice?: Notice,
 ): Promise<View | undefined> {
   const notices = ["keep", "discard"].map((action) => noticeAt(action, notice))
-  const [, successor] = /^continued by (\w+)$/.exec(settled ?? "") ?? []
+  const successor = successorOf(settled)
   const fate = successor ? html`continued by <a href="${runLink(successor)}">${successor}</a>` : settled
   if (!change) return html`${notices}${settled && section("Change", html`<p class="quiet">It has been ${fate}.</p>`)}`
   const diff = await diffView(ledger, row).catch((error) => html`<p class="notice bad">${messageOf(error)}</p>`)

@@ -28,13 +28,13 @@ const AWS_KEYS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOK
 
 export type RunAgent = (route: Route, tracked: Tracked, signal: AbortSignal) => Promise<RunResult>
 
-/** An answer that may not be posted is a failure, so that the next try runs the agent again. */
+/** An answer that may not be posted is a failure. */
 function interpret(setup: Setup, route: Route, given: RunResult): RunResult {
   const { outcome, masked, text, safeText, ownText, reason, warnings } = given
   const result = { ...given, reason: scrub(setup, reason), warnings: warnings.map((warning) => scrub(setup, warning)) }
   const isUnsafe = (postsComments(route) && !masked) || (text && !safeText)
   if (!isUnsafe || !OUTCOMES[outcome].answered || endMarker(ownText, SILENT)) return result
-  return { ...result, outcome: "failed", code: "failed", reason: NOT_MASKED }
+  return { ...result, outcome: "failed", code: "not-masked", reason: NOT_MASKED }
 }
 
 /** Runs a delivery in a private OpenCode, confined to what its route allows. */
@@ -76,6 +76,7 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         summary: oneLine(scrub(setup, fill(parseTask(promptOf(route)).text, delivery.values)).slice(0, 1000), 200),
         id,
         key,
+        onlyCollects: tracked.progress.stage === "collect",
         interpret: (result) => interpret(setup, route, result),
         env: setup.config.env,
         confinedEnv: { ...Object.fromEntries(removed), [CONFINEMENT_VARIABLE]: JSON.stringify(confinement) },

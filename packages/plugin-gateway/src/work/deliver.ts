@@ -53,7 +53,8 @@ function afterFailedRun(attempt: Attempt, { outcome, code, reason, sessionID }: 
   if (code === "daily-limit" || code === "session-busy")
     return retry(attempt, REFUSED_WAIT_MS, { refusals: (progress.refusals ?? 0) + 1 })
   // Another try would cost as much and end the same way, unless OpenCode never got as far as a session.
-  if (outcome === "budget" || (outcome === "timed-out" && sessionID)) return end(attempt, "dead")
+  if (outcome === "budget" || code === "not-masked" || (outcome === "timed-out" && sessionID))
+    return end(attempt, "dead")
   // A service manager signals OpenCode along with the gateway, so a run that was stopped may look failed.
   if (signal.aborted) return retry(attempt, 0)
   return fail(attempt, reason, { isRunsOwn: true })

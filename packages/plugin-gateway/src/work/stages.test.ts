@@ -2,7 +2,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { rmSync } from "node:fs"
 import { join } from "node:path"
-import { openLedger, queuedRows, readOutcomes, rowsSince } from "@agent-perks/ledger"
+import { heldRows, openLedger, queuedRows, readOutcomes, requestStop, rowsSince } from "@agent-perks/ledger"
 import { recoverRuns } from "@agent-perks/runs/recover"
 import { waitFor } from "@agent-perks/testkit"
 import { gatewayProject, HUB, startSink } from "../gateway.fixture.ts"
@@ -129,6 +129,25 @@ test("work that could not be collected is collected on a later try, and nobody i
   expect(project.model.requests).toHaveLength(2)
 })
 
+test("a delivery that was stopped does not run again, although its work could be collected only later", async () => {
+  const section = { routes: { r: { toolsets: ["file"] } }, retry_seconds: 0.05 }
+  await using project = await working(section, { files: { "a.txt": "a" } })
+  const commit = "git add a.txt; git -c user.name=t -c user.email=t@example.com commit -qm Start"
+  await project.spawn(["sh", "-c", commit]).exited
+  const obstacle = ".git/refs/heads/perks"
+  project.model.script({ tool: "write", args: { filePath: "b.txt", content: "b" } }, () => {
+    project.write({ [obstacle]: project.read(`.git/${project.read(".git/HEAD").slice(5).trim()}`) })
+    const ledger = openLedger(project.env)
+    requestStop(ledger, heldRows(ledger)[0].id)
+    return { delayMs: 600_000 }
+  })
+  await project.send("r", {}, { id: "a" })
+  await waitFor(async () => (await project.reaches("a", "pending", "cancelled", "done")).stage !== "run")
+  rmSync(project.path(obstacle))
+  expect(await project.reaches("a", "cancelled", "done")).toMatchObject({ outcome: "cancelled", change: { files: 1 } })
+  expect(project.model.requests).toHaveLength(2)
+})
+
 test("a masked route with no agent does not wait for a run's slot", async () => {
   await using sink = await startSink()
   const relay = { prompt: "{text}", deliver_only: true, deliver: "http", deliver_extra: { url: sink.url } }
@@ -144,7 +163,7 @@ test("a masked route with no agent does not wait for a run's slot", async () => 
 test("sends nothing that VibeGuard should have masked and did not", async () => {
   await using sink = await startSink()
   const r = { deliver: "http", deliver_extra: { url: sink.url } }
-  const section = { routes: { r }, max_attempts: 1, max_deliver_attempts: 1 }
+  const section = { routes: { r }, retry_seconds: 0.05, max_deliver_attempts: 1 }
   await using project = await working(section, { perks: { vibeguard: true } })
   const store = await project.store()
   const reply = { text: TOKEN, masked: false, outcome: "done" }
@@ -162,4 +181,5 @@ test("sends nothing that VibeGuard should have masked and did not", async () => 
     undefined,
     [],
   ])
+  expect(project.model.requests).toHaveLength(1)
 })
