@@ -5,7 +5,7 @@ import { globSync, readFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import { ROOT } from "./workspaces.ts"
 
-/** A start costs about two seconds of CPU time, and the starts are most of what the tests take. */
+/** A start costs two to three seconds of CPU time, and the starts are most of what the tests take. */
 const MAX_STARTS = 225
 
 const starts = new Map<string, number>()
