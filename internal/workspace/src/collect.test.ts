@@ -3,7 +3,7 @@ import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { setTimeout as sleep } from "node:timers/promises"
-import { openLedger, readRow, recordOutcome } from "@agent-perks/ledger"
+import { openLedger, outcomeFolder, readRow, recordOutcome } from "@agent-perks/ledger"
 import { tryLock } from "@agent-perks/system"
 import * as fc from "fast-check"
 import { discardChange, keepChange } from "./changes.ts"
@@ -173,6 +173,8 @@ test("waiting changes are recovered from the branches, and one whose branch is g
   const waiting = await here.run("echo s > b.txt; git stash -q; echo c > c.txt")
   const [gone, unknown] = [await here.run("echo d > d.txt"), await here.run("echo e > e.txt")]
   await discardChange(here.ledger, gone.row)
+  // The log is rotated, so it need not have every run.
+  rmSync(outcomeFolder(here.env), { recursive: true })
   const ledger = loseLedger(here)
   for (const { row } of [waiting, gone]) recordOutcome(row.record, here.env)
   expect(await recoverWorkspaces(ledger)).toEqual([expect.stringContaining(unknown.change.branch)])
