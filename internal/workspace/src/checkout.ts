@@ -1,9 +1,10 @@
 // The user's own checkout. Nothing here changes its files, index, HEAD or stash.
 
 import { cpSync, existsSync, readFileSync, realpathSync } from "node:fs"
-import { join, relative, resolve } from "node:path"
+import { dirname, join, relative, resolve } from "node:path"
 import { type Env, entriesOf, findWorktree, type Git, gitIn, isWithin } from "@agent-perks/system"
 import { workspacesFolder } from "./folder.ts"
+import { isUnder } from "./trees.ts"
 
 export interface Checkout {
   root: string
@@ -88,8 +89,16 @@ export async function surveyOf(checkout: Checkout, env: Env): Promise<Survey> {
   const [status, entries] = await Promise.all([statusOf(checkout), git(["ls-files", "-z", "--stage"])])
   const pathsOf = (pattern: RegExp): string[] => [...entries.matchAll(pattern)].map(([, path = ""]) => path)
   const attributes = pathsOf(/\t((?:[^\0]*\/)?\.gitattributes)(?=\0)/g).map((path) => join(root, path))
+  // A virtual environment that git has not been told to ignore is no work of the user's, and has to be copied like any other.
+  const environments = status.changed
+    .filter((path) => path.endsWith("/pyvenv.cfg") && !entries.includes(`\t${path}\0`))
+    .map((path) => dirname(path))
+    .filter((folder) => existsSync(join(root, folder, "bin", "python")))
+  const isOutside = (path: string): boolean => !environments.some((folder) => isUnder(path, folder))
   return {
-    ...status,
+    changed: status.changed.filter(isOutside),
+    ignored: [...status.ignored.filter(isOutside), ...environments],
+    nested: status.nested.filter(isOutside),
     submodules: pathsOf(/(?:^|\0)160000 [^\t]+\t([^\0]+)/g),
     hasFilters: attributes.some((file) => existsSync(file) && /^[^#\n]*\sfilter=/m.test(readFileSync(file, "utf8"))),
     ...(isWithin(workspacesFolder(env), root) && {

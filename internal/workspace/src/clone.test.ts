@@ -33,6 +33,17 @@ test("launchers, editable installs and variables name the clone, in a set-up too
   }
 })
 
+test("a virtual environment that git does not ignore is copied whole, and is no part of the change", async () => {
+  const here = await project()
+  here.write({ "env/pyvenv.cfg": "", "env/bin/python": here.directory, "env/lib/pip/build/a.py": "pip\n" })
+  const { output, directory, row, change } = await here.run(
+    "cat env/lib/pip/build/a.py env/bin/python; touch env/new c",
+  )
+  expect([output, change.paths]).toEqual([`pip\n${directory}`, ["c"]])
+  await keepChange(here.ledger, row)
+  expect(here.read("env/bin/python")).toBe(here.directory)
+})
+
 test("an editable install of the checkout in a Python outside it is refused by name", async () => {
   const here = await project({
     "pyproject.toml": "",
