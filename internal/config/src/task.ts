@@ -77,7 +77,7 @@ export function parseFlags(command: string, args: string): Flagged {
     const flag = typed.replace(/^—check$/, "--check")
     if (!known.includes(flag))
       throw new Error(
-        `Unknown flag ${flag}; ${hint(flag.replace(/^[–—]/, "--"), known)}\nIf it is part of the ${command}, put it in quotes or backticks.`,
+        `Unknown flag ${flag}; ${hint(flag.replace(/^[–—]/, "--"), known).replace(/[^?]$/, "$&.")}\nIf it is part of the task, put it in quotes or backticks.`,
       )
     if (raw === undefined) throw new Error(`${flag} needs a value.`)
     if (seen.has(flag)) throw new Error(`${flag} is given twice.`)

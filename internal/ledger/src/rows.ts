@@ -44,6 +44,8 @@ export interface RunDetails {
   starter?: Starter
   /** What it was asked to do. A reply has the task of the run that it answers. */
   task?: Task
+  /** What the user wrote, if it is a reply. */
+  answer?: string
   /** The checkout, and the commit in it, that its clone starts from. */
   start?: Record<"root" | "prefix" | "head" | "commit", string>
   /** What a delivery asked for, with its values filled in. */

@@ -34,7 +34,7 @@ export async function collect(ledger: Ledger, id: string, result: RunResult): Pr
     if (details && !details.workspace) return { ...result, warnings: [...warnings, messageOf(error)] }
     const stranded = messageOf(error)
     attempt(() => updateDetails(ledger, id, { stranded }))
-    const reason = `${stranded}\nThe next perks command tries again.`
+    const reason = `${stranded.replace(/\.?$/, ".")} Once you have removed that cause, \`perks report\` brings the work back.`
     return { ...result, warnings, outcome: "needs-you", code: "not-collected", reason }
   }
   if (change && result.outcome === "done" && result.code !== "answered") {

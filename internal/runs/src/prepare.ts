@@ -74,7 +74,8 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   if (sessionID) (await loadBackend(env)).moveSession(env, sessionID, directory)
 
   const uncommitted = hasUncommitted ? " Its last commit holds what the user had not committed." : ""
-  const note = `You work in a clone of the user's checkout.${uncommitted} What you change here goes back to them as a branch, committed or not, except for files that git ignores.`
+  const dropped = settled === "discarded" ? " The user has discarded your earlier changes, so they are not here." : ""
+  const note = `You work in a clone of the user's checkout.${uncommitted}${dropped} What you change here goes back to them as a branch, committed or not, except for files that git ignores.`
   const lacking =
     leftOut.length > 0 &&
     `The clone lacks these, which git ignores: ${leftOut.slice(0, 10).join(", ")}. If you need one and cannot build it, stop, and ask the user to list it in .worktreeinclude.`

@@ -44,13 +44,26 @@ export function subjectOf({ subject, starter, prompt, directory }: RunRequest): 
 }
 
 function rowFor(request: RunRequest, task: Task, id: string): NewRow {
-  const { key, answers, starter, summary, agent, model, permission, plugins, maxCost, maxCalls, place } = request
+  const { key, answers, starter, summary, agent, model, permission, plugins, maxCalls, place } = request
+  const maxCost = request.replyMaxCost ?? request.maxCost
   const { id: ref, ...subject } = subjectOf(request)
   const confinedEnv = request.confinedEnv && Object.entries(request.confinedEnv)
   const carryOver: CarryOver = { agent, model, permission, plugins, maxCost, maxCalls, place, confinedEnv }
-  const asked = answers ? (answers.details.task ?? parseTask(answers.name)) : task
+  const asked = answers ? (answers.row.details.task ?? parseTask(answers.row.name)) : task
   const stored = { ...asked, text: headOf(asked.text, STORED_TASK_CHARACTERS) }
-  return { ...subject, id, ref, key, details: { starter, task: stored, summary, carryOver } }
+  return {
+    ...subject,
+    id,
+    ref,
+    key,
+    details: {
+      starter,
+      task: stored,
+      answer: answers && headOf(answers.text, STORED_TASK_CHARACTERS),
+      summary,
+      carryOver,
+    },
+  }
 }
 
 /** Finds the run's row, or the id for a new one, and takes its lock. */
@@ -91,7 +104,7 @@ function predecessorOf({ ledger, row, earlier, request: { answers, sessionID, st
   const hasWork = (run: Row | undefined): boolean => Boolean(run?.details.change ?? run?.details.stranded)
   // A job always starts afresh.
   const inSession =
-    sessionID && starter.kind !== "job" ? (answers ?? lastRunInSession(ledger, sessionID, row.id)) : undefined
+    sessionID && starter.kind !== "job" ? (answers?.row ?? lastRunInSession(ledger, sessionID, row.id)) : undefined
   let found = hasWork(earlier) ? earlier : (inSession ?? earlier)
   // A run that ended before it had a workspace has left the work where it was.
   if (!hasWork(found) && found?.details.from) found = readRow(ledger, found.details.from)

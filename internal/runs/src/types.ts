@@ -117,8 +117,10 @@ export interface RunInternals {
   key?: string
   /** Has a later try only collect the work of the one before, however that ended, and return its result. */
   onlyCollects?: boolean
-  /** The run that this one replies to. */
-  answers?: Row
+  /** The run that this one replies to, and the user's words. */
+  answers?: { row: Row; text: string }
+  /** The spending cap of a reply to this run, if not `maxCost`. A job's is only what is left of its day. */
+  replyMaxCost?: number
   /** Reads the caller's own markers and limits out of a result, before that is stored. */
   interpret?(result: RunResult): RunResult
   /** Looks a change over, once, while the secrets of its session are still known. */

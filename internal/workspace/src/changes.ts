@@ -72,6 +72,7 @@ async function withCheckout<Result>(
   row: Row,
   work: (pending: Pending) => Promise<Result>,
 ): Promise<Result> {
+  if (row.details.stranded) throw new Error(row.details.stranded)
   const lock = lockFile(ledger.env, `checkout-${digestOf(rootOf(row.directory))}`)
   async function locked(): Promise<Result> {
     // The row is read again, since whoever had the lock may have settled it.

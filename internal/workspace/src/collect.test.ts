@@ -178,7 +178,7 @@ test("waiting changes are recovered from the branches, and one whose branch is g
   const ledger = loseLedger(here)
   for (const { row } of [waiting, gone]) recordOutcome(row.record, here.env)
   expect(await recoverWorkspaces(ledger)).toEqual([expect.stringContaining(unknown.change.branch)])
-  expect(readRow(ledger, gone.id).details.settled).toBe("kept or discarded")
+  expect(readRow(ledger, gone.id).details.settled).toBe("kept, discarded or continued")
   expect(await keepChange(ledger, readRow(ledger, waiting.id))).toEqual(waiting.change)
   expect(here.read("c.txt")).toBe("c\n")
 })

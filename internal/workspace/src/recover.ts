@@ -70,7 +70,7 @@ async function recoverChanges(ledger: Ledger, directory: string): Promise<string
     const [tip, base] = [refs.get(`refs/heads/${branch}`), refs.get(baseRefOf(id))]
     if (!tip && (details.change || record?.change)) {
       settleRow(ledger, id, "discarded")
-      updateDetails(ledger, id, { settled: "kept or discarded" })
+      updateDetails(ledger, id, { settled: "kept, discarded or continued" })
     } else if (tip && base && !details.change) {
       const others = [...refs.keys()].flatMap((ref) =>
         ref.startsWith(`refs/heads/${branch}-`) ? ref.slice("refs/heads/".length) : [],

@@ -15,7 +15,10 @@ const KILLER = import.meta.resolve("./kill-runner.fixture.ts").replace("file://"
 
 /** Each step changes a file, leaves a process behind, and only then says that it has happened. */
 const step = (id, name) =>
-  bash(`echo ${id} > ${name}; sleep 600 >/dev/null 2>&1 & touch ~/did-${id}-${name}; git add -A; sleep 0.02`, DOLLAR)
+  bash(
+    `echo ${id} > ${name}; sleep 600 >/dev/null 2>&1 & : > "$HOME/did-${id}-${name}"; git add -A; sleep 0.02`,
+    DOLLAR,
+  )
 
 async function runAndKill(here, id, at) {
   const from = here.model.requests.length

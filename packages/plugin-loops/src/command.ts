@@ -1,5 +1,13 @@
 import { checkLimits, type Flagged, flagsOf, parseFlags } from "@agent-perks/config"
-import { type CommandCall, type CommandPrompt, type SlashCommand, slash } from "@agent-perks/opencode"
+import type { Hooks } from "@agent-perks/core"
+import {
+  authorOf,
+  type CommandCall,
+  type CommandPrompt,
+  commandOf,
+  type SlashCommand,
+  slash,
+} from "@agent-perks/opencode"
 import { describe, listLoops, REOPENED, reminder } from "./prompts.ts"
 import { resolveStep } from "./resolve-step.ts"
 import { isReview, type Step, settingsSchema, VERBS } from "./settings.ts"
@@ -89,4 +97,16 @@ export function loopCommand(loops: Loops): SlashCommand {
   }
 
   return { description: "take a task through a loop's steps (also: list, status, stop, resume)", run }
+}
+
+/** `perks reply` sends the user's words beside `resume`. They join the task, or a reviewer would take them for work that nobody asked for. */
+export function replyHooks({ driver }: Loops): Hooks {
+  return {
+    async "chat.message"({ sessionID }, { parts }) {
+      const loop = commandOf(parts)?.args === "resume" && driver.driving(sessionID)?.task
+      for (const part of parts)
+        if (loop && part.type === "text" && !part.synthetic && !commandOf([part]) && authorOf(part) === "user")
+          loop.state.task += `\n\nThe user has since added: ${part.text}`
+    },
+  }
 }

@@ -3,7 +3,7 @@ import { defineBuiltin, mergeHooks } from "@agent-perks/builtin"
 import type { Plugin } from "@agent-perks/core"
 import { createDriver } from "@agent-perks/driver"
 import { clip, folders } from "@agent-perks/system"
-import { loopCommand } from "./command.ts"
+import { loopCommand, replyHooks } from "./command.ts"
 import { createDecider } from "./decide.ts"
 import { declaration } from "./declaration.ts"
 import { keep, loopBlock, reminder, stepLabel } from "./prompts.ts"
@@ -29,5 +29,10 @@ export const Loops: Plugin = defineBuiltin(declaration, async (context) => {
     position: ({ state }) => clip(stepLabel(state), 40),
   })
   const loops = { ...context, settings, driver }
-  return mergeHooks(opencode.commandHooks({ loop: loopCommand(loops) }), driver.hooks, loopTools(loops))
+  return mergeHooks(
+    opencode.commandHooks({ loop: loopCommand(loops) }),
+    replyHooks(loops),
+    driver.hooks,
+    loopTools(loops),
+  )
 })

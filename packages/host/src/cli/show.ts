@@ -15,14 +15,20 @@ import { type Entry, toEntry } from "../report/summarise.ts"
 import { localTime, renderProgress, renderSpan } from "../runs/render.ts"
 import { type ActiveRun, currentLedger, dollars, toActive } from "../runs/status.ts"
 
-type Shown = ActiveRun & Partial<Omit<Entry, "id">> & { ref?: string; progress: ProgressLine[] }
+type Shown = ActiveRun & Partial<Omit<Entry, "id">> & { ref?: string; answer?: string; progress: ProgressLine[] }
 
 const PROGRESS_LINES = 20
 
 function describeRun(ledger: Ledger, row: Row): Shown {
   const inner = innerRows(ledger, row).flatMap(({ record }) => record ?? [])
   const ending = row.state === "ended" ? toEntry(row, inner) : { inner }
-  return { ...ending, ...toActive(row), ref: row.ref, progress: readProgress(ledger, row.id) }
+  return {
+    ...ending,
+    ...toActive(row),
+    ref: row.ref,
+    answer: row.details.answer,
+    progress: readProgress(ledger, row.id),
+  }
 }
 
 function toText(run: Shown): string {
@@ -31,6 +37,7 @@ function toText(run: Shown): string {
   const fields: [string, string | string[] | null | undefined][] = [
     ["id", run.ref ? `${id} (${kind} ${run.ref})` : id],
     ["task", run.name],
+    ["you said", run.answer],
     ["project", run.project],
     [
       "state",

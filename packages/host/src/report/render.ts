@@ -38,15 +38,20 @@ export function changeLines(entry: Pick<Entry, "run" | "change" | "settled">): s
   return describeChange(entry).toSpliced(1, 0, shown(change.paths.slice(0, 5).join(", "), 300) + more)
 }
 
-export function replyCommand({ run, section, retry, sessionID, kind, outcome }: Entry): string | undefined {
+export function replyCommand({ run, section, retry, sessionID, kind, outcome, code }: Entry): string | undefined {
   // The gateway tries a killed delivery again by itself.
   if (kind === "delivery" && outcome === "interrupted") return undefined
+  if (code === "not-collected") return undefined
   return retry ?? (section === "needs-you" && sessionID ? `perks reply ${run} "<your answer>"` : undefined)
 }
 
 /** The commands with which a person can go on from an entry. */
-export const nextSteps = (entry: Entry): string[] =>
-  [entry.reopen, replyCommand(entry)].flatMap((command) => (command ? plain(command) : []))
+export function nextSteps(entry: Entry): string[] {
+  const caution = entry.change ? "  # in your checkout, which lacks the change until you keep it" : ""
+  return [entry.reopen && entry.reopen + caution, replyCommand(entry)].flatMap((command) =>
+    command ? plain(command) : [],
+  )
+}
 
 /** Shows a group of records that differ only in time, newest first, as one item. */
 function renderGroup(group: Entry[]): string[] {

@@ -80,7 +80,7 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
     confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
     directory,
     sessionID,
-    answers: row,
+    answers: { row, text },
     subject: { kind: "run", name: row.name },
     summary: details.summary,
     ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),

@@ -185,3 +185,14 @@ test("a run that has logged its own end is not taken for one that was killed", a
   expect(await here.json("report")).toMatchObject({ entries: [{ outcome: "done", cost: 2 }] })
   expect([readOutcomes({ env: here.env }).length, here.alerts()]).toEqual([1, []])
 })
+
+test("a reply to a job has the job's whole cap, is shown with its run, and knows that its change was discarded", async () => {
+  await using here = await checkout()
+  const job = await here.json("scheduler", "add", "--cron", "0 0 1 1 *", "--prompt", "Work", "--max-daily-cost", "3")
+  here.model.script({ text: "Done", ...DOLLAR }, bash("touch made"), "Done")
+  for (const _ of [1, 2]) await here.perks("scheduler", "run", job.id)
+  await here.perks("discard", job.id)
+  const { id } = await here.json("reply", job.id, "Try again")
+  expect(await here.json("show", id)).toMatchObject({ answer: "Try again", limits: { maxCost: 3 } })
+  expect(here.model.requests.at(-1).last).toContain("has discarded your earlier changes")
+})

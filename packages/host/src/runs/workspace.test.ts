@@ -115,6 +115,7 @@ test("a reply to a goal or a loop that is done is checked and reviewed as before
   expect(await here.json("reply", loop.id, "Tidy it too")).toMatchObject({ outcome: "done", calls: 6 })
   const [, , sentBack, , reviewed] = here.model.requests.slice(-6)
   expect(sentBack.last).toContain(`\`${check}\` exited with 1`)
+  expect(reviewed.last).toMatch(/Make it\n\nThe user has since added: Tidy it too\n<\/task>/)
   expect(reviewed.raw).toMatch(/made.*mended|mended.*made/s)
 })
 

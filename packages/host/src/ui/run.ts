@@ -126,7 +126,7 @@ async function endedView(ledger: Ledger, row: Row, notice?: Notice): Promise<Vie
     ${checkView(task)}
     ${await changeView(ledger, row, entry, notice)}
     ${entry.section !== "needs-you" && (row.sessionID || notice?.at === "reply") && section("Ask for more", html`${noticeAt("reply", notice)}${replyView(ledger, row, entry, notice)}`)}
-    ${reopen && section("The whole conversation", html`<p class="quiet">Open it in OpenCode:</p><pre class="command" tabindex="0">${reopen}</pre>`)}
+    ${reopen && section("The whole conversation", html`<p class="quiet">Open it in OpenCode${entry.change && ", where it works in your checkout, without this change until you keep it"}:</p><pre class="command" tabindex="0">${reopen}</pre>`)}
     ${log && html`<details class="history"><summary>Activity</summary>${log}</details>`}`
 }
 

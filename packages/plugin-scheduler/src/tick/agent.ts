@@ -42,7 +42,7 @@ export function applyMarkers(result: RunResult, routine: boolean): RunResult & {
   return { ...result, notes, reason: (result.code === "answered" && clip(safe, 1500)) || result.reason }
 }
 
-type AgentOptions = Pick<RunRequest, "env" | "maxCost" | "signal" | "onProgress" | "interpret">
+type AgentOptions = Pick<RunRequest, "env" | "maxCost" | "replyMaxCost" | "signal" | "onProgress" | "interpret">
 
 export function runAgent(job: Job, gateResult: GateResult, options: AgentOptions): Promise<RunResult> {
   const { directory, agent, model, session, state } = job

@@ -60,6 +60,7 @@ async function runWithinCap(
   const result = await runAgent(job, gateResult, {
     env: jobEnv,
     maxCost,
+    replyMaxCost: cap ?? undefined,
     interpret,
     signal: AbortSignal.any([stop, deleted.signal]),
     onProgress: ({ type, text }) => writeLog(env, id, type, text),
