@@ -5,10 +5,10 @@ import { createHash } from "node:crypto"
 import { readFileSync } from "node:fs"
 import { CANARY } from "./sandbox.fixture.ts"
 
-/** Serves the files under `~/served`. */
-function fileServer(machine) {
+/** Serves the files under `~/served`. Tools take 127.0.0.2 for another machine, so they reach it through the sandbox's proxy. */
+function fileServer(machine, hostname = "127.0.0.2") {
   const listener = Bun.serve({
-    hostname: "127.0.0.1",
+    hostname,
     port: 0,
     async fetch({ url }) {
       const file = Bun.file(machine.path(`~/served${new URL(url).pathname.replace(/\/$/, "/index.html")}`))
@@ -16,7 +16,7 @@ function fileServer(machine) {
     },
   })
   machine.onDispose(() => listener.stop(true))
-  return `http://127.0.0.1:${listener.port}`
+  return `http://${hostname}:${listener.port}`
 }
 
 const hashOf = (kind, file) => createHash(kind).update(readFileSync(file)).digest("hex")
@@ -99,7 +99,8 @@ export const PROJECTS = {
   go: {
     source: "shop.go",
     async setUp(machine) {
-      const url = fileServer(machine)
+      // Go uses no proxy for any loopback address.
+      const url = fileServer(machine, "127.0.0.1")
       const [at, mod] = ["example.com/second/@v", "module example.com/second\n"]
       machine.write({
         "~/.config/go/env": `GOPROXY=${url}\nGOSUMDB=off\nGOFLAGS=-modcacherw\nGOTOOLCHAIN=local\n`,

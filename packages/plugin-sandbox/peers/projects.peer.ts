@@ -1,4 +1,4 @@
-// Each tool's small project gets a true verdict in a clone, with no settings but the port of its stand-in registry.
+// Each tool's small project gets a true verdict in a clone, with no settings, but for the port of Go's stand-in registry.
 
 import { expect, test } from "bun:test"
 import { PROJECTS } from "./projects.fixture.ts"
@@ -10,7 +10,7 @@ test.each(Object.keys(PROJECTS))(
     const { source, setUp, test: check, add } = PROJECTS[tool]
     await using machine = await project()
     const registry = await setUp(machine)
-    const settings = { forward_ports: registry ? [Number(new URL(registry).port)] : [] }
+    const settings = { forward_ports: registry?.includes("127.0.0.1") ? [Number(new URL(registry).port)] : [] }
     const { run, ok } = await confined(machine, { clone: "a", settings })
     await ok(check)
     await ok(add, "zsh")

@@ -35,7 +35,7 @@ export function commandVariables(policy: Policy, ownHome: string, env: Env): Rec
   const withheld = variablesInProjectSettings(policy.root).filter(
     (name) => env[name] && policy.isSecret(name, env[name]),
   )
-  // Java reads neither HOME nor TMPDIR, and Maven uses Java's proxy only if it is told to.
+  // Java reads neither HOME nor TMPDIR. With the user's own settings file, Maven uses Java's proxy only if it is told to.
   const java = [
     `"-Duser.home=${homeInside(policy, ownHome)}"`,
     "-Daether.connector.http.useSystemProperties=true",

@@ -7,7 +7,7 @@ import { SandboxManager } from "@anthropic-ai/sandbox-runtime"
 import { getJavaProxyAgentJarPathAsync } from "@anthropic-ai/sandbox-runtime/dist/sandbox/java-proxy-agent.js"
 import { mayReach } from "./hosts.ts"
 import type { Plan } from "./instance.ts"
-import { launchOf } from "./launch.ts"
+import { launchOf, withMavenProxy } from "./launch.ts"
 
 async function hold(plan: Plan): Promise<void> {
   const filesystem = { allowWrite: [], denyWrite: [], denyRead: [] }
@@ -22,12 +22,14 @@ async function hold(plan: Plan): Promise<void> {
   // The library may be installed in the home folder, which commands do not see.
   const [jar, javaAgent] = [await getJavaProxyAgentJarPathAsync(), join(plan.spool, "proxy-agent.jar")]
   if (jar) copyFileSync(jar, javaAgent)
-  const { argv, supervisor } = launchOf(plan, {
+  const proxy = {
     port: SandboxManager.getProxyPort() as number,
     socket: SandboxManager.getLinuxHttpSocketPath() as string,
     token: SandboxManager.getProxyAuthToken() as string,
     javaAgent: jar ? javaAgent : undefined,
-  })
+  }
+  const { argv, supervisor } = launchOf(plan, proxy)
+  if (plan.maven) writeFileSync(plan.maven.file, withMavenProxy(plan.maven.text, plan, proxy))
   const file = join(plan.spool, "supervisor")
   writeFileSync(file, supervisor)
   const [program, ...words] = argv

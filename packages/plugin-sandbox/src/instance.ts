@@ -20,6 +20,8 @@ export interface Plan {
   hidden: string
   /** A script that Node loads first. */
   preload: string
+  /** The copy of Maven's settings, to which the holder adds the proxy. There is none if commands may read the user's own. */
+  maven?: { file: string; text: string }
   network: Network
   variables: Record<string, string>
   system: { mounts: string[] } | { seatbelt: SeatbeltPlan }

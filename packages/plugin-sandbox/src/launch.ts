@@ -54,6 +54,19 @@ function seatbeltLine(plan: SeatbeltPlan, { port, token }: RunningProxy): string
   return `${line.slice(0, -end.length)}${shellWord(`\n${plan.rules}`)}${end}`
 }
 
+/** Maven's settings with the proxy in them, since Maven takes it from nowhere else. */
+export function withMavenProxy(settings: string, { system }: Plan, proxy: RunningProxy): string {
+  const port = "seatbelt" in system ? proxy.port : HTTP_PORT
+  const entries = ["http", "https"].map(
+    (protocol) =>
+      `<proxy><id>sandbox-${protocol}</id><protocol>${protocol}</protocol><host>127.0.0.1</host><port>${port}</port><username>srt</username><password>${proxy.token}</password><nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy>`,
+  )
+  const whole = settings.includes("</settings>") ? settings : "<settings></settings>"
+  return whole
+    .replace(/<proxies\s*\/>/, "")
+    .replace("</settings>", () => `<proxies>${entries.join("")}</proxies></settings>`)
+}
+
 export function launchOf(plan: Plan, proxy: RunningProxy): Launch {
   const { system, spool, root, checkout = "", hidden, network } = plan
   const java = buildJavaToolOptions({ agentJarPath: proxy.javaAgent, inherited: plan.variables.JAVA_TOOL_OPTIONS })

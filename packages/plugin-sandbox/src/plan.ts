@@ -7,7 +7,7 @@ import { insidePath, mountArguments } from "./bubblewrap.ts"
 import { commandVariables, homeInside, storeInside } from "./environment.ts"
 import type { Plan } from "./instance.ts"
 import { plant } from "./own-folders.ts"
-import { hasOwnHome, type Policy } from "./policy.ts"
+import { hasOwnHome, type Policy, storeHiding } from "./policy.ts"
 import type { Rule } from "./rules.ts"
 import { script } from "./scripts.ts"
 import { linkHome, seatbeltPlan } from "./seatbelt.ts"
@@ -80,7 +80,13 @@ export function preparePlan(policy: Policy, options: PlanOptions): Plan {
     { path: spool.commands, access: "read" } as Rule,
     ...sockets.map((path): Rule => ({ path, access: "hidden" })),
   ]
+  const name = ".m2/settings.xml"
+  const maven = { file: join(ownHome, name), text: policy.copies[name] ?? "" }
+  const usesCopy = storeHiding(policy, join(policy.home, name)) !== undefined
+  // The holder must find a plain file there, and no link that a command has left.
+  if (usesCopy) plant(ownHome, name, maven)
   return {
+    ...(usesCopy && { maven }),
     spool: spool.commands,
     root: policy.root,
     checkout: policy.checkout,

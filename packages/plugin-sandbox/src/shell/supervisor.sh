@@ -76,6 +76,8 @@ serve() {
 for perks_variable in "${perks_variables[@]}"; do
   case $perks_variable in PATH=*) perks_path=${perks_variable#PATH=} ;; *) export "${perks_variable?}" ;; esac
 done
+# Yarn 2 and later read the proxy from variables of their own.
+export YARN_HTTP_PROXY=$HTTP_PROXY YARN_HTTPS_PROXY=$HTTPS_PROXY
 (self_test) || exit
 for perks_relay in "${perks_relays[@]}"; do relay "${perks_relay%% *}" "${perks_relay#* }"; done
 perks_own=$(export -n PATH PWD OLDPWD SHLVL; export -p)
