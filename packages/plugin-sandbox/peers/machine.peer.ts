@@ -137,6 +137,14 @@ test("what a run in the checkout itself has downloaded is gone with its sandbox"
   expect(readdirSync(machine.path("~/.cache/tfcode-sandbox"))).toEqual([])
 })
 
+test("a write to the user's profile stays in the sandbox, and the model is told so", async () => {
+  await using machine = await project({}, { files: { "~/.bashrc": "mine\n" } })
+  const { run } = await confined(machine)
+  const { output } = await run("sleep 0.05; echo more >> ~/.bashrc; false")
+  expect(output).toMatch(/refused writing \S+\.bashrc.*allow_write.*in its place/)
+  expect(machine.read("~/.bashrc")).toBe("mine\n")
+})
+
 test("Node prints its own warnings, and none about the proxy", async () => {
   await using machine = await project()
   const { ok } = await confined(machine)

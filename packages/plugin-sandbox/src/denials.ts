@@ -102,7 +102,7 @@ function strayWrites(policy: Policy, named: string[], { ownHome, since }: Finish
   return [...named, ...inHome.map((name) => join(policy.home, name))]
     .filter((path) => isWithin(path, policy.home) && !Object.hasOwn(policy.copies, relative(policy.home, path)))
     .filter((path) => {
-      const own = ownPath(policy, ownHome, path)
+      const own = ownHome && storeHiding(policy, path) && join(ownHome, relative(policy.home, path))
       const found = own && existsSync(own) ? lstatSync(own) : undefined
       return found?.isFile() && found.mtimeMs >= since
     })
