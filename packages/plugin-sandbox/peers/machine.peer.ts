@@ -1,7 +1,7 @@
 // The sandbox looks like an ordinary machine. No OpenCode is needed for these.
 
 import { expect, test } from "bun:test"
-import { spawn } from "node:child_process"
+import { spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { existsSync, globSync, mkdirSync, readdirSync } from "node:fs"
 import { createServer } from "node:net"
@@ -61,6 +61,24 @@ test("commands use Unix sockets of their own, and reach none of the host's, even
   attempts.push(await listen("late.sock"))
   for (const attempt of attempts) expect((await run(attempt)).exitCode, attempt).toBe(1)
   expect(connections).toBe(0)
+})
+
+test("a socket that is mounted at another path, as a container's is, stays out of reach", async () => {
+  await using machine = await project({}, { files: { "mounted engine": "" } })
+  const [original, mounted] = [machine.path("../tmp/engine"), machine.path("mounted engine")]
+  const listener = createServer((socket) => socket.end("reached"))
+  await once(listener.listen(original), "listening")
+  machine.onDispose(() => listener.close())
+  // Only root can mount it. The peers' programs are installed as root too.
+  expect(spawnSync("mount", ["--bind", original, mounted]).status).toBe(0)
+  try {
+    const attempt = `socat -u "UNIX-CONNECT:${mounted}" -`
+    expect((await runProcess(["sh", "-c", attempt], {})).stdout).toBe("reached")
+    const { run } = await confined(machine)
+    expect((await run(attempt)).exitCode).toBe(1)
+  } finally {
+    spawnSync("umount", ["--lazy", mounted])
+  }
 })
 
 test("a scope's registry in ~/.npmrc holds, and its token stays hidden", async () => {
