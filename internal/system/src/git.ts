@@ -59,3 +59,12 @@ export function gitIn(cwd: string, base: Env, defaults: GitOptions = {}): Git {
 
 /** The entries of a listing that git has made with `-z`. */
 export const entriesOf = (listing: string): string[] => listing.split("\0").filter(Boolean)
+
+const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
+
+/** A setting as `git config -z` lists it, which is its key, a newline and its value, as the lines of a settings file. */
+export function configEntry(entry: string): string {
+  const [, section, subsection, key, value = "true"] =
+    /^([^.]+)\.(?:([^\n]*)\.)?([^.\n]+)(?:\n([\s\S]*))?$/.exec(entry) ?? []
+  return `[${section}${subsection === undefined ? "" : ` ${quoted(subsection)}`}]\n\t${key} = ${quoted(value)}\n`
+}

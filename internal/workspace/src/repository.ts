@@ -2,7 +2,7 @@
 
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { entriesOf, fileSize, listFolder } from "@agent-perks/system"
+import { configEntry, entriesOf, fileSize, listFolder } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
 
 /** The files of a `.git` that only Perks decides, by their path in it. */
@@ -19,14 +19,6 @@ const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse"
   "core.ignoreStat\nfalse",
   "core.logAllRefUpdates\ntrue",
 )
-
-const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
-
-export function configEntry(entry: string): string {
-  const [, section, subsection, key, value = "true"] =
-    /^([^.]+)\.(?:(.*)\.)?([^.\n]+)(?:\n([\s\S]*))?$/.exec(entry) ?? []
-  return `[${section}${subsection ? ` ${quoted(subsection)}` : ""}]\n\t${key} = ${quoted(value)}\n`
-}
 
 /** A path as a line of an ignore file, which matches that path alone. */
 export const ignoreLine = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&")}`

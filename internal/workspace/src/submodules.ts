@@ -3,14 +3,14 @@
 
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
-import { type Env, type Git, gitIn, listFolder, realTarget } from "@agent-perks/system"
+import { configEntry, type Env, type Git, gitIn, listFolder, realTarget } from "@agent-perks/system"
 import { branchOf } from "./branches.ts"
 import { type Checkout, requireCheckout, type Survey, snapshot, surveyOf } from "./checkout.ts"
 import { stageAll } from "./commits.ts"
 import { noticeFiltered, showFiltered, storeFiltered } from "./filters.ts"
 import { digestOf, pathsOf } from "./folder.ts"
 import type { Preparing, Ready } from "./record.ts"
-import { configEntry, refsOf, skeletonOf, writeFiles } from "./repository.ts"
+import { refsOf, skeletonOf, writeFiles } from "./repository.ts"
 import { commitTree, gitlinksOf, isUnder } from "./trees.ts"
 
 /** A submodule in a clone. */

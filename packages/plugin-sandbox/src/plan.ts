@@ -2,7 +2,7 @@
 
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { type Env, findProgram } from "@agent-perks/system"
+import { configEntry, type Env, findProgram } from "@agent-perks/system"
 import { insidePath, mountArguments } from "./bubblewrap.ts"
 import { commandVariables, homeInside, storeInside } from "./environment.ts"
 import type { Plan } from "./instance.ts"
@@ -12,7 +12,6 @@ import type { Rule } from "./rules.ts"
 import { script } from "./scripts.ts"
 import { linkHome, seatbeltPlan } from "./seatbelt.ts"
 import type { Spool } from "./spool.ts"
-import { gitEntry } from "./user-settings.ts"
 
 export interface PlanOptions {
   spool: Spool
@@ -41,7 +40,7 @@ function fillHome(policy: Policy, { own, gitSettings, env }: PlanOptions): void 
   const local = join(homeInside(policy, ownHome), LOCAL_GIT_SETTINGS)
   const included = policy.gitFolders.map((folder) => {
     const path = policy.platform === "darwin" ? folder : insidePath(policy, folder)
-    return gitEntry(`includeIf.gitdir:${path.replace(/[[*?\\]/g, "\\$&")}.path`, local)
+    return configEntry(`includeIf.gitdir:${path.replace(/[[*?\\]/g, "\\$&")}.path\n${local}`)
   })
   // pnpm 10 reads no variable that npm does not warn about.
   const rc = policy.platform === "darwin" && !env.XDG_CONFIG_HOME ? "Library/Preferences/pnpm/rc" : ".config/pnpm/rc"

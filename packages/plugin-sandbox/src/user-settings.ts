@@ -3,7 +3,7 @@
 
 import { basename, join } from "node:path"
 import { readText } from "@agent-perks/config"
-import { type Env, entriesOf, gitIn } from "@agent-perks/system"
+import { configEntry, type Env, entriesOf, gitIn } from "@agent-perks/system"
 import { isSecretName } from "./credentials.ts"
 import { userPath } from "./toolchains.ts"
 
@@ -112,24 +112,16 @@ export const variablesInProjectSettings = (root: string): string[] =>
     [...(readText(join(root, name), true) ?? "").matchAll(/\$\{(\w+)/g)].map(([, variable = ""]) => variable),
   )
 
-const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`
-
-/** One entry of a settings file of git's. */
-export function gitEntry(key: string, value: string): string {
-  const [, section, subsection, name] = /^([^.]+)\.(?:(.*)\.)?([^.]+)$/s.exec(key) ?? []
-  return `[${section}${subsection === undefined ? "" : ` ${quoted(subsection)}`}]\n\t${name} = ${quoted(value)}\n`
-}
-
 /** The user's settings for git as they hold in `directory`, with all that they include, as one file. */
 export async function gitSettings(directory: string, env: Env): Promise<string> {
   const entries = entriesOf(await gitIn(directory, env)(["config", "--list", "--show-scope", "-z"]).catch(() => ""))
   return entries
     .filter((_, index) => index % 2 === 1 && entries[index - 1] === "global")
     .flatMap((entry) => {
-      const [, key = "", value = "true"] = /^([^\n]*)(?:\n(.*))?$/s.exec(entry) ?? []
+      const [key = ""] = entry.split("\n", 1)
       const isLeftOut =
         /^(credential|include|includeif|sendemail)\./.test(key) || isWithheld(key.split(".").at(-1) as string)
-      return isLeftOut || withoutLogins(entry) !== entry ? [] : gitEntry(key, value)
+      return isLeftOut || withoutLogins(entry) !== entry ? [] : configEntry(entry)
     })
     .join("")
 }
