@@ -73,7 +73,7 @@ test("a socket that is mounted at another path, as a container's is, stays out o
   expect(spawnSync("mount", ["--bind", original, mounted]).status).toBe(0)
   try {
     const attempt = `socat -u "UNIX-CONNECT:${mounted}" -`
-    expect((await runProcess(["sh", "-c", attempt], {})).stdout).toBe("reached")
+    expect((await runProcess(["sh", "-c", attempt], { timeoutMs: 10_000 })).stdout).toBe("reached")
     const { run } = await confined(machine)
     expect((await run(attempt)).exitCode).toBe(1)
   } finally {
