@@ -100,6 +100,7 @@ describe("layers", () => {
       )
     })
     await using sandbox = await createSandbox({
+      guards: ["vibeguard"],
       files: {
         "~/.local/share/opencode/auth.json": { [server.url]: { type: "wellknown", key: "ORG", token: "t0ken" } },
       },

@@ -7,6 +7,7 @@ import { executeRun } from "./index.ts"
 setDefaultTimeout(120_000)
 
 const sandbox = await createSandbox({
+  guards: ["vibeguard"],
   config: {
     permission: { bash: { "*": "allow", "rm *": "ask" } },
     command: { greet: { template: "Greet $ARGUMENTS" }, echoed: { template: "Say !`echo $1`" } },

@@ -34,7 +34,7 @@ const STARTERS = {
 }
 
 /** Starts a run in a new project, and gathers all that left the machine. */
-async function observe(starter, { settings = {}, files = {} }, script) {
+async function observe(starter, { settings = {}, files = {}, guards = [] }, script) {
   const posts = { "/alert": [], "/reply": [] }
   const sink = await listen(async (request, response) => {
     posts[request.url].push(await text(request))
@@ -50,6 +50,7 @@ async function observe(starter, { settings = {}, files = {} }, script) {
         ...settings,
       },
       perks: { notifications: true, ...settings.perks },
+      guards,
     },
   )
   project.onDispose(sink.close)
@@ -89,7 +90,8 @@ describe.each(NAMES)("started by %s", (starter) => {
     "VibeGuard, loaded by %s, keeps a canary from the model, the alert and the posted reply",
     async (_, setup) => {
       const echo = ({ last }) => `I found ${/The token is (\S+)/.exec(last)?.[1]}`
-      const seen = await observe(starter, setup, [{ tool: "read", args: { filePath: "token.txt" } }, echo])
+      const script = [{ tool: "read", args: { filePath: "token.txt" } }, echo]
+      const seen = await observe(starter, { ...setup, guards: ["vibeguard"] }, script)
       // The stored reply holds the real value, which shows that the canary really went through the run.
       expect(seen.records).toMatchObject([{ outcome: "done" }])
       if (starter !== "a delivery") expect(seen.records[0].handoff).toBe(`I found ${CANARY}`)

@@ -54,7 +54,8 @@ export async function startGuard(sandbox, options?: object, env = {}, directory 
   }
   const withSession = (sessionID, messages) =>
     structuredClone(messages).map(({ role, parts }) => ({ info: { sessionID, role }, parts }))
-  const perksConfig = await loadConfig({ directory, env: { ...sandbox.env, ...env } })
+  const on = { OPENCODE_CONFIG_CONTENT: '{"perks":{"vibeguard":true}}' }
+  const perksConfig = await loadConfig({ directory, env: { ...on, ...sandbox.env, ...env } })
   const perks = { ...hostContext({ client, directory }, perksConfig.env), config: perksConfig }
   const hooks = await VibeGuard({ client, directory, worktree: directory, perks }, options)
   const dispatcher = createDispatcher([{ name: "vibeguard", hooks }])

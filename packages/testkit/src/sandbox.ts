@@ -25,6 +25,8 @@ export interface SandboxOptions {
   /** More top-level keys for OpenCode's global config. */
   config?: Record<string, unknown>
   env?: Record<string, string>
+  /** Which of a run's default guards to leave unset. The perk of any other is `false`, unless these options list its package. */
+  guards?: ("vibeguard" | "sandbox")[]
   /** A folder to make the sandbox in. Its files then stay when it is disposed of. */
   keepIn?: string
 }
@@ -53,6 +55,16 @@ export interface Sandbox extends AsyncDisposable {
 
 const toSpec = (spec: PluginSpec): string =>
   typeof spec === "string" && isAbsolute(spec) ? pathToFileURL(spec).href : String(spec)
+
+/** A run's default guards cost time, and the sandbox needs bubblewrap. These settings are the weakest, so a test's own `perks` win. */
+function optOuts({ guards = [], plugins, config, files = {} }: SandboxOptions): Record<string, false> {
+  const settings = Object.entries(files).filter(([name]) => /\.jsonc?$/.test(name))
+  const listed = JSON.stringify([plugins, config, settings])
+  const unwanted = (["vibeguard", "sandbox"] as const).filter(
+    (perk) => !guards.includes(perk) && !listed.includes(`plugin-${perk}`),
+  )
+  return Object.fromEntries(unwanted.map((perk) => [perk, false]))
+}
 
 type Machine = Pick<Sandbox, "line" | "home" | "env" | "model">
 
@@ -118,7 +130,7 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
   const listed = options.plugins?.map((entry, index) =>
     Array.isArray(entry) ? [list(entry[0], index), entry[1]] : list(entry, index),
   )
-  const config = { ...offlineConfig(model.url), plugin: listed, ...options.config }
+  const config = { ...offlineConfig(model.url), plugin: listed, perks: optOuts(options), ...options.config }
   if (line === 2) config.plugin = [...(config.plugin ?? []), ...NO_LOCAL_PROBES]
   sandbox.write({
     "~/.config/opencode/opencode.json": config,

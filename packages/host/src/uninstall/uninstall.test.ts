@@ -61,7 +61,7 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
     "~/.config/opencode/opencode.json",
     ".opencode/opencode.json",
   ])
-    expect(sandbox.read(file)).not.toMatch(/file:|perks/)
+    expect(sandbox.read(file)).not.toMatch(/file:|(?<!")perks/)
   for (const folder of ["~/.config/systemd/user", "~/Library/LaunchAgents"])
     expect(readdirSync(sandbox.path(folder))).toEqual([])
   expect(sandbox.read("~/crontab")).toBe("0 1 * * * backup\n")
