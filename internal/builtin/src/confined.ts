@@ -1,4 +1,4 @@
-// How Perks runs a program that the agent may have written or steered: in the sandbox, if the project has one.
+// How Perks runs a program that the agent may have written or steered: in the sandbox, unless the user has switched it off.
 
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
@@ -13,12 +13,15 @@ export type RunInSandbox = (
   options: ProcessOptions & { checkout?: string },
 ) => Promise<ProcessResult>
 
+/** The `code` of the error with which `runConfined` rejects if the sandbox cannot start. Its message has the fix. */
+export const NO_SANDBOX = "no-sandbox"
+
 /** Whether commands find a run's clone at the checkout's own path, so that nothing which names the checkout can lead there. */
 export function showsCloneAtCheckout(config: PerksConfig): boolean {
   const { perk } = builtinWithRole("sandbox")
-  const { on, options } = config.builtin(perk)
+  const { inRuns, options } = config.builtin(perk)
   const mode = dig(options, ["mode"]) ?? dig(config.origin([perk, "mode"])?.data, [perk, "mode"])
-  return process.platform === "linux" && on && mode !== "container"
+  return process.platform === "linux" && inRuns && mode !== "container"
 }
 
 /**
@@ -67,12 +70,15 @@ export function commandsInClone(directory: string, checkout: string, root: strin
   }
 }
 
-/** `runProcess` for any process, whether or not it has loaded plugins. It rejects if the sandbox is on and cannot start. */
+/**
+ * `runProcess` for unattended work, from any process, whether or not it has loaded plugins. It uses the sandbox whenever a run would,
+ * and rejects if that cannot start.
+ */
 export const runConfined: RunInSandbox = async (config, argv, options) => {
   const { perk } = builtinWithRole("sandbox")
   const running = projectRegistry(config.directory).runInSandbox
   if (running) return running(argv, options)
-  if (!config.builtin(perk).on) return runUnconfined(config, argv, options)
+  if (!config.builtin(perk).inRuns) return runUnconfined(config, argv, options)
   const { runInSandbox } = await importPart<{ runInSandbox: RunInSandbox }>(config, "sandbox", "run")
   return runInSandbox(config, argv, options)
 }

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
-import { builtinWithRole, type Declaration, type PerksConfig } from "@agent-perks/config"
+import { builtinWithRole, type Declaration, howToGoWithout, type PerksConfig } from "@agent-perks/config"
 import { messageOf } from "@agent-perks/system"
 
 /** Imports a subpath of the builtin that has a role, for a process that has loaded no plugins. */
@@ -16,6 +16,7 @@ export function importPart<Part>({ listings }: PerksConfig, role: Declaration["r
       return import(pathToFileURL(file).href)
     })
     .catch((error) => {
-      throw new Error(`The perk ${perk} is on, but ${module} is not installed beside this program: ${messageOf(error)}`)
+      const problem = `The perk ${perk} is on, but ${module} is not installed beside this program`
+      throw new Error(`${problem} (${messageOf(error)}). ${howToGoWithout(perk)}`)
     })
 }

@@ -23,12 +23,12 @@ export const maskerOf = (redactor: Pick<Redactor, "mask"> | undefined, sessionID
 })
 
 /**
- * A project's masker, in any process and with no OpenCode. It knows the rules and the env files. With a `handover`, it also
+ * The masker for a project's unattended work, in any process and with no OpenCode. It knows the rules and the env files. With a `handover`, it also
  * knows what a session has seen. It rejects if the redactor is on and cannot work.
  */
 export async function openMasker(config: PerksConfig, handover?: Handover): Promise<Masker> {
-  const { on, options } = config.builtin(builtinWithRole("redactor").perk)
-  if (!handover && !on) return maskerOf(undefined)
+  const { inRuns, options } = config.builtin(builtinWithRole("redactor").perk)
+  if (!handover && !inRuns) return maskerOf(undefined)
   const { openMask }: MaskModule = await (handover ? import(handover.module) : importPart(config, "redactor", "mask"))
   const mask = openMask(config, handover ?? { options })
   return maskerOf(mask && { mask: async (text) => mask(text) })

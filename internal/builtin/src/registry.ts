@@ -40,6 +40,8 @@ export interface ProjectRegistry {
   redactor?: Redactor
   /** Set while a sandbox runs. Use it through `processRunner` or `runConfined`. */
   runInSandbox?: typeof runProcess
+  /** Set in an unattended run, whose first request waits for it. It gives the reason if the sandbox could not start. */
+  sandboxFailure?: Promise<string | undefined>
   /** Set if the project is a run's clone, at `root`, of the user's `checkout`. */
   clone?: { checkout: string; root: string }
   /** Each is called once for every goal or loop that stops. */

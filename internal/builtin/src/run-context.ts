@@ -1,5 +1,5 @@
 import type { Caps, Starter } from "@agent-perks/ledger"
-import type { Env } from "@agent-perks/system"
+import { type Env, isUnattended } from "@agent-perks/system"
 
 /** What the runner allows a whole unattended run. A goal or loop inside it wraps up in time. */
 export interface Allowance {
@@ -29,7 +29,7 @@ export function runContext(env: Env): RunContext {
   const [, kind, name = ""] = /^(run|job|route):(.*)$/s.exec(env.PERKS_STARTER ?? "") ?? []
   return {
     ...JSON.parse(env.PERKS_ALLOWANCE || "{}"),
-    unattended: env.PERKS_UNATTENDED === "1",
+    unattended: isUnattended(env),
     starter: kind ? { kind, name } : undefined,
   }
 }

@@ -42,7 +42,11 @@ export interface Declaration {
   /** Lower numbers load first. */
   loadOrder: number
   /** A guard that is on but not running stops model requests. `whenOff` tells the user what switching it off loses. */
-  guard?: { whenOff: string }
+  guard?: {
+    whenOff: string
+    /** Whether unattended work gets it while its perk is not set. */
+    inEveryRun?: boolean
+  }
   /** A `redactor` masks text that leaves the machine, and has a `/mask` subpath. The settings of `alerts` say where alerts go. A `sandbox` confines commands, and has a `/run` subpath. */
   role?: "redactor" | "alerts" | "sandbox"
   /** If this is given, these hooks run before every other plugin's, and the builtin's remaining hooks run after them. */

@@ -168,3 +168,21 @@ test("the files that the settings name are those of every source, with escapes d
     `${config.directory}/keys/a`,
   ])
 })
+
+test.each([
+  [{}, { on: false, inRuns: true }],
+  [{ perks: { sandbox: true, vibeguard: true } }, { on: true, inRuns: true }],
+  [{ perks: { sandbox: false, vibeguard: false } }, { on: false, inRuns: false }],
+])("with the settings %j, VibeGuard and the sandbox are %j", async (settings, state) => {
+  await using sandbox = await createSandbox({ guards: ["vibeguard", "sandbox"], files: { "tfcode.json": settings } })
+  const [own, inRun] = await Promise.all(
+    ["", "1"].map((mark) =>
+      loadConfig({ directory: sandbox.directory, env: { ...sandbox.env, PERKS_UNATTENDED: mark } }),
+    ),
+  )
+  for (const perk of ["vibeguard", "sandbox"]) {
+    expect(own.builtin(perk)).toMatchObject(state)
+    expect(inRun.builtin(perk).on).toBe(state.inRuns)
+  }
+  expect(inRun.builtin("plugins").on).toBe(false)
+})

@@ -1,6 +1,6 @@
 import { resolve } from "node:path"
 import type { PluginOptions } from "@agent-perks/core"
-import { dig, type Env, findWorktree, type KeyPath, messageOf } from "@agent-perks/system"
+import { dig, type Env, findWorktree, isUnattended, type KeyPath, messageOf } from "@agent-perks/system"
 import type { z } from "zod"
 import { BUILTINS } from "./catalog.ts"
 import { locate } from "./jsonc.ts"
@@ -22,8 +22,13 @@ export interface ConfigOptions {
 }
 
 export interface BuiltinState {
-  /** Its perk decides. If no source sets that, a builtin is on when some `plugin` list names it. */
+  /**
+   * Whether it is on in this process. Its perk decides. If no source sets that, a builtin is on when some `plugin` list names it,
+   * and in an unattended run also when its guard is `inEveryRun`.
+   */
   on: boolean
+  /** What `on` is in an unattended run. A process that prepares, checks or reports on such work asks this. */
+  inRuns: boolean
   /** What its perk is set to, if any source sets it. */
   perk?: boolean
   /** The file or variable that decides `on`. */
@@ -109,14 +114,17 @@ function readConfig(place: Place, remote: Layer[], warnings: string[]): PerksCon
     referencedFiles: () => layers.flatMap((layer) => filesNamedIn(layer, place.env)),
     builtin(perk) {
       const setting = perks.get(perk)
-      const { module } = BUILTINS.find((builtin) => builtin.perk === perk) ?? {}
+      const { module, guard } = BUILTINS.find((builtin) => builtin.perk === perk) ?? {}
       const named = listings.filter(({ name }) => name === module)
       const [ours, theirs] = [
         named.findLast((listing) => !isLoadedByOpenCode(listing)),
         named.findLast(isLoadedByOpenCode),
       ]
+      const chosen = setting?.on ?? named.length > 0
+      const inRuns = setting?.on ?? (chosen || guard?.inEveryRun === true)
       return {
-        on: setting?.on ?? named.length > 0,
+        on: isUnattended(place.env) ? inRuns : chosen,
+        inRuns,
         perk: setting?.on,
         source: setting?.source ?? (ours ?? theirs)?.source,
         options: ours?.options ?? theirs?.options,

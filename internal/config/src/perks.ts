@@ -65,3 +65,7 @@ export function readPerks(layers: Layer[], env: Env, warn: (message: string) => 
   }
   return settings
 }
+
+/** The last sentence of a refusal that a guard has caused by not starting. */
+export const howToGoWithout = (perk: string): string =>
+  `To go without this guard, run \`perks disable ${perk}\`, which sets perks.${perk} to false.`

@@ -1,5 +1,6 @@
 // The third stage: the place where the agent works.
 
+import { NO_SANDBOX } from "@agent-perks/builtin"
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
 import { type Change, readRow, titleOf } from "@agent-perks/ledger"
 import { fileTarget } from "@agent-perks/opencode"
@@ -67,6 +68,7 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   const clean = request.place === "clean-clone"
   const preparing = prepareWorkspace(ledger, { run: row.id, start, name, message, config, env, clean, earlier, signal })
   const { directory, hasUncommitted, leftOut, warnings } = await preparing.catch((error) => {
+    if (error.code === NO_SANDBOX) throw new RunError("load-failed", error)
     const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
     throw new Error(`No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`)
   })

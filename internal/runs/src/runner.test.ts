@@ -95,7 +95,7 @@ test("denies prompts with a reason, keeps outside text as data, masks what the s
     sessionID: first.sessionID,
     calls: 1,
     safeText: "Hello",
-    masked: false,
+    masked: true,
   })
   expect(second.requests[0].last).toBe("Greet Ada")
   expect(second.requests[0].raw).toContain(SECRET)

@@ -4,6 +4,9 @@ import { dirname, join, resolve, sep } from "node:path"
 
 export type Env = Record<string, string | undefined>
 
+/** Whether a process with these variables is part of an unattended run. */
+export const isUnattended = (env: Env): boolean => env.PERKS_UNATTENDED === "1"
+
 export interface Folders {
   home: string
   config: string

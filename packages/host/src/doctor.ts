@@ -139,7 +139,7 @@ async function checkPlugins(config: PerksConfig, { outer }: Plan, version: strin
 }
 
 async function checkBuiltins(config: PerksConfig): Promise<Finding[]> {
-  const findings = BUILTINS.filter(({ perk }) => config.builtin(perk).on).map(async ({ perk, module }) => {
+  const findings = BUILTINS.filter(({ perk }) => config.builtin(perk).inRuns).map(async ({ perk, module }) => {
     try {
       const { checks }: { checks: Checks } = await import(`${module}/doctor`)
       return await checks(config, config.builtin(perk).options)

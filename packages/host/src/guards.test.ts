@@ -70,7 +70,7 @@ async function observe(starter, { settings = {}, files = {}, guards = [] }, scri
 }
 
 const LISTINGS = [
-  ["its perk, with the hub not listed", { settings: { perks: { vibeguard: true } } }],
+  ["default, with the hub not listed", {}],
   ["a listing in opencode.json", { files: { "opencode.json": { plugin: [VIBEGUARD] } } }],
   [
     "its perk, with the hub listed",

@@ -2,7 +2,7 @@
 
 import { expect, test } from "bun:test"
 import { PROJECTS } from "./projects.fixture.ts"
-import { bash, CANARY, confined, project } from "./sandbox.fixture.ts"
+import { bash, CANARY, confined, NO_SETTINGS, project } from "./sandbox.fixture.ts"
 
 test.each(Object.keys(PROJECTS))(
   "%s: the test passes, a package can be added, and broken source fails",
@@ -39,14 +39,14 @@ async function verdicts(machine, { source, test: check }) {
 test.each([true, false])(
   "a Python project with an activated editable install gets a true verdict: sandbox %p",
   async (sandbox) => {
-    await using machine = await project({ perks: { goal: true, sandbox } })
+    await using machine = await project(sandbox ? {} : { perks: { sandbox } }, NO_SETTINGS)
     await PROJECTS.python.setUp(machine)
     expect(await verdicts(machine, PROJECTS.python)).toEqual([false, true])
   },
 )
 
 test("a pnpm monorepo with a submodule gets a true verdict under zsh", async () => {
-  await using machine = await project({ perks: { goal: true } }, { env: { SHELL: "/bin/zsh" } })
+  await using machine = await project({}, { ...NO_SETTINGS, env: { SHELL: "/bin/zsh" } })
   await PROJECTS.pnpm.setUp(machine)
   machine.write({
     "~/shared/package.json": { name: "shared", version: "1.0.0", dependencies: { second: "1.0.0" } },

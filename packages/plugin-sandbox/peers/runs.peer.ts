@@ -3,7 +3,7 @@
 import { expect, test } from "bun:test"
 import { existsSync, readdirSync } from "node:fs"
 import { waitFor } from "@agent-perks/testkit"
-import { bash, CANARY, PERKS, project, server } from "./sandbox.fixture.ts"
+import { bash, CANARY, NO_SETTINGS, PERKS, project, server } from "./sandbox.fixture.ts"
 
 const sent = ({ model }) => model.requests.map(({ raw }) => raw).join()
 
@@ -58,10 +58,13 @@ test("a goal commits in its workspace, its set-up, check and manifest are confin
   expect(readdirSync(machine.path("~/.local/state/tfcode/sandboxes"))).toEqual([])
 })
 
-test("a reply does not start from a commit that changes the settings", async () => {
-  await using machine = await project()
-  machine.model.script(bash("mkdir lib && echo {} > lib/tfcode.json"), "Done")
+test("with no settings, a run has both guards, and a reply does not start from a commit that changes the settings", async () => {
+  const files = { ".env": `DB_PASSWORD=${CANARY}-Qx2Lm9Vt5\n`, ".gitignore": ".env\n" }
+  await using machine = await project({}, { ...NO_SETTINGS, files })
+  machine.model.script(bash("cat .env ~/.netrc; mkdir lib && echo {} > lib/tfcode.json"), "Done")
   const { id } = JSON.parse((await machine.perks("run", "Work", "--json")).stdout)
+  expect(sent(machine)).toMatch(/DB_PASSWORD=__VG_.*netrc: No such file/)
+  expect(sent(machine)).not.toContain(CANARY)
   const { exitCode, stderr } = await machine.perks("reply", id, "Go on")
   expect(exitCode).not.toBe(0)
   expect(stderr).toContain("tfcode.json, which decides what runs outside the sandbox")
@@ -110,8 +113,8 @@ test("in a subfolder of a linked worktree, a reply after a kill has the setting 
   ])
 })
 
-test("a routine's gate is confined", async () => {
-  await using machine = await project({ perks: { scheduler: true }, scheduler: { backend: "daemon" } })
+test("a routine's gate is confined by default", async () => {
+  await using machine = await project({ perks: { scheduler: true }, scheduler: { backend: "daemon" } }, NO_SETTINGS)
   const gate = "cat ~/.netrc 2>&1; touch ~/by-gate 2>&1; echo gate ran"
   await machine.perks("scheduler", "add", "--name", "look", "--cron", "0 0 1 1 *", "--prompt", "Look", "--gate", gate)
   await machine.perks("scheduler", "run", "look")
@@ -124,14 +127,17 @@ test("doctor proves the sandbox, and where namespaces are forbidden, it and a ru
   await using machine = await project()
   expect((await machine.perks("doctor", "--quick")).stdout).toContain("In the sandbox, a trial command runs")
 
-  machine.write({ "~/bin/bwrap": '#!/bin/sh\necho "bwrap: setting up uid map: Permission denied" >&2\nexit 1\n' })
+  // It fails late, when a run that did not wait for it would have asked the model.
+  machine.write({
+    "~/bin/bwrap": '#!/bin/sh\nsleep 3\necho "bwrap: setting up uid map: Permission denied" >&2\nexit 1\n',
+  })
   await machine.sh("chmod +x ~/bin/bwrap")
   const env = { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` }
   const doctor = await machine.spawn([...PERKS, "doctor", "--quick"], { env }).exited
   expect(doctor.stdout).toMatch(/setting up uid map.*apparmor_parser.*Docker.*"container"/s)
   machine.model.script(bash("touch ~/planted"), "Done")
-  const run = await machine.spawn([...PERKS, "run", "Work"], { env }).exited
-  expect(run.exitCode).not.toBe(0)
-  expect(run.stderr).toContain("apparmor_parser")
-  expect(existsSync(machine.path("~/planted"))).toBe(false)
+  const run = await machine.spawn([...PERKS, "run", "Work", "--json"], { env }).exited
+  const reason = expect.stringMatching(/apparmor_parser.*perks disable sandbox/)
+  expect(JSON.parse(run.stdout)).toMatchObject({ code: "load-failed", reason })
+  expect(machine.model.requests).toEqual([])
 })

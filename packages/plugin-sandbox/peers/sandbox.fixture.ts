@@ -9,6 +9,9 @@ import { settingsSchema } from "../src/settings.ts"
 const HUB = fileURLToPath(new URL("../../host/src/index.ts", import.meta.url))
 export const PERKS = [process.execPath, fileURLToPath(new URL("../../host/src/bin.ts", import.meta.url))]
 
+/** The options of a project whose user has set nothing, and has not even listed the hub. */
+export const NO_SETTINGS = { guards: ["vibeguard", "sandbox"], plugins: [] }
+
 /** In every secret of these tests, and in no path or command. */
 export const CANARY = "canary-7f3a"
 
@@ -41,17 +44,18 @@ export function server(text) {
   return { port, url: `http://127.0.0.1:${port}`, requests, [Symbol.dispose]: () => listener.stop(true) }
 }
 
-/** A committed project with the sandbox on, in a home that is full of canaries. */
-export async function project(settings = {}, { files = {}, config = {}, env = {}, plugins = [HUB] } = {}) {
+/** A committed project with the sandbox on, in a home that is full of canaries. With `guards`, it sets no perk, and they are on by default. */
+export async function project(settings = {}, { files = {}, config = {}, env = {}, plugins = [HUB], guards } = {}) {
   const machine = await createSandbox({
     plugins,
+    guards,
     config: { instructions: [], ...config },
     env: { OPENAI_API_KEY: CANARY, DATABASE_URL: `postgres://app:${CANARY}@db/app`, ...env },
     files: {
       ...Object.fromEntries(STORES.map((path) => [`~/${path}`, `{"key":"${CANARY}"}\n`])),
       "~/.config/tfcode/tfcode.json": { email: { smtp: { password: "{file:~/keys/provider}" } } },
       "~/.gitconfig": "[user]\nname = Test\nemail = test@example.com\n",
-      "tfcode.json": { ...settings, perks: { sandbox: true, ...settings.perks } },
+      "tfcode.json": guards ? settings : { ...settings, perks: { sandbox: true, ...settings.perks } },
       "README.md": "Hello\n",
       ".gitignore": "node_modules\n",
       ...files,

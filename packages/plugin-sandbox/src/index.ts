@@ -10,7 +10,7 @@ import {
 import { findProtected } from "@agent-perks/builtin/protected-files"
 import { tryReread } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
-import { editTargets, refuseRequests, TOOLS } from "@agent-perks/opencode"
+import { editTargets, TOOLS } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
 import { declaration } from "./declaration.ts"
 import { forModel, twoPathsNote } from "./denials.ts"
@@ -45,15 +45,11 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
   await sandbox.open()
   registry.runInSandbox = sandbox.run
 
-  let stop: Hooks = {}
-  if (run.unattended)
-    sandbox.ready().catch((error) => {
-      stop = refuseRequests(messageOf(error), "start the run again")
-    })
+  if (run.unattended) registry.sandboxFailure = sandbox.ready().then(() => undefined, messageOf)
+
   const own: Hooks = {
     // It starts while the model thinks, so that the first command need not wait. That command reports any failure.
     "chat.message": async () => void sandbox.ready().catch(() => {}),
-    "chat.params": async (input, output) => stop["chat.params"]?.(input, output),
     async "tool.execute.before"({ tool }, { args }) {
       sandbox.sweep()
       // A plan needs no consent, although it may be the first file in a protected folder.

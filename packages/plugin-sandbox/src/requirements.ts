@@ -1,4 +1,7 @@
+import { NO_SANDBOX } from "@agent-perks/builtin"
+import { howToGoWithout } from "@agent-perks/config"
 import { type Env, findProgram } from "@agent-perks/system"
+import { declaration } from "./declaration.ts"
 
 const CONTAINER = 'If OpenCode runs in a container that is itself the sandbox, set "sandbox": { "mode": "container" }.'
 const PACKAGES = { bwrap: "bubblewrap", socat: "socat", rg: "ripgrep", bash: "bash" }
@@ -10,9 +13,11 @@ const DOCKER =
 
 /** The sandbox cannot start. */
 export class StartError extends Error {
+  readonly code: string = NO_SANDBOX
   readonly problem: string
   readonly fix: string
-  constructor(problem: string, fix: string = fixFor(problem)) {
+  constructor(problem: string, remedy: string = fixFor(problem)) {
+    const fix = `${remedy} ${howToGoWithout(declaration.perk)}`
     super(`The sandbox cannot start: ${problem.replace(/\.?$/, ".")} ${fix}`)
     this.problem = problem
     this.fix = fix

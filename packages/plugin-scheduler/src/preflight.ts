@@ -1,4 +1,4 @@
-import { unattendedEnv } from "@agent-perks/builtin"
+import { runConfined, unattendedEnv } from "@agent-perks/builtin"
 import { loadConfig, type PerksConfig, parseTask } from "@agent-perks/config"
 import {
   findHostBinary,
@@ -9,7 +9,7 @@ import {
 } from "@agent-perks/opencode/process"
 import { choosePlugins } from "@agent-perks/runs"
 import { priceWarnings } from "@agent-perks/runs/limits"
-import { type Env, messageOf, withLock } from "@agent-perks/system"
+import { type Env, messageOf, shellArgv, withLock } from "@agent-perks/system"
 import { jobEnvironment } from "./environment.ts"
 import type { Job } from "./job.ts"
 import { schedulerPath } from "./paths.ts"
@@ -106,13 +106,19 @@ async function check(env: Env, job: Job): Promise<Preflight> {
     jobConfig
       .then((loaded) => choosePlugins(loaded, task.kind))
       .then(({ errors, warnings }) => [...errors, ...warnings]),
+    // A sandbox that cannot start would refuse each of the job's runs.
+    jobConfig
+      .then((loaded) => runConfined(loaded, shellArgv("exit"), { cwd: directory, env: jobEnv, timeoutMs: 60_000 }))
+      .then(() => []),
     models.then((known) => modelProblems(job, binary, env, available, known, named)),
     agentProblems(job, binary, jobEnv),
     Promise.resolve(job)
       .then(readChecklist)
       .then(() => []),
   ])
-  const problems = checks.flatMap((result) => (result.status === "fulfilled" ? result.value : messageOf(result.reason)))
+  const problems = [
+    ...new Set(checks.flatMap((result) => (result.status === "fulfilled" ? result.value : messageOf(result.reason)))),
+  ]
   const notes = await models.then((known) => priceWarnings(config, known, named)).catch(() => [])
   return { problems, notes }
 }

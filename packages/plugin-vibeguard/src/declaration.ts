@@ -8,6 +8,7 @@ export const declaration: Declaration = {
   loadOrder: 10,
   guard: {
     whenOff: "VibeGuard is now off: secrets, those earlier in a conversation too, reach the model as they are.",
+    inEveryRun: true,
   },
   role: "redactor",
   // Other plugins see real values: VibeGuard restores them before their hooks run, and redacts after them.

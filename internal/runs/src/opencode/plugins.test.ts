@@ -8,6 +8,15 @@ const ours = (settings) => ({ "tfcode.json": settings })
 const OWN = { ".tfcode/plugins/guard.js": "" }
 const MASKING = ours({ perks: { vibeguard: true } })
 
+test("with no settings and no hub, a run gets both default guards, or is told how to go without", async () => {
+  await using sandbox = await createSandbox({ guards: ["vibeguard", "sandbox"] })
+  const config = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  expect(choosePlugins(config, "", (name) => (name === GUARD ? name : undefined))).toMatchObject({
+    urls: [GUARD],
+    errors: [expect.stringMatching(/needs sandbox.*perks disable sandbox/)],
+  })
+})
+
 test.each([
   ["nothing is on", {}, "Go", [HUB, GUARD], [HUB], undefined],
   ["a guard is in a folder", OWN, "Go", [HUB], [HUB], undefined],

@@ -3,6 +3,7 @@ import {
   builtinCommand,
   type Declaration,
   HUB_PACKAGE,
+  howToGoWithout,
   hubListing,
   isLoadedByOpenCode,
   isOurs,
@@ -30,7 +31,7 @@ function findPackage(name: string): string | undefined {
 }
 
 /**
- * Gives a run all of the user's guards and plugins, and the builtin that its command needs, even where OpenCode's own
+ * Gives a run the default guards, all of the user's own guards and plugins, and the builtin that its command needs, even where OpenCode's own
  * config lists none of them. The hub brings them all. Where it is not installed, each builtin is added by itself.
  */
 export function choosePlugins(config: PerksConfig, command = "", find = findPackage): ChosenPlugins {
@@ -43,16 +44,17 @@ export function choosePlugins(config: PerksConfig, command = "", find = findPack
   if (hub) chosen.urls.push(hub)
 
   for (const builtin of BUILTINS) {
-    const { on, perk, listings } = config.builtin(builtin.perk)
+    const { inRuns: on, perk, listings } = config.builtin(builtin.perk)
     if (builtin === needed && perk === false)
       chosen.errors.push(`/${command} needs perks.${builtin.perk}, which is false.`)
     if (!(on || (builtin === needed && perk !== false))) continue
     const loadsAnyway = listings.some(isLoadedByOpenCode) || (on && hasHub)
     const url = loadsAnyway ? undefined : find(builtin.module)
+    const lacking = `The run needs ${builtin.perk}, and nothing loads it. ${advice}`
     if (url) chosen.urls.push(url)
     if (loadsAnyway || url) chosen.required.push(builtin)
-    else if (builtin.guard || builtin === needed)
-      chosen.errors.push(`The run needs ${builtin.perk}, and nothing loads it. ${advice}`)
+    else if (builtin.guard) chosen.errors.push(`${lacking} ${howToGoWithout(builtin.perk)}`)
+    else if (builtin === needed) chosen.errors.push(lacking)
     else chosen.warnings.push(`The run goes without ${builtin.perk}, since nothing loads it. ${advice}`)
   }
 

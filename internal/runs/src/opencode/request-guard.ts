@@ -1,7 +1,7 @@
 // Runs inside the private host, which alone can refuse a model request before it is sent.
 
 import { setTimeout as sleep } from "node:timers/promises"
-import type { RunContext } from "@agent-perks/builtin"
+import type { HostContext } from "@agent-perks/builtin"
 import type { Hooks } from "@agent-perks/core"
 import { StallDetector } from "@agent-perks/driver/stalls"
 import { admitRequest, type Caps, charge, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
@@ -18,7 +18,7 @@ function lowered({ maxCost, maxDailyCost, ...calls }: Caps, by: number): Caps {
 }
 
 /** Counts each request in the ledger, and refuses all from the first that passes a limit or continues a stall. */
-export function guardRequests({ account }: RunContext): { hooks: Hooks; halt(): Halt | undefined } {
+export function guardRequests({ run: { account }, registry }: HostContext): { hooks: Hooks; halt(): Halt | undefined } {
   const detectors = new Map<string, StallDetector>()
   const unwritten = { cost: 0, tokens: 0 }
   let halt: Halt | undefined
@@ -58,6 +58,8 @@ export function guardRequests({ account }: RunContext): { hooks: Hooks; halt(): 
     // This is the last hook before a request, and runs for each retry too. So a request that another hook refuses is not counted.
     async "chat.headers"(request, { headers }) {
       const { sessionID, agent } = request
+      const reason = await registry.sandboxFailure
+      if (reason) halt ??= { outcome: "failed", code: "load-failed", reason }
       if (agent !== AGENTS.title) halt ??= detectorOf(sessionID).onRequest(performance.now())
       while (!halt) {
         // Subagents that asked at once would all pass a cap. So near one, a request waits to see what the others have cost.

@@ -30,7 +30,7 @@ export const RunnerPlugin: Plugin = async (input) => {
   const { registry, run } = context
   const config = await loadConfig({ directory: input.directory, worktree: input.worktree })
   const records = new Map<string | undefined, OutcomeRecord>()
-  const requests = guardRequests(run)
+  const requests = guardRequests(context)
   const remember = (record: OutcomeRecord): unknown => records.set(record.sessionID, record)
   registry.stopListeners.add(remember)
   registry.runHalt = requests.halt

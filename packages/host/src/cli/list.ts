@@ -7,7 +7,7 @@ import { Command } from "commander"
 import { type Planned, planPlugins } from "../loader/plan.ts"
 import { declaration as messagesBuiltin } from "../messages/declaration.ts"
 import { discoverPlugins } from "../messages/discover.ts"
-import { listPerks } from "../perks/state.ts"
+import { listPerks, summaryOf } from "../perks/state.ts"
 
 type Row = Pick<Planned, "name" | "kind" | "level" | "source" | "spec">
 
@@ -23,7 +23,7 @@ interface Listed {
   openCode: Row[]
   messagePlugins: { name: string; source: string }[]
   skipped: (Row & { reason: string })[]
-  perks: { name: string; on: boolean; description: string; tokens: Tokens }[]
+  perks: { name: string; on: boolean; onlyInRuns?: true; description: string; tokens: Tokens }[]
   problems: string[]
   /** What plugins have asked for on OpenCode 2, and cannot have there. */
   notOffered: { plugin: string; what: string; stops?: boolean; message: string }[]
@@ -42,10 +42,11 @@ function list(config: PerksConfig): Listed {
     plugins: plugins.map(row),
     openCode: outer.filter((listing) => !isHub(listing)).map(row),
     skipped: skipped.map(({ listing, reason }) => ({ ...row(listing), reason })),
-    perks: listPerks(config).map(({ name, description, enabled }) => ({
+    perks: listPerks(config).map(({ name, description, enabled, onlyInRuns }) => ({
       name,
       description,
       on: enabled,
+      onlyInRuns,
       tokens: tokensOf(name),
     })),
     problems: [...failures.map(({ message }) => message), ...config.warnings, ...messages.warnings],
@@ -81,11 +82,11 @@ function toText(listed: Listed): string {
     ),
     ...section(
       "Perks, with the tokens that each adds to a request (and to one of an unattended run):",
-      perks.map(({ name, on, description, tokens }) => [
+      perks.map(({ name, on, tokens, ...perk }) => [
         on ? "●" : "○",
         name,
         `${tokens.attended} (${tokens.unattended})`,
-        description,
+        summaryOf(perk),
       ]),
     ),
     ...BUILTINS.flatMap(({ perk, notice }) =>

@@ -68,7 +68,8 @@ export function planPlugins(config: PerksConfig, insideOpenCode: boolean, adopti
   const plugins = BUILTINS.flatMap((builtin): Planned[] => {
     const { on, perk, source = "", options, listings: named } = config.builtin(builtin.perk)
     // A builtin that is on only because OpenCode's own config lists it is left to OpenCode.
-    if (!on || !(perk || named.some((listing) => ours.includes(listing)))) return []
+    const isLeft = !perk && named.length > 0 && !named.some((listing) => ours.includes(listing))
+    if (!on || isLeft) return []
     return [{ kind: "builtin", name: builtin.perk, level: "builtin", source, spec: builtin.module, options, builtin }]
   })
 

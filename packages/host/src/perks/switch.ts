@@ -82,8 +82,14 @@ export function describeSwitched(switched: Switched[]): string {
   const notices = switched.flatMap(
     ({ name, enabled }) => (enabled && BUILTINS.find(({ perk }) => perk === name)?.notice) || [],
   )
+  const lost = switched.filter(
+    ({ name, enabled }) => !enabled && BUILTINS.find(({ perk }) => perk === name)?.guard?.inEveryRun,
+  )
   return [
     ...lines,
+    ...lost.map(
+      ({ name }) => `Unattended runs go without ${name} too. Delete perks.${name} there to have it in those alone.`,
+    ),
     ...notices.map((notice) => `${notice}.`),
     ...(applies ? ["It applies from the next message, once no session is working."] : []),
   ].join("\n")

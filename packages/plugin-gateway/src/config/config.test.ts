@@ -115,5 +115,6 @@ test("a route that allows a shell, or runs what its agent has edited, needs the 
   }
   expect(await refused({})).toEqual(["terminal", "narrow", "everything", "checked", "looped"])
   expect(await refused({ settings: { workspace: { setup: "npm ci" } } })).toContain("edits")
+  expect(await refused({ guards: ["sandbox"] })).toEqual([])
   expect(await refused({ perks: { sandbox: true }, settings: { sandbox: { mode: "container" } } })).toEqual([])
 })

@@ -108,10 +108,10 @@ async function loadRoute(
     const folder = directory ?? route.base
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return `${folder} is not a folder`
     const project = await configIn(folder)
-    if (postsComments(route) && !project.builtin(REDACTOR.perk).on)
+    if (postsComments(route) && !project.builtin(REDACTOR.perk).inRuns)
       return `posting replies to a forge needs VibeGuard; switch on perks.${REDACTOR.perk} for ${folder}`
     const risk = !route.deliver_only && whyItNeedsSandbox(route, project)
-    if (risk && !project.builtin(SANDBOX.perk).on)
+    if (risk && !project.builtin(SANDBOX.perk).inRuns)
       return `${risk} needs the sandbox; switch on perks.${SANDBOX.perk} for ${folder}, with "sandbox": { "mode": "container" } if a container already is one`
     return targetProblem(route)
   }
