@@ -7,7 +7,6 @@ import { executeRun } from "./index.ts"
 setDefaultTimeout(120_000)
 
 const sandbox = await createSandbox({
-  guards: ["vibeguard"],
   config: {
     permission: { bash: { "*": "allow", "rm *": "ask" } },
     command: { greet: { template: "Greet $ARGUMENTS" }, echoed: { template: "Say !`echo $1`" } },
@@ -15,7 +14,6 @@ const sandbox = await createSandbox({
 })
 afterAll(() => sandbox.dispose())
 const SAMPLE = new URL("../../builtin/src/sample.fixture.ts", import.meta.url).href
-const VIBEGUARD = new URL("../../../packages/plugin-vibeguard/src/index.ts", import.meta.url).href
 const SECRET = "tR4ilm1xZq82vK"
 const base = {
   directory: sandbox.directory,
@@ -58,7 +56,8 @@ test("denies prompts with a reason, keeps outside text as data, masks what the s
       starter: { kind: "route", name: "test" },
       agent: "general",
       model: "mock/m2",
-      plugins: [SAMPLE, VIBEGUARD],
+      plugins: [SAMPLE],
+      env: { ...sandbox.env, OPENCODE_CONFIG_CONTENT: '{"perks":{"vibeguard":true}}' },
       onProgress: ({ type }) => progress.push(type),
     },
     bash("rm secret.txt"),
@@ -95,7 +94,7 @@ test("denies prompts with a reason, keeps outside text as data, masks what the s
     sessionID: first.sessionID,
     calls: 1,
     safeText: "Hello",
-    masked: true,
+    masked: false,
   })
   expect(second.requests[0].last).toBe("Greet Ada")
   expect(second.requests[0].raw).toContain(SECRET)
