@@ -16,13 +16,17 @@ export type RunInSandbox = (
 /** The `code` of the error with which `runConfined` rejects if the sandbox cannot start. Its message has the fix. */
 export const NO_SANDBOX = "no-sandbox"
 
-/** Whether commands find a run's clone at the checkout's own path, so that nothing which names the checkout can lead there. */
-export function showsCloneAtCheckout(config: PerksConfig): boolean {
+/** Whether a run's commands are confined by our own sandbox, which a container does not need. */
+export function confinesRuns(config: PerksConfig): boolean {
   const { perk } = builtinWithRole("sandbox")
   const { inRuns, options } = config.builtin(perk)
   const mode = dig(options, ["mode"]) ?? dig(config.origin([perk, "mode"])?.data, [perk, "mode"])
-  return process.platform === "linux" && inRuns && mode !== "container"
+  return inRuns && mode !== "container"
 }
+
+/** Whether commands find a run's clone at the checkout's own path, so that nothing which names the checkout can lead there. */
+export const showsCloneAtCheckout = (config: PerksConfig): boolean =>
+  process.platform === "linux" && confinesRuns(config)
 
 /**
  * The variables that name the checkout, such as the PATH of an activated virtual environment, changed to name its clone. They are for

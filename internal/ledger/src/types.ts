@@ -53,6 +53,7 @@ export type EndCode =
   | "invalid-config"
   | "load-failed"
   | "host-failed"
+  | "trial-failed"
   | "session-missing"
   | "provider-error"
   | "run-cost-limit"

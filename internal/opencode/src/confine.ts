@@ -59,6 +59,9 @@ const FILE_MENTION = /(?<![\w`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)/g
 
 const PATCH_PATH = /^(\s*\*\*\* (?:Add File|Update File|Delete File|Move to):\s*)(\/.*?)(?=\s*$)/gm
 
+/** With its flag `machines`, OpenCode 2.5 takes `gpu:/work` for a path on another computer. */
+const OTHER_MACHINE = /^[\w.-]{2,}:[/~]/
+
 /** OpenCode's tools run outside the sandbox, so each path in their arguments is changed to lead to the file that commands see. */
 function locateArguments({ locate }: Limits, tool: string, args: Record<string, unknown>): void {
   const write = EDITING_TOOLS.has(tool)
@@ -67,6 +70,12 @@ function locateArguments({ locate }: Limits, tool: string, args: Record<string, 
     return found && found !== resolve(given) ? found : given
   }
   const names = tool === TOOLS.shell ? ["workdir"] : write || READING_TOOLS.includes(tool) ? ["filePath", "path"] : []
+  const patched = write ? editTargets(tool, args, "/").map(({ given }) => given) : []
+  const remote = [...names.map((name) => args[name]), ...patched].find((path) => OTHER_MACHINE.test(String(path)))
+  if (remote)
+    throw new Error(
+      `${remote} may be on another machine, which is outside the sandbox. For a local file, begin with ./`,
+    )
   for (const name of names) if (typeof args[name] === "string") args[name] = located(args[name])
   if (write && typeof args.patchText === "string")
     args.patchText = args.patchText.replace(PATCH_PATH, (_, start, path) => start + located(path))

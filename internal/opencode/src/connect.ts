@@ -14,6 +14,7 @@ import { openPicker } from "./v1/picker.ts"
 import { reloadWhen, withReload } from "./v1/reload.ts"
 import { resendIfReset } from "./v1/resend.ts"
 import { runnerHooks } from "./v1/rpc.ts"
+import { NO_UNKNOWN_TOOLS, watchTools } from "./v1/unknown-tools.ts"
 
 /** Longer than this, the text for `askPerson` would not fit on the screen, and a person would approve what they cannot see. */
 export const MAX_PROMPT_LENGTH = 1450
@@ -90,6 +91,7 @@ export function connect(
     commandHooks: (commands) => commandHooks(host, commands),
     runnerHooks: (handlers) => runnerHooks(request, handlers),
     confine: (confinement) => confine(confinement, directory, fibers),
+    watchTools: () => (embedder ? NO_UNKNOWN_TOOLS : watchTools(request)),
     requireHooks: embedder ? undefined : hooklessEngine(api, directory),
     reloadWhen: (check) => reloadWhen(directory, check),
     withReload: (name, hooks, isBusy) => (mode === "cli" ? hooks : withReload(host, name, hooks, isBusy)),

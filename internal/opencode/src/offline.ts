@@ -2,8 +2,9 @@
 
 import { join } from "node:path"
 import type { Env } from "@agent-perks/system"
-import type { TOOLS } from "./tools.ts"
-import { hostArguments } from "./v2/names.ts"
+import { freePort, supervise } from "./supervise.ts"
+import type { ServerOptions } from "./types.ts"
+import { hostArguments, hostName } from "./v2/names.ts"
 
 const DOWNLOADS = [
   "MODELS_FETCH",
@@ -47,6 +48,7 @@ export function offlineSetup(home: string, url: string, isVersion2: boolean): Of
     enabled_providers: ["local"],
     provider: { local },
     plugin: isVersion2 ? NO_LOCAL_PROBES : [],
+    permission: { external_directory: "allow" },
     lsp: false,
     formatter: false,
     snapshot: false,
@@ -62,11 +64,21 @@ export function offlineSetup(home: string, url: string, isVersion2: boolean): Of
   }
 }
 
-/** A call of `read` or `write` as the model has to make it. */
-export function fileCall(
-  tool: typeof TOOLS.read | "write",
-  args: object,
-  isVersion2: boolean,
-): { name: string; arguments: string } {
-  return { name: tool, arguments: JSON.stringify(isVersion2 ? hostArguments(tool, args) : args) }
+/** A call of one of OpenCode's tools as the model has to make it. */
+export function toolCall(tool: string, args: object, isVersion2: boolean): { name: string; arguments: string } {
+  const name = isVersion2 ? hostName(tool) : tool
+  return { name, arguments: JSON.stringify(isVersion2 ? hostArguments(name, args) : args) }
+}
+
+/** Runs `work` while OpenCode 2's background service is up. That resumes unfinished sessions, so give it a throwaway home. */
+export async function withService(
+  { binary, directory, env, signal }: Pick<ServerOptions, "binary" | "directory" | "env" | "signal">,
+  work: () => Promise<unknown>,
+): Promise<void> {
+  const [port, listening] = [String(await freePort()), Promise.withResolvers<void>()]
+  const argv = ["serve", "--service", "--hostname", "127.0.0.1", "--port", port, "--print-logs"]
+  const onLine = (line: string): void => void (line.includes("listening on") && listening.resolve())
+  const service = supervise([binary, ...argv], { directory, env, onLine })
+  await service.started(listening.promise, signal)
+  await Promise.race([work(), service.exited]).finally(service.stop)
 }

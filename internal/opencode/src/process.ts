@@ -1,7 +1,7 @@
 // OpenCode as a program: finding it, asking it questions from outside, and starting a private one.
 
-import { existsSync, realpathSync } from "node:fs"
-import { basename, sep } from "node:path"
+import { basename, dirname } from "node:path"
+import { readPackageJson } from "@agent-perks/config"
 import { type Env, entryUrl, findProgram, realTarget, runProcess, untilAborted } from "@agent-perks/system"
 import { hasPrice } from "./agents.ts"
 import type { PrivateHost, ServerOptions } from "./types.ts"
@@ -62,7 +62,7 @@ export function inspectInstallation(binary: string, directory: string, env: Env)
     question: (host: PrivateHost) => Promise<Answer>,
     ofVersion1: () => Promise<Answer>,
   ): Promise<Answer> {
-    if (!(await runsVersion2(binary, { directory, env }))) return ofVersion1()
+    if (!isVersion2(await versionOf(binary, { directory, env }))) return ofVersion1()
     const signal = AbortSignal.timeout(60_000)
     const plugins = [entryUrl(import.meta.url, "./v2/answering-plugin.ts").href]
     const host = await startPrivateHost({ directory, env: { ...env, PERKS_HOST_BIN: binary }, signal, plugins })
@@ -90,28 +90,35 @@ export function inspectInstallation(binary: string, directory: string, env: Env)
 
 export const isVersion2 = (version: string | undefined): boolean => Number.parseInt(version ?? "1", 10) >= 2
 
-async function runsVersion2(
+async function versionOf(
   binary: string,
   { directory, env }: Pick<ServerOptions, "directory" | "env">,
-): Promise<boolean> {
-  // Asking takes up to a third of a second, and each line's npm package has a name of its own.
-  const path = existsSync(binary) ? realpathSync(binary).split(sep) : []
-  if (path.includes("opencode-ai")) return false
-  if (path.includes("@opencode")) return true
+): Promise<string | undefined> {
+  // Asking takes up to a third of a second, so the version of a binary from npm is read from its package.
+  const { name = "", version } = readPackageJson(dirname(dirname(realTarget(binary)))) ?? {}
+  if (/^(opencode-ai$|@opencode\/cli)/.test(name)) return version
   // A binary that cannot answer will not start either, and that error says more.
-  return isVersion2(
-    await inspectInstallation(binary, directory, env)
-      .version()
-      .catch(() => undefined),
-  )
+  return inspectInstallation(binary, directory, env)
+    .version()
+    .catch(() => undefined)
 }
 
-export async function startPrivateHost(options: Omit<ServerOptions, "binary">): Promise<PrivateHost> {
+/** An OpenCode that is about to be started. */
+export interface Release {
+  binary: string
+  version: string | undefined
+}
+
+/** `approve` may reject, and then nothing is started. */
+export async function startPrivateHost(
+  options: Omit<ServerOptions, "binary">,
+  approve?: (release: Release) => Promise<void>,
+): Promise<PrivateHost> {
   const binary = findHostBinary(options.env)
   if (!binary) throw new Error(NOT_INSTALLED)
-  const { startServer } = await ((await runsVersion2(binary, options))
-    ? import("./v2/server.ts")
-    : import("./v1/server.ts"))
+  const version = await versionOf(binary, options)
+  await approve?.({ binary, version })
+  const { startServer } = await (isVersion2(version) ? import("./v2/server.ts") : import("./v1/server.ts"))
   const host = await retryOnDatabaseRace(() => startServer({ ...options, binary }))
 
   /** OpenCode works in a session's own folder, which could be the user's checkout and not the run's clone. */

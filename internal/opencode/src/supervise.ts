@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
+import { type AddressInfo, createServer } from "node:net"
 import { dirname } from "node:path"
 import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
@@ -29,6 +30,15 @@ const DISK_FAILURE = /^timestamp=\S+ level=ERROR .*SqlError.*SQLiteError: (datab
 interface Supervised extends Pick<PrivateHost, "exited" | "stop"> {
   /** Waits until the server is `ready`. If it exits, stays silent or is no longer wanted, this ends it and throws. */
   started<Result>(ready: Promise<Result>, signal: AbortSignal): Promise<Result>
+}
+
+/** Port 0 would not do, because OpenCode then takes its default port, which the user's own server may need. */
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1")
+  await once(server, "listening")
+  const { port } = server.address() as AddressInfo
+  await once(server.close(), "close")
+  return port
 }
 
 /** Starts a server under `supervisor.ts`, so that it and all that it starts end with this process, however that ends. */

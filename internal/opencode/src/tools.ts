@@ -41,7 +41,10 @@ export const TOOL_ALIASES: ReadonlyMap<string, string> = new Map([
   ["subagent", TOOLS.subagent],
 ])
 
-/** All of OpenCode's tools, including those that it offers only under some conditions. */
+/**
+ * The tools of OpenCode that we have classified, including those that it offers only under some conditions. Add one only if the
+ * guards know what it reads, changes, sends and spends. Those that make images, videos, artifacts or automations are left out.
+ */
 export const HOST_TOOLS: readonly string[] = [
   ...new Set([...Object.values(TOOLS), ...READING_TOOLS, ...EDITING_TOOLS, ...SENDING_TOOLS]),
   ..."question todoread lsp batch plan_enter plan_exit execute StructuredOutput".split(" "),
@@ -60,6 +63,14 @@ export const HOST_ARGUMENTS: ReadonlyMap<string, readonly string[]> = new Map([
   ["apply_patch", ["patchText"]],
   ["webfetch", ["url", "format", "timeout"]],
 ])
+
+/** Both lines name a tool of an MCP server `<server>_<tool>`. */
+export const isMcpTool = (tool: string, servers: string[]): boolean =>
+  servers.some((server) => tool.startsWith(`${server.replace(/[^\w-]/g, "_")}_`))
+
+/** OpenCode describes its own tools' arguments with a struct of the Effect library. Plugins use zod or JSON Schema. */
+export const isOwnSchema = (schema: unknown): boolean =>
+  !["Declaration", "Unknown", undefined].includes((schema as { ast?: { _tag?: string } } | undefined)?.ast?._tag)
 
 export const isBrowserTool = (tool: string): boolean => BROWSER_TOOLS.some((name) => tool === BROWSER_PREFIX + name)
 

@@ -112,6 +112,15 @@ export type ReloadCheck = (atMessage: boolean) => boolean
 /** What the runner can call inside its private host, by name. */
 export type RpcHandlers = Record<string, (input: never) => Promise<unknown>>
 
+/** Finds the tools that we have not classified, and that neither a plugin nor an MCP server has brought. */
+export interface ToolWatch {
+  /** `isUnknown` depends on these. */
+  hooks: Hooks
+  isUnknown(tool: string): Promise<boolean>
+  /** Hooks that keep each unknown tool from the model, unless `keep` says otherwise. */
+  withhold(keep: (tool: string) => boolean): Hooks
+}
+
 /** The host of one project directory, as a plugin sees it. While plugins start, none of its calls may be awaited. */
 export interface OpenCode extends Api {
   /** Only this package may read it. */
@@ -147,6 +156,9 @@ export interface OpenCode extends Api {
   runnerHooks(handlers: RpcHandlers): Hooks
   /** Hooks that send shell commands and formatters through a sandbox, and hold the file and web tools to its limits. */
   confine(confinement: Confinement): Hooks
+  watchTools(): ToolWatch
+  /** Has the text of each notification to a paired phone masked, and returns the undo. OpenCode has those from 2.5 on. */
+  maskPushes?(mask: (text: string, sessionID: string) => Promise<string>): Promise<() => unknown>
   /** Sets how the tools differ from those that the plugins started with, from the next model call on. OpenCode 1 cannot. */
   changeTools?(added: Record<string, ToolDefinition>, removed: string[]): Promise<void>
   /** Refuses the model requests of an engine that calls no hooks, and returns the undo. Only OpenCode 1 has such an engine. */

@@ -28,7 +28,7 @@ export async function readLimits(config: PerksConfig): Promise<{ limits: Limits;
   const inProject = config.layers.some(({ level, data }) => data.runs && (level === "project" || level === "directory"))
   if (!inProject) return { limits, warnings: [] }
   const own = await sectionOf(await loadConfig({ directory: config.directory, env: withoutProjectConfig(config.env) }))
-  const raised = (Object.keys(limits) as (keyof Limits)[]).filter(
+  const raised = (Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]).filter(
     (key) => (limits[key] ?? Infinity) > (own[key] ?? Infinity),
   )
   for (const key of raised) limits[key] = own[key] as number

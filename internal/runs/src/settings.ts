@@ -20,4 +20,8 @@ export const settingsSchema = z.strictObject({
     .positive()
     .default(DEFAULTS.max_parallel)
     .describe("How many runs work at once. Further ones wait."),
+  allow_tools: z
+    .array(z.string())
+    .default([])
+    .describe("Tools of OpenCode that a run is offered although Perks does not know them. * is a wildcard."),
 })

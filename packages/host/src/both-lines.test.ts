@@ -283,7 +283,7 @@ onlyOn2("a summary is made from redacted text", async () => {
 test("perks doctor proves the guards on this OpenCode", async () => {
   await using sandbox = await createSandbox(withPerks([]))
   const { stdout, exitCode } = await perks(sandbox, "doctor")
-  expect([stdout.match(/^✓ In a trial run/gm)?.length, exitCode, sandbox.model.requests]).toEqual([3, 0, []])
+  expect([stdout.match(/^✓ In a trial run/gm)?.length, exitCode, sandbox.model.requests]).toEqual([4, 0, []])
 })
 
 onlyOn2("perks doctor starts the version 1 plugins in OpenCode's folders, and leaves a native one alone", async () => {

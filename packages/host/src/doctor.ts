@@ -16,8 +16,8 @@ import { createDispatcher } from "@agent-perks/core/dispatcher"
 import { matchesWildcard } from "@agent-perks/opencode"
 import { isSkippedByOpenCode2, recordedGaps, TRIAL_ADOPTION } from "@agent-perks/opencode/hub"
 import { findHostBinary, inspectInstallation, isVersion2, TESTED_VERSIONS } from "@agent-perks/opencode/process"
+import { proveGuards } from "@agent-perks/runs/trial"
 import { messageOf } from "@agent-perks/system"
-import { proveGuards } from "./doctor-proof.ts"
 import { checkLimits } from "./doctor-runs.ts"
 import { pluginInput } from "./input.ts"
 import type { Failure, Stage } from "./loader/failure.ts"
@@ -47,7 +47,7 @@ async function checkHost(): Promise<{ finding: Finding; binary?: string; version
   if (!version) return { finding: error(`${binary} does not run, or prints no version`, fix) }
   const untested = warning(
     `Perks has not been tested with OpenCode ${version}`,
-    `Use one of: ${TESTED_VERSIONS.join(", ")}`,
+    `Unattended work starts on it only once a trial run has passed. The tested versions are ${TESTED_VERSIONS.join(", ")}.`,
   )
   return { binary, version, finding: TESTED_VERSIONS.includes(version) ? ok(`OpenCode ${version}`) : untested }
 }
@@ -183,6 +183,8 @@ export async function diagnose(directory: string, quick = false): Promise<Findin
     ...(await checkLogins(config, plan)),
     ...(await checkBuiltins(config)),
     ...(await checkLimits(config, quick ? undefined : host.binary)),
-    ...(host.binary && host.version && !quick ? await proveGuards(host.binary, host.version) : []),
+    ...(host.binary && host.version && !quick
+      ? await proveGuards({ binary: host.binary, version: host.version }, config)
+      : []),
   ]
 }

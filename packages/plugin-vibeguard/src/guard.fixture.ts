@@ -42,6 +42,7 @@ export const result = (output: string, input = {}, tool = "read") =>
 export async function startGuard(sandbox, options?: object, env = {}, directory = sandbox.directory) {
   const [stored, parents, logs] = [{}, {}, []]
   const client = {
+    _client: { get: async () => ({ data: { mcp: {} } }) },
     app: { log: async ({ body }) => logs.push(body.message) },
     tui: { showToast: async () => {} },
     session: {

@@ -1,4 +1,5 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
+import type { ToolWatch } from "@agent-perks/opencode"
 import { createDetector, type Detector } from "./detect/detector.ts"
 import { createPlaceholders, type Placeholders } from "./mapping/placeholders.ts"
 import { createSessions, type Sessions } from "./mapping/sessions.ts"
@@ -13,6 +14,7 @@ export interface Guard {
   detector: Detector
   placeholders: Placeholders
   sessions: Sessions
+  tools: ToolWatch
   /** The sessions whose current reply must be stored with its placeholders, not with the real values. */
   keepHidden: Set<string>
   /** Whether this OpenCode process was started to run a scheduled job. */
@@ -33,6 +35,7 @@ export async function createGuard({ opencode, run, config }: BuiltinContext, set
     detector,
     placeholders,
     sessions: createSessions({ opencode, detector, placeholders, limits: settings.session, key, folder, report }),
+    tools: opencode.watchTools(),
     keepHidden: new Set(),
     inJob: run.starter?.kind === "job",
     debug(message) {

@@ -23,14 +23,14 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
   const redactor = createRedactor(guard, context.options)
   const { registry } = context
   registry.redactor = redactor
+  const unmaskPushes = await context.opencode.maskPushes?.(redactor.mask)
   const inbound = inboundHooks(guard)
   const restore: TextHook | undefined = inbound["experimental.text.complete"]
   if (restore) restore.changesFrom = settings.placeholder_prefix
   guard.debug(`on, with ${file ?? "no config file"}`)
 
   return {
-    ...outboundHooks(guard, fetchGuard),
-    ...mergeHooks(inbound, userWordsHooks(context.opencode)),
+    ...mergeHooks(guard.tools.hooks, outboundHooks(guard, fetchGuard), inbound, userWordsHooks(context.opencode)),
     async event({ event }) {
       if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
       if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
@@ -40,6 +40,7 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
     },
     async dispose() {
       fetchGuard.release()
+      await unmaskPushes?.()
       // After a reload, `registry.redactor` may already belong to the new instance.
       if (registry.redactor === redactor) delete registry.redactor
       await sessions.close()

@@ -80,6 +80,10 @@ export const settingsSchema = z.strictObject({
   debug: flag.default(false).describe("Log how many values are hidden and restored, never which"),
   placeholder_prefix: z.string().min(1).max(64).default("__VG_").describe("How each placeholder begins"),
   restore_hosts: z.array(host).default([]).describe("Hosts to which webfetch may send a credential"),
+  restore_tools: z
+    .array(z.string())
+    .default([])
+    .describe("Tools that Perks does not know, and that may get a credential"),
   session: z
     .strictObject({
       ttl: duration.prefault("1h").describe("How long an unused value stays in memory"),

@@ -1,12 +1,11 @@
 import { once } from "node:events"
 import { request as httpRequest, type IncomingMessage } from "node:http"
-import { type AddressInfo, createServer } from "node:net"
 import { text as readBody } from "node:stream/consumers"
 import { setTimeout as sleep } from "node:timers/promises"
 import type { Event } from "@agent-perks/core"
 import { messageOf, withDeadline } from "@agent-perks/system"
 import { createParser } from "eventsource-parser"
-import { supervise } from "../supervise.ts"
+import { freePort, supervise } from "../supervise.ts"
 import type { PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { type CallRoute, createApi } from "./api.ts"
@@ -14,15 +13,6 @@ import { decodeRpc, sendRpc } from "./rpc.ts"
 
 /** OpenCode 1.19.5 reports a plugin that throws as it starts only in its log. Other load failures come as events. */
 const LOGGED_FAILURE = /^timestamp=\S+ level=ERROR .*?message="(failed to load plugin|plugin config hook failed)" (.*)/
-
-/** Port 0 would not do, because OpenCode then takes its default port, which the user's own server may need. */
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1")
-  await once(server, "listening")
-  const { port } = server.address() as AddressInfo
-  await once(server.close(), "close")
-  return port
-}
 
 function describeError(status: number | undefined, body: string): string {
   try {

@@ -4,6 +4,7 @@ import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { refuseRequests } from "../refuse.ts"
 import { RELOAD_DELAYED } from "../reload-holds.ts"
+import { waitForBackground } from "./background.ts"
 import { Bridge } from "./bridge.ts"
 import { createClient } from "./client.ts"
 import { bridgeConfig, NO_SETTINGS, runConfigHooks, samplingHooks } from "./config.ts"
@@ -18,7 +19,7 @@ import { bridgePrompts, nameTitleMessages } from "./prompts.ts"
 import { createReloader } from "./reload.ts"
 import { bridgeReplies } from "./replies.ts"
 import { bridgeRequests } from "./requests.ts"
-import { addTool, bridgeToolCalls, hostTools } from "./tools.ts"
+import { bridgeToolCalls, hostTools, offerTools } from "./tools.ts"
 import { userConfig } from "./user-config.ts"
 
 function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]): PluginInput {
@@ -36,11 +37,7 @@ function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]):
 
 async function followEvents(bridge: Bridge, signal: AbortSignal): Promise<void> {
   const { ctx, translator } = bridge
-  await ctx.session.hook("experimental.idle", ({ sessionID, background }) => {
-    // A person may leave a development server running for hours, so only a run waits for a shell.
-    if (background.some((job) => job.sessionID === sessionID && (bridge.isPrivate || job.kind !== "shell")))
-      translator.waiting.add(sessionID)
-  })
+  await waitForBackground(bridge)
   for await (const raw of ctx.event.subscribe({ signal }))
     for (const event of translator.translate(raw)) bridge.events.emit("event", event)
 }
@@ -111,10 +108,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   await bridgeToolCalls(bridge)
   await bridgePermissions(bridge, () => settings.changes)
   await bridgeConfig(bridge, () => settings, report)
-  await ctx.tool.transform((editor) => {
-    const { added = [], removed = [] } = bridge.changedTools ?? {}
-    for (const tool of [...added, ...tools]) if (!removed.includes(tool.name)) addTool(editor, tool)
-  })
+  await offerTools(bridge, () => tools)
   let wasDelayed = false
   await bridgePrompts(bridge, async (sessionID) => {
     const isDelayed = !(await reloader.reloadIfDue(true))

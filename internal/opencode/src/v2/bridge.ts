@@ -38,6 +38,15 @@ export class Bridge {
     this.shared = sharedIn(this.directory)
   }
 
+  /** OpenCode applies transforms in the order of their registration, so one that `work` registers comes after those of all plugins. */
+  beforeFirstPrompt(work: () => Promise<unknown>): void {
+    let done: Promise<unknown> | undefined
+    void this.ctx.session.hook("prompt", async () => {
+      done ??= work()
+      await done
+    })
+  }
+
   has(name: HookName): boolean {
     return this.plugins.some((hooks) => hooks[name])
   }

@@ -10,10 +10,12 @@ import { wholeHistory } from "./history.ts"
 import type { Logins } from "./logins.ts"
 import type { Notices } from "./notices.ts"
 import { openPicker } from "./picker.ts"
+import { maskPushes } from "./push.ts"
 import type { Reloader } from "./reload.ts"
 import { runnerHooks } from "./runner.ts"
 import { isOurCommand } from "./shared.ts"
 import { hostTools } from "./tools.ts"
+import { watchTools } from "./unknown-tools.ts"
 
 export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, logins: Logins): OpenCode {
   const { ctx, shared } = bridge
@@ -66,6 +68,8 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
       }),
     runnerHooks: (handlers) => runnerHooks(bridge, api, handlers),
     confine: (confinement) => confine(bridge, confinement),
+    watchTools: () => watchTools(bridge),
+    maskPushes: (mask) => maskPushes(ctx, mask),
     reloadWhen: reloader.reloadWhen,
     withReload(_, hooks, isBusy) {
       reloader.allow(isBusy)

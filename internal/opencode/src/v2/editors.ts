@@ -1,7 +1,7 @@
 // What OpenCode 2.2.5 hands to the `transform` of each of its lists.
 
 import type { JsonObject } from "@agent-perks/system"
-import type { HostAgent, HostModelInfo, HostTool } from "./host.ts"
+import type { HostAgent, HostModelInfo, HostTool, ListedTool } from "./host.ts"
 
 export interface HostSkill {
   id: string
@@ -16,7 +16,8 @@ interface Table<Item> {
   remove(id: string): void
 }
 
-export interface ToolEditor extends Table<Partial<HostTool>> {
+export interface ToolEditor extends Table<ListedTool> {
+  list(): readonly ListedTool[]
   add(tool: HostTool): void
 }
 

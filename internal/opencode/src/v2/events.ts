@@ -8,7 +8,7 @@ import { assistantInfo, type MessageIDs, NO_SELECTION, NO_TOKENS, toolPart, unpa
 import { SideCosts } from "./side-costs.ts"
 
 /** The fields of all the events that are translated. Each event has only some of them. */
-interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "action" | "resources" | "source"> {
+export interface Data extends Usage, Omit<ToolState, "status">, Pick<Evaluation, "action" | "resources" | "source"> {
   sessionID: string
   assistantMessageID: string
   id: string

@@ -142,7 +142,7 @@ export interface HostPrompt extends InSession {
   metadata?: JsonObject
 }
 
-interface SessionHooks {
+export interface SessionHooks {
   prompt: HostPrompt
   context: ModelCall
   title: ModelCall
@@ -151,16 +151,18 @@ interface SessionHooks {
   "model.request": Transport & { baseURL?: string; headers: Record<string, string> }
   "http.request": Transport & { request: Request }
   "http.response": Transport & { response: Response }
-  "experimental.idle": InSession & { background: (InSession & { kind: string })[] }
+  "experimental.idle": InSession & { background: readonly (InSession & { kind: string; command?: string })[] }
 }
 
 interface ToolCall extends InSession {
   tool: string
   id: string
   input: unknown
+  /** Whether code that the model wrote has made the call. OpenCode 2.2.5 does not say. */
+  codemode?: boolean
 }
 
-interface ToolHooks {
+export interface ToolHooks {
   "execute.before": ToolCall
   "execute.after": ToolCall & {
     result?: { content?: Content[] | string; output?: unknown; metadata?: JsonObject }
@@ -192,6 +194,19 @@ export interface HostTool {
   input: object
   options: { codemode: boolean; permission?: string }
   execute(input: unknown, context: HostToolContext): Promise<{ content: string | object[]; metadata?: JsonObject }>
+}
+
+export interface ListedTool {
+  id: string
+  input?: unknown
+  options?: { namespace?: string; permission?: string }
+}
+
+interface Push extends InSession {
+  title: string
+  body: string
+  data: object
+  skip: boolean
 }
 
 export interface ListedCommand {
@@ -228,7 +243,7 @@ export interface HostLoginMethod {
 type Hook<Events> = <Name extends keyof Events>(
   name: Name,
   handler: (event: Events[Name]) => Promise<void> | void,
-) => Promise<unknown>
+) => Promise<{ dispose(): Promise<void> }>
 
 /** A list that plugins edit. OpenCode disables the whole plugin if its `edit` throws. */
 interface Editable<Item, Editor> {
@@ -244,6 +259,7 @@ export interface Context {
   app: { version: string }
   location: { directory: string; project: { id: string; directory: string } }
   options?: JsonObject
+  experimental?: { push?: { hook: Hook<{ send: Push }> } }
   event: { subscribe(options: { signal: AbortSignal }): AsyncIterable<HostEvent> }
   session: {
     hook: Hook<SessionHooks>
@@ -263,7 +279,7 @@ export interface Context {
   }
   tool: Omit<Editable<never, ToolEditor>, "list"> & {
     hook: Hook<ToolHooks>
-    list(): Promise<{ id: string }[]>
+    list(): Promise<readonly ListedTool[]>
   }
   shell: { hook: Hook<{ "create.before": { cwd: string; shell: string; env: Record<string, string | undefined> } }> }
   permission: {
@@ -290,7 +306,7 @@ export interface Context {
       handlers: object,
     ): Promise<{ events: { emit(name: string, data: object): Promise<void> }; dispose(): Promise<void> }>
   }
-  model: { list(): Promise<{ data: HostModelInfo[] }>; default(): Promise<{ data?: HostModel }> }
+  model: { list(): Promise<{ data: HostModelInfo[] }>; default(): Promise<{ data?: HostModel | null }> }
   skill: Editable<HostSkill, { add(skill: HostSkill): void }>
   plugin: { list(): Promise<{ data: HostPlugin[] }> }
 }

@@ -2,8 +2,10 @@
 
 import { statSync } from "node:fs"
 import { setTimeout as sleep } from "node:timers/promises"
-import { isLoadedByOpenCode, type Listing } from "@agent-perks/config"
+import { isLoadedByOpenCode, isOurs, type Listing } from "@agent-perks/config"
+import { isWithin, realTarget } from "@agent-perks/system"
 import type { Bridge } from "./bridge.ts"
+import type { HostPlugin } from "./host.ts"
 
 export const PRIVATE_PLUGIN_ID = "agent-perks.run"
 
@@ -16,13 +18,20 @@ export function isSkipped(listing: Listing): listing is Listing & { path: string
 }
 
 /** OpenCode's message for each plugin that it could not load, and that no hub has taken on. */
-export async function loadFailures({ ctx, shared }: Bridge, skipped: string[]): Promise<string[]> {
+export async function loadFailures({ ctx, shared }: Bridge, listings: Listing[]): Promise<string[]> {
   // OpenCode lists its plugins, and has its models and agents, only when all of them have been set up.
   while (!(await ctx.plugin.list()).data.some(({ id }) => id === PRIVATE_PLUGIN_ID)) await sleep(10)
-  // A plugin has an id once its module has been accepted, so one without is among those that the hub tries by itself.
+  // A plugin has an id once its module has been accepted. The hub tries the others by itself, unless they come from a config that
+  // we do not read, such as the `project_overlay` of OpenCode 2.5.
+  const isLeftToHub = ({ path, target }: HostPlugin["source"]): boolean =>
+    shared.hasHub &&
+    listings.some((listing) =>
+      listing.kind === "path" ? path && isWithin(realTarget(path), realTarget(listing.path)) : listing.spec === target,
+    )
   const failed = (await ctx.plugin.list()).data.filter(
-    ({ id, state }) => state.status === "failed" && (id || !shared.hasHub),
+    ({ id, source, state }) => state.status === "failed" && (id || !isLeftToHub(source)),
   )
+  const skipped = listings.flatMap((listing) => (isSkipped(listing) && !isOurs(listing) ? listing.path : []))
   return [
     ...shared.failures,
     ...failed.map(

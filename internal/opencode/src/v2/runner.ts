@@ -3,6 +3,7 @@
 
 import { connect } from "node:net"
 import { createInterface } from "node:readline"
+import type { Listing } from "@agent-perks/config"
 import type { Event, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import type { Api, RpcHandlers } from "../types.ts"
@@ -32,7 +33,7 @@ export function runnerHooks(bridge: Bridge, api: Api, handlers: RpcHandlers): Ho
       await refuseResumable(sessionID)
       runSessions.add(sessionID)
     },
-    loadFailures: (skipped: string[]) => loadFailures(bridge, skipped),
+    loadFailures: (listings: Listing[]) => loadFailures(bridge, listings),
     dispose: () => Promise.all([...bridge.shared.adapters].map(({ stop }) => stop())),
   } as unknown as Record<string, (...args: unknown[]) => unknown>
   const socket = connect(Number(process.env[RUNNER_VARIABLE]), "127.0.0.1")

@@ -11,6 +11,7 @@ import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { openChannel } from "./channel.ts"
 import { isSkipped } from "./loading.ts"
 import type { PrivatePlugin } from "./private-plugin.ts"
+import { PRIVATE_SETTINGS } from "./private-settings.ts"
 
 const API_CALLS = [
   ...["version", "session", "createSession", "addRules", "busySessions", "message", "prompt", "startTurn"],
@@ -20,9 +21,6 @@ const API_CALLS = [
 
 /** A private server would otherwise pause the goals that OpenCode 2's own `/goal` is running in the user's service. */
 const WITHOUT_OWN_GOAL = "-opencode.goal"
-
-/** Nor may it fire the user's schedules, or let the agent add one. OpenCode 2.5 calls them automations, and has them on by default. */
-const NO_SCHEDULES = { automations: false, experimental: { schedules: false } }
 
 /** OpenCode 2 loads a plugin only from a folder, so one is made for the run. */
 function writePlugin(urls: string[], skipped: (Listing & { path: string })[]): string {
@@ -60,7 +58,7 @@ export async function startServer({
     directory,
     afterKill,
     env: {
-      ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], NO_SCHEDULES),
+      ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], PRIVATE_SETTINGS),
       ...channel.env,
       OPENCODE_PASSWORD: password,
       [PASSWORD_VARIABLE]: undefined,
@@ -94,10 +92,7 @@ export async function startServer({
         answer.resume(),
       ).on("error", () => {})
       await withDeadline(channel.connected, 120_000, "OpenCode did not load the runner's plugin.")
-      return (await channel.call(
-        "loadFailures",
-        skipped.filter((listing) => !isOurs(listing)).map(({ path }) => path),
-      )) as string[]
+      return (await channel.call("loadFailures", listings)) as string[]
     },
     call: channel.call,
     dispose: async () => void (await channel.call("dispose")),

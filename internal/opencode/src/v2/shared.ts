@@ -27,6 +27,8 @@ export interface Shared {
   reloading?: Promise<unknown>
   /** Where the newest prompt comes from, so that the templates are read once for all adapters. */
   lastOrigin?: { messageID: string; text: string; origin: Origin }
+  /** The names of the tools that plugins behind an adapter have added. */
+  pluginTools: Set<string>
   /** Why a plugin that the runner added did not load. */
   failures: string[]
   /** Whether a hub is running, which loads the plugins that OpenCode 2 refuses. */
@@ -42,6 +44,7 @@ export const sharedIn = (directory: string): Shared =>
     commands: new Map(),
     answers: new Map(),
     adapters: new Set(),
+    pluginTools: new Set(),
     failures: [],
     hasHub: false,
     shellVariables: new WeakMap(),

@@ -1,6 +1,6 @@
 import type { ToolContext, ToolDefinition } from "@agent-perks/core"
 import { isObject, type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
-import { TOOLS } from "../tools.ts"
+import { isOwnSchema, TOOLS } from "../tools.ts"
 import type { SelfCheckingTool } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { ToolEditor } from "./editors.ts"
@@ -82,16 +82,36 @@ export function hostTools(
 }
 
 /** A tool that replaces a built-in one is governed by the same permission. */
-export function addTool(editor: ToolEditor, tool: HostTool): void {
+function addTool(editor: ToolEditor, tool: HostTool): void {
   const name = hostName(tool.name)
   const permission = editor.get(name)?.options?.permission ?? name
   if (name !== tool.name) editor.remove(name)
   editor.add({ ...tool, options: { ...tool.options, permission } })
 }
 
+/** Keeps the plugins' tools in OpenCode's list. */
+export async function offerTools(bridge: Bridge, started: () => HostTool[]): Promise<void> {
+  const { ctx, shared } = bridge
+  function current(): HostTool[] {
+    const { added = [], removed = [] } = bridge.changedTools ?? {}
+    return [...added, ...started()].filter(({ name }) => !removed.includes(name))
+  }
+  function offer(editor: ToolEditor, tools: HostTool[]): void {
+    for (const tool of tools) {
+      shared.pluginTools.add(tool.name)
+      addTool(editor, tool)
+    }
+  }
+  await ctx.tool.transform((editor) => offer(editor, current()))
+  // OpenCode 2.2.5 sets up its browser after the user's plugins, and its tools would replace theirs of the same names.
+  const replaced = (editor: ToolEditor): HostTool[] =>
+    current().filter(({ name }) => isOwnSchema(editor.get(name)?.input))
+  bridge.beforeFirstPrompt(() => ctx.tool.transform((editor) => offer(editor, replaced(editor))))
+}
+
 export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
   const { ctx } = bridge
-  /** A tool that code calls has the call id of that code. */
+  /** A tool that code calls has the call id of that code. From 2.5 on, code can outlast its call, and the event says who called. */
   const codeCalls = new Set<string>()
   await ctx.tool.hook("execute.before", async (event) => {
     const { tool, sessionID, id: callID } = event
@@ -113,7 +133,7 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
   await ctx.tool.hook("execute.after", async (event) => {
     const { tool, sessionID, id: callID, result, error } = event
     if (tool === CODE_TOOL) codeCalls.delete(sessionID + callID)
-    const fromCode = codeCalls.has(sessionID + callID)
+    const fromCode = event.codemode ?? codeCalls.has(sessionID + callID)
     // In OpenCode 1 the hook sees no failure. But code sees an error's message, which may repeat a secret.
     if (!(result || fromCode) || !bridge.has("tool.execute.after")) return
     const call = {

@@ -1,7 +1,7 @@
 import { type LoadProblem, unattendedEnv } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
 import type { PrivateHost } from "@agent-perks/opencode"
-import { startPrivateHost } from "@agent-perks/opencode/process"
+import { type Release, startPrivateHost, TESTED_VERSIONS } from "@agent-perks/opencode/process"
 import { entryUrl } from "@agent-perks/system"
 import type { Assignment } from "../backend.ts"
 import { RunError } from "../errors.ts"
@@ -18,7 +18,7 @@ export type RunHost = PrivateHost &
 
 /** Starts a private host with the user's guards and plugins. It has loaded none of them yet: `loadAndVerify` does that. */
 export async function startRunHost(
-  { request, task, config, allowance }: Assignment,
+  { request, task, config, allowance, onProgress }: Assignment,
   signal: AbortSignal,
 ): Promise<RunHost> {
   const { directory, listings } = config
@@ -29,7 +29,11 @@ export async function startRunHost(
 
   const plugins = [...chosen.urls, ...(request.plugins ?? []), entryUrl(import.meta.url, "./runner-plugin.ts").href]
   const afterKill = entryUrl(import.meta.url, "./after-kill.ts").href
-  const host = await startPrivateHost({ directory, env, plugins, listings, afterKill, signal })
+  async function approve(release: Release): Promise<void> {
+    if (request.isTrial || TESTED_VERSIONS.includes(release.version ?? "")) return
+    await (await import("./proven.ts")).requireProven(release, config, { signal, onProgress })
+  }
+  const host = await startPrivateHost({ directory, env, plugins, listings, afterKill, signal }, approve)
   const remote = <Name extends keyof RunnerCalls>(name: Name): RunnerCalls[Name] =>
     ((input: unknown) => host.call(name, input)) as RunnerCalls[Name]
   return { ...host, chosen, status: remote("status"), settle: remote("settle"), secrets: remote("secrets") }

@@ -13,6 +13,7 @@ import type { Hooks, Plugin } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/ledger"
 import { foldPath, isWithin } from "@agent-perks/system"
 import { guardRequests, type Halt } from "./request-guard.ts"
+import { withholdUnknownTools } from "./unknown-tools.ts"
 
 /** What the runner can call inside its private host. */
 export interface RunnerCalls {
@@ -58,6 +59,7 @@ export const RunnerPlugin: Plugin = async (input) => {
     requests.hooks,
     lifetime,
     context.opencode.runnerHooks(calls),
+    await withholdUnknownTools(context, config),
     checkoutGuard,
     run.checkout ? commandsInClone(input.directory, run.checkout.root, input.worktree) : {},
     protectEdits({ ...context, config }),

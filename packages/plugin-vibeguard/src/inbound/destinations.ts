@@ -1,11 +1,3 @@
-import { toolTraits } from "@agent-perks/opencode"
-import type { Use } from "./restore.ts"
-
-/** The first value that must not leave the machine through this tool unless the user has allowed it. */
-export function outwardSecret(tool: string, uses: readonly Use[]): Use | undefined {
-  return toolTraits(tool).sendsText ? uses.find(({ entry }) => entry.label.kind !== "personal") : undefined
-}
-
 export function isAllowedHost(url: string, hosts: readonly string[]): boolean {
   const hostname = URL.parse(url)?.hostname ?? ""
   return hosts.some((host) => (host.startsWith("*.") ? hostname.endsWith(host.slice(1)) : hostname === host))

@@ -6,7 +6,7 @@ import type { Guard } from "../guard.ts"
 import type { SessionTree } from "../mapping/sessions.ts"
 import { rewriteData } from "../outbound/data.ts"
 import type { OriginalTexts } from "../outbound/messages.ts"
-import { isAllowedHost, isWrittenIn, outwardSecret } from "./destinations.ts"
+import { isAllowedHost, isWrittenIn } from "./destinations.ts"
 import { type FoundPlaceholders, findPlaceholders, ordinaryPlaces, restore, type Use } from "./restore.ts"
 import { quotingProblem } from "./shell.ts"
 import { firstUnstorable, isFoundAlone, urlsContaining } from "./stored-text.ts"
@@ -36,7 +36,8 @@ function dropLiteralPlaceholders(restored: Restored, originals: OriginalTexts[])
   return { ...restored, unknown: restored.unknown.filter((text) => !isLiteral(text)) }
 }
 
-export function inboundHooks({ sessions, placeholders, settings, keepHidden, debug, detector, inJob }: Guard): Hooks {
+export function inboundHooks(guard: Guard): Hooks {
+  const { sessions, placeholders, settings, keepHidden, debug, detector, inJob, tools } = guard
   function find(text: string, { mapping }: SessionTree): FoundPlaceholders {
     return findPlaceholders(
       text,
@@ -127,7 +128,12 @@ export function inboundHooks({ sessions, placeholders, settings, keepHidden, deb
         )
       if (restored.uses.length === 0) return
 
-      const secret = outwardSecret(tool, restored.uses)?.entry.placeholder
+      const credential = restored.uses.find(({ entry }) => entry.label.kind !== "personal")?.entry.placeholder
+      if (credential && !settings.restore_tools.includes(tool) && (await tools.isUnknown(tool)))
+        throw blocked(
+          `${credential} stands for a credential, and Perks does not know where ${tool} would send it. Leave it out, or ask the user to list the tool in VibeGuard's restore_tools.`,
+        )
+      const secret = toolTraits(tool).sendsText && credential
       if (secret && tool !== TOOLS.fetch)
         throw blocked(`${secret} stands for a credential, which ${tool} would send off this machine. Leave it out.`)
       if (secret && !(await mayFetch((restored.value as JsonObject).url, tree)))
