@@ -177,6 +177,10 @@ const RARER = [
 export const CREDENTIALS: string[] = [
   ...RARER,
   ...TOKENS.map((token, index) => FRAMES[index % FRAMES.length]?.(token) as string),
+  `    POSTGRES_PASSWORD: "${s("shop", "pass")}"`,
+  `export DB_PASSWORD='${s("store", "pass")}'`,
+  `signing_salt: "${s("qw7R", "2ZKD")}"`,
+  `encryptionSalt = "${s("Lm3x", "9TqB")}"`,
   `DB_PASSWORD=${pw()}`,
   `export SMTP_PASS="${strong()}"`,
   `7: S3_SECRET_KEY=${s(base64(40))}`,

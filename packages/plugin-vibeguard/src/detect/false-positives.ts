@@ -18,9 +18,13 @@ const isSetting = (site: Site): boolean => isFlag(site) || isConstant(site)
 const ROWS: readonly Row[] = [
   // `auth` and `credentials` name a method or a profile as often as they hold a secret.
   { name: /^(?:auth|credentials?)$/i, content: /^[a-z]+(?:-[a-z]*\d?)+$/ },
-  // "Pass" is a verb and a test's result as well.
+  // "Pass" is a verb, a test's result and a count as well.
   { name: /^pass$/i, context: "loose" },
-  { name: /^pass$/i, context: "line", content: /^\D*$/ },
+  {
+    name: /^pass$/i,
+    context: /line|bare/,
+    unless: ({ context, content }) => (context === "line" ? /\d/ : /\D/).test(content),
+  },
   { name: /(?:^|\.)pass$/, separator: /^\($|^ to / },
   // The word before `key` says that it is not secret.
   { type: "maybe", lead: /\b(?:gpg|pgp|public|host|cache|primary|foreign|unique) $/i },

@@ -47,7 +47,7 @@ const ENDINGS: readonly (readonly [previous: RegExp, last: RegExp, type: SecretT
   [oneOf("test"), TOKEN, "token"],
   [HARMLESS, TOKEN, undefined],
   [ANY, TOKEN, "token"],
-  [SECRET_KEY, KEY, "token"],
+  [SECRET_KEY, oneOf("keys? salt"), "token"],
   [oneOf("storage"), KEY, "maybe"],
   [HARMLESS, KEY, undefined],
   [ANY, KEY, "maybe"],

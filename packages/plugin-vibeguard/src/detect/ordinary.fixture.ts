@@ -2,6 +2,11 @@
 import { alnum, armour, base64, hex } from "../samples.fixture.ts"
 
 export const ORDINARY: string[] = [
+  `INSERT INTO settings ("key", "value") VALUES ('20240101-add_color_field', 'done');`,
+  '{"key": "20231130_drop-old-index"}',
+  '{"pass": 61234, "pause": 61235}',
+  "https://app.test/?token=xxxx-xxxx-xxxx",
+  '  RESET_PASSWORD: "resetpassword",',
   "999.999.999.999",
   'isPrivate("172.20.4.9") 10.1.2.3 192.168.1.5 100.64.0.7 169.254.3.4',
   "192.0.2.1 198.51.100.7 203.0.113.9 00:00:5e:00:53:01",

@@ -33,7 +33,7 @@ const isGenerated = (value: string): boolean =>
   /^[\w+/=.~:%-]+$/.test(value) &&
   /\d/.test(value) &&
   isRandom(value) &&
-  (!/[a-z]{4}[:/.][a-z]{4}|^v\d-[a-z]+-/.test(value) || GENERATED_PART.test(value))
+  (!/[a-z]{4}[:/.][a-z]{4}|^v?\d+[_-][a-z]+[_-][a-z_-]+$|^v\d-[a-z]+-/.test(value) || GENERATED_PART.test(value))
 const longerThan =
   (length: number) =>
   (value: string): boolean =>

@@ -46,6 +46,11 @@ export function contextOf(site: Site, text: string, value: Value, type: SecretTy
     if (isFlag(site) && type === "password" && !/^[-A-Z]+$|^[a-z]{1,9}$/.test(content)) return data
     return value.quoted && (isFlag(site) || isConstant(site) || /[a-z]Password$/.test(name)) ? "quoted" : "loose"
   }
+  const isWholeLine = (): boolean =>
+    LINE_START.test(lead) && endAt(LINE_END, text, value.end + Number(value.quoted)) >= 0
+  // In YAML and env files, an upper-case name is an environment variable, so even a short word is its value, quoted or not.
+  const isVariable = isConstant(site) && name.includes("_") && /^(?:=|: +)$/.test(separator)
+  if (isVariable && /^[A-Z]?[a-z]+$/.test(content) && (isWholeLine() || lead === "export ")) return "variable"
   if (value.quoted || syntax === "element" || inQuery(site)) return data
   if (syntax === "pair" || inConnectionString(site)) return "line"
   const next = text[value.end]
@@ -54,7 +59,5 @@ export function contextOf(site: Site, text: string, value: Value, type: SecretTy
   if (separator === "=" && lead.endsWith(" ") && next === " ") return "line"
   // An indented `name = value` is probably code, and an unindented one is probably in a settings file.
   const inFile = separator.includes(":") || separator === "=" || !/\s$/.test(lead.replace(/^\s*\d+: /, ""))
-  if (!inFile || !LINE_START.test(lead) || endAt(LINE_END, text, value.end) < 0) return "bare"
-  // In YAML, an upper-case name is an environment variable, so even a short word is its value.
-  return isConstant(site) && name.includes("_") && /^[A-Z]?[a-z]+$/.test(content) ? "variable" : "line"
+  return inFile && isWholeLine() ? "line" : "bare"
 }
