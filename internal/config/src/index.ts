@@ -1,4 +1,5 @@
 export * from "./catalog.ts"
+export * from "./earlier-hub.ts"
 export * from "./edit.ts"
 export type * from "./finding.ts"
 export * from "./jsonc.ts"

@@ -4,6 +4,8 @@ import { parseDocument, readText } from "./jsonc.ts"
 export interface PackageJson {
   name?: string
   version?: string
+  /** In the hub's package: its `REGISTRY_VERSION`. */
+  perksRegistry?: number
   main?: string
   module?: string
   exports?: unknown

@@ -1,6 +1,7 @@
 // OpenCode installs each package apart, and each bundles this code, so one process can hold many copies of it. They meet
 // under this one key. Its number changes whenever an older copy could misread what a newer one keeps there.
-const KEY = Symbol.for("agent-perks.registry.3")
+export const REGISTRY_VERSION = 3
+const KEY = Symbol.for(`agent-perks.registry.${REGISTRY_VERSION}`)
 
 /** The scope of state that belongs to no project. */
 export const WHOLE_PROCESS = ""

@@ -7,7 +7,7 @@ import { CASES } from "./published/cases.ts"
 import { installPublished, onLoopbackOnly } from "./published/isolate.ts"
 import type { Aspect, Result } from "./published/observe.ts"
 
-const ASPECTS: Aspect[] = ["tools", "prompt", "commands", "agents", "use"]
+const ASPECTS: Aspect[] = ["tools", "prompt", "rest", "commands", "agents", "use"]
 const [first, second, ...filters] = process.argv.slice(2)
 if (!first || !second) throw new Error("Give the paths of OpenCode 1 and OpenCode 2")
 const names = Object.keys(CASES).filter((name) => filters.length === 0 || filters.some((part) => name.includes(part)))

@@ -3,6 +3,7 @@ import { join } from "node:path"
 import {
   BUILTINS,
   type Checks,
+  earlierHubs,
   type Finding,
   HUB_PACKAGE,
   hubListing,
@@ -11,6 +12,7 @@ import {
   loadConfig,
   type PerksConfig,
   pluginFolders,
+  REPLACE_EARLIER_HUB,
 } from "@agent-perks/config"
 import { createDispatcher } from "@agent-perks/core/dispatcher"
 import { matchesWildcard } from "@agent-perks/opencode"
@@ -52,12 +54,13 @@ async function checkHost(): Promise<{ finding: Finding; binary?: string; version
   return { binary, version, finding: TESTED_VERSIONS.includes(version) ? ok(`OpenCode ${version}`) : untested }
 }
 
-function checkOpenCodeListings({ outer, plugins }: Plan): Finding[] {
+function checkOpenCodeListings(config: PerksConfig, { outer, plugins }: Plan): Finding[] {
+  const earlier = earlierHubs(config).map((message) => error(message, REPLACE_EARLIER_HUB))
   const hub = outer.find(isHub)
   const alone = plugins.length === 0 && BUILTINS.some((builtin) => outer.some(({ name }) => name === builtin.module))
   const missing = outer.filter((listing) => listing.kind === "path" && !existsSync(listing.path))
   return [
-    ...(hub ? [ok(`The hub is listed in ${hub.source}`)] : []),
+    ...(hub && earlier.length === 0 ? [ok(`The hub is listed in ${hub.source}`)] : earlier),
     ...(hub || alone
       ? []
       : [error("OpenCode does not load the hub here, so it ignores tfcode.json and .tfcode/", "Run: perks init")]),
@@ -172,7 +175,7 @@ export async function diagnose(directory: string, quick = false): Promise<Findin
   const plan = planPlugins(config, true)
   return [
     host.finding,
-    ...checkOpenCodeListings(plan),
+    ...checkOpenCodeListings(config, plan),
     ...(isVersion2(host.version) ? checkVersion2(config) : []),
     ...config.warnings.map((message) => warning(message)),
     ...checkSkippedFiles(config, plan),

@@ -8,13 +8,15 @@ export function packageAround(url: string, folder: string): Record<string, strin
   const from = (source: string | URL): string => JSON.stringify(String(source))
   // The source of one of Perks' packages is laid out as npm installs it, under its own name and with its own entry.
   const isPackage = url.endsWith("/src/index.ts") && existsSync(manifest) && existsSync(module)
-  const name = isPackage ? JSON.parse(readFileSync(manifest, "utf8")).name : `plugin-${basename(folder)}`
+  const { name = `plugin-${basename(folder)}`, perksRegistry } = isPackage
+    ? JSON.parse(readFileSync(manifest, "utf8"))
+    : {}
   const entry = isPackage
     ? `export { default } from ${from(module)}\n`
     : `import { filePlugin } from ${from(entryUrl(import.meta.url, "./file-plugin.ts"))}
 export default filePlugin(${from(name)}, await import(${from(url)}))\n`
   return {
-    [join(folder, "package.json")]: { name, type: "module", main: "./index.js", exports: "./module.js" },
+    [join(folder, "package.json")]: { name, perksRegistry, type: "module", main: "./index.js", exports: "./module.js" },
     [join(folder, "index.js")]: `export * from ${from(url)}\n`,
     [join(folder, "module.js")]: entry,
   }

@@ -1,5 +1,6 @@
 import type { HookName, HookOutput } from "@agent-perks/core"
 import { dig, isObject, type JsonObject } from "@agent-perks/system"
+import { toJsonSchema } from "../json-schema.ts"
 
 /** The output fields that OpenCode 1.19.5 reads through a reference of its own, so that assigning a new value has no effect. */
 const READ_IN_PLACE: Partial<Record<HookName, readonly string[]>> = {
@@ -31,10 +32,7 @@ async function moveParameters(before: JsonObject, output: JsonObject): Promise<v
   const { parameters } = output
   if (parameters === before.parameters || !isObject(parameters) || "ast" in parameters) return
   output.parameters = before.parameters
-  output.jsonSchema =
-    "_zod" in parameters
-      ? (await import("@agent-perks/core")).tool.schema.toJSONSchema(parameters as never, { io: "input" })
-      : parameters
+  output.jsonSchema = await toJsonSchema(parameters)
 }
 
 /** An MCP tool's result comes as raw `content`. Plugins get its text as `output`, like any other tool's. */

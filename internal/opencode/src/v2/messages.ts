@@ -6,7 +6,7 @@ import type { AgentSelection } from "../agents.ts"
 import type { StoredMessage } from "../types.ts"
 import type { Content, RequestMessage } from "./host.ts"
 import { hostArguments, hostName } from "./names.ts"
-import { assistantInfo, type MessageIDs, packedIn, textOf, textPart, toolPart, userInfo } from "./parts.ts"
+import { assistantInfo, type MessageIDs, mediaID, packedIn, textOf, textPart, toolPart, userInfo } from "./parts.ts"
 
 /** The text of a message that is only there to show the user a note. */
 export const NOTE_TEXT = "(The user was shown a note.)"
@@ -137,16 +137,21 @@ export async function transformMessages(
     const ids = { sessionID, messageID }
     originals.set(messageID, message)
     const answers = answersAfter(position)
-    const { first, rest = [] } = packedIn(message.metadata) ?? {}
+    const packed = packedIn(message.metadata)
+    const { first, rest = [] } = packed ?? {}
+    let media = 0
     const parts = message.content.map((content, index) => {
       const answer = content.type === "tool-call" ? answers.get(content.id) : undefined
       // A user's message that has no metadata was written by OpenCode or a plugin.
       const own = message.role === "user" && message.metadata ? first : { synthetic: message.role !== "assistant" }
-      const marks = rest[index - (message.content.length - rest.length)] ?? own
+      // The packed parts come last here, but are numbered as `chat.message` saw them: straight after the prompt's own text.
+      const inRest = index - (message.content.length - rest.length)
+      const number = inRest >= 0 ? inRest + 1 : index && index + rest.length
       const part =
         content.type === "text"
-          ? textPart(ids, index, { ...marks, text: content.text ?? "" })
-          : toPart(ids, content, index, answer?.content.result)
+          ? textPart(ids, number, { ...(rest[inRest] ?? own), text: content.text ?? "" })
+          : toPart(ids, content, number, answer?.content.result)
+      if (content.type === "media") part.id = mediaID(ids, media++, packed)
       contents.set(part.id, content)
       if (answer) results.set(part.id, answer)
       return part

@@ -13,7 +13,7 @@ export interface MessageIDs {
   messageID: string
 }
 
-export type TextFields = Pick<TextPart, "text" | "synthetic" | "ignored" | "metadata">
+export type TextFields = Pick<TextPart, "text" | "synthetic" | "ignored" | "metadata"> & { id?: string }
 
 /** What is kept under `perksParts` in a prompt's metadata. */
 export interface PackedParts {
@@ -21,6 +21,8 @@ export interface PackedParts {
   first: Omit<TextFields, "text">
   /** More text for the model, which the user does not see. */
   rest: TextFields[]
+  /** The ids of its images and other media, in order. */
+  media?: string[]
 }
 
 export const NO_TOKENS = { input: 0, output: 0, reasoning: 0, cache: { read: 0, write: 0 } }
@@ -29,13 +31,22 @@ export const NO_SELECTION: AgentSelection = ourSelection("", { id: "", providerI
 export const packedIn = (metadata: JsonObject | undefined): PackedParts | undefined =>
   metadata?.perksParts as PackedParts | undefined
 
+/** OpenCode 2 keeps such a file as a part of its message, and turns any other into text. */
+export const isMedia = (mime: string): boolean => /^(image|audio|video)\/|\/pdf$/.test(mime)
+
+/** The id of a message's image or other media. A plugin may note it in one hook, and look for it in another. */
+export const mediaID = ({ messageID }: MessageIDs, place: number, packed?: PackedParts): string =>
+  packed?.media?.[place] ?? `${messageID}-media-${place}`
+
 export function packParts(parts: object[]): { text: string; metadata: JsonObject } {
   const texts = (parts as Part[])
     .filter((part): part is TextPart => part.type === "text" && !part.ignored)
-    .map(({ text, synthetic, metadata }) => ({ text, synthetic, metadata }))
-  const [{ text, ...first } = { text: "" }, ...rest] = texts
+    .map(({ id, text, synthetic, metadata }) => ({ id, text, synthetic, metadata }))
+  const [{ text, id: _id, ...first } = { text: "" }, ...rest] = texts
+  const media = (parts as Part[]).flatMap((part) => (part.type === "file" && isMedia(part.mime) && part.id) || [])
+  const perksParts = { first, rest, media: media.length > 0 ? media : undefined }
   // OpenCode refuses metadata that holds `undefined`.
-  return { text, metadata: JSON.parse(JSON.stringify({ perksParts: { first, rest } })) }
+  return { text, metadata: JSON.parse(JSON.stringify({ perksParts })) }
 }
 
 /** The file parts, as a prompt's `files`. */
@@ -45,7 +56,7 @@ export const packFiles = (parts: object[]): HostFile[] =>
   )
 
 export function textPart(ids: MessageIDs, index: number, fields: TextFields): TextPart {
-  return { ...fields, ...ids, id: `${ids.messageID}-${index}`, type: "text" }
+  return { ...fields, ...ids, id: fields.id ?? `${ids.messageID}-${index}`, type: "text" }
 }
 
 export function unpackParts(ids: MessageIDs, text: string, metadata: JsonObject | undefined): Part[] {

@@ -5,7 +5,17 @@ import { selectionOf } from "../agents.ts"
 import { currentSelection, select } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
 import type { HostFile, HostPrompt } from "./host.ts"
-import { type MessageIDs, packedIn, packFiles, packParts, unpackParts, userInfo } from "./parts.ts"
+import {
+  isMedia,
+  type MessageIDs,
+  mediaID,
+  type PackedParts,
+  packedIn,
+  packFiles,
+  packParts,
+  unpackParts,
+  userInfo,
+} from "./parts.ts"
 import { originOf } from "./templates.ts"
 
 /** A directory's first session is created before its plugins are, so they hear of it at its first prompt. */
@@ -42,9 +52,13 @@ async function handleExpansion(bridge: Bridge, event: HostPrompt): Promise<void>
   event.metadata = { ...event.metadata, ...metadata }
 }
 
-function filePart(ids: MessageIDs, { uri: url, name: filename }: HostFile, index: number): FilePart {
-  const mime = /^data:([^;,]+)/.exec(url)?.[1] ?? Bun.file(filename ?? "file").type.replace(/;.*/, "")
-  return { ...ids, id: `${ids.messageID}-file-${index}`, type: "file", url, mime, filename }
+function fileParts(ids: MessageIDs, files: HostFile[], packed: PackedParts | undefined): FilePart[] {
+  let media = 0
+  return files.map(({ uri: url, name: filename }, index) => {
+    const mime = /^data:([^;,]+)/.exec(url)?.[1] ?? Bun.file(filename ?? url).type.replace(/;.*/, "")
+    const id = isMedia(mime) ? mediaID(ids, media++, packed) : `${ids.messageID}-file-${index}`
+    return { ...ids, id, type: "file", url, mime, filename }
+  })
 }
 
 async function handleMessage(bridge: Bridge, event: HostPrompt): Promise<void> {
@@ -55,9 +69,9 @@ async function handleMessage(bridge: Bridge, event: HostPrompt): Promise<void> {
   const { files = [] } = prompt
   const given = {
     message: userInfo(ids, selection),
-    parts: [...texts, ...files.map((file, index) => filePart(ids, file, index))],
+    parts: [...texts, ...fileParts(ids, files, packedIn(event.metadata))],
   }
-  const untouched = packParts(texts)
+  const untouched = packParts(given.parts)
   const posted: Part[] = []
   bridge.arriving.set(sessionID, posted)
   const { message, parts } = await bridge

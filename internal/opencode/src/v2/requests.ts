@@ -5,12 +5,12 @@ import type { Event, HookInput } from "@agent-perks/core"
 import { type JsonObject, withDeadline } from "@agent-perks/system"
 import { AGENTS } from "../agents.ts"
 import { finishedCall, sessionOf } from "../events.ts"
+import { toJsonSchema } from "../json-schema.ts"
 import type { Bridge } from "./bridge.ts"
 import type { HostModel, ModelCall } from "./host.ts"
 import { prepareMessages, transformMessages, userMessage } from "./messages.ts"
 import { ourName, ourSelection } from "./names.ts"
 import { userInfo } from "./parts.ts"
-import { toJsonSchema } from "./tools.ts"
 
 const EVENT_LAG_MS = 1000
 

@@ -1,5 +1,6 @@
 import type { ToolContext, ToolDefinition } from "@agent-perks/core"
-import { isObject, type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
+import { toJsonSchema } from "../json-schema.ts"
 import { isOwnSchema, TOOLS } from "../tools.ts"
 import type { SelfCheckingTool } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
@@ -13,16 +14,6 @@ import { fileMetadata } from "./tool-metadata.ts"
 const argumentsSeen = sharedState(WHOLE_PROCESS, "tool arguments", () => new WeakMap<object, JsonObject>())
 
 /** OpenCode 2 drops the descriptions of a zod schema, and keeps those of JSON Schema. */
-export async function toJsonSchema(schema: unknown): Promise<object> {
-  if (!isObject(schema) || !("_zod" in schema)) return schema as object
-  const { tool } = await import("@agent-perks/core")
-  const { $schema: _dialect, ...json } = tool.schema.toJSONSchema(schema as never, {
-    io: "input",
-    unrepresentable: "any",
-  })
-  return json
-}
-
 async function inputSchema({ args = {}, checksArguments }: SelfCheckingTool): Promise<object> {
   if (checksArguments) return { type: "object", properties: {} }
   const fields = Object.values(args)
@@ -104,9 +95,13 @@ export async function offerTools(bridge: Bridge, started: () => HostTool[]): Pro
   }
   await ctx.tool.transform((editor) => offer(editor, current()))
   // OpenCode 2.2.5 sets up its browser after the user's plugins, and its tools would replace theirs of the same names.
-  const replaced = (editor: ToolEditor): HostTool[] =>
-    current().filter(({ name }) => isOwnSchema(editor.get(name)?.input))
-  bridge.beforeFirstPrompt(() => ctx.tool.transform((editor) => offer(editor, replaced(editor))))
+  function restore(editor: ToolEditor): void {
+    const replaced = current().filter(({ name }) => isOwnSchema(editor.get(name)?.input))
+    // The plugin's tool must not inherit the browser's permission, which is denied outside the desktop app.
+    for (const { name } of replaced) editor.remove(name)
+    offer(editor, replaced)
+  }
+  bridge.beforeFirstPrompt(() => ctx.tool.transform(restore))
 }
 
 export async function bridgeToolCalls(bridge: Bridge): Promise<void> {

@@ -1,4 +1,5 @@
 import { type LoadProblem, unattendedEnv } from "@agent-perks/builtin"
+import { earlierHubs, hubListing, type Listing, REPLACE_EARLIER_HUB } from "@agent-perks/config"
 import type { Event } from "@agent-perks/core"
 import type { PrivateHost } from "@agent-perks/opencode"
 import { type Release, startPrivateHost, TESTED_VERSIONS } from "@agent-perks/opencode/process"
@@ -12,6 +13,8 @@ import type { RunnerCalls } from "./runner-plugin.ts"
 export type RunHost = PrivateHost &
   RunnerCalls & {
     chosen: ChosenPlugins
+    /** The user's own listing of the hub. */
+    hub?: Listing
     /** Whether the runner plugin is there to answer. */
     loaded?: boolean
   }
@@ -25,7 +28,8 @@ export async function startRunHost(
   const confined = Object.entries(request.confinedEnv ?? {}).map(([name, value]) => [name, value ?? undefined])
   const env = { ...request.env, ...Object.fromEntries(confined), ...unattendedEnv(request.starter, allowance) }
   const chosen = choosePlugins(config, task.kind)
-  if (chosen.errors.length > 0) throw new RunError("load-failed", chosen.errors.join("\n"))
+  const errors = [...earlierHubs(config).map((problem) => `${problem} ${REPLACE_EARLIER_HUB}`), ...chosen.errors]
+  if (errors.length > 0) throw new RunError("load-failed", errors.join("\n"))
 
   const plugins = [...chosen.urls, ...(request.plugins ?? []), entryUrl(import.meta.url, "./runner-plugin.ts").href]
   const afterKill = entryUrl(import.meta.url, "./after-kill.ts").href
@@ -36,7 +40,14 @@ export async function startRunHost(
   const host = await startPrivateHost({ directory, env, plugins, listings, afterKill, signal }, approve)
   const remote = <Name extends keyof RunnerCalls>(name: Name): RunnerCalls[Name] =>
     ((input: unknown) => host.call(name, input)) as RunnerCalls[Name]
-  return { ...host, chosen, status: remote("status"), settle: remote("settle"), secrets: remote("secrets") }
+  return {
+    ...host,
+    chosen,
+    hub: hubListing(config),
+    status: remote("status"),
+    settle: remote("settle"),
+    secrets: remote("secrets"),
+  }
 }
 
 /** Loads the project's plugins, and throws unless all of them are running. It returns the warnings. */
@@ -49,7 +60,11 @@ export async function loadAndVerify(host: RunHost, onEvent: (event: Event) => vo
   const errors = [...failures, ...messages("error")]
   // A builtin that failed has been named already, with its cause. This catches one that is missing with no word.
   const missing = host.chosen.required.filter(({ perk }) => !running.includes(perk))
-  if (errors.length === 0) errors.push(...missing.map(({ perk }) => `${perk} is on, but OpenCode did not load it.`))
+  const { source, spec, kind } = host.hub ?? {}
+  const hint =
+    kind === "npm" ? ` ${source} lists ${spec}, which may be an earlier copy of the hub. ${REPLACE_EARLIER_HUB}` : ""
+  if (errors.length === 0)
+    errors.push(...missing.map(({ perk }) => `${perk} is on, but OpenCode did not load it.${hint}`))
   if (errors.length > 0) throw new RunError("load-failed", [...new Set(errors)].join("\n"))
   return [...new Set([...host.chosen.warnings, ...messages("warn")])]
 }

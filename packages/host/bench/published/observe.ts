@@ -7,7 +7,7 @@ import { createSandbox, listen, OPENCODE_LINE, type OpenCode, serve } from "@age
 import { CASES, type Case } from "./cases.ts"
 import { OFFLINE } from "./isolate.ts"
 
-export type Aspect = "tools" | "prompt" | "commands" | "agents" | "use"
+export type Aspect = "tools" | "prompt" | "commands" | "agents" | "rest" | "use"
 export type Observation = Record<Aspect, string[]>
 
 /** All that was seen with a plugin, and the part of it that was not seen without. */
@@ -41,6 +41,15 @@ async function listed(opencode: OpenCode, what: "command" | "agent"): Promise<st
     .map(({ id, name, mode = "", description = "" }) => `${id ?? name} ${mode}: ${description}`)
 }
 
+/** Every value in a part of a request, with its path, and a line at a time. */
+function leaves(path: string, value: unknown): string[] {
+  // OpenCode 2 leaves out the name of the schema's dialect, from its own tools too.
+  if (value === undefined || path.endsWith(".$schema")) return []
+  if (typeof value === "object" && value && Object.keys(value).length > 0)
+    return Object.entries(value).flatMap(([key, inner]) => leaves(`${path}.${key}`, inner))
+  return (typeof value === "string" ? value : JSON.stringify(value)).split("\n").map((line) => `${path}: ${line}`)
+}
+
 async function observe(name: string | undefined, { setup, use }: Omit<Case, "version">): Promise<Observation> {
   const given = setup?.(around)
   const plugins = [...(OPENCODE_LINE === 2 ? [CHECKOUT] : []), ...(name ? [join(installed, "node_modules", name)] : [])]
@@ -50,12 +59,10 @@ async function observe(name: string | undefined, { setup, use }: Omit<Case, "ver
   const plain = (text: string): string =>
     text.replaceAll(join(sandbox.home, ".."), "").replace(/\b(ses|msg)_\w+/g, "$1")
   const { requests, error } = await opencode.prompt("Hello")
-  const [{ tools = {}, system = "", messages = [] } = {}] = requests
+  const [{ tools = {}, system = "", messages = [], body = {} } = {}] = requests
   const seen = {
-    tools: Object.values(tools).flatMap(({ name, description, parameters: { properties = {}, required = [] } }) => [
-      `${name}(${Object.keys(properties as object)}), requires ${required}`,
-      ...description.split("\n").map((line) => `${name}: ${line}`),
-    ]),
+    tools: Object.values(tools).flatMap(({ name, ...definition }) => leaves(name, definition)),
+    rest: leaves("body", { ...body, messages: undefined, tools: undefined }),
     prompt: [system, ...messages.map(({ text }) => text), error ?? ""].flatMap((text) => text.split("\n")),
     commands: await listed(opencode, "command"),
     agents: await listed(opencode, "agent"),

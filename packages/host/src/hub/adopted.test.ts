@@ -22,9 +22,10 @@ for await (const line of console) {
 
 const PLUGIN = `
 import { tool } from "@opencode-ai/plugin"
+import { z } from "../lib/zod.js"
 import { words } from "../lib/words.ts"
 export const Mine = async ({ client, directory }) => {
-  const [events, shown] = [[], []]
+  const [events, shown, noted, seen] = [[], [], [], []]
   const providers = client.provider.list()
   return {
     async config(config) {
@@ -45,6 +46,7 @@ export const Mine = async ({ client, directory }) => {
     },
     tool: {
       run: tool({ description: words, args: { code: tool.schema.string() }, execute: async ({ code }, { sessionID: id, metadata }) => JSON.stringify(await eval("(async () => " + code + ")()")) }),
+      browser_click: { description: "Clicks", args: { on: z.array(z.object({ id: z.string().describe("Inner") })).describe("Outer").optional() }, execute: async () => "clicked" },
       skill: tool({ description: "Ours", args: { name: tool.schema.string() }, execute: async ({ name }) => "skill " + name }),
     },
     event: async ({ event }) => void events.push(event),
@@ -52,17 +54,29 @@ export const Mine = async ({ client, directory }) => {
       if (command === "deploy" && args === "to prod") throw new Error("Not to prod")
     },
     async "chat.message"({ sessionID }, { message, parts }) {
+      if (parts[0].text === "Note ids") {
+        parts.splice(1, 1)
+        parts.push({ id: "prt_zzzz", sessionID, messageID: message.id, type: "text", text: "Added", synthetic: true })
+        noted.push(...parts.map(({ id, type }) => type + id))
+      }
       if (parts[0].text !== "Remind me") return
       parts.unshift({ id: "prt_zzz", sessionID, messageID: message.id, type: "text", text: "Inserted", synthetic: true })
       await client.session.prompt({ path: { id: sessionID }, body: { noReply: true, parts: [{ type: "text", text: "Posted", synthetic: true }] } })
     },
     async "experimental.chat.messages.transform"(_, { messages }) {
       shown.push(...messages.map(({ info }) => info))
+      if (messages[0].parts[0].text === "Note ids") seen.splice(0, 99, ...messages[0].parts.map(({ id, type }) => type + id))
       for (const part of messages.flatMap(({ parts }) => parts))
         if (part.type === "file" && part.url.endsWith("${PIXEL}")) Object.assign(part, { mime: "image/gif", url: "data:image/gif;base64,${OTHER}" })
     },
   }
 }`
+
+/** A second copy of zod, as a published plugin brings it. */
+async function ownZod() {
+  const { outputs } = await Bun.build({ entrypoints: [Bun.resolveSync("zod", import.meta.dirname)] })
+  return outputs[0].text()
+}
 
 describe("a plugin in OpenCode's own folder", async () => {
   const m1 = { modalities: { input: ["text", "image"], output: ["text"] } }
@@ -73,6 +87,7 @@ describe("a plugin in OpenCode's own folder", async () => {
     files: {
       [`${folder}/plugins/mine.ts`]: PLUGIN,
       [`${folder}/lib/words.ts`]: 'import { tool } from "@opencode-ai/plugin/tool"\nexport const words = typeof tool',
+      [`${folder}/lib/zod.js`]: await ownZod(),
       "opencode.json": {
         permission: { bash: { "rm *": "deny" } },
         command: { deploy: { template: "Deploy it $ARGUMENTS, carefully" } },
@@ -90,6 +105,19 @@ describe("a plugin in OpenCode's own folder", async () => {
     const { calls } = await opencode.prompt("Go", [{ tool: "run", args: { code } }, ...steps], options)
     return JSON.parse(calls[0].output ?? JSON.stringify(calls[0].error))
   }
+
+  test("a tool keeps the descriptions of its arguments, and a name that OpenCode's browser also has", async () => {
+    const { requests, calls } = await opencode.prompt("Click", [{ tool: "browser_click", args: {} }])
+    const { on } = requests[0].tools.browser_click.parameters.properties
+    expect([on.description, on.items.properties.id.description, calls[0].output]).toEqual(["Outer", "Inner", "clicked"])
+  })
+
+  test("a part has one id in chat.message and in messages.transform", async () => {
+    const image = { type: "file", mime: "image/gif", url: `data:image/gif;base64,${OTHER}` }
+    const parts = [{ type: "text", text: "Note ids" }, image, image]
+    const [noted, seen] = await inPlugin("[noted.sort(), seen.sort()]", [], { parts })
+    expect([noted.length, seen]).toEqual([3, noted])
+  })
 
   test("loads at the first start, although it and its files import the plugin API", async () => {
     const [{ tools }] = (await opencode.prompt("Hello")).requests
