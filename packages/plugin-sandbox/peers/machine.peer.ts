@@ -1,10 +1,8 @@
 // The sandbox looks like an ordinary machine. No OpenCode is needed for these.
 
 import { expect, test } from "bun:test"
-import { spawn, spawnSync } from "node:child_process"
-import { once } from "node:events"
+import { spawn } from "node:child_process"
 import { existsSync, globSync, mkdirSync, readdirSync } from "node:fs"
-import { createServer } from "node:net"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { findProgram, runProcess } from "@agent-perks/system"
@@ -40,45 +38,6 @@ test("/tmp and the runtime folder can be written, by zsh too, and are the sandbo
     (await first.run(`ls ${made}`)).exitCode,
     (await second.run(`ls ${made}`)).exitCode,
   ]).toEqual([false, 0, 2])
-})
-
-test("commands use Unix sockets of their own, and reach none of the host's, even a new one in the project", async () => {
-  await using machine = await project()
-  let connections = 0
-  async function listen(file) {
-    const listener = createServer((socket) => socket.end(`${++connections}`))
-    await once(listener.listen(machine.path(file)), "listening")
-    machine.onDispose(() => listener.close())
-    return `socat -u "UNIX-CONNECT:${machine.path(file)}" -`
-  }
-  const attempts = [await listen("../tmp/agent"), await listen("~/.docker.sock"), await listen("early.sock")]
-  const { run, ok } = await confined(machine)
-  expect(
-    await ok(
-      "socat UNIX-LISTEN:/tmp/own SYSTEM:'echo mine' & socat -u UNIX-CONNECT:/tmp/own,retry=500,interval=0.01 -",
-    ),
-  ).toBe("mine\n")
-  attempts.push(await listen("late.sock"))
-  for (const attempt of attempts) expect((await run(attempt)).exitCode, attempt).toBe(1)
-  expect(connections).toBe(0)
-})
-
-test("a socket that is mounted at another path, as a container's is, stays out of reach", async () => {
-  await using machine = await project({}, { files: { "mounted engine": "" } })
-  const [original, mounted] = [machine.path("../tmp/engine"), machine.path("mounted engine")]
-  const listener = createServer((socket) => socket.end("reached"))
-  await once(listener.listen(original), "listening")
-  machine.onDispose(() => listener.close())
-  // Only root can mount it. The peers' programs are installed as root too.
-  expect(spawnSync("mount", ["--bind", original, mounted]).status).toBe(0)
-  try {
-    const attempt = `socat -u "UNIX-CONNECT:${mounted}" -`
-    expect((await runProcess(["sh", "-c", attempt], { timeoutMs: 10_000 })).stdout).toBe("reached")
-    const { run } = await confined(machine)
-    expect((await run(attempt)).exitCode).toBe(1)
-  } finally {
-    spawnSync("umount", ["--lazy", mounted])
-  }
 })
 
 test("a scope's registry in ~/.npmrc holds, and its token stays hidden", async () => {

@@ -85,7 +85,7 @@ export async function session(...args) {
  * A sandbox around a machine's project, with no OpenCode. With `clone`, it is around a copy of the project among Perks' data, as in
  * a run, in which the script `prepare` runs first. `run` gives a script's exit code and all that it printed.
  */
-export async function confined(machine, { clone, prepare, settings = {}, env: more } = {}) {
+export async function confined(machine, { clone, prepare, settings = {}, env: more, attended } = {}) {
   const env = { ...machine.env, ...more }
   const directory = clone ? machine.path(`~/.local/share/tfcode/workspaces/${clone}/clone/app`) : machine.directory
   if (clone) cpSync(machine.directory, directory, { recursive: true, verbatimSymlinks: true, preserveTimestamps: true })
@@ -94,6 +94,7 @@ export async function confined(machine, { clone, prepare, settings = {}, env: mo
     config: await loadConfig({ directory, env }),
     settings: settingsSchema.parse(settings),
     checkout: clone && machine.directory,
+    attended,
   })
   await sandbox.open()
   machine.onDispose(() => sandbox.close())

@@ -7,6 +7,8 @@ import { ancestors, isWithin } from "@agent-perks/system"
 import { digest, type Entry, isFolder, plant } from "./own-folders.ts"
 import { ownPath, type Policy } from "./policy.ts"
 import { outermostFirst, type Rule, ruleAt, shows } from "./rules.ts"
+import { isSocket, splitAtMounts } from "./sockets.ts"
+import { KERNEL_FOLDERS } from "./system-folders.ts"
 
 export const RUNTIME_FOLDER = `/run/user/${process.getuid?.()}`
 
@@ -18,12 +20,14 @@ export interface MountOptions {
   /** Rules besides the policy's. */
   more: Rule[]
   canLayer: boolean
+  /** Whether read-only folders are seen through overlays. */
+  overlays: boolean
 }
 
 /** What is at `path` inside, and the place outside that it shows. */
 interface Mount {
   path: string
-  access: Rule["access"]
+  access: Rule["access"] | "overlaid"
   source: string
 }
 
@@ -34,19 +38,24 @@ interface Mount {
 export const insidePath = ({ root, checkout }: Policy, path: string): string =>
   checkout && isWithin(path, root) ? join(checkout, relative(root, path)) : path
 
-function listMounts(policy: Policy, { own, frozen, more, canLayer }: MountOptions): Mount[] {
+function listMounts(policy: Policy, { own, frozen, more, canLayer, overlays }: MountOptions): Mount[] {
   const { root, checkout, temp } = policy
   const ownFile = (name: string, text: string): string => {
     plant(own, name, { text })
     return join(own, name)
   }
-  const rules = outermostFirst([...policy.rules, ...more]).filter(({ path }) => !(checkout && isWithin(path, checkout)))
-  const mounts = rules.flatMap((rule): Mount | [] => {
+  const rules = outermostFirst([...policy.rules, ...more]).filter(
+    ({ path }) => !(checkout && isWithin(path, checkout)) && !KERNEL_FOLDERS.includes(path),
+  )
+  const mounts = (overlays ? splitAtMounts(rules) : rules).flatMap((rule): Mount | [] => {
     const { path, access } = rule
     if (rule.access === "link") return { path, access, source: rule.target }
     // The file tools know the temporary folder by its place outside.
     if (path === temp) return { path, access: "link", source: "/tmp" }
     if (rule.access === "own") return { path, access, source: ownPath(policy, join(own, "home"), path) ?? "" }
+    if (shows(rule) && isSocket(path)) return []
+    if (rule.access === "read" && overlays && !rule.isLive && isFolder(path))
+      return { path, access: "overlaid", source: path }
     if (rule.access !== "layered") return existsSync(path) ? { path, access, source: path } : []
     if (canLayer) return { path, access, source: rule.source }
     if (rule.otherwise === "read") return { path, access: "read", source: rule.source }
@@ -74,10 +83,10 @@ function listMounts(policy: Policy, { own, frozen, more, canLayer }: MountOption
 /** The arguments that build the sandbox's file system. It also makes the mount points in the sandbox's own folders. */
 export function mountArguments(policy: Policy, options: MountOptions): string[] {
   const { own } = options
-  const mounts = [...new Map(listMounts(policy, options).map((mount) => [mount.path, mount])).values()].sort(
+  const [top, ...mounts] = [...new Map(listMounts(policy, options).map((mount) => [mount.path, mount])).values()].sort(
     (a, b) => a.path.length - b.path.length,
-  )
-  const made: Mount[] = [{ path: "/", access: "read", source: "/" }]
+  ) as [Mount, ...Mount[]]
+  const made = [top]
   const pins = new Set<string>()
   const [words, sealed]: [string[], string[]] = [[], []]
   writeFileSync(join(own, "empty"), "")
@@ -110,6 +119,9 @@ export function mountArguments(policy: Policy, options: MountOptions): string[] 
       const [upper, work] = ["upper", "work"].map((part) => join(own, "layers", digest(path), part)) as [string, string]
       for (const folder of [upper, work]) mkdirSync(folder, { recursive: true })
       words.push("--overlay-src", source, "--overlay", upper, work, path)
+    } else if (access === "overlaid") {
+      words.push("--overlay-src", source, "--tmp-overlay", path)
+      sealed.push("--remount-ro", path)
     } else if (access === "hidden" && !isDirectory) {
       const copy = relative(policy.home, source)
       words.push("--ro-bind", Object.hasOwn(policy.copies, copy) ? join(own, "home", copy) : join(own, "empty"), path)
@@ -120,12 +132,14 @@ export function mountArguments(policy: Policy, options: MountOptions): string[] 
     made.push(mount)
   }
   return [
-    ...["--ro-bind", "/", "/"],
-    // These lie under the other mounts, where they do not make a move from one folder to another a move between devices.
-    ...[...pins].flatMap((folder) => ["--ro-bind", folder, folder]),
+    ...(top.access === "write" ? ["--bind", "/", "/"] : []),
+    // The pins lie under the new /dev, where they do not make a move from one folder to another a move between devices.
+    ...(pins.size > 0 ? ["--ro-bind", "/", "/dev"] : []),
+    ...[...pins].flatMap((folder) => ["--ro-bind", folder, join("/dev", folder)]),
     ...["--dev", "/dev", "--proc", "/proc"],
     ...words,
     ...["--perms", "0700", "--dir", RUNTIME_FOLDER],
     ...sealed,
+    ...(top.access === "write" ? [] : ["--remount-ro", "/"]),
   ]
 }

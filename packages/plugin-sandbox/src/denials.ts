@@ -1,7 +1,7 @@
 // Says what was refused: to the model, so that it stops trying, and to the user, with the setting that would allow it.
 
 import { existsSync, lstatSync } from "node:fs"
-import { isAbsolute, join, relative, resolve } from "node:path"
+import { dirname, isAbsolute, join, relative, resolve } from "node:path"
 import {
   ancestors,
   clip,
@@ -13,7 +13,9 @@ import {
   replaceFolder,
 } from "@agent-perks/system"
 import { isThisMachine, mayReach } from "./hosts.ts"
-import { mayWrite, ownPath, type Policy, storeHiding } from "./policy.ts"
+import { inClone, mayWrite, ownPath, type Policy, storeHiding } from "./policy.ts"
+import { ruleAt } from "./rules.ts"
+import { isSocket } from "./sockets.ts"
 
 const add = (value: string | number, key: string): string =>
   `To allow it, add ${JSON.stringify(value)} to sandbox.${key}.`
@@ -34,14 +36,20 @@ export function hostDenial({ settings }: Policy, host: string, port: number): st
 
 export const readDenial = (store: string): string => refused(`reading ${store}`, add(store, "allow_read"))
 
+const socketDenial = (path: string): string =>
+  refused(
+    `the socket ${path}`,
+    "No setting opens a socket of the user's. If its server has a port too, add that to sandbox.forward_ports.",
+  )
+
 /** On Linux, commands see the clone at the checkout's path, and a model would take that path from their output. */
 export const twoPathsNote = ({ root, checkout, platform }: Policy, output: string): string[] =>
   platform === "linux" && checkout && replaceFolder(output, checkout, root) !== output
     ? [`In this output, ${checkout} stands for your clone. Name its files by relative paths, or under ${root}.`]
     : []
 
-export const checkoutDenial = ({ root, checkout = root }: Policy, path: string): string =>
-  refused(path, `That is in the user's own checkout. Use ${join(root, relative(checkout, path))}, in the run's clone.`)
+export const checkoutDenial = (policy: Policy, path: string): string =>
+  refused(path, `That is in the user's own checkout. Use ${inClone(policy, path)}, in the run's clone.`)
 
 export function writeDenial(policy: Policy, path: string): string {
   const { temp, home, checkout, platform } = policy
@@ -115,11 +123,10 @@ const LOGIN_ADVICE = `The sandbox keeps the user's registry tokens from commands
 /** The system does not say what it has refused a command, so this reads it from the command and its errors. It is only advice. */
 export function explain(policy: Policy, finished: Finished): string[] {
   const { command, output, cwd, env, frozen, ownHome } = finished
-  const { root, checkout, platform } = policy
-  function outside(given: string): string {
-    const path = real(given, cwd)
-    return platform === "linux" && checkout && isWithin(path, checkout) ? join(root, relative(checkout, path)) : path
-  }
+  const { checkout, platform, rules } = policy
+  const outside = (given: string): string =>
+    platform === "linux" ? inClone(policy, real(given, cwd)) : real(given, cwd)
+  const isInOwnRoot = (path: string): boolean => ruleAt(rules, path).path === "/" && platform === "linux"
   const lines = output
     .slice(-20_000)
     .split("\n")
@@ -133,7 +140,7 @@ export function explain(policy: Policy, finished: Finished): string[] {
 
   const writes = pathsAfter(WRITE_ERROR).flatMap((path) => {
     if (frozen.some((folder) => isWithin(path, folder))) return protectedDenial(path)
-    return mayWrite(policy, path) || storeHiding(policy, path) ? [] : writeDenial(policy, path)
+    return mayWrite(policy, path) || (storeHiding(policy, path) && !isInOwnRoot(path)) ? [] : writeDenial(policy, path)
   })
   const named = (command.slice(0, 20_000).match(/[^\s'"=;|&<>()]+/g) ?? [])
     .map((word) => word.replace(/^(~|\$HOME|\$\{HOME\})(?=\/)/, () => policy.home))
@@ -141,8 +148,10 @@ export function explain(policy: Policy, finished: Finished): string[] {
     .slice(0, 50)
     .map(outside)
   const reads = [...named, ...pathsAfter(READ_ERROR)].flatMap((path) => {
-    const store = storeHiding(policy, path)
-    if (!store || !existsSync(store) || existsSync(ownPath(policy, ownHome, path) ?? "")) return []
+    // A new file in a folder that is not mounted fails for want of that folder.
+    const store = storeHiding(policy, isInOwnRoot(path) && !existsSync(path) ? dirname(path) : path)
+    if (!store || store === "/" || !existsSync(store) || existsSync(ownPath(policy, ownHome, path) ?? "")) return []
+    if (isSocket(path)) return socketDenial(path)
     return store === checkout ? checkoutDenial(policy, path) : readDenial(store)
   })
   const variables = [...command.matchAll(/(?:\$\{?|\benv\.|printenv )(\w+)/g)].flatMap(([, name = ""]) =>

@@ -4,11 +4,21 @@
 import { spawn } from "node:child_process"
 import { createHash, randomUUID } from "node:crypto"
 import { once } from "node:events"
-import { chmodSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs"
 import { rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { readText } from "@agent-perks/config"
-import { ancestors, type Env, folders, listFolder, realTarget, tryLock } from "@agent-perks/system"
+import { ancestors, type Env, folders, realTarget, tryLock } from "@agent-perks/system"
 
 export const KEPT_DAYS = 30
 
@@ -60,7 +70,7 @@ export function takeOwnFolder(root: string, lifetime: Lifetime, env: Env): OwnFo
 
 /** The system gives each layer a folder that not even its owner may list, which would keep `perks uninstall` from deleting it. */
 export function openLayers({ folder }: OwnFolder): void {
-  const all = listFolder(join(folder, "layers")).map((name) => join(folder, "layers", name, "work", "work"))
+  const all = entriesIn(join(folder, "layers")).map((layer) => join(layer, "work", "work"))
   for (const work of all.filter(existsSync)) chmodSync(work, 0o700)
 }
 
@@ -72,11 +82,10 @@ async function remove(folder: string): Promise<void> {
 
 /** Deletes the folders of clones that are gone and of projects that have long been unused, and what was set aside long ago. */
 export async function pruneOld(env: Env): Promise<void> {
-  const under = (parent: string): string[] => listFolder(parent).map((name) => join(parent, name))
   const isOld = (folder: string): boolean =>
     Date.now() - (statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? Date.now()) > KEPT_DAYS * 86_400_000
-  for (const folder of under(setAsideFolder(env)).filter(isOld)) await remove(folder)
-  for (const folder of under(allOwnFolders(env))) {
+  for (const folder of entriesIn(setAsideFolder(env)).filter(isOld)) await remove(folder)
+  for (const folder of entriesIn(allOwnFolders(env))) {
     const clone = readText(join(folder, "clone"), true)
     const isGone = clone && cloneAt(clone.slice(clone.indexOf("\n") + 1)) !== clone
     const release = (isGone || isOld(folder)) && tryLock(join(folder, "lock"))
@@ -101,3 +110,12 @@ export function plant(top: string, name: string, entry: Entry): void {
 }
 
 export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory()
+
+/** The paths in a folder. There are none if it is no folder, or another user's. */
+export function entriesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).map((name) => join(folder, name))
+  } catch {
+    return []
+  }
+}

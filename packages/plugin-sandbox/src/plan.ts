@@ -21,6 +21,7 @@ export interface PlanOptions {
   /** The host's Unix sockets that commands would see. */
   sockets: string[]
   canLayer: boolean
+  overlays: boolean
   /** The user's settings for git, from `gitSettings`. */
   gitSettings: string
   env: Env
@@ -69,14 +70,14 @@ function writeStandIns(policy: Policy, { spool, own, env }: PlanOptions): void {
 }
 
 export function preparePlan(policy: Policy, options: PlanOptions): Plan {
-  const { spool, own, frozen, sockets, canLayer, env } = options
+  const { spool, own, frozen, sockets, canLayer, overlays, env } = options
   const ownHome = join(own, "home")
   fillHome(policy, options)
   writeStandIns(policy, options)
   const preload = join(spool.commands, "preload.cjs")
   writeFileSync(preload, PRELOAD)
   const more = [
-    { path: spool.commands, access: "read" } as Rule,
+    { path: spool.commands, access: "read", isLive: true } as Rule,
     ...sockets.map((path): Rule => ({ path, access: "hidden" })),
   ]
   const name = ".m2/settings.xml"
@@ -96,6 +97,6 @@ export function preparePlan(policy: Policy, options: PlanOptions): Plan {
     system:
       policy.platform === "darwin"
         ? { seatbelt: seatbeltPlan(policy, { ownHome, spool: spool.commands, frozen }) }
-        : { mounts: mountArguments(policy, { own, frozen, more, canLayer }) },
+        : { mounts: mountArguments(policy, { own, frozen, more, canLayer, overlays }) },
   }
 }

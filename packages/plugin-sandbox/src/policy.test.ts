@@ -117,6 +117,13 @@ test("of the home folder, commands see the installed programs and what the setti
   expect(seen({ allow_read: ["~/"] })).toEqual([".cargo/bin/cargo", ...files.slice(3)])
 })
 
+test("on Linux, commands see the system's folders, and the rest of the machine only by a setting", () => {
+  const files = ["/usr/bin/env", "/etc/hosts", "/var/log/a", "/run/a", path("~/.ssh/id")]
+  const seen = (settings) =>
+    files.filter((file) => !storeHiding(policyOf(settings, config, { platform: "linux" }), file))
+  expect([seen({}), seen({ allow_read: ["/"] })]).toEqual([files.slice(0, 2), files.slice(0, 3)])
+})
+
 test("the user's own registry can be reached, unless the settings leave the registries out", () => {
   const reaches = (settings) => mayReach(policyOf(settings).network, "npm.example.com", 443)
   expect([reaches({}), reaches({ allow_hosts: [] })]).toEqual([true, false])

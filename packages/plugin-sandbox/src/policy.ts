@@ -1,16 +1,18 @@
 // What may be read and written. The system enforces this on commands, and `tool-guard.ts` on OpenCode's own tools.
 
-import { existsSync, readdirSync } from "node:fs"
+import { existsSync } from "node:fs"
 import { tmpdir } from "node:os"
-import { dirname, join, relative } from "node:path"
+import { dirname, join, relative, resolve } from "node:path"
 import { type PerksConfig, projectRoot, resolvePath } from "@agent-perks/config"
 import { agentFolders } from "@agent-perks/opencode"
 import { isWithin, listFolder, realTarget } from "@agent-perks/system"
 import { credentialStores, secretTest } from "./credentials.ts"
 import type { Network } from "./hosts.ts"
+import { entriesIn } from "./own-folders.ts"
 import { type Borrowing, borrowings, gitFoldersOf } from "./repository.ts"
 import { type Rule, ruleAt, shows, within } from "./rules.ts"
 import type { Settings } from "./settings.ts"
+import { KERNEL_FOLDERS, systemRules } from "./system-folders.ts"
 import { toolchainRules } from "./toolchains.ts"
 import { certificatesIn, registryHosts, registrySettings } from "./user-settings.ts"
 
@@ -53,17 +55,9 @@ const SHARED_FOLDERS = ["/run", "/var/run", "/mnt/wsl", "/mnt/wslg"]
 
 /** The env files of the projects beside one that is not in the home folder, where they would be hidden anyway. */
 function neighbouringEnvFiles(project: string): string[] {
-  function under(folder: string): string[] {
-    try {
-      return readdirSync(folder).map((name) => join(folder, name))
-    } catch {
-      // It is no folder, or another user's.
-      return []
-    }
-  }
   // Linked work trees often share one env file by a link.
-  return under(dirname(project))
-    .flatMap(under)
+  return entriesIn(dirname(project))
+    .flatMap(entriesIn)
     .filter((file) => /\/\.env(rc|\.[^/]+)?$/.test(file) && existsSync(file) && !isWithin(realTarget(file), project))
 }
 
@@ -89,7 +83,7 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
       existsSync(path) &&
       !writable.some((folder) => isWithin(path, folder) && (path === folder || path === home)),
   )
-  const opened = settings.allow_read.map(real)
+  const opened = settings.allow_read.map(real).flatMap((path) => (path === "/" ? entriesIn("/").map(real) : path))
   // Opening the home folder opens the user's own files. What programs keep there, under a dot or in Library, has to be named.
   const inHome = opened.some((path) => isWithin(home, path))
     ? listFolder(home).filter((name) => !/^(\.|Library$)/.test(name))
@@ -104,14 +98,21 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
   ]
   const copies = registrySettings(home, env)
 
-  const hiding = [...as("own", own), ...as("hidden", [...stores, ...(checkout ? [checkout] : [])])]
+  const ways = [env.HOME, env.TMPDIR].flatMap((path) => (path?.startsWith("/") ? resolve(path) : []))
+  const system = (platform === "linux" ? systemRules(ways) : []).filter(
+    ({ path }) => !writable.some((folder) => isWithin(path, folder)),
+  )
+  const hiding = [...system, ...as("own", own), ...as("hidden", [...stores, ...(checkout ? [checkout] : [])])]
   // A rule for a path in the project would make that path read-only.
   const isWorthOpening = (path: string): boolean =>
-    !own.includes(path) &&
+    ![...own, ...KERNEL_FOLDERS].includes(path) &&
+    !system.some((rule) => rule.path === path && shows(rule)) &&
     !(checkout && isWithin(path, checkout)) &&
     ruleAt([...hiding, ...as("write", writable)], path).access !== "write"
   const opening = [
-    ...as("read", [...agentFolders(env).readable.map(real), ...borrowed.flatMap(({ lenders }) => lenders)]),
+    ...[...agentFolders(env).readable.map(real), ...borrowed.flatMap(({ lenders }) => lenders)].map(
+      (path): Rule => ({ path, access: "read", isLive: true }),
+    ),
     ...as("read", opened.filter(isWorthOpening)),
     ...as("write", [...writable.filter((path) => !(checkout && isWithin(path, checkout))), temp]),
   ]
@@ -171,3 +172,7 @@ export function storeUnder({ rules }: Policy, folder: string): string | undefine
 }
 
 export const mayWrite = ({ rules }: Policy, path: string): boolean => ruleAt(rules, path).access === "write"
+
+/** On Linux, commands see a clone at the checkout's path. This is the clone's own name for a path there. */
+export const inClone = ({ root, checkout }: Policy, path: string): string =>
+  checkout && isWithin(path, checkout) ? join(root, relative(checkout, path)) : path

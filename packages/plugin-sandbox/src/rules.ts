@@ -4,7 +4,8 @@ import { dirname } from "node:path"
 import { foldPath, isWithin } from "@agent-perks/system"
 
 export type Rule =
-  | { path: string; access: "read" | "write" | "hidden" }
+  /** `isLive` marks a read-only folder in which no server keeps a socket, and whose changes commands have to see at once. */
+  | { path: string; access: "read" | "write" | "hidden"; isLive?: boolean }
   /** Commands find an empty folder of the sandbox's own there, and may write in it. */
   | { path: string; access: "own" }
   /**

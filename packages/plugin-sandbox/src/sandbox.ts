@@ -17,7 +17,7 @@ import { missingRequirement } from "./requirements.ts"
 import { placesToWatch } from "./rules.ts"
 import { ALONE_VARIABLE, script } from "./scripts.ts"
 import type { Settings } from "./settings.ts"
-import { visibleSockets } from "./sockets.ts"
+import { sharedSockets } from "./sockets.ts"
 import { openSpool, planSpool, release, type Spool } from "./spool.ts"
 import { gitSettings } from "./user-settings.ts"
 
@@ -37,7 +37,7 @@ export interface SandboxOptions {
 interface Running extends Instance {
   protection: Protection
   isCurrent(): boolean
-  /** Whether one of the host's sockets has come into view since it started. */
+  /** Whether one of the host's sockets has appeared in a shared folder since it started. */
   showsSocket(): boolean
 }
 
@@ -101,9 +101,9 @@ export class ProjectSandbox {
     return isWithin(file, this.#spool.folder)
   }
 
-  /** Resolves when commands can run, and otherwise says why they cannot. */
+  /** Resolves when commands can run, and otherwise says why they cannot. A new socket is covered only if that ends no process. */
   ready(): Promise<Instance> {
-    return this.#current((running) => running.isCurrent() && !running.showsSocket())
+    return this.#current((running) => running.isCurrent() && (!running.showsSocket() || this.#isBusy(running)))
   }
 
   async #current(isFit: (running: Running) => boolean): Promise<Instance> {
@@ -145,7 +145,7 @@ export class ProjectSandbox {
   /** Undoes what commands have done to the watched places. What appears there while nothing runs inside is the user's. */
   sweep(running: Running | undefined = this.#running): void {
     if (!running || !this.#wasBusy) return
-    const isBusy = this.#commands.size > 0 || running.isBusy()
+    const isBusy = this.#isBusy(running)
     for (const path of changedPlaces(running.protection)) {
       if ([...permittedFiles].some((file) => isWithin(file, path))) continue
       const text = protectedDenial(
@@ -165,6 +165,10 @@ export class ProjectSandbox {
     await this.#running?.stop()
     await Promise.all([this.#own?.release(), closeSpool?.()])
     this.#own = undefined
+  }
+
+  #isBusy(running: Running): boolean {
+    return this.#commands.size > 0 || running.isBusy()
   }
 
   #deny(text: string): void {
@@ -208,33 +212,34 @@ export class ProjectSandbox {
       gitSettings(policy.checkout ?? policy.root, env),
     ])
     for (const file of permittedFiles) if (isWithin(file, policy.root) && existsSync(file)) permittedFiles.delete(file)
-    const sockets = visibleSockets(policy, env)
     const covered = [...protection.frozen, ...protection.watched.keys(), ...placesToWatch(policy.rules)]
-    const [identity, socketIdentity] = [identityOf(covered), identityOf(sockets)]
+    const identity = identityOf(covered)
     // Seatbelt judges by name, so there a file need not exist to be protected.
     const frozen = isMac ? [...protection.frozen, ...protection.watched.keys()] : protection.frozen
     if (isMac) protection.watched.clear()
-    const options = { spool: this.#spool, own: this.#own.folder, frozen, sockets, gitSettings: settingsOfGit, env }
-    const start = (canLayer: boolean): Promise<Instance> =>
-      startInstance(preparePlan(policy, { ...options, canLayer }), this.#spool, env, {
+    const options = { spool: this.#spool, own: this.#own.folder, frozen, gitSettings: settingsOfGit, env }
+    const start = async (canLayer: boolean): Promise<Instance & Pick<Running, "showsSocket">> => {
+      // An overlay goes on showing a file that has been replaced under it, and a person expects to see what they have just installed.
+      const overlays = canLayer && !attended
+      const sockets = sharedSockets(policy, overlays)
+      const before = identityOf(sockets)
+      const plan = preparePlan(policy, { ...options, sockets, canLayer, overlays })
+      const started = await startInstance(plan, this.#spool, env, {
         onDone: (id, reusable) => this.#finish(id, reusable),
         onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
       })
+      const showsSocket = (): boolean =>
+        sharedSockets(policy, overlays).some((path) => !sockets.includes(path)) || identityOf(sockets) !== before
+      return { ...started, showsSocket }
+    }
     // Layers need bubblewrap 0.10, Linux 5.11 and a file system that can hold them, which shows only by trying.
     const instance = await start(true).catch((error) =>
       /overlay/.test(messageOf(error)) ? start(false) : Promise.reject(error),
     )
     openLayers(this.#own)
     const unwatch = watchPlaces(protection, () => this.#sweepOrStop(running))
-    // A process in the background could connect to a new socket before the next command starts the sandbox afresh.
-    const timer = setInterval(() => {
-      if (!running.showsSocket()) return
-      this.#notes.push(RESTARTED)
-      void running.stop()
-    }, 1000).unref()
     const exited = instance.exited.then(() => {
       unwatch()
-      clearInterval(timer)
       for (const id of this.#commands) this.#finish(id)
       this.#sweepOrStop(running)
       this.#running = undefined
@@ -244,8 +249,6 @@ export class ProjectSandbox {
       ...instance,
       protection,
       isCurrent: () => identityOf(covered) === identity,
-      showsSocket: () =>
-        visibleSockets(policy, env).some((path) => !sockets.includes(path)) || identityOf(sockets) !== socketIdentity,
       stop: () => instance.stop().then(() => exited),
     }
     this.#running = running

@@ -1,36 +1,66 @@
-// On Linux a command can connect to any Unix socket that it sees, even in a read-only folder. Nearly all of the host's are in folders
-// that commands do not see, such as /run. The kernel lists the rest, and each of those is hidden.
+// Keeps the host's Unix sockets from commands on Linux. Most folders are not mounted at all (see `system-folders.ts`). In unattended
+// work, the read-only ones are seen through an overlay, which gives each file an inode of its own: no server listens on that, whenever
+// and however its socket was bound. That leaves the folders that are shared live with the user, such as their own checkout. There, the
+// sockets that the kernel lists are covered as the sandbox starts.
 
-import { readFileSync, statSync } from "node:fs"
-import { type Env, realTarget } from "@agent-perks/system"
+import { lstatSync, readFileSync, readlinkSync, statSync } from "node:fs"
+import { resolve } from "node:path"
+import { isWithin, realTarget } from "@agent-perks/system"
+import { entriesIn } from "./own-folders.ts"
 import type { Policy } from "./policy.ts"
-import { ruleAt, shows } from "./rules.ts"
+import { type Rule, ruleAt, shows } from "./rules.ts"
 
 /** A sandbox's way to its proxy, which answers nobody without that sandbox's token. */
 const OWN = /\/perks-[\da-f]+\/net\/[^/]+$/
 
-/** Where a part of a file system is mounted, which a single socket is. A whole one is left alone, since it may be a share that hangs. */
-const partialMounts = (): string[] =>
-  [...readFileSync("/proc/self/mountinfo", "utf8").matchAll(/^\S+ \S+ \S+ \/\S+ (\S+)/gm)].map(([, path = ""]) =>
-    path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
+export function isSocket(path: string): boolean {
+  try {
+    return statSync(path, { throwIfNoEntry: false })?.isSocket() ?? false
+  } catch {
+    // It is in another user's folder, where commands cannot reach it either.
+    return false
+  }
+}
+
+/** `isWhole` is false where only a part of a file system is mounted, which a single socket is. */
+const listMountPoints = (): { path: string; isWhole: boolean }[] =>
+  [...readFileSync("/proc/self/mountinfo", "utf8").matchAll(/^\S+ \S+ \S+ (\S+) (\S+)/gm)].map(
+    ([, part, path = ""]) => ({
+      path: path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
+      isWhole: part === "/",
+    }),
   )
 
-/** The host's sockets that commands would see. A sandbox's own are in another network namespace, and so are not listed. */
-export function visibleSockets({ rules, platform }: Policy, env: Env): string[] {
+/** An overlay cannot show a folder in which something else is mounted. Such a folder is shown as an empty one with its entries in it. */
+export function splitAtMounts(rules: Rule[]): Rule[] {
+  const points = listMountPoints()
+  function split(path: string): Rule[] {
+    if (!points.some((point) => point.path !== path && isWithin(point.path, path))) return [{ path, access: "read" }]
+    const entries = entriesIn(path).flatMap((entry): Rule[] =>
+      lstatSync(entry, { throwIfNoEntry: false })?.isSymbolicLink()
+        ? [{ path: entry, access: "link", target: readlinkSync(entry) }]
+        : split(entry),
+    )
+    return [{ path, access: "hidden" }, ...entries.filter((entry) => ruleAt(rules, entry.path) === ruleAt(rules, path))]
+  }
+  return rules.flatMap((rule) => (rule.access === "read" && !rule.isLive ? split(rule.path) : rule))
+}
+
+/** Whether commands have the user's very files under this rule, and not an overlay's. */
+const isShared = (rule: Rule, overlays: boolean): boolean =>
+  rule.access === "write" || (overlays ? rule.access === "read" && rule.isLive === true : shows(rule))
+
+/** The host's sockets in the shared folders. A sandbox's own are in another network namespace, and so are not listed. */
+export function sharedSockets({ rules, platform, root }: Policy, overlays: boolean): string[] {
   if (platform !== "linux") return []
-  const listed = readFileSync("/proc/net/unix", "utf8").match(/(?<=\d )\/.*/g) ?? []
-  // A socket that has been mounted into this container is in another namespace's list. Its mount tells of it, or a variable does.
-  const named = Object.values(env).flatMap(
-    (value) => /^(?:unix:(?:\/\/|path=)?)?(\/[^:,\n]*sock[^:,\n]*)$/i.exec(value ?? "")?.[1] ?? [],
+  // The kernel does not say where a relative name starts. In the project, it is nearly always at the root.
+  const bound = [...readFileSync("/proc/net/unix", "utf8").matchAll(/^\w+:(?: +\w+){6} ([^@\n].*)$/gm)].map(
+    ([, name = ""]) => resolve(root, name),
   )
-  return [...new Set([...listed, ...partialMounts(), ...named, ...[env.SSH_AUTH_SOCK ?? []].flat()])]
-    .flatMap((path) => {
-      try {
-        return !OWN.test(path) && statSync(path, { throwIfNoEntry: false })?.isSocket() ? realTarget(path) : []
-      } catch {
-        // It is in another user's folder, where commands cannot reach it either.
-        return []
-      }
-    })
-    .filter((path) => !path.startsWith("/dev/") && shows(ruleAt(rules, path)))
+  // A container's socket is in another namespace's list, but its mount tells of it. A whole file system may be a share that hangs.
+  const mounted = listMountPoints().flatMap(({ path, isWhole }) => (isWhole ? [] : path))
+  return [...new Set([...bound, ...mounted])]
+    .filter((path) => !OWN.test(path) && isSocket(path))
+    .map(realTarget)
+    .filter((path) => !path.startsWith("/dev/") && isShared(ruleAt(rules, path), overlays))
 }

@@ -1,10 +1,11 @@
-// What commands see of the home folder: the programs that the user has installed there, and their package caches.
+// What commands see of the home folder and other hidden places: the programs that the user has installed there, and their caches.
 
-import { existsSync, lstatSync } from "node:fs"
+import { existsSync, lstatSync, readlinkSync } from "node:fs"
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path"
 import { readText } from "@agent-perks/config"
 import { type Env, isWithin, listFolder, realTarget } from "@agent-perks/system"
-import { type Rule, ruleAt, shows } from "./rules.ts"
+import { entriesIn } from "./own-folders.ts"
+import { type Rule, ruleAt } from "./rules.ts"
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
 
@@ -93,11 +94,14 @@ function installationOf(folder: string, home: string): string {
 
 /** The programs that the links in a folder lead to, each with what it needs around it. */
 function linkedFrom(folder: string, home: string): string[] {
-  return listFolder(folder)
-    .map((name) => join(folder, name))
+  return entriesIn(folder)
     .filter((file) => existsSync(file) && lstatSync(file).isSymbolicLink())
-    .map(realTarget)
-    .map((file) => (/\/(bin\/[^/]+|node_modules\/.*)$/.test(file) ? installationOf(dirname(file), home) : file))
+    .flatMap((link) => {
+      const file = realTarget(link)
+      const whole = /\/(bin\/[^/]+|node_modules\/.*)$/.test(file) ? installationOf(dirname(file), home) : file
+      // The link may lead there by way of another, such as a version manager's `current`.
+      return [whole, resolve(folder, readlinkSync(link))]
+    })
 }
 
 /** The Pythons from which the project's virtual environments were made. A command can change the link, so it has to lead to a Python. */
@@ -151,7 +155,8 @@ export function toolchainRules(
     const real = realTarget(folder)
     // A command could put a link to anything into the project, so the project's own folders on the PATH open nothing.
     if (ruleAt(base, folder).access === "write" || ruleAt(base, folder).access === "hidden") continue
-    if (!shows(ruleAt(base, real)) && ruleAt(base, real).access !== "hidden")
+    // The distribution's own thousands of programs have no links that lead elsewhere.
+    if (!/^\/(usr\/)?s?bin$/.test(real) && !["hidden", "write"].includes(ruleAt(base, real).access))
       for (const path of [installationOf(real, home), ...linkedFrom(real, home)]) show(path)
     show(folder)
   }
