@@ -2,6 +2,7 @@
 import { expect, test } from "bun:test"
 import { keepChange } from "../src/changes.ts"
 import { useProjects } from "../src/project.fixture.ts"
+import { changedFiles } from "../src/publish.ts"
 
 const project = useProjects()
 
@@ -23,3 +24,12 @@ test.each([
     expect(["a.bin", "b.bin"].map(here.read)).toEqual(["first\nsecond\n", "new\n"])
   },
 )
+
+test("a change to a file of Git LFS is held from a forge by name, and one that only deletes such a file is not", async () => {
+  const here = await project()
+  await here.sh("git lfs install; git lfs track '*.bin'; echo first > a.bin; git add -A; git commit -qm Stored")
+  const files = async (script) =>
+    (await changedFiles(here.directory, here.env, (await here.run(script)).change)).files()
+  await expect(files("echo second >> a.bin")).rejects.toThrow("it changes a.bin, which Git LFS stores")
+  expect(await files("rm a.bin")).toHaveLength(1)
+})

@@ -31,6 +31,7 @@ export interface Proposal {
 /** A change that is not pushed until a person has dealt with the cause. The message completes "because". */
 export class HeldError extends Error {}
 
+const LFS_POINTER = /^version https:\/\/git-lfs\.github\.com\/spec\/v1\n/
 const MAX_FILES = 2000
 const MAX_BYTES = 50 * 2 ** 20
 
@@ -78,10 +79,13 @@ async function readFiles(git: Git, entries: Entry[]): Promise<ChangedFile[]> {
   const files: ChangedFile[] = []
   for (const { path, before, after } of entries)
     files.push({ path, before: await read(before), after: await read(after) })
+  // Only the pointer would be checked and pushed, and the forge would lack the file.
+  const large = files.find(({ after }) => LFS_POINTER.test(after))
+  if (large) throw new HeldError(`it changes ${large.path}, which Git LFS stores. Push that change yourself`)
   return files
 }
 
-/** All the files of a change, from its base to its tip. `files` throws a `HeldError` if they are too much to check. */
+/** All the files of a change, from its base to its tip. `files` throws a `HeldError` if they cannot all be checked. */
 export async function changedFiles(
   directory: string,
   env: Env,
