@@ -125,7 +125,7 @@ test("a routine's gate is confined by default", async () => {
 
 test("doctor proves the sandbox, and where namespaces are forbidden, it and a run print the fix", async () => {
   await using machine = await project()
-  expect((await machine.perks("doctor", "--quick")).stdout).toContain("In the sandbox, a trial command runs")
+  expect((await machine.perks("doctor", "--quick")).stdout).toContain("In the sandbox, a trial command runs in a clone")
 
   // It fails late, when a run that did not wait for it would have asked the model.
   machine.write({

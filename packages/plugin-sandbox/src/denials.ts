@@ -12,7 +12,7 @@ import {
   realTarget,
   replaceFolder,
 } from "@agent-perks/system"
-import { isThisMachine, mayReach } from "./hosts.ts"
+import { isOpenToAll, isThisMachine, mayReach } from "./hosts.ts"
 import { inClone, mayWrite, ownPath, type Policy, storeHiding } from "./policy.ts"
 import { ruleAt } from "./rules.ts"
 import { isSocket } from "./sockets.ts"
@@ -31,7 +31,10 @@ export function hostDenial({ settings }: Policy, host: string, port: number): st
   if (isThisMachine(host)) return refused(`a connection to this machine's port ${port}`, add(port, "forward_ports"))
   const entry = port === 80 || port === 443 ? host : `${host}:${port}`
   const value = JSON.stringify([...settings.allow_hosts, clip(entry, 260)])
-  return refused(`a connection to ${entry}`, `To allow it, set sandbox.allow_hosts to ${value}.`)
+  const caution = isOpenToAll(host)
+    ? "Anybody can receive files there. It is safer to download the package once yourself, since commands see your caches. "
+    : ""
+  return refused(`a connection to ${entry}`, `${caution}To allow it, set sandbox.allow_hosts to ${value}.`)
 }
 
 export const readDenial = (store: string): string => refused(`reading ${store}`, add(store, "allow_read"))
@@ -92,6 +95,8 @@ export interface Finished {
   frozen: string[]
   /** The sandbox's own home folder. */
   ownHome?: string
+  /** What the system says that it has refused to let commands write, the latest first. */
+  refusedWrites?: string[]
   /** A time before the command began. */
   since: number
 }
@@ -120,9 +125,9 @@ function strayWrites(policy: Policy, named: string[], { ownHome, since }: Finish
 const LOGIN_ERROR = /\b(E401|ERR_PNPM_FETCH_40[13]|YN0041)\b/
 const LOGIN_ADVICE = `The sandbox keeps the user's registry tokens from commands. Install the package outside it, or keep a read-only token in ~/.npmrc and add "~/.npmrc" to sandbox.allow_read.`
 
-/** The system does not say what it has refused a command, so this reads it from the command and its errors. It is only advice. */
+/** The system seldom says what it has refused a command, so this also reads it from the command and its errors. It is only advice. */
 export function explain(policy: Policy, finished: Finished): string[] {
-  const { command, output, cwd, env, frozen, ownHome } = finished
+  const { command, output, cwd, env, frozen, ownHome, refusedWrites = [] } = finished
   const { checkout, platform, rules } = policy
   const outside = (given: string): string =>
     platform === "linux" ? inClone(policy, real(given, cwd)) : real(given, cwd)
@@ -138,8 +143,11 @@ export function explain(policy: Policy, finished: Finished): string[] {
       .flatMap(pathsIn)
       .map(outside)
 
-  const writes = pathsAfter(WRITE_ERROR).flatMap((path) => {
+  // Many programs try to write a cache and go on without it, so the system's word counts only if the command complains.
+  const logged = lines.some((line) => WRITE_ERROR.test(line)) ? refusedWrites : []
+  const writes = [...logged, ...pathsAfter(WRITE_ERROR)].flatMap((path) => {
     if (frozen.some((folder) => isWithin(path, folder))) return protectedDenial(path)
+    if (logged.includes(path) && !mayWrite(policy, path)) return writeDenial(policy, path)
     return mayWrite(policy, path) || (storeHiding(policy, path) && !isInOwnRoot(path)) ? [] : writeDenial(policy, path)
   })
   const named = (command.slice(0, 20_000).match(/[^\s'"=;|&<>()]+/g) ?? [])

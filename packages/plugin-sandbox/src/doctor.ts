@@ -1,7 +1,7 @@
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { existsSync, mkdtempSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { type Checks, type Finding, type PerksConfig, projectRoot, type Recommend } from "@agent-perks/config"
-import { folders, isWithin, makePrivateFolder, messageOf } from "@agent-perks/system"
+import { folders, gitIn, isWithin, makePrivateFolder, messageOf } from "@agent-perks/system"
 import { missingRequirement, StartError } from "./requirements.ts"
 import { runInSandbox } from "./run.ts"
 import { settingsSchema } from "./settings.ts"
@@ -14,25 +14,37 @@ function checkContainer({ env }: PerksConfig): Finding {
   return { level: "warning", message, fix: "Remove sandbox.mode, unless this machine is a throwaway." }
 }
 
-/**
- * Whether namespaces can be made shows only by making one, so this runs a command. As in a run, the command works in a folder among
- * our hidden data, which stands for a clone of the project.
- */
+/** Clones the project as a run does, among our hidden data and on the checkout's objects, but with none of its files. */
+async function cloneInto(folder: string, config: PerksConfig): Promise<string | undefined> {
+  const checkout = projectRoot(config)
+  if (config.worktree === "/" || isWithin(folder, checkout)) return undefined
+  const git = gitIn(checkout, config.env)
+  // Before the first commit, runs work in place.
+  if (!(await git(["rev-parse", "--verify", "--quiet", "HEAD"], { accept: [1] }))) return undefined
+  await git(["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", checkout, folder])
+  return checkout
+}
+
+/** Whether namespaces can be made shows only by making one, so this runs a command. */
 async function trial(config: PerksConfig): Promise<Finding> {
   const { data } = folders(config.env)
   makePrivateFolder(data)
   const clone = mkdtempSync(join(data, "sandbox-trial-"))
-  const script = '[ -z "$PERKS_TRIAL_TOKEN" ] && [ -n "$SANDBOX_RUNTIME" ] && cat file >copy'
   const env = { ...config.env, PERKS_TRIAL_TOKEN: "canary" }
-  const checkout = config.worktree === "/" || isWithin(data, config.worktree) ? undefined : projectRoot(config)
   try {
-    writeFileSync(join(clone, "file"), "")
+    const checkout = await cloneInto(clone, config)
+    const steps = ['[ -z "$PERKS_TRIAL_TOKEN" ]', '[ -n "$SANDBOX_RUNTIME" ]', "echo > file"]
+    if (checkout) steps.push("git cat-file -e 'HEAD^{tree}'", "git hash-object -w file")
     const inClone = { ...config, directory: clone, worktree: clone }
     const options = { cwd: clone, checkout, env, timeoutMs: 60_000 }
-    const { exitCode, stderr } = await runInSandbox(inClone, ["/bin/sh", "-c", script], options)
+    const { exitCode, stderr } = await runInSandbox(inClone, ["/bin/sh", "-c", steps.join(" && ")], options)
     if (exitCode !== 0)
-      return { level: "error", message: `A trial command was not confined as it should be. ${stderr}`.trim() }
-    return { level: "ok", message: "In the sandbox, a trial command runs, and sees neither a hidden file nor a token" }
+      return { level: "error", message: `A trial command in the sandbox failed, or was not confined. ${stderr}`.trim() }
+    const where = checkout ? " in a clone of this project" : ""
+    return {
+      level: "ok",
+      message: `In the sandbox, a trial command runs${where}, and sees neither a hidden file nor a token`,
+    }
   } catch (error) {
     if (!(error instanceof StartError)) return { level: "error", message: messageOf(error) }
     return {

@@ -8,6 +8,7 @@ import { getJavaProxyAgentJarPathAsync } from "@anthropic-ai/sandbox-runtime/dis
 import { mayReach } from "./hosts.ts"
 import type { Plan } from "./instance.ts"
 import { launchOf, withMavenProxy } from "./launch.ts"
+import { watchRefusedWrites } from "./seatbelt-log.ts"
 
 async function hold(plan: Plan): Promise<void> {
   const filesystem = { allowWrite: [], denyWrite: [], denyRead: [] }
@@ -19,6 +20,7 @@ async function hold(plan: Plan): Promise<void> {
       return false
     },
   )
+  if ("seatbelt" in plan.system) watchRefusedWrites((path) => writeSync(1, `unwritable ${path}\n`))
   // The library may be installed in the home folder, which commands do not see.
   const [jar, javaAgent] = [await getJavaProxyAgentJarPathAsync(), join(plan.spool, "proxy-agent.jar")]
   if (jar) copyFileSync(jar, javaAgent)

@@ -31,6 +31,8 @@ export interface Listener {
   /** A command's wrapper has left. */
   onDone(id: string, reusable: boolean): void
   onRefused(host: string, port: number): void
+  /** Only macOS tells of this. */
+  onRefusedWrite(path: string): void
 }
 
 export interface Instance {
@@ -107,6 +109,7 @@ export async function startInstance(plan: Plan, spool: Spool, given: Env, listen
       const [, host, port] = /^refused ([\w.:[\]-]{1,253}) (\d+)$/.exec(line) ?? []
       if (id) listener.onDone(id, Boolean(reusable))
       else if (host) listener.onRefused(host, Number(port))
+      else if (line.startsWith("unwritable /")) listener.onRefusedWrite(line.slice(line.indexOf("/")))
       else if (line === "ready") resolve()
     })
     void exited.then(() => reject(new Error(oneLine(errors, 500) || "it ended without a word")))

@@ -2,7 +2,7 @@ import { afterAll, expect, test } from "bun:test"
 import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { explain, forModel, twoPathsNote, writeDenial } from "./denials.ts"
+import { explain, forModel, hostDenial, twoPathsNote, writeDenial } from "./denials.ts"
 import { trustedPath } from "./environment.ts"
 import { mayReach } from "./hosts.ts"
 import { createPolicy, mayWrite, storeHiding } from "./policy.ts"
@@ -128,6 +128,15 @@ test("the user's own registry can be reached, unless the settings leave the regi
   const reaches = (settings) => mayReach(policyOf(settings).network, "npm.example.com", 443)
   expect([reaches({}), reaches({ allow_hosts: [] })]).toEqual([true, false])
 })
+
+test.each(["storage.googleapis.com", "github.com", "codeload.github.com"])(
+  "%s, where anybody can receive files, is no registry, and its refusal names the safer way",
+  (host) => {
+    const policy = policyOf({}, { ...config, env: { ...env, GOPROXY: `https://${host}/mine` } })
+    expect(mayReach(policy.network, host, 443)).toBe(false)
+    expect(hostDenial(policy, host, 443)).toMatch(/download the package once yourself.*allow_hosts/)
+  },
+)
 
 test("no program is taken from the project", () => {
   expect(trustedPath(policyOf(), { PATH: `${directory}/node_modules/.bin:.::/usr/bin` })).toBe("/usr/bin")

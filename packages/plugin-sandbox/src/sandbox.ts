@@ -53,6 +53,8 @@ export class ProjectSandbox {
   readonly #wrappers = new Map<string, string>()
   readonly #commands = new Set<string>()
   #notes: string[] = []
+  /** The last few files that the system has refused to let commands write. */
+  #refusedWrites: string[] = []
   #running: Running | undefined
   #starting: Promise<Running> | undefined
   /** Whether anything may have run inside since the watched places were last looked at. */
@@ -131,7 +133,8 @@ export class ProjectSandbox {
     this.sweep()
     const frozen = this.#running?.protection.frozen ?? []
     const ownHome = this.#own && join(this.#own.folder, "home")
-    const finished = { command, output, cwd, env: this.#env, frozen, ownHome, since: this.#notedAt }
+    const refusedWrites = this.#refusedWrites.splice(0)
+    const finished = { command, output, cwd, env: this.#env, frozen, ownHome, refusedWrites, since: this.#notedAt }
     for (const text of explain(this.policy, finished)) this.#deny(text)
     this.#notedAt = Date.now()
     return this.#notes.splice(0)
@@ -227,6 +230,9 @@ export class ProjectSandbox {
       const started = await startInstance(plan, this.#spool, env, {
         onDone: (id, reusable) => this.#finish(id, reusable),
         onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
+        onRefusedWrite: (path) => {
+          this.#refusedWrites = [path, ...this.#refusedWrites].slice(0, 3)
+        },
       })
       const showsSocket = (): boolean =>
         sharedSockets(policy, overlays).some((path) => !sockets.includes(path)) || identityOf(sockets) !== before

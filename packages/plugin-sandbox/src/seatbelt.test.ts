@@ -7,7 +7,7 @@ import { dirname, join } from "node:path"
 import { loadConfig } from "@agent-perks/config"
 import { isWithin } from "@agent-perks/system"
 import { createSandbox } from "@agent-perks/testkit"
-import { writeDenial } from "./denials.ts"
+import { explain, writeDenial } from "./denials.ts"
 import { launchOf } from "./launch.ts"
 import { preparePlan } from "./plan.ts"
 import { createPolicy } from "./policy.ts"
@@ -146,4 +146,18 @@ test("mktemp uses the sandbox's folder, and a write to /tmp is told of that fold
   expect(mktemp("-d", "-t", "suite")).toStartWith(`${spool.temp}/suite.`)
   expect(mktemp(path("own.XXXXXX"))).toStartWith(path("own."))
   expect(writeDenial(policy, "/private/tmp/log")).toEndWith(`$TMPDIR, which is ${spool.temp}.`)
+})
+
+// The stand-in for `log stream` prints a line in the form that the library expects.
+test("a write that the system's log names is explained, if the command complains of one", async () => {
+  const line = "kernel: (Sandbox) Sandbox: make(7) deny(1) file-write-create /usr/bin/a b"
+  machine.write({ "~/stand-in/log": `#!/bin/sh\necho '${line}'\n` })
+  const module = JSON.stringify(import.meta.resolve("./seatbelt-log.ts"))
+  const watching = [process.execPath, "-e", `(await import(${module})).watchRefusedWrites(console.log)`]
+  const { stdout } = await machine.spawn(watching, { env: { PATH: path("~/stand-in") } }).exited
+  const finished = { command: "make", cwd: root, env, frozen: [], since: 0, refusedWrites: [stdout.trim()] }
+  const notes = ["Install failed: Operation not permitted", "Done"].map((output) =>
+    explain(policy, { ...finished, output }),
+  )
+  expect(notes).toEqual([[expect.stringContaining("refused writing /usr/bin/a b")], []])
 })

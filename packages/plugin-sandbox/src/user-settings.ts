@@ -5,6 +5,7 @@ import { basename, join } from "node:path"
 import { readText } from "@agent-perks/config"
 import { configEntry, type Env, entriesOf, gitIn } from "@agent-perks/system"
 import { isSecretName } from "./credentials.ts"
+import { isOpenToAll } from "./hosts.ts"
 import { userPath } from "./toolchains.ts"
 
 const FILES =
@@ -83,7 +84,6 @@ export function registrySettings(home: string, env: Env): Record<string, string>
 
 const REGISTRY_VARIABLE =
   /^(npm_config_(.+:)?registry|(YARN_NPM|COREPACK_NPM|BUN_CONFIG)_REGISTRY.*|(PIP|UV)_.*INDEX.*|GOPROXY)$/i
-const FORGE = /^(www\.)?(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)$/
 
 /** The registries that these copies and variables name, as `host:port`. A forge is left out, since the agent could push to it. */
 export function registryHosts(copies: Record<string, string>, env: Env): string[] {
@@ -92,7 +92,7 @@ export function registryHosts(copies: Record<string, string>, env: Env): string[
   const urls = [...values, ...texts].flatMap((text) => text.match(/https?:\/\/[^\s"'<,|]+/g) ?? [])
   return urls.flatMap((text) => {
     const url = URL.parse(text)
-    return url && !FORGE.test(url.hostname)
+    return url && !isOpenToAll(url.hostname)
       ? `${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`
       : []
   })
