@@ -20,10 +20,12 @@ const ROWS = 200_000
 const SPAN_MS = 90 * 86_400_000
 const REQUESTS = 5000
 
-async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a sandboxed clone"): Promise<Row> {
+async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a guarded clone"): Promise<Row> {
   const inClone = place !== "in place"
-  const files = place === "in a sandboxed clone" ? { "tfcode.json": { perks: { sandbox: true } } } : undefined
-  await using sandbox = await createSandbox({ line, files })
+  await using sandbox = await createSandbox({
+    line,
+    guards: place === "in a guarded clone" ? ["vibeguard", "sandbox"] : [],
+  })
   if (inClone) await commitFiles(sandbox, 50)
   const timed = (argv: string[]) => () =>
     elapsedMs(async () => {
@@ -108,7 +110,7 @@ export default async function runs(): Promise<Row[]> {
   const rows: Row[] = []
   for (const line of [1, 2] as const) {
     rows.push(await wholeRun(line, "in place"), await wholeRun(line, "in a clone"))
-    if (Bun.which("bwrap")) rows.push(await wholeRun(line, "in a sandboxed clone"))
+    if (Bun.which("bwrap")) rows.push(await wholeRun(line, "in a guarded clone"))
   }
   return [...rows, await queueing(), ...(await onLargeLedger())]
 }

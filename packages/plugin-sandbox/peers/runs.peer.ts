@@ -59,9 +59,13 @@ test("a goal commits in its workspace, its set-up, check and manifest are confin
 })
 
 test("with no settings, a run has both guards, and a reply does not start from a commit that changes the settings", async () => {
-  const files = { ".env": `DB_PASSWORD=${CANARY}-Qx2Lm9Vt5\n`, ".gitignore": ".env\n" }
+  const files = {
+    ".env": `DB_PASSWORD=${CANARY}-Qx2Lm9Vt5\n`,
+    ".gitignore": ".env\n",
+    "look.sh": "cat .env ~/.netrc 2>&1",
+  }
   await using machine = await project({}, { ...NO_SETTINGS, files })
-  machine.model.script(bash("cat .env ~/.netrc 2>&1; mkdir lib && echo {} > lib/tfcode.json"), "Done")
+  machine.model.script(bash("sh look.sh; mkdir lib && echo {} > lib/tfcode.json"), "Done")
   const { id } = JSON.parse((await machine.perks("run", "Work", "--json")).stdout)
   expect(sent(machine)).toMatch(/DB_PASSWORD=__VG_.*netrc: No such file/)
   expect(sent(machine)).not.toContain(CANARY)
