@@ -20,6 +20,8 @@ const machine = await createSandbox({
     "~/code/other/.git/HEAD": "",
     "~/code/other/bin/tool": "",
     "~/code/other/lib/tool.rb": "",
+    "~/opt/manager/shims/python": "",
+    "~/opt/manager/versions/3": "",
     "~/opt/node/bin/node": "",
     "~/opt/node/lib/index.js": "",
     "~/.npmrc": "registry=https://npm.example.com/\n//npm.example.com/:_authToken=hush\n",
@@ -115,6 +117,11 @@ test("of the home folder, commands see the installed programs and what the setti
   }
   expect(seen({})).toEqual([".cargo/bin/cargo", "opt/node/lib/index.js", "code/other/bin/tool"])
   expect(seen({ allow_read: ["~/"] })).toEqual([".cargo/bin/cargo", ...files.slice(3)])
+})
+
+test("a version manager in an unusual place is found by its shims", () => {
+  const policy = policyOf({}, { ...config, env: { ...env, PATH: path("~/opt/manager/shims") } })
+  expect(storeHiding(policy, path("~/opt/manager/versions/3"))).toBeUndefined()
 })
 
 test("on Linux, commands see the system's folders, and the rest of the machine only by a setting", () => {

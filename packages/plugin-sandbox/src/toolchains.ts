@@ -89,7 +89,10 @@ function installationOf(folder: string, home: string): string {
   const prefix = dirname(folder)
   const has = (name: string): boolean => existsSync(join(prefix, name))
   const isGeneral = isWithin(home, prefix) || prefix === join(home, ".local")
-  return basename(folder) === "bin" && !isGeneral && (has("lib") || has("libexec")) && !has(".git") ? prefix : folder
+  // A version manager such as pyenv is a git clone, and its shims run the versions beside them.
+  const isManager = basename(folder) === "shims" && (has("versions") || has("installs"))
+  const isPrefix = basename(folder) === "bin" && (has("lib") || has("libexec")) && !has(".git")
+  return !isGeneral && (isManager || isPrefix) ? prefix : folder
 }
 
 /** The programs that the links in a folder lead to, each with what it needs around it. */
