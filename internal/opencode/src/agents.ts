@@ -91,3 +91,7 @@ export interface Price {
 }
 
 export const hasPrice = (price: Price | undefined): boolean => Boolean(price?.input || price?.output)
+
+/** What a request is for. Only OpenCode 2's adapter says so itself. */
+export const kindOf = ({ agent, kind }: { agent: string; kind?: string }): string =>
+  kind ?? (agent === AGENTS.title ? "title" : "primary")

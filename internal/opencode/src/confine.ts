@@ -6,8 +6,8 @@ import { isAbsolute, join, resolve } from "node:path"
 import { resolvePath } from "@agent-perks/config"
 import type { Hooks } from "@agent-perks/core"
 import { ancestors, dig, type Env, findWorktree, folders, isObject, realTarget } from "@agent-perks/system"
-import { forgetFetches } from "./redirects.ts"
-import { confineSpawns } from "./spawns.ts"
+import { forgetFetches } from "./patches/redirects.ts"
+import { confineSpawns } from "./patches/spawns.ts"
 import { EDITING_TOOLS, editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
 
 /** Each throws to refuse. Paths are real: their links have been followed. */

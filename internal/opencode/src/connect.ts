@@ -1,19 +1,20 @@
 import type { PluginInput } from "@agent-perks/core"
 import { askPerson } from "./ask-person.ts"
-import { findFibers } from "./fibers.ts"
+import { findFibers } from "./patches/fibers.ts"
+import { hooklessEngine } from "./patches/hookless-engine.ts"
+import { watchInFetch } from "./patches/model-requests.ts"
+import { findPermissionService } from "./patches/permission-service.ts"
 import type { OpenCode, PersonsAnswer } from "./types.ts"
 import { type CallRoute, createApi, type HostAccess } from "./v1/api.ts"
 import { commandHooks } from "./v1/commands.ts"
 import { confine } from "./v1/confine.ts"
-import { hooklessEngine } from "./v1/hookless-engine.ts"
 import { detectMode } from "./v1/mode.ts"
 import { postNote } from "./v1/notes.ts"
 import { createNotices } from "./v1/notices.ts"
-import { findPermissionService } from "./v1/permission-service.ts"
 import { openPicker } from "./v1/picker.ts"
 import { reloadWhen, withReload } from "./v1/reload.ts"
 import { resendIfReset } from "./v1/resend.ts"
-import { runnerHooks } from "./v1/rpc.ts"
+import { runnerHooks } from "./v1/runner.ts"
 import { NO_UNKNOWN_TOOLS, watchTools } from "./v1/unknown-tools.ts"
 
 /** Longer than this, the text for `askPerson` would not fit on the screen, and a person would approve what they cannot see. */
@@ -89,8 +90,9 @@ export function connect(
       return askPerson({ api, raise: permissions.ask, inTui: mode === "tui" }, { sessionID, text, signal })
     },
     commandHooks: (commands) => commandHooks(host, commands),
-    runnerHooks: (handlers) => runnerHooks(request, handlers),
+    runnerHooks,
     confine: (confinement) => confine(confinement, directory, fibers),
+    onModelRequest: watchInFetch,
     watchTools: () => (embedder ? NO_UNKNOWN_TOOLS : watchTools(request)),
     requireHooks: embedder ? undefined : hooklessEngine(api, directory),
     reloadWhen: (check) => reloadWhen(directory, check),

@@ -1,5 +1,5 @@
-export * from "./adopt.ts"
+export * from "./compat/adopt.ts"
+export { recordedGaps } from "./compat/gaps.ts"
 export * from "./hub-hooks.ts"
-export { tuiPlugin } from "./tui.ts"
-export { recordedGaps } from "./v2/gaps.ts"
+export { tuiPlugin } from "./tui/plugin.ts"
 export { isSkipped as isSkippedByOpenCode2 } from "./v2/loading.ts"

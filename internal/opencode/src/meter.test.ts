@@ -1,4 +1,4 @@
-import { afterAll, expect, test } from "bun:test"
+import { expect, test } from "bun:test"
 import * as fc from "fast-check"
 import { RequestMeter } from "./meter.ts"
 import { costOf, usageIn } from "./reply-cost.ts"
@@ -58,17 +58,6 @@ test("a large context has its own rates, however OpenCode lists them", () => {
     expect([200_000, 200_001].map((size) => costOf({ input_tokens: size }, prices).cost)).toEqual([200_000, 400_002])
 })
 
-const { fetch: unwrapped } = globalThis
-const provider = Bun.serve({
-  hostname: "127.0.0.1",
-  port: 0,
-  fetch: async (request) => new Response(await request.text()),
-})
-afterAll(() => {
-  globalThis.fetch = unwrapped
-  return provider.stop()
-})
-
 test("each reply is charged once: by OpenCode's figure if one comes, however late, and otherwise by its stream", async () => {
   const reply = fc.record({
     streamed: fc.nat(9),
@@ -80,12 +69,14 @@ test("each reply is charged once: by OpenCode's figure if one comes, however lat
     const meter = new RequestMeter(({ cost }) => (charged += cost))
     const late = []
     for (const { streamed, reported, fate } of replies) {
-      const [headers, body] = [{}, `data: {"usage":{"prompt_tokens":${streamed}}}\n\n`]
+      const body = `data: {"usage":{"prompt_tokens":${streamed}}}\n\n`
       const kind = ["generate", "compaction"].includes(fate) ? fate : "primary"
       // A reply is cut off only once the events of the earlier ones have come.
       if (fate === "cut off") for (const event of late.splice(0)) meter.onEvent(event)
-      meter.onRequest({ sessionID: "s", model: { cost: RATES }, kind }, headers)
-      expect(await (await fetch(provider.url, { method: "POST", headers, body })).text()).toBe(body)
+      meter.onRequest({ sessionID: "s", model: { cost: RATES }, kind })
+      expect(await (await meter.follow({ sessionID: "s", kind }, Promise.resolve(new Response(body)))).text()).toBe(
+        body,
+      )
       await Bun.sleep(1)
       const tokens = { input: reported, output: 0, reasoning: 0, cache: { read: 0, write: 0 } }
       const part = { type: "step-finish", sessionID: "s", cost: reported, tokens }

@@ -1,40 +1,28 @@
 // Both lines report a request's cost only when the tools that its reply called have ended, and not at all if they are killed first.
-// So each reply is priced as it passes through `fetch`, and that figure is corrected when OpenCode's own arrives.
+// So each reply is priced as it passes, and that figure is corrected when OpenCode's own arrives.
 
 import type { Event, HookInput } from "@agent-perks/core"
-import { type JsonObject, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
-import { AGENTS } from "./agents.ts"
+import type { JsonObject } from "@agent-perks/system"
+import { kindOf } from "./agents.ts"
 import { finishedCall, type Spending, sessionOf, spentBy } from "./events.ts"
 import { costOf, type Prices, usageIn } from "./reply-cost.ts"
+import type { RequestWatcher } from "./types.ts"
 import { framingOf, serverSentEvents } from "./v2/framing.ts"
-
-/** Names a request for the wrapper on `fetch`. It stays on the request, because Bedrock's signature covers it. */
-const HEADER = "x-perks-call"
 
 /** After this long, a request no longer counts as under way. It may have hung, or taken a transport other than `fetch`. */
 const LONGEST_REPLY_MS = 120_000
 
 interface Call {
   sessionID: string
-  /** Reads the answer to one try, and returns it unchanged. */
-  follow(answer: Promise<Response>): Promise<Response>
+  prices: Prices
+  /** Whether OpenCode reports its cost with a step, reports it at once with the session's total, or never does. */
+  report: "step" | "total" | "never"
   startedAt: number
 }
 
 /** A reply whose cost OpenCode has yet to report. */
 interface Reply extends Spending {
   isReported?: boolean
-}
-
-function wrapFetch(): Map<string, Call> {
-  const calls = new Map<string, Call>()
-  globalThis.fetch = new Proxy(globalThis.fetch, {
-    apply(send, _, [input, init]: Parameters<typeof fetch>) {
-      const call = calls.get(new Headers(init?.headers ?? (input as Request).headers).get(HEADER) ?? "")
-      return call ? call.follow(send(input, init)) : send(input, init)
-    },
-  })
-  return calls
 }
 
 /** Passes a response on, and calls `onUsage` with all the counts so far whenever an event brings some. */
@@ -68,7 +56,8 @@ function watchUsage(response: Response, onUsage: (usage: JsonObject) => void, on
 
 /** Tells what a private host's model requests cost, as soon as that is known. A correction can be negative. */
 export class RequestMeter {
-  readonly #calls = sharedState(WHOLE_PROCESS, "metered requests", wrapFetch)
+  /** The newest request of each session and kind. */
+  readonly #calls = new Map<string, Call>()
   readonly #underWay = new Set<Call>()
   /** For each session, oldest first. One that was cut off is never reported, and stays charged. */
   readonly #unreported = new Map<string, Reply[]>()
@@ -89,31 +78,34 @@ export class RequestMeter {
   }
 
   /** Call this in `chat.headers`, for a request that is going to be sent. Only OpenCode 2's adapter gives a `kind`. */
-  onRequest(request: HookInput<"chat.headers"> & { kind?: string }, headers: Record<string, string>): void {
-    const { sessionID, agent, model, kind } = request
-    const isStep = kind ? kind === "primary" : agent !== AGENTS.title
-    // OpenCode 2 has these in the session's total at once. Nothing reports its `generate`, or a title on OpenCode 1.
-    const isSideCall = kind === "title" || kind === "compaction"
-    const id = crypto.randomUUID()
-    const end = (): void => void this.#underWay.delete(call)
-    const follow: Call["follow"] = async (answer) => {
-      const response = await answer.catch((error) => {
-        end()
-        throw error
-      })
-      if (!response.ok || !response.body) {
-        end()
-        return response
-      }
-      this.#calls.delete(id)
-      const reply: Reply = { cost: 0, tokens: 0, isReported: isSideCall }
-      if (isStep) this.#unreported.set(sessionID, [...(this.#unreported.get(sessionID) ?? []), reply])
-      return watchUsage(response, (usage) => this.#charge(reply, costOf(usage, model.cost as Prices)), end)
-    }
-    const call = { sessionID, follow, startedAt: performance.now() }
-    headers[HEADER] = id
-    this.#calls.set(id, call)
+  onRequest(request: HookInput<"chat.headers"> & { kind?: string }): void {
+    const { sessionID, model, kind } = request
+    const key = sessionID + kindOf(request)
+    const report =
+      kindOf(request) === "primary" ? "step" : kind === "title" || kind === "compaction" ? "total" : "never"
+    const call: Call = { sessionID, report, prices: model.cost as Prices, startedAt: performance.now() }
+    // OpenCode 2 does not tell of a request that got no answer, but tries it again.
+    this.#underWay.delete(this.#calls.get(key) as Call)
+    this.#calls.set(key, call)
     this.#underWay.add(call)
+  }
+
+  /** Give this to `onModelRequest`. */
+  readonly follow: NonNullable<RequestWatcher["follow"]> = async ({ sessionID, kind }, answer) => {
+    const call = this.#calls.get(sessionID + kind)
+    if (!call) return answer
+    const end = (): void => void this.#underWay.delete(call)
+    const response = await answer.catch((error) => {
+      end()
+      throw error
+    })
+    if (!response.ok || !response.body) {
+      end()
+      return response
+    }
+    const reply: Reply = { cost: 0, tokens: 0, isReported: call.report === "total" }
+    if (call.report === "step") this.#unreported.set(sessionID, [...(this.#unreported.get(sessionID) ?? []), reply])
+    return watchUsage(response, (usage) => this.#charge(reply, costOf(usage, call.prices)), end)
   }
 
   onEvent(event: Event): void {

@@ -7,7 +7,7 @@ import { hasPrice } from "./agents.ts"
 import type { PrivateHost, ServerOptions } from "./types.ts"
 import { retryOnDatabaseRace } from "./v1/database-race.ts"
 
-export * from "./offline.ts"
+export * from "./private-host/offline.ts"
 
 /** The releases that the tests run on. */
 export const TESTED_VERSIONS: readonly string[] = ["1.18.33", "1.19.5", "2.2.5"]
@@ -64,7 +64,7 @@ export function inspectInstallation(binary: string, directory: string, env: Env)
   ): Promise<Answer> {
     if (!isVersion2(await versionOf(binary, { directory, env }))) return ofVersion1()
     const signal = AbortSignal.timeout(60_000)
-    const plugins = [entryUrl(import.meta.url, "./v2/answering-plugin.ts").href]
+    const plugins = [entryUrl(import.meta.url, "./private-host/answering-plugin.ts").href]
     const host = await startPrivateHost({ directory, env: { ...env, PERKS_HOST_BIN: binary }, signal, plugins })
     return untilAborted(Promise.race([host.load(() => {}).then(() => question(host)), host.exited]), signal).finally(
       host.stop,

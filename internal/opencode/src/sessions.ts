@@ -4,7 +4,7 @@
 import { existsSync } from "node:fs"
 import { relative } from "node:path"
 import { type Env, findWorktree, messageOf } from "@agent-perks/system"
-import { endLeftovers } from "./leftovers.ts"
+import { endLeftovers } from "./private-host/leftovers.ts"
 import { changeDatabase, databaseFile, migrateSession, type Query, withFamily } from "./v2/database.ts"
 
 export { endLeftovers }

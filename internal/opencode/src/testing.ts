@@ -1,6 +1,6 @@
 // What testkit needs in order to show both lines of OpenCode in one shape.
 
-export { installedMarker, NO_LOCAL_PROBES, offlineVariables } from "./offline.ts"
+export { installedMarker, NO_LOCAL_PROBES, offlineVariables } from "./private-host/offline.ts"
 export { EventTranslator } from "./v2/events.ts"
 export type { HostEvent, HostMessage } from "./v2/host.ts"
 export { NOTE_TEXT } from "./v2/messages.ts"

@@ -112,6 +112,16 @@ export type ReloadCheck = (atMessage: boolean) => boolean
 /** What the runner can call inside its private host, by name. */
 export type RpcHandlers = Record<string, (input: never) => Promise<unknown>>
 
+/** Sees each model request of a directory as it leaves, after all hooks and all other plugins' wrappers on `fetch`. */
+export interface RequestWatcher {
+  /** One word, with which a refusal begins. */
+  name: string
+  /** Returns the body to send. A throw refuses the request. */
+  check?(sessionID: string | undefined, body: string): Promise<string>
+  /** Returns the answer, which it may read on its way. OpenCode 2 does not call it for a request that gets none. */
+  follow?(request: { sessionID: string; kind: string }, answer: Promise<Response>): Promise<Response>
+}
+
 /** Finds the tools that we have not classified, and that neither a plugin nor an MCP server has brought. */
 export interface ToolWatch {
   /** `isUnknown` depends on these. */
@@ -156,6 +166,8 @@ export interface OpenCode extends Api {
   runnerHooks(handlers: RpcHandlers): Hooks
   /** Hooks that send shell commands and formatters through a sandbox, and hold the file and web tools to its limits. */
   confine(confinement: Confinement): Hooks
+  /** The watcher sees requests for as long as these hooks are in use. */
+  onModelRequest(watcher: RequestWatcher): Hooks
   watchTools(): ToolWatch
   /** Has the text of each notification to a paired phone masked, and returns the undo. OpenCode has those from 2.5 on. */
   maskPushes?(mask: (text: string, sessionID: string) => Promise<string>): Promise<() => unknown>

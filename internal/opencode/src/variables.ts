@@ -3,6 +3,10 @@ import type { Env } from "@agent-perks/system"
 
 export const PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
 
+/** Set in a private host: the port on which the runner waits for its plugin, and what the plugin says first. */
+export const RUNNER_VARIABLE = "PERKS_RUNNER_PORT"
+export const TOKEN_VARIABLE = "PERKS_RUNNER_TOKEN"
+
 /** The variable that holds OpenCode's inline config. */
 export const INLINE_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 

@@ -5,7 +5,6 @@ import { declaration } from "./declaration.ts"
 import { createGuard } from "./guard.ts"
 import { inboundHooks } from "./inbound/hooks.ts"
 import { loadSettings } from "./load-settings.ts"
-import { guardFetch } from "./outbound/fetch-guard.ts"
 import { hideBody } from "./outbound/hide-body.ts"
 import { outboundHooks } from "./outbound/hooks.ts"
 import { createRedactor } from "./redactor.ts"
@@ -19,7 +18,7 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
   }
   const guard = await createGuard(context, settings)
   const { sessions } = guard
-  const fetchGuard = guardFetch(hideBody(guard))
+  const requests = context.opencode.onModelRequest({ name: "VibeGuard", check: hideBody(guard) })
   const redactor = createRedactor(guard, context.options)
   const { registry } = context
   registry.redactor = redactor
@@ -30,7 +29,7 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
   guard.debug(`on, with ${file ?? "no config file"}`)
 
   return {
-    ...mergeHooks(guard.tools.hooks, outboundHooks(guard, fetchGuard), inbound, userWordsHooks(context.opencode)),
+    ...mergeHooks(guard.tools.hooks, outboundHooks(guard), requests, inbound, userWordsHooks(context.opencode)),
     async event({ event }) {
       if (event.type === "session.created") sessions.created(event.properties.info.id, event.properties.info.parentID)
       if (event.type === "session.deleted") await sessions.deleted(event.properties.info.id)
@@ -39,7 +38,7 @@ export const VibeGuard: Plugin = defineBuiltin(declaration, async (context) => {
       await sessions.idle(event.properties.sessionID)
     },
     async dispose() {
-      fetchGuard.release()
+      await requests.dispose?.()
       await unmaskPushes?.()
       // After a reload, `registry.redactor` may already belong to the new instance.
       if (registry.redactor === redactor) delete registry.redactor

@@ -2,8 +2,8 @@ import { basename, isAbsolute } from "node:path"
 import type { Hooks } from "@agent-perks/core"
 import { findProgram } from "@agent-perks/system"
 import { type Confinement, confineTools } from "../confine.ts"
-import type { FiberPrototype } from "../fibers.ts"
-import { expectFetch } from "../redirects.ts"
+import type { FiberPrototype } from "../patches/fibers.ts"
+import { expectFetch } from "../patches/redirects.ts"
 import { TOOLS } from "../tools.ts"
 
 /** The shell that OpenCode 1.19.5 would choose for the agent. It gives the agent neither fish nor nu. */

@@ -3,10 +3,10 @@
 import type { Dispatcher, EventOf } from "@agent-perks/core"
 import { messageOf, sharedState, WHOLE_PROCESS, withDeadline } from "@agent-perks/system"
 import { CONSENT_PREFIX } from "../ask-person.ts"
+import { findPermissionService, type PermissionReply } from "../patches/permission-service.ts"
 import { askHookInput, DENIED_BY_PLUGIN } from "../permissions.ts"
 import type { OpenCode } from "../types.ts"
 import { approvesEverything } from "./mode.ts"
-import { findPermissionService, type PermissionReply } from "./permission-service.ts"
 
 const DECISION_TIMEOUT_MS = 300_000
 

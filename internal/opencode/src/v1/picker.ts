@@ -1,4 +1,4 @@
-import { type Choice, nextChoices, PICKER_TITLE, type Picker, type Toast } from "../picker.ts"
+import { type Choice, nextChoices, PICKER_TITLE, type Picker, type Toast } from "../tui/picker.ts"
 import type { CallRoute } from "./api.ts"
 
 const PICKER_COMMAND = "perks.pick"

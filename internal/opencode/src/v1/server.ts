@@ -1,15 +1,13 @@
 import { once } from "node:events"
-import { request as httpRequest, type IncomingMessage } from "node:http"
 import { text as readBody } from "node:stream/consumers"
-import { setTimeout as sleep } from "node:timers/promises"
 import type { Event } from "@agent-perks/core"
 import { messageOf, withDeadline } from "@agent-perks/system"
 import { createParser } from "eventsource-parser"
-import { freePort, supervise } from "../supervise.ts"
+import { serveWithChannel } from "../private-host/channel.ts"
+import { freePort } from "../private-host/supervise.ts"
 import type { PrivateHost, ServerOptions } from "../types.ts"
 import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
 import { type CallRoute, createApi } from "./api.ts"
-import { decodeRpc, sendRpc } from "./rpc.ts"
 
 /** OpenCode 1.19.5 reports a plugin that throws as it starts only in its log. Other load failures come as events. */
 const LOGGED_FAILURE = /^timestamp=\S+ level=ERROR .*?message="(failed to load plugin|plugin config hook failed)" (.*)/
@@ -23,92 +21,48 @@ function describeError(status: number | undefined, body: string): string {
   }
 }
 
-/** Starts `opencode serve` on loopback, with a password that only this process knows, and waits until it listens. */
-export async function startServer({
-  binary,
-  directory,
-  env,
-  plugins,
-  afterKill,
-  signal,
-}: ServerOptions): Promise<PrivateHost> {
-  const [port, password] = [await freePort(), crypto.randomUUID()]
-  const listening = Promise.withResolvers<void>()
+export async function startServer(options: ServerOptions): Promise<PrivateHost> {
   const loadFailures: string[] = []
-  const server = supervise([binary, "serve", "--hostname", "127.0.0.1", "--port", String(port), "--print-logs"], {
-    directory,
-    afterKill,
-    env: { ...withPlugins(env, plugins), OPENCODE_SERVER_USERNAME: "opencode", [PASSWORD_VARIABLE]: password },
+  const channel = await serveWithChannel(PASSWORD_VARIABLE, ["--port", await freePort()], {
+    ...options,
+    env: { ...withPlugins(options.env, options.plugins), OPENCODE_SERVER_USERNAME: "opencode" },
     onLine(line) {
-      if (line.includes("listening on")) listening.resolve()
       const [, what, details] = LOGGED_FAILURE.exec(line) ?? []
       if (what) loadFailures.push(`OpenCode: ${what}: ${details}`)
     },
   })
-  await server.started(listening.promise, signal)
-
-  // `fetch` would give up on a long turn, and would send the password through a configured proxy.
-  function send(method: string, path: string, body?: object): Promise<IncomingMessage> {
-    const headers = { authorization: `Basic ${btoa(`opencode:${password}`)}`, "content-type": "application/json" }
-    return new Promise((resolve, reject) => {
-      httpRequest({ host: "127.0.0.1", port, method: method.toUpperCase(), path, headers, agent: false }, resolve)
-        .on("error", reject)
-        .end(body && JSON.stringify(body))
-    })
-  }
+  const { send, call, stop, exited } = channel
 
   const request: CallRoute = async (method, path, body) => {
-    const response = await send(method, path, body)
+    const response = await send(method.toUpperCase(), path, body)
     const { statusCode: status = 500 } = response
     const text = await readBody(response)
     if (status >= 400) throw Object.assign(new Error(describeError(status, text)), { status })
     return text ? JSON.parse(text) : undefined
   }
 
-  /** What resolves each call to the runner's plugin. A call's id is its place in this list. */
-  const answers: ((output: unknown) => void)[] = []
-  const call: PrivateHost["call"] = (name, input) =>
-    new Promise((resolve, reject) => {
-      sendRpc(request, { id: answers.push(resolve) - 1, call: name, input }).catch(reject)
-    })
-
-  // With no events, nothing would count what is spent, and no call would be answered. The delay lets an exit be named first.
-  const eventsEnded = Promise.withResolvers<void>()
-  const deaf = eventsEnded.promise.then(async (): Promise<never> => {
-    await sleep(1000, undefined, { ref: false })
-    throw new Error("OpenCode stopped sending its events.")
-  })
-  const exited = Promise.race([server.exited, deaf])
-  exited.catch(() => {})
-
+  /** The events about plugins that failed come before our plugin can hear any, so the runner listens for those itself. */
   async function load(onEvent: (event: Event) => void): Promise<string[]> {
+    channel.onEvent = onEvent
+    const heardAll = Promise.withResolvers<void>()
     function receive(event: Event | undefined): void {
-      if (!event?.properties) return
-      const message = decodeRpc(event)
-      if (message && !("call" in message)) answers[message.id]?.(message.output)
-      if (event.type === "session.error" && !event.properties.sessionID) {
-        const text = messageOf(event.properties.error)
-        if (/^(Failed to (load|install) plugin|Plugin .* skipped)/.test(text)) loadFailures.push(text)
-      }
-      onEvent(event)
+      if (event?.type === "tui.prompt.append") heardAll.resolve()
+      const text =
+        event?.type === "session.error" && !event.properties.sessionID ? messageOf(event.properties.error) : ""
+      if (/^(Failed to (load|install) plugin|Plugin .* skipped)/.test(text)) loadFailures.push(text)
     }
     const parser = createParser({ onEvent: ({ data }) => receive(JSON.parse(data).payload) })
-    const stream = (await send("get", "/global/event")).setEncoding("utf8").on("error", () => {})
-    stream.on("close", eventsEnded.resolve)
+    const stream = (await send("GET", "/global/event")).setEncoding("utf8").on("error", () => {})
     await once(stream.on("data", parser.feed), "data")
-    // The first request for a directory loads its plugins.
+    // The first request for a directory loads its plugins. The second only makes an event, which follows all about them.
     await request("get", "/config")
-    // Events keep their order, so once this call is answered, every event about a failure has arrived.
-    await withDeadline(call("ping", null), 30_000, "OpenCode did not load the runner's plugin. Is OPENCODE_PURE set?")
+    await request("post", "/tui/append-prompt", { text: "" })
+    const missing = "OpenCode did not load the runner's plugin. Is OPENCODE_PURE set?"
+    await withDeadline(Promise.all([channel.connected, heardAll.promise]), 30_000, missing)
+    stream.destroy()
     return loadFailures
   }
 
-  return {
-    ...createApi(request),
-    stop: server.stop,
-    exited,
-    load,
-    call,
-    dispose: async () => void (await request("post", "/global/dispose")),
-  }
+  const dispose = async (): Promise<void> => void (await request("post", "/global/dispose"))
+  return { ...createApi(request), stop, exited, load, call, dispose }
 }

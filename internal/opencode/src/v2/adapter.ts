@@ -2,16 +2,17 @@
 
 import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
+import { createClient } from "../compat/client.ts"
+import { userConfig } from "../compat/user-config.ts"
 import { refuseRequests } from "../refuse.ts"
 import { RELOAD_DELAYED } from "../reload-holds.ts"
 import { waitForBackground } from "./background.ts"
 import { Bridge } from "./bridge.ts"
-import { createClient } from "./client.ts"
 import { bridgeConfig, NO_SETTINGS, runConfigHooks, samplingHooks } from "./config.ts"
 import { bridgeConfinement } from "./confine.ts"
 import { connect } from "./connect.ts"
-import { bridgeFetch } from "./fetch.ts"
 import type { Context, HostTool } from "./host.ts"
+import { bridgeHttp } from "./http.ts"
 import { bridgeLogins } from "./logins.ts"
 import { createNotices } from "./notices.ts"
 import { bridgePermissions } from "./permissions.ts"
@@ -20,7 +21,6 @@ import { createReloader } from "./reload.ts"
 import { bridgeReplies } from "./replies.ts"
 import { bridgeRequests } from "./requests.ts"
 import { bridgeToolCalls, hostTools, offerTools } from "./tools.ts"
-import { userConfig } from "./user-config.ts"
 
 function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]): PluginInput {
   const { id, directory: worktree } = ctx.location.project
@@ -98,7 +98,7 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   const afterReload = async (): Promise<void> => void (await bridge.shared.reloading)
   for (const hook of ["context", "title", "compaction", "generate", "model.request", "http.request"] as const)
     await ctx.session.hook(hook, afterReload)
-  await bridgeFetch(bridge, logins)
+  await bridgeHttp(bridge, logins)
   await start()
   await ctx.integration.reload()
   await nameTitleMessages(bridge)

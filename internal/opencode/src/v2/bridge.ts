@@ -2,12 +2,11 @@ import { EventEmitter } from "node:events"
 import type { Event, HookInput, HookName, HookOutput, Hooks } from "@agent-perks/core"
 import type { Part } from "@opencode-ai/sdk"
 import type { Confinement } from "../confine.ts"
+import type { RequestWatcher } from "../types.ts"
+import { RUNNER_VARIABLE } from "../variables.ts"
 import { EventTranslator } from "./events.ts"
 import type { Context, HostModelInfo, HostTool } from "./host.ts"
 import { type Shared, sharedIn } from "./shared.ts"
-
-/** Set in a private host. Its value is the port on which the runner waits for its plugin. */
-export const RUNNER_VARIABLE = "PERKS_RUNNER_PORT"
 
 /** What the parts of the adapter share: OpenCode 2's context on one side, and the specification's hooks on the other. */
 export class Bridge {
@@ -26,6 +25,8 @@ export class Bridge {
   readonly systems: Map<string, string> = new Map()
   /** The hooks of each plugin function, in order. A reload replaces them. */
   plugins: Hooks[] = []
+  /** The watchers of model requests that these plugins have added. */
+  readonly watchers: Set<RequestWatcher> = new Set()
   /** Set while one of these plugins is the sandbox. */
   confinement?: Confinement
   /** How the tools have changed since the plugins started. */

@@ -5,15 +5,15 @@ import type { Config, Hooks } from "@agent-perks/core"
 import { dig } from "@agent-perks/system"
 import { AGENTS } from "../agents.ts"
 import { INERT_TEMPLATE } from "../commands.ts"
+import { hostCommand, modelNamed } from "../compat/config-commands.ts"
+import { applyProvider, overlay, refuseSwitchedOff } from "../compat/config-providers.ts"
+import { changesSince, snapshot, userConfig } from "../compat/user-config.ts"
 import type { Bridge } from "./bridge.ts"
-import { hostCommand, modelNamed } from "./config-commands.ts"
-import { applyProvider, overlay, refuseSwitchedOff } from "./config-providers.ts"
 import type { AgentEditor, HostSkill } from "./editors.ts"
 import type { HostAgent } from "./host.ts"
 import { hostRules } from "./names.ts"
 import { rulesOf } from "./permissions.ts"
 import { isOurCommand } from "./shared.ts"
-import { changesSince, snapshot, userConfig } from "./user-config.ts"
 
 type Agent = NonNullable<NonNullable<Config["agent"]>[string]>
 
@@ -44,7 +44,7 @@ export async function runConfigHooks(bridge: Bridge, report: (error: unknown) =>
   await bridge.trigger("config", whole, undefined)
   const changes = changesSince(before, whole)
   if (!("skills" in changes)) return { whole, changes, skills: [] }
-  const { findSkills } = await import("./config-skills.ts")
+  const { findSkills } = await import("../compat/config-skills.ts")
   return { whole, changes, skills: await findSkills(changes, bridge.directory, report) }
 }
 

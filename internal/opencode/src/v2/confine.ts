@@ -1,8 +1,8 @@
 import type { Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { type Confinement, confineTools } from "../confine.ts"
-import { findFibers } from "../fibers.ts"
-import { expectFetch } from "../redirects.ts"
+import { findFibers } from "../patches/fibers.ts"
+import { expectFetch } from "../patches/redirects.ts"
 import { fileTarget, TOOLS } from "../tools.ts"
 import type { Bridge } from "./bridge.ts"
 

@@ -7,6 +7,7 @@ import { createApi } from "./api.ts"
 import type { Bridge } from "./bridge.ts"
 import { confine } from "./confine.ts"
 import { wholeHistory } from "./history.ts"
+import { watchInHooks } from "./http.ts"
 import type { Logins } from "./logins.ts"
 import type { Notices } from "./notices.ts"
 import { openPicker } from "./picker.ts"
@@ -68,6 +69,7 @@ export function connect(bridge: Bridge, notices: Notices, reloader: Reloader, lo
       }),
     runnerHooks: (handlers) => runnerHooks(bridge, api, handlers),
     confine: (confinement) => confine(bridge, confinement),
+    onModelRequest: (watcher) => watchInHooks(bridge, watcher),
     watchTools: () => watchTools(bridge),
     maskPushes: (mask) => maskPushes(ctx, mask),
     reloadWhen: reloader.reloadWhen,

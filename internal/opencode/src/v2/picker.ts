@@ -1,4 +1,4 @@
-import { type Choice, nextChoices, PICKER_TITLE, type Picker, type Toast } from "../picker.ts"
+import { type Choice, nextChoices, PICKER_TITLE, type Picker, type Toast } from "../tui/picker.ts"
 import type { Bridge } from "./bridge.ts"
 
 /** The server's plugin reaches the TUI's through an event of this RPC service. */

@@ -1,14 +1,12 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
-import { get } from "node:http"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { isOurs, type Listing } from "@agent-perks/config"
 import { entryUrl, withDeadline } from "@agent-perks/system"
-import { supervise } from "../supervise.ts"
+import { serveWithChannel } from "../private-host/channel.ts"
 import type { Api, PrivateHost, ServerOptions } from "../types.ts"
-import { PASSWORD_VARIABLE, withPlugins } from "../variables.ts"
-import { openChannel } from "./channel.ts"
+import { withPlugins } from "../variables.ts"
 import { isSkipped } from "./loading.ts"
 import type { PrivatePlugin } from "./private-plugin.ts"
 import { PRIVATE_SETTINGS } from "./private-settings.ts"
@@ -37,43 +35,23 @@ function writePlugin(urls: string[], skipped: (Listing & { path: string })[]): s
   return folder
 }
 
-/** Starts `opencode serve` on loopback, with a password that only this process knows, and waits until it listens. */
-export async function startServer({
-  binary,
-  directory,
-  env,
-  plugins,
-  listings = [],
-  afterKill,
-  signal,
-}: ServerOptions): Promise<PrivateHost> {
-  const password = crypto.randomUUID()
-  const skipped = listings.filter(isSkipped)
+export async function startServer(options: ServerOptions): Promise<PrivateHost> {
+  const { directory, plugins, listings = [] } = options
   const isFile = (spec: string): boolean => spec.startsWith("file:")
-  const folder = writePlugin(plugins.filter(isFile), skipped)
-  const channel = await openChannel()
-  const listening = Promise.withResolvers<string>()
+  const folder = writePlugin(plugins.filter(isFile), listings.filter(isSkipped))
+  const removeFolder = (): void => rmSync(folder, { recursive: true, force: true })
+  const env = withPlugins(
+    options.env,
+    [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder],
+    PRIVATE_SETTINGS,
+  )
   // With `--stdio`, shell commands do not inherit the password.
-  const server = supervise([binary, "serve", "--stdio", "--hostname", "127.0.0.1", "--port", "0", "--print-logs"], {
-    directory,
-    afterKill,
-    env: {
-      ...withPlugins(env, [WITHOUT_OWN_GOAL, ...plugins.filter((spec) => !isFile(spec)), folder], PRIVATE_SETTINGS),
-      ...channel.env,
-      OPENCODE_PASSWORD: password,
-      [PASSWORD_VARIABLE]: undefined,
+  const channel = await serveWithChannel("OPENCODE_PASSWORD", ["--stdio", "--port", "0"], { ...options, env }).catch(
+    (error) => {
+      removeFolder()
+      throw error
     },
-    onLine: (line) => void (line.startsWith('{"url"') && listening.resolve(JSON.parse(line).url)),
-  })
-  async function stop(): Promise<void> {
-    await server.stop()
-    channel.close()
-    rmSync(folder, { recursive: true, force: true })
-  }
-  const url = await server.started(listening.promise, signal).catch(async (error) => {
-    await stop()
-    throw error
-  })
+  )
 
   const api = Object.fromEntries(
     API_CALLS.map((name) => [name, (...args: unknown[]) => channel.call(name, ...args)]),
@@ -82,15 +60,16 @@ export async function startServer({
     ...api,
     prompt: (id, message) => channel.call("takeOver", id).then(() => api.prompt(id, message)),
     runCommand: (id, call) => channel.call("takeOver", id).then(() => api.runCommand(id, call)),
-    exited: server.exited,
-    stop,
+    exited: channel.exited,
+    stop: () => channel.stop().then(removeFolder),
     async load(onEvent) {
       channel.onEvent = onEvent
-      // The first request for a directory loads its plugins. `fetch` would send the password through a configured proxy.
-      const options = { auth: `opencode:${password}`, agent: false }
-      get(`${url}/api/plugin?location[directory]=${encodeURIComponent(directory)}`, options, (answer) =>
-        answer.resume(),
-      ).on("error", () => {})
+      // The first request for a directory loads its plugins.
+      const path = `/api/plugin?location[directory]=${encodeURIComponent(directory)}`
+      channel.send("GET", path).then(
+        (answer) => answer.resume(),
+        () => {},
+      )
       await withDeadline(channel.connected, 120_000, "OpenCode did not load the runner's plugin.")
       return (await channel.call("loadFailures", listings)) as string[]
     },

@@ -27,6 +27,8 @@ export interface Shared {
   reloading?: Promise<unknown>
   /** Where the newest prompt comes from, so that the templates are read once for all adapters. */
   lastOrigin?: { messageID: string; text: string; origin: Origin }
+  /** The ids of the watchers of model requests. */
+  watchers: Set<string>
   /** The names of the tools that plugins behind an adapter have added. */
   pluginTools: Set<string>
   /** Why a plugin that the runner added did not load. */
@@ -44,6 +46,7 @@ export const sharedIn = (directory: string): Shared =>
     commands: new Map(),
     answers: new Map(),
     adapters: new Set(),
+    watchers: new Set(),
     pluginTools: new Set(),
     failures: [],
     hasHub: false,

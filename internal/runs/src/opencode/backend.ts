@@ -96,7 +96,7 @@ function start(assignment: Assignment): Agent {
       reason,
       sessionID,
       spent,
-      secrets: secrets?.failed ? undefined : secrets,
+      secrets,
       turns: turns ?? settled?.record?.turns,
       text: reply.text || (settled?.record?.handoff ?? ""),
       ownText: reply.ownText,

@@ -1,7 +1,7 @@
 // Runs inside the private host, which alone can refuse a model request before it is sent.
 
 import { setTimeout as sleep } from "node:timers/promises"
-import type { HostContext } from "@agent-perks/builtin"
+import { type HostContext, mergeHooks } from "@agent-perks/builtin"
 import type { Hooks } from "@agent-perks/core"
 import { StallDetector } from "@agent-perks/driver/stalls"
 import { admitRequest, type Caps, charge, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
@@ -18,7 +18,10 @@ function lowered({ maxCost, maxDailyCost, ...calls }: Caps, by: number): Caps {
 }
 
 /** Counts each request in the ledger, and refuses all from the first that passes a limit or continues a stall. */
-export function guardRequests({ run: { account }, registry }: HostContext): { hooks: Hooks; halt(): Halt | undefined } {
+export function guardRequests({ run: { account }, registry, opencode }: HostContext): {
+  hooks: Hooks
+  halt(): Halt | undefined
+} {
   const detectors = new Map<string, StallDetector>()
   const unwritten = { cost: 0, tokens: 0 }
   let halt: Halt | undefined
@@ -56,7 +59,7 @@ export function guardRequests({ run: { account }, registry }: HostContext): { ho
 
   const hooks: Hooks = {
     // This is the last hook before a request, and runs for each retry too. So a request that another hook refuses is not counted.
-    async "chat.headers"(request, { headers }) {
+    async "chat.headers"(request) {
       const { sessionID, agent } = request
       const reason = await registry.sandboxFailure
       if (reason) halt ??= { outcome: "failed", code: "load-failed", reason }
@@ -65,7 +68,7 @@ export function guardRequests({ run: { account }, registry }: HostContext): { ho
         // Subagents that asked at once would all pass a cap. So near one, a request waits to see what the others have cost.
         const reserved = meter.expectedBesides(sessionID)
         const refusal = admit(reserved)
-        if (!refusal) return meter.onRequest(request, headers)
+        if (!refusal) return meter.onRequest(request)
         if (reserved > 0 && refusal.outcome === "budget") await sleep(ADMISSION_POLL_MS)
         else halt = refusal
       }
@@ -77,5 +80,8 @@ export function guardRequests({ run: { account }, registry }: HostContext): { ho
       meter.onEvent(event)
     },
   }
-  return { hooks, halt: () => halt }
+  return {
+    hooks: mergeHooks(hooks, opencode.onModelRequest({ name: "Perks", follow: meter.follow })),
+    halt: () => halt,
+  }
 }

@@ -22,7 +22,7 @@ export interface RunnerCalls {
   /** Answers once no goal or loop drives the session. `halt` says why a model request was refused, if one was. */
   settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; halt?: Halt; refusals: string[] }>
   /** What the redactor knows of a session, if there is a redactor. */
-  secrets(input: { sessionID?: string }): Promise<{ handover?: Handover; failed?: boolean }>
+  secrets(input: { sessionID?: string }): Promise<{ handover?: Handover }>
 }
 
 /** The plugin that the runner adds to its private host, for what can only be done or known in there. */
@@ -42,13 +42,7 @@ export const RunnerPlugin: Plugin = async (input) => {
       while (registry.drivers.has(sessionID)) await sleep(25)
       return { record: records.get(sessionID), halt: requests.halt(), refusals: [...registry.refusals] }
     },
-    async secrets({ sessionID }) {
-      // On OpenCode 1, a call that throws is never answered.
-      return Promise.resolve(registry.redactor?.handOver(sessionID)).then(
-        (handover) => ({ handover }),
-        () => ({ failed: true }),
-      )
-    },
+    secrets: async ({ sessionID }) => ({ handover: await registry.redactor?.handOver(sessionID) }),
   } satisfies RunnerCalls
 
   const root = run.checkout && foldPath(run.checkout.root)

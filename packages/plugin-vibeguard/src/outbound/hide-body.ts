@@ -1,9 +1,9 @@
+import type { RequestWatcher } from "@agent-perks/opencode"
 import { isObject, type JsonObject } from "@agent-perks/system"
 import type { Guard } from "../guard.ts"
 import type { Mapping } from "../mapping/mapping.ts"
 import { rewriteBody } from "./body.ts"
 import { afterPrefix, type CleanPrefix, cleanPrefix } from "./clean-prefix.ts"
-import type { HideBody } from "./fetch-guard.ts"
 
 function parse(text: string): JsonObject {
   try {
@@ -16,10 +16,10 @@ function parse(text: string): JsonObject {
 }
 
 /** The last check. It covers what OpenCode 1.19.5 shows to no hook: titles, old summaries, MCP and subagent descriptions. */
-export function hideBody({ sessions, debug }: Guard): HideBody {
+export function hideBody({ sessions, debug }: Guard): RequestWatcher["check"] {
   const prefixes = new WeakMap<Mapping, { prefix: CleanPrefix; version: number }>()
 
-  return async function hide(text, sessionID) {
+  return async function hide(sessionID, text) {
     const { mapping } = await sessions.open(sessionID)
     const check = (body: unknown): unknown => rewriteBody(body, (value, name) => mapping.redact(value, name))
 

@@ -6,7 +6,6 @@ import type { SessionTree } from "../mapping/sessions.ts"
 import { LostRecordError } from "../mapping/state.ts"
 import { rewriteBody } from "./body.ts"
 import { type Rewrite, rewriteData } from "./data.ts"
-import type { FetchGuard } from "./fetch-guard.ts"
 import { hideInMessages } from "./messages.ts"
 
 function hideInList(texts: string[], mapping: Mapping): void {
@@ -21,7 +20,7 @@ function placeholderNote(prefix: string): string {
 }
 
 /** These hooks do most of the redaction, so that a signed request, which `fetch` cannot change, is already clean. */
-export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
+export function outboundHooks(guard: Guard): Hooks {
   const { sessions, detector, project, debug } = guard
   const note = placeholderNote(guard.settings.placeholder_prefix)
 
@@ -81,9 +80,6 @@ export function outboundHooks(guard: Guard, fetchGuard: FetchGuard): Hooks {
       if (agent === AGENTS.compaction && (guard.inJob || model.api.npm.includes("bedrock")))
         guard.keepHidden.add(sessionID)
       else guard.keepHidden.delete(sessionID)
-    },
-    async "chat.headers"({ sessionID }, { headers }) {
-      Object.assign(headers, fetchGuard.sessionHeader(sessionID))
     },
   }
 }

@@ -1,7 +1,7 @@
+import * as v1 from "../v1/picker.ts"
+import * as v2 from "../v2/picker.ts"
 import type { Picker } from "./picker.ts"
 import { statusDrawer } from "./status-line.ts"
-import * as v1 from "./v1/picker.ts"
-import * as v2 from "./v2/picker.ts"
 
 /** The parts of each line's TUI API through which a status is drawn. */
 interface StatusApi1 {

@@ -99,7 +99,7 @@ test.each(Object.keys(bodies("", "")))(
     const [kept, key] = [githubToken(), await guard.hide(token)]
     const arrived = await post(bodies(token, kept)[provider], await guard.sessionHeader())
     expect(JSON.parse(arrived.body)).toEqual(bodies(key, kept)[provider])
-    expect(Object.keys(arrived.headers)).not.toContain("x-perks-vibeguard")
+    expect(Object.keys(arrived.headers)).not.toContain("x-perks-request")
   },
 )
 
@@ -143,7 +143,7 @@ test("a gateway's list of requests, with our header inside, is checked, and an u
   const expected = { provider: "openai", headers: own, query: chat(await guard.hide(token)) }
   expect(JSON.parse((await post([step, step], {}, `${echo.url}/gateway`)).body)).toEqual([expected, expected])
   for (const body of [{ step }, [{ ...step, query: token }]])
-    expect((await post(body, {}, `${echo.url}/gateway`)).message).toContain("a form that VibeGuard does not know")
+    expect((await post(body, {}, `${echo.url}/gateway`)).message).toContain("a form that Perks does not know")
 })
 
 test("a tool's schema is checked even if its properties are named as those of signed reasoning", async () => {
@@ -166,10 +166,13 @@ test("a second directory and a second copy of the module share one wrapper, each
   const wrapper = globalThis.fetch
   await using other = await createSandbox()
   const second = await startGuard(other, { patterns: { keywords: ["falcon"] } })
-  const copy = (await import("./fetch-guard.ts?copy")).guardFetch(async () => '"from the copy"')
+  const copy = (await import("../../../../internal/opencode/src/patches/model-requests.ts?copy")).addWatcher({
+    name: "Copy",
+    check: async () => '"from the copy"',
+  })
   expect(globalThis.fetch).toBe(wrapper)
-  expect((await post(chat("falcon"), copy.sessionHeader("s1"))).body).toBe('"from the copy"')
-  copy.release()
+  expect((await post(chat("falcon"), { "x-perks-request": `s1 primary ${copy.id}` })).body).toBe('"from the copy"')
+  copy.remove()
 
   const sessionHeader = await second.sessionHeader()
   expect((await post(chat("falcon"), sessionHeader)).body).not.toContain("falcon")

@@ -1,7 +1,7 @@
 // A program that stands between the runner and its private host. The runner holds its stdin, which the system closes
 // however the runner ends, `kill -9` included. It then ends the host and all that the host started.
 import { spawn, spawnSync } from "node:child_process"
-import { adoptOrphans, killMarked, watchMarked } from "./kill-marked.ts"
+import { adoptOrphans, killMarked, watchMarked } from "@agent-perks/system/kill-marked"
 
 const [mark = "", cwd, afterKill, program = "", ...args] = process.argv.slice(2)
 const { BUN_BE_BUN: _bun, ELECTRON_RUN_AS_NODE: _node, ...env } = process.env

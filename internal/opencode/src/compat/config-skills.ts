@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { resolvePath } from "@agent-perks/config"
 import type { Config } from "@agent-perks/core"
 import { folders, isWithin, writeAtomic } from "@agent-perks/system"
-import type { HostSkill } from "./editors.ts"
+import type { HostSkill } from "../v2/editors.ts"
 
 const DOWNLOAD_TIMEOUT_MS = 5000
 

@@ -2,9 +2,9 @@
 
 import { join } from "node:path"
 import type { Env } from "@agent-perks/system"
+import type { ServerOptions } from "../types.ts"
+import { hostArguments, hostName } from "../v2/names.ts"
 import { freePort, supervise } from "./supervise.ts"
-import type { ServerOptions } from "./types.ts"
-import { hostArguments, hostName } from "./v2/names.ts"
 
 const DOWNLOADS = [
   "MODELS_FETCH",
@@ -72,13 +72,9 @@ export function toolCall(tool: string, args: object, isVersion2: boolean): { nam
 
 /** Runs `work` while OpenCode 2's background service is up. That resumes unfinished sessions, so give it a throwaway home. */
 export async function withService(
-  { binary, directory, env, signal }: Pick<ServerOptions, "binary" | "directory" | "env" | "signal">,
+  options: Omit<ServerOptions, "plugins">,
   work: () => Promise<unknown>,
 ): Promise<void> {
-  const [port, listening] = [String(await freePort()), Promise.withResolvers<void>()]
-  const argv = ["serve", "--service", "--hostname", "127.0.0.1", "--port", port, "--print-logs"]
-  const onLine = (line: string): void => void (line.includes("listening on") && listening.resolve())
-  const service = supervise([binary, ...argv], { directory, env, onLine })
-  await service.started(listening.promise, signal)
+  const service = await supervise(["--service", "--port", await freePort()], options)
   await Promise.race([work(), service.exited]).finally(service.stop)
 }

@@ -1,15 +1,15 @@
 // `webfetch` and the `fetch` of `execute` follow redirects, so a host that is allowed could send them on to one that is not.
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
-import { FETCH_REFERENCE, type FiberPrototype } from "./fibers.ts"
+import { type Layer, patchEffectFetch, patchFetch, type Send } from "./fetch.ts"
+import type { FiberPrototype } from "./fibers.ts"
 
 type CheckUrl = (url: string) => void
-type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>
 
 const MAX_REDIRECTS = 20
 const MAX_EXPECTED = 1000
 
-async function follow(send: Fetch, first: string, given: RequestInit, check: CheckUrl): Promise<Response> {
+async function follow(send: Send, first: string, given: RequestInit, check: CheckUrl): Promise<Response> {
   let [url, init] = [first, given]
   for (let count = 0; count <= MAX_REDIRECTS; count++) {
     const response = await send(url, { ...init, redirect: "manual" })
@@ -29,30 +29,19 @@ async function follow(send: Fetch, first: string, given: RequestInit, check: Che
 /** The addresses that a tool is about to fetch, each with the check for where it may lead. */
 const expected = sharedState(WHOLE_PROCESS, "expected fetches", () => new Map<string, CheckUrl>())
 
-function checked(send: Fetch): Fetch {
-  return function fetchChecked(input, init = {}) {
-    const url = input instanceof Request || init.redirect === "manual" ? undefined : URL.parse(input)?.href
-    const check = url && expected.get(url)
-    return check ? follow(send, url, init, check) : send(input, init)
-  }
-}
-
-/** `execute` calls the global `fetch`, and `webfetch` the one that Effect remembers. */
-function patch(fibers: FiberPrototype): true {
-  globalThis.fetch = Object.assign(checked(globalThis.fetch), globalThis.fetch)
-  const { getRef } = fibers
-  fibers.getRef = function getCheckedRef(reference) {
-    const found = getRef.call(this, reference)
-    return reference.key === FETCH_REFERENCE ? checked(found as Fetch) : found
-  }
-  return true
+const redirects: Layer = (send, input, init) => {
+  const url = input instanceof Request || init?.redirect === "manual" ? undefined : URL.parse(input)?.href
+  const check = url && expected.get(url)
+  return check ? follow(send, url, init ?? {}, check) : send(input, init)
 }
 
 /** Checks an address that a tool is about to fetch, and has each redirect from it checked too. */
 export function expectFetch(url: string, check: CheckUrl, fibers: FiberPrototype | undefined): void {
   check(url)
   if (!fibers) throw new Error("Not fetched: the sandbox cannot check redirects in this version of OpenCode.")
-  sharedState(WHOLE_PROCESS, "checked redirects", () => patch(fibers))
+  // `execute` calls the global `fetch`, and `webfetch` the one that Effect remembers.
+  patchFetch({ redirects })
+  patchEffectFetch(fibers, { redirects })
   const { href } = new URL(url)
   expected.delete(href)
   expected.set(href, check)

@@ -4,8 +4,8 @@
 import { merge, placeOf, readLayers, valueAt } from "@agent-perks/config"
 import type { Config } from "@agent-perks/core"
 import { isObject, type JsonObject } from "@agent-perks/system"
-import type { HostRule } from "./host.ts"
-import { ourRules } from "./names.ts"
+import type { HostRule } from "../v2/host.ts"
+import { ourRules } from "../v2/names.ts"
 
 const emptyConfig = (): Config => ({ agent: {}, command: {}, mcp: {}, provider: {} })
 

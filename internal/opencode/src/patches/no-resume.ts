@@ -5,8 +5,8 @@
 import type { Database } from "bun:sqlite"
 import { setTimeout as sleep } from "node:timers/promises"
 import { messageOf } from "@agent-perks/system"
-import type { Bridge } from "./bridge.ts"
-import { migrateSession, type Query, withFamily } from "./database.ts"
+import type { Bridge } from "../v2/bridge.ts"
+import { migrateSession, type Query, withFamily } from "../v2/database.ts"
 
 /** A temporary trigger is stored nowhere and holds for one connection, so the user's other OpenCodes are not affected. */
 const TRIGGERS = [

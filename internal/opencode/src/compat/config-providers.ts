@@ -2,7 +2,7 @@
 
 import type { Config } from "@agent-perks/core"
 import { isObject, type JsonObject } from "@agent-perks/system"
-import type { ProviderEditor } from "./editors.ts"
+import type { ProviderEditor } from "../v2/editors.ts"
 
 type Provider = NonNullable<Config["provider"]>[string]
 

@@ -5,19 +5,19 @@ import { dirname } from "node:path"
 import { createInterface } from "node:readline"
 import { setTimeout as sleep } from "node:timers/promises"
 import { fileURLToPath } from "node:url"
-import { type Env, entryUrl, messageOf, plain, untilAborted, withDeadline } from "@agent-perks/system"
-import { killMarked } from "./kill-marked.ts"
+import { entryUrl, messageOf, plain, untilAborted, withDeadline } from "@agent-perks/system"
+import { killMarked } from "@agent-perks/system/kill-marked"
+import { holdReloads } from "../reload-holds.ts"
+import type { PrivateHost, ServerOptions } from "../types.ts"
+import { databaseFile } from "../v2/database.ts"
 import { lockMark, newMark } from "./leftovers.ts"
-import { holdReloads } from "./reload-holds.ts"
-import type { PrivateHost } from "./types.ts"
-import { databaseFile } from "./v2/database.ts"
 
-interface Options {
-  directory: string
-  env: Env
-  onLine(line: string): void
-  afterKill?: string
+type Options = Pick<ServerOptions, "binary" | "directory" | "env" | "afterKill" | "signal"> & {
+  onLine?(line: string): void
 }
+
+/** OpenCode says where it listens in words, or with `--stdio` in JSON. */
+const LISTENING = /(?:listening on |^\{"url":")(http:[^\s"]+)/
 
 const LISTEN_TIMEOUT_MS = 45_000
 
@@ -27,23 +27,25 @@ const NOISE = /^(timestamp=\S+ level=(INFO|DEBUG|WARN) |\{"url")/
 /** Both lines log this when they cannot write their database. OpenCode 2 then sends no event, so its turn would never end. */
 const DISK_FAILURE = /^timestamp=\S+ level=ERROR .*SqlError.*SQLiteError: (database or disk is full|disk I\/O error)/
 
-interface Supervised extends Pick<PrivateHost, "exited" | "stop"> {
-  /** Waits until the server is `ready`. If it exits, stays silent or is no longer wanted, this ends it and throws. */
-  started<Result>(ready: Promise<Result>, signal: AbortSignal): Promise<Result>
-}
-
 /** Port 0 would not do, because OpenCode then takes its default port, which the user's own server may need. */
-export async function freePort(): Promise<number> {
+export async function freePort(): Promise<string> {
   const server = createServer().listen(0, "127.0.0.1")
   await once(server, "listening")
   const { port } = server.address() as AddressInfo
   await once(server.close(), "close")
-  return port
+  return String(port)
 }
 
-/** Starts a server under `supervisor.ts`, so that it and all that it starts end with this process, however that ends. */
-export function supervise(argv: [string, ...string[]], options: Options): Supervised {
-  const { directory, env } = options
+/**
+ * Starts `opencode serve` on loopback under `supervisor.ts`, so that it and all that it starts end with this process, however that
+ * ends. If it exits, stays silent or is no longer wanted before it listens, this ends it and throws.
+ */
+export async function supervise(
+  flags: string[],
+  options: Options,
+): Promise<Pick<PrivateHost, "exited" | "stop"> & { url: string }> {
+  const { binary, directory, env, signal } = options
+  const argv = [binary, "serve", "--hostname", "127.0.0.1", "--print-logs", ...flags]
   const mark = newMark()
   // Only a host that does a run's work has an `afterKill`, and no other starts commands.
   const unlock = options.afterKill ? lockMark(env, mark) : undefined
@@ -59,11 +61,14 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
   supervisor.stdin.on("error", () => {})
 
   let output = ""
+  const listening = Promise.withResolvers<string>()
   const broken = Promise.withResolvers<never>()
   for (const input of [supervisor.stdout, supervisor.stderr]) {
     createInterface({ input }).on("line", (line) => {
       if (!NOISE.test(line)) output = `${output}\n${line}`.slice(-2000)
-      options.onLine(line)
+      options.onLine?.(line)
+      const [, url] = LISTENING.exec(line) ?? []
+      if (url) listening.resolve(url)
       const [, failure] = DISK_FAILURE.exec(line) ?? []
       if (!failure) return
       broken.reject(new Error(`OpenCode cannot write to ${databaseFile(env)}: ${failure}. Check the free space there.`))
@@ -78,7 +83,7 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
   const endedEarly = ended.then(async (): Promise<never> => {
     // The last output can arrive just after the exit.
     await sleep(50)
-    throw new Error(`OpenCode (${argv[0]}) ended early. ${plain(output).trim()}`.trim())
+    throw new Error(`OpenCode (${binary}) ended early. ${plain(output).trim()}`.trim())
   })
   const exited = Promise.race([broken.promise, endedEarly])
   exited.catch(() => {})
@@ -90,17 +95,12 @@ export function supervise(argv: [string, ...string[]], options: Options): Superv
     await ended.catch(() => {})
   }
 
-  return {
-    exited,
-    stop,
-    async started(ready, signal) {
-      const silent = `OpenCode (${argv[0]}) did not listen within ${LISTEN_TIMEOUT_MS / 1000} s.`
-      try {
-        return await untilAborted(withDeadline(Promise.race([ready, exited]), LISTEN_TIMEOUT_MS, silent), signal)
-      } catch (error) {
-        await stop()
-        throw messageOf(error) === silent ? new Error(`${silent} ${plain(output).trim()}`.trim()) : error
-      }
-    },
+  const silent = `OpenCode (${binary}) did not listen within ${LISTEN_TIMEOUT_MS / 1000} s.`
+  try {
+    const ready = withDeadline(Promise.race([listening.promise, exited]), LISTEN_TIMEOUT_MS, silent)
+    return { exited, stop, url: await untilAborted(ready, signal) }
+  } catch (error) {
+    await stop()
+    throw messageOf(error) === silent ? new Error(`${silent} ${plain(output).trim()}`.trim()) : error
   }
 }

@@ -6,7 +6,7 @@ import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
 import { isObject } from "@agent-perks/system"
 import { AGENTS } from "../agents.ts"
 import { sessionOf } from "../events.ts"
-import { APPLIED_SETTINGS } from "./config.ts"
+import { APPLIED_SETTINGS } from "../v2/config.ts"
 import type { Gap, GapListener } from "./gaps.ts"
 import { changesSince, snapshot } from "./user-config.ts"
 

@@ -4,7 +4,7 @@
 
 import { sharedState, WHOLE_PROCESS } from "@agent-perks/system"
 import type { RaisePrompt } from "../ask-person.ts"
-import { CURRENT_FIBER } from "../fibers.ts"
+import { CURRENT_FIBER } from "./fibers.ts"
 
 const EVALUATE = "~effect/Effect/evaluate"
 

@@ -5,11 +5,11 @@ import type { Config } from "@agent-perks/core"
 import type { Part } from "@opencode-ai/sdk"
 import type { PermissionRule } from "../permissions.ts"
 import type { NewMessage, OpenCode, Severity, StoredMessage } from "../types.ts"
-import type { Bridge } from "./bridge.ts"
-import type { HostModelInfo, HostSession } from "./host.ts"
-import { ourName } from "./names.ts"
-import { NO_SELECTION, userInfo } from "./parts.ts"
-import { rulesOf } from "./permissions.ts"
+import type { Bridge } from "../v2/bridge.ts"
+import type { HostModelInfo, HostSession } from "../v2/host.ts"
+import { ourName } from "../v2/names.ts"
+import { NO_SELECTION, userInfo } from "../v2/parts.ts"
+import { rulesOf } from "../v2/permissions.ts"
 
 const SETUP_WAIT_MS = 5000
 

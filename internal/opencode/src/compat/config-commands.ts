@@ -7,12 +7,12 @@ import type { Config } from "@agent-perks/core"
 import { runProcess } from "@agent-perks/system"
 import type { Part } from "@opencode-ai/sdk"
 import { INERT_TEMPLATE } from "../commands.ts"
-import { answerTo, createApi, currentSelection, select } from "./api.ts"
-import type { Bridge } from "./bridge.ts"
-import { recentHistory } from "./history.ts"
-import type { HostCommand, HostFile } from "./host.ts"
-import { packParts } from "./parts.ts"
-import { sharedIn } from "./shared.ts"
+import { answerTo, createApi, currentSelection, select } from "../v2/api.ts"
+import type { Bridge } from "../v2/bridge.ts"
+import { recentHistory } from "../v2/history.ts"
+import type { HostCommand, HostFile } from "../v2/host.ts"
+import { packParts } from "../v2/parts.ts"
+import { sharedIn } from "../v2/shared.ts"
 
 type Command = NonNullable<Config["command"]>[string]
 

@@ -5,7 +5,7 @@
 
 import { basename } from "node:path"
 import { realTarget, sharedState, WHOLE_PROCESS } from "@agent-perks/system"
-import type { Confinement } from "./confine.ts"
+import type { Confinement } from "../confine.ts"
 
 interface SpawnOptions {
   file: string

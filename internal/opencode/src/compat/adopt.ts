@@ -2,10 +2,10 @@ import { statSync } from "node:fs"
 import { isHub, isLoadedByOpenCode, isOurs, type Listing } from "@agent-perks/config"
 import type { Client, Plugin } from "@agent-perks/core"
 import { dig, isObject, messageOf } from "@agent-perks/system"
-import type { OpenCode } from "./types.ts"
-import { type Gap, type GapListener, NAMED_CLIENT, recordGaps } from "./v2/gaps.ts"
-import { isSkipped } from "./v2/loading.ts"
-import { sharedIn } from "./v2/shared.ts"
+import type { OpenCode } from "../types.ts"
+import { isSkipped } from "../v2/loading.ts"
+import { sharedIn } from "../v2/shared.ts"
+import { type Gap, type GapListener, NAMED_CLIENT, recordGaps } from "./gaps.ts"
 
 /** Which of the plugins in OpenCode's own lists and folders the hub has to load, because this OpenCode does not. */
 export interface Adoption {
@@ -37,7 +37,7 @@ export function adoptPlugins(opencode: OpenCode, directory: string): Adoption | 
       const stamp = statSync(entry).mtimeMs
       const record = (...gaps: Gap[]): Promise<void> =>
         recordGaps(process.env, listing, stamp, gaps).catch((error) => opencode.log("warn", messageOf(error)))
-      const { gapsInHooks, withStandIns } = await import("./v2/stand-ins.ts")
+      const { gapsInHooks, withStandIns } = await import("./stand-ins.ts")
       const clientOf = dig(input.client, [NAMED_CLIENT]) as (plugin: string, onGap: GapListener) => Client
       await record()
       const hooks = await plugin({ ...input, client: clientOf(`Plugin ${listing.name}`, record) }, options)

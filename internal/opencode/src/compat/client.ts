@@ -7,7 +7,7 @@ import { ADAPTED } from "../connect.ts"
 import { isNotFound, sessionOf } from "../events.ts"
 import { refuseRequests } from "../refuse.ts"
 import type { OpenCode } from "../types.ts"
-import type { Bridge } from "./bridge.ts"
+import type { Bridge } from "../v2/bridge.ts"
 import { routesOf } from "./client-routes.ts"
 import { type Gap, type GapListener, NAMED_CLIENT } from "./gaps.ts"
 

@@ -4,7 +4,7 @@
 import { existsSync, readdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { type Env, folders, tryLock } from "@agent-perks/system"
-import { killMarked } from "./kill-marked.ts"
+import { killMarked } from "@agent-perks/system/kill-marked"
 
 const MARK = /^PERKS_RUN_[0-9a-f]{32}$/
 
