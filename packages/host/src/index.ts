@@ -1,6 +1,7 @@
 import type { Plugin } from "@agent-perks/core"
-import { hubExport } from "@agent-perks/opencode/hub"
-import { startHub } from "./hub/hub.ts"
+import { hub } from "./hub/load.ts"
+
+const { hubExport, startHub } = hub
 
 // All of these are the one hub. The spare exports pass on the logins of the plugins that it loads.
 export const Perks: Plugin = hubExport(startHub)

@@ -1,6 +1,7 @@
-import { type PluginModule, pluginModule } from "@agent-perks/opencode"
-import * as hub from "./index.ts"
+import type { PluginModule } from "@agent-perks/opencode"
+import { hub } from "./hub/load.ts"
+import * as plugins from "./index.ts"
 
 export * from "./index.ts"
 
-export default pluginModule("agent-perks", hub.Perks, Object.values(hub)) as PluginModule
+export default hub.pluginModule("agent-perks", plugins.Perks, Object.values(plugins)) as PluginModule

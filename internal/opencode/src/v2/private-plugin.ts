@@ -1,5 +1,6 @@
 import type { Plugin, PluginOptions } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
+import { importBundled } from "@agent-perks/system/bundle"
 import { pluginFunctions } from "../module.ts"
 import { adapt } from "./adapter.ts"
 import type { Context } from "./host.ts"
@@ -23,7 +24,8 @@ export function privatePlugin(wanted: PrivatePlugin[]): { id: string; setup(ctx:
       for (const { url, options, unlessHub } of wanted) {
         if (unlessHub && hasHub) continue
         try {
-          for (const [, start] of pluginFunctions(await import(url))) plugins.push((input) => start(input, options))
+          for (const [, start] of pluginFunctions(await importBundled(url)))
+            plugins.push((input) => start(input, options))
         } catch (error) {
           failures.push(`Failed to load plugin ${url}: ${messageOf(error)}`)
         }

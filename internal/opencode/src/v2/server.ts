@@ -27,7 +27,7 @@ function writePlugin(urls: string[], skipped: (Listing & { path: string })[]): s
     ...urls.map((url) => ({ url })),
   ]
   const folder = mkdtempSync(join(tmpdir(), "perks-run-"))
-  const source = JSON.stringify(entryUrl(import.meta.url, "./private-plugin.ts").href)
+  const source = JSON.stringify(entryUrl(import.meta.url, "./private-entry.ts").href)
   writeFileSync(
     join(folder, "index.js"),
     `export default (await import(${source})).privatePlugin(${JSON.stringify(wanted)})\n`,

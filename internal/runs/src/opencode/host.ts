@@ -31,7 +31,7 @@ export async function startRunHost(
   const errors = [...earlierHubs(config).map((problem) => `${problem} ${REPLACE_EARLIER_HUB}`), ...chosen.errors]
   if (errors.length > 0) throw new RunError("load-failed", errors.join("\n"))
 
-  const plugins = [...chosen.urls, ...(request.plugins ?? []), entryUrl(import.meta.url, "./runner-plugin.ts").href]
+  const plugins = [...chosen.urls, ...(request.plugins ?? []), entryUrl(import.meta.url, "./runner-entry.ts").href]
   const afterKill = entryUrl(import.meta.url, "./after-kill.ts").href
   async function approve(release: Release): Promise<void> {
     if (request.isTrial || TESTED_VERSIONS.includes(release.version ?? "")) return

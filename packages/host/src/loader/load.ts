@@ -5,6 +5,7 @@ import { pluginFunctions } from "@agent-perks/opencode"
 import type { Adoption } from "@agent-perks/opencode/hub"
 import type { LoginStore } from "@agent-perks/plugin-auth/store"
 import { withDeadline } from "@agent-perks/system"
+import { importBundled } from "@agent-perks/system/bundle"
 import { installPackage } from "../install/cache.ts"
 import { dependencyFolders, prepareFolder } from "../install/dependencies.ts"
 import type { Messages } from "../messages/types.ts"
@@ -89,7 +90,7 @@ export async function loadPlugins(
 
   const entries = new Map<Planned, string>()
   async function importPlugin(plugin: Planned, path: string | undefined): Promise<object | undefined> {
-    if (plugin.kind === "internal" || plugin.kind === "builtin") return import(plugin.spec)
+    if (plugin.kind === "internal" || plugin.kind === "builtin") return importBundled(import.meta.resolve(plugin.spec))
     if (!path) return undefined
     const entry = await findEntry(path, hostVersion)
     entries.set(plugin, entry)
@@ -97,7 +98,7 @@ export async function loadPlugins(
   }
 
   // Importing a builtin has no side effects, so all are imported side by side. A failure comes up again below.
-  for (const plugin of planned) if (plugin.kind === "builtin") import(plugin.spec).catch(() => {})
+  for (const plugin of planned) if (plugin.kind === "builtin") importPlugin(plugin, undefined).catch(() => {})
 
   for (const [index, plugin] of planned.entries()) {
     const functions = await attempt(plugin, "import", async () => {
