@@ -17,6 +17,8 @@ const figure = (value: number): string => value.toLocaleString("en", { maximumSi
 function cells({ case: name, peer, ours, theirs, unit, target }: Row): string[] {
   const ratio = unit === "/s" ? ours / theirs : theirs / ours
   const verdict = target === undefined ? "" : `${figure(target)}x ${ratio >= target ? "met" : "MISSED"}`
+  // A count of wrong results may be zero on either side, which gives no ratio.
+  if (unit === "runs") return [name, String(ours), peer, String(theirs)]
   return [name, `${figure(ours)} ${unit}`, peer, `${figure(theirs)} ${unit}`, `${figure(ratio)}x`, verdict]
 }
 

@@ -1,4 +1,5 @@
 // Generates the JSON Schema of tfcode.json from the zod schemas that parse it; `--check` only compares.
+import { settingsSchema as workspaceSchema } from "@agent-perks/builtin/workspace-settings"
 import { BUILTINS, PERKS } from "@agent-perks/config"
 import { z } from "zod"
 import { workspaces, writeGenerated } from "./workspaces.ts"
@@ -12,7 +13,6 @@ const exported = workspaces().flatMap(({ name, exports }) =>
 )
 const owners = [
   { perk: "runs", module: "@agent-perks/runs" },
-  { perk: "workspace", module: "@agent-perks/workspace" },
   { perk: "auth", module: "@agent-perks/plugin-auth" },
   ...BUILTINS,
 ].filter((owner) => exported.includes(`${owner.module}/settings`))
@@ -29,6 +29,7 @@ const config = z.looseObject({
     .describe("npm packages and paths to load, each alone or as [spec, options]"),
   perks: byPerk(onOff).describe("Which builtins are on"),
   builtin: byPerk(z.object({ enabled: onOff })).describe("The older form of perks"),
+  workspace: workspaceSchema.optional(),
   ...Object.fromEntries(sections),
 })
 

@@ -1,4 +1,5 @@
 export * from "./brief-tools.ts"
+export * from "./check.ts"
 export * from "./confined.ts"
 export * from "./consent.ts"
 export * from "./context.ts"

@@ -8,7 +8,14 @@ export interface Allowance {
   /** Dollars. For a later try of a delivery, this is what is left. */
   maxCost?: number
   /** Set if the run works in a clone: the user's own checkout, and the project's folder in it. */
-  checkout?: { root: string; directory: string }
+  checkout?: {
+    root: string
+    directory: string
+    /** The user's last commit, if the clone has one more on top of it, with their uncommitted work. */
+    head?: string
+  }
+  /** The run's check, for a goal or loop that names none of its own. */
+  check?: string
   /** The run's row in the ledger, and the caps that each of its requests is checked against. */
   account?: { id: string; caps: Caps }
 }

@@ -78,10 +78,3 @@ export function addHistory(task: TaskState<unknown>, text: string, now: number):
   task.history.push({ at: new Date(now).toISOString(), text: oneLine(text, 300) })
   task.history.splice(0, task.history.length - HISTORY_ENTRIES)
 }
-
-/** Keeps a check's result with its task, for the status line and the record, and returns it. */
-export function noteCheck<Result extends Check>(task: TaskState<unknown>, result: Result): Result {
-  const { passed, summary, output } = result
-  task.lastCheck = { passed, summary, output }
-  return result
-}

@@ -6,7 +6,8 @@ import { replaceEarlierDeliveries } from "./endings.ts"
 import type { Row, RunDetails, Stage } from "./rows.ts"
 import { HELD } from "./schema.ts"
 
-const IN_SLOT = `${HELD} AND stage IN ('prepare', 'work')`
+/** Checks take the machine's time, and may send a run back to work, so a run with a check keeps its slot until it is verified. */
+const IN_SLOT = `${HELD} AND (stage IN ('prepare', 'work', 'verify') OR stage = 'collect' AND details ->> 'check' IS NOT NULL)`
 
 export interface NewRow extends Pick<Row, "id" | "kind" | "name" | "directory" | "ref" | "key"> {
   details: RunDetails
@@ -43,7 +44,7 @@ export function takeSlot(ledger: Ledger, id: string, slots: number): boolean {
 
 /** Whether a run that came now would start at once. */
 export const hasFreeSlot = (ledger: Ledger, slots: number): boolean =>
-  ledger.query(`SELECT 1 FROM runs WHERE ${HELD} AND stage NOT IN ('collect', 'finish')`).length < slots
+  ledger.query(`SELECT 1 FROM runs WHERE ${HELD} AND (stage IN ('submit', 'admit') OR ${IN_SLOT})`).length < slots
 
 /** The run that has a session, if one does. It keeps the session until its work is on a branch. */
 export function runInSession(ledger: Ledger, sessionID: string | undefined): string | undefined {

@@ -24,3 +24,20 @@ export function describeChange({ run, change }: Pick<OutcomeRecord, "run" | "cha
   const commands = ["diff", "keep", "discard"].map((verb) => `perks ${verb} ${run}`)
   return [`Changed ${describeSize(change)}, on the branch ${change.branch}${others}.`, commands.join("   ")]
 }
+
+/** The verdict's sentence, which every view puts first. There is none where nothing is to be said of a change. */
+export function leadOf({
+  verification,
+  change,
+  code,
+}: Pick<OutcomeRecord, "verification" | "change" | "code">): string | undefined {
+  return change || code === "no-change" || verification?.verdict !== "unchecked" ? verification?.summary : undefined
+}
+
+/** The command with which a person answers work that needs one. */
+export function replyCommandOf({ run, sessionID, kind, outcome, code }: OutcomeRecord): string | undefined {
+  // The gateway tries a killed delivery again by itself.
+  if (kind === "delivery" && outcome === "interrupted") return undefined
+  const canReply = run && sessionID && code !== "not-collected" && OUTCOMES[outcome].needsPerson
+  return canReply ? `perks reply ${run} "<your answer>"` : undefined
+}

@@ -15,6 +15,7 @@ const COPIED_FIELDS = [
   "cost",
   "durationMs",
   "change",
+  "verification",
   "options",
   "check",
   "path",

@@ -14,6 +14,7 @@ const STATES = {
   prepare: "running",
   work: "running",
   collect: "finishing",
+  verify: "checking",
   finish: "finishing",
   queued: "queued",
   ended: "ended",
@@ -25,6 +26,8 @@ export type RunState = (typeof STATES)[Stage]
 export interface Announcement {
   /** What the alert calls the work. There is no alert without it. */
   name?: string
+  /** A run's task, masked with the secrets that its session had seen. */
+  safeName?: string
   /** Whether the reason has been masked with the secrets that its session had seen. Unset if no agent had a part in it. */
   masked?: boolean
   /** Alert even if the user never switched Notifications on, as when a job is paused. A perk set to `false` still holds. */
@@ -44,6 +47,8 @@ export interface RunDetails {
   starter?: Starter
   /** What it was asked to do. A reply has the task of the run that it answers. */
   task?: Task
+  /** The command that its change is verified with: the task's, or else the project's. Only a run in a clone has one. */
+  check?: string
   /** What the user wrote, if it is a reply. */
   answer?: string
   /** The checkout, and the commit in it, that its clone starts from. */
@@ -67,6 +72,8 @@ export interface RunDetails {
   /** The name of its workspace's folder. */
   workspace?: string
   change?: Change
+  /** Set if some of its work is in a submodule, and so is no part of `change`. */
+  hasSubmoduleWork?: boolean
   /** What has become of the change, such as "kept". */
   settled?: string
   /** Why its work is still in its workspace. */

@@ -1,4 +1,5 @@
 import type { JsonObject } from "@agent-perks/system"
+import type { Verification } from "./verification.ts"
 
 interface OutcomeTraits {
   /** What people are shown. */
@@ -65,6 +66,11 @@ export type EndCode =
   | "workspace-failed"
   | "not-collected"
   | "not-masked"
+  | "no-change"
+  | "check-cannot-work"
+  | "check-fails"
+  | "suspect"
+  | "not-verified"
   | "stopped"
 
 /** What a run in a workspace has brought back. */
@@ -121,6 +127,7 @@ export interface OutcomeRecord {
   /** What went wrong without ending the work. */
   warnings?: string[]
   change?: Change
+  verification?: Verification
   /** The model, caps and other options of a run or job, which a reply to it takes over. */
   options?: JsonObject
   /** The last check of a goal or loop. */

@@ -5,6 +5,7 @@ import { builtinWithRole, loadConfig, type PerksConfig, withoutProjectConfig } f
 import { type Announcement, claimDailyAlert, type OutcomeRecord, openLedger } from "@agent-perks/ledger"
 import {
   type AlertResult,
+  alertDetail,
   alertSettingsSchema,
   isLocalChannel,
   outcomeAlert,
@@ -17,7 +18,7 @@ const HEADLINE_ONLY = "" as SafeText
 async function alertWith(
   config: PerksConfig,
   record: OutcomeRecord,
-  { name = "", masked, always }: Announcement,
+  { name = "", safeName = "", masked, always }: Announcement,
 ): Promise<AlertResult[]> {
   const { perk } = builtinWithRole("alerts")
   const state = config.builtin(perk)
@@ -29,8 +30,8 @@ async function alertWith(
     if (!masker.isOn && !masked) return masker.mask(detail)
     // The words of an agent may hold secrets that only its own session knew.
     if (masked === false) return HEADLINE_ONLY
-    // A run's name is its prompt, which has not been masked with those secrets either.
-    return masker.mask(record.kind === "run" ? record.reason : detail)
+    // A run's name is its prompt, so only the form that has been masked with those secrets is sent.
+    return masker.mask(record.kind === "run" ? alertDetail({ ...record, name: safeName }) : detail)
   }
   return sendAlert(alert, config.section(perk, alertSettingsSchema, state.options), { env: config.env, mask })
 }

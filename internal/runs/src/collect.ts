@@ -1,21 +1,27 @@
 // The fifth stage: the work in a run's clone becomes a branch. Any process can do this, and can do it again.
 
-import { type Ledger, readRow, updateDetails } from "@agent-perks/ledger"
+import { type Ledger, readRow, setStage, updateDetails } from "@agent-perks/ledger"
 import { isConfigFile, withAddedSchema } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
-import { changedFiles, collectWorkspace } from "@agent-perks/workspace"
+import { collectWorkspace } from "@agent-perks/workspace"
 import { loadBackend } from "./backend.ts"
-import { checkWarnings } from "./changed-tests.ts"
 import { attempt } from "./errors.ts"
+import { withoutEvidence } from "./evidence.ts"
 import type { RunResult } from "./types.ts"
 
 const isHostEdit = (path: string, before: string, after: string): boolean =>
   isConfigFile(path) && withAddedSchema(before) === after
 
 /** Returns `result` with its change and the warnings about it. If the work cannot be collected, the row says so as `stranded`. */
-export async function collect(ledger: Ledger, id: string, result: RunResult): Promise<RunResult> {
+export async function collect(
+  ledger: Ledger,
+  id: string,
+  result: RunResult,
+  { keepsStart = false } = {},
+): Promise<RunResult> {
   const { env } = ledger
-  const { sessionID, directory = "", details } = attempt(() => readRow(ledger, id)) ?? {}
+  const { sessionID, directory = "", details, stage } = attempt(() => readRow(ledger, id)) ?? {}
+  if (stage !== "ended" && stage !== "queued") attempt(() => setStage(ledger, id, "collect"))
   const warnings = [...result.warnings]
   try {
     if (result.outcome === "interrupted") (await loadBackend(env)).endLeftovers(env)
@@ -25,7 +31,7 @@ export async function collect(ledger: Ledger, id: string, result: RunResult): Pr
   }
   let { change } = details ?? {}
   try {
-    const collection = await collectWorkspace(ledger, id, { isHostEdit })
+    const collection = await collectWorkspace(ledger, id, { isHostEdit, keepsStart })
     warnings.push(...collection.warnings)
     change = collection.change ?? change
     if (details?.stranded) updateDetails(ledger, id, { stranded: null })
@@ -37,11 +43,11 @@ export async function collect(ledger: Ledger, id: string, result: RunResult): Pr
     const reason = `${stranded.replace(/\.?$/, ".")} Once you have removed that cause, \`perks report\` brings the work back.`
     return { ...result, warnings, outcome: "needs-you", code: "not-collected", reason }
   }
-  if (change && result.outcome === "done" && result.code !== "answered") {
-    // A change lists only the first of its files.
-    const { paths } =
-      change.paths.length < change.files ? await changedFiles(directory, env, change).catch(() => change) : change
-    warnings.push(...checkWarnings(paths, details?.task?.check))
-  }
   return { ...result, change, warnings: [...new Set(warnings)] }
+}
+
+/** Collects for the last time. A result that no check has judged says why. */
+export async function collectForGood(ledger: Ledger, id: string, result: RunResult): Promise<RunResult> {
+  const collected = await collect(ledger, id, result)
+  return withoutEvidence(collected, attempt(() => readRow(ledger, id))?.details)
 }

@@ -69,7 +69,8 @@ export async function finishRun(subject: Subject, ending: Ending, options: Finis
     if (ledger && !ledger.locks.has(run)) await holdRow(ledger, run).catch(() => {})
     // A delivery's options hold its confinement, which only the ledger may vouch for.
     const row = ledger && subject.kind !== "delivery" ? attempt(() => readRow(ledger, run)) : undefined
-    const announcement = silent ? {} : { name: subject.alertName ?? subject.name, always, masked: ending.masked }
+    const { masked, safeName } = ending
+    const announcement = silent ? {} : { name: subject.alertName ?? subject.name, always, masked, safeName }
     const { record, isLogged } = closeOnce(
       { ...ending, ...subject, run, id: subject.id, handoff: ending.text, options: row?.details.carryOver },
       env,

@@ -1,11 +1,20 @@
 // The third stage: the place where the agent works.
 
-import { NO_SANDBOX } from "@agent-perks/builtin"
+import { type Allowance, NO_SANDBOX } from "@agent-perks/builtin"
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
-import { type Change, readRow, titleOf } from "@agent-perks/ledger"
+import { type Change, type Row, readRow, titleOf } from "@agent-perks/ledger"
 import { fileTarget } from "@agent-perks/opencode"
-import { entriesOf, type Git, gitIn, headOf, messageOf, oneLine, withoutGitLocation } from "@agent-perks/system"
-import { prepareWorkspace } from "@agent-perks/workspace"
+import {
+  type Env,
+  entriesOf,
+  type Git,
+  gitIn,
+  headOf,
+  messageOf,
+  oneLine,
+  withoutGitLocation,
+} from "@agent-perks/system"
+import { type CloneRequest, prepareWorkspace } from "@agent-perks/workspace"
 import type { Start } from "@agent-perks/workspace/start"
 import { loadRunConfig } from "./admit.ts"
 import { loadBackend } from "./backend.ts"
@@ -18,7 +27,7 @@ export interface Place {
   request: RunRequest
   config: PerksConfig
   /** Set for a clone: the user's own checkout, and the project's folder in it. */
-  checkout?: { root: string; directory: string }
+  checkout?: Allowance["checkout"]
 }
 
 /** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
@@ -51,27 +60,56 @@ function commitMessage(title: string, id: string): string {
   return [subject, subject !== title && headOf(title, 2000), `Perks-Run: ${id}\n`].filter(Boolean).join("\n\n")
 }
 
+/** The variables of a run's OpenCode and of the commands in its clone. */
+export function confinedEnvOf({ env, confinedEnv = {} }: RunRequest): Env {
+  return {
+    ...env,
+    ...Object.fromEntries(Object.entries(confinedEnv).map(([name, value]) => [name, value ?? undefined])),
+  }
+}
+
+export function cloneRequest({ request, signal }: Run, config: PerksConfig, start: Start): CloneRequest {
+  const confined = { ...config, env: confinedEnvOf({ ...request, env: config.env }) }
+  return { start, config: confined, env: request.env, clean: request.place === "clean-clone", signal }
+}
+
+export function noWorkspace(error: Error & { code?: string }): never {
+  if (error instanceof RunError) throw error
+  if (error.code === NO_SANDBOX) throw new RunError("load-failed", error)
+  const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
+  const reason = `No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`
+  throw new RunError("workspace-failed", reason)
+}
+
+const predecessorOf = ({ ledger, row }: Run): Row | undefined =>
+  readRow(ledger, readRow(ledger, row.id)?.details.from ?? "")
+
+/** The waiting change that a run builds on, if there is one. */
+export async function earlierWork(
+  run: Run,
+  { root }: Start,
+): Promise<{ run: string; change: Change; tip: string } | undefined> {
+  const from = predecessorOf(run)
+  const { change, settled, stranded } = from?.details ?? {}
+  if (stranded) throw new RunError("workspace-failed", `It would begin without the work of ${from?.id}. ${stranded}`)
+  if (!from || !change || settled) return undefined
+  // The user may have deleted the branch by hand.
+  const asked = ["rev-parse", "--verify", "--quiet", `refs/heads/${change.branch}`]
+  const tip = await gitIn(root, run.request.env)(asked, { accept: [1] })
+  return tip ? { run: from.id, change, tip } : undefined
+}
+
 export async function prepare(run: Run, config: PerksConfig, start: Start | undefined): Promise<Place> {
-  const { ledger, request, row, signal } = run
+  const { ledger, request, row } = run
   const { env, sessionID } = request
   if (!start) return { request: { ...request, directory: config.directory }, config }
-  const from = readRow(ledger, readRow(ledger, row.id)?.details.from ?? "")
-  const { change, settled, stranded, workspace: name = row.id } = from?.details ?? {}
-  if (stranded) throw new RunError("workspace-failed", `It would begin without the work of ${from?.id}. ${stranded}`)
-  const git = gitIn(start.root, env)
-  // The user may have deleted the branch by hand.
-  const exists = change && !settled && (await git(["branch", "--list", change.branch]))
-  const earlier = from && change && exists ? { run: from.id, change } : undefined
-  if (earlier) await refuseChangedGuards(git, start.root, config, earlier)
+  const { settled, workspace: name = row.id } = predecessorOf(run)?.details ?? {}
+  const earlier = await earlierWork(run, start)
+  if (earlier) await refuseChangedGuards(gitIn(start.root, env), start.root, config, earlier)
 
   const message = commitMessage(row.details.summary ?? titleOf(row), row.id)
-  const clean = request.place === "clean-clone"
-  const preparing = prepareWorkspace(ledger, { run: row.id, start, name, message, config, env, clean, earlier, signal })
-  const { directory, hasUncommitted, leftOut, warnings } = await preparing.catch((error) => {
-    if (error.code === NO_SANDBOX) throw new RunError("load-failed", error)
-    const advice = "To work in the checkout itself, use --in-place, or in_place for a job or route."
-    throw new Error(`No workspace could be made, because ${messageOf(error).replace(/\.?$/, ".")} ${advice}`)
-  })
+  const wanted = { ...cloneRequest(run, config, start), run: row.id, name, message, earlier }
+  const { directory, hasUncommitted, leftOut, warnings } = await prepareWorkspace(ledger, wanted).catch(noWorkspace)
   for (const text of warnings) run.report({ type: "warning", text })
   if (sessionID) (await loadBackend(env)).moveSession(env, sessionID, directory)
 
@@ -83,6 +121,6 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
     `The clone lacks these, which git ignores: ${leftOut.slice(0, 10).join(", ")}. If you need one and cannot build it, stop, and ask the user to list it in .worktreeinclude.`
   const instructions = [request.instructions, note, lacking].filter(Boolean).join("\n\n")
   const inClone = { ...request, directory, instructions, env: withoutGitLocation(env) }
-  const checkout = { root: start.root, directory: config.directory }
+  const checkout = { root: start.root, directory: config.directory, head: hasUncommitted ? start.head : undefined }
   return { request: inClone, config: await loadRunConfig(inClone, directory), checkout }
 }

@@ -34,13 +34,11 @@ function resultSoFar(row: Row): RunResult {
 
 /** Most commands find nothing to collect, and need not load that code. */
 const collect = async (ledger: Ledger, row: Row): Promise<RunResult> =>
-  (await import("./collect.ts")).collect(ledger, row.id, resultSoFar(row))
+  (await import("./collect.ts")).collectForGood(ledger, row.id, resultSoFar(row))
 
 async function finishKilled(ledger: Ledger, row: Row): Promise<void> {
   const { id, kind, name, directory, ref, key, details } = row
   storeResult(ledger, resultSoFar(row))
-  // This frees its slot.
-  setStage(ledger, id, "collect")
   const result = withTotals(ledger, await collect(ledger, row))
   // The gateway goes on with a delivery whose agent has answered, and finishes it after the post.
   if (key && storedResult(row) && OUTCOMES[resultSoFar(row).outcome].answered) return setStage(ledger, id, "queued")
@@ -51,14 +49,14 @@ async function finishKilled(ledger: Ledger, row: Row): Promise<void> {
 
 /** Tries again to collect work that was stranded. Once it is on a branch, the run has the outcome that its agent reached. */
 async function collectLate(ledger: Ledger, row: Row): Promise<void> {
-  const { outcome, code, reason, warnings, change } = await collect(ledger, row)
+  const { outcome, code, reason, warnings, change, verification } = await collect(ledger, row)
   const { id, kind, stage, record } = row
   if (code === "not-collected" || stage !== "ended" || !record) return
   // The gateway has given such a delivery up, so it still needs a person.
   const unposted = { reason: "Its work has since been put on its branch, but its reply was not posted." }
   const reached =
     record.code === "not-collected" && (kind === "delivery" ? unposted : { outcome, code, reason, warnings })
-  const amended = { ...record, ...reached, change }
+  const amended = { ...record, ...reached, change, verification }
   amendRecord(ledger, id, amended)
   updateDetails(ledger, id, { result: null })
   // The first line has what the run spent, and lines are summed.

@@ -1,4 +1,4 @@
-// One run, stage by stage: submit, admit, prepare, work, collect and finish.
+// One run, stage by stage: submit, admit, prepare, work, collect, verify and finish.
 
 import {
   addProgress,
@@ -15,7 +15,7 @@ import {
 } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import { admit } from "./admit.ts"
-import { attempt, failAs, RunError, verdictOf } from "./errors.ts"
+import { attempt, RunError, verdictOf } from "./errors.ts"
 import { finishRun } from "./finish.ts"
 import { resultOf, storedResult, storeResult, withTotals } from "./result.ts"
 import { hold, type Submitted, subjectOf, submit, writeRow } from "./submit.ts"
@@ -28,21 +28,25 @@ const STOP_POLL_MS = 200
 export interface Run extends Submitted {
   /** Aborted, with a verdict as its reason, when something outside the agent ends the run. */
   signal: AbortSignal
+  cutOff(verdict: Verdict): void
   report(progress: Progress): void
   /** Makes the run's result out of how its work ended, and stores it. */
   conclude(fields: Verdict & Partial<RunResult>): RunResult
 }
 
-/** Takes a run as far as the end of its work, or of whichever stage fails. */
+/** Takes a run as far as the end of its work and its verification, or of whichever stage fails. */
 async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
   const { ledger, request, row, earlier } = submitted
   const cutoff = new AbortController()
   const cutOff = (verdict: Verdict): void => cutoff.abort(verdict)
   const warnings = new Set<string>()
+  const before = storedResult(earlier)
+  let turns = before?.turns ?? 0
   let began: number | undefined
   const run: Run = {
     ...submitted,
     signal: cutoff.signal,
+    cutOff,
     report(progress) {
       const { type, text } = progress
       if (type === "warning" && warnings.size === warnings.add(text).size) return
@@ -51,8 +55,7 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
       attempt(() => request.onProgress?.(progress))
     },
     conclude(fields) {
-      const before = storedResult(earlier)
-      const turns = (before?.turns ?? 0) + (fields.turns ?? 0)
+      turns += fields.turns ?? 0
       const durationMs = (before?.durationMs ?? 0) + Math.round(performance.now() - (began ?? performance.now()))
       const plain = withTotals(ledger, resultOf(row.id, { ...fields, turns, durationMs, warnings: [...warnings] }))
       const result = request.interpret?.(plain) ?? plain
@@ -75,22 +78,15 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
     if (attempt(() => isStopRequested(ledger, row.id)))
       cutOff({ outcome: "cancelled", code: "stopped", reason: "You stopped it." })
   }, STOP_POLL_MS)
-  let timer: NodeJS.Timeout | undefined
   try {
     const start = await submit(run)
     const admitted = await admit(run)
-    const { timeoutMs, config } = admitted
     began = performance.now()
-    const reason = `It did not end within ${timeoutMs / 1000} s.`
-    timer = setTimeout(() => cutOff({ outcome: "timed-out", reason }), timeoutMs)
     // A run that has to wait for a slot says so before it loads the code of the later stages.
-    const [{ prepare }, { work }] = await Promise.all([import("./prepare.ts"), import("./work.ts")])
-    const place = await prepare(run, config, start).catch(failAs("workspace-failed"))
-    return await work(run, admitted, place, Date.now() + timeoutMs - (performance.now() - began))
+    return await (await import("./rounds.ts")).workInSlot(run, admitted, start)
   } catch (error) {
     return { result: run.conclude(cutoff.signal.reason ?? verdictOf(error, "ledger-failed")) }
   } finally {
-    clearTimeout(timer)
     clearInterval(poll)
     request.signal?.removeEventListener("abort", interrupt)
   }
@@ -98,8 +94,7 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
 
 async function collectAndScreen({ ledger, request }: Submitted, { result, masker }: Worked): Promise<RunResult> {
   const { id } = result
-  attempt(() => setStage(ledger, id, "collect"))
-  let collected = withTotals(ledger, await (await import("./collect.ts")).collect(ledger, id, result))
+  let collected = withTotals(ledger, await (await import("./collect.ts")).collectForGood(ledger, id, result))
   if (collected.change && masker && request.screen)
     collected = { ...collected, screening: await request.screen(collected.change, masker).catch(() => undefined) }
   // The stored result stays the agent's own until its work has been collected.

@@ -50,7 +50,8 @@ function rowFor(request: RunRequest, task: Task, id: string): NewRow {
   const confinedEnv = request.confinedEnv && Object.entries(request.confinedEnv)
   const carryOver: CarryOver = { agent, model, permission, plugins, maxCost, maxCalls, place, confinedEnv }
   const asked = answers ? (answers.row.details.task ?? parseTask(answers.row.name)) : task
-  const stored = { ...asked, text: headOf(asked.text, STORED_TASK_CHARACTERS) }
+  const check = task.check ?? request.check ?? asked.check
+  const stored = { ...asked, check, text: headOf(asked.text, STORED_TASK_CHARACTERS) }
   return {
     ...subject,
     id,

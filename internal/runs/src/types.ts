@@ -17,12 +17,14 @@ export interface RunOptions {
   /** The owner's own text. It may be a command, such as `/goal …` or `/loop …`. Never fill outside text into it. */
   prompt: string
   outside?: OutsideText[]
+  /** The shell command that its change is verified with. Default: the `--check` of its goal or loop, or else `workspace.check`. */
+  check?: string
   /** Standing instructions of ours, such as how to mark a quiet result. They are never read as a command or a flag. */
   instructions?: string
   agent?: string
   /** `provider/model`. */
   model?: string
-  /** This starts when the run gets its slot, and covers the host's start. A goal or loop wraps up before it. */
+  /** This starts when the run gets its slot, and covers the host's start but no verification. A goal or loop wraps up before it. */
   timeoutMs: number
   /** Dollars, subagents included. No model call starts once this much is spent. */
   maxCost?: number
@@ -51,9 +53,9 @@ export interface RunOptions {
   onProgress?(progress: Progress): void
 }
 
-/** `session`: its id, once it exists. `note`: where a goal or loop stands. The rest are lines for a log, unmasked. */
+/** `session`: its id, once it exists. `note`: where a goal or loop stands. `baseline`: the check before the work. The rest are lines for a log, unmasked. */
 export interface Progress {
-  type: "session" | "note" | "tool" | "text" | "denied" | "retry" | "warning" | "waiting"
+  type: "session" | "note" | "tool" | "text" | "denied" | "retry" | "warning" | "waiting" | "check" | "baseline"
   text: string
 }
 
@@ -64,11 +66,16 @@ export interface Ending
   text?: string
   /** Whether VibeGuard has masked `reason` and a run's `safeText`, with the secrets that their session had seen. */
   masked?: boolean
+  /** The run's task, masked in the same way. */
+  safeName?: string
 }
 
 /** The ending of a run. A plain prompt that was denied a permission is `denied`. A goal that succeeded anyway is `done`. */
 export interface RunResult
-  extends Required<Omit<Ending, "sessionID" | "run" | "change" | "check" | "path" | "options">> {
+  extends Required<
+      Omit<Ending, "sessionID" | "run" | "change" | "check" | "path" | "options" | "verification" | "safeName">
+    >,
+    Pick<Ending, "verification" | "safeName"> {
   /** What it has brought back from its workspace, if anything. */
   change?: Change
   /** What `perks show` and the other commands call it. */

@@ -2,8 +2,8 @@
 
 import { type Masker, openMasker, unattendedEnv } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
-import { markAnswered, rounded, setSession, setStage, updateDetails } from "@agent-perks/ledger"
-import { messageOf } from "@agent-perks/system"
+import { markAnswered, readRow, rounded, setSession, setStage, titleOf, updateDetails } from "@agent-perks/ledger"
+import { headOf, messageOf } from "@agent-perks/system"
 import type { Admitted } from "./admit.ts"
 import { type AgentReport, loadBackend } from "./backend.ts"
 import { attempt } from "./errors.ts"
@@ -18,16 +18,18 @@ export interface Worked {
   masker?: Masker
 }
 
-type Masked = Pick<Worked, "masker"> & { safe?: Pick<RunResult, "safeText" | "reason" | "masked"> }
+type Masked = Pick<Worked, "masker"> & { safe?: Pick<RunResult, "safeText" | "safeName" | "reason" | "masked"> }
 
 async function maskReport(
   config: PerksConfig,
   { text, reason }: Pick<AgentReport, "text" | "reason">,
   secrets: AgentReport["secrets"],
+  name: string,
 ): Promise<Masked> {
   if (!secrets) return {}
   const masker = await openMasker(config, secrets.handover)
-  return { masker, safe: { safeText: await masker.mask(text), reason: await masker.mask(reason), masked: masker.isOn } }
+  const [safeText, safeName] = [await masker.mask(text), await masker.mask(name)]
+  return { masker, safe: { safeText, safeName, reason: await masker.mask(reason), masked: masker.isOn } }
 }
 
 /** Resolves once the agent, and all that it started, has ended. The result is stored before that, so a kill cannot lose it. */
@@ -37,7 +39,8 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
   const { request, checkout } = place
   const backend = await loadBackend(request.env)
   const maxCost = caps.maxCost && rounded(caps.maxCost - (earlier?.cost ?? 0))
-  const allowance = { checkout, deadline, maxCost, account: { id, caps } }
+  const check = readRow(ledger, id)?.details.check ?? run.row.details.task?.check
+  const allowance = { checkout, deadline, maxCost, check, account: { id, caps } }
   // With these variables, the masker reads the env files of the checkout as well as those of its clone.
   const config = { ...place.config, env: { ...place.config.env, ...unattendedEnv(request.starter, allowance) } }
 
@@ -65,10 +68,12 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
   })
   try {
     const { secrets, spent, wanted, ...report } = await agent.ended
-    const { masker, safe } = await maskReport(config, report, secrets).catch((error): Masked => {
-      run.report({ type: "warning", text: `The reply could not be masked: ${messageOf(error)}` })
-      return {}
-    })
+    const { masker, safe } = await maskReport(config, report, secrets, headOf(titleOf(run.row), 300)).catch(
+      (error): Masked => {
+        run.report({ type: "warning", text: `The reply could not be masked: ${messageOf(error)}` })
+        return {}
+      },
+    )
     const turns = report.turns ?? Math.min(spent.calls, 1)
     const result = run.conclude({ ...report, ...spent, ...safe, turns })
     attempt(() => updateDetails(ledger, id, { tool: null, wanted: wanted.slice(0, 20) }))

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { dirname, join, relative } from "node:path"
 import {
   type Change,
+  findingOf,
   type Ledger,
   type Row,
   readRow,
@@ -53,17 +54,28 @@ async function pendingChange({ env }: Ledger, { id, state, directory, details }:
   return { change, checkout, tip }
 }
 
+const editedTests = ({ record }: Row): string[] =>
+  (["tests-edited", "runner-edited"] as const).flatMap((code) => findingOf(record?.verification, code)?.files ?? [])
+
 /** The agent's change alone, without the uncommitted work that it started from. */
 export async function diffOf(ledger: Ledger, row: Row, flags: string[] = []): Promise<string> {
   const { change, checkout, tip } = await pendingChange(ledger, row)
-  return checkout.git([
-    "diff-tree",
-    "-r",
-    "--find-renames",
-    ...(flags.length > 0 ? flags : ["--patch"]),
-    change.base,
-    tip,
-  ])
+  const diff = (...places: string[]): Promise<string> =>
+    checkout.git([
+      "diff-tree",
+      "-r",
+      "--find-renames",
+      ...(flags.length > 0 ? flags : ["--patch"]),
+      change.base,
+      tip,
+      "--",
+      ...places,
+    ])
+  // Edits to the user's own tests come first, since the verdict rests on them.
+  const first = flags.length > 0 ? [] : editedTests(row)
+  if (first.length === 0) return diff()
+  const parts = ["", ",exclude"].map((magic) => diff(...first.map((path) => `:(top,literal${magic})${path}`)))
+  return (await Promise.all(parts)).filter(Boolean).join("\n")
 }
 
 /** Runs `work` while nobody else keeps or discards a change in that checkout. */

@@ -6,8 +6,8 @@ import { type Env, type Git, messageOf, withLock } from "@agent-perks/system"
 import { baseRefOf, branchOf, clearStaleLocks, dropBranches, measure } from "./branches.ts"
 import { requireCheckout } from "./checkout.ts"
 import { type CollectOptions, commitsOf } from "./commits.ts"
-import { editedEnvFiles } from "./copies.ts"
 import { gitInClone, holdFolder, lockFile, pathsOf, removeFolder, retireFolder, startFolder } from "./folder.ts"
+import { saveIgnored } from "./ignored.ts"
 import { type Collected, ownWorkspaces, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
 import { collectSubmodules } from "./submodules.ts"
 import { forkOf } from "./trees.ts"
@@ -49,15 +49,14 @@ async function bringBack(
   workspace: Ready,
   options: CollectOptions,
 ): Promise<Collection & { isReusable: boolean }> {
-  const { run, root, start, continues, copied, readyAt } = workspace
+  const { run, root, start, continues } = workspace
   const { tree, gitFolder } = pathsOf(env, workspace)
   if (!existsSync(tree)) return { warnings: [`Its workspace ${tree} has been deleted.`], isReusable: false }
   const [clone, checkout] = [gitInClone(env, workspace), await requireCheckout(root, env)]
   const { commits, warnings } = await commitsOf(env, workspace, options)
-  warnings.push(...(await collectSubmodules(env, workspace)))
-  // An env file stays off the branch, which would store its secrets in git. The user has to know if the work relies on it.
-  const edited = editedEnvFiles(tree, copied, readyAt).join(", ")
-  if (edited) warnings.push(`It also changed ${edited}. Git ignores that, so the edit has not come back.`)
+  const inSubmodules = await collectSubmodules(env, workspace)
+  if (inSubmodules.length > 0) updateDetails(openLedger(env), run, { hasSubmoduleWork: true })
+  warnings.push(...inSubmodules, ...(await saveIgnored(env, clone, tree, workspace)))
   // A run that continues another takes its change over, even if it has added nothing.
   if (commits.length === 0 && continues) commits.push(start)
   const [tip] = commits
@@ -128,9 +127,13 @@ async function collect(env: Env, run: string, options: CollectOptions): Promise<
         .catch(() => {})
     }
     if (workspace?.name !== undefined) await retireFolder(env, workspace, collected?.isReusable ?? false)
-    await removeFolder(startFolder(env, run))
-    openLedger(env).query("DELETE FROM workspaces WHERE run = ?", run)
-    rmSync(lockFile(env, `collect-${run}`), { force: true })
+    if (options.keepsStart) {
+      saveWorkspace(openLedger(env), { stage: "captured", run })
+    } else {
+      await removeFolder(startFolder(env, run))
+      openLedger(env).query("DELETE FROM workspaces WHERE run = ?", run)
+      rmSync(lockFile(env, `collect-${run}`), { force: true })
+    }
     return { warnings: collected?.warnings ?? [], change }
   } finally {
     release()

@@ -14,6 +14,8 @@ import { changedEntries, commitTree, forkOf, gitlinksOf, isSubmodule } from "./t
 export interface CollectOptions {
   /** Whether an edit of a settings file was made by the program that ran the agent, and so is no work of the agent's. */
   isHostEdit(path: string, before: string, after: string): boolean
+  /** Keeps the commit that the run started from, for its verification and a second try. Another call has to follow. */
+  keepsStart?: boolean
 }
 
 const textOf = (file: string): string => (existsSync(file) ? readFileSync(file, "utf8") : "")

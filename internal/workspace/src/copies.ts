@@ -19,7 +19,7 @@ import { setImmediate as nextTurn } from "node:timers/promises"
 import { BUILTINS, CONFIG_NAMES, type PerksConfig } from "@agent-perks/config"
 import { ancestors, entriesOf, isWithin, realTarget } from "@agent-perks/system"
 import type { Checkout, Status } from "./checkout.ts"
-import type { WorkspaceRequest } from "./prepare.ts"
+import type { CloneRequest } from "./clone.ts"
 import { relocate } from "./relocate.ts"
 import { isUnder } from "./trees.ts"
 
@@ -31,6 +31,8 @@ const ENV_FILE = /^(\.env([._-].+|rc)?|.+\.env|\.dev\.vars|\.npmrc)$/i
 const INSTRUCTIONS = ["AGENTS.md", "CLAUDE.md"]
 const SETTINGS = [...CONFIG_NAMES, ...INSTRUCTIONS, ...BUILTINS.flatMap(({ protects = [] }) => protects)]
 const INCLUDE_FILE = ".worktreeinclude"
+
+export const isEnvFile = (path: string): boolean => ENV_FILE.test(basename(path))
 
 /** The plugins and `{file:…}` targets in the checkout that the settings name, from its root. */
 function namedBySettings({ listings, referencedFiles }: PerksConfig, root: string): string[] {
@@ -68,7 +70,7 @@ async function changedSince(
 }
 
 /** Whether a path that git ignores is installed or generated code. Git may list a folder's entries in place of the folder. */
-function isNeededCode(root: string, path: string, clean: boolean): boolean {
+export function isNeededCode(root: string, path: string, clean: boolean): boolean {
   const has = (...names: string[]): boolean => existsSync(join(root, ...names))
   if (path.split("/").some((name) => DEPENDENCIES.includes(name) || GENERATED.test(name))) return true
   // A Python environment may have any name.
@@ -88,7 +90,7 @@ export async function pathsToCopy(
   checkout: Checkout,
   { ignored, changed }: Status,
   config: PerksConfig,
-  { start, clean, earlier }: Pick<WorkspaceRequest, "start" | "clean" | "earlier">,
+  { start, clean, earlier }: Pick<CloneRequest, "start" | "clean" | "earlier">,
 ): Promise<string[]> {
   const named = namedBySettings(config, checkout.root)
   const isSetting = (path: string): boolean =>
@@ -97,9 +99,7 @@ export async function pathsToCopy(
   const isConfig = (path: string): boolean => isSetting(path) && !INSTRUCTIONS.includes(basename(path))
   const included = await namedByIncludeFile(checkout)
   const wanted = new Set([
-    ...ignored.filter(
-      (path) => isSetting(path) || ENV_FILE.test(basename(path)) || isNeededCode(checkout.root, path, clean),
-    ),
+    ...ignored.filter((path) => isSetting(path) || isEnvFile(path) || isNeededCode(checkout.root, path, clean)),
     ...[...named, ...included].filter((path) => ignored.some((folder) => isUnder(path, folder))),
     ...(clean ? await changedSince(checkout, start.commit, changed, isSetting) : []),
     ...(earlier ? await changedSince(checkout, earlier.change.base, changed, isConfig) : []),
@@ -173,10 +173,3 @@ export async function mirror(path: string, roots: Mirror): Promise<void> {
     await nextTurn()
   }
 }
-
-/** The env files among the `copied` paths that have been written to in `tree` after the time `since`. */
-export const editedEnvFiles = (tree: string, copied: string[], since: number): string[] =>
-  copied.filter(
-    (path) =>
-      ENV_FILE.test(basename(path)) && existsSync(join(tree, path)) && lstatSync(join(tree, path)).mtimeMs > since,
-  )

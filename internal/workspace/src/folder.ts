@@ -11,7 +11,7 @@ const MAX_SPARES = 3
 const SPARE_KEPT_MS = 14 * 86_400_000
 
 /** The names beside the workspaces that hold no work of an agent's. */
-const NO_WORK = /^(spare-|trash-|starts$|locks$)|\.lock$/
+const NO_WORK = /^(spare-|trash-|check-|starts$|locks$)|\.lock$/
 
 type Named = Pick<Preparing, "name" | "root">
 
@@ -116,6 +116,12 @@ export async function retireFolder(env: Env, workspace: Named, isReusable: boole
   // No run waits this long for a slot, so such a start belongs to one that was lost with the ledger.
   for (const { path, at } of listFolder(join(all, "starts")).map((run) => dated(startFolder(env, run))))
     if (Date.now() - at > SPARE_KEPT_MS) discard(path)
+  // A check's folder that nobody holds is a killed process's.
+  for (const path of named("check-")) {
+    const release = holdFolder(env, basename(path))
+    if (release) discard(path)
+    release?.()
+  }
   const spares = named("spare-")
     .map(dated)
     .sort((a, b) => b.at - a.at)

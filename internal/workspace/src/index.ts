@@ -1,3 +1,4 @@
+export type { CloneRequest } from "./clone.ts"
 export { type Collection, collectWorkspace } from "./collect.ts"
 export type { CollectOptions } from "./commits.ts"
 export { prepareWorkspace, type ReadyWorkspace, type WorkspaceRequest } from "./prepare.ts"

@@ -1,8 +1,9 @@
-import { unattendedEnv } from "@agent-perks/builtin"
+import { unattendedEnv, workspaceSettings } from "@agent-perks/builtin"
 import type { Finding, PerksConfig } from "@agent-perks/config"
 import { inspectInstallation } from "@agent-perks/opencode/process"
 import { priceWarnings, readLimits } from "@agent-perks/runs/limits"
 import { messageOf } from "@agent-perks/system"
+import { checkAdvice } from "@agent-perks/workspace/suggest-check"
 
 async function checkPrice(config: PerksConfig, binary: string): Promise<string[]> {
   // Marked as unattended, the plugins that OpenCode loads to answer start no listener and change no job.
@@ -10,6 +11,12 @@ async function checkPrice(config: PerksConfig, binary: string): Promise<string[]
   const models = await inspectInstallation(binary, config.directory, env).models()
   const chosen = config.origin(["model"])?.data.model
   return priceWarnings(config, models, typeof chosen === "string" ? chosen : undefined)
+}
+
+async function describeCheck(config: PerksConfig): Promise<Finding[]> {
+  const [{ check }, fix] = [await workspaceSettings(config), checkAdvice(config)]
+  if (check) return [{ level: "ok", message: `Each run's change is verified with \`${check}\`` }]
+  return fix ? [{ level: "warning", message: "The project has no check, so a run's change is not verified", fix }] : []
 }
 
 /** The limits on unattended work. Given OpenCode's `binary`, this also asks it whether the model has a price. */
@@ -22,6 +29,7 @@ export async function checkLimits(config: PerksConfig, binary: string | undefine
     const unpriced = binary ? await checkPrice(config, binary).catch(() => []) : []
     return [
       { level: "ok", message },
+      ...(await describeCheck(config)),
       ...[...warnings, ...unpriced].map((text): Finding => ({ level: "warning", message: text })),
     ]
   } catch (error) {

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto"
-import type { Change, Outcome } from "@agent-perks/ledger"
+import type { Change, Outcome, Verification } from "@agent-perks/ledger"
 import type { Ending, Screening } from "@agent-perks/runs"
 
 /** The issue or pull request to comment on. */
@@ -45,7 +45,13 @@ export interface Reply {
   sessionID?: string
   cost?: number
   /** The change for a pull request, and what its description says of the run. */
-  draft?: { change: Change; screening?: Screening; spending?: string; check?: string }
+  draft?: {
+    change: Change
+    screening?: Screening
+    spending?: string
+    check?: string
+    verdict?: Pick<Verification, "verdict" | "summary">
+  }
 }
 
 export interface Tries {

@@ -90,6 +90,11 @@ const route = z.strictObject({
     })
     .prefault({})
     .describe("Details of the target"),
+  check: z
+    .string()
+    .trim()
+    .optional()
+    .describe("The shell command that verifies the agent's change. Default: workspace.check"),
   in_place: z.boolean().default(false).describe("Work in the checkout itself, and not in a clone of its last commit"),
   deliver_only: z.boolean().default(false).describe("Deliver the filled-in prompt, with no agent"),
   cron_job: unsupported("a route cannot fire a job; give it the job's prompt"),

@@ -38,11 +38,13 @@ export interface CommandSetup {
   /** Whether the settings name `max_tokens`. */
   tokensChosen: boolean
   unattended: boolean
+  /** The check of the run that the goal is part of. */
+  check?: string
 }
 
 export function goalCommand(driver: Driver<State>, setup: CommandSetup): SlashCommand {
   function revise(name: string, state: State, parsed: Flagged): Pick<Goal, "name" | "state" | "limits"> {
-    const { check = state.check } = parsed
+    const { check = setup.check ?? state.check } = parsed
     const settings = { ...state.settings, ...checkLimits(parsed, settingsSchema.shape) }
     const failure = check === state.check ? state.failure : undefined
     const tokensChosen = state.tokensChosen || "max_tokens" in parsed.limits

@@ -1,6 +1,6 @@
 import { type BuiltinContext, endMarker, lastLine } from "@agent-perks/builtin"
 import type { Place } from "@agent-perks/config"
-import { digest, noteCheck, type Prompt, runCheck, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
+import { checkTask, digest, type Prompt, type Stop, type TaskPolicy, type Turn } from "@agent-perks/driver"
 import { parseDuration, tailOf } from "@agent-perks/system"
 import { AFTER_WAIT, CHANGE_COURSE, CONTINUE, checkFailed } from "./prompts.ts"
 import type { Goal, State } from "./state.ts"
@@ -9,6 +9,7 @@ import { digestTree } from "./tree.ts"
 const COMPLETE = /\[goal: ?complete\]/
 const MARKER = /\[goal: ?(blocked|wait)(?:[: ] ?([^\]]{0,300}))?\]/
 const BLOCKED = /[*_`]*\[goal: ?blocked(?:[: ] ?([^\]]{0,300}))?\][*_`:]*(.*)/gi
+const LIST_ITEM = /^ *([-*•]|\w[.)]|\**Option)\s/m
 /** Remembering this many turns is enough to notice an agent that goes back and forth between a few. */
 const REMEMBERED_TURNS = 6
 /** After this many waits, a wait uses up a turn like any other. */
@@ -22,12 +23,16 @@ export function readMarker(text: string): { kind: string; detail: string } | und
   return kind ? { kind: kind.toLowerCase(), detail } : undefined
 }
 
-/** The last paragraph before the marker, from the stored text, in which VibeGuard's placeholders are restored. */
+/** The whole question before the marker, from the stored text, in which VibeGuard's placeholders are restored. */
 function whyBlocked({ reply: { text } }: Turn): string {
   // What follows the marker's line is another plugin's, such as a signature.
   const marker = [...text.matchAll(BLOCKED)].at(-1)
   const paragraphs = (text.slice(0, marker?.index) + (marker?.slice(1).join("") ?? "")).trim().split(/\n\s*\n/)
-  return tailOf(paragraphs.at(-1)?.trim() ?? "", 600) || "The agent gave no reason."
+  // A question may follow a list of options, which in turn follows the sentence that introduces it.
+  let first = paragraphs.length - 1
+  while (first > 0 && (LIST_ITEM.test(paragraphs[first - 1] ?? "") || paragraphs[first]?.search(LIST_ITEM) === 0))
+    first--
+  return tailOf(paragraphs.slice(first).join("\n").trim(), 1500) || "The agent gave no reason."
 }
 
 function waitFor(detail: string, state: State): Prompt {
@@ -60,7 +65,7 @@ async function verify({ opencode, config }: BuiltinContext, goal: Goal, signal: 
   if (!state.check) return { outcome: "done", reason: "The agent says so. No --check was set." }
   // The session looks idle while the check runs, so the user is told what is going on.
   opencode.toast("Goal", `Running the check: ${state.check}`)
-  const { passed, summary, tail, report } = noteCheck(goal, await runCheck(state.check, config, signal))
+  const { passed, summary, tail, report } = await checkTask(goal, state.check, config, signal)
   state.failure = passed ? undefined : report
   return passed
     ? { outcome: "done", reason: `${summary}.\n${tail}`.trim() }

@@ -23,6 +23,7 @@ export const Goal: Plugin = defineBuiltin(declaration, async (context) => {
     decide: createDecider(context),
   })
   const tokensChosen = options?.max_tokens !== undefined || config.origin(["goal", "max_tokens"]) !== undefined
-  const command = goalCommand(driver, { defaults, tokensChosen, unattended: context.run.unattended })
+  const { unattended, check } = context.run
+  const command = goalCommand(driver, { defaults, tokensChosen, unattended, check })
   return mergeHooks(opencode.commandHooks({ goal: command }), driver.hooks)
 })

@@ -34,4 +34,4 @@ export function reminder({ handoff, state: { failure } }: Goal): string {
 
 export const ANSWERED = "The words after /goal resume are the user's answer to you."
 export const REOPENED =
-  "The user has read your result, and asks for more in this message. Do that, keep the goal in <goal_objective> met, and end with a marker as before."
+  "Your result has been looked at, and this message asks for more. Do that, keep the goal in <goal_objective> met, and end with a marker as before."

@@ -51,6 +51,7 @@ export function loopCommand(loops: Loops): SlashCommand {
         selection,
         name: word,
         task: text,
+        check: loops.run.check || undefined,
         ...flags,
         enter: true,
       })
@@ -64,7 +65,7 @@ export function loopCommand(loops: Loops): SlashCommand {
     const reopens = loops.run.unattended && verb === "resume" && loop?.stop?.outcome === "done"
     if (!loop || (loop.status === "ended" && !reopens)) throw new Error(`There is no loop to ${verb}.`)
     if (verb === "resume") {
-      const { check = loop.state.check, limits: given } = readFlags(task)
+      const { check = loops.run.check || loop.state.check, limits: given } = readFlags(task)
       const { max_minutes: maxMinutes = loop.limits.maxMinutes, max_cost: maxCost = loop.limits.maxCost } = given
       const maxNudges = given.max_nudges ?? loop.state.maxNudges
       if (reopens) await reopen(loops, loop)

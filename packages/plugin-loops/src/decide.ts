@@ -1,11 +1,11 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
-import { noteCheck, type Prompt, runCheck, type Stop, type TaskPolicy } from "@agent-perks/driver"
+import { checkTask, type Prompt, type Stop, type TaskPolicy } from "@agent-perks/driver"
 import { tailOf } from "@agent-perks/system"
 import { reminder, stepLabel } from "./prompts.ts"
 import { resolveStep } from "./resolve-step.ts"
 import { isReview, type Step } from "./settings.ts"
 import { type Loop, type State, workBefore } from "./state.ts"
-import { enterStep } from "./transition.ts"
+import { ALL_DONE, enterStep } from "./transition.ts"
 
 /**
  * The agent can change files after `loop_done`, so the loop's last check and its `--check` run when the turn has ended. An
@@ -25,7 +25,7 @@ async function verify(
     [state.check, reviewed < 0 ? state.at : reviewed],
   ] as const
   for (const [command, owner] of checks) {
-    const result = command ? noteCheck(loop, await runCheck(command, config, signal)) : undefined
+    const result = command ? await checkTask(loop, command, config, signal) : undefined
     if (!result || result.passed) continue
     const index = isReview(steps[owner] as Step) ? workBefore(steps, owner) : owner
     const step = steps[index] as Step
@@ -45,12 +45,25 @@ async function verify(
   return undefined
 }
 
+/** The first line says how the review and the check went. What the reviewer had asked for follows it. */
+function describeDone({ state: { path, findings }, lastCheck }: Loop, ending: string): string {
+  const rounds = path.filter((entry) => entry.endsWith(" (changes asked)")).length
+  const asked = rounds > 0 ? `asked for changes ${rounds === 1 ? "once" : `${rounds} times`}, and then ` : ""
+  const review = path.some((entry) => entry.endsWith(" (approved)")) && `The reviewer ${asked}approved.`
+  const evidence = [review, lastCheck?.passed && `${lastCheck.summary}.`].filter(Boolean)
+  const first = [evidence.length > 0 && ending === ALL_DONE ? "" : ending, ...evidence].filter(Boolean).join(" ")
+  const found = findings.filter((text) => !text.includes("<check_output>")).map((text) => tailOf(text, 500))
+  return [first, ...(rounds > 0 ? found.map((text) => `The reviewer had found: ${text}`) : [])].join("\n")
+}
+
 /** A loop changes its step in tool calls, so a turn that ends has either ended the loop or left a step unfinished. */
 export function createDecider(context: BuiltinContext): TaskPolicy<State>["decide"] {
   return async function decide(loop, turn, { signal }) {
     const { state } = loop
     const { ending } = state
-    if (ending) return (ending.outcome === "done" && (await verify(context, loop, signal))) || ending
+    if (ending?.outcome === "done")
+      return (await verify(context, loop, signal)) ?? { ...ending, reason: describeDone(loop, ending.reason) }
+    if (ending) return ending
     // A turn that only answered the user's own message, or that waits for a subagent, does not use up a nudge.
     if (turn.author !== "user" && !turn.leftWorkRunning && state.nudges++ >= state.maxNudges) {
       const words = turn.lastWords && ` It said: ${tailOf(turn.lastWords, 400)}`

@@ -62,5 +62,4 @@ export function listLoops(definitions: Record<string, Definition>): string {
   return lines.join("\n")
 }
 
-export const REOPENED =
-  "The user has read your result, and asks for more in this message. Do that as part of this step."
+export const REOPENED = "Your result has been looked at, and this message asks for more. Do that as part of this step."

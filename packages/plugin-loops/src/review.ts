@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { endMarker, type HostContext, processRunner } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
@@ -16,7 +17,7 @@ import { gitIn, headOf, messageOf, tailOf } from "@agent-perks/system"
 import type { ResolvedStep } from "./resolve-step.ts"
 import type { Loop } from "./state.ts"
 
-export type Review = { verdict: "approve" | "changes" | "none"; text: string }
+export type Review = { verdict: "approve" | "changes" | "none" | "empty"; text: string }
 
 export interface Reviewer {
   onEvent(event: Event): void
@@ -82,7 +83,24 @@ async function briefReviewer(
     .join("\n\n")
 }
 
-export function createReviewer({ opencode, registry, directory }: HostContext): Reviewer {
+/**
+ * Whether a reviewer would have anything to read. In a run's clone the user's uncommitted work is the last commit, `head`'s child.
+ * If the agent has changed nothing, that work is what the loop reviews.
+ */
+async function findWork({ state }: Loop, directory: string, head: string | undefined): Promise<boolean> {
+  const changed = [
+    ["status", "--short", "-uall", "."],
+    ["diff", "--name-only", "--relative", state.base ?? "HEAD"],
+  ]
+  for (const args of changed) if ((await git(directory, ...args)) !== "") return true
+  if (head) state.base = head
+  const words = state.task.split(/[\s"'`,;:()]+/).map((word) => word.replace(/\.$/, ""))
+  return (
+    Boolean(head) || words.some((word) => /\w/.test(word) && word.length < 200 && existsSync(join(directory, word)))
+  )
+}
+
+export function createReviewer({ opencode, registry, directory, run }: HostContext): Reviewer {
   const replies = new Map<string | undefined, ReplyTracker>()
 
   async function attempt(
@@ -131,6 +149,8 @@ export function createReviewer({ opencode, registry, directory }: HostContext): 
       if (replies.size > 0) replies.get(sessionOf(event))?.onEvent(event)
     },
     async review(loop, resolved, signal) {
+      if (run.unattended && loop.state.base && !(await findWork(loop, directory, run.checkout?.head)))
+        return { verdict: "empty", text: "There is nothing to review: no file has changed, and the task names none." }
       const parent = await opencode.session(loop.sessionID)
       const permission = readOnly([
         ...(await findAgent(opencode, resolved.selection.agent)).permission,

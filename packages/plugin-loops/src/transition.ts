@@ -1,13 +1,13 @@
 import type { BuiltinContext } from "@agent-perks/builtin"
 import { hint } from "@agent-perks/config"
-import { type CheckResult, noteCheck, runCheck, type SessionController } from "@agent-perks/driver"
+import { checkTask, type SessionController, type TaskCheck } from "@agent-perks/driver"
 import { reminder, stepLabel } from "./prompts.ts"
 import { type ResolvedStep, resolveStep } from "./resolve-step.ts"
 import type { Reviewer } from "./review.ts"
 import { isReview, type Step } from "./settings.ts"
 import { gateBetween, type Loop, type State, workBefore } from "./state.ts"
 
-const ALL_DONE = "Its last step is done."
+export const ALL_DONE = "Its last step is done."
 const KEPT_FINDINGS = 3
 const KEPT_PATH = 300
 
@@ -99,8 +99,8 @@ export class StepTransition {
     return `${outcome === "needs-you" ? `${reason} It does not count as done. ` : ""}${reminder(this.#controller.task)}`
   }
 
-  async #check(command: string): Promise<CheckResult> {
-    return noteCheck(this.#controller.task, await runCheck(command, this.#context.config, this.#signal))
+  async #check(command: string): Promise<TaskCheck> {
+    return checkTask(this.#controller.task, command, this.#context.config, this.#signal)
   }
 
   async #refusedByCheck(): Promise<string | undefined> {
@@ -130,7 +130,7 @@ export class StepTransition {
 
   async #review(index: number, step: Step, resolved: ResolvedStep): Promise<string> {
     const state = this.#state
-    let check: CheckResult | undefined
+    let check: TaskCheck | undefined
     for (const command of [step.check, state.check])
       if (command && check?.passed !== false) check = await this.#check(command)
     const failed = check?.passed === false ? check : undefined
@@ -141,6 +141,7 @@ export class StepTransition {
       state,
       `${step.name} (${{ approve: "approved", changes: "changes asked", failed: "check failed" }[verdict] ?? "no verdict"})`,
     )
+    if (verdict === "empty") return this.#needsYou(text)
     if (verdict === "none") return this.#needsYou(`The reviewer gave no verdict, twice: ${text}`)
     if (verdict === "approve")
       return this.#enter(index + 1, `The review "${step.name}" approved the work. ${text}`.trim())

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander"
 import type { Changes } from "./manage.ts"
 import type { Policy } from "./settings.ts"
 
-type Texts = "cron" | "prompt" | "name" | "timezone" | "agent" | "model" | "session"
+type Texts = "cron" | "prompt" | "name" | "timezone" | "agent" | "model" | "session" | "check"
 type GateTexts = "gate" | "outputOf" | "checklistFile" | "activeHours"
 export interface Flags extends Partial<Record<Texts | GateTexts, string> & Record<"item" | "files" | "env", string[]>> {
   kind?: "job" | "routine"
@@ -33,6 +33,7 @@ export function withJobFlags(command: Command, creating: boolean): Command {
       "end a run after this long, such as 90s or 30m (default: 300s, or as a goal needs)",
       secondsFlag,
     )
+    .option("--check <command>", "verify each change with this command (default: workspace.check)")
     .option("--in-place", "work in the checkout itself, and not in a clone of it")
     .option("--no-in-place", "work in a clone")
     .option("--once", "delete the job after its first success")
@@ -70,6 +71,7 @@ export function changesFromFlags(flags: Flags): Changes {
     name: text(flags.name),
     agent: text(flags.agent),
     model: text(flags.model),
+    check: text(flags.check),
     env: list(flags.env),
     enabled: flags.disable ? false : flags.enable,
     checklist: flags.item?.filter(Boolean),

@@ -35,8 +35,14 @@ const stateSchema = z.object({
 })
 
 export const definitionSchema = z
-  .strictObject({ ...fields, gate: gateSchema.partial(), policy: policySchema, in_place: z.boolean() })
-  .partial({ prompt: true, name: true, agent: true, model: true })
+  .strictObject({
+    ...fields,
+    gate: gateSchema.partial(),
+    policy: policySchema,
+    in_place: z.boolean(),
+    check: z.string().trim().min(1).max(4000),
+  })
+  .partial({ check: true, prompt: true, name: true, agent: true, model: true })
 
 export const jobSchema = definitionSchema.extend({
   id: z.string(),

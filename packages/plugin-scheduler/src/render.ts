@@ -23,6 +23,7 @@ export function renderJob(job: JobView): string {
     ["prompt", job.prompt && short(job.prompt)],
     ["checklist", job.checklist.map(short)],
     ["gate", Object.entries(job.gate).map(([key, value]) => `${key}: ${short(String(value))}`)],
+    ["check", job.check],
     ["works", job.in_place ? "in the checkout itself" : "in a clone, where git allows it"],
     ["agent", job.agent],
     ["model", job.model],

@@ -1,5 +1,5 @@
 import { headOf } from "@agent-perks/system"
-import { describeChange, describeOutcome } from "../describe.ts"
+import { describeChange, describeOutcome, leadOf, replyCommandOf } from "../describe.ts"
 import { OUTCOMES, type Outcome, type OutcomeRecord } from "../types.ts"
 
 export interface Alert {
@@ -15,12 +15,18 @@ export interface Alert {
   outcome?: Outcome
 }
 
+/** The task, and why it ended, unless the headline says that already. */
+export const alertDetail = (record: OutcomeRecord): string =>
+  [headOf(record.name, 500), record.reason !== leadOf(record) && record.reason].filter(Boolean).join("\n")
+
 /** The alert for an ended goal, loop, run, job or delivery, if it deserves one. */
 export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
-  const { outcome, directory, sessionID, run, name, reason } = record
+  const { outcome, directory, sessionID, run } = record
   // The daily limit has one alert of its own, however many runs it ends.
   if (!OUTCOMES[outcome].alerts || record.code === "daily-limit") return undefined
-  const headline = [describeOutcome(record), ...describeChange(record)].join("\n")
-  const detail = `${headOf(name, 500)}\n${reason}`
-  return { event: "outcome", headline, detail, directory, sessionID, run, outcome }
+  // A goal or loop of its own is answered in its session.
+  const isUnattended = record.kind !== "goal" && record.kind !== "loop"
+  const first = [describeOutcome(record), leadOf(record)].filter(Boolean).join(". ")
+  const headline = [first, ...describeChange(record), isUnattended && replyCommandOf(record)].filter(Boolean).join("\n")
+  return { event: "outcome", headline, detail: alertDetail(record), directory, sessionID, run, outcome }
 }

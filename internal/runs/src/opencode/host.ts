@@ -6,6 +6,7 @@ import { type Release, startPrivateHost, TESTED_VERSIONS } from "@agent-perks/op
 import { entryUrl } from "@agent-perks/system"
 import type { Assignment } from "../backend.ts"
 import { RunError } from "../errors.ts"
+import { confinedEnvOf } from "../prepare.ts"
 import { type ChosenPlugins, choosePlugins } from "./plugins.ts"
 import type { RunnerCalls } from "./runner-plugin.ts"
 
@@ -25,8 +26,7 @@ export async function startRunHost(
   signal: AbortSignal,
 ): Promise<RunHost> {
   const { directory, listings } = config
-  const confined = Object.entries(request.confinedEnv ?? {}).map(([name, value]) => [name, value ?? undefined])
-  const env = { ...request.env, ...Object.fromEntries(confined), ...unattendedEnv(request.starter, allowance) }
+  const env = { ...confinedEnvOf(request), ...unattendedEnv(request.starter, allowance) }
   const chosen = choosePlugins(config, task.kind)
   const errors = [...earlierHubs(config).map((problem) => `${problem} ${REPLACE_EARLIER_HUB}`), ...chosen.errors]
   if (errors.length > 0) throw new RunError("load-failed", errors.join("\n"))

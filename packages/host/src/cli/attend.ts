@@ -1,20 +1,21 @@
 // What `perks run` and `perks reply` share: their flags, their output and their exit codes.
 
-import { describeOutcome, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
+import { describeOutcome, leadOf, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
 import type { RunInternals, RunOptions } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
-import { changeLines, replyCommand, withoutMarkers } from "../report/render.ts"
+import { changeLines, findingLines, isAnswer, replyCommand, withoutMarkers } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { endedAtStart, startDetached } from "../runs/detach.ts"
+import { awaitStart, startDetached } from "../runs/detach.ts"
 import { renderProgress } from "../runs/render.ts"
 
 export interface RunFlags {
   agent?: string
   model?: string
+  check?: string
   timeout: number
   maxCost?: number
   maxCalls?: number
@@ -49,6 +50,7 @@ export function withRunFlags(command: Command): Command {
   return command
     .option("--agent <name>", "the agent")
     .option("--model <provider/model>", "the model")
+    .option("--check <command>", "verify the change with this command (default: workspace.check)")
     .option("--timeout <time>", "end the run after this long, such as 90s, 30m or 8h", secondsFlag, 12 * 3600)
     .option("--max-cost <dollars>", "start no model call once this much is spent", dollarsFlag)
     .option("--max-calls <count>", "start no more model requests than this (default: runs.max_calls)", integerFlag(1))
@@ -68,7 +70,8 @@ async function detach(stdin: string | undefined, json: boolean | undefined): Pro
   const id = await startDetached(process.argv.slice(2), stdin)
   print({ id }, json, () => id)
   // Otherwise a mistyped flag or model would be found only in the morning.
-  const ending = await endedAtStart(id)
+  const { ending, baseline } = await awaitStart(id)
+  if (baseline) say(baseline)
   if (ending) {
     process.exitCode = EXIT_CODES[ending.outcome] ?? 1
     say(`${describeOutcome(ending)}. ${ending.reason}`)
@@ -93,6 +96,7 @@ export async function attend(
     model,
     maxCost,
     maxCalls,
+    check: flags.check?.trim(),
     id: flags.detachedAs,
     allow: flags.allow,
     timeoutMs: flags.timeout * 1000,
@@ -102,7 +106,7 @@ export async function attend(
       if (!flags.quiet || progress.type === "warning") say(renderProgress(progress))
     },
   })
-  const { sessionID = null, ownText: _own, safeText: _safe, masked: _masked, ...fields } = result
+  const { sessionID = null, ownText: _own, safeText: _safe, safeName: _name, masked: _masked, ...fields } = result
   process.exitCode = EXIT_CODES[result.outcome] ?? 1
   for (const text of result.warnings) if (!warned.has(text)) say(renderProgress({ type: "warning", text }))
   if (flags.json || result.text)
@@ -112,7 +116,10 @@ export async function attend(
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
   const reply = row?.record && replyCommand(toEntry(row))
-  say(`${describeOutcome({ kind: "run", ...result })}. ${result.reason}`)
+  const lead = leadOf(result)
+  const reason = lead && !result.reason.startsWith(lead) ? `${lead}\n${result.reason}` : result.reason
+  say(`${describeOutcome({ kind: "run", ...result })}. ${lead && isAnswer(result) ? lead : reason}`)
+  for (const line of findingLines(result)) say(line)
   for (const line of changeLines({ ...result, run: result.id })) say(line)
   if (reply) say(`To go on: ${reply}`)
 }

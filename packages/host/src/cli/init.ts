@@ -12,6 +12,7 @@ import {
 } from "@agent-perks/config"
 import { folders } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
+import { checkAdvice } from "@agent-perks/workspace/suggest-check"
 import { Command } from "commander"
 import { HUB, PICKER, replaceFile, specOf, tuiFileBeside } from "../listing.ts"
 import { initialisedProjects } from "../uninstall/entries.ts"
@@ -43,6 +44,8 @@ interface Initialised {
   changed: boolean
   /** The TUI's config, if the `/plugins` picker was added to it now. */
   picker?: string
+  /** How to give the project a check, if it has none and one is found. */
+  advice?: string
 }
 
 async function init(directory: string, global: boolean): Promise<Initialised> {
@@ -54,7 +57,8 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
     listed?.source ?? (global ? globalPluginLayer(config)?.source : undefined) ?? configFile(directory, global)
   const spec = specOf(HUB, file, directory, global || listed?.level === "global")
   const changed = listed ? replaceFile(listed, spec) : addPlugin(file, spec, "config.json")
-  if (listed?.level === "global" && !global) return { file, changed }
+  const advice = global ? undefined : checkAdvice(config)
+  if (listed?.level === "global" && !global) return { file, changed, advice }
   if (!global)
     await initialisedProjects(process.env).update((known) => {
       if (!known.directories.includes(directory)) known.directories.push(directory)
@@ -62,10 +66,10 @@ async function init(directory: string, global: boolean): Promise<Initialised> {
 
   const tui = tuiFileBeside(file)
   const added = addPlugin(tui, specOf(PICKER, tui, directory, global), "tui.json")
-  return { file, changed, picker: added ? tui : undefined }
+  return { file, changed, picker: added ? tui : undefined, advice }
 }
 
-function toText({ file, changed, picker }: Initialised): string {
+function toText({ file, changed, picker, advice }: Initialised): string {
   return [
     changed ? `Added the hub to ${file}.` : `The hub is already listed in ${file}.`,
     ...(picker ? [`Added the TUI's picker and status line to ${picker}.`] : []),
@@ -74,6 +78,7 @@ function toText({ file, changed, picker }: Initialised): string {
           "Restart OpenCode, then switch perks on with `perks enable` or `/plugins enable`. Your own plugins go in .tfcode/plugins/.",
         ]
       : []),
+    ...(advice ? [advice] : []),
   ].join("\n")
 }
 

@@ -1,8 +1,11 @@
 import {
+  describeCheckRun,
   describeOutcome,
+  failureOf,
   findRow,
   innerRows,
   type Ledger,
+  leadOf,
   type ProgressLine,
   type Row,
   readProgress,
@@ -18,6 +21,7 @@ import { type ActiveRun, currentLedger, dollars, toActive } from "../runs/status
 type Shown = ActiveRun & Partial<Omit<Entry, "id">> & { ref?: string; answer?: string; progress: ProgressLine[] }
 
 const PROGRESS_LINES = 20
+const OUTPUT_LINES = 30
 
 function describeRun(ledger: Ledger, row: Row): Shown {
   const inner = innerRows(ledger, row).flatMap(({ record }) => record ?? [])
@@ -34,7 +38,16 @@ function describeRun(ledger: Ledger, row: Row): Shown {
 function toText(run: Shown): string {
   const { id, kind, outcome, state, limits, startedAt, at, cost, calls, tokens, inner = [], handoff = "" } = run
   const steps = run.progress.filter(({ type, text }) => type !== "session" && !run.warnings?.includes(text))
+  const { findings = [], checks = [] } = run.verification ?? {}
+  const own = inner.at(-1)?.check ?? run.check
+  // Only a failure that keeps the work from being done needs its output.
+  const failed = failureOf(run.verification) ?? (own?.passed === false ? own : undefined)
   const fields: [string, string | string[] | null | undefined][] = [
+    ["verdict", leadOf(run)],
+    [
+      "findings",
+      findings.flatMap(({ text, lines = [] }) => (text === run.verification?.summary ? [] : [text, lines].flat())),
+    ],
     ["id", run.ref ? `${id} (${kind} ${run.ref})` : id],
     ["task", run.name],
     ["you said", run.answer],
@@ -47,7 +60,9 @@ function toText(run: Shown): string {
           ? "queued for another try"
           : `${state}, in turn ${run.turn}`,
     ],
-    ["reason", run.reason && withoutMarkers(run.reason)],
+    ["reason", run.reason !== leadOf(run) ? run.reason && withoutMarkers(run.reason) : undefined],
+    ["checks", checks.map(describeCheckRun)],
+    ["output", failed && [`${failed.summary}.`, ...failed.output.split("\n").slice(-OUTPUT_LINES)]],
     ["tool", state === "running" ? run.tool : undefined],
     ["started", startedAt && localTime(startedAt)],
     ["ended", at && localTime(at)],

@@ -1,6 +1,13 @@
 import { basename } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
-import { describeChange, describeOutcome, describeSpending } from "@agent-perks/ledger"
+import {
+  describeChange,
+  describeOutcome,
+  describeSpending,
+  leadOf,
+  type OutcomeRecord,
+  replyCommandOf,
+} from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { localTime, renderActive, shown } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"
@@ -15,13 +22,28 @@ const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) =>
 export const withoutMarkers = (text: string): string =>
   MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
 
-/** A goal that is done has its check's output after the first line of its reason. */
-export const briefReason = ({ outcome, code, reason }: Entry): string =>
-  withoutMarkers(outcome === "done" && code !== "answered" ? reason.split("\n", 1).join() : reason)
+/** Whether a plain prompt has simply been answered, so that its reason says nothing. */
+export const isAnswer = ({
+  code,
+  command,
+  outcome,
+  kind,
+}: Partial<Pick<Entry, "code" | "command" | "outcome" | "kind">>): boolean =>
+  code === "answered" || (code === "no-change" && outcome === "done" && !command && kind !== "job")
 
-/** What a list says of an entry. Of a plain prompt that is the answer, since its reason says only that there is one. */
+/** A goal that is done has its check's output after the first line of its reason. */
+export const briefReason = (entry: Entry): string =>
+  withoutMarkers(entry.outcome === "done" && !isAnswer(entry) ? entry.reason.split("\n", 1).join() : entry.reason)
+
+/** What a list says of an entry, after its verdict. Of a plain prompt that is the answer. */
 export const gist = (entry: Entry): string =>
-  (entry.code === "answered" && withoutMarkers(entry.handoff ?? "")) || briefReason(entry)
+  ((isAnswer(entry) && withoutMarkers(entry.handoff ?? "")) || briefReason(entry))
+    .replace(leadOf(entry) ?? "", "")
+    .trim()
+
+/** The findings that name files. The verdict's sentence has the rest. */
+export const findingLines = ({ verification }: Pick<OutcomeRecord, "verification">): string[] =>
+  verification?.findings.flatMap(({ text, files }) => (files ? shown(text, 300) : [])) ?? []
 
 /** The agent's last words, less what the reason has said already. */
 function lastWords({ handoff = "", reason }: Entry): string {
@@ -38,11 +60,9 @@ export function changeLines(entry: Pick<Entry, "run" | "change" | "settled">): s
   return describeChange(entry).toSpliced(1, 0, shown(change.paths.slice(0, 5).join(", "), 300) + more)
 }
 
-export function replyCommand({ run, section, retry, sessionID, kind, outcome, code }: Entry): string | undefined {
-  // The gateway tries a killed delivery again by itself.
-  if (kind === "delivery" && outcome === "interrupted") return undefined
-  if (code === "not-collected") return undefined
-  return retry ?? (section === "needs-you" && sessionID ? `perks reply ${run} "<your answer>"` : undefined)
+export function replyCommand(entry: Entry): string | undefined {
+  const command = entry.section === "needs-you" ? replyCommandOf(entry) : undefined
+  return entry.code === "not-collected" ? undefined : (entry.retry ?? command)
 }
 
 /** The commands with which a person can go on from an entry. */
@@ -65,8 +85,10 @@ function renderGroup(group: Entry[]): string[] {
   // The first line already tells of a goal or loop that is the whole run.
   const tasks = inner.filter((task) => !name.startsWith(`/${task.kind} `))
   const details = [
+    leadOf(newest),
     summary && shown(summary, 120),
     shown(gist(newest), 300),
+    ...findingLines(newest),
     unnamed.length > 0 && `Denied: ${shown(unnamed.join("; "), 300)}`,
     ...warnings.map((warning) => `Warning: ${shown(warning, 300)}`),
     // The goal of a delivery is named by the route's prompt, whose variables are not filled in.

@@ -24,14 +24,16 @@ export async function startDetached([command = "", ...rest]: string[], stdin?: s
   return id
 }
 
-/** Waits until a run asks its model or waits for a slot. If it ends before either, this returns its record. */
-export async function endedAtStart(id: string): Promise<OutcomeRecord | undefined> {
+/** Waits until a run asks its model or waits for a slot. It returns the check before the work, and the record of an early end. */
+export async function awaitStart(id: string): Promise<{ ending?: OutcomeRecord; baseline?: string }> {
   const ledger = openLedger(process.env)
+  let baseline: string | undefined
   for (const giveUp = performance.now() + START_WAIT_MS; performance.now() < giveUp; await sleep(10)) {
-    const row = readRow(ledger, id)
-    if (!row || row.calls > 0) break
-    if (row.state === "ended") return row.record
-    if (readProgress(ledger, id).some(({ type }) => type === "waiting")) break
+    const [row, progress] = [readRow(ledger, id), readProgress(ledger, id)]
+    const [result, running] = ["baseline", "check"].map((wanted) => progress.find(({ type }) => type === wanted)?.text)
+    baseline = result ?? (running && `Still running: ${running}.`)
+    if (!row || row.calls > 0 || progress.some(({ type }) => type === "waiting")) break
+    if (row.state === "ended") return { ending: row.record }
   }
-  return undefined
+  return { baseline }
 }

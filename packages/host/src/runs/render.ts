@@ -6,6 +6,7 @@ const LABELS: Record<string, string> = {
   session: "session ",
   waiting: "waiting ",
   note: "» ",
+  check: "checking ",
   tool: "  · ",
   text: "  ",
   denied: "  denied: ",

@@ -1,6 +1,6 @@
 // A run as one line or one card of a list.
 
-import type { Change } from "@agent-perks/ledger"
+import { type Change, leadOf } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { gist } from "../report/render.ts"
 import type { Entry } from "../report/summarise.ts"
@@ -32,9 +32,10 @@ function facts(group: Entry[]): View {
 export function entryCard(group: Entry[], why: boolean): View {
   const entry = group[0] as Entry
   const { run, outcome, warnings = [] } = entry
+  const lead = leadOf(entry)
   return html`<li class="card ${why ? `marked ${toneOf(outcome)}` : "row"}">
     <h3><a href="${runLink(run)}">${shown(entry.title, 140)}</a></h3>${badge(outcome)}
-    ${why && html`<p class="why">${withCode(shown(gist(entry), 280))}</p>`}
+    ${why && html`<p class="why">${lead && html`<strong>${lead}</strong> `}${withCode(shown(gist(entry), 280))}</p>`}
     ${why && warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
     ${facts(group)}
   </li>`

@@ -62,7 +62,7 @@ export function noticeAt(at: string, notice: Notice | undefined): View | undefin
 
 export function toneOf(state: string): string {
   if (state === "done") return "good"
-  if (["running", "finishing"].includes(state)) return "busy"
+  if (["running", "checking", "finishing"].includes(state)) return "busy"
   if (["failed", "interrupted", "timed-out"].includes(state)) return "bad"
   return OUTCOMES[state as Outcome]?.needsPerson ? "warn" : "calm"
 }

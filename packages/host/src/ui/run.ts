@@ -1,8 +1,11 @@
 // The page of one run.
 
 import {
+  describeCheckRun,
+  failureOf,
   innerRows,
   type Ledger,
+  leadOf,
   type OutcomeRecord,
   type Row,
   readProgress,
@@ -11,7 +14,7 @@ import {
 } from "@agent-perks/ledger"
 import { messageOf, plain } from "@agent-perks/system"
 import { html } from "hono/html"
-import { briefReason, withoutMarkers } from "../report/render.ts"
+import { briefReason, isAnswer, withoutMarkers } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
 import { isActive, replyTo } from "../runs/actions.ts"
 import { renderSpan, shown } from "../runs/render.ts"
@@ -67,6 +70,18 @@ function checkView({ check, path }: Pick<OutcomeRecord, "check" | "path">): View
   return html`${steps || ""}${result && section("Last check", result)}`
 }
 
+function evidenceView({ verification }: Entry): View | undefined {
+  if (!verification?.checks.length) return undefined
+  const { findings, checks, summary } = verification
+  const pre = (text?: string): View | "" | undefined => text && html`<pre tabindex="0">${plain(text)}</pre>`
+  const found = findings.map(({ text, lines }) => text !== summary && html`<p>${plain(text)}</p>${pre(lines)}`)
+  const runs = checks.map((run) => html`<li>${withCode(plain(describeCheckRun(run)))}</li>`)
+  return section(
+    "Evidence",
+    html`<div class="box">${found}<ul>${runs}</ul>${pre(failureOf(verification)?.output)}</div>`,
+  )
+}
+
 /** The form, or else why there can be no reply. */
 function replyView(ledger: Ledger, row: Row, entry: Entry, notice?: Notice): View {
   try {
@@ -112,18 +127,20 @@ async function endedView(ledger: Ledger, row: Row, notice?: Notice): Promise<Vie
   const entry = toEntry(row)
   const { outcome, denied = [], warnings = [], reopen } = entry
   const task = innerRows(ledger, row).at(-1)?.record ?? entry
-  const reason = briefReason(entry)
+  const lead = leadOf(entry)
+  const reason = lead && isAnswer(entry) ? "" : briefReason(entry).replace(lead ?? "", "")
   const reply = withoutMarkers(entry.handoff ?? "")
   const log = progressLog(ledger, row.id)
   const canDismiss = row.state === "ended" && row.attention !== "dismissed"
   return html`
-    <div class="verdict ${toneOf(outcome)}"><p>${withCode(plain(reason))}</p>${canDismiss && button(row.id, "dismiss", "Dismiss")}</div>
+    <div class="verdict ${toneOf(outcome)}"><p>${lead && html`<strong>${lead}</strong> `}${withCode(plain(reason))}</p>${canDismiss && button(row.id, "dismiss", "Dismiss")}</div>
     ${["stop", "dismiss"].map((action) => noticeAt(action, notice))}
     ${warnings.map((warning) => html`<p class="notice warn">${plain(warning)}</p>`)}
+    ${evidenceView(entry)}
     ${denied.length > 0 && section("Denied", html`<ul class="box denied">${denied.map((what) => html`<li><code>${plain(what)}</code></li>`)}</ul>`)}
     ${reply && reply !== reason && section("Last reply", html`<div class="box">${markdown(plain(reply))}</div>`)}
     ${entry.section === "needs-you" && section("Your reply", html`${noticeAt("reply", notice)}${replyView(ledger, row, entry, notice)}`)}
-    ${checkView(task)}
+    ${checkView(entry.verification?.checks.length ? { path: task.path } : task)}
     ${await changeView(ledger, row, entry, notice)}
     ${entry.section !== "needs-you" && (row.sessionID || notice?.at === "reply") && section("Ask for more", html`${noticeAt("reply", notice)}${replyView(ledger, row, entry, notice)}`)}
     ${reopen && section("The whole conversation", html`<p class="quiet">Open it in OpenCode${entry.change && ", where it works in your checkout, without this change until you keep it"}:</p><pre class="command" tabindex="0">${reopen}</pre>`)}

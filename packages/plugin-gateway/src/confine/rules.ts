@@ -69,7 +69,8 @@ export function whyItNeedsSandbox(route: RouteSettings, config: PerksConfig): st
   const rules = routeRules(route)
   if (allowsUnasked(rules, TOOLS.shell)) return "a shell for strangers' text"
   if (!allowsUnasked(rules, TOOLS.edit)) return undefined
-  if (isChecked(parseTask(route.prompt ?? ""))) return "a check of what strangers' text has edited"
+  const hasCheck = route.check ?? (!route.in_place && config.origin(["workspace", "check"]))
+  if (hasCheck || isChecked(parseTask(route.prompt ?? ""))) return "a check of what strangers' text has edited"
   // A delivery's next try, or the next in its session, is set up from the earlier one's branch.
   if (!route.in_place && config.origin(["workspace", "setup"]))
     return "running workspace.setup on what strangers' text has edited"

@@ -69,6 +69,7 @@ export function agentRunner(setup: Setup, store: Store): RunAgent {
         agent: route.agent,
         model: route.model,
         maxCost: route.max_cost,
+        check: route.check,
         starter: { kind: "route", name: route.name },
         title: `Webhook ${labelOf(delivery)}`,
         timeoutMs: route.timeout_seconds * 1000,

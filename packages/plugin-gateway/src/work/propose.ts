@@ -1,6 +1,6 @@
 // From a finished run to a draft pull request, and a word on the issue.
 
-import { describeSize, describeSpending, OUTCOMES } from "@agent-perks/ledger"
+import { describeSize, describeSpending, isRejected, OUTCOMES } from "@agent-perks/ledger"
 import type { Ending, RunResult } from "@agent-perks/runs"
 import { HeldError, proposeChange } from "@agent-perks/workspace/publish"
 import type { Route } from "../config/load.ts"
@@ -22,16 +22,18 @@ const referenceTo = ({ kind, number }: CommentTarget, route: Route): string =>
 const branchFor = ({ route, id }: Delivery, { kind, number }: CommentTarget): string =>
   `perks/${route.replaceAll(".", "-")}-${number ? `${kind}-${number}` : digest(id).slice(0, 12)}`
 
-export function draftOf({ change, screening, code, reason, turns, cost }: RunResult): Reply["draft"] {
+export function draftOf({ change, screening, code, reason, turns, cost, verification }: RunResult): Reply["draft"] {
   const spending = `${describeSpending({ turns, cost })}${cost ? "" : ", and the model has no price"}`
   // An indented block cannot be closed by anything that the check has printed.
-  const check = code === "answered" ? "No check was run." : `How it ended:\n\n${reason.replace(/^/gm, "    ")}`
-  return change && { change, screening, spending, check }
+  const check = code === "answered" ? "" : `How it ended:\n\n${reason.replace(/^/gm, "    ")}`
+  const verdict = verification && { verdict: verification.verdict, summary: verification.summary }
+  return change && { change, screening, spending, check, verdict }
 }
 
 function descriptionOf(route: Route, item: CommentTarget, { text, draft }: Reply, wasMoved: boolean): string {
   const isPrivate = item.confidential || item.internal
   const paragraphs = [
+    draft?.verdict?.summary,
     item.number && `${item.kind === "issue" ? "Closes" : "For"} ${referenceTo(item, route)}.`,
     draft && `${describeSize(draft.change)}. Cost: ${draft.spending}.`,
     isPrivate ? "The agent's account is in the issue, since that is not public." : draft?.check,
@@ -60,6 +62,7 @@ export async function propose(attempt: Attempt, route: Route, reply: Reply, sinc
     if (!item || !isRepo(item.repo)) throw new HeldError("the event names no repository; set deliver_extra.repo")
     const { held } = draft.screening ?? { held: NOT_SCREENED }
     if (held) throw new HeldError(held)
+    if (isRejected(draft.verdict)) throw new HeldError(`its verdict is "${draft.verdict?.verdict}"`)
     const subject = item.number ? referenceTo(item, route) : `the route ${route.name}`
     const branch = branchFor(delivery, item)
     // The message has none of a stranger's words, since forges obey some that stand in one.

@@ -52,6 +52,7 @@ export function runAgent(job: Job, gateResult: GateResult, options: AgentOptions
     directory,
     agent,
     model,
+    check: job.check,
     id: state.tick?.run,
     subject: { kind: "job", name: titleOf(job), id: job.id },
     place: job.in_place ? "in-place" : "clone",

@@ -1,0 +1,119 @@
+// The check before the work, and the stage that verifies the change after it.
+
+import { reportCheck } from "@agent-perks/builtin"
+import { builtinCommand, type PerksConfig } from "@agent-perks/config"
+import {
+  CHECK_PLACES,
+  type CheckRun,
+  failureOf,
+  findingOf,
+  isRejected,
+  readRow,
+  setStage,
+  type Verification,
+} from "@agent-perks/ledger"
+import { messageOf, tailOf } from "@agent-perks/system"
+import type { Start } from "@agent-perks/workspace/start"
+import { type Checker, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
+import { RunError } from "./errors.ts"
+import { NO_CHANGE, notVerified, unchecked, withNoChange } from "./evidence.ts"
+import { cloneRequest } from "./prepare.ts"
+import type { Run } from "./run.ts"
+import type { RunResult } from "./types.ts"
+
+/** What a run is verified with. */
+export interface Checking {
+  command: string
+  start: Start
+  config: PerksConfig
+}
+
+function checkerFor(run: Run, { command, start, config }: Checking): Promise<Checker> {
+  const onStart = (on: CheckRun["on"]): void =>
+    run.report({ type: "check", text: `\`${command}\` ${CHECK_PLACES[on]}` })
+  return openChecker({ ...cloneRequest(run, config, start), run: run.row.id, command, onStart })
+}
+
+/** Runs the check on the commit that the agent is to start from. It throws if the check could never pass in a workspace. */
+export async function checkBefore(run: Run, checking: Checking, commit: string): Promise<CheckRun> {
+  await using checker = await checkerFor(run, checking)
+  // What an earlier run has broken is for this one to mend, and says nothing of the workspace.
+  const diagnose = commit === checking.start.commit
+  const found = await checker.check("base", commit, { diagnose }).catch((error) => {
+    if (!(error instanceof ObstacleError)) throw error
+    const { summary, output } = error.check
+    const reason = `The check cannot work in a workspace, so nothing was spent. ${summary}. ${error.message}`
+    throw new RunError("check-cannot-work", `${reason}\n${tailOf(output, 1000)}`.trim())
+  })
+  const output = found.passed ? "" : `:\n${tailOf(found.output, 1000)}`
+  run.report({ type: "baseline", text: `Before the work, ${found.summary}${output || "."}` })
+  return found
+}
+
+/** What the agent is told of the check, with its task. */
+export function briefAgent({ command }: Checking, before: CheckRun): string {
+  const rule = `If you change anything, \`${command}\` has to pass afterwards, in a fresh copy of your work. Skipping, removing or weakening tests does not count.`
+  return before.passed ? rule : `${rule} It fails now: ${reportCheck(before)}`
+}
+
+/** Whether the task itself asks for the check to pass, and may not be a mere question. */
+const demandsCheck = ({ row }: Run): boolean =>
+  Boolean(row.details.task?.check || builtinCommand(row.details.task?.kind))
+
+function aboutNoChange(run: Run, { command }: Checking, before: CheckRun): Verification {
+  const summary = `${NO_CHANGE}${before.passed ? ". The check passed before the run, too" : ", and the check still fails"}.`
+  const verdict = before.passed ? "passes" : demandsCheck(run) ? "fails" : "unchecked"
+  return { ...unchecked("no-change", summary), verdict, command, checks: [forRecord(before)] }
+}
+
+async function evidenceFor(run: Run, checking: Checking, { change }: RunResult, before: CheckRun) {
+  if (!change) return aboutNoChange(run, checking, before)
+  setStage(run.ledger, run.row.id, "verify")
+  await using checker = await checkerFor(run, checking)
+  const tip = await checker.git(["rev-parse", `refs/heads/${change.branch}`])
+  const since = readRow(run.ledger, run.row.id)?.details.startedAt
+  return await verifyChange(checker, { base: change.base, tip, since })
+}
+
+/** `result` with its verification. `before` is the check on the commit that the agent started from. */
+export async function verify(run: Run, checking: Checking, result: RunResult, before: CheckRun): Promise<RunResult> {
+  try {
+    const verification = await evidenceFor(run, checking, result, before)
+    return result.change ? { ...result, verification } : withNoChange(result, verification)
+  } catch (error) {
+    const stopped = run.signal.reason && { ...run.signal.reason, code: run.signal.reason.code ?? "interrupted" }
+    return { ...notVerified(result, stopped ? "The run was stopped." : messageOf(error)), ...stopped }
+  }
+}
+
+/** What the agent has to be told, once, before a result that is done may stand. */
+export function objectionTo(run: Run, { outcome, verification }: RunResult): string | undefined {
+  if (outcome !== "done" || !verification) return undefined
+  const { summary, findings, checks } = verification
+  const closing = "Your last reply is all that the user reads, so make it cover the whole task."
+  if (findingOf(verification, "no-change") && verification.verdict === "passes")
+    return builtinCommand(run.row.details.task?.kind)?.doneMarker
+      ? `You have changed no file, and the check passed before you began, so it shows nothing about the goal. Make the change now, or say why none is needed. ${closing}`
+      : undefined
+  if (!isRejected(verification)) return undefined
+  const failed = failureOf(verification) ?? checks[0]
+  return [
+    `Your work was checked in a fresh workspace, with the user's own dependencies, and is not accepted. ${summary}`,
+    findings.flatMap(({ text, files }) => (files ? text : [])).join(" "),
+    failed &&
+      !failed.passed &&
+      `${CHECK_PLACES[failed.on].replace(/^./, (first) => first.toUpperCase())}, ${reportCheck(failed)}`,
+    "This is your one further try. Fix the code, and put back any test or test setting that you have skipped, removed or weakened. Edits to files that git ignores are gone. If the task itself needs those tests to go, or cannot be done, change nothing more and say why.",
+    closing,
+  ]
+    .filter(Boolean)
+    .join("\n\n")
+}
+
+/** A change that the evidence speaks against needs a person. */
+export function withVerdict(result: RunResult): RunResult {
+  const { outcome, verification } = result
+  if (outcome !== "done" || !verification || !isRejected(verification)) return result
+  const code = !result.change ? "no-change" : verification.verdict === "fails" ? "check-fails" : "suspect"
+  return { ...result, outcome: "needs-you", code, reason: verification.summary }
+}

@@ -1,0 +1,3 @@
+export { type Checker, type CheckerRequest, openChecker } from "./checker.ts"
+export { ObstacleError } from "./obstacles.ts"
+export { forRecord, verifyChange } from "./verify.ts"
