@@ -28,7 +28,7 @@ test.each(["alone", "hub"])(
       kind: "loop",
       name: "fix-bug",
       outcome: "done",
-      reason: "Fixed.",
+      reason: "Fixed. The reviewer approved.",
       tokens: 1800,
       handoff: "Report",
     })

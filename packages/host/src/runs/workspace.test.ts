@@ -30,7 +30,6 @@ test("three goals work at once while the checkout is edited; one is kept and one
     const [, name] = /Write (\w+\.\w+(?:\.js)?)/.exec(request.raw)
     arrived.add(name)
     await waitFor(() => arrived.size === 3, "all three to be at work", 100_000)
-    // The warning about the test has to come although a hundred other files are listed before it.
     const others = name.includes("test") ? "touch $(seq 100);" : ""
     return results(request) > 0
       ? DONE
@@ -50,7 +49,7 @@ test("three goals work at once while the checkout is edited; one is kept and one
     "done 1 two.txt",
     "done 101 1",
   ])
-  expect([one.warnings, three.warnings]).toEqual([[], [expect.stringContaining("changed the tests")]])
+  expect([one.verification.verdict, one.warnings]).toEqual(["verified", []])
   expect([await sh("git status -s; git log --format=%s"), here.read("notes.txt")]).toEqual([
     " M notes.txt\nStart\n",
     edits,
@@ -92,7 +91,7 @@ test("a killed run's work comes back, a reply builds on it, and the session can 
   await opencode.server.kill()
 })
 
-test("a reply to a goal or a loop that is done is checked and reviewed as before, and keeps the warning about tests", async () => {
+test("a reply to a goal or a loop that is done is checked and reviewed as before, and its verdict covers the whole change", async () => {
   const check = "test ! -e broken"
   here.model.script(bash("touch sum.test.js"), DONE)
   const goal = await here.json("run", `/goal Add a test --check "${check}" --max-turns 1`)
@@ -106,7 +105,8 @@ test("a reply to a goal or a loop that is done is checked and reviewed as before
   const reply = await here.json("reply", refused.id, "Tidy it too")
   const [asked, , checked] = here.model.requests.slice(-4)
   expect([asked.last, checked.last]).toEqual([expect.stringContaining("Tidy it too"), expect.stringContaining(check)])
-  expect(reply).toMatchObject({ outcome: "done", calls: 4, warnings: [expect.stringContaining("sum.test.js")] })
+  expect(reply).toMatchObject({ outcome: "done", calls: 4, change: { paths: ["sum.test.js"] } })
+  expect(reply.verification.findings).toMatchObject([{ code: "tests-added", files: ["sum.test.js"] }])
 
   const next = { tool: "loop_next" }
   here.model.script(bash("touch made"), next, "[review:approve]", "Reviewed")
