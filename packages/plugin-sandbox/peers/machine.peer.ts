@@ -5,10 +5,10 @@ import { spawn } from "node:child_process"
 import { existsSync, globSync, mkdirSync, readdirSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { findProgram, runProcess } from "@agent-perks/system"
+import { runProcess } from "@agent-perks/system"
 import { startRegistry, waitFor } from "@agent-perks/testkit"
 import { script } from "../src/scripts.ts"
-import { CANARY, confined, project } from "./sandbox.fixture.ts"
+import { CANARY, confined, project, server, systemThatLacks } from "./sandbox.fixture.ts"
 
 test("ShellCheck finds nothing in the scripts", async () => {
   const cwd = fileURLToPath(new URL("../src/shell", import.meta.url))
@@ -69,15 +69,23 @@ test("caches are warm and installed programs are found, and what a run does to t
   expect(machine.read(cached)).toBe("warm\n")
 })
 
-test("with a bubblewrap that has no layers, caches start empty", async () => {
-  const old = `#!/bin/sh
-case "$*" in *--overlay*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1; esac
-exec ${findProgram("bwrap", process.env)} "$@"`
-  await using machine = await project(
-    {},
-    { files: { "~/bin/bwrap": old, "~/.npm/_cacache/entry": "", "~/.yarn/berry/zip": "" } },
-  )
-  const { ok } = await confined(machine, { env: { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` } })
+test("with a bubblewrap before 0.10, caches are warm too, and the network is as confined", async () => {
+  await using machine = await project({}, { files: { "~/.npm/_cacache/entry": "", "~/.pyenv/version": "" } })
+  using listed = server("rows")
+  using unlisted = server(CANARY)
+  const env = systemThatLacks(machine, "the options for overlays")
+  const { ok, run } = await confined(machine, { clone: "a", env, settings: { forward_ports: [listed.port] } })
+  expect(await ok(`touch ~/.npm/_cacache/new; ls ~/.npm/_cacache; curl -s ${listed.url}`)).toBe("entry\nnew\nrows")
+  expect(readdirSync(machine.path("~/.npm/_cacache"))).toEqual(["entry"])
+  expect((await run("touch ~/.pyenv/version")).output).toContain("Read-only file system")
+  expect(await ok("grep CapEff /proc/self/status")).toMatch(/\t0+\n/)
+  await run(`curl -s ${unlisted.url}; curl -s --noproxy '' ${unlisted.url}`)
+  expect(unlisted.requests).toEqual([])
+})
+
+test("on a disk that cannot hold layers, caches start empty", async () => {
+  await using machine = await project({}, { files: { "~/.npm/_cacache/entry": "", "~/.yarn/berry/zip": "" } })
+  const { ok } = await confined(machine, { env: systemThatLacks(machine, "a disk for layers") })
   expect(await ok("touch ~/.npm/_cacache/new; ls ~/.npm/_cacache; ls ~/.yarn/berry")).toBe("new\nzip\n")
   expect(readdirSync(machine.path("~/.npm/_cacache"))).toEqual(["entry"])
 })
@@ -160,7 +168,7 @@ test("the supervisor gives a command a pipe for its input, and ends what command
   mkdirSync(join(spool, "self-test"), { recursive: true })
   const places = { spool, root: machine.directory, checkout: "", preload: "", hidden: machine.path("~/absent") }
   machine.write({
-    "~/supervisor": script("supervisor", { ...places, variables: [], relays: [] }),
+    "~/supervisor": script("supervisor", { ...places, variables: [] }),
     "~/wrapper": script("wrapper", { spool, queue, shell: "sh", cat: "cat", mkfifo: "mkfifo", withheld: "" }),
   })
   const supervisor = spawn("bash", [machine.path("~/supervisor")], {

@@ -2,6 +2,7 @@ import { expect } from "bun:test"
 import { cpSync } from "node:fs"
 import { fileURLToPath } from "node:url"
 import { loadConfig } from "@agent-perks/config"
+import { findProgram } from "@agent-perks/system"
 import { createSandbox, serve } from "@agent-perks/testkit"
 import { ProjectSandbox } from "../src/sandbox.ts"
 import { settingsSchema } from "../src/settings.ts"
@@ -27,6 +28,25 @@ export const STORES = [
   ".local/state/tfcode/token",
   "keys/provider",
 ]
+
+/** What the bubblewrap of each kind of system refuses, as a pattern of the shell's, and what its help then says. */
+const LACKS = {
+  "the options for overlays": ["*--overlay*", ""],
+  "a disk for layers": ['*" --overlay "*', "--overlay-src"],
+  overlays: ["*--overlay*", "--overlay-src"],
+}
+
+/** The variables under which the system acts as if it lacked these. Before 0.10, bubblewrap lacks the options for overlays. */
+export function systemThatLacks(machine, ...lacks) {
+  if (lacks.includes("Landlock")) machine.write({ "~/bin/perl": "#!/bin/sh\nexit 1\n" })
+  for (const [refused, help] of lacks.filter((name) => name in LACKS).map((name) => LACKS[name]))
+    machine.write({
+      "~/bin/bwrap": `#!/bin/sh
+case "$*" in --help) echo "${help}"; exit ;; ${refused}) echo "bwrap: Can't make overlay mount" >&2; exit 1 ;; esac
+exec ${findProgram("bwrap", process.env)} "$@"`,
+    })
+  return { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` }
+}
 
 /** A loopback server that counts its requests. `/to?<url>` redirects. */
 export function server(text) {

@@ -4,6 +4,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { join, relative } from "node:path"
 import { ancestors, isWithin } from "@agent-perks/system"
+import { overlayArguments, type Stage } from "./overlays.ts"
 import { digest, type Entry, isFolder, plant } from "./own-folders.ts"
 import { ownPath, type Policy } from "./policy.ts"
 import { outermostFirst, type Rule, ruleAt, shows } from "./rules.ts"
@@ -22,6 +23,8 @@ export interface MountOptions {
   canLayer: boolean
   /** Whether read-only folders are seen through overlays. */
   overlays: boolean
+  /** Where overlays are mounted, if bubblewrap cannot do that. */
+  stage?: Stage
 }
 
 /** What is at `path` inside, and the place outside that it shows. */
@@ -58,7 +61,7 @@ function listMounts(policy: Policy, { own, frozen, more, canLayer, overlays }: M
       return { path, access: "overlaid", source: path }
     if (rule.access !== "layered") return existsSync(path) ? { path, access, source: path } : []
     if (canLayer) return { path, access, source: rule.source }
-    if (rule.otherwise === "read") return { path, access: "read", source: rule.source }
+    if (rule.otherwise === "read") return { path, access: overlays ? "overlaid" : "read", source: rule.source }
     mkdirSync(join(own, "caches", digest(path)), { recursive: true })
     return { path, access: "write", source: join(own, "caches", digest(path)) }
   })
@@ -82,7 +85,7 @@ function listMounts(policy: Policy, { own, frozen, more, canLayer, overlays }: M
 
 /** The arguments that build the sandbox's file system. It also makes the mount points in the sandbox's own folders. */
 export function mountArguments(policy: Policy, options: MountOptions): string[] {
-  const { own } = options
+  const { own, stage } = options
   const [top, ...mounts] = [...new Map(listMounts(policy, options).map((mount) => [mount.path, mount])).values()].sort(
     (a, b) => a.path.length - b.path.length,
   ) as [Mount, ...Mount[]]
@@ -116,11 +119,9 @@ export function mountArguments(policy: Policy, options: MountOptions): string[] 
     if (access === "link") {
       if (!isOnDisk) words.push("--symlink", source, path)
     } else if (access === "layered") {
-      const [upper, work] = ["upper", "work"].map((part) => join(own, "layers", digest(path), part)) as [string, string]
-      for (const folder of [upper, work]) mkdirSync(folder, { recursive: true })
-      words.push("--overlay-src", source, "--overlay", upper, work, path)
+      words.push(...overlayArguments(source, path, join(own, "layers", digest(path)), stage))
     } else if (access === "overlaid") {
-      words.push("--overlay-src", source, "--tmp-overlay", path)
+      words.push(...overlayArguments(source, path, undefined, stage))
       sealed.push("--remount-ro", path)
     } else if (access === "hidden" && !isDirectory) {
       const copy = relative(policy.home, source)

@@ -23,7 +23,7 @@ const refused = (what: string, advice: string): string => `The sandbox refused $
 
 /** A model could take the advice about a setting as meant for itself, and would then try to edit the settings. */
 export const forModel = (text: string): string =>
-  /\bsandbox\.(allow|forward)_/.test(text)
+  /\bsandbox\.(allow|forward|own)_/.test(text)
     ? `${text}\nOnly the user can change the sandbox's settings. Go on without this if you can; otherwise say what you need.`
     : text
 
@@ -97,6 +97,8 @@ export interface Finished {
   ownHome?: string
   /** What the system says that it has refused to let commands write, the latest first. */
   refusedWrites?: string[]
+  /** Whether commands can make no Unix socket. */
+  refusesSockets?: boolean
   /** A time before the command began. */
   since: number
 }
@@ -124,6 +126,13 @@ function strayWrites(policy: Policy, named: string[], { ownHome, since }: Finish
 
 const LOGIN_ERROR = /\b(E401|ERR_PNPM_FETCH_40[13]|YN0041)\b/
 const LOGIN_ADVICE = `The sandbox keeps the user's registry tokens from commands. Install the package outside it, or keep a read-only token in ~/.npmrc and add "~/.npmrc" to sandbox.allow_read.`
+
+const SOCKET_ERROR =
+  /(sock|listen|\.pipe)[\s\S]{0,500}(EPERM|not permitted)|(EPERM|not permitted).{0,200}(sock|listen|\.pipe)/i
+const SOCKET_ADVICE = refused(
+  "a Unix socket",
+  "A socket that the user made in a folder which is shared with this work could otherwise be reached. To allow it, set sandbox.own_sockets to true.",
+)
 
 /** The system seldom says what it has refused a command, so this also reads it from the command and its errors. It is only advice. */
 export function explain(policy: Policy, finished: Finished): string[] {
@@ -172,7 +181,7 @@ export function explain(policy: Policy, finished: Finished): string[] {
       : `Nothing listens on port ${port} inside the sandbox. If the server runs outside it, add ${port} to sandbox.forward_ports.`,
   )
   const logins = lines.some((line) => LOGIN_ERROR.test(line)) ? [LOGIN_ADVICE] : []
-  return [
-    ...new Set([...writes, ...strayWrites(policy, named, finished), ...reads, ...variables, ...ports, ...logins]),
-  ].slice(0, 5)
+  const sockets = finished.refusesSockets && SOCKET_ERROR.test(lines.join("\n")) ? [SOCKET_ADVICE] : []
+  const stray = strayWrites(policy, named, finished)
+  return [...new Set([...sockets, ...writes, ...stray, ...reads, ...variables, ...ports, ...logins])].slice(0, 5)
 }

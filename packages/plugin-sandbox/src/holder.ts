@@ -30,10 +30,10 @@ async function hold(plan: Plan): Promise<void> {
     token: SandboxManager.getProxyAuthToken() as string,
     javaAgent: jar ? javaAgent : undefined,
   }
-  const { argv, supervisor } = launchOf(plan, proxy)
+  const { argv, scripts } = launchOf(plan, proxy)
   if (plan.maven) writeFileSync(plan.maven.file, withMavenProxy(plan.maven.text, plan, proxy))
   const file = join(plan.spool, "supervisor")
-  writeFileSync(file, supervisor)
+  for (const [name, text] of Object.entries(scripts)) writeFileSync(join(plan.spool, name), text)
   const [program, ...words] = argv
   // At its top level, bash reads ~/.bashrc if its input is a socket.
   const env = { PATH: process.env.PATH, SHLVL: "2" }

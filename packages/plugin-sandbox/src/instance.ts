@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url"
 import { type Env, entryUrl, killTree, oneLine, withDeadline } from "@agent-perks/system"
 import { killMarked } from "@agent-perks/system/kill-marked"
 import type { Network } from "./hosts.ts"
+import type { Stage } from "./overlays.ts"
 import { StartError } from "./requirements.ts"
 import type { SeatbeltPlan } from "./seatbelt.ts"
 import { onLines, type Spool } from "./spool.ts"
@@ -24,7 +25,16 @@ export interface Plan {
   maven?: { file: string; text: string }
   network: Network
   variables: Record<string, string>
-  system: { mounts: string[] } | { seatbelt: SeatbeltPlan }
+  system: BubblewrapPlan | { seatbelt: SeatbeltPlan }
+}
+
+export interface BubblewrapPlan {
+  mounts: string[]
+  stage: Stage
+  /** The file of the filter that refuses Unix sockets, if they are refused. */
+  filter?: string
+  /** Whether Landlock keeps commands to their own Unix sockets. */
+  landlock?: boolean
 }
 
 export interface Listener {

@@ -5,12 +5,15 @@ import { join } from "node:path"
 import { configEntry, type Env, findProgram } from "@agent-perks/system"
 import { insidePath, mountArguments } from "./bubblewrap.ts"
 import { commandVariables, homeInside, storeInside } from "./environment.ts"
-import type { Plan } from "./instance.ts"
+import type { BubblewrapPlan, Plan } from "./instance.ts"
+import type { Stage } from "./overlays.ts"
 import { plant } from "./own-folders.ts"
 import { hasOwnHome, type Policy, storeHiding } from "./policy.ts"
 import type { Rule } from "./rules.ts"
 import { script } from "./scripts.ts"
 import { linkHome, seatbeltPlan } from "./seatbelt.ts"
+import { socketFilter } from "./socket-filter.ts"
+import type { SocketGuard } from "./sockets.ts"
 import type { Spool } from "./spool.ts"
 
 export interface PlanOptions {
@@ -22,6 +25,9 @@ export interface PlanOptions {
   sockets: string[]
   canLayer: boolean
   overlays: boolean
+  /** Whether bubblewrap itself can mount overlays. */
+  mountsOverlays: boolean
+  guard: SocketGuard
   /** The user's settings for git, from `gitSettings`. */
   gitSettings: string
   env: Env
@@ -69,17 +75,27 @@ function writeStandIns(policy: Policy, { spool, own, env }: PlanOptions): void {
     writeFileSync(join(spool.commands, "bin", name), text, { mode: 0o700 })
 }
 
+function bubblewrapPlan(policy: Policy, options: PlanOptions): BubblewrapPlan {
+  const { spool, sockets, mountsOverlays, guard } = options
+  const more = [
+    { path: spool.commands, access: "read", isLive: true } as Rule,
+    ...sockets.map((path): Rule => ({ path, access: "hidden" })),
+  ]
+  const stage: Stage = { folder: spool.empty, mounts: [], overlays: [] }
+  const mounts = mountArguments(policy, { ...options, more, stage: mountsOverlays ? undefined : stage })
+  if (guard !== "filter") return { mounts, stage, landlock: guard === "landlock" }
+  const filter = join(spool.folder, "filter")
+  writeFileSync(filter, socketFilter())
+  return { mounts, stage, filter }
+}
+
 export function preparePlan(policy: Policy, options: PlanOptions): Plan {
-  const { spool, own, frozen, sockets, canLayer, overlays, env } = options
+  const { spool, own, frozen, env } = options
   const ownHome = join(own, "home")
   fillHome(policy, options)
   writeStandIns(policy, options)
   const preload = join(spool.commands, "preload.cjs")
   writeFileSync(preload, PRELOAD)
-  const more = [
-    { path: spool.commands, access: "read", isLive: true } as Rule,
-    ...sockets.map((path): Rule => ({ path, access: "hidden" })),
-  ]
   const name = ".m2/settings.xml"
   const maven = { file: join(ownHome, name), text: policy.copies[name] ?? "" }
   const usesCopy = storeHiding(policy, join(policy.home, name)) !== undefined
@@ -97,6 +113,6 @@ export function preparePlan(policy: Policy, options: PlanOptions): Plan {
     system:
       policy.platform === "darwin"
         ? { seatbelt: seatbeltPlan(policy, { ownHome, spool: spool.commands, frozen }) }
-        : { mounts: mountArguments(policy, { own, frozen, more, canLayer, overlays }) },
+        : bubblewrapPlan(policy, options),
   }
 }

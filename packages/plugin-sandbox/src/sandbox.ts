@@ -8,17 +8,16 @@ import { agentFolders } from "@agent-perks/opencode"
 import { type Env, findProgram, folders, isWithin, makePrivateFolder, messageOf, runProcess } from "@agent-perks/system"
 import { explain, hostDenial, protectedDenial } from "./denials.ts"
 import { trustedPath } from "./environment.ts"
-import { type Instance, startInstance } from "./instance.ts"
+import type { Instance } from "./instance.ts"
 import { identityOf, KEPT_DAYS, type OwnFolder, openLayers, pruneOld, takeOwnFolder } from "./own-folders.ts"
-import { preparePlan } from "./plan.ts"
 import { createPolicy, type Policy } from "./policy.ts"
 import { changedPlaces, findProtection, type Protection, setAside, watchPlaces } from "./protection.ts"
 import { missingRequirement } from "./requirements.ts"
 import { placesToWatch } from "./rules.ts"
 import { ALONE_VARIABLE, script } from "./scripts.ts"
 import type { Settings } from "./settings.ts"
-import { sharedSockets } from "./sockets.ts"
 import { openSpool, planSpool, release, type Spool } from "./spool.ts"
+import { type Started, startBest } from "./start.ts"
 import { gitSettings } from "./user-settings.ts"
 
 export interface SandboxOptions {
@@ -34,11 +33,9 @@ export interface SandboxOptions {
   onNotice?(text: string): void
 }
 
-interface Running extends Instance {
+interface Running extends Started {
   protection: Protection
   isCurrent(): boolean
-  /** Whether one of the host's sockets has appeared in a shared folder since it started. */
-  showsSocket(): boolean
 }
 
 const isMac = process.platform === "darwin"
@@ -134,8 +131,9 @@ export class ProjectSandbox {
     const frozen = this.#running?.protection.frozen ?? []
     const ownHome = this.#own && join(this.#own.folder, "home")
     const refusedWrites = this.#refusedWrites.splice(0)
-    const finished = { command, output, cwd, env: this.#env, frozen, ownHome, refusedWrites, since: this.#notedAt }
-    for (const text of explain(this.policy, finished)) this.#deny(text)
+    const refusesSockets = this.#running?.guard === "filter"
+    const finished = { command, output, cwd, env: this.#env, frozen, ownHome, refusedWrites, refusesSockets }
+    for (const text of explain(this.policy, { ...finished, since: this.#notedAt })) this.#deny(text)
     this.#notedAt = Date.now()
     return this.#notes.splice(0)
   }
@@ -221,27 +219,13 @@ export class ProjectSandbox {
     const frozen = isMac ? [...protection.frozen, ...protection.watched.keys()] : protection.frozen
     if (isMac) protection.watched.clear()
     const options = { spool: this.#spool, own: this.#own.folder, frozen, gitSettings: settingsOfGit, env }
-    const start = async (canLayer: boolean): Promise<Instance & Pick<Running, "showsSocket">> => {
-      // An overlay goes on showing a file that has been replaced under it, and a person expects to see what they have just installed.
-      const overlays = canLayer && !attended
-      const sockets = sharedSockets(policy, overlays)
-      const before = identityOf(sockets)
-      const plan = preparePlan(policy, { ...options, sockets, canLayer, overlays })
-      const started = await startInstance(plan, this.#spool, env, {
-        onDone: (id, reusable) => this.#finish(id, reusable),
-        onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
-        onRefusedWrite: (path) => {
-          this.#refusedWrites = [path, ...this.#refusedWrites].slice(0, 3)
-        },
-      })
-      const showsSocket = (): boolean =>
-        sharedSockets(policy, overlays).some((path) => !sockets.includes(path)) || identityOf(sockets) !== before
-      return { ...started, showsSocket }
-    }
-    // Layers need bubblewrap 0.10, Linux 5.11 and a file system that can hold them, which shows only by trying.
-    const instance = await start(true).catch((error) =>
-      /overlay/.test(messageOf(error)) ? start(false) : Promise.reject(error),
-    )
+    const instance = await startBest(policy, options, Boolean(attended), {
+      onDone: (id, reusable) => this.#finish(id, reusable),
+      onRefused: (host, port) => this.#deny(hostDenial(policy, host, port)),
+      onRefusedWrite: (path) => {
+        this.#refusedWrites = [path, ...this.#refusedWrites].slice(0, 3)
+      },
+    })
     openLayers(this.#own)
     const unwatch = watchPlaces(protection, () => this.#sweepOrStop(running))
     const exited = instance.exited.then(() => {

@@ -12,7 +12,9 @@
 
 import { shellWord } from "@agent-perks/system"
 import git from "./shell/git.sh" with { type: "text" }
+import landlock from "./shell/landlock.pl" with { type: "text" }
 import mktemp from "./shell/mktemp.sh" with { type: "text" }
+import prepare from "./shell/prepare.sh" with { type: "text" }
 import queue from "./shell/queue.sh" with { type: "text" }
 import supervisor from "./shell/supervisor.sh" with { type: "text" }
 import wrapper from "./shell/wrapper.sh" with { type: "text" }
@@ -23,17 +25,20 @@ export const FIFOS = ["out", "err", "end", "alive"] as const
 /** Set for a command whose process group has to end with it, as `runProcess` promises. */
 export const ALONE_VARIABLE = "PERKS_SANDBOX_ALONE"
 
+/** A program for `perl -e`. */
+export const LANDLOCK: string = landlock
+
 interface ScriptParameters {
   wrapper: Record<"spool" | "queue" | "shell" | "cat" | "mkfifo" | "withheld", string>
+  supervisor: Record<"spool" | "root" | "checkout" | "hidden" | "preload", string> & { variables: string[] }
   /** A relay is a port and a socat address, with a space between them. */
-  supervisor: Record<"spool" | "root" | "checkout" | "hidden" | "preload", string> &
-    Record<"variables" | "relays", string[]>
+  prepare: Record<"folder" | "filter", string> & Record<"overlays" | "relays", string[]>
   queue: Record<string, never>
   git: Record<"git" | "settings", string>
   mktemp: Record<"mktemp", string>
 }
 
-const SOURCES: Record<keyof ScriptParameters, string> = { wrapper, supervisor, queue, git, mktemp }
+const SOURCES: Record<keyof ScriptParameters, string> = { wrapper, supervisor, prepare, queue, git, mktemp }
 
 /** A script of `shell/`, with each parameter assigned to a variable `perks_<name>` after its first line. */
 export function script<Name extends keyof ScriptParameters>(name: Name, parameters: ScriptParameters[Name]): string {

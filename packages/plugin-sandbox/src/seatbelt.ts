@@ -87,7 +87,8 @@ export function seatbeltPlan(policy: Policy, { ownHome, spool, frozen }: Seatbel
     ],
     frozenPatterns: SETTINGS_NAMES.map((name) => join(policy.root, "**", name)),
     // In the user's checkout, the user's own programs keep sockets too.
-    sockets: [policy.temp, ownHome, ...(policy.checkout ? [policy.root] : [])],
+    sockets:
+      policy.settings.own_sockets === false ? [] : [policy.temp, ownHome, ...(policy.checkout ? [policy.root] : [])],
     // Go and pip have this service verify each certificate. It can be made to fetch an address, but so can Go's registry.
     services: policy.settings.allow_hosts.includes("registries") ? ["com.apple.trustd.agent"] : [],
     rules: [

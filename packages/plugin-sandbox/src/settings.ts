@@ -30,6 +30,12 @@ export const settingsSchema = z.strictObject({
   allow_read: list("Hidden files and folders that may be read after all"),
   allow_write: list("Files and folders outside the project that may be changed"),
   allow_env: list("Variables that commands get although they look like credentials"),
+  own_sockets: z
+    .boolean()
+    .optional()
+    .describe(
+      "Whether commands can make Unix sockets. By default they can wherever that cannot lead to a socket of yours",
+    ),
   forward_ports: z
     .array(
       z

@@ -1,14 +1,15 @@
 // Keeps the host's Unix sockets from commands on Linux. Most folders are not mounted at all (see `system-folders.ts`). In unattended
 // work, the read-only ones are seen through an overlay, which gives each file an inode of its own: no server listens on that, whenever
-// and however its socket was bound. That leaves the folders that are shared live with the user, such as their own checkout. There, the
-// sockets that the kernel lists are covered as the sandbox starts.
+// and however its socket was bound. That leaves the folders that are shared live with the user, such as their own checkout. A sandbox
+// that has one needs a further guard, which `socketGuard` chooses.
 
 import { lstatSync, readFileSync, readlinkSync, statSync } from "node:fs"
 import { resolve } from "node:path"
-import { isWithin, realTarget } from "@agent-perks/system"
-import { entriesIn } from "./own-folders.ts"
+import { type Env, isWithin, realTarget, runProcess } from "@agent-perks/system"
+import { entriesIn, isFolder } from "./own-folders.ts"
 import type { Policy } from "./policy.ts"
 import { type Rule, ruleAt, shows } from "./rules.ts"
+import { LANDLOCK } from "./scripts.ts"
 
 /** A sandbox's way to its proxy, which answers nobody without that sandbox's token. */
 const OWN = /\/perks-[\da-f]+\/net\/[^/]+$/
@@ -44,6 +45,32 @@ export function splitAtMounts(rules: Rule[]): Rule[] {
     return [{ path, access: "hidden" }, ...entries.filter((entry) => ruleAt(rules, entry.path) === ruleAt(rules, path))]
   }
   return rules.flatMap((rule) => (rule.access === "read" && !rule.isLive ? split(rule.path) : rule))
+}
+
+/**
+ * - `view`: commands see no live socket of the host's, but for those that `sharedSockets` has missed.
+ * - `landlock`: the kernel lets them reach only the sockets that they have made themselves.
+ * - `filter`: they can make no Unix socket at all (see `socket-filter.ts`).
+ */
+export type SocketGuard = "view" | "landlock" | "filter"
+
+async function hasLandlock(env: Env): Promise<boolean> {
+  const tried = await runProcess(["perl", "-e", LANDLOCK], { cwd: "/", env, timeoutMs: 60_000 }).catch(() => undefined)
+  return tried?.exitCode === 0
+}
+
+/** Commands get sockets of their own wherever that cannot lead to one of the host's. Elsewhere the user decides. */
+export async function socketGuard(policy: Policy, overlays: boolean, env: Env): Promise<SocketGuard> {
+  const { settings, platform, writable, root, checkout } = policy
+  if (settings.own_sockets === false) return "filter"
+  const sharesNothing =
+    overlays &&
+    checkout !== undefined &&
+    writable.filter(isFolder).every((folder) => isWithin(folder, root) || isWithin(folder, checkout))
+  // Seatbelt judges each socket by its path.
+  if (platform === "darwin" || sharesNothing) return "view"
+  if (await hasLandlock(env)) return "landlock"
+  return settings.own_sockets ? "view" : "filter"
 }
 
 /** Whether commands have the user's very files under this rule, and not an overlay's. */

@@ -19,17 +19,6 @@ self_test() {
   fi
 }
 
-# Has socat listen on the port $1, and pass each connection on to the address $2.
-relay() {
-  local options=fork,reuseaddr,backlog=4096
-  # A client may take localhost for ::1, and a kernel may have no IPv6.
-  { socat "TCP6-LISTEN:$1,ipv6only=0,$options" "$2" 2>/dev/null || exec socat "TCP4-LISTEN:$1,$options" "$2"; } </dev/null >/dev/null &
-  until grep -qs ":$(printf %04X "$1") 0*:0000 0A" /proc/net/tcp6 /proc/net/tcp; do
-    kill -0 $! || exit 1
-    sleep 0.002
-  done
-}
-
 watch_wrapper() {
   if read -r -u 3; then
     # A process in the background may keep the streams open. The wrapper waits a second for them, and is then sent on.
@@ -79,7 +68,6 @@ done
 # Yarn 2 and later read the proxy from variables of their own.
 export YARN_HTTP_PROXY=$HTTP_PROXY YARN_HTTPS_PROXY=$HTTPS_PROXY
 (self_test) || exit
-for perks_relay in "${perks_relays[@]}"; do relay "${perks_relay%% *}" "${perks_relay#* }"; done
 perks_own=$(export -n PATH PWD OLDPWD SHLVL; export -p)
 
 echo ready
