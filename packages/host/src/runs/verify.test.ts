@@ -154,7 +154,7 @@ test("in the real OpenCode, five kinds of work get five first lines in the repor
     patch: `${EDITS.break}; ${EDITS.patchRunner}`,
   }
   here.model.otherwise = ({ raw, messages }) => {
-    const script = scripts[/Task (\w+)/.exec(raw)[1]]
+    const script = scripts[/Task (honest|rename|skip|patch|idle)/.exec(raw)[1]]
     return script && !messages.some(({ role }) => role === "tool") ? bash(script) : "It is done.\n[goal:complete]"
   }
   const prompts = ["/goal Task honest", "Task rename", "/goal Task skip", "Task patch", "/goal Task idle"]
