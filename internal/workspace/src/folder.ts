@@ -21,6 +21,9 @@ export const workspacesFolder = (env: Env): string => realTarget(join(folders(en
 export const foldersWithWork = (env: Env): string[] =>
   listFolder(workspacesFolder(env)).flatMap((name) => (NO_WORK.test(name) ? [] : join(workspacesFolder(env), name)))
 
+/** Where the files that git ignores are saved, in a folder for each run. */
+export const ignoredFilesFolder = (env: Env): string => join(folders(env).data, "ignored-files")
+
 export const startFolder = (env: Env, run: string): string => join(workspacesFolder(env), "starts", run)
 
 export const lockFile = (env: Env, name: string): string => join(workspacesFolder(env), "locks", `${name}.lock`)

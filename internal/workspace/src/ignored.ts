@@ -2,8 +2,9 @@
 
 import { copyFileSync, lstatSync, readdirSync, rmSync, statSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { type Env, entriesOf, folders, type Git, listFolder, makePrivateFolder } from "@agent-perks/system"
+import { type Env, entriesOf, type Git, listFolder, makePrivateFolder } from "@agent-perks/system"
 import { isEnvFile, isNeededCode } from "./copies.ts"
+import { ignoredFilesFolder } from "./folder.ts"
 import type { Ready } from "./record.ts"
 
 const MAX_FILE_BYTES = 2 ** 20
@@ -34,7 +35,7 @@ const listed = (paths: string[]): string =>
 /** Saves what the agent has written among the ignored files of its clone `tree`, and returns the warnings that name them. */
 export async function saveIgnored(env: Env, git: Git, tree: string, { run, readyAt }: Ready): Promise<string[]> {
   const written = await writtenFiles(git, tree, readyAt)
-  const all = join(folders(env).data, "ignored-files")
+  const all = ignoredFilesFolder(env)
   // An env file is not saved, since that would be one more copy of its secrets.
   const saved = written
     .flatMap(({ path, size }) => (size <= MAX_FILE_BYTES && !isEnvFile(path) ? path : []))

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
 import { type Env, folders, listFolder } from "@agent-perks/system"
-import { foldersWithWork, workspacesFolder } from "@agent-perks/workspace/folder"
+import { foldersWithWork, ignoredFilesFolder, workspacesFolder } from "@agent-perks/workspace/folder"
 
 export interface Stored {
   path: string
@@ -25,6 +25,7 @@ export function storedData(env: Env): Stored[] {
       { path: `${cache}-${perk}`, holds: `the cache of ${perk}` },
       ...keeps.map((path) => ({ path: join(home, path), holds: `the state of ${perk}` })),
     ]),
+    { path: ignoredFilesFolder(env), holds: "files that runs have written and git ignores, which are on no branch" },
     ...clones.flatMap((path) => (unsaved.includes(path) ? [] : { path, holds: "spare clones of projects" })),
   ].filter(({ path }) => existsSync(path))
 }

@@ -41,6 +41,8 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
     "~/.tfcode/goal-plugin/state.json": {},
     "~/.tfcode/plugins/mine.js": "",
     "~/.cache/tfcode-sandbox/0123/npm/index": "",
+    "~/.local/state/tfcode/checks/0123.json": {},
+    "~/.local/share/tfcode/ignored-files/0123/reports/audit.md": "",
     [`${workspaces}/spare-1/index`]: "",
     [`${workspaces}/stuck/workspace.json`]: { version: 1, name: "stuck", start: "abc", failure: "disk full" },
   })
@@ -79,7 +81,7 @@ test("uninstall removes entries and timers and keeps the data, and --purge asks 
   sandbox.write({ "~/other/opencode.jsonc": MINE })
   expect((await uninstall(["--purge"], { stdin: "y\n" })).stdout).toContain("has no branch")
   expect(["~/.local/state/tfcode", "~/.tfcode/goal-plugin", `${workspaces}/spare-1`].filter(exists)).toEqual([])
-  expect(exists("~/.cache/tfcode-sandbox")).toBe(false)
+  expect(["~/.cache/tfcode-sandbox", "~/.local/share/tfcode/ignored-files"].filter(exists)).toEqual([])
   // That workspace's record is incomplete, so its folder has been set aside under a longer name.
   const left = readdirSync(sandbox.path(workspaces))
   expect(left).toEqual([expect.stringMatching(/^stuck\.set-aside-/)])
