@@ -11,6 +11,12 @@ export interface TaskCheck extends Check {
   report: string
 }
 
+const running = new WeakMap<TaskState<unknown>, Promise<Check>>()
+
+/** The check that a task is running, if any. Once the task's signal is aborted, it resolves with the output so far. */
+export const runningCheck = (task: TaskState<unknown>): Promise<Check | undefined> | undefined =>
+  running.get(task)?.catch(() => undefined)
+
 /** Runs a goal's or loop's check, and keeps the result with the task, for the status line and the record. */
 export async function checkTask(
   task: TaskState<unknown>,
@@ -18,11 +24,14 @@ export async function checkTask(
   config: PerksConfig,
   signal: AbortSignal,
 ): Promise<TaskCheck> {
-  // A task that reaches a limit during its check is recorded at once, before the check has been ended.
-  task.lastCheck = { passed: false, summary: `\`${command}\` had not ended`, output: "" }
-  const { passed, summary, output } = await runCheck(command, config, processRunner(config.directory), signal)
-  task.lastCheck = { passed, summary, output }
+  const result = runCheck(command, config, processRunner(config.directory), signal).then(
+    ({ passed, summary, output }) => {
+      task.lastCheck = { passed, summary, output }
+      return task.lastCheck
+    },
+  )
+  running.set(task, result)
+  const check = await result.finally(() => running.delete(task))
   signal.throwIfAborted()
-  const tail = tailOf(output.split("\n").slice(-5).join("\n"), 600)
-  return { passed, summary, output, tail, report: reportCheck(task.lastCheck) }
+  return { ...check, tail: tailOf(check.output.split("\n").slice(-5).join("\n"), 600), report: reportCheck(check) }
 }

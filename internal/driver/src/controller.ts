@@ -2,6 +2,7 @@ import type { HostContext } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
 import { type NewMessage, writtenBy } from "@agent-perks/opencode"
 import { messageOf } from "@agent-perks/system"
+import { runningCheck } from "./check.ts"
 import type { Clock } from "./clock.ts"
 import { type Action, type Input, Machine } from "./machine.ts"
 import type { StallDetector } from "./stall-detector.ts"
@@ -153,10 +154,15 @@ export class SessionController<State> {
         .catch(fail)
   }
 
-  async #close(stop: Stop, abortTurn: boolean, options: StopOptions): Promise<Stop> {
+  async #close(given: Stop, abortTurn: boolean, options: StopOptions): Promise<Stop> {
     // What follows calls other code, which must find `#stopping` already set.
     await Promise.resolve()
+    const checking = runningCheck(this.task)
     this.#control.abort()
+    // A limit that is reached during a check is often the check's doing, as with a runner in watch mode.
+    const check = await checking
+    const isLimit = given.outcome === "budget" || given.outcome === "timed-out"
+    const stop = check && isLimit ? { ...given, reason: `${given.reason} ${check.summary}.` } : given
     const { opencode, clock, close } = this.#deps
     if (abortTurn && !options.hostGone) await opencode.abort(this.task.sessionID).catch(() => {})
     if (abortTurn) this.machine.countTurn(this.machine.turn)

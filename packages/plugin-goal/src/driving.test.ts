@@ -113,6 +113,13 @@ describe("it stops", () => {
     ])
   })
 
+  test("when blocked on a choice, and the alert holds the options too", async () => {
+    const question = "There are two ways:\n\n1. Drop the column\n\n2. Keep it\n\nWhich one?"
+    const goal = await pursue("Migrate", [`I tried.\n\n${question}\n[goal:blocked]`])
+    const [{ body }] = await opencode.alertsOf(goal.sessionID)
+    expect(body).toEndWith("\nMigrate\nThere are two ways:\n1. Drop the column\n2. Keep it\nWhich one?")
+  })
+
   test("a turn in which one tool call fails for ever", async () => {
     const goal = await pursue("Work", Array(30).fill({ tool: "read", args: { filePath: "absent" } }))
     expect(goal).toMatchObject({ outcome: "stalled", requests: { length: 10 } })
@@ -131,12 +138,16 @@ describe("it stops", () => {
     expect((await pursue("Work", [...script, DONE])).outcome).toBe("done")
   })
 
-  test("at the time limit while its check hangs, which is then ended", async () => {
-    const check = "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"
+  test("at the time limit while its check hangs, which is then ended, and named with its output", async () => {
+    const check = "echo Watching, CI=$CI; echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 600"
     const { sessionID } = await opencode.command("goal", `Work --check "${check}"`, [DONE])
     await waitFor(() => existsSync(opencode.path("pid")))
     await ask(sessionID, "edit --max-minutes 0.02")
-    expect((await stopped(sessionID)).outcome).toBe("budget")
+    expect(await stopped(sessionID)).toMatchObject({
+      outcome: "budget",
+      reason: expect.stringContaining(`\`${check}\` had not ended`),
+      check: { passed: false, output: "Watching, CI=true" },
+    })
     await waitFor(() => Bun.spawnSync(["ps", "-p", opencode.read("pid").trim()]).exitCode !== 0)
   })
 })

@@ -139,7 +139,7 @@ describe("a step", () => {
 describe("a review", () => {
   test("sends its findings back to the work, and its successor is told them", async () => {
     const read = { tool: "read", args: { filePath: ".env" } }
-    const { requests, outcome } = await walk("reviewed Go", [
+    const { requests, outcome, reason } = await walk("reviewed Go --check true", [
       next(),
       next(),
       changes("Off by one"),
@@ -154,6 +154,7 @@ describe("a review", () => {
     expect(requests[5].last).toMatch(/Earlier reviews.*Off by one/s)
     expect(requests[6].raw).not.toContain("KEY=private")
     expect(outcome).toBe("done")
+    expect(reason).toMatch(/^The reviewer asked for changes once, and then approved\. `true` passed\.\n.*Off by one/)
   })
 
   test("that still has findings at its cap is not a success", async () => {
