@@ -78,7 +78,7 @@ test("an issue becomes a draft with the check's result and the cost, and the iss
   const [pull, ...others] = await get("/pulls")
   expect([first.outcome, first.reason, others]).toEqual(["done", `The change is in ${pull.html_url}`, []])
   expect(pull).toMatchObject({ title: "WIP: Total is wrong (#1)", draft: true, base: { ref: "main" } })
-  expect(pull.body).toStartWith("Passes: ")
+  expect(pull.body).toMatch(/^<!--.*-->\s+Passes: /)
   expect(pull.body).toMatch(/Closes #1\.[\s\S]*\$0\.0006[\s\S]*` passed\.\n {4}1:a \+ b[\s\S]*It adds now\.$/)
   expect(await comments(1)).toEqual([expect.stringContaining(pull.html_url)])
   expect(await onForge("git show FETCH_HEAD:total.txt")).toBe("a + b\n")

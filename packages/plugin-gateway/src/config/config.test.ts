@@ -106,6 +106,7 @@ test("a route that allows a shell, or runs what its agent has edited, needs the 
     edits: { toolsets: ["file"], prompt: "/goal Fix {title}" },
     checked: { toolsets: ["file"], prompt: '/goal Fix {title} --check "npm test"' },
     looped: { permission: { edit: "allow" }, prompt: "/perks-loop fix {title}" },
+    verified: { toolsets: ["file"], check: "npm test" },
     reads: { prompt: '/goal Explain {title} --check "npm test"' },
   }
   async function refused(options) {
@@ -113,7 +114,8 @@ test("a route that allows a shell, or runs what its agent has edited, needs the 
     const all = [...(await project.setup()).routes.values()]
     return all.filter(({ problems }) => problems.work?.includes("switch on perks.sandbox")).map(({ name }) => name)
   }
-  expect(await refused({})).toEqual(["terminal", "narrow", "everything", "checked", "looped"])
+  expect(await refused({})).toEqual(["terminal", "narrow", "everything", "checked", "looped", "verified"])
+  expect(await refused({ settings: { workspace: { check: "npm test" } } })).toContain("edits")
   expect(await refused({ settings: { workspace: { setup: "npm ci" } } })).toContain("edits")
   expect(await refused({ guards: ["sandbox"] })).toEqual([])
   expect(await refused({ perks: { sandbox: true }, settings: { sandbox: { mode: "container" } } })).toEqual([])

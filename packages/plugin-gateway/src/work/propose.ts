@@ -53,6 +53,11 @@ export async function propose(attempt: Attempt, route: Route, reply: Reply, sinc
   async function comment(words: string, unlessSince = since): Promise<void> {
     if (words && isCommentTarget(item)) await postComment(route, item, await masker.mask(words.trim()), unlessSince)
   }
+  // The agent's own words are left out, since they may well say that the work is done. Those of a blocked one are its question.
+  if (draft?.verdict && isRejected(draft.verdict) && outcome !== "blocked") {
+    await comment(`${HELD} ${draft.verdict.summary}`)
+    return { outcome: "needs-you", reason: `The change was not pushed. ${draft.verdict.summary}` }
+  }
   if (!draft || !OUTCOMES[outcome].complete) {
     await comment(outcome === "done" || outcome === "quiet" ? text : `${gaveUp(outcome)}\n\n${text}`)
     return {}
@@ -62,7 +67,6 @@ export async function propose(attempt: Attempt, route: Route, reply: Reply, sinc
     if (!item || !isRepo(item.repo)) throw new HeldError("the event names no repository; set deliver_extra.repo")
     const { held } = draft.screening ?? { held: NOT_SCREENED }
     if (held) throw new HeldError(held)
-    if (isRejected(draft.verdict)) throw new HeldError(`its verdict is "${draft.verdict?.verdict}"`)
     const subject = item.number ? referenceTo(item, route) : `the route ${route.name}`
     const branch = branchFor(delivery, item)
     // The message has none of a stranger's words, since forges obey some that stand in one.

@@ -129,6 +129,36 @@ test("work that could not be collected is collected on a later try, and nobody i
   expect(project.model.requests).toHaveLength(2)
 })
 
+test.each([
+  ["code.txt", "broken", "check-fails", "Fails: the check does not pass in a fresh workspace, and it did before."],
+  ["test/a.sh", "echo '# skipped 1'", "suspect", "Suspect: 1 test that ran before is now skipped."],
+])("a change to %s that the route's check rejects is not pushed", async (filePath, content, code, summary) => {
+  await using sink = await startSink()
+  const forge = { deliver: "gitea_pull_request", deliver_extra: { url: sink.url, token: "t" } }
+  await using project = await working(
+    { routes: { r: { toolsets: ["file"], check: "sh test/a.sh", ...forge } } },
+    {
+      perks: { vibeguard: true, sandbox: true },
+      settings: { sandbox: { mode: "container" }, workspace: { check: "true" } },
+      files: { "code.txt": "whole", "test/a.sh": "grep whole code.txt && echo '# pass 1'" },
+    },
+  )
+  const commit = "git add code.txt test; git -c user.name=t -c user.email=t@example.com commit -qm Start"
+  await project.spawn(["sh", "-c", commit]).exited
+  project.model.script({ tool: "write", args: { filePath, content } }, "It works", "It really works")
+  await project.send("r", ISSUE, { id: "a" })
+  await project.reaches("a", "done", "dead")
+  expect(await perks(project, "show", "a")).toMatchObject({
+    outcome: "needs-you",
+    code,
+    calls: 3,
+    change: { files: 1 },
+  })
+  expect(sink.posts.map(({ path, body }) => [path, body.body])).toEqual([
+    ["/api/v1/repos/o/r/issues/7/comments", expect.stringContaining(`before it is pushed. ${summary}`)],
+  ])
+})
+
 test("a delivery that was stopped does not run again, although its work could be collected only later", async () => {
   const section = { routes: { r: { toolsets: ["file"] } }, retry_seconds: 0.05 }
   await using project = await working(section, { files: { "a.txt": "a" } })
