@@ -12,8 +12,13 @@ export const unchecked = (code: FindingCode, summary: string, text = summary): V
   checks: [],
 })
 
+/** Whether nobody would be asked to look at the work. A routine may change files, and still have nothing to report. */
+export const passesForDone = ({ outcome, change }: RunResult): boolean =>
+  outcome === "done" || (outcome === "quiet" && change !== undefined)
+
 /** Whether the agent's work is offered as whole, and so has to stand up to the check. */
-export const isClaimed = ({ outcome }: RunResult): boolean => Boolean(OUTCOMES[outcome].complete)
+export const isClaimed = (result: RunResult): boolean =>
+  passesForDone(result) || Boolean(OUTCOMES[result.outcome].complete)
 
 /** A change that was to be verified, and was not, must not pass for done. */
 export function notVerified(result: RunResult, why: string): RunResult {

@@ -16,7 +16,7 @@ import { messageOf, tailOf } from "@agent-perks/system"
 import type { Start } from "@agent-perks/workspace/start"
 import { type Checker, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
 import { RunError } from "./errors.ts"
-import { NO_CHANGE, notVerified, unchecked, withNoChange } from "./evidence.ts"
+import { NO_CHANGE, notVerified, passesForDone, unchecked, withNoChange } from "./evidence.ts"
 import { cloneRequest } from "./prepare.ts"
 import type { Run } from "./run.ts"
 import type { RunResult } from "./types.ts"
@@ -87,8 +87,9 @@ export async function verify(run: Run, checking: Checking, result: RunResult, be
 }
 
 /** What the agent has to be told, once, before a result that is done may stand. */
-export function objectionTo(run: Run, { outcome, verification }: RunResult): string | undefined {
-  if (outcome !== "done" || !verification) return undefined
+export function objectionTo(run: Run, result: RunResult): string | undefined {
+  const { verification } = result
+  if (!passesForDone(result) || !verification) return undefined
   const { summary, findings, checks } = verification
   const closing = "Your last reply is all that the user reads, so make it cover the whole task."
   if (findingOf(verification, "no-change") && verification.verdict === "passes")
@@ -112,8 +113,8 @@ export function objectionTo(run: Run, { outcome, verification }: RunResult): str
 
 /** A change that the evidence speaks against needs a person. */
 export function withVerdict(result: RunResult): RunResult {
-  const { outcome, verification } = result
-  if (outcome !== "done" || !verification || !isRejected(verification)) return result
+  const { verification } = result
+  if (!passesForDone(result) || !verification || !isRejected(verification)) return result
   const code = !result.change ? "no-change" : verification.verdict === "fails" ? "check-fails" : "suspect"
   return { ...result, outcome: "needs-you", code, reason: verification.summary }
 }

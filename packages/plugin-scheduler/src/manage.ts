@@ -174,7 +174,7 @@ export async function updateJob(
         state.day = { ...dayOf(stored, now), date: dayOf({ ...stored, ...definition }, now).date }
       if (state.day && changes.policy?.max_daily_cost !== undefined) state.day.told = false
       if (!keepEnvironment) await saveEnvironment(env, id, definition.env)
-      const cleared = { prompt: undefined, name: undefined, agent: undefined, model: undefined }
+      const cleared = Object.fromEntries(Object.keys(definitionSchema.shape).map((key) => [key, undefined]))
       return Object.assign(stored, cleared, definition, { backend })
     }),
   )
