@@ -3,6 +3,7 @@
 import { expect, test } from "bun:test"
 import { existsSync, readdirSync } from "node:fs"
 import { waitFor } from "@agent-perks/testkit"
+import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { bash, CANARY, NO_SETTINGS, PERKS, project, server } from "./sandbox.fixture.ts"
 
 const sent = ({ model }) => model.requests.map(({ raw }) => raw).join()
@@ -72,6 +73,23 @@ test("with no settings, a run has both guards, and a reply does not start from a
   const { exitCode, stderr } = await machine.perks("reply", id, "Go on")
   expect(exitCode).not.toBe(0)
   expect(stderr).toContain("tfcode.json, which decides what runs outside the sandbox")
+})
+
+test("a check that needs what the sandbox hides ends the run before any request, and the remedy works", async () => {
+  const files = { "~/.ssh/bin/checker": "#!/bin/sh\n", "check.sh": 'set -u; : "$DATABASE_URL"' }
+  await using machine = await project({}, { files })
+  useScriptedBackend(machine).env.PATH += `:${machine.path("~/.ssh/bin")}`
+  await machine.sh("chmod +x ~/.ssh/bin/checker")
+  const run = async (check) => JSON.parse((await machine.perks("run", "Work", "--check", check, "--json")).stdout)
+  for (const [check, remedy] of [
+    ["checker", /checker cannot be found.*sandbox\.allow_read/],
+    ["sh check.sh", /It needs \$DATABASE_URL.*sandbox\.allow_env/],
+  ])
+    expect(await run(check)).toMatchObject({ code: "check-cannot-work", reason: expect.stringMatching(remedy) })
+  expect(machine.model.requests).toEqual([])
+
+  machine.write({ "tfcode.json": { perks: { sandbox: true }, sandbox: { allow_env: ["DATABASE_URL"] } } })
+  expect(await run("sh check.sh")).toMatchObject({ outcome: "done", calls: 1 })
 })
 
 test("after kill -9 of a run, nothing that it started in the sandbox is left", async () => {

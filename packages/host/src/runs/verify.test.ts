@@ -14,19 +14,19 @@ function run(here, script, options = {}, ...later) {
 const codes = ({ verification }) => verification.findings.map(({ code }) => code)
 
 describe("on a project whose check passes", async () => {
-  const here = await shop()
+  const here = await shop({ runs: { max_parallel: 10 } })
   afterAll(here.dispose)
 
-  test("runs from one commit check it once, and a change that touches no test costs one check", async () => {
+  test("ten runs from one commit check it once, and a change that touches no test costs one check", async () => {
     here.model.otherwise = ({ messages }) =>
       messages.some(({ role }) => role === "tool") ? "Done" : bash(`echo '# ${crypto.randomUUID()}' >> lib.sh`)
     const options = { directory: here.directory, env: here.env, prompt: "Work", timeoutMs: 60_000 }
-    const results = await Promise.all([1, 2, 3].map(() => runUnattended(options)))
+    const results = await Promise.all(Array.from({ length: 10 }, () => runUnattended(options)))
     here.model.otherwise = "Done"
     expect(results.map(({ outcome, verification }) => `${outcome} ${verification.verdict}`)).toEqual(
-      Array(3).fill("done passes"),
+      Array(10).fill("done passes"),
     )
-    expect(here.checks()).toBe(4)
+    expect(here.checks()).toBe(11)
   })
 
   test.each([
@@ -171,4 +171,20 @@ test("in the real OpenCode, five kinds of work get five first lines in the repor
   ])
   expect(here.model.requests.filter(({ last }) => last.includes("You have changed no file"))).toHaveLength(1)
   expect(here.alerts().find(({ run }) => run === results[2].id).body).toMatch(/perks reply \w+ .*Task skip/s)
+})
+
+test("in the real OpenCode, a review gets the user's uncommitted work, and an empty one is not done", async () => {
+  await using here = await shop({ scripted: false })
+  const next = { tool: "loop_next" }
+  here.model.script(next, "Nothing to review")
+  expect(await here.json("run", "/loop review my work")).toMatchObject({
+    outcome: "needs-you",
+    reason: expect.stringContaining("There is nothing to review"),
+  })
+
+  await here.sh("echo 'thrice() { echo 3; }' >> lib.sh; echo 'quarter() { echo 4; }' > new.sh")
+  here.model.script(next, "[review:approve]", "Reviewed")
+  expect(await here.json("run", "/loop review my work")).toMatchObject({ outcome: "done", code: "no-change" })
+  const { last } = here.model.requests.find(({ last }) => last.includes("You are reviewing"))
+  expect(last).toMatch(/<diff>.*\+thrice.*\+quarter.*<\/diff>/s)
 })
