@@ -128,3 +128,46 @@ test("a clone that was sparse and partial from the start gets a workspace as spa
   await keepChange(here.ledger, first.row)
   expect(here.read("~/partial/web/w.txt")).toBe("w\nmore\n")
 })
+
+test("a file that was committed with CRLF before it became text is no change until the agent makes one", async () => {
+  const here = await project({ "old.txt": "one\r\ntwo\r\n" })
+  await here.sh("echo '*.txt text' > .gitattributes; git add .gitattributes; git commit -qm Text")
+  const run = (script) => here.run(script, { clean: true })
+  expect((await run("touch old.txt")).change).toBeUndefined()
+  expect((await run("touch old.txt; echo c > c; git add c; git commit -qm C")).change.paths).toEqual(["c"])
+  expect((await run("git add --renormalize .; git commit -qm Endings")).change.paths).toEqual(["old.txt"])
+  expect((await run("echo three >> old.txt")).change.paths).toEqual(["old.txt"])
+})
+
+test("the repository's own list of ignored files and its attributes hold in the clone", async () => {
+  const here = await project({ "~/mine": "*.swp\n", "~/global": "*.md\n" })
+  here.write({ ".git/info/attributes": "b.txt eol=crlf" })
+  await here.sh("git config core.excludesFile '~/mine'; git config --global core.excludesFile '~/global'")
+  const { output, change } = await here.run("touch a.swp a.md; git status -s; cat b.txt")
+  expect([output, change.paths]).toEqual(["?? a.md\nb\r\n", ["a.md"]])
+})
+
+test("a remote's HEAD still names its default branch", async () => {
+  const here = await project()
+  await here.sh("git branch -m trunk; git clone -q . ~/other")
+  const run = await here.run("git symbolic-ref --short refs/remotes/origin/HEAD", { directory: here.path("~/other") })
+  expect(run).toMatchObject({ output: "origin/trunk\n", change: undefined })
+})
+
+test.each([
+  ["left uncommitted", "mv a.txt A.txt; mv src Src"],
+  ["committed", "git mv a.txt x; git mv x A.txt; git mv src x; git mv x Src; git commit -qm Case"],
+])("where git ignores letter case, a rename by case alone comes back: %s", async (_, script) => {
+  const here = await project({ "src/c.txt": "c\n" })
+  await here.sh("git config core.ignorecase true")
+  const { change } = await here.run(`${script}; echo more >> A.txt`)
+  expect(await here.sh(`git ls-tree -r --name-only ${change.branch}`)).toBe(".gitignore\nA.txt\nSrc/c.txt\nb.txt\n")
+  expect(await here.sh(`git show ${change.branch}:A.txt`)).toEndWith("more\n")
+  expect(await here.run("cat src/c.txt")).toMatchObject({ output: "c\n", change: undefined })
+})
+
+test("where git ignores letter case, two tracked names that differ only by it are no rename", async () => {
+  const here = await project({ "docs/one": "", "Docs/two": "" })
+  await here.sh("git config core.ignorecase true")
+  expect((await here.run("true")).change).toBeUndefined()
+})

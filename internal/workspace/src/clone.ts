@@ -34,7 +34,7 @@ import { showFiltered } from "./filters.ts"
 import { copyStart, gitInClone, pathsOf, removeFolder } from "./folder.ts"
 import type { Preparing } from "./record.ts"
 import { outsideEditableInstall } from "./relocate.ts"
-import { ignoreLine, refsOf, type Skeleton, skeletonOf, writeFiles } from "./repository.ts"
+import { ignoreLine, refsOf, remoteHeadsOf, type Skeleton, skeletonOf, writeFiles } from "./repository.ts"
 import type { Start } from "./start.ts"
 import { fillSubmodules, type Submodule, type SubmoduleRequest, surveySubmodules } from "./submodules.ts"
 
@@ -59,6 +59,7 @@ export interface ClonePlan extends Omit<SubmoduleRequest, "copied"> {
   copied: string[]
   skeleton: Skeleton
   refs: string
+  remoteHeads: Skeleton
 }
 
 const SETUP_TIMEOUT_MS = 2 ** 31 - 1
@@ -68,7 +69,11 @@ export async function planClone(request: CloneRequest, known?: Survey): Promise<
   const { config, env, clean } = request
   const { root, prefix } = request.start
   const checkout = await requireCheckout(root, env)
-  const [survey, refs] = await Promise.all([known ?? surveyOf(checkout, env), refsOf(checkout)])
+  const [survey, refs, remoteHeads] = await Promise.all([
+    known ?? surveyOf(checkout, env),
+    refsOf(checkout),
+    remoteHeadsOf(checkout),
+  ])
   if (survey.unsupported) throw new Error(survey.unsupported)
   if (refs.includes(" refs/heads/perks\n"))
     throw new Error(`a branch is named perks, so git could not make ${branchOf("<id>")}. Rename that branch`)
@@ -84,7 +89,17 @@ export async function planClone(request: CloneRequest, known?: Survey): Promise<
     .flatMap(([path, user]) => user.survey.ignored.map((inner) => `${path}/${inner}`))
     .concat(survey.ignored)
   const copied = await pathsToCopy(checkout, { ...survey, ignored }, config, request)
-  return { checkout, survey, refs, users, clean, ignored, copied, skeleton: await skeletonOf(checkout, copied) }
+  return {
+    checkout,
+    survey,
+    refs,
+    remoteHeads,
+    users,
+    clean,
+    ignored,
+    copied,
+    skeleton: await skeletonOf(checkout, copied),
+  }
 }
 
 /** Undoes what an earlier run has left beside the files of `commit` and the `copied` paths. It throws if it cannot. */
@@ -95,13 +110,18 @@ async function removeLeftovers(git: Git, tree: string, commit: string, copied: s
     if (name !== basename(tree)) rmSync(join(tree, "..", name), { recursive: true })
   // Git overlooks the mode of a folder that it tracks, and a `.git`, a FIFO or a socket in it.
   const { mode } = statSync(join(tree, ".git"))
+  const listed = new Set([tree.normalize()])
   for (const folder of ["", ...entriesOf(tracked)].map((path) => join(tree, path))) {
+    // On macOS, a folder that was renamed by letter case alone is still found under its old name.
+    if (!listed.has(folder.normalize())) throw new Error(`${folder} has been renamed`)
     const found = lstatSync(folder)
     if (!found.isDirectory()) throw new Error(`${folder} is no folder`)
     if (found.mode !== mode) chmodSync(folder, mode)
-    for (const entry of readdirSync(folder, { withFileTypes: true }))
+    for (const entry of readdirSync(folder, { withFileTypes: true })) {
+      if (entry.isDirectory()) listed.add(join(folder, entry.name).normalize())
       if (entry.isFIFO() || entry.isSocket() || (folder !== tree && entry.name === ".git"))
         rmSync(join(folder, entry.name), { recursive: true })
+    }
   }
 }
 
@@ -125,12 +145,17 @@ async function writeClone(
   wasUsed: boolean,
 ): Promise<Submodule[]> {
   const { run, root } = workspace
-  const { checkout, survey, skeleton, refs, copied } = plan
+  const { checkout, survey, skeleton, refs, remoteHeads, copied } = plan
   const { folder, tree, gitFolder, index, pristine, lastCopy, traces } = pathsOf(env, workspace)
   if (wasUsed && (!existsSync(pristine) || realTarget(tree) !== tree)) throw new Error("the spare clone is damaged")
   const last = wasUsed ? JSON.parse(readFileSync(lastCopy, "utf8")) : undefined
   for (const path of [gitFolder, traces]) rmSync(path, { recursive: true, force: true })
-  writeFiles(gitFolder, { ...skeleton, HEAD: `ref: refs/heads/${branchOf(run)}\n`, "packed-refs": refs })
+  writeFiles(gitFolder, {
+    ...skeleton,
+    ...remoteHeads,
+    HEAD: `ref: refs/heads/${branchOf(run)}\n`,
+    "packed-refs": refs,
+  })
   copyStart(env, run, gitFolder)
   const git = gitInClone(env, workspace, { index: pristine })
   await git(["read-tree", "--reset", "-u", "--no-recurse-submodules", commit])

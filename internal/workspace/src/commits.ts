@@ -1,6 +1,6 @@
 // Turns all that an agent has left in its clone into commits. Each step can be repeated after a kill.
 
-import { existsSync, readFileSync, rmSync } from "node:fs"
+import { existsSync, lstatSync, readFileSync, rmSync } from "node:fs"
 import { basename, dirname, join, relative, resolve } from "node:path"
 import { CONFIG_NAMES } from "@agent-perks/config"
 import { type Env, entriesOf, type Git, isWithin, listFolder, realTarget } from "@agent-perks/system"
@@ -9,6 +9,7 @@ import { holdsFiltered, noticeFiltered, storeFiltered } from "./filters.ts"
 import { copyStart, gitInClone, pathsOf } from "./folder.ts"
 import type { Ready } from "./record.ts"
 import { disarm, ignoreLine, writeFiles } from "./repository.ts"
+import { followCaseRenames } from "./spelling.ts"
 import { changedEntries, commitTree, forkOf, gitlinksOf, isSubmodule } from "./trees.ts"
 
 export interface CollectOptions {
@@ -23,8 +24,41 @@ const textOf = (file: string): string => (existsSync(file) ? readFileSync(file, 
 const commitAt = (git: Git, name: string): Promise<string> =>
   git(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`], { accept: [1] })
 
-/** Records the files of `tree` in git's index, and returns their tree. The `copied` files count as they are in `commit`. */
-export async function stageAll(git: Git, copied: string[], commit: string, tree: string): Promise<string> {
+/**
+ * Git converts a file whenever it reads it anew, so one that was committed with CRLF before it got the attribute `text` comes out
+ * changed. This takes back each staged file that still has the very bytes that `head` holds.
+ */
+async function undoConversions(git: Git, tree: string, head: string): Promise<void> {
+  const edited = (await changedEntries(git, head, await git(["write-tree"]))).filter(
+    ({ path, before, after }) =>
+      before?.mode.startsWith("100") &&
+      after?.mode.startsWith("100") &&
+      !/[\r\n]/.test(path) &&
+      lstatSync(join(tree, path), { throwIfNoEntry: false })?.isFile(),
+  )
+  if (edited.length === 0) return
+  const paths = edited.map(({ path }) => `./${path}\n`).join("")
+  const blobs = (await git(["hash-object", "--no-filters", "--stdin-paths"], { stdin: paths })).split("\n")
+  const stdin = edited
+    .flatMap(({ path, before, after }, at) =>
+      blobs[at] === before?.blob ? `${after?.mode} ${blobs[at]}\t${path}\0` : [],
+    )
+    .join("")
+  if (stdin) await git(["update-index", "-z", "--index-info"], { stdin })
+}
+
+/**
+ * Records the files of `tree` in git's index, and returns their tree. The `copied` files count as they are in `commit`, from which
+ * the work began. `head` is the last commit that it has made.
+ */
+export async function stageAll(
+  git: Git,
+  copied: string[],
+  commit: string,
+  tree: string,
+  head: string = commit,
+): Promise<string> {
+  await followCaseRenames(git, tree, commit)
   // Git would record only a link to a repository that lies inside the clone, and would obey that repository's settings.
   for (let nested = ["/"]; nested.length > 0; ) {
     nested = entriesOf(await git(["ls-files", "-z", "--others", "--exclude-standard"])).filter((path) =>
@@ -36,6 +70,7 @@ export async function stageAll(git: Git, copied: string[], commit: string, tree:
   const places = [":/", ...(await gitlinksOf(git)).map(({ path }) => `:(top,exclude,literal)${path}`)]
   const fromInput = ["--pathspec-from-file=-", "--pathspec-file-nul"]
   await git(["add", "--all", "--sparse", ...fromInput], { stdin: places.map((place) => `${place}\0`).join("") })
+  await undoConversions(git, tree, head)
   const stdin = copied.map((path) => `:(top,literal)${path}\0`).join("")
   if (stdin) await git(["reset", "--quiet", ...fromInput, commit], { stdin })
   return git(["write-tree"])
@@ -132,7 +167,7 @@ export async function commitsOf(
   async function stage(): Promise<string> {
     if (head !== start) await trackCommitted(git, start, head)
     if (filtering) await noticeFiltered(filtering, git, tree, workspace.readyAt)
-    const staged = await withoutHostEdits(git, start, await stageAll(git, copied, start, tree), options)
+    const staged = await withoutHostEdits(git, start, await stageAll(git, copied, start, tree, head), options)
     return filtering ? storeFiltered(filtering, git, tree, start, staged) : staged
   }
   rmSync(`${index}.lock`, { force: true })

@@ -1,7 +1,7 @@
 // The `.git` of a workspace. It borrows the checkout's objects, and can write to none of them.
 
 import { existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { dirname, join, resolve } from "node:path"
 import { configEntry, entriesOf, fileSize, listFolder } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
 
@@ -24,10 +24,15 @@ const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse"
 export const ignoreLine = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&")}`
 
 /** Git ignores the `copied` paths in the workspace, even if the agent changes `.gitignore`. */
-export async function skeletonOf({ git, common, indexFile }: Checkout, copied: string[]): Promise<Skeleton> {
+export async function skeletonOf({ git, root, common, indexFile }: Checkout, copied: string[]): Promise<Skeleton> {
   const read = (name: string, folder = common): string =>
-    existsSync(join(folder, name)) ? readFileSync(join(folder, name), "utf8") : ""
-  const settings = entriesOf(await git(["config", "-z", "--get-regexp", COPIED_SETTINGS], { accept: [1] }))
+    existsSync(resolve(folder, name)) ? readFileSync(resolve(folder, name), "utf8") : ""
+  const [listed, excludesFile] = await Promise.all([
+    git(["config", "-z", "--get-regexp", COPIED_SETTINGS], { accept: [1] }),
+    git(["config", "--type=path", "core.excludesFile"], { accept: [1] }),
+  ])
+  // The sandbox may hide the file that this setting names, so the clone gets its lines in its place.
+  const settings = [...entriesOf(listed), ...(excludesFile ? ["core.excludesFile\n/dev/null"] : [])]
   // A partial clone lacks the files that its sparse checkout leaves out. Any other has them all, and so has its workspace.
   const isPartial = settings.some((entry) => /^(remote\..*\.promisor|extensions\.partialclone)\n/.test(entry))
   const wanted = settings.filter((entry) => isPartial || !entry.startsWith("core.sparse"))
@@ -35,9 +40,14 @@ export async function skeletonOf({ git, common, indexFile }: Checkout, copied: s
     config: [...OWN_SETTINGS, ...wanted].map(configEntry).join(""),
     ...(isPartial && { "info/sparse-checkout": read("info/sparse-checkout", dirname(indexFile)) }),
     "objects/info/alternates": `${join(common, "objects")}\n`,
-    "info/exclude": [read("info/exclude"), ...copied.map(ignoreLine), ""].join("\n"),
+    "info/exclude": [
+      excludesFile && read(excludesFile, root),
+      read("info/exclude"),
+      ...copied.map(ignoreLine),
+      "",
+    ].join("\n"),
     // A filter such as Git LFS would keep a file's content in this `.git`, and only a pointer would come back.
-    "info/attributes": "* -filter\n",
+    "info/attributes": `${read("info/attributes")}\n* -filter\n`,
     ...(read("shallow") && { shallow: read("shallow") }),
   }
 }
@@ -60,6 +70,14 @@ export async function refsOf({ git }: Checkout): Promise<string> {
     "refs/remotes",
   ])
   return refs.replace(/^\S+ refs\/heads\/perks\/.*\n?/gm, "").replace(/(?<=[^\n])$/, "\n")
+}
+
+/** Each remote's `HEAD`, by which scripts find the default branch. `packed-refs` can hold it only as a plain ref. */
+export async function remoteHeadsOf({ git }: Checkout): Promise<Skeleton> {
+  const listing = await git(["for-each-ref", "--format=%(refname) %(symref)", "refs/remotes/*/HEAD"])
+  return Object.fromEntries(
+    [...listing.matchAll(/^(\S+) (\S+)$/gm)].map(([, name, target]) => [name, `ref: ${target}\n`]),
+  )
 }
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true })

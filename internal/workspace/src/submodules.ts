@@ -10,7 +10,7 @@ import { stageAll } from "./commits.ts"
 import { noticeFiltered, showFiltered, storeFiltered } from "./filters.ts"
 import { digestOf, pathsOf } from "./folder.ts"
 import type { Preparing, Ready } from "./record.ts"
-import { refsOf, skeletonOf, writeFiles } from "./repository.ts"
+import { refsOf, remoteHeadsOf, skeletonOf, writeFiles } from "./repository.ts"
 import { commitTree, gitlinksOf, isUnder } from "./trees.ts"
 
 /** A submodule in a clone. */
@@ -107,6 +107,7 @@ export async function fillSubmodules(
     const agents = join(pathsOf(env, workspace).gitFolder, "modules", digestOf(path))
     cpSync(own.gitFolder, agents, { recursive: true, preserveTimestamps: true })
     writeFiles(agents, {
+      ...(await remoteHeadsOf(checkout)),
       HEAD: `${start}\n`,
       config: skeleton.config + configEntry(`core.worktree\n${relative(agents, own.tree)}`),
     })
