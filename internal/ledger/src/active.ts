@@ -19,7 +19,7 @@ export function openRow(ledger: Ledger, { id, kind, name, directory, ref, key, d
     `INSERT INTO runs (id, stage, at, kind, name, directory, ref, key, details) VALUES (?, 'submit', ?, ?, ?, ?, ?, ?, ?)
      ON CONFLICT (id) DO UPDATE SET stage = 'submit', at = excluded.at, seq = (SELECT max(seq) + 1 FROM runs), stop = 0,
      key = excluded.key, attention = NULL,
-     details = json_patch(json_remove(details, '$.result', '$.start'), excluded.details)`,
+     details = json_patch(json_remove(details, '$.result', '$.start', '$.providerWait'), excluded.details)`,
     ...[id, Date.now(), kind, headOf(name, 500), directory, ref, key, JSON.stringify(details)],
   )
   if (kind === "delivery") replaceEarlierDeliveries(ledger, id)
@@ -31,9 +31,9 @@ export function setStage(ledger: Ledger, id: string, stage: Exclude<Stage, "ende
 
 /** Moves a row on from `admit`, if a slot is free and no row has waited longer. */
 export function takeSlot(ledger: Ledger, id: string, slots: number): boolean {
-  // A row that waits for its checkout lets those behind it pass.
+  // A row that waits for its checkout, or for its provider, lets those behind it pass.
   const busyPlaces = `SELECT details ->> 'inPlace' AS place FROM runs WHERE ${IN_SLOT} AND place IS NOT NULL`
-  const first = `SELECT id FROM runs WHERE ${HELD} AND stage = 'admit'
+  const first = `SELECT id FROM runs WHERE ${HELD} AND stage = 'admit' AND details ->> 'providerWait' IS NULL
     AND coalesce(details ->> 'inPlace', '') NOT IN (${busyPlaces}) ORDER BY seq LIMIT 1`
   const isNext = `id = ? AND id = (${first}) AND (SELECT count(*) FROM runs WHERE ${IN_SLOT}) < ?`
   // Reading first keeps a waiting run from taking the write lock.

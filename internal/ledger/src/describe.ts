@@ -13,6 +13,17 @@ export function describeOutcome(record: Pick<OutcomeRecord, "kind" | "outcome" |
   return `${kind} ${OUTCOMES[record.outcome].words}${spending && ` (${spending})`}`
 }
 
+/** "until 18:31", in local time, and with the date if that is not within a day. */
+export function describeUntil(until: number | string): string {
+  // Rounding up keeps a try that is seconds away from looking overdue.
+  const time = Math.ceil(new Date(until).getTime() / 60_000) * 60_000
+  return `until ${new Date(time).toLocaleString("sv").slice(time - Date.now() < 86_400_000 ? 11 : 0, 16)}`
+}
+
+/** "Waiting for the provider until 18:31" */
+export const describeWait = ({ until }: { until: number | string }): string =>
+  `Waiting for the provider ${describeUntil(until)}`
+
 /** "3 files, +40 -2" */
 export const describeSize = ({ files, added, removed }: Change): string =>
   `${files} file${files === 1 ? "" : "s"}, +${added} -${removed}`

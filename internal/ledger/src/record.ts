@@ -14,6 +14,7 @@ const COPIED_FIELDS = [
   "tokens",
   "cost",
   "durationMs",
+  "models",
   "change",
   "verification",
   "options",

@@ -42,6 +42,16 @@ export interface RunLimits {
   maxTurns?: number
 }
 
+/** A wait for a model's provider that is down or has asked for one. Times are milliseconds since the epoch. */
+export interface ProviderWait {
+  since: number
+  /** The next try. */
+  until: number
+  model: string
+  /** The provider's own words. */
+  reason: string
+}
+
 /** What the runner notes about a run. Work that needed no OpenCode has none of it. */
 export interface RunDetails {
   starter?: Starter
@@ -63,6 +73,8 @@ export interface RunDetails {
   turn?: number
   /** The tool call that is under way. */
   tool?: string
+  /** Set while it waits for its provider, or for a slot behind a run that does. */
+  providerWait?: ProviderWait
   /** The values of `--allow` that would have granted what was denied. */
   wanted?: string[]
   /** The root of the checkout that it may edit in place. Such runs take turns. */

@@ -57,6 +57,9 @@ export type EndCode =
   | "trial-failed"
   | "session-missing"
   | "provider-error"
+  | "provider-auth"
+  | "provider-no-credit"
+  | "provider-unavailable"
   | "run-cost-limit"
   | "run-call-limit"
   | "daily-limit"
@@ -120,6 +123,8 @@ export interface OutcomeRecord {
   tokens?: number
   cost?: number
   durationMs?: number
+  /** The models that answered, as `provider/model`, in the order of their first answers. */
+  models?: string[]
   /** The agent's last words: what is done and what is left. */
   handoff?: string
   /** The permissions that were asked for and denied. */

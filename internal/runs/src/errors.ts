@@ -25,6 +25,11 @@ export function verdictOf(error: unknown, otherwise: EndCode): Verdict {
   return { outcome, code, reason: message }
 }
 
+const EVERY_RUN: (EndCode | undefined)[] = ["provider-auth", "provider-no-credit", "provider-unavailable"]
+
+/** Whether every other run on that provider would fail too: its key is wrong, its account is empty, or it stays down. */
+export const stopsEveryRun = ({ code }: { code?: EndCode }): boolean => EVERY_RUN.includes(code)
+
 /** For what a run can do without. If the ledger cannot be written at all, the next model request is refused. */
 export function attempt<Result>(use: () => Result): Result | undefined {
   try {

@@ -73,9 +73,12 @@ export interface Ending
 /** The ending of a run. A plain prompt that was denied a permission is `denied`. A goal that succeeded anyway is `done`. */
 export interface RunResult
   extends Required<
-      Omit<Ending, "sessionID" | "run" | "change" | "check" | "path" | "options" | "verification" | "safeName">
+      Omit<
+        Ending,
+        "sessionID" | "run" | "change" | "check" | "path" | "options" | "verification" | "safeName" | "models"
+      >
     >,
-    Pick<Ending, "verification" | "safeName"> {
+    Pick<Ending, "verification" | "safeName" | "models"> {
   /** What it has brought back from its workspace, if anything. */
   change?: Change
   /** What `perks show` and the other commands call it. */

@@ -1,6 +1,7 @@
 import {
   describeCheckRun,
   describeOutcome,
+  describeWait,
   failureOf,
   findRow,
   innerRows,
@@ -39,6 +40,7 @@ function toText(run: Shown): string {
   const { id, kind, outcome, state, limits, startedAt, at, cost, calls, tokens, inner = [], handoff = "" } = run
   const steps = run.progress.filter(({ type, text }) => type !== "session" && !run.warnings?.includes(text))
   const { findings = [], checks = [] } = run.verification ?? {}
+  const wait = run.providerWait
   const own = inner.at(-1)?.check ?? run.check
   // Only a failure that keeps the work from being done needs its output.
   const failed = failureOf(run.verification) ?? (own?.passed === false ? own : undefined)
@@ -60,6 +62,7 @@ function toText(run: Shown): string {
           ? "queued for another try"
           : `${state}, in turn ${run.turn}`,
     ],
+    ["provider", wait && [`${describeWait(wait)}.`, `${wait.model}: ${wait.reason}`]],
     ["reason", run.reason !== leadOf(run) ? run.reason && withoutMarkers(run.reason) : undefined],
     ["checks", checks.map(describeCheckRun)],
     ["output", failed && [`${failed.summary}.`, ...failed.output.split("\n").slice(-OUTPUT_LINES)]],
@@ -79,6 +82,7 @@ function toText(run: Shown): string {
           .filter(Boolean)
           .join(", "),
     ],
+    ["models", run.models?.join(", ")],
     ["inside", inner.map((task) => `${describeOutcome(task)}: ${task.name}`)],
     ["change", changeLines({ ...run, run: id })],
     ["denied", run.denied],

@@ -1,4 +1,5 @@
 import { basename } from "node:path"
+import { describeWait } from "@agent-perks/ledger"
 import { columns, oneLine, plain } from "@agent-perks/system"
 import { type ActiveRun, dollars } from "./status.ts"
 
@@ -36,7 +37,7 @@ export function renderSpan(ms: number): string {
 }
 
 export function renderActive(runs: ActiveRun[]): string {
-  const rows = runs.map(({ id, project, state, turn, cost, calls, limits, startedAt, name, tool }) => [
+  const rows = runs.map(({ id, project, state, turn, cost, calls, limits, startedAt, name, tool, providerWait }) => [
     id,
     shown(basename(project), 24),
     state,
@@ -45,7 +46,7 @@ export function renderActive(runs: ActiveRun[]): string {
     `${calls}/${limits?.maxCalls ?? "-"}`,
     `${startedAt ? renderSpan(Date.now() - Date.parse(startedAt)) : "-"}/${limits ? renderSpan(limits.timeoutMs) : "-"}`,
     shown(name, 36),
-    shown(tool ?? "", 40),
+    providerWait ? describeWait(providerWait) : shown(tool ?? "", 40),
   ])
   return columns([["ID", "PROJECT", "STATE", "TURN", "COST", "CALLS", "TIME", "TASK", "TOOL"], ...rows])
 }

@@ -33,6 +33,8 @@ export interface ActiveRun {
   limits?: RunLimits
   /** The tool call that is under way. */
   tool: string | null
+  /** Set while it waits for its provider. `until` is the time of the next try. */
+  providerWait?: { until: string; model: string; reason: string }
   session: string | null
   /** When it got its slot. */
   startedAt: string | null
@@ -79,19 +81,21 @@ export function toActive(row: Row): ActiveRun {
   const { id, kind, directory, state, cost, calls, tokens, sessionID = null, details } = row
   const { turn = 0, tool = null, startedAt } = details
   const began = startedAt && state !== "waiting" ? new Date(startedAt).toISOString() : null
+  const wait = row.stage === "work" || row.stage === "admit" ? details.providerWait : undefined
   return {
     id,
     kind,
     name: details.summary ? titleOf(row) : row.name,
     ...headingOf(row),
     project: directory,
-    state,
+    state: wait ? "waiting" : state,
     turn,
     cost,
     calls,
     tokens,
     limits: nearestLimits(details),
     tool,
+    providerWait: wait && { until: new Date(wait.until).toISOString(), model: wait.model, reason: wait.reason },
     session: sessionID,
     startedAt: began,
   }
