@@ -153,7 +153,8 @@ test("in a clone, whatever names the checkout finds the clone, and git still has
 })
 
 test("a sandbox whose rules do not hold says so as it starts, and runs nothing", async () => {
-  const unconfined = '#!/bin/sh\nwhile [ "$1" != -- ]; do shift; done; shift; exec "$@"'
+  // It runs the last two words alone, which start the supervisor. The relays would otherwise listen on this machine's own ports.
+  const unconfined = '#!/bin/sh\n[ "$1" = --help ] || { shift $(($# - 2)); exec "$@"; }'
   await using machine = await project({}, { files: { "~/bin/bwrap": unconfined } })
   const { run } = await confined(machine, { env: { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` } })
   await expect(run("touch ran")).rejects.toThrow(/self-test failed: the hidden file .* can be read/)
