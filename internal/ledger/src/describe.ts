@@ -25,7 +25,7 @@ export const describeWait = ({ until }: { until: number | string }): string =>
   `Waiting for the provider ${describeUntil(until)}`
 
 /** "3 files, +40 -2" */
-export const describeSize = ({ files, added, removed }: Change): string =>
+export const describeSize = ({ files, added, removed }: Pick<Change, "files" | "added" | "removed">): string =>
   `${files} file${files === 1 ? "" : "s"}, +${added} -${removed}`
 
 /** What a run has changed, and the commands that deal with it. It holds none of the agent's own text. */

@@ -1,6 +1,7 @@
 import type { Ledger } from "./database.ts"
 import type { Announcement, Stage } from "./rows.ts"
 import { ORPHAN, TICK, UNSETTLED } from "./schema.ts"
+import { UNDO_MS } from "./settling.ts"
 import { type EndCode, OUTCOMES, type OutcomeRecord } from "./types.ts"
 
 const DAY_MS = 86_400_000
@@ -96,7 +97,7 @@ export function setAnnouncement(ledger: Ledger, id: string, left: Announcement |
   ledger.query("UPDATE runs SET announce = ? WHERE id = ?", left && JSON.stringify(left), id)
 }
 
-/** Once a day, deletes the rows that are too old. One that needs a person, or whose change waits, stays. */
+/** Once a day, deletes the rows that are too old. One stays if it needs a person, its change waits, or an undo could still want it. */
 export function prune(ledger: Ledger): void {
   const now = Date.now()
   if (Math.abs(now - ledger.mark("pruned")) < DAY_MS) return
@@ -105,7 +106,8 @@ export function prune(ledger: Ledger): void {
     const cutoff = Math.min(now, ledger.mark("pruned") + DAY_MS) - KEPT_MS
     const newestTicks = `SELECT seq FROM runs AS tick WHERE tick.ref = runs.ref AND ${TICK} ORDER BY at DESC LIMIT ${KEPT_TICKS}`
     const old = `FROM runs WHERE at < ? AND stage IN ('ended', 'queued') AND attention IS NOT 'needed'
-      AND NOT (${UNSETTLED}) AND details ->> 'stranded' IS NULL AND (kind != 'job' OR seq NOT IN (${newestTicks}))`
+      AND NOT (${UNSETTLED}) AND details ->> 'stranded' IS NULL AND (kind != 'job' OR seq NOT IN (${newestTicks}))
+      AND max(coalesce(details ->> '$.settlement.at', 0), coalesce(details ->> '$.dismissal.at', 0)) < ${now - UNDO_MS}`
     ledger.query(`DELETE FROM progress WHERE run IN (SELECT id ${old})`, cutoff)
     ledger.query(`DELETE ${old}`, cutoff)
     ledger.query("DELETE FROM spending WHERE at < ?", cutoff)

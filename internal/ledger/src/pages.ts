@@ -6,7 +6,7 @@ import { TICK, UNSETTLED } from "./schema.ts"
 
 const LISTS = {
   needed: "attention = 'needed'",
-  changed: `${UNSETTLED} AND stage = 'ended' AND attention IS NOT 'needed' AND attention IS NOT 'dismissed'`,
+  changed: `${UNSETTLED} AND stage = 'ended' AND attention IS NOT 'needed'`,
   ended: `stage = 'ended' AND record ->> 'within' IS NULL AND attention IS NOT 'dismissed'`,
 }
 

@@ -2,7 +2,7 @@ import type { Task } from "@agent-perks/config/task"
 import type { JsonObject } from "@agent-perks/system"
 import type { Ledger } from "./database.ts"
 import { HELD } from "./schema.ts"
-import type { Change, OutcomeRecord, Starter } from "./types.ts"
+import type { Change, OutcomeRecord, Settlement, Starter } from "./types.ts"
 
 /**
  * The stages of a run, in order, each with the state that people are shown. A process holds the row through all but the last
@@ -88,6 +88,13 @@ export interface RunDetails {
   hasSubmoduleWork?: boolean
   /** What has become of the change, such as "kept". */
   settled?: string
+  settlement?: Settlement
+  /** When a person dismissed it, through which row, and what its `attention` was until then. */
+  dismissal?: { at: number; through: string; attention?: Row["attention"] }
+  /** The checkout's commit that was last found not to hold its change. */
+  absentFrom?: string
+  /** Set if it only moves the change of the run `from` onto the checkout. */
+  isRebase?: boolean
   /** Why its work is still in its workspace. */
   stranded?: string
   /** The options with which a reply carries it on. */
@@ -214,25 +221,6 @@ export function updateDetails(
   changes: { [Key in keyof RunDetails]?: RunDetails[Key] | null },
 ): void {
   ledger.query("UPDATE runs SET details = json_patch(details, ?) WHERE id = ?", JSON.stringify(changes), id)
-}
-
-/** Notes what a person has done with a row's change. The row then no longer needs them. */
-export function settleRow(ledger: Ledger, id: string, settled: "kept" | "discarded"): void {
-  updateDetails(ledger, id, { settled })
-  ledger.query("UPDATE runs SET attention = 'answered' WHERE id = ? AND attention = 'needed'", id)
-}
-
-/** Dismisses a row, and returns the ids. The report shows a job's repeats of one outcome as one entry, so they go too. */
-export function dismissRow(ledger: Ledger, { id, kind, ref, at, record }: Row): string[] {
-  const repeats = "ref = ? AND at <= ? AND attention IS NOT 'dismissed' AND record ->> 'outcome' = ?"
-  const update = `UPDATE runs SET attention = 'dismissed' WHERE id = ? OR (${repeats}) RETURNING id`
-  return ledger.query<{ id: string }>(update, id, kind === "job" ? ref : null, at, record?.outcome).map((row) => row.id)
-}
-
-/** Dismisses all that needs a person, and returns the ids. */
-export function dismissAll(ledger: Ledger): string[] {
-  const update = "UPDATE runs SET attention = 'dismissed' WHERE attention = 'needed' RETURNING id"
-  return ledger.query<{ id: string }>(update).map(({ id }) => id)
 }
 
 /** How many rows from before a time still need a person, and the time of the oldest. */

@@ -72,6 +72,7 @@ export type EndCode =
   | "no-change"
   | "check-cannot-work"
   | "check-fails"
+  | "conflicts"
   | "suspect"
   | "not-verified"
   | "stopped"
@@ -81,6 +82,8 @@ export interface Change {
   branch: string
   /** The commit that the agent started from. */
   base: string
+  /** The commit that the branch had when it came back. Earlier releases did not note it. */
+  tip?: string
   /** Branches for what the agent left on other branches of its own, or in its stash. */
   others: string[]
   files: number
@@ -89,6 +92,21 @@ export interface Change {
   removed: number
   /** The first hundred of the files. */
   paths: string[]
+}
+
+/** How a change was kept or discarded, as far as an undo has to know. */
+export interface Settlement {
+  at: number
+  /** The commit of each branch that was deleted. The first is the change's own. */
+  tips: string[]
+  /** Set if the row needed a person until then. */
+  wasNeeded?: boolean
+  /** The trees of the user's files around a keep. */
+  files?: Record<"before" | "after", string>
+  /** The commits that a keep has made. */
+  commits?: string[]
+  /** Set if the user has merged it with git. */
+  byHand?: boolean
 }
 
 /** The result of a goal's or loop's check command. */

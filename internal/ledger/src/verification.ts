@@ -39,9 +39,9 @@ export type Counts = Record<"passed" | "failed" | "skipped", number>
 export interface CheckRun extends Check {
   /**
    * What it ran on: the starting commit, the branch, the new code with the user's `own-tests`, the agent's tests with the
-   * `old-code`, or `broken-tests` that have to fail.
+   * `old-code`, or `broken-tests` that have to fail. A keep runs it on the user's files `together` with the change, and `without`.
    */
-  on: "base" | "branch" | "own-tests" | "old-code" | "broken-tests"
+  on: "base" | "branch" | "own-tests" | "old-code" | "broken-tests" | "together" | "without"
   /** The id of git's tree. */
   tree: string
   durationMs: number
@@ -75,6 +75,8 @@ export const CHECK_PLACES: Record<CheckRun["on"], string> = {
   "own-tests": "with your own tests on the new code",
   "old-code": "with the agent's tests on the old code",
   "broken-tests": "with the tests broken on purpose",
+  together: "on your files with the change",
+  without: "on your files without the change",
 }
 
 /** "`npm test` passed on the starting commit (41 passed, 2 skipped)" */

@@ -35,7 +35,10 @@ export interface Admitted {
 }
 
 /** The settings that a run has in a folder. */
-export const loadRunConfig = ({ env, starter }: RunRequest, directory: string): Promise<PerksConfig> =>
+export const loadRunConfig = (
+  { env, starter }: Pick<RunRequest, "env" | "starter">,
+  directory: string,
+): Promise<PerksConfig> =>
   loadConfig({ directory, env: { ...env, ...unattendedEnv(starter) } }).catch(failAs("invalid-config"))
 
 /** Why the day's budget lets no run start in this project, if it does not. The first such refusal of a day alerts. */

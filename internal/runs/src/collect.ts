@@ -49,5 +49,9 @@ export async function collect(
 /** Collects for the last time. A result that no check has judged says why. */
 export async function collectForGood(ledger: Ledger, id: string, result: RunResult): Promise<RunResult> {
   const collected = await collect(ledger, id, result)
-  return withoutEvidence(collected, attempt(() => readRow(ledger, id))?.details)
+  const row = attempt(() => readRow(ledger, id))
+  const judged = withoutEvidence(collected, row?.details)
+  return row?.details.isRebase
+    ? (await import("./rebase.ts")).unlessMarked(judged, row, ledger.env).catch(() => judged)
+    : judged
 }

@@ -4,17 +4,8 @@ import { type Allowance, NO_SANDBOX } from "@agent-perks/builtin"
 import { builtinWithRole, type PerksConfig } from "@agent-perks/config"
 import { type Change, type Row, readRow, titleOf } from "@agent-perks/ledger"
 import { fileTarget } from "@agent-perks/opencode"
-import {
-  type Env,
-  entriesOf,
-  type Git,
-  gitIn,
-  headOf,
-  messageOf,
-  oneLine,
-  withoutGitLocation,
-} from "@agent-perks/system"
-import { type CloneRequest, prepareWorkspace } from "@agent-perks/workspace"
+import { type Env, entriesOf, type Git, gitIn, messageOf, withoutGitLocation } from "@agent-perks/system"
+import { type CloneRequest, commitMessage, prepareWorkspace } from "@agent-perks/workspace"
 import type { Start } from "@agent-perks/workspace/start"
 import { loadRunConfig } from "./admit.ts"
 import { loadBackend } from "./backend.ts"
@@ -54,14 +45,8 @@ async function refuseChangedGuards(
   )
 }
 
-/** A subject of one line, and the whole task below it if it does not fit there. */
-function commitMessage(title: string, id: string): string {
-  const subject = oneLine(title.slice(0, 500), 72)
-  return [subject, subject !== title && headOf(title, 2000), `Perks-Run: ${id}\n`].filter(Boolean).join("\n\n")
-}
-
 /** The variables of a run's OpenCode and of the commands in its clone. */
-export function confinedEnvOf({ env, confinedEnv = {} }: RunRequest): Env {
+export function confinedEnvOf({ env, confinedEnv = {} }: Pick<RunRequest, "env" | "confinedEnv">): Env {
   return {
     ...env,
     ...Object.fromEntries(Object.entries(confinedEnv).map(([name, value]) => [name, value ?? undefined])),
@@ -81,14 +66,14 @@ export function noWorkspace(error: Error & { code?: string }): never {
   throw new RunError("workspace-failed", reason)
 }
 
-const predecessorOf = ({ ledger, row }: Run): Row | undefined =>
+export const predecessorOf = ({ ledger, row }: Run): Row | undefined =>
   readRow(ledger, readRow(ledger, row.id)?.details.from ?? "")
 
 /** The waiting change that a run builds on, if there is one. */
 export async function earlierWork(
   run: Run,
   { root }: Start,
-): Promise<{ run: string; change: Change; tip: string } | undefined> {
+): Promise<{ run: string; change: Change; base: string; tip: string } | undefined> {
   const from = predecessorOf(run)
   const { change, settled, stranded } = from?.details ?? {}
   if (stranded) throw new RunError("workspace-failed", `It would begin without the work of ${from?.id}. ${stranded}`)
@@ -96,8 +81,11 @@ export async function earlierWork(
   // The user may have deleted the branch by hand.
   const asked = ["rev-parse", "--verify", "--quiet", `refs/heads/${change.branch}`]
   const tip = await gitIn(root, run.request.env)(asked, { accept: [1] })
-  return tip ? { run: from.id, change, tip } : undefined
+  const moved = from.id === run.row.id ? undefined : run.moved
+  return tip ? { run: from.id, change, base: moved?.base ?? change.base, tip: moved?.tip ?? tip } : undefined
 }
+
+export const messageFor = ({ row }: Run): string => commitMessage(row.details.summary ?? titleOf(row), row.id)
 
 export async function prepare(run: Run, config: PerksConfig, start: Start | undefined): Promise<Place> {
   const { ledger, request, row } = run
@@ -107,8 +95,7 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   const earlier = await earlierWork(run, start)
   if (earlier) await refuseChangedGuards(gitIn(start.root, env), start.root, config, earlier)
 
-  const message = commitMessage(row.details.summary ?? titleOf(row), row.id)
-  const wanted = { ...cloneRequest(run, config, start), run: row.id, name, message, earlier }
+  const wanted = { ...cloneRequest(run, config, start), run: row.id, name, message: messageFor(run), earlier }
   const { directory, hasUncommitted, leftOut, warnings } = await prepareWorkspace(ledger, wanted).catch(noWorkspace)
   for (const text of warnings) run.report({ type: "warning", text })
   if (sessionID) (await loadBackend(env)).moveSession(env, sessionID, directory)

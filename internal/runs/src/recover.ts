@@ -18,7 +18,7 @@ import {
   updateDetails,
 } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
-import { uncollectedRuns } from "@agent-perks/workspace/start"
+import { recoverKeeps, uncollectedRuns } from "@agent-perks/workspace/start"
 import { announce, finishRun } from "./finish.ts"
 import { resultOf, storedResult, storeResult, withTotals } from "./result.ts"
 import type { RunResult } from "./types.ts"
@@ -95,6 +95,7 @@ export async function recoverRuns(env: Env, { killedOnly = false } = {}): Promis
     const { recoverWorkspaces } = await import("@agent-perks/workspace")
     for (const warning of await recoverWorkspaces(ledger)) process.stderr.write(`perks: warning: ${warning}\n`)
   }
+  if (!killedOnly) await recoverKeeps(ledger)
   const ids = new Set([...unfinishedRuns(ledger), ...(killedOnly ? [] : uncollectedRuns(ledger))])
   const abandoned = [...ids].filter((id) => takeRow(ledger, id))
   const results = await Promise.allSettled(

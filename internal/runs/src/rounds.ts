@@ -9,6 +9,7 @@ import { collect } from "./collect.ts"
 import { attempt, failAs, verdictOf } from "./errors.ts"
 import { isClaimed } from "./evidence.ts"
 import { earlierWork, noWorkspace, prepare } from "./prepare.ts"
+import { asRebase, hasConflicts, withMovedChange, withoutAgent } from "./rebase.ts"
 import { withTotals } from "./result.ts"
 import type { Run } from "./run.ts"
 import type { Checking } from "./verify.ts"
@@ -28,6 +29,14 @@ function prepareAndWork(run: Run, admitted: Admitted, start: Start | undefined, 
     .catch(failAs("workspace-failed"))
     .then((place) => work(run, admitted, place, Date.now() + leftMs - (performance.now() - began)))
     .finally(() => clearTimeout(timer))
+}
+
+const needsNoAgent = (run: Run): boolean => run.moved !== undefined && !hasConflicts(run)
+
+async function firstRound(run: Run, admitted: Admitted, start: Start | undefined): Promise<Worked> {
+  if (!needsNoAgent(run)) return prepareAndWork(run, admitted, start, admitted.timeoutMs)
+  await prepare(run, admitted.config, start).catch(failAs("workspace-failed"))
+  return { result: withoutAgent(run) }
 }
 
 async function checkingOf(run: Run, { config }: Admitted, start: Start | undefined): Promise<Checking | undefined> {
@@ -64,7 +73,7 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
   const { ledger, row } = run
   const { briefAgent, checkBefore, objectionTo, verify, withVerdict } = await import("./verify.ts")
   const { start } = checking
-  const earlier = await earlierWork(run, start)
+  const earlier = run.moved ? undefined : await earlierWork(run, start)
   const before: CheckRun = await checkBefore(run, checking, earlier?.tip ?? start.commit).catch(noWorkspace)
   async function collectAndVerify({ result, masker }: Worked, always = false): Promise<Worked> {
     const collected = await collect(ledger, row.id, result, { keepsStart: true })
@@ -75,10 +84,12 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
 
   const began = performance.now()
   const briefed = withInstructions(run, briefAgent(checking, before))
-  const worked = await prepareAndWork(briefed, admitted, start, admitted.timeoutMs)
+  const worked = await firstRound(briefed, admitted, start)
   const usedMs = performance.now() - began
   const first = await collectAndVerify(worked)
-  const objection = objectionTo(run, first.result)
+  // The agent has already answered for what it did to the tests, so a rebase calls it only for a check that fails.
+  const isFinal = needsNoAgent(run) && first.result.verification?.verdict !== "fails"
+  const objection = !isFinal && objectionTo(run, first.result)
   const next = objection && secondRound(run, admitted, first, objection, usedMs)
   if (!next) return { ...first, result: withVerdict(first.result) }
 
@@ -100,9 +111,12 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
 }
 
 /** Takes a run that has a slot to the end of its work, and through its verification if it has a check. */
-export async function workInSlot(run: Run, admitted: Admitted, start: Start | undefined): Promise<Worked> {
+export async function workInSlot(given: Run, admitted: Admitted, start: Start | undefined): Promise<Worked> {
+  const run = given.request.isRebase
+    ? asRebase(await withMovedChange(given, start).catch(failAs("workspace-failed")))
+    : given
   const checking = await checkingOf(run, admitted, start).catch(failAs("invalid-config"))
   if (checking) return workAndVerify(run, admitted, checking)
   attempt(() => updateDetails(run.ledger, run.row.id, { check: null }))
-  return prepareAndWork(run, admitted, start, admitted.timeoutMs)
+  return firstRound(run, admitted, start)
 }

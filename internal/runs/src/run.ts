@@ -14,6 +14,7 @@ import {
   setStage,
 } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
+import type { Moved } from "@agent-perks/workspace/rebase"
 import { admit } from "./admit.ts"
 import { attempt, RunError, verdictOf } from "./errors.ts"
 import { finishRun } from "./finish.ts"
@@ -28,6 +29,8 @@ const STOP_POLL_MS = 200
 export interface Run extends Submitted {
   /** Aborted, with a verdict as its reason, when something outside the agent ends the run. */
   signal: AbortSignal
+  /** Set in a rebase: the earlier change, on top of this run's start. */
+  moved?: Moved
   cutOff(verdict: Verdict): void
   report(progress: Progress): void
   /** Makes the run's result out of how its work ended, and stores it. */

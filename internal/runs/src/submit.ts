@@ -44,7 +44,7 @@ export function subjectOf({ subject, starter, prompt, directory }: RunRequest): 
 }
 
 function rowFor(request: RunRequest, task: Task, id: string): NewRow {
-  const { key, answers, starter, summary, agent, model, permission, plugins, maxCalls, place } = request
+  const { key, answers, starter, summary, agent, model, permission, plugins, maxCalls, place, isRebase } = request
   const maxCost = request.replyMaxCost ?? request.maxCost
   const { id: ref, ...subject } = subjectOf(request)
   const confinedEnv = request.confinedEnv && Object.entries(request.confinedEnv)
@@ -60,7 +60,8 @@ function rowFor(request: RunRequest, task: Task, id: string): NewRow {
     details: {
       starter,
       task: stored,
-      answer: answers && headOf(answers.text, STORED_TASK_CHARACTERS),
+      answer: answers && !isRebase ? headOf(answers.text, STORED_TASK_CHARACTERS) : undefined,
+      isRebase,
       summary,
       carryOver,
     },

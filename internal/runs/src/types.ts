@@ -137,6 +137,8 @@ export interface RunInternals {
   screen?(change: Change, masker: Masker): Promise<Screening>
   /** The user's own words, beside a command in `prompt`. They are never read as flags. */
   answer?: string
+  /** Moves the change of the run that it `answers` onto the checkout. The agent is prompted only if it has something to settle. */
+  isRebase?: boolean
   /** Marks the run that tries a release of OpenCode out, and so needs no trial before it. */
   isTrial?: boolean
   /** The variables that confine the run. A reply to it sets them again. `null` removes one. */

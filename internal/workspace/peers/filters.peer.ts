@@ -1,7 +1,6 @@
 // The real Git LFS and git-crypt.
 import { expect, test } from "bun:test"
-import { keepChange } from "../src/changes.ts"
-import { useProjects } from "../src/project.fixture.ts"
+import { keepChange, useProjects } from "../src/project.fixture.ts"
 import { changedFiles } from "../src/publish.ts"
 
 const project = useProjects()
@@ -18,7 +17,7 @@ test.each([
     expect(first.output).toBe("first\n")
     for (const file of ["a.bin", "b.bin"])
       expect(await here.sh(`git cat-file blob ${first.change.branch}:${file}`)).toContain(mark)
-    const reply = await here.run("cat a.bin b.bin; git status -s", { earlier: { run: first.id, change: first.change } })
+    const reply = await here.run("cat a.bin b.bin; git status -s", { earlier: first.asEarlier })
     expect(reply.output).toBe("first\nsecond\nnew\n")
     await keepChange(here.ledger, reply.row)
     expect(["a.bin", "b.bin"].map(here.read)).toEqual(["first\nsecond\n", "new\n"])

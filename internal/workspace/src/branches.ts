@@ -3,7 +3,7 @@
 import { rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import type { Change } from "@agent-perks/ledger"
-import { entriesOf, type Git } from "@agent-perks/system"
+import type { Git } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
 
 const LISTED_FILES = 100
@@ -19,10 +19,10 @@ export async function measure(
   git: Git,
   base: string,
   tip: string,
-): Promise<Omit<Change, "branch" | "base" | "others">> {
-  const rows = entriesOf(await git(["diff-tree", "-r", "-z", "--numstat", base, tip])).map(
-    (row) => /^(\S+)\t(\S+)\t(.*)$/s.exec(row) ?? [],
-  )
+): Promise<Omit<Change, "branch" | "base" | "tip" | "others">> {
+  const listing = await git(["diff-tree", "-r", "-z", "--find-renames", "--numstat", base, tip])
+  // A rename has no path after its counts. Its old and its new path follow.
+  const rows = [...listing.matchAll(/(\S+)\t(\S+)\t(?:\0[^\0]+\0)?([^\0]+)\0/g)]
   const sum = (column: number): number => rows.reduce((total, row) => total + (Number(row[column]) || 0), 0)
   return {
     files: rows.length,

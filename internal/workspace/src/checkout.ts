@@ -1,10 +1,10 @@
 // The user's own checkout. Nothing here changes its files, index, HEAD or stash.
 
-import { cpSync, existsSync, readFileSync, realpathSync } from "node:fs"
+import { cpSync, existsSync, lstatSync, readFileSync, realpathSync, type Stats } from "node:fs"
 import { dirname, join, relative, resolve } from "node:path"
 import { type Env, entriesOf, findWorktree, type Git, gitIn, isWithin } from "@agent-perks/system"
 import { workspacesFolder } from "./folder.ts"
-import { isUnder } from "./trees.ts"
+import { isUnder, listOf } from "./trees.ts"
 
 export interface Checkout {
   root: string
@@ -15,6 +15,15 @@ export interface Checkout {
   common: string
   indexFile: string
   git: Git
+}
+
+export function statAt(path: string): Stats | undefined {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false })
+  } catch {
+    // The path leads through a file.
+    return undefined
+  }
 }
 
 /** Where the files of a project's checkout start. Outside git, that is the folder itself. */
@@ -52,13 +61,21 @@ export async function requireCheckout(directory: string, env: Env): Promise<Chec
 export interface Status {
   /** The files that differ from HEAD, or that git does not track. */
   changed: string[]
+  /** Those of `changed` that may differ from the index too. */
+  unstaged: string[]
   /** A folder that is ignored as a whole stands for all that is in it. */
   ignored: string[]
   /** Other repositories that lie inside this one, and that it does not track. */
   nested: string[]
+  /** The files in which a merge has left conflicts. */
+  unmerged: string[]
+  /** The files that are there, and whose edits git is told to overlook, by the flag that does so. `changed` has them too. */
+  overlooked: Record<string, string[]>
 }
 
-export async function statusOf({ git }: Checkout): Promise<Status> {
+const OVERLOOKING = { "skip-worktree": /(?:^|\0)[Ss] ([^\0]+)/g, "assume-unchanged": /(?:^|\0)[hs] ([^\0]+)/g }
+
+export async function statusOf({ git, root }: Checkout): Promise<Status> {
   const flags = [
     "--porcelain",
     "-z",
@@ -67,10 +84,20 @@ export async function statusOf({ git }: Checkout): Promise<Status> {
     "--ignored=matching",
     "--ignore-submodules=all",
   ]
-  const status: Status = { changed: [], ignored: [], nested: [] }
-  for (const entry of entriesOf(await git(["status", ...flags]))) {
+  const [listing, tagged] = await Promise.all([git(["status", ...flags]), git(["ls-files", "-z", "-v"])])
+  const status: Status = { changed: [], unstaged: [], ignored: [], nested: [], unmerged: [], overlooked: {} }
+  for (const entry of entriesOf(listing)) {
     const kind = entry.startsWith("!!") ? "ignored" : entry.endsWith("/") ? "nested" : "changed"
     status[kind].push(entry.slice(3).replace(/\/$/, ""))
+    if (kind === "changed" && entry[1] !== " ") status.unstaged.push(entry.slice(3))
+    if (/^(.?U|AA|DD)/.test(entry.slice(0, 2))) status.unmerged.push(entry.slice(3))
+  }
+  for (const [flag, pattern] of Object.entries(OVERLOOKING)) {
+    const paths = [...tagged.matchAll(pattern)].map(([, path = ""]) => path)
+    const present = paths.filter((path) => statAt(join(root, path))?.isDirectory() === false)
+    if (present.length > 0) status.overlooked[flag] = present
+    status.changed = status.changed.concat(present)
+    status.unstaged = status.unstaged.concat(present)
   }
   return status
 }
@@ -96,7 +123,9 @@ export async function surveyOf(checkout: Checkout, env: Env): Promise<Survey> {
     .filter((folder) => existsSync(join(root, folder, "bin", "python")))
   const isOutside = (path: string): boolean => !environments.some((folder) => isUnder(path, folder))
   return {
+    ...status,
     changed: status.changed.filter(isOutside),
+    unstaged: status.unstaged.filter(isOutside),
     ignored: [...status.ignored.filter(isOutside), ...environments],
     nested: status.nested.filter(isOutside),
     submodules: pathsOf(/(?:^|\0)160000 [^\t]+\t([^\0]+)/g),
@@ -108,13 +137,18 @@ export async function surveyOf(checkout: Checkout, env: Env): Promise<Survey> {
 }
 
 /**
- * Returns the tree of the files as they are now, by way of a copy of the index at `env.GIT_INDEX_FILE`. Only the `changed`
+ * Returns the tree of the files as they are now, by way of a copy of the index at `env.GIT_INDEX_FILE`. Only the `unstaged`
  * files are read.
  */
-export async function snapshot({ git, indexFile }: Checkout, changed: string[], env: Env): Promise<string> {
+export async function snapshot(
+  { git, indexFile }: Checkout,
+  { unstaged, overlooked }: Status,
+  env: Env,
+): Promise<string> {
   // Git compares a file's time with that of the index, to tell whether it has to read the file again.
   if (existsSync(indexFile)) cpSync(indexFile, env.GIT_INDEX_FILE as string, { preserveTimestamps: true })
-  const stdin = changed.map((path) => `${path}\0`).join("")
-  await git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { env, stdin })
+  for (const [flag, paths] of Object.entries(overlooked))
+    await git(["update-index", `--no-${flag}`, "-z", "--stdin"], { env, stdin: listOf(paths) })
+  await git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { env, stdin: listOf(unstaged) })
   return git(["write-tree"], { env })
 }

@@ -1,8 +1,7 @@
 // What a clone has besides the files that git tracks in the plain way.
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync } from "node:fs"
-import { keepChange } from "./changes.ts"
-import { STATE, useProjects } from "./project.fixture.ts"
+import { keepChange, STATE, useProjects } from "./project.fixture.ts"
 
 setDefaultTimeout(60_000)
 const project = useProjects()
@@ -91,7 +90,7 @@ test("a change in a submodule comes back as its branch, and goes on in a reply",
   expect(await here.sh(`${STATE}; cd deps/lib; ${STATE}`)).toBe(before)
   expect(existsSync(here.path("~/ran"))).toBe(false)
 
-  const reply = await here.run("tail -1 deps/lib/file; ls unused", { earlier: { run: first.id, change: first.change } })
+  const reply = await here.run("tail -1 deps/lib/file; ls unused", { earlier: first.asEarlier })
   expect([reply.output, reply.warnings]).toEqual(["agent\n", [expect.stringContaining(`branch perks/${reply.id}`)]])
   expect((await here.run("tail -1 deps/lib/file")).output).toBe("mine\n")
 })

@@ -46,7 +46,7 @@ export interface CloneRequest {
   /** Whether to leave out the checkout's uncommitted work. */
   clean: boolean
   /** An earlier run whose change has been neither kept nor discarded, and that this one builds on. */
-  earlier?: { run: string; change: Change }
+  earlier?: { run: string; change: Change; base: string; tip: string }
   signal: AbortSignal
 }
 

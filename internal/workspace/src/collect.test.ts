@@ -6,10 +6,10 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { openLedger, outcomeFolder, readRow, recordOutcome } from "@agent-perks/ledger"
 import { tryLock } from "@agent-perks/system"
 import * as fc from "fast-check"
-import { discardChange, keepChange } from "./changes.ts"
+import { discardChange } from "./changes.ts"
 import { lockFile, workspacesFolder } from "./folder.ts"
 import { changedFiles, recoverWorkspaces, uncollectedRuns } from "./index.ts"
-import { useProjects } from "./project.fixture.ts"
+import { keepChange, useProjects } from "./project.fixture.ts"
 import { ownWorkspaces, readWorkspace, saveWorkspace } from "./record.ts"
 
 setDefaultTimeout(120_000)
@@ -179,6 +179,6 @@ test("waiting changes are recovered from the branches, and one whose branch is g
   for (const { row } of [waiting, gone]) recordOutcome(row.record, here.env)
   expect(await recoverWorkspaces(ledger)).toEqual([expect.stringContaining(unknown.change.branch)])
   expect(readRow(ledger, gone.id).details.settled).toBe("kept, discarded or continued")
-  expect(await keepChange(ledger, readRow(ledger, waiting.id))).toEqual(waiting.change)
+  expect(await keepChange(ledger, readRow(ledger, waiting.id))).toMatchObject(waiting.change)
   expect(here.read("c.txt")).toBe("c\n")
 })

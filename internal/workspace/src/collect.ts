@@ -3,6 +3,7 @@
 import { existsSync, rmSync } from "node:fs"
 import { type Change, type Ledger, openLedger, updateDetails } from "@agent-perks/ledger"
 import { type Env, type Git, messageOf, withLock } from "@agent-perks/system"
+import { nearestBase } from "./base.ts"
 import { baseRefOf, branchOf, clearStaleLocks, dropBranches, measure } from "./branches.ts"
 import { requireCheckout } from "./checkout.ts"
 import { type CollectOptions, commitsOf } from "./commits.ts"
@@ -10,7 +11,6 @@ import { gitInClone, holdFolder, lockFile, pathsOf, removeFolder, retireFolder, 
 import { saveIgnored } from "./ignored.ts"
 import { type Collected, ownWorkspaces, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
 import { collectSubmodules } from "./submodules.ts"
-import { forkOf } from "./trees.ts"
 
 const LOCK_WAIT_MS = 3_600_000
 const LARGE_BYTES = 50 * 2 ** 20
@@ -19,18 +19,6 @@ export interface Collection {
   warnings: string[]
   /** What this call has put on a branch. The run's row has the same, unless that was lost with the ledger. */
   change?: Change
-}
-
-/**
- * What a change is counted from. If the agent has started afresh from an older commit, counting from `base` would make it undo
- * the user's own work. If it has only rewritten history, as an amend does, that work is still there, and `base` is nearer.
- */
-async function nearestBase(git: Git, base: string, tip: string): Promise<string> {
-  const fork = await forkOf(git, base, tip)
-  if (!fork || fork === base || fork === tip) return base
-  const sizes = await Promise.all([fork, base].map((from) => measure(git, from, tip)))
-  const [fromFork = 0, fromBase = 0] = sizes.map(({ files, added, removed }) => files + added + removed)
-  return fromFork < fromBase ? fork : base
 }
 
 /** A warning if `commits` add much to the repository, which a count of lines does not show for a binary file. */
@@ -62,7 +50,7 @@ async function bringBack(
   const [tip] = commits
   if (!tip) return { warnings, isReusable: true }
 
-  const base = await nearestBase(clone, workspace.base, tip)
+  const base = await nearestBase(clone, workspace.base, tip, checkout.head)
   const branches = commits.map((_, index) => branchOf(index === 0 ? run : `${run}-${index + 1}`))
   const refs = [...branches.map((branch) => `refs/heads/${branch}`), baseRefOf(run)]
   const stdin = [...commits, base].map((commit, index) => `update refs/collected/${index} ${commit}\n`).join("")
@@ -72,7 +60,7 @@ async function bringBack(
   const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"]
   const [size, large] = await Promise.all([measure(clone, base, tip), sizeWarnings(clone, commits, base)])
   await checkout.git(["-c", "protocol.file.allow=always", "fetch", ...flags, gitFolder, ...refspecs])
-  const change = { branch: branchOf(run), base, others: branches.slice(1), ...size }
+  const change = { branch: branchOf(run), base, tip, others: branches.slice(1), ...size }
   return { change, warnings: [...warnings, ...large], isReusable: large.length === 0 }
 }
 

@@ -6,12 +6,10 @@ import { join } from "node:path"
 import { entriesOf, type Git } from "@agent-perks/system"
 import type { Checkout } from "./checkout.ts"
 import { mirror } from "./copies.ts"
-import { changedEntries } from "./trees.ts"
-
-const listOf = (paths: string[]): string => paths.map((path) => `${path}\0`).join("")
+import { changedEntries, listOf } from "./trees.ts"
 
 /** The user's attributes decide, since the agent can change the clone's. */
-async function withFilter({ git }: Checkout, paths: string[]): Promise<string[]> {
+export async function withFilter({ git }: Pick<Checkout, "git">, paths: string[]): Promise<string[]> {
   const answers = await git(["check-attr", "-z", "--stdin", "filter"], { stdin: listOf(paths) })
   return [...answers.matchAll(/([^\0]+)\0filter\0([^\0]*)\0/g)].flatMap(([, path = "", value = ""]) =>
     ["unspecified", "unset"].includes(value) ? [] : path,

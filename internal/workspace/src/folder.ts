@@ -24,7 +24,13 @@ export const foldersWithWork = (env: Env): string[] =>
 /** Where the files that git ignores are saved, in a folder for each run. */
 export const ignoredFilesFolder = (env: Env): string => join(folders(env).data, "ignored-files")
 
+/** Where the files that a keep has replaced are saved. As git's objects they would lose their line endings, or their encryption. */
+export const replacedFolder = (env: Env, name = ""): string => join(folders(env).data, "replaced-files", name)
+
 export const startFolder = (env: Env, run: string): string => join(workspacesFolder(env), "starts", run)
+
+/** Has a folder for each checkout in which a keep or an undo is under way, or has been cut off. */
+export const keepsFolder = (env: Env): string => join(folders(env).state, "keeps")
 
 export const lockFile = (env: Env, name: string): string => join(workspacesFolder(env), "locks", `${name}.lock`)
 

@@ -6,6 +6,7 @@ import { type Env, entriesOf, type Git, listFolder, makePrivateFolder } from "@a
 import { isEnvFile, isNeededCode } from "./copies.ts"
 import { ignoredFilesFolder } from "./folder.ts"
 import type { Ready } from "./record.ts"
+import { listed } from "./trees.ts"
 
 const MAX_FILE_BYTES = 2 ** 20
 const MAX_SAVED_FILES = 100
@@ -28,9 +29,6 @@ async function writtenFiles(git: Git, tree: string, since: number): Promise<{ pa
   }
   return written
 }
-
-const listed = (paths: string[]): string =>
-  paths.slice(0, 8).join(", ") + (paths.length > 8 ? `, and ${paths.length - 8} more` : "")
 
 /** Saves what the agent has written among the ignored files of its clone `tree`, and returns the warnings that name them. */
 export async function saveIgnored(env: Env, git: Git, tree: string, { run, readyAt }: Ready): Promise<string[]> {

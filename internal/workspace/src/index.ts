@@ -1,6 +1,7 @@
 export type { CloneRequest } from "./clone.ts"
 export { type Collection, collectWorkspace } from "./collect.ts"
 export type { CollectOptions } from "./commits.ts"
+export { commitMessage } from "./message.ts"
 export { prepareWorkspace, type ReadyWorkspace, type WorkspaceRequest } from "./prepare.ts"
 export { type ChangedFile, changedFiles } from "./publish.ts"
 export { recoverWorkspaces } from "./recover.ts"

@@ -46,8 +46,8 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
     throw new Error(`the work of an earlier try is still in ${pathsOf(env, stored).tree}`)
   // A run that goes on from another needs to know which settings have changed by now.
   const plan = await planClone(request, clean || earlier ? undefined : stored?.survey)
-  const { checkout, survey, skeleton, refs, copied, ignored } = plan
-  const first = earlier ? await checkout.git(["rev-parse", "--verify", `refs/heads/${earlier.change.branch}`]) : commit
+  const { survey, skeleton, refs, copied, ignored } = plan
+  const first = earlier?.tip ?? commit
 
   const workspace: Preparing = { stage: "preparing", run, name, root, continues: earlier?.run }
   const own = claim(ledger, workspace)
@@ -74,7 +74,7 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
     copied,
     message,
     start,
-    base: earlier?.change.base ?? start,
+    base: earlier?.base ?? start,
     submodules,
     hasFilters: survey.hasFilters,
     readyAt: fileTime(folder),

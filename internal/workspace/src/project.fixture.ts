@@ -5,11 +5,21 @@ import { loadConfig } from "@agent-perks/config"
 import { newRunID, openLedger, openRow, readRow, recordOutcome } from "@agent-perks/ledger"
 import { listFolder } from "@agent-perks/system"
 import { createSandbox } from "@agent-perks/testkit"
+import { keepChanges } from "./changes.ts"
 import { workspacesFolder } from "./folder.ts"
 import { captureStart, collectWorkspace, prepareWorkspace } from "./index.ts"
 
 export const LINES = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"
+export const FILES =
+  "find . -name .git -prune -o -print | sort; find . -name .git -prune -o -type f -print | sort | xargs cksum"
 export const STATE = "git status --porcelain --ignored; git ls-files -s; git diff; git rev-parse HEAD; git stash list"
+
+/** Keeps one change, and throws if it is refused. */
+export async function keepChange(ledger, row, options = {}) {
+  const [result] = await keepChanges(ledger, [row], options)
+  if (!result.kept) throw Object.assign(new Error(result.reason), result)
+  return result
+}
 
 async function createProject(sandboxes, files) {
   const sandbox = await createSandbox({
@@ -50,7 +60,8 @@ async function createProject(sandboxes, files) {
       const { warnings } = await collect(id)
       const { change } = readRow(ledger, id).details
       recordOutcome({ ...about, run: id, outcome: "done", reason: "", change }, env)
-      return { ...ready, id, row: readRow(ledger, id), change, warnings: [...ready.warnings, ...warnings] }
+      const asEarlier = change && { run: id, change, base: change.base, tip: change.tip }
+      return { ...ready, id, asEarlier, row: readRow(ledger, id), change, warnings: [...ready.warnings, ...warnings] }
     }
     return { id, about, start, work, run }
   }

@@ -2,7 +2,8 @@
 
 import type { Change } from "@agent-perks/ledger"
 import { type Env, type Git, gitIn } from "@agent-perks/system"
-import { changedEntries, commitTree, type Entry, isSubmodule, mergeTrees, PERKS_EMAIL } from "./trees.ts"
+import { mergeTrees, pathsIn } from "./merge.ts"
+import { changedEntries, commitTree, type Entry, isSubmodule, PERKS_EMAIL } from "./trees.ts"
 
 export interface Destination {
   url: string
@@ -121,7 +122,9 @@ export async function proposeChange(
     ? await mergeTrees(git, change.base, [`${shared}^{tree}`, files])
     : { merged: files, conflicts: [] }
   if (conflicts.length > 0)
-    throw new HeldError(`it builds on commits that ${target} does not have, in: ${conflicts.slice(0, 10).join(", ")}`)
+    throw new HeldError(
+      `it builds on commits that ${target} does not have, in: ${pathsIn(conflicts).slice(0, 10).join(", ")}`,
+    )
   const entries = await changedEntries(git, shared, merged)
   if (entries.length === 0) throw new HeldError(`it makes no difference to ${target}`)
   return {

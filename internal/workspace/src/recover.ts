@@ -69,13 +69,12 @@ async function recoverChanges(ledger: Ledger, directory: string): Promise<string
     const branch = branchOf(id)
     const [tip, base] = [refs.get(`refs/heads/${branch}`), refs.get(baseRefOf(id))]
     if (!tip && (details.change || record?.change)) {
-      settleRow(ledger, id, "discarded")
-      updateDetails(ledger, id, { settled: "kept, discarded or continued" })
+      settleRow(ledger, id, "kept, discarded or continued")
     } else if (tip && base && !details.change) {
       const others = [...refs.keys()].flatMap((ref) =>
         ref.startsWith(`refs/heads/${branch}-`) ? ref.slice("refs/heads/".length) : [],
       )
-      const change = { branch, base, others, ...(await measure(checkout.git, base, tip)) }
+      const change = { branch, base, tip, others, ...(await measure(checkout.git, base, tip)) }
       updateDetails(ledger, id, { change, workspace: details.workspace ?? id })
     }
   }

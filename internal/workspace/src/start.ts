@@ -1,11 +1,11 @@
 // Notes what a run starts from, at the moment when it is submitted. Every command loads this file, so it imports little.
 
-import { mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { Ledger } from "@agent-perks/ledger"
-import { type Env, makePrivateFolder } from "@agent-perks/system"
+import { type Env, listFolder, makePrivateFolder } from "@agent-perks/system"
 import { findCheckout, snapshot, surveyOf } from "./checkout.ts"
-import { startFolder } from "./folder.ts"
+import { keepsFolder, startFolder } from "./folder.ts"
 import { readWorkspace, saveWorkspace } from "./record.ts"
 import { commitTree } from "./trees.ts"
 
@@ -21,11 +21,26 @@ export interface Start {
   commit: string
 }
 
+/** Has git write its new objects to a folder of ours, so that a run which changes nothing leaves nothing in the user's repository. */
+export function startObjects(env: Env, run: string, common: string): Env {
+  const objects = join(startFolder(env, run), "objects")
+  makePrivateFolder(join(objects, "info"))
+  writeFileSync(join(objects, "info", "alternates"), `${join(common, "objects")}\n`)
+  return { GIT_OBJECT_DIRECTORY: objects }
+}
+
+/** Takes back or finishes each keep that a kill has cut off, and says so. */
+export async function recoverKeeps(ledger: Ledger): Promise<void> {
+  if (listFolder(keepsFolder(ledger.env)).length > 0) await (await import("./keep/lock.ts")).recoverAll(ledger)
+}
+
 /** There is no start outside git, or before the first commit. Whatever happens next, `collectWorkspace` has to follow. */
 export async function captureStart(
   ledger: Ledger,
   { run, directory, env, clean }: { run: string; directory: string; env: Env; clean: boolean },
 ): Promise<Start | undefined> {
+  // A run must not start from half of a change.
+  await recoverKeeps(ledger)
   const checkout = await findCheckout(directory, env)
   if (!checkout) return undefined
   const { root, prefix, head, common, git } = checkout
@@ -34,14 +49,13 @@ export async function captureStart(
   if (!readWorkspace(ledger, run)?.name) saveWorkspace(ledger, { stage: "captured", run, survey })
   if (!survey?.changed.length || survey.unsupported) return { root, prefix, head, commit: head }
 
-  // The new objects go into a folder of ours, so that a run which changes nothing leaves nothing in the user's repository.
-  const folder = startFolder(ledger.env, run)
-  const scratch = { GIT_INDEX_FILE: join(folder, crypto.randomUUID()), GIT_OBJECT_DIRECTORY: join(folder, "objects") }
-  makePrivateFolder(folder)
-  mkdirSync(join(folder, "objects", "info"), { recursive: true })
-  writeFileSync(join(folder, "objects", "info", "alternates"), `${join(common, "objects")}\n`)
-  const files = await snapshot(checkout, survey.changed, scratch)
+  const scratch = {
+    GIT_INDEX_FILE: join(startFolder(ledger.env, run), crypto.randomUUID()),
+    ...startObjects(ledger.env, run, common),
+  }
+  const files = await snapshot(checkout, survey, scratch)
   rmSync(scratch.GIT_INDEX_FILE)
+  if (files === (await git(["rev-parse", `${head}^{tree}`]))) return { root, prefix, head, commit: head }
   const commit = await commitTree(git, files, head, "Uncommitted work in the checkout", scratch)
   return { root, prefix, head, commit }
 }

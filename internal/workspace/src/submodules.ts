@@ -96,7 +96,7 @@ export async function fillSubmodules(
       }
       start = await commitTree(
         own.git,
-        await snapshot(checkout, survey.changed, scratch),
+        await snapshot(checkout, survey, scratch),
         start,
         "Uncommitted work in the checkout",
       )

@@ -1,7 +1,14 @@
-import { type Env, entriesOf, type Git } from "@agent-perks/system"
+import type { Env, Git } from "@agent-perks/system"
 
 /** Whether a path, as git lists it, is `folder` or lies in it. */
 export const isUnder = (path: string, folder: string): boolean => path === folder || path.startsWith(`${folder}/`)
+
+/** Paths as git reads them with `-z`. */
+export const listOf = (paths: string[]): string => paths.map((path) => `${path}\0`).join("")
+
+/** Paths for a message: "a.txt, b.txt, and 12 more". */
+export const listed = (paths: string[]): string =>
+  paths.slice(0, 8).join(", ") + (paths.length > 8 ? `, and ${paths.length - 8} more` : "")
 
 /** The newest commit that both have in their history. It is empty if there is none. */
 export const forkOf = (git: Git, one: string, other: string): Promise<string> =>
@@ -38,25 +45,33 @@ export async function gitlinksOf(git: Git): Promise<{ path: string; commit: stri
 export const PERKS_EMAIL = "perks@localhost"
 
 /** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */
-export function commitTree(git: Git, tree: string, parent: string, message: string, more: Env = {}): Promise<string> {
+export function commitTree(
+  git: Git,
+  tree: string,
+  parents: string | string[],
+  message: string,
+  more: Env = {},
+): Promise<string> {
   const identity = { NAME: "Perks", EMAIL: PERKS_EMAIL }
   const env = Object.fromEntries(
     ["AUTHOR", "COMMITTER"].flatMap((role) =>
       Object.entries(identity).map(([part, value]) => [`GIT_${role}_${part}`, value]),
     ),
   )
-  return git(["commit-tree", "--no-gpg-sign", "-p", parent, tree], { stdin: message, env: { ...env, ...more } })
+  const flags = [...new Set([parents].flat())].flatMap((parent) => ["-p", parent])
+  return git(["commit-tree", "--no-gpg-sign", ...flags, tree], { stdin: message, env: { ...env, ...more } })
 }
 
-/** Merges two trees, each of which is a change to the commit `base`. It touches no file and no index. */
-export async function mergeTrees(
-  git: Git,
-  base: string,
-  trees: string[],
-): Promise<{ merged: string; conflicts: string[] }> {
-  // Both sides are given the base as their parent, so that the merge has that base whatever either history holds.
-  const sides = await Promise.all(trees.map((tree) => commitTree(git, tree, base, "A side of a merge")))
-  const flags = ["--write-tree", "-z", "--name-only", "--no-messages"]
-  const [merged = "", ...conflicts] = entriesOf(await git(["merge-tree", ...flags, ...sides], { accept: [1] }))
-  return { merged, conflicts }
+/** Gives the index that `env` names one side of each entry. A path that lacks that side is removed. */
+export async function writeEntries(git: Git, entries: Entry[], side: "before" | "after", env: Env): Promise<void> {
+  const removals = entries.flatMap(({ path, before, after, [side]: wanted }) =>
+    wanted ? [] : `0 ${(before ?? after)?.blob}\t${path}\0`,
+  )
+  const additions = entries.flatMap(({ path, [side]: wanted }) =>
+    wanted ? `${wanted.mode} ${wanted.blob}\t${path}\0` : [],
+  )
+  await git(["update-index", "--add", "--replace", "-z", "--index-info"], {
+    env,
+    stdin: [...removals, ...additions].join(""),
+  })
 }

@@ -3,8 +3,8 @@ import { expect, setDefaultTimeout, test } from "bun:test"
 import { existsSync, readdirSync, symlinkSync } from "node:fs"
 import { join, relative } from "node:path"
 import { readRow } from "@agent-perks/ledger"
-import { diffOf, discardChange, keepChange } from "./changes.ts"
-import { LINES, STATE, useProjects } from "./project.fixture.ts"
+import { diffOf, discardChange } from "./changes.ts"
+import { keepChange, LINES, STATE, useProjects } from "./project.fixture.ts"
 
 setDefaultTimeout(60_000)
 const project = useProjects()
@@ -51,13 +51,14 @@ test("keeping merges with later edits and leaves the index alone, and a conflict
   await expect(keepChange(here.ledger, readRow(here.ledger, first.id))).rejects.toThrow("has been kept")
 
   const before = await here.sh(STATE)
-  await expect(keepChange(here.ledger, second.row)).rejects.toMatchObject({ files: ["a.txt"] })
-  await expect(keepChange(here.ledger, third.row)).rejects.toMatchObject({ files: ["local.cfg"] })
+  await expect(keepChange(here.ledger, second.row)).rejects.toMatchObject({ code: "conflict", conflicts: ["a.txt"] })
+  await expect(keepChange(here.ledger, third.row)).rejects.toMatchObject({
+    code: "in-the-way",
+    conflicts: ["local.cfg"],
+  })
   expect([await here.sh(STATE), here.read("local.cfg")]).toEqual([before, "mine\n"])
-  const [, byHand] = /: (git diff .*)/.exec(await keepChange(here.ledger, second.row).catch(String))
-  expect(await here.sh(`git add -A; ${byHand} || cat a.txt new.txt`)).toMatch(/^<+ ours\nmine\n=+\nagent\n.*x\n$/s)
   for (const { row } of [second, third]) await discardChange(here.ledger, row)
-  expect(await here.sh("git for-each-ref refs/heads/perks refs/perks")).toBe("")
+  expect(await here.sh("git for-each-ref refs/heads/perks refs/perks/base")).toBe("")
 })
 
 test("dependencies, env files, settings and included files are its own copies, and the next workspace has nothing left over", async () => {
@@ -176,7 +177,7 @@ test("a run that goes on from another has the settings as the user has them now,
   await here.sh("git commit -qam Settings; rm .tfcode/old.json; echo guard > .tfcode/guard.js")
   const { output, change } = await here.run(
     "cat opencode.json; ls .tfcode; echo third | tee -a .opencode/agent/a.md .opencode/agent/new.md",
-    { earlier: { run: first.id, change: first.change } },
+    { earlier: first.asEarlier },
   )
   expect(output).toBe('{ "model": "mock/m2" }guard.js\nthird\n')
   expect(change).toMatchObject({ paths: [".opencode/agent/a.md", ".opencode/agent/new.md"], added: 4 })
@@ -185,7 +186,7 @@ test("a run that goes on from another has the settings as the user has them now,
 test("nothing is written through a link that the agent has left in its files or in its .git", async () => {
   const here = await project({ "web/w.txt": "w\n", "web/.env": "A=1", "~/elsewhere/mine": "" })
   const first = await here.run(`rm -r web; ln -s "${here.path("web")}" web; ln -s ~/elsewhere .git/refs/collected`)
-  const earlier = { run: first.id, change: first.change }
+  const earlier = first.asEarlier
   await expect(here.run("true", { earlier, directory: here.path("web") })).rejects.toThrow("web leads out of")
   const { warnings } = await here.run("true", { earlier })
   expect([here.read("web/.env"), readdirSync(here.path("~/elsewhere"))]).toEqual(["A=1", ["mine"]])

@@ -2,7 +2,8 @@ import { unattendedEnv, workspaceSettings } from "@agent-perks/builtin"
 import type { Finding, PerksConfig } from "@agent-perks/config"
 import { inspectInstallation } from "@agent-perks/opencode/process"
 import { priceWarnings, readLimits } from "@agent-perks/runs/limits"
-import { messageOf } from "@agent-perks/system"
+import { gitIn, messageOf } from "@agent-perks/system"
+import { OLD_GIT } from "@agent-perks/workspace/changes"
 import { checkAdvice } from "@agent-perks/workspace/suggest-check"
 
 async function checkPrice(config: PerksConfig, binary: string): Promise<string[]> {
@@ -19,6 +20,13 @@ async function describeCheck(config: PerksConfig): Promise<Finding[]> {
   return fix ? [{ level: "warning", message: "The project has no check, so a run's change is not verified", fix }] : []
 }
 
+async function checkGit({ directory, env }: PerksConfig): Promise<Finding[]> {
+  const version = await gitIn(directory, env)(["version"]).catch(() => "")
+  const [, major = 0, minor = 0] = (/(\d+)\.(\d+)/.exec(version) ?? []).map(Number)
+  if (major > 2 || (major === 2 && minor >= 38)) return []
+  return [{ level: "warning", message: `${OLD_GIT}, and this is ${version || "missing"}`, fix: "Install a newer git." }]
+}
+
 /** The limits on unattended work. Given OpenCode's `binary`, this also asks it whether the model has a price. */
 export async function checkLimits(config: PerksConfig, binary: string | undefined): Promise<Finding[]> {
   try {
@@ -30,6 +38,7 @@ export async function checkLimits(config: PerksConfig, binary: string | undefine
     return [
       { level: "ok", message },
       ...(await describeCheck(config)),
+      ...(await checkGit(config)),
       ...[...warnings, ...unpriced].map((text): Finding => ({ level: "warning", message: text })),
     ]
   } catch (error) {

@@ -1,7 +1,7 @@
-import { findRow } from "@agent-perks/ledger"
 import { print } from "@agent-perks/system/cli"
-import { diffOf } from "@agent-perks/workspace/changes"
+import { diffOf, otherDiffsOf } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
+import { findChange } from "../runs/changes.ts"
 import { spellOutControls } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
 
@@ -21,10 +21,15 @@ export function command(): Command {
     .option("--json", "print JSON")
     .action(async (id: string, { stat, json }: { stat?: boolean; json?: boolean }) => {
       const ledger = await currentLedger()
-      const row = findRow(ledger, id)
-      const diff = await diffOf(ledger, row, stat ? ["--stat"] : [])
-      print({ id: row.id, ...row.details.change, diff }, json, () =>
-        process.stdout.isTTY ? diff.split(/\r?\n/).map(forTerminal).join("\n") : diff,
+      const [row, flags] = [await findChange(ledger, id), stat ? ["--stat"] : []]
+      const [diff, otherDiffs] = await Promise.all([diffOf(ledger, row, flags), otherDiffsOf(ledger, row, flags)])
+      // These are indented, so that `perks diff | git apply` takes the change alone.
+      const others = otherDiffs.map(
+        (other) => `\nAlso on ${other.branch}, which a keep leaves there:\n${other.diff.replace(/^/gm, "    ")}`,
+      )
+      const text = [diff, ...others].join("\n")
+      print({ id: row.id, ...row.details.change, diff, otherDiffs }, json, () =>
+        process.stdout.isTTY ? text.split(/\r?\n/).map(forTerminal).join("\n") : text,
       )
     })
 }

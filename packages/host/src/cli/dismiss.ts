@@ -1,4 +1,4 @@
-import { dismissAll, dismissRow, findRow } from "@agent-perks/ledger"
+import { dismissAll, dismissRow, findRow, waitingRows } from "@agent-perks/ledger"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
@@ -13,10 +13,12 @@ async function dismiss(given: string[], { all, json }: { all?: boolean; json?: b
   const open = rows.find(({ state }) => state !== "ended")
   if (open) throw new Error(`${open.id} has not ended.`)
   const dismissed = all ? dismissAll(ledger) : rows.flatMap((row) => dismissRow(ledger, row))
+  const waiting = waitingRows(ledger).flatMap(({ id }) => (dismissed.includes(id) ? id : []))
+  const note = waiting.length > 0 ? ` A change stays listed until you keep or discard it: ${waiting.join(" ")}` : ""
   print(
     { dismissed },
     json,
-    () => `Dismissed ${dismissed.length === 1 ? dismissed[0] : `${dismissed.length} entries`}.`,
+    () => `Dismissed ${dismissed.length === 1 ? dismissed[0] : `${dismissed.length} entries`}.${note}`,
   )
 }
 

@@ -1,28 +1,75 @@
-import { describeSize, findRow } from "@agent-perks/ledger"
+import { existsSync } from "node:fs"
+import { CHECK_PLACES, type Ledger, type Row, waitingRows } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
-import { keepChange } from "@agent-perks/workspace/changes"
-import { Command } from "commander"
+import type { KeepResult } from "@agent-perks/workspace/changes"
+import { rootOf } from "@agent-perks/workspace/start"
+import { Command, Option } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
+import { describeKeep, findChange, keep } from "../runs/changes.ts"
 import { currentLedger } from "../runs/status.ts"
+
+type Flags = Partial<Record<"verified" | "commit" | "withConflicts" | "check" | "json", boolean>> & { message?: string }
+
+const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
+
+function verifiedHere(ledger: Ledger): Row[] {
+  const root = rootOf(process.cwd())
+  return waitingRows(ledger).filter(
+    ({ directory, record }) =>
+      record?.verification?.verdict === "verified" && existsSync(directory) && rootOf(directory) === root,
+  )
+}
+
+async function keepRuns(ids: string[], { verified, json, ...flags }: Flags): Promise<void> {
+  refuseIfUnattended("keep a change")
+  if (!verified && ids.length === 0) throw new Error("Give the id of a run, or --verified. `perks report` lists them.")
+  const isSingle = ids.length === 1 && !verified
+  if (flags.message !== undefined && !(isSingle && flags.message.trim()))
+    throw new Error("--message takes some text, for one run.")
+  const ledger = await currentLedger()
+  const rows = [
+    ...(await Promise.all(ids.map((id) => findChange(ledger, id)))),
+    ...(verified ? verifiedHere(ledger) : []),
+  ]
+  function onResult(result: KeepResult): void {
+    if (!result.kept) say(`perks: ${describeKeep(result)}`)
+    else if (!json) print(result, false, () => plain(describeKeep(result)))
+  }
+  const results = await keep(ledger, rows, {
+    ...flags,
+    // Ctrl-C would otherwise end the process between two files.
+    signal: stopSignal(),
+    hasTerminal: process.stdin.isTTY,
+    onWait: () => say("Waiting for another keep in this checkout."),
+    onCheck: (command, on, { id }) => say(`Checking ${id}: \`${command}\` ${CHECK_PLACES[on]}`),
+    onResult,
+  })
+  const left = results.flatMap(({ id, kept }) => (kept ? [] : id))
+  if (left.length > 0) process.exitCode = 1
+  const total = `Kept ${results.length - left.length} of ${results.length}.${left.length > 0 ? ` Not kept: ${left.join(" ")}` : ""}`
+  if (json || !isSingle)
+    print(isSingle ? results[0] : results, json, () =>
+      rows.length > 0 ? total : "This project has no verified change that waits.",
+    )
+}
 
 export function command(): Command {
   return new Command()
     .description(
-      "Merges a run's change into the files of its checkout, and commits nothing. On a conflict it changes nothing.",
+      "Merges the change of each run into the files of its checkout, in order. Each arrives wholly or not at all.",
     )
-    .argument("<id>", "a run's id, or the start of one")
-    .option("--json", "print JSON")
-    .action(async (id: string, { json }: { json?: boolean }) => {
-      refuseIfUnattended("keep a change")
-      const ledger = await currentLedger()
-      const row = findRow(ledger, id)
-      // Ctrl-C would otherwise end the process between two files.
-      stopSignal()
-      const change = await keepChange(ledger, row)
-      const others = change.others.length > 0 ? ` The agent's other work is still on ${change.others.join(", ")}.` : ""
-      print({ id: row.id, ...change }, json, () =>
-        plain(`Kept ${describeSize(change)}, in ${row.directory}. Nothing is committed.${others}`),
-      )
-    })
+    .argument("[id...]", "a run's id, or the start of one")
+    .option("--verified", "all of this project's changes whose verdict is verified, oldest first")
+    .option("--commit", "make one commit for each run, of the agent's change alone")
+    .addOption(new Option("-m, --message <text>", "commit with this message").implies({ commit: true }))
+    .addOption(
+      new Option("--with-conflicts", "apply what is clean, and leave conflict markers").conflicts([
+        "commit",
+        "message",
+      ]),
+    )
+    .option("--no-check", "do not run the check on the merged files first")
+    .option("--json", "print JSON: an object for one id, and otherwise a list")
+    .action(keepRuns)
 }

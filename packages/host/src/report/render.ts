@@ -105,8 +105,17 @@ function renderGroup(group: Entry[]): string[] {
   ]
 }
 
+function renderWaiting(entry: Entry): string[] {
+  const { run, at, title, directory } = entry
+  const details = [leadOf(entry) ?? [], describeChange(entry)].flat().map((line) => `      ${line}`)
+  return [`  ${run}  ${localTime(at)}  ${shown(title, 60)}  [${shown(basename(directory), 30)}]`, ...details]
+}
+
 /** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
-export function render({ since, cost, today, running, backlog, entries, older }: Report, all: boolean): string {
+export function render(
+  { since, cost, today, running, backlog, entries, waiting, older }: Report,
+  all: boolean,
+): string {
   const [needsYou = [], ...others] = SECTIONS.map((section) => {
     const found = entries.filter((entry) => entry.section === section)
     const lines = (all ? found.map((entry) => [entry]) : groupRepeats(found)).flatMap(renderGroup)
@@ -124,6 +133,9 @@ export function render({ since, cost, today, running, backlog, entries, older }:
     ...needsYou,
     ...(running.length > 0 ? [`Running (${running.length})\n${renderActive(running).replace(/^/gm, "  ")}`] : []),
     ...others.flat(),
+    ...(waiting.length > 0
+      ? [`Changes that still wait (${waiting.length})\n${waiting.flatMap(renderWaiting).join("\n")}`]
+      : []),
     [...backlog, earlier, describeToday(today)].filter(Boolean).join("\n"),
   ].join("\n\n")
 }

@@ -86,3 +86,12 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
     ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),
   }
 }
+
+/** The options of a run that moves an ended one's change onto the checkout as it is now. */
+export function rebaseOf(ledger: Ledger, row: Row): ReturnType<typeof replyTo> {
+  const { id, details } = row
+  if (!isActive(row) && !details.change) throw new Error(`${id} has brought back no change.`)
+  if (details.settled) throw new Error(`The change of ${id} has been ${details.settled}.`)
+  const prompt = "Settle the conflicts between your work and the user's checkout, and make sure that the result works."
+  return { ...replyTo(ledger, row, prompt), prompt, answer: undefined, isRebase: true }
+}

@@ -12,6 +12,7 @@ import {
   type RunState,
   spentToday,
   titleOf,
+  waitingRows,
 } from "@agent-perks/ledger"
 import { DEFAULT_LIMITS, readLimits } from "@agent-perks/runs/limits"
 import { recoverRuns } from "@agent-perks/runs/recover"
@@ -45,6 +46,11 @@ export interface Today {
   calls: number
   max_daily_cost: number | null
   max_daily_calls: number
+}
+
+/** Settles the changes that the user has merged by hand. */
+export async function noticeMerges(ledger: Ledger): Promise<void> {
+  if (waitingRows(ledger).length > 0) await (await import("@agent-perks/workspace/changes")).recogniseChanges(ledger)
 }
 
 /** The ledger, once whatever killed runs have left undone has been done. */

@@ -1,8 +1,9 @@
 // The buttons of a run's page. Each calls what the command of the same name calls.
 
-import { describeSize, dismissRow, type Ledger, type Row } from "@agent-perks/ledger"
-import { discardChange, keepChange } from "@agent-perks/workspace/changes"
+import { dismissRow, type Ledger, type Row } from "@agent-perks/ledger"
+import { discardChange } from "@agent-perks/workspace/changes"
 import { isActive, replyTo, stopRuns } from "../runs/actions.ts"
+import { describeDiscard, describeKeep, keep } from "../runs/changes.ts"
 import { startDetached } from "../runs/detach.ts"
 
 /** A reply travels on a command line, and Windows has the shortest. */
@@ -18,11 +19,13 @@ type Action = (ledger: Ledger, row: Row, form: URLSearchParams) => Promise<Done>
 
 const ACTIONS: Record<string, Action> = {
   async keep(ledger, row) {
-    return { text: `Kept ${describeSize(await keepChange(ledger, row))}, in ${row.directory}. Nothing is committed.` }
+    const results = await keep(ledger, [row], {})
+    const text = results.map(describeKeep).join("\n")
+    if (results.some(({ kept }) => !kept)) throw new Error(text)
+    return { text }
   },
   async discard(ledger, row) {
-    const commit = await discardChange(ledger, row)
-    return { text: `Discarded. For now, this would bring it back: git branch rescued ${commit.slice(0, 12)}` }
+    return { text: describeDiscard(row.id, await discardChange(ledger, row)) }
   },
   async stop(ledger, row) {
     if (!isActive(row)) throw new Error("It has ended already.")

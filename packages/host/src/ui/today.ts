@@ -1,7 +1,7 @@
 import { countRows, type Ledger, type List, newestRows, type Row, spendingByDay } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { groupRepeats, toEntry } from "../report/summarise.ts"
-import { activeRuns, backlogs, today } from "../runs/status.ts"
+import { activeRuns, backlogs, noticeMerges, today } from "../runs/status.ts"
 import { activeCard, entryCard } from "./cards.ts"
 import { spendingChart } from "./chart.ts"
 import { count, meter, money, type Notice, noticeAt, page, type View } from "./layout.ts"
@@ -41,6 +41,7 @@ const EMPTY = html`<div class="empty">
 </div>`
 
 export async function todayPage(ledger: Ledger, notice?: Notice): Promise<View> {
+  await noticeMerges(ledger)
   const [needed, changed, all] = (["needed", "changed", "ended"] as const).map((list) =>
     newestRows(ledger, list, ROWS),
   ) as [Row[], Row[], Row[]]

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
 import { type Env, folders, listFolder } from "@agent-perks/system"
-import { foldersWithWork, ignoredFilesFolder, workspacesFolder } from "@agent-perks/workspace/folder"
+import { foldersWithWork, ignoredFilesFolder, replacedFolder, workspacesFolder } from "@agent-perks/workspace/folder"
 
 export interface Stored {
   path: string
@@ -26,6 +26,7 @@ export function storedData(env: Env): Stored[] {
       ...keeps.map((path) => ({ path: join(home, path), holds: `the state of ${perk}` })),
     ]),
     { path: ignoredFilesFolder(env), holds: "files that runs have written and git ignores, which are on no branch" },
+    { path: replacedFolder(env), holds: "your files as they were before a keep, for `perks undo`" },
     ...clones.flatMap((path) => (unsaved.includes(path) ? [] : { path, holds: "spare clones of projects" })),
   ].filter(({ path }) => existsSync(path))
 }

@@ -1,0 +1,54 @@
+import { findingOf, type Ledger, type Row, UNDO_MS } from "@agent-perks/ledger"
+import type { Git } from "@agent-perks/system"
+import { forkOf } from "../trees.ts"
+import { branchesOf, changeOf, checkoutOf, lostBranch, tipOf, waitingChangeOf } from "./pending.ts"
+
+const editedTests = ({ record }: Row): string[] =>
+  (["tests-edited", "runner-edited"] as const).flatMap((code) => findingOf(record?.verification, code)?.files ?? [])
+
+/** The commits of a change's own branch and of its others. One that is settled can be read for as long as it can be undone. */
+async function tipsOf(ledger: Ledger, row: Row): Promise<{ git: Git; base: string; tips: (string | undefined)[] }> {
+  const { settlement } = row.details
+  const archived = settlement && Date.now() - settlement.at <= UNDO_MS ? settlement.tips : undefined
+  const change = archived ? changeOf(row) : waitingChangeOf(row)
+  const checkout = await checkoutOf(ledger, row)
+  const branches = await branchesOf(checkout, change)
+  const own = archived?.[0] ?? (await tipOf(checkout, change, branches))?.commit
+  if (!own) throw lostBranch(row, change)
+  const others = change.others.map(
+    (other, index) => archived?.[index + 1] || branches.find(({ name }) => name === other)?.commit,
+  )
+  return { git: checkout.git, base: change.base, tips: [own, ...others] }
+}
+
+const diffBetween = (git: Git, from: string, to: string, flags: string[], places: string[] = []): Promise<string> =>
+  git(["diff-tree", "-r", "--find-renames", ...(flags.length > 0 ? flags : ["--patch"]), from, to, "--", ...places])
+
+/** The agent's change alone, without the uncommitted work that it started from. */
+export async function diffOf(ledger: Ledger, row: Row, flags: string[] = []): Promise<string> {
+  const { git, base, tips } = await tipsOf(ledger, row)
+  const diff = (places?: string[]): Promise<string> => diffBetween(git, base, tips[0] ?? "", flags, places)
+  // Edits to the user's own tests come first, since the verdict rests on them.
+  const first = flags.length > 0 ? [] : editedTests(row)
+  if (first.length === 0) return diff()
+  const parts = ["", ",exclude"].map((magic) => diff(first.map((path) => `:(top,literal${magic})${path}`)))
+  return (await Promise.all(parts)).filter(Boolean).join("\n")
+}
+
+/** What the agent has left on other branches, each from where it forked off. A keep applies none of it. */
+export async function otherDiffsOf(
+  ledger: Ledger,
+  row: Row,
+  flags: string[] = [],
+): Promise<Record<"branch" | "diff", string>[]> {
+  const { others } = changeOf(row)
+  if (others.length === 0) return []
+  const { git, base, tips } = await tipsOf(ledger, row)
+  const diffs = others.map(async (branch, index) => {
+    const tip = tips[index + 1]
+    return tip
+      ? { branch, diff: await diffBetween(git, (await forkOf(git, tips[0] ?? "", tip)) || base, tip, flags) }
+      : []
+  })
+  return (await Promise.all(diffs)).flat()
+}
