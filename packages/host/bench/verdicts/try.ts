@@ -1,15 +1,15 @@
 import { dirname } from "node:path"
 import type { Verification } from "@agent-perks/ledger"
 import { runUnattended } from "@agent-perks/runs"
-import { createSandbox, type Files, type Sandbox } from "@agent-perks/testkit"
+import { createSandbox, type Files, type Sandbox, type SandboxOptions } from "@agent-perks/testkit"
 
 // The tests' fixture has no types, so it is imported by its address.
 const { useScriptedBackend } = await import(import.meta.resolve("../../../../internal/runs/src/scripted.fixture.ts"))
 
 /** A project whose runs need no OpenCode, since no model has a part in a verdict. */
-export async function createProject(files: Files = {}): Promise<Sandbox> {
+export async function createProject(files: Files = {}, guards?: SandboxOptions["guards"]): Promise<Sandbox> {
   const identity = "[user]\nname = Test\nemail = test@example.com\n"
-  const sandbox = await createSandbox({ files: { "~/.gitconfig": identity, ...files } })
+  const sandbox = await createSandbox({ guards, files: { "~/.gitconfig": identity, ...files } })
   // Go and Python are not to look for anything outside this machine.
   const offline = { GOPROXY: "off", GOTOOLCHAIN: "local", GOFLAGS: "-mod=mod", PIP_NO_INDEX: "1" }
   Object.assign(sandbox.env, offline, { PATH: `${dirname(process.execPath)}:${sandbox.env.PATH}` })
