@@ -1,4 +1,5 @@
 import { runContext } from "@agent-perks/builtin"
+import { leadOf } from "@agent-perks/ledger"
 import { columns, type Env, oneLine } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { historyOf } from "../history.ts"
@@ -26,6 +27,7 @@ export function summary(env: Env, { delivery, state, due, progress }: StoredDeli
   return {
     ...{ id, route, event, state, receivedAt: iso(delivery.receivedAt), nextTry, sessionKey },
     ...{ stage, run, failures, crashes },
+    verdict: leadOf(history),
     // The state and the reason tell of a post that has failed. The outcome stays the agent's.
     outcome: (state !== "done" && reply?.outcome) || history.outcome,
     reason: progress.reason ?? history.reason,

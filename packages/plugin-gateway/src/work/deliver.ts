@@ -1,7 +1,7 @@
 // The stages of a delivery. Each either moves it on to the next, puts it back for another try, or ends it.
 
 import { endMarker } from "@agent-perks/builtin"
-import { OUTCOMES } from "@agent-perks/ledger"
+import { isRejected, OUTCOMES } from "@agent-perks/ledger"
 import type { Ending, RunResult } from "@agent-perks/runs"
 import { messageOf } from "@agent-perks/system"
 import type { Route, Setup } from "../config/load.ts"
@@ -23,10 +23,18 @@ const REFUSED_WAIT_MS = 60_000
 /** Without this limit, a delivery that crashes its worker would be run, and paid for, forever. */
 const MAX_CRASHES = 5
 
+/** The verdict, if a reader of the comment would otherwise take the agent's word that the work is done. */
+function cautionFor(route: Route, { code, verification }: RunResult): string | undefined {
+  // A route that only comments is seldom meant to change a file, and `propose` itself tells of a rejected change.
+  const isDue = opensPullRequests(route) ? code === "no-change" : postsComments(route) && isRejected(verification)
+  return isDue ? verification?.summary : undefined
+}
+
 function replyOf(setup: Setup, route: Route, result: RunResult): Reply {
   const { masked, sessionID, cost } = result
   const isSilent = endMarker(result.ownText, SILENT)
-  const text = isSilent ? "" : withoutDoneMarker(scrub(setup, result.safeText), route)
+  const words = isSilent ? "" : withoutDoneMarker(scrub(setup, result.safeText), route)
+  const text = words && [cautionFor(route, result), words].filter(Boolean).join("\n\n")
   const outcome = isSilent && result.outcome === "done" && !result.change ? "quiet" : result.outcome
   return { text, masked, outcome, sessionID, cost, draft: opensPullRequests(route) ? draftOf(result) : undefined }
 }

@@ -27,7 +27,7 @@ export function draftOf({ change, screening, code, reason, turns, cost, verifica
   // An indented block cannot be closed by anything that the check has printed.
   const check = code === "answered" ? "" : `How it ended:\n\n${reason.replace(/^/gm, "    ")}`
   const verdict = verification && { verdict: verification.verdict, summary: verification.summary }
-  return change && { change, screening, spending, check, verdict }
+  return change && code !== "no-change" ? { change, screening, spending, check, verdict } : undefined
 }
 
 function descriptionOf(route: Route, item: CommentTarget, { text, draft }: Reply, wasMoved: boolean): string {

@@ -159,6 +159,32 @@ test.each([
   ])
 })
 
+test.each([
+  ["gitea_pull_request", [], "Nothing was changed. The check passed before the run, too."],
+  [
+    "gitea_comment",
+    [{ tool: "write", args: { filePath: "code.txt", content: "broken" } }],
+    "Fails: the check does not pass in a fresh workspace, and it did before.",
+  ],
+])("with %s, the verdict comes before a claim that it belies", async (deliver, steps, summary) => {
+  await using sink = await startSink()
+  const forge = { deliver, deliver_extra: { url: sink.url, token: "t" } }
+  await using project = await working(
+    { routes: { r: { toolsets: ["file"], check: "grep whole code.txt", ...forge } } },
+    {
+      perks: { vibeguard: true, sandbox: true },
+      settings: { sandbox: { mode: "container" } },
+      files: { "code.txt": "whole" },
+    },
+  )
+  const commit = "git add code.txt; git -c user.name=t -c user.email=t@example.com commit -qm Start"
+  await project.spawn(["sh", "-c", commit]).exited
+  project.model.script(...steps, "I fixed it", "I fixed it")
+  await project.send("r", ISSUE, { id: "a" })
+  await project.reaches("a", "done", "dead")
+  expect(sink.posts.map(({ body }) => body.body)).toEqual([expect.stringContaining(`${summary}\n\nI fixed it`)])
+})
+
 test("a delivery that was stopped does not run again, although its work could be collected only later", async () => {
   const section = { routes: { r: { toolsets: ["file"] } }, retry_seconds: 0.05 }
   await using project = await working(section, { files: { "a.txt": "a" } })
