@@ -1,12 +1,12 @@
 // What `perks run` and `perks reply` share: their flags, their output and their exit codes.
 
-import { describeOutcome, leadOf, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
+import { describeOutcome, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
 import type { RunInternals, RunOptions } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
-import { changeLines, findingLines, isAnswer, replyCommand, withoutMarkers } from "../report/render.ts"
+import { changeLines, findingLines, replyCommand, verdictAndReason, withoutMarkers } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
 import { awaitStart, startDetached } from "../runs/detach.ts"
@@ -116,9 +116,7 @@ export async function attend(
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
   const reply = row?.record && replyCommand(toEntry(row))
-  const lead = leadOf(result)
-  const reason = lead && !result.reason.startsWith(lead) ? `${lead}\n${result.reason}` : result.reason
-  say(`${describeOutcome({ kind: "run", ...result })}. ${lead && isAnswer(result) ? lead : reason}`)
+  say(`${describeOutcome({ kind: "run", ...result })}. ${verdictAndReason(result)}`)
   for (const line of findingLines(result)) say(line)
   for (const line of changeLines({ ...result, run: result.id })) say(line)
   if (reply) say(`To go on: ${reply}`)

@@ -4,7 +4,7 @@ import { recoverRuns } from "@agent-perks/runs/recover"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { changeLines } from "../report/render.ts"
+import { changeLines, findingLines, verdictAndReason } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
 import { renderProgress, shown } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
@@ -12,7 +12,9 @@ import { currentLedger } from "../runs/status.ts"
 const POLL_MS = 250
 
 const renderEnding = (entry: Entry): string =>
-  plain([`${describeOutcome(entry)}. ${entry.reason}`, ...changeLines(entry)].join("\n"))
+  plain(
+    [`${describeOutcome(entry)}. ${verdictAndReason(entry)}`, ...findingLines(entry), ...changeLines(entry)].join("\n"),
+  )
 
 async function watch(given: string, { json }: { json?: boolean }): Promise<void> {
   const ledger = await currentLedger()

@@ -22,13 +22,11 @@ const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) =>
 export const withoutMarkers = (text: string): string =>
   MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
 
+type Ending = Pick<Entry, "reason"> &
+  Partial<Pick<Entry, "code" | "command" | "outcome" | "kind" | "verification" | "change">>
+
 /** Whether a plain prompt has simply been answered, so that its reason says nothing. */
-export const isAnswer = ({
-  code,
-  command,
-  outcome,
-  kind,
-}: Partial<Pick<Entry, "code" | "command" | "outcome" | "kind">>): boolean =>
+export const isAnswer = ({ code, command, outcome, kind }: Ending): boolean =>
   code === "answered" || (code === "no-change" && outcome === "done" && !command && kind !== "job")
 
 /** A goal that is done has its check's output after the first line of its reason. */
@@ -40,6 +38,13 @@ export const gist = (entry: Entry): string =>
   ((isAnswer(entry) && withoutMarkers(entry.handoff ?? "")) || briefReason(entry))
     .replace(leadOf(entry) ?? "", "")
     .trim()
+
+/** Why work has ended, with its verdict on a line before that. */
+export function verdictAndReason(ending: Ending): string {
+  const lead = leadOf(ending)
+  if (!lead || ending.reason.startsWith(lead)) return ending.reason
+  return isAnswer(ending) ? lead : `${lead}\n${ending.reason}`
+}
 
 /** The findings that name files. The verdict's sentence has the rest. */
 export const findingLines = ({ verification }: Pick<OutcomeRecord, "verification">): string[] =>

@@ -28,7 +28,7 @@ function facts(group: Entry[]): View {
   </p>`
 }
 
-/** The newest of a group of repeats. With `why`, it has its reason and its warnings. */
+/** The newest of a group of repeats. With `why`, its reason and its warnings follow its verdict. */
 export function entryCard(group: Entry[], why: boolean): View {
   const entry = group[0] as Entry
   const { run, outcome, warnings = [] } = entry
@@ -36,6 +36,7 @@ export function entryCard(group: Entry[], why: boolean): View {
   return html`<li class="card ${why ? `marked ${toneOf(outcome)}` : "row"}">
     <h3><a href="${runLink(run)}">${shown(entry.title, 140)}</a></h3>${badge(outcome)}
     ${why && html`<p class="why">${lead && html`<strong>${lead}</strong> `}${withCode(shown(gist(entry), 280))}</p>`}
+    ${!why && lead && html`<p class="quiet">${lead}</p>`}
     ${why && warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
     ${facts(group)}
   </li>`

@@ -5,7 +5,7 @@ import { BUILTINS } from "@agent-perks/config"
 import { type Ledger, type Row, rowsWithRef } from "@agent-perks/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
-import { withoutMarkers } from "../report/render.ts"
+import { verdictAndReason, withoutMarkers } from "../report/render.ts"
 import { shown } from "../runs/render.ts"
 import { badge, type Notice, noticeAt, page, project, runLink, time, type View, withCode } from "./layout.ts"
 
@@ -26,7 +26,7 @@ function buttons(perk: string, item: string, actions: PanelAction[] = []): View[
 function eventOf(row: Row): PanelEvent & { row: Row } {
   const { at, state, record } = row
   const outcome = state === "ended" && record ? record.outcome : state === "running" ? state : "queued"
-  return { at, outcome, text: shown(withoutMarkers(record?.reason ?? "Under way"), 100), row }
+  return { at, outcome, text: shown(withoutMarkers(record ? verdictAndReason(record) : "Under way"), 100), row }
 }
 
 function itemView(ledger: Ledger, perk: string, item: PanelItem, notice?: Notice): View {
