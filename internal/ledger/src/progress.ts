@@ -9,7 +9,7 @@ export interface ProgressLine {
 }
 
 const KEPT_LINES = 200
-const LINE_CHARACTERS = 500
+export const LINE_CHARACTERS = 500
 
 /** Adds a line to what `perks watch` and `perks show` tell of a run. Only the newest lines are kept. */
 export function addProgress(ledger: Ledger, id: string, type: string, text: string): void {

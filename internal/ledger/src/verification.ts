@@ -79,10 +79,15 @@ export const CHECK_PLACES: Record<CheckRun["on"], string> = {
   without: "on your files without the change",
 }
 
+/** "41 passed, 2 skipped" */
+export const describeCounts = ({ counts }: Pick<CheckRun, "counts">): string =>
+  Object.entries(counts ?? {})
+    .flatMap(([word, count]) => (count > 0 ? `${count} ${word}` : []))
+    .join(", ")
+
 /** "`npm test` passed on the starting commit (41 passed, 2 skipped)" */
 export function describeCheckRun({ on, summary, counts, flaky }: CheckRun): string {
-  const numbers = Object.entries(counts ?? {}).flatMap(([word, count]) => (count > 0 ? `${count} ${word}` : []))
-  const notes = [...numbers, ...(flaky ? ["at the second try"] : [])].join(", ")
+  const notes = [describeCounts({ counts }), flaky && "at the second try"].filter(Boolean).join(", ")
   return `${summary} ${CHECK_PLACES[on]}${notes && ` (${notes})`}`
 }
 

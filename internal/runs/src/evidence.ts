@@ -1,6 +1,6 @@
 // What a run's result says about its change where no check is run. Any process can work this out.
 
-import { type FindingCode, OUTCOMES, type RunDetails, type Verification } from "@agent-perks/ledger"
+import { type Change, type FindingCode, OUTCOMES, type RunDetails, type Verification } from "@agent-perks/ledger"
 import type { RunResult } from "./types.ts"
 
 export const NO_CHANGE = "Nothing was changed"
@@ -11,6 +11,10 @@ export const unchecked = (code: FindingCode, summary: string, text = summary): V
   findings: [{ code, text }],
   checks: [],
 })
+
+/** A run's change, unless it has commits alone, as when the agent has taken its edits back. */
+export const changedFiles = ({ change }: RunResult): Change | undefined =>
+  change && change.files + change.others.length > 0 ? change : undefined
 
 /** Whether nobody would be asked to look at the work. A routine may change files, and still have nothing to report. */
 export const passesForDone = ({ outcome, change }: RunResult): boolean =>
@@ -44,7 +48,7 @@ export function withoutEvidence(result: RunResult, details: RunDetails = {}): Ru
   if (!details.workspace) return because("in-place", "it did not work in a clone")
   if (details.hasSubmoduleWork) return because("submodule-changed", "some of its change is in a submodule")
   if (details.check && isClaimed(result)) return notVerified(result, "The run was cut off before that.")
-  if (!result.change) return withNoChange(result, unchecked("no-change", `${NO_CHANGE}.`))
+  if (!changedFiles(result)) return withNoChange(result, unchecked("no-change", `${NO_CHANGE}.`))
   if (details.check) return because("not-finished", "the work is not finished")
   return because("no-check", "the project has no check. Set workspace.check in tfcode.json")
 }

@@ -79,7 +79,7 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
     const collected = await collect(ledger, row.id, result, { keepsStart: true })
     const isWhole = collected.code !== "not-collected" && !readRow(ledger, row.id)?.details.hasSubmoduleWork
     const isDue = isWhole && !run.signal.aborted && (always || isClaimed(collected))
-    return { masker, result: isDue ? await verify(run, checking, collected, before) : collected }
+    return { masker, result: isDue ? await verify(run, checking, collected) : collected }
   }
 
   const began = performance.now()
@@ -101,13 +101,18 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
     (more) => collectAndVerify(more, true),
     (error): Worked => ({ result: { ...first.result, ...(run.signal.reason ?? verdictOf(error, "ledger-failed")) } }),
   )
-  const { outcome, reason, warnings, verification, change } = second.result
+  const { outcome, reason, verification, change } = second.result
+  // What the first try was denied, and the ignored files that it wrote, are still the user's to know.
+  const [warnings = [], denied = []] = (["warnings", "denied"] as const).map((field) => [
+    ...new Set([...first.result[field], ...second.result[field]]),
+  ])
+  const masker = second.masker ?? first.masker
   const isUnsettled = !OUTCOMES[outcome].answered && !run.signal.aborted && (isRejected(verification) || !change)
-  if (!isUnsettled) return { masker: second.masker ?? first.masker, result: withVerdict(second.result) }
+  if (!isUnsettled) return { masker, result: withVerdict({ ...second.result, warnings, denied }) }
   // The first answer stands, since the second try has led to nothing better.
   const cut = `Its second try ${OUTCOMES[outcome].words}: ${reason}`
-  const result = { ...first.result, change, verification, warnings: [...new Set([...warnings, cut])] }
-  return { masker: second.masker ?? first.masker, result: withVerdict(withTotals(ledger, result)) }
+  const result = { ...first.result, change, verification, denied, warnings: [...warnings, cut] }
+  return { masker, result: withVerdict(withTotals(ledger, result)) }
 }
 
 /** Takes a run that has a slot to the end of its work, and through its verification if it has a check. */

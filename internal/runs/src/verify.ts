@@ -4,19 +4,22 @@ import { reportCheck } from "@agent-perks/builtin"
 import { builtinCommand, type PerksConfig } from "@agent-perks/config"
 import {
   CHECK_PLACES,
+  type Change,
   type CheckRun,
+  describeCounts,
   failureOf,
   findingOf,
   isRejected,
+  LINE_CHARACTERS,
   readRow,
   setStage,
   type Verification,
 } from "@agent-perks/ledger"
 import { messageOf, tailOf } from "@agent-perks/system"
 import type { Start } from "@agent-perks/workspace/start"
-import { type Checker, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
+import { type Checker, FLAKY, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
 import { RunError } from "./errors.ts"
-import { NO_CHANGE, notVerified, passesForDone, unchecked, withNoChange } from "./evidence.ts"
+import { changedFiles, NO_CHANGE, notVerified, passesForDone, unchecked, withNoChange } from "./evidence.ts"
 import { cloneRequest } from "./prepare.ts"
 import type { Run } from "./run.ts"
 import type { RunResult } from "./types.ts"
@@ -45,8 +48,11 @@ export async function checkBefore(run: Run, checking: Checking, commit: string):
     const reason = `The check cannot work in a workspace, so nothing was spent. ${summary}. ${error.message}`
     throw new RunError("check-cannot-work", `${reason}\n${tailOf(output, 1000)}`.trim())
   })
-  const output = found.passed ? "" : `:\n${tailOf(found.output, 1000)}`
-  run.report({ type: "baseline", text: `Before the work, ${found.summary}${output || "."}` })
+  const notes = [describeCounts(found), found.remembered && "remembered from an earlier run"].filter(Boolean).join("; ")
+  const result = `Before the work, ${found.summary}${notes && ` (${notes})`}`
+  // A line of progress is cut at its end, which is where a runner says what has failed.
+  const output = found.passed ? "" : tailOf(found.output, Math.max(LINE_CHARACTERS - result.length - 2, 100))
+  run.report({ type: "baseline", text: output ? `${result}:\n${output}` : `${result}.` })
   return found
 }
 
@@ -60,26 +66,36 @@ export function briefAgent({ command }: Checking, before: CheckRun): string {
 const demandsCheck = ({ row }: Run): boolean =>
   Boolean(row.details.task?.check || builtinCommand(row.details.task?.kind))
 
-function aboutNoChange(run: Run, { command }: Checking, before: CheckRun): Verification {
-  const summary = `${NO_CHANGE}${before.passed ? ". The check passed before the run, too" : ", and the check still fails"}.`
-  const verdict = before.passed ? "passes" : demandsCheck(run) ? "fails" : "unchecked"
-  return { ...unchecked("no-change", summary), verdict, command, checks: [forRecord(before)] }
+function aboutNoChange(run: Run, { command }: Checking, base: CheckRun): Verification {
+  const words = base.flaky
+    ? ". The check is flaky: it failed before the run, and passes now"
+    : base.passed
+      ? ". The check passed before the run, too"
+      : ", and the check still fails"
+  const verdict = base.passed ? "passes" : demandsCheck(run) ? "fails" : "unchecked"
+  const verification = unchecked("no-change", `${NO_CHANGE}${words}.`)
+  if (base.flaky) verification.findings.push(FLAKY)
+  return { ...verification, verdict, command, checks: [forRecord(base)] }
 }
 
-async function evidenceFor(run: Run, checking: Checking, { change }: RunResult, before: CheckRun) {
-  if (!change) return aboutNoChange(run, checking, before)
+async function evidenceFor(run: Run, checking: Checking, change: Change | undefined) {
   setStage(run.ledger, run.row.id, "verify")
   await using checker = await checkerFor(run, checking)
-  const tip = await checker.git(["rev-parse", `refs/heads/${change.branch}`])
   const since = readRow(run.ledger, run.row.id)?.details.startedAt
+  if (!change) {
+    // A failure that is to count against the run may have been chance, or have had a cause that the user has since removed.
+    const options = demandsCheck(run) ? { rerun: true, since } : {}
+    return aboutNoChange(run, checking, await checker.check("base", checking.start.commit, options))
+  }
+  const tip = await checker.git(["rev-parse", `refs/heads/${change.branch}`])
   return await verifyChange(checker, { base: change.base, tip, since })
 }
 
-/** `result` with its verification. `before` is the check on the commit that the agent started from. */
-export async function verify(run: Run, checking: Checking, result: RunResult, before: CheckRun): Promise<RunResult> {
+/** `result` with its verification. */
+export async function verify(run: Run, checking: Checking, result: RunResult): Promise<RunResult> {
   try {
-    const verification = await evidenceFor(run, checking, result, before)
-    return result.change ? { ...result, verification } : withNoChange(result, verification)
+    const verification = await evidenceFor(run, checking, changedFiles(result))
+    return changedFiles(result) ? { ...result, verification } : withNoChange(result, verification)
   } catch (error) {
     const stopped = run.signal.reason && { ...run.signal.reason, code: run.signal.reason.code ?? "interrupted" }
     return { ...notVerified(result, stopped ? "The run was stopped." : messageOf(error)), ...stopped }
@@ -104,6 +120,8 @@ export function objectionTo(run: Run, result: RunResult): string | undefined {
     failed &&
       !failed.passed &&
       `${CHECK_PLACES[failed.on].replace(/^./, (first) => first.toUpperCase())}, ${reportCheck(failed)}`,
+    result.change &&
+      `Your work so far has been committed. The files as they were before it are in ${result.change.base.slice(0, 12)}.`,
     "This is your one further try. Fix the code, and put back any test or test setting that you have skipped, removed or weakened. Edits to files that git ignores are gone. If the task itself needs those tests to go, or cannot be done, change nothing more and say why.",
     closing,
   ]
@@ -115,6 +133,6 @@ export function objectionTo(run: Run, result: RunResult): string | undefined {
 export function withVerdict(result: RunResult): RunResult {
   const { verification } = result
   if (!passesForDone(result) || !verification || !isRejected(verification)) return result
-  const code = !result.change ? "no-change" : verification.verdict === "fails" ? "check-fails" : "suspect"
+  const code = !changedFiles(result) ? "no-change" : verification.verdict === "fails" ? "check-fails" : "suspect"
   return { ...result, outcome: "needs-you", code, reason: verification.summary }
 }

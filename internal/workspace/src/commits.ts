@@ -4,6 +4,7 @@ import { existsSync, lstatSync, readFileSync, rmSync } from "node:fs"
 import { basename, dirname, join, relative, resolve } from "node:path"
 import { CONFIG_NAMES } from "@agent-perks/config"
 import { type Env, entriesOf, type Git, isWithin, listFolder, realTarget } from "@agent-perks/system"
+import { branchOf } from "./branches.ts"
 import { requireCheckout } from "./checkout.ts"
 import { holdsFiltered, noticeFiltered, storeFiltered } from "./filters.ts"
 import { copyStart, gitInClone, pathsOf } from "./folder.ts"
@@ -190,10 +191,12 @@ export async function commitsOf(
     await there(["read-tree", commit])
     loose.push(await commitOn(commit, await stageAll(there, copied, commit, path)))
   }
-  // An agent that has merely gone over to another of the user's branches has changed nothing.
+  // An agent that has merely gone over to another of the user's branches has changed nothing. One that has reset its own
+  // branch to the base has taken back the earlier work.
+  const isTakenBack = tip === workspace.base && tip === (await commitAt(git, `refs/heads/${branchOf(run)}`))
   const isUnchanged =
     files === (await git(["rev-parse", `${start}^{tree}`])) ||
-    (workspace.refs.includes(tip) && (await forkOf(git, start, tip)) !== start)
+    (!isTakenBack && workspace.refs.includes(tip) && (await forkOf(git, start, tip)) !== start)
   const commits = isUnchanged ? [] : [tip]
   for (const commit of await sideCommits(git, workspace, tip, loose)) {
     if (!(await isInTheClear(commit))) commits.push(commit)

@@ -5,6 +5,11 @@ import type { Edits } from "./edits.ts"
 
 const LISTED_FILES = 20
 
+export const FLAKY: Finding = {
+  code: "flaky",
+  text: "The check is flaky: it failed, and then passed on the same files.",
+}
+
 export interface Evidence {
   edits: Omit<Edits, "ownTests" | "oldCode" | "brokenTests">
   base: CheckRun
@@ -73,10 +78,7 @@ function findingsOf({ edits, base, branch, own, old }: Evidence): Finding[] {
     about("tests-added", "It added tests", edits.added),
     old?.passed === false && { code: "new-tests-fail-before", text: "Its tests fail on the old code." },
     !base.passed && { code: "failed-before", text: "The check failed before the run." },
-    [base, branch, own].some((run) => run?.flaky) && {
-      code: "flaky",
-      text: "The check is flaky: it failed, and then passed on the same files.",
-    },
+    [base, branch, own].some((run) => run?.flaky) && FLAKY,
   ]
   return found.flatMap((finding) => finding || [])
 }

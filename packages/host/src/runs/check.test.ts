@@ -1,5 +1,6 @@
 // Where a run's check comes from: a job, the project, and the advice that gives a project one.
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
+import { recordOutcome } from "@agent-perks/ledger"
 import { bash, machine } from "./runs.fixture.ts"
 import { EDITS, shop } from "./shop.fixture.ts"
 
@@ -53,4 +54,13 @@ test("init and doctor suggest the check that they find, until the project has on
   const [init, doctor] = await said()
   expect(init + doctor).not.toContain("pnpm test")
   expect(doctor).toContain("verified with `make test`")
+})
+
+test("a goal that has stalled on its check is shown with the end of the check's output", async () => {
+  await using here = await machine({}, { scripted: true })
+  const check = { passed: false, summary: "`make` exited with 1", output: `first\n${"ok\n".repeat(50)}not ok: refunds` }
+  const goal = { kind: "goal", name: "Fix it", directory: here.directory, outcome: "stalled", reason: "No progress." }
+  const { stdout } = await here.perks("show", recordOutcome({ ...goal, check }, here.env).run)
+  expect(stdout).toMatch(/^output +`make` exited with 1.*not ok: refunds$/ms)
+  expect(stdout).not.toContain("first")
 })

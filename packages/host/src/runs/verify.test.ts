@@ -2,6 +2,7 @@ import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { readFileSync } from "node:fs"
 import { runUnattended } from "@agent-perks/runs"
 import { waitFor } from "@agent-perks/testkit"
+import { createSite } from "../ui/site.ts"
 import { bash, DOLLAR } from "./runs.fixture.ts"
 import { EDITS, shop } from "./shop.fixture.ts"
 
@@ -11,6 +12,7 @@ function run(here, script, options = {}, ...later) {
   here.model.script(...(script ? [bash(script)] : []), "Done", ...later)
   return runUnattended({ directory: here.directory, env: here.env, prompt: "Work", timeoutMs: 60_000, ...options })
 }
+const AUDIT = "mkdir reports; echo found > reports/audit.md"
 const codes = ({ verification }) => verification.findings.map(({ code }) => code)
 
 describe("on a project whose check passes", async () => {
@@ -52,10 +54,24 @@ describe("on a project whose check passes", async () => {
   })
 
   test("the agent gets the failure once, and what it then mends is done", async () => {
-    const result = await run(here, `${EDITS.break}; ${EDITS.feature}`, {}, bash(EDITS.mend), "Mended")
-    expect(here.model.requests.at(-2).last).toMatch(/is not accepted.*not ok: test\/add.sh/s)
+    const result = await run(here, `${EDITS.break}; ${EDITS.feature}; ${AUDIT}`, {}, bash(EDITS.mend), "Mended")
+    const { last } = here.model.requests.at(-2)
+    expect(last).toMatch(/is not accepted.*not ok: test\/add.sh/s)
+    expect(last).toContain(`before it are in ${result.change.base.slice(0, 12)}`)
+    expect(result.warnings.join()).toMatch(/saved in .*reports\/audit.md/)
+    expect((await here.perks("watch", result.id)).stdout).toMatch(/^Run done.*\. Verified: .*\nIt added tests/m)
     expect(result).toMatchObject({ outcome: "done", text: "Mended", calls: 4, verification: { verdict: "verified" } })
     expect(here.alerts().filter(({ run }) => run === result.id)).toHaveLength(1)
+  })
+
+  test("an agent that takes its whole change back has changed nothing, in a second try and in a reply", async () => {
+    const nothing = { outcome: "done", code: "no-change", verification: { verdict: "passes" } }
+    expect(await run(here, EDITS.break, {}, bash(EDITS.mend), "Taken back")).toMatchObject(nothing)
+    expect(await run(here, EDITS.break, {}, bash("git reset --hard HEAD^"), "Taken back")).toMatchObject(nothing)
+    expect(await run(here, "git commit --allow-empty -m Fix")).toMatchObject(nothing)
+    const broken = await run(here, EDITS.break)
+    here.model.script(bash(EDITS.mend), "Taken back")
+    expect(await here.json("reply", broken.id, "Take it back")).toMatchObject(nothing)
   })
 
   test("a run with no money left is not sent back", async () => {
@@ -74,19 +90,28 @@ describe("on a project whose check passes", async () => {
   })
 
   test("a run that changes nothing says so first, and ignored files that it wrote are saved", async () => {
-    const result = await run(
-      here,
-      "mkdir reports dist; echo found > reports/audit.md; touch dist/a.js; ln -s ~/checks reports/link",
-    )
+    const result = await run(here, `${AUDIT}; mkdir dist; touch dist/a.js; ln -s ~/checks reports/link`)
     expect(result).toMatchObject({ outcome: "done", code: "no-change", calls: 2 })
     const [, folder] = /saved in (\S+),.*: reports\/audit.md$/.exec(result.warnings.join())
     expect(readFileSync(`${folder}/reports/audit.md`, "utf8")).toBe("found\n")
     expect((await here.perks("report")).stdout).toMatch(new RegExp(`${result.id}.*\n +Nothing was changed`))
+    const page = await (await createSite(here.env, here.directory)(new Request("http://127.0.0.1/ended"))).text()
+    expect(page.split("<li").find((card) => card.includes(result.id))).toContain("Nothing was changed")
   })
 
   test("a failure is run again, and a flaky check is named", async () => {
     const result = await run(here, "touch a.md", { check: "test ! -e a.md || ! mkdir ~/once" })
     expect([result.outcome, codes(result)]).toEqual(["done", ["flaky"]])
+  })
+
+  test("a failure that is remembered says so, and is tried again before it counts against a run", async () => {
+    const check = "test -e ~/database || { seq 1000; echo The database is down; false; }"
+    expect((await run(here, "", { check })).verification.verdict).toBe("fails")
+    here.write({ "~/database": "" })
+    const { id, stderr } = await here.json("run", "Work", "--check", check, "--detach")
+    expect(stderr).toMatch(/remembered from an earlier run.*The database is down/s)
+    await here.perks("watch", id)
+    expect(await here.json("show", id)).toMatchObject({ outcome: "done", verification: { verdict: "passes" } })
   })
 
   test("a run that is killed or stopped while it is checked is not done", async () => {
@@ -124,7 +149,7 @@ test("a check that fails at the start is shown at once and given to the agent, a
   await here.sh(EDITS.break)
   here.model.script(bash(EDITS.mend), "Done")
   const { id, stderr } = await here.json("run", "Work", "--detach")
-  expect(stderr).toMatch(/Before the work, `.\/check` exited with 1:\nnot ok: test\/add.sh/)
+  expect(stderr).toMatch(/Before the work, `.\/check` exited with 1 \(1 passed, 1 failed\):\nnot ok: test\/add.sh/)
   await waitFor(() => here.alerts().length > 0)
   expect(here.model.requests[0].last).toContain("not ok: test/add.sh")
   expect((await here.json("show", id)).verification.verdict).toBe("verified")
