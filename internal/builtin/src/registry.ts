@@ -1,5 +1,6 @@
 import type { PluginOptions } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/ledger"
+import type { ModelRef } from "@agent-perks/opencode"
 import { type runProcess, sharedState } from "@agent-perks/system"
 
 export interface RunningBuiltin {
@@ -31,6 +32,18 @@ export interface LoadProblem {
   message: string
 }
 
+/** How an unattended run outlasts its provider, for those inside it who prompt a session. */
+export interface Outlasting {
+  /** Whether to prompt again after a turn's error. The run then holds the request back, and chooses its model. */
+  goesOn(sessionID: string, error: unknown): boolean
+  /** Whether the session's next request only repeats one that the provider has failed. */
+  isRetry(sessionID: string): boolean
+  /** How much of the run has gone on waiting for a provider so far. */
+  waitedMs(): number
+  /** The model that answers in this one's place for now, which is mostly itself. */
+  standIn(model: ModelRef): ModelRef
+}
+
 /** What the plugins of one project directory know of each other. */
 export interface ProjectRegistry {
   /** The running builtins, by perk. */
@@ -50,6 +63,8 @@ export interface ProjectRegistry {
   problems: LoadProblem[]
   /** Why the unattended run around these plugins has refused a model request, if it has. */
   runHalt?(): Pick<OutcomeRecord, "outcome" | "code" | "reason"> | undefined
+  /** Set in an unattended run. */
+  outage?: Outlasting
   /** What needed consent in an unattended run, and was therefore refused. */
   refusals: Set<string>
   /**

@@ -10,7 +10,7 @@ test.each([-8 * HOUR, 8 * HOUR])("a clock that is stepped by %d ms neither ends 
   const limits = { maxMinutes: 60, cooldownMs: 0, quotaMinutes: 0 }
   const task = { name: "task", limits, spent: nothingSpent(), history: [] }
   const clock = { ...systemClock, after: () => () => {} }
-  const controller = new SessionController(task, { policy: {}, run: { unattended: false }, clock }, true)
+  const controller = new SessionController(task, { policy: {}, run: { unattended: false }, registry: {}, clock }, true)
   setSystemTime(Date.now() + step)
   controller.feed({ type: "limits" })
   // A provider names the time of its retry by the calendar.

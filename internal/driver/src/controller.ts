@@ -43,7 +43,8 @@ export class SessionController<State> {
   constructor(task: TaskState<State>, deps: ControllerDeps<State>, busy: boolean) {
     this.task = task
     this.#deps = deps
-    this.machine = new Machine(task, deps.policy, { run: deps.run, busy, now: deps.clock.now() })
+    const { run, registry, clock } = deps
+    this.machine = new Machine(task, deps.policy, { run, busy, now: clock.now(), outage: registry.outage })
     this.feed({ type: "limits" })
   }
 
@@ -79,8 +80,8 @@ export class SessionController<State> {
   }
 
   /** Runs before each model call, a subagent's too, and throws if that call may not be made. */
-  async admit(stalls?: StallDetector): Promise<void> {
-    this.feed({ type: "request", stalls })
+  async admit(sessionID: string, stalls?: StallDetector): Promise<void> {
+    this.feed({ type: "request", stalls, isRetry: this.#deps.registry.outage?.isRetry(sessionID) })
     if (this.#stopping) throw new Error(`The ${this.#deps.policy.kind} has stopped. ${(await this.#stopping).reason}`)
   }
 
@@ -113,11 +114,13 @@ export class SessionController<State> {
 
   async #compact(): Promise<void> {
     const { task } = this
+    const { opencode, registry } = this.#deps
+    const { model } = task.override ?? task.selection
     this.machine.stalls.expectCompaction()
     // `compact` resolves only when the turn ends, and the turn is waiting for this tool. So an event ends the wait.
     await new Promise<void>((resolve, reject) => {
       this.#onCompactionQueued = resolve
-      this.#deps.opencode.compact(task.sessionID, (task.override ?? task.selection).model).then(resolve, reject)
+      opencode.compact(task.sessionID, registry.outage?.standIn(model) ?? model).then(resolve, reject)
     })
   }
 

@@ -111,7 +111,7 @@ export function controllerHooks<State>(
       // A subagent's session can outlive the task that it was started under.
       if (!controller || (controller.signal.aborted && !controllers.has(controller.task.sessionID))) return
       controller.compacting = false
-      await controller.admit(subagents.get(sessionID)?.stalls)
+      await controller.admit(sessionID, subagents.get(sessionID)?.stalls)
     },
 
     async "experimental.chat.system.transform"({ sessionID = "" }, { system }) {

@@ -22,7 +22,7 @@ export type Limits = z.infer<typeof limitsSchema>
 
 const COUNTERS = ["turns", "prompts", "tokens", "cost", "context", "ms", "quotaMs", "quotaResumes"] as const
 export const spentSchema = z.record(z.enum(COUNTERS), z.number())
-/** `prompts` are those that count against `maxTurns`. `quotaMs` is the part of `ms` that went on waiting for a quota. */
+/** `prompts` are those that count against `maxTurns`. `quotaMs` is the part of `ms` that went on waiting for a provider. */
 export type Spent = z.infer<typeof spentSchema>
 
 export const nothingSpent = (): Spent => Object.fromEntries(COUNTERS.map((name) => [name, 0])) as Spent

@@ -14,7 +14,7 @@ const finish = (more) => event("message.updated", { info: { role: "assistant", f
 const failWith = (error) => event("session.error", { error })
 
 /** A machine at time 0, whose first prompt is on its way. `feed` and `waitUntil` return the actions that came of them. */
-function start(limits = {}, run = { unattended: false }) {
+function start(limits = {}, run = { unattended: false }, outage = undefined) {
   const task = {
     name: "task",
     limits: { maxMinutes: 10, cooldownMs: 1500, quotaMinutes: 0, ...limits },
@@ -24,7 +24,7 @@ function start(limits = {}, run = { unattended: false }) {
   const machine = new Machine(
     task,
     { system: ({ name }) => name, reminder: () => "Reminder" },
-    { run, busy: false, now: 0 },
+    { run, busy: false, now: 0, outage },
   )
   const self = {
     task,
@@ -82,6 +82,23 @@ test("a limit that names its reset in the body is waited for, and an empty accou
   expect(start({ quotaMinutes: 600 }).feed(BUSY, limited({ code: "insufficient_quota" }), IDLE)).toMatchObject([
     { stop: { outcome: "failed" } },
   ])
+})
+
+test("in a run, a turn that the provider has broken off goes on, and the wait costs no time and no turn", () => {
+  let waitedMs = 0
+  const outage = { waitedMs: () => waitedMs, goesOn: (_, { data }) => data.statusCode === 503 }
+  const { feed, until, task, machine } = start({}, { unattended: true }, outage)
+  feed(BUSY)
+  for (let minute = 1; minute <= 60; minute++) {
+    waitedMs += MINUTE
+    expect([...until(minute * MINUTE), ...feed({ type: "request", isRetry: true })]).toEqual([])
+  }
+  feed(failWith({ data: { statusCode: 503 } }), IDLE)
+  expect(until(61 * MINUTE)).toMatchObject([{ type: "send", prompt: { prompt: "Reminder" } }])
+  expect(task.spent).toMatchObject({ turns: 0, prompts: 0, quotaMs: 60 * MINUTE })
+  expect(until(69 * MINUTE)).toEqual([])
+  expect(until(71 * MINUTE)).toMatchObject([{ stop: { outcome: "budget" } }])
+  expect(machine.phase).toBe("stopped")
 })
 
 test("a rate limit is waited for within the allowed minutes, which its repeated idle event does not interrupt", () => {

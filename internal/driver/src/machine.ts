@@ -1,4 +1,4 @@
-import type { RunContext } from "@agent-perks/builtin"
+import { GO_ON_AFTER_MS, type Outlasting, type RunContext } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
 import { isAbort } from "@agent-perks/opencode"
 import { messageOf, tailOf } from "@agent-perks/system"
@@ -21,7 +21,7 @@ export type Input =
   /** A message is about to be stored in the session. */
   | { type: "message"; author: "user" | "perks" }
   /** A model call is about to start. A subagent's comes with that subagent's own detector. */
-  | { type: "request"; stalls?: StallDetector }
+  | { type: "request"; stalls?: StallDetector; isRetry?: boolean }
   /** A subagent's session has become busy or idle. */
   | { type: "subagent"; sessionID: string; busy: boolean }
   /** The policy's answer to a `decide` action. */
@@ -62,6 +62,7 @@ export class Machine<State> {
   readonly #task: TaskState<State>
   readonly #policy: Pick<TaskPolicy<State>, "system" | "reminder">
   readonly #unattended: boolean
+  readonly #outage: Outlasting | undefined
   /** The finished turns that await the policy's decision. It is deciding on the first. */
   readonly #undecided: { turn: Turn; endedAt: number }[] = []
   #next: (Prompt & { endedAt: number; at: number }) | undefined
@@ -73,15 +74,16 @@ export class Machine<State> {
   constructor(
     task: TaskState<State>,
     policy: Pick<TaskPolicy<State>, "system" | "reminder">,
-    { run, busy, now }: { run: RunContext; busy: boolean; now: number },
+    { run, busy, now, outage }: { run: RunContext; busy: boolean; now: number; outage?: Outlasting },
   ) {
     this.#task = task
     this.#policy = policy
     this.#unattended = run.unattended
+    this.#outage = outage
     // A task is started either by a tool, in a running turn, or by a command, which goes on to prompt.
     this.phase = busy ? "working" : "prompted"
     this.turn.author = "perks"
-    this.meter = new Meter(task, run, now)
+    this.meter = new Meter(task, run, now, outage?.waitedMs)
   }
 
   /** When the machine next needs a `timer` input. */
@@ -106,7 +108,7 @@ export class Machine<State> {
         if (input.author === "user") this.#giveWayUntil = now + GIVE_WAY_MS
         return []
       case "request":
-        return this.#stop(this.meter.overLimit(now) ?? (input.stalls ?? this.stalls).onRequest(now))
+        return this.#stop(this.meter.overLimit(now) ?? (input.stalls ?? this.stalls).onRequest(now, input.isRetry))
       case "subagent":
         if (input.busy) this.#busySubagents.add(input.sessionID)
         // The host hands a background subagent's result to the session in a message, which goes before our prompt.
@@ -167,7 +169,8 @@ export class Machine<State> {
     if (event.type !== "session.status" || event.properties.status.type === "idle") return []
     const { status } = event.properties
     this.phase = "working"
-    return status.type === "retry" ? this.#onRetry(status.next - this.calendarOffset, status.message, now) : []
+    if (status.type !== "retry" || this.#outage) return []
+    return this.#onRetry(status.next - this.calendarOffset, status.message, now)
   }
 
   #onRetry(at: number, message: string, now: number): Action[] {
@@ -187,6 +190,8 @@ export class Machine<State> {
     this.#giveWayUntil = 0
     // A shell command or a compaction that the user ran is not a turn of the task.
     if (!turn.author && turn.calls === 0 && !turn.error) return []
+    if (turn.error && this.#outage?.goesOn(this.#task.sessionID, turn.error))
+      return this.#resumeAfter(GO_ON_AFTER_MS, "Going on after the provider's error", now)
     this.countTurn(turn)
 
     if (isAbort(turn.error) || (!turn.error && turn.ending === "tools")) return this.#interrupted()
@@ -195,7 +200,7 @@ export class Machine<State> {
   }
 
   #onFailedTurn({ error }: Turn, now: number): Action[] {
-    const waitMs = error && quotaWait(error, this.#task, now + this.calendarOffset)
+    const waitMs = error && !this.#outage && quotaWait(error, this.#task, now + this.calendarOffset)
     if (!waitMs) return this.#fail(error ?? "The turn broke off with no answer. OpenCode's log has the cause.")
     const at = now + waitMs
     addHistory(
@@ -203,8 +208,12 @@ export class Machine<State> {
       `waiting for the quota until ${new Date(at + this.calendarOffset).toISOString()}`,
       now + this.calendarOffset,
     )
+    return this.#resumeAfter(waitMs, "Resuming after the provider's quota reset", now)
+  }
+
+  #resumeAfter(waitMs: number, status: string, now: number): Action[] {
     const prompt = this.#policy.reminder(this.#task)
-    this.#next = { prompt, status: "Resuming after the provider's quota reset", waitMs, free: true, endedAt: now, at }
+    this.#next = { prompt, status, waitMs, free: true, endedAt: now, at: now + waitMs }
     return [{ type: "save" }]
   }
 

@@ -12,9 +12,14 @@ export class Meter {
   readonly #task: TaskState<unknown>
   readonly #allowance: Allowance
   readonly #since: Since
+  readonly #waitedMs: () => number
   #updatedAt: number
+  #credited: number
 
-  constructor(task: TaskState<unknown>, allowance: Allowance, now: number) {
+  /** `waitedMs` says how long the run has waited for its provider so far. The task's clock stops for that. */
+  constructor(task: TaskState<unknown>, allowance: Allowance, now: number, waitedMs = (): number => 0) {
+    this.#waitedMs = waitedMs
+    this.#credited = waitedMs()
     this.#task = task
     this.#allowance = allowance
     this.#since = { at: now, cost: task.spent.cost }
@@ -25,6 +30,9 @@ export class Meter {
   updateTime(now: number): void {
     this.#task.spent.ms += now - this.#updatedAt
     this.#updatedAt = now
+    const waited = this.#waitedMs()
+    this.#task.spent.quotaMs += waited - this.#credited
+    this.#credited = waited
   }
 
   /** Counts the model call that this event ends, if any. Only a call of the task's own `turn` sets the context's size. */

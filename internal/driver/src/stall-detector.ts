@@ -60,8 +60,9 @@ export class StallDetector {
     this.#idleCompactions = -1
   }
 
-  /** Counts a model request that is about to start, and says if it should not. */
-  onRequest(now: number): Stop | undefined {
+  /** Counts a model request that is about to start, and says if it should not. A retry that a run waits for is not counted. */
+  onRequest(now: number, isRetry = false): Stop | undefined {
+    if (isRetry) return undefined
     if (now - (this.#retriedAt ?? now) >= LONG_RETRY_MS) this.#waited()
     this.#retriedAt = undefined
     if (this.#repeats >= MAX_REPEATS)

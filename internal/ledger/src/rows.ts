@@ -75,6 +75,8 @@ export interface RunDetails {
   tool?: string
   /** Set while it waits for its provider, or for a slot behind a run that does. */
   providerWait?: ProviderWait
+  /** How long its earlier waits for the provider took. They do not count against `taskLimits`. */
+  waitedMs?: number
   /** The values of `--allow` that would have granted what was denied. */
   wanted?: string[]
   /** The root of the checkout that it may edit in place. Such runs take turns. */

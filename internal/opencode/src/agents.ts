@@ -23,8 +23,10 @@ export function selectionOf(message: Message): AgentSelection {
   }
 }
 
+export const modelName = ({ providerID, modelID }: ModelRef): string => `${providerID}/${modelID}`
+
 /** Reads `provider/model`. The model's own name may hold more slashes. */
-function parseModel(name: string): ModelRef {
+export function parseModel(name: string): ModelRef {
   const [, providerID, modelID] = /^([^/]+)\/(.+)$/.exec(name) ?? []
   if (!providerID || !modelID) throw new Error(`"${name}" is not a model name. Write it as provider/model.`)
   return { providerID, modelID }

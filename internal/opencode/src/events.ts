@@ -84,7 +84,13 @@ export class ReplyTracker {
 /** The error on a turn that ended badly. */
 export interface TurnError {
   name: string
-  data?: { message?: string; statusCode?: number; responseHeaders?: Record<string, string>; responseBody?: string }
+  data?: {
+    message?: string
+    statusCode?: number
+    responseHeaders?: Record<string, string>
+    responseBody?: string
+    isRetryable?: boolean
+  }
 }
 
 export const ABORT_ERROR = "MessageAbortedError"

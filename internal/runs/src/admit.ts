@@ -6,8 +6,12 @@ import { loadConfig, type PerksConfig } from "@agent-perks/config"
 import {
   type Caps,
   dailyRefusal,
+  describeUntil,
   hasFreeSlot,
+  heldRows,
+  type Ledger,
   openLedger,
+  type ProviderWait,
   type Refusal,
   readRow,
   refusalFor,
@@ -24,6 +28,8 @@ import type { RunRequest } from "./types.ts"
 const POLL_MS = 100
 /** Looking for killed runs takes a lock for each row, so a waiting run does it only at every so many polls. */
 const POLLS_PER_SWEEP = 15
+/** One request can be the cause of its own 500s. So after this long, the next run starts and sees for itself. */
+const LONGEST_HOLD_MS = 15 * 60_000
 /** The longest wait that a timer can hold. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 
@@ -54,17 +60,38 @@ export async function isSlotFree(config: PerksConfig, ahead = 0): Promise<boolea
   return hasFreeSlot(openLedger(config.env), (await readLimits(config)).limits.max_parallel - ahead)
 }
 
-async function waitForSlot({ request: { env }, row: { id }, signal, report }: Run, slots: number): Promise<void> {
+const providerOf = (model: unknown): string | undefined => (typeof model === "string" ? model.split("/")[0] : undefined)
+
+/** The newest wait of a run at work that this one would only join. A run that names no model is taken to use its project's default. */
+function outageAhead(ledger: Ledger, { request: { model }, row: { directory } }: Run): ProviderWait | undefined {
+  const waits = heldRows(ledger).flatMap(({ stage, details: { providerWait: wait, carryOver }, ...other }) => {
+    const isShared = model
+      ? providerOf(model) === providerOf(wait?.model)
+      : !carryOver?.model && other.directory === directory
+    return stage === "work" && wait && isShared && Date.now() - wait.since < LONGEST_HOLD_MS ? [wait] : []
+  })
+  return waits.sort((a, b) => b.since - a.since)[0]
+}
+
+async function waitForSlot(run: Run, slots: number): Promise<void> {
+  const { request, signal, report } = run
+  const [{ env }, { id }] = [request, run.row]
+  let held: ProviderWait | undefined
   for (let poll = 0; ; poll++) {
     const ledger = openLedger(env)
     // A killed run's slot is freed at once. Bringing its work back may take long, and need not be waited for.
     if (poll % POLLS_PER_SWEEP === 0) recoverRuns(env, { killedOnly: poll > 0 }).catch(() => {})
     signal.throwIfAborted()
+    const wait = poll % POLLS_PER_SWEEP === 0 ? outageAhead(ledger, run) : held
+    if (wait?.until !== held?.until) updateDetails(ledger, id, { providerWait: wait ?? null })
+    if (wait && !held)
+      report({ type: "waiting", text: `for the provider ${describeUntil(wait.until)}: ${wait.reason}` })
+    held = wait
     if (takeSlot(ledger, id, slots)) return
     const row = readRow(ledger, id)
     if (!row) throw new Error("The ledger was lost while the run waited.")
     const turn = row.details.inPlace ? ", or for its turn in this folder" : ""
-    if (poll === 0) report({ type: "waiting", text: `for one of ${slots} slots (runs.max_parallel)${turn}` })
+    if (poll === 0 && !held) report({ type: "waiting", text: `for one of ${slots} slots (runs.max_parallel)${turn}` })
     await sleep(POLL_MS, undefined, { signal })
   }
 }

@@ -3,6 +3,7 @@
 import type { Allowance, Handover } from "@agent-perks/builtin"
 import type { PerksConfig, Task } from "@agent-perks/config"
 import type { Env } from "@agent-perks/system"
+import type { OutageNews, OutageSettings } from "./outage.ts"
 import type { Progress, RunRequest, Verdict } from "./types.ts"
 
 export interface Assignment {
@@ -14,6 +15,9 @@ export interface Assignment {
   config: PerksConfig
   /** The backend admits each model request in the ledger before it is sent, and charges it when its reply ends. */
   allowance: Required<Pick<Allowance, "account" | "deadline">> & Allowance
+  /** The backend outlasts trouble with the provider as `Outage` says, and passes its news on. */
+  outage: OutageSettings
+  onOutage(news: OutageNews): void
   /** Ends the work. Its reason is the verdict. */
   signal: AbortSignal
   /** A `session` is reported before the first request. */
@@ -31,6 +35,8 @@ export interface AgentReport extends Verdict {
   ownText: string
   /** What the backend has seen spent. It counts only if the ledger has been lost. */
   spent: { calls: number; tokens: number; cost: number }
+  /** The models that have answered. */
+  models: string[]
   denied: string[]
   /** The grants that would have let through what was denied. */
   wanted: string[]

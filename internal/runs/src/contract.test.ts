@@ -32,7 +32,7 @@ describe.each(Object.entries(sandboxes))("the %s backend", (_, sandbox) => {
       outcome: "done",
       code: "answered",
       ...{ text: "Hello", ownText: "Hello", safeText: "Hello", masked: false },
-      ...{ turns: 1, calls: 3, tokens: 600, cost: 0.0009, warnings: [] },
+      ...{ turns: 1, calls: 3, tokens: 600, cost: 0.0009, warnings: [], models: ["mock/m1"] },
     })
     expect(first.requests[0].last).toMatch(/Work.*Be brief.*<outside-\w+>\nFrom outside\n/s)
     expect([first.requests[2].last.trim(), progress]).toEqual(["made", ["session", "tool", "tool", "text"]])
@@ -52,7 +52,7 @@ describe.each(Object.entries(sandboxes))("the %s backend", (_, sandbox) => {
 
   test("names a provider's error, an empty reply and a session that does not exist", async () => {
     expect(await run({}, { error: { status: 401, message: "Bad key" } })).toMatchObject({
-      ...{ outcome: "failed", code: "provider-error", reason: "Bad key", calls: 1, cost: 0 },
+      ...{ outcome: "failed", code: "provider-auth", reason: "Bad key", calls: 1, cost: 0 },
     })
     expect(await run({}, "")).toMatchObject({ outcome: "failed", code: "empty-reply" })
     const missing = await run({ sessionID: "ses_absent" })

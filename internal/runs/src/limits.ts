@@ -7,6 +7,8 @@ export interface Limits {
   max_daily_calls: number
   max_calls: number
   max_parallel: number
+  max_silence_seconds: number
+  fallback_models: string[]
 }
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
@@ -14,7 +16,11 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
   max_daily_calls: 5000,
   max_calls: 1000,
   max_parallel: 3,
+  max_silence_seconds: 600,
+  fallback_models: [],
 }
+
+const CAPS = ["max_daily_cost", "max_daily_calls", "max_calls", "max_parallel"] as const
 
 async function sectionOf(config: PerksConfig): Promise<Limits> {
   // Most users have no such section, and importing zod would slow `perks ps` by a third.
@@ -28,13 +34,18 @@ export async function readLimits(config: PerksConfig): Promise<{ limits: Limits;
   const inProject = config.layers.some(({ level, data }) => data.runs && (level === "project" || level === "directory"))
   if (!inProject) return { limits, warnings: [] }
   const own = await sectionOf(await loadConfig({ directory: config.directory, env: withoutProjectConfig(config.env) }))
-  const raised = (Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]).filter(
-    (key) => (limits[key] ?? Infinity) > (own[key] ?? Infinity),
-  )
+  const raised = CAPS.filter((key) => (limits[key] ?? Infinity) > (own[key] ?? Infinity))
   for (const key of raised) limits[key] = own[key] as number
   const warnings = raised.map(
     (key) => `runs.${key} stays at ${own[key]}: a project may only lower it. Raise it in your global tfcode.json.`,
   )
+  // A fallback gets the user's code and spends their money at another company, so a repository can only choose among theirs.
+  const added = limits.fallback_models.filter((model) => !own.fallback_models.includes(model))
+  limits.fallback_models = limits.fallback_models.filter((model) => !added.includes(model))
+  if (added.length > 0)
+    warnings.push(
+      `runs.fallback_models goes without ${added.join(", ")}: a project may only choose among those in your global tfcode.json.`,
+    )
   return { limits, warnings }
 }
 

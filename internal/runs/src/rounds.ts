@@ -59,7 +59,8 @@ function secondRound(run: Run, admitted: Admitted, { result }: Worked, objection
     Boolean,
   ) as number[]
   const caps = { ...admitted.caps, maxCost: costs.length > 0 ? Math.min(...costs) : undefined }
-  const leftMs = Math.min(admitted.timeoutMs, own?.timeoutMs ?? Number.POSITIVE_INFINITY) - usedMs
+  const ownMs = (own?.timeoutMs ?? Number.POSITIVE_INFINITY) + (earlier?.details.waitedMs ?? 0)
+  const leftMs = Math.min(admitted.timeoutMs, ownMs) - usedMs
   if (leftMs <= 0 || refusalFor(ledger, row.id, caps)) return undefined
 
   const kind = builtinCommand(row.details.task?.kind) && run.task.command && row.details.task?.kind

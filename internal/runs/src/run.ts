@@ -45,6 +45,7 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
   const warnings = new Set<string>()
   const before = storedResult(earlier)
   let turns = before?.turns ?? 0
+  const models = new Set(before?.models)
   let began: number | undefined
   const run: Run = {
     ...submitted,
@@ -60,7 +61,9 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
     conclude(fields) {
       turns += fields.turns ?? 0
       const durationMs = (before?.durationMs ?? 0) + Math.round(performance.now() - (began ?? performance.now()))
-      const plain = withTotals(ledger, resultOf(row.id, { ...fields, turns, durationMs, warnings: [...warnings] }))
+      for (const model of fields.models ?? []) models.add(model)
+      const totals = { turns, durationMs, warnings: [...warnings], models: models.size > 0 ? [...models] : undefined }
+      const plain = withTotals(ledger, resultOf(row.id, { ...fields, ...totals }))
       const result = request.interpret?.(plain) ?? plain
       // The ledger may have been lost and replaced meanwhile.
       attempt(() => {

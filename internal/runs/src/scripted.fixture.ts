@@ -3,8 +3,11 @@
 
 import { existsSync, readFileSync } from "node:fs"
 import { join, resolve } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { admitRequest, charge, openLedger } from "@agent-perks/ledger"
+import { errorIn, troubleOf } from "@agent-perks/opencode"
 import { folders, runProcess, writeAtomic } from "@agent-perks/system"
+import { Outage } from "./outage.ts"
 
 /** Saving a job asks OpenCode for its models. This stand-in lists testkit's, as OpenCode 1 would, and does nothing else. */
 const LISTER = `#!/bin/sh
@@ -31,14 +34,14 @@ const TOOLS = [tool("bash", "command"), tool("read", "filePath"), tool("write", 
 
 const sessionFile = (env, id) => join(folders(env).data, "scripted", `${id}.json`)
 
-async function ask({ env, model = "mock/m1" }, sessionID, messages, signal) {
+async function ask(env, model, sessionID, messages, signal) {
   const response = await fetch(decodeURIComponent(env.PERKS_BACKEND.split("?")[1]), {
     method: "POST",
     headers: { "x-opencode-session-id": sessionID },
     body: JSON.stringify({ model: model.split("/")[1], messages, tools: TOOLS }),
     signal,
   })
-  if (!response.ok) return { error: (await response.json()).error.message }
+  if (!response.ok) return { trouble: troubleOf(errorIn(response, await response.text()), Date.now()) }
   const chunks = [...(await response.text()).matchAll(/^data: (\{.*)$/gm)].map(([, json]) => JSON.parse(json))
   const deltas = chunks.map(({ choices }) => choices[0].delta)
   const { prompt_tokens: input, completion_tokens: output } = chunks.at(-1).usage
@@ -73,13 +76,24 @@ async function converse(assignment, report) {
   onProgress({ type: "session", text: sessionID })
   onActivity({ turn: 1 })
 
-  for (let hasActed = false; ; hasActed = true) {
+  const wanted = request.model ?? "mock/m1"
+  const outage = Object.assign(new Outage(allowance.deadline, assignment.onOutage), assignment.outage)
+  let [model, hasActed] = [wanted, false]
+  for (;;) {
     signal.throwIfAborted()
+    const plan = outage.plan(model, wanted, Date.now())
+    if (plan.end) return plan.end
+    model = plan.switchTo ?? model
+    if (plan.switchTo) continue
+    if (plan.at > Date.now()) await sleep(plan.at - Date.now(), undefined, { signal })
     const { id, caps } = allowance.account
     const refusal = admitRequest(openLedger(env), id, caps)
     if (refusal) return { outcome: "budget", ...refusal }
-    const { error, text, calls, used } = await ask(request, sessionID, messages, signal)
-    if (error) return { outcome: "failed", code: "provider-error", reason: error }
+    const { trouble, text, calls, used } = await ask(env, model, sessionID, messages, signal)
+    if (trouble && outage.failed(model, wanted, trouble, Date.now())) continue
+    if (trouble) return { outcome: "failed", code: "provider-error", reason: trouble.message }
+    outage.answered(model, Date.now())
+    report.models = [...new Set([...report.models, model])]
     charge(openLedger(env), id, used)
     report.spent = {
       calls: report.spent.calls + 1,
@@ -92,6 +106,7 @@ async function converse(assignment, report) {
     if (calls.length === 0 && !text && !hasActed)
       return { outcome: "failed", code: "empty-reply", reason: "The model's reply was empty." }
     if (calls.length === 0) return { outcome: "done", code: "answered", reason: "The agent answered." }
+    hasActed = true
     for (const { name, arguments: json } of calls) {
       const args = JSON.parse(json)
       const described = `${name} ${args.command ?? args.filePath}`
@@ -106,7 +121,7 @@ async function converse(assignment, report) {
 export const backend = {
   start(assignment) {
     const spent = { calls: 0, tokens: 0, cost: 0 }
-    const report = { text: "", ownText: "", spent, denied: [], wanted: [], secrets: {} }
+    const report = { text: "", ownText: "", spent, models: [], denied: [], wanted: [], secrets: {} }
     const ended = converse(assignment, report)
       .catch((error) => assignment.signal.reason ?? { outcome: "failed", code: "host-failed", reason: error.message })
       .then((verdict) => ({ ...report, ...verdict }))

@@ -20,6 +20,18 @@ export const settingsSchema = z.strictObject({
     .positive()
     .default(DEFAULTS.max_parallel)
     .describe("How many runs work at once. Further ones wait."),
+  max_silence_seconds: z
+    .number()
+    .positive()
+    .max(86_400)
+    .default(DEFAULTS.max_silence_seconds)
+    .describe("How long a model's reply may send nothing before it is cut off and asked for again."),
+  fallback_models: z
+    .array(z.string().regex(/^[^/\s]+\/\S+$/, "expected provider/model"))
+    .default([])
+    .describe(
+      "Models that take a run over, in order, after a minute of provider trouble or a spent quota. They are sent your code.",
+    ),
   allow_tools: z
     .array(z.string())
     .default([])

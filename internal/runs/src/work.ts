@@ -2,12 +2,22 @@
 
 import { type Masker, openMasker, unattendedEnv } from "@agent-perks/builtin"
 import type { PerksConfig } from "@agent-perks/config"
-import { markAnswered, readRow, rounded, setSession, setStage, titleOf, updateDetails } from "@agent-perks/ledger"
+import {
+  describeUntil,
+  markAnswered,
+  readRow,
+  rounded,
+  setSession,
+  setStage,
+  titleOf,
+  updateDetails,
+} from "@agent-perks/ledger"
 import { headOf, messageOf } from "@agent-perks/system"
 import type { Admitted } from "./admit.ts"
 import { type AgentReport, loadBackend } from "./backend.ts"
 import { attempt } from "./errors.ts"
 import { unpricedWarning } from "./limits.ts"
+import type { OutageNews } from "./outage.ts"
 import type { Place } from "./prepare.ts"
 import type { Run } from "./run.ts"
 import type { RunResult } from "./types.ts"
@@ -32,6 +42,18 @@ async function maskReport(
   return { masker, safe: { safeText, safeName, reason: await masker.mask(reason), masked: masker.isOn } }
 }
 
+function reportOutage({ ledger, row, report }: Run, news: OutageNews): void {
+  if ("warning" in news) {
+    report({ type: "warning", text: news.warning })
+    return
+  }
+  // The backend's clock stands still during a suspend, and so may be behind the calendar.
+  const offset = Date.now() - Math.round(performance.timeOrigin + performance.now())
+  const wait = news.wait && { ...news.wait, since: news.wait.since + offset, until: news.wait.until + offset }
+  attempt(() => updateDetails(ledger, row.id, { providerWait: wait, waitedMs: news.waitedMs }))
+  if (wait) report({ type: "waiting", text: `for the provider ${describeUntil(wait.until)}: ${wait.reason}` })
+}
+
 /** Resolves once the agent, and all that it started, has ended. The result is stored before that, so a kill cannot lose it. */
 export async function work(run: Run, { limits, caps }: Admitted, place: Place, deadline: number): Promise<Worked> {
   const { ledger, task, signal, earlier } = run
@@ -45,11 +67,14 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
   const config = { ...place.config, env: { ...place.config.env, ...unattendedEnv(request.starter, allowance) } }
 
   setStage(ledger, id, "work")
+  updateDetails(ledger, id, { waitedMs: null })
   const agent = backend.start({
     request,
     task,
     config: place.config,
     allowance,
+    outage: { fallbacks: limits.fallback_models, silenceMs: limits.max_silence_seconds * 1000 },
+    onOutage: (news) => reportOutage(run, news),
     signal,
     onProgress(progress) {
       if (progress.type === "session") {
@@ -76,7 +101,7 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
     )
     const turns = report.turns ?? Math.min(spent.calls, 1)
     const result = run.conclude({ ...report, ...spent, ...safe, turns })
-    attempt(() => updateDetails(ledger, id, { tool: null, wanted: wanted.slice(0, 20) }))
+    attempt(() => updateDetails(ledger, id, { tool: null, providerWait: null, wanted: wanted.slice(0, 20) }))
     return { result, masker }
   } finally {
     await agent.stop()

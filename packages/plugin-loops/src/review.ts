@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs"
 import { join } from "node:path"
-import { endMarker, type HostContext, processRunner } from "@agent-perks/builtin"
+import { endMarker, goOnAfterErrors, type HostContext, processRunner } from "@agent-perks/builtin"
 import type { Event } from "@agent-perks/core"
 import {
   DENY_ALL,
@@ -128,7 +128,12 @@ export function createReviewer({ opencode, registry, directory, run }: HostConte
     replies.set(id, reply)
     signal.addEventListener("abort", abort)
     try {
-      const { error } = await opencode.prompt(id, { ...resolved.selection, parts })
+      const { error } = await goOnAfterErrors(
+        opencode,
+        { sessionID: id, ...resolved.selection },
+        await opencode.prompt(id, { ...resolved.selection, parts }),
+        (failure) => !signal.aborted && registry.outage?.goesOn(id, failure),
+      )
       if (error) throw error
       const [verdict] =
         endMarker(reply.ownText, APPROVE, { standalone: true }) ?? endMarker(reply.ownText, CHANGES) ?? []

@@ -26,6 +26,8 @@ export interface Reply extends Partial<ScriptedCall> {
   finish?: string
   /** Ends the stream after the text, with no finish reason and no usage. */
   cut?: boolean
+  /** Sends nothing more after the text, and keeps the connection open. */
+  hang?: boolean
   delayMs?: number
 }
 
@@ -68,6 +70,7 @@ function stream(response: ServerResponse, reply: Reply, id: number, line: Line, 
     const call = { name: tool, arguments: JSON.stringify(args) }
     send({ tool_calls: [{ index, id: `call_${id}_${index}`, type: "function", function: call }] })
   }
+  if (reply.hang) return
   if (reply.cut) return void response.end()
   send({}, reply.finish ?? (calls.length > 0 ? "tool_calls" : "stop"), {
     prompt_tokens: input,

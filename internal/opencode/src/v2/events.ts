@@ -39,11 +39,14 @@ interface Working {
 const event = (type: string, properties: object): Event => ({ type, properties }) as Event
 const partEvent = (part: object): Event => event("message.part.updated", { part })
 
-function turnError({ type, message, status, retryAfterMs }: HostError): object {
+const RETRYABLE = ["provider.transport", "provider.internal", "provider.rate-limit", "provider.timeout"]
+
+function turnError({ type, message, status, retryAfterMs, response }: HostError): object {
   const name =
     type === "provider.auth" ? "ProviderAuthError" : type.startsWith("provider.") ? "APIError" : "UnknownError"
   const responseHeaders = retryAfterMs ? { "retry-after": String(retryAfterMs / 1000) } : undefined
-  return { name, data: { message, statusCode: status, responseHeaders } }
+  const isRetryable = RETRYABLE.includes(type)
+  return { name, data: { message, statusCode: status, responseHeaders, responseBody: response?.body, isRetryable } }
 }
 
 export function permissionRequest(request: Omit<Evaluation, "effect"> & { id?: string; save?: string[] }): JsonObject {

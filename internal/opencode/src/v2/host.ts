@@ -21,6 +21,7 @@ export interface HostError {
   message: string
   status?: number
   retryAfterMs?: number
+  response?: { body: string }
 }
 
 export interface HostSession extends Usage {

@@ -41,6 +41,24 @@ async function promptToEnd(host: RunHost, monitor: RunMonitor, assignment: Assig
   return { outcome: "done", code: "answered", reason: "The agent answered." }
 }
 
+/** Gives the host the fallbacks that it can use, and passes on what it has to say of its provider from then on. */
+async function outlastProvider(host: RunHost, monitor: RunMonitor, { outage, onOutage }: Assignment): Promise<void> {
+  const known = outage.fallbacks.length > 0 ? await host.models() : []
+  for (const model of outage.fallbacks.filter((name) => !known.includes(name)))
+    onOutage({
+      warning: `runs.fallback_models lists ${model}, which OpenCode does not know or has no login for. It is left out.`,
+    })
+  await host.outlast({ ...outage, fallbacks: outage.fallbacks.filter((name) => known.includes(name)) })
+  async function listen(): Promise<never> {
+    for (;;) {
+      const news = await host.news(null)
+      if ("wait" in news) monitor.isWaiting = news.wait !== null
+      onOutage(news)
+    }
+  }
+  listen().catch(() => {})
+}
+
 async function describeFailure(error: unknown, host: RunHost | undefined): Promise<Verdict> {
   // A broken connection is noticed before the host's exit, whose message says more.
   const exit = host && (await Promise.race([host.exited.catch(messageOf), sleep(300)]))
@@ -48,9 +66,7 @@ async function describeFailure(error: unknown, host: RunHost | undefined): Promi
 }
 
 function start(assignment: Assignment): Agent {
-  const { allowance, onProgress, onUnpriced } = assignment
-  const cutoff = new AbortController()
-  const signal = AbortSignal.any([assignment.signal, cutoff.signal])
+  const { signal, onProgress, onUnpriced } = assignment
   let host: RunHost | undefined
   const warn = (text: string): void => onProgress({ type: "warning", text })
   const monitor = new RunMonitor({
@@ -58,10 +74,6 @@ function start(assignment: Assignment): Agent {
     allow: assignment.request.allow,
     onModel: (model) =>
       void briefly((running) => running.unpricedModels()).then((free) => free?.includes(model) && onUnpriced(model)),
-    onRetry(at, message) {
-      const reason = `The provider asks to wait until ${new Date(at).toISOString()}, past the timeout: ${message}`
-      if (at > allowance.deadline) cutoff.abort({ outcome: "failed", code: "provider-error", reason })
-    },
   })
 
   /** Calls a host that may hang or have exited. */
@@ -72,6 +84,7 @@ function start(assignment: Assignment): Agent {
 
   async function converse(running: RunHost): Promise<Verdict> {
     for (const warning of await loadAndVerify(running, (event) => monitor.onEvent(running, event))) warn(warning)
+    await outlastProvider(running, monitor, assignment)
     signal.throwIfAborted()
     return promptToEnd(running, monitor, assignment)
   }
@@ -100,6 +113,7 @@ function start(assignment: Assignment): Agent {
       turns: turns ?? settled?.record?.turns,
       text: reply.text || (settled?.record?.handoff ?? ""),
       ownText: reply.ownText,
+      models: [...monitor.answeredBy],
       denied: [...denied],
       wanted: [...wanted],
     }

@@ -46,6 +46,9 @@ export async function startRunHost(
     hub: hubListing(config),
     status: remote("status"),
     settle: remote("settle"),
+    outlast: remote("outlast"),
+    news: remote("news"),
+    goesOn: remote("goesOn"),
     secrets: remote("secrets"),
   }
 }

@@ -20,8 +20,6 @@ const DENIAL =
 interface Callbacks extends Pick<Assignment, "onProgress" | "onActivity">, Pick<RunOptions, "allow"> {
   /** Called with each model that answers, once. */
   onModel(model: string): void
-  /** Called when the host plans to try the provider again, with the time and the provider's message. */
-  onRetry(at: number, message: string): void
 }
 
 function describeCall({ tool, state: { input } }: ToolPart): string {
@@ -39,7 +37,11 @@ export class RunMonitor {
   readonly wanted: Set<string> = new Set()
   /** Whether the model has written any text or called any tool. */
   hasActed = false
+  /** The models that have finished a reply. */
+  readonly answeredBy: Set<string> = new Set()
   readonly #models = new Set<string>()
+  /** For each session, the model that was asked last. */
+  readonly #asked = new Map<string, string>()
   /** For each session, the agent that last answered in it. */
   readonly #agents = new Map<string, string>()
   #turns = 0
@@ -48,6 +50,8 @@ export class RunMonitor {
   error: string | undefined
   /** The error for which a request is being retried, until a model call succeeds. */
   retrying: string | undefined
+  /** Set while the run reports a wait for its provider, which says more than a retry does. */
+  isWaiting = false
   readonly #callbacks: Callbacks
 
   constructor(callbacks: Callbacks) {
@@ -62,7 +66,11 @@ export class RunMonitor {
     const call = finishedCall(event)
     const used = spentBy(event)
     if (call) this.spent.calls++
-    if (call && call.reason !== "error") this.retrying = undefined
+    if (call && call.reason !== "error") {
+      this.retrying = undefined
+      const model = this.#asked.get(call.sessionID)
+      if (model) this.answeredBy.add(model)
+    }
     if (used) {
       this.spent.tokens += used.tokens
       this.spent.cost += used.cost
@@ -74,12 +82,11 @@ export class RunMonitor {
       const model = `${event.properties.info.providerID}/${event.properties.info.modelID}`
       if (!this.#models.has(model)) this.#callbacks.onModel(model)
       this.#models.add(model)
+      this.#asked.set(event.properties.info.sessionID, model)
     }
     if (event.type === "session.status" && event.properties.status.type === "retry") {
-      const { next, message } = event.properties.status
-      this.retrying = message
-      this.report("retry", `${message}; next try at ${new Date(next).toISOString()}`)
-      this.#callbacks.onRetry(next, message)
+      this.retrying = event.properties.status.message
+      if (!this.isWaiting) this.report("retry", this.retrying)
     }
     if (!this.sessionID || sessionOf(event) !== this.sessionID) return
 

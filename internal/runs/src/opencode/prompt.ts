@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util"
+import { goOnAfterErrors } from "@agent-perks/builtin"
 import { secondName } from "@agent-perks/config"
 import {
   type Api,
@@ -15,6 +16,7 @@ import { oneLine } from "@agent-perks/system"
 import type { Assignment } from "../backend.ts"
 import { failAs } from "../errors.ts"
 import type { OutsideText, RunOptions } from "../types.ts"
+import type { RunHost } from "./host.ts"
 
 /** The fence's name is new each time, so the text cannot close it. */
 function fence({ label, text }: OutsideText): object {
@@ -42,7 +44,7 @@ async function openSession(host: Api, options: RunOptions, words: string): Promi
 
 /** Checks the options against the host, and opens the session. `send` then prompts, and waits for the first turn's end. */
 export async function preparePrompt(
-  host: Api,
+  host: RunHost,
   { request: options, task: { command, text } }: Assignment,
 ): Promise<{ sessionID: string; send(): Promise<PromptResult> }> {
   if (options.agent) await findAgent(host, options.agent)
@@ -67,7 +69,7 @@ export async function preparePrompt(
     ...(options.instructions ? [{ type: "text", text: options.instructions, metadata: writtenBy("perks") }] : []),
     ...(options.outside ?? []).map(fence),
   ]
-  async function send(): Promise<PromptResult> {
+  async function sendFirst(): Promise<PromptResult> {
     if (!hasTemplate) {
       const own = command
         ? commandPart(ours?.name ?? command.name, command.args)
@@ -77,5 +79,8 @@ export async function preparePrompt(
     if (extra.length > 0) await host.addMessage(session.id, { agent, model, parts: extra })
     return host.runCommand(session.id, { ...command, agent, model: options.model })
   }
-  return { sessionID: session.id, send }
+  const sessionID = session.id
+  const send = async (): Promise<PromptResult> =>
+    goOnAfterErrors(host, { sessionID, agent, model }, await sendFirst(), (error) => host.goesOn({ sessionID, error }))
+  return { sessionID, send }
 }

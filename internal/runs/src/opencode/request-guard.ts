@@ -8,6 +8,7 @@ import { admitRequest, type Caps, charge, type OutcomeRecord, openLedger } from 
 import { AGENTS, sessionOf } from "@agent-perks/opencode"
 import { RequestMeter } from "@agent-perks/opencode/meter"
 import { messageOf } from "@agent-perks/system"
+import { guardOutages, type OutageGuard } from "./outage-guard.ts"
 
 export type Halt = Pick<OutcomeRecord, "outcome" | "code" | "reason">
 
@@ -18,13 +19,15 @@ function lowered({ maxCost, maxDailyCost, ...calls }: Caps, by: number): Caps {
 }
 
 /** Counts each request in the ledger, and refuses all from the first that passes a limit or continues a stall. */
-export function guardRequests({ run: { account }, registry, opencode }: HostContext): {
-  hooks: Hooks
-  halt(): Halt | undefined
-} {
+export function guardRequests(context: HostContext): { hooks: Hooks; halt(): Halt | undefined; outage: OutageGuard } {
+  const { registry, opencode } = context
+  const { account } = context.run
   const detectors = new Map<string, StallDetector>()
   const unwritten = { cost: 0, tokens: 0 }
   let halt: Halt | undefined
+  const outage = guardOutages(context, (verdict) => {
+    halt ??= verdict
+  })
   const meter = new RequestMeter(({ cost, tokens }) => {
     unwritten.cost += cost
     unwritten.tokens += tokens
@@ -63,7 +66,8 @@ export function guardRequests({ run: { account }, registry, opencode }: HostCont
       const { sessionID, agent } = request
       const reason = await registry.sandboxFailure
       if (reason) halt ??= { outcome: "failed", code: "load-failed", reason }
-      if (agent !== AGENTS.title) halt ??= detectorOf(sessionID).onRequest(performance.now())
+      if (agent !== AGENTS.title) halt ??= detectorOf(sessionID).onRequest(performance.now(), outage.isRetry(sessionID))
+      if (!halt) await outage.hold(request)
       while (!halt) {
         // Subagents that asked at once would all pass a cap. So near one, a request waits to see what the others have cost.
         const reserved = meter.expectedBesides(sessionID)
@@ -80,8 +84,10 @@ export function guardRequests({ run: { account }, registry, opencode }: HostCont
       meter.onEvent(event)
     },
   }
+  const follow: typeof meter.follow = (request, answer) => meter.follow(request, outage.follow(request, answer))
   return {
-    hooks: mergeHooks(hooks, opencode.onModelRequest({ name: "Perks", follow: meter.follow })),
+    hooks: mergeHooks(hooks, outage.hooks, opencode.onModelRequest({ name: "Perks", follow })),
     halt: () => halt,
+    outage: { ...outage, goesOn: (sessionID, error) => !halt && outage.goesOn(sessionID, error) },
   }
 }

@@ -12,6 +12,7 @@ import { loadConfig } from "@agent-perks/config"
 import type { Hooks, Plugin } from "@agent-perks/core"
 import type { OutcomeRecord } from "@agent-perks/ledger"
 import { foldPath, isWithin } from "@agent-perks/system"
+import type { OutageNews, OutageSettings } from "../outage.ts"
 import { guardRequests, type Halt } from "./request-guard.ts"
 import { withholdUnknownTools } from "./unknown-tools.ts"
 
@@ -21,6 +22,12 @@ export interface RunnerCalls {
   status(input: null): Promise<{ running: string[]; problems: LoadProblem[] }>
   /** Answers once no goal or loop drives the session. `halt` says why a model request was refused, if one was. */
   settle(input: { sessionID?: string }): Promise<{ record?: OutcomeRecord; halt?: Halt; refusals: string[] }>
+  /** Sets how trouble with the provider is dealt with. */
+  outlast(input: OutageSettings): Promise<void>
+  /** Answers when there is something new to say of such trouble. */
+  news(input: null): Promise<OutageNews>
+  /** Whether to prompt again after a turn's error. */
+  goesOn(input: { sessionID: string; error: unknown }): Promise<boolean>
   /** What the redactor knows of a session, if there is a redactor. */
   secrets(input: { sessionID?: string }): Promise<{ handover?: Handover }>
 }
@@ -35,13 +42,21 @@ export const RunnerPlugin: Plugin = async (input) => {
   const remember = (record: OutcomeRecord): unknown => records.set(record.sessionID, record)
   registry.stopListeners.add(remember)
   registry.runHalt = requests.halt
+  registry.outage = requests.outage
 
   const calls = {
     status: async () => ({ running: [...registry.builtins.keys()], problems: registry.problems }),
     async settle({ sessionID = "" }) {
       while (registry.drivers.has(sessionID)) await sleep(25)
+      // A goal or loop has handed the session back with the note about its stop.
+      if (!records.has(sessionID)) await requests.outage.handBack(sessionID).catch(() => {})
       return { record: records.get(sessionID), halt: requests.halt(), refusals: [...registry.refusals] }
     },
+    outlast: async (settings) => requests.outage.configure(settings),
+    news: requests.outage.news,
+    goesOn: async ({ sessionID, error }) =>
+      // A goal or loop goes on by itself.
+      !registry.drivers.has(sessionID) && !records.has(sessionID) && requests.outage.goesOn(sessionID, error),
     secrets: async ({ sessionID }) => ({ handover: await registry.redactor?.handOver(sessionID) }),
   } satisfies RunnerCalls
 

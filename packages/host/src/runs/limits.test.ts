@@ -67,15 +67,16 @@ test.each([
   expect(calls).toBe(requests.length)
 })
 
-test("each retry counts as a request, and a provider that fails for ever is named", async () => {
-  const error = { status: 500, message: "Overloaded", headers: { "retry-after-ms": "10", "retry-after": "0.01" } }
-  const { requests, ...result } = await run(["Work"], { error })
-  expect(result).toMatchObject({
-    code: "provider-error",
-    calls: requests.length,
-    reason: expect.stringContaining("Overloaded"),
-  })
-  expect(requests).toHaveLength(shared.line === 1 ? 6 : 11)
+test("a plain run goes on after OpenCode has given up, counts each retry, and names a wait that is past its timeout", async () => {
+  const headers = { "retry-after-ms": "10", "x-should-retry": "false" }
+  // OpenCode 1 gives up after six tries, and the second header makes OpenCode 2 give up at once.
+  const tries = shared.line === 1 ? 6 : 1
+  const errors = Array(tries).fill({ status: 500, message: "Overloaded", headers })
+  const last = { status: 429, message: "Slow down", headers: { "retry-after": "86400" } }
+  const { requests, ...result } = await run(["Work"], () => ({ error: errors.pop() ?? last }))
+  expect(result).toMatchObject({ code: "provider-unavailable", calls: tries + 1 })
+  expect(result.reason).toMatch(/past the timeout: Slow down$/)
+  expect([requests.length, requests[tries].last]).toEqual([tries + 1, expect.stringContaining("Go on with the task")])
 })
 
 test("a model with no price is named, and a repeated call stalls its run", async () => {

@@ -72,12 +72,13 @@ export function headingOf(row: Row): Pick<ActiveRun, "title" | "command"> {
 }
 
 /** Of the run's limits and those of its goal or loop, the ones that will end it first. */
-function nearestLimits({ limits, taskLimits }: Row["details"]): RunLimits | undefined {
+function nearestLimits({ limits, taskLimits, waitedMs = 0, providerWait }: Row["details"]): RunLimits | undefined {
   if (!limits || !taskLimits) return limits
+  const stoppedMs = waitedMs + (providerWait ? Date.now() - providerWait.since : 0)
   const costs = [limits.maxCost, taskLimits.maxCost].filter((cost) => cost !== undefined)
   return {
     ...limits,
-    timeoutMs: Math.min(limits.timeoutMs, taskLimits.timeoutMs),
+    timeoutMs: Math.min(limits.timeoutMs, taskLimits.timeoutMs + stoppedMs),
     maxCost: costs.length > 0 ? Math.min(...costs) : undefined,
     maxTurns: taskLimits.maxTurns,
   }

@@ -1,6 +1,6 @@
 // A run as one line or one card of a list.
 
-import { type Change, leadOf } from "@agent-perks/ledger"
+import { type Change, describeWait, leadOf } from "@agent-perks/ledger"
 import { html } from "hono/html"
 import { gist } from "../report/render.ts"
 import type { Entry } from "../report/summarise.ts"
@@ -56,10 +56,11 @@ const WAITS: Partial<Record<ActiveRun["state"], string>> = {
 }
 
 export function activeCard(run: ActiveRun): View {
-  const { id, title, state, turn, tool } = run
+  const { id, title, state, turn, tool, providerWait } = run
+  const why = providerWait ? `${describeWait(providerWait)}.` : WAITS[state]
   return html`<li class="card marked ${toneOf(state)}">
     <h3><a href="${runLink(id)}">${shown(title, 140)}</a></h3>${badge(state)}
-    ${WAITS[state] ? html`<p class="why">${WAITS[state]}</p>` : limitBars(run)}
+    ${why ? html`<p class="why">${why}</p>` : limitBars(run)}
     <p class="facts">
       ${project(run.project)}<span>${kindOf(run)}</span>${turn > 0 && html`<span>turn ${turn}${run.limits?.maxTurns && ` of ${run.limits.maxTurns}`}</span>`}${tool && html`<code>${shown(tool, 70)}</code>`}
     </p>
