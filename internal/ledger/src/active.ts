@@ -61,6 +61,20 @@ export function markAnswered(ledger: Ledger, sessionID: string): void {
   ledger.query("UPDATE runs SET attention = 'answered' WHERE session = ? AND attention = 'needed'", sessionID)
 }
 
+/** Notes that another run takes an ended one's place, and so that of a job's earlier failures too. It is false if one has already. */
+export function markResumed(ledger: Ledger, id: string, by: string): boolean {
+  const claim = `UPDATE runs SET details = json_set(details, '$.resumedBy', ?)
+    WHERE id = ? AND details ->> 'resumedBy' IS NULL RETURNING 1`
+  if (ledger.query(claim, by, id).length === 0) return false
+  ledger.query(
+    `UPDATE runs SET attention = 'answered' FROM (SELECT * FROM runs WHERE id = ?) AS resumed
+     WHERE runs.attention = 'needed' AND (runs.id = resumed.id OR resumed.kind = 'job' AND runs.ref = resumed.ref
+     AND runs.at <= resumed.at AND runs.record ->> 'outcome' = resumed.record ->> 'outcome')`,
+    id,
+  )
+  return true
+}
+
 export function requestStop(ledger: Ledger, id: string): void {
   ledger.query(`UPDATE runs SET stop = 1 WHERE id = ? AND ${HELD}`, id)
 }

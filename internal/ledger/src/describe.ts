@@ -45,10 +45,24 @@ export function leadOf({
   return change || code === "no-change" || verification?.verdict !== "unchecked" ? verification?.summary : undefined
 }
 
-/** The command with which a person answers work that needs one. */
-export function replyCommandOf({ run, sessionID, kind, outcome, code }: OutcomeRecord): string | undefined {
-  // The gateway tries a killed delivery again by itself.
+const brokeOff = ({ outcome, code }: OutcomeRecord): boolean =>
+  outcome === "failed" || outcome === "interrupted" || (outcome === "budget" && code === "daily-limit")
+
+/** Whether a run or job has ended with nothing to answer, so that it only has to be tried again. */
+export function needsResume(record: OutcomeRecord): boolean {
+  const { kind, code, sessionID, options } = record
+  // A job's tick that started no run has no options.
+  const isRun = (kind === "run" || kind === "job") && Boolean(sessionID ?? options)
+  return isRun && brokeOff(record) && code !== "invalid-input" && code !== "session-missing"
+}
+
+/** The command with which a person carries on work that needs one. */
+export function replyCommandOf(record: OutcomeRecord): string | undefined {
+  const { run, id, sessionID, kind, outcome, code } = record
+  // The gateway tries a killed delivery again by itself. Only the gateway can post a reply.
   if (kind === "delivery" && outcome === "interrupted") return undefined
+  if (kind === "delivery" && outcome === "failed" && id) return `perks gateway replay ${id}`
+  if (run && needsResume(record)) return `perks resume ${run}`
   const canReply = run && sessionID && code !== "not-collected" && OUTCOMES[outcome].needsPerson
   return canReply ? `perks reply ${run} "<your answer>"` : undefined
 }

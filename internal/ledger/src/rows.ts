@@ -101,6 +101,9 @@ export interface RunDetails {
   stranded?: string
   /** The options with which a reply carries it on. */
   carryOver?: JsonObject
+  /** What `perks resume` needs besides, and the run that it has started in this one's place. */
+  retry?: object
+  resumedBy?: string
   /** How its work ended. This is kept from then until it is finished, so that another process could finish it. */
   result?: object
   /** What a routine's gate found. */
@@ -178,6 +181,9 @@ export const queuedRows = (ledger: Ledger): Row[] =>
 /** The rows that have ended since a time, oldest first. */
 export const rowsSince = (ledger: Ledger, since: number): Row[] =>
   selectRows(ledger, "at >= ? AND stage = 'ended' ORDER BY at, seq", since)
+
+/** The rows that need a person, oldest first. */
+export const rowsNeeded = (ledger: Ledger): Row[] => selectRows(ledger, "attention = 'needed' ORDER BY at, seq")
 
 /** What a row was asked to do, in the task's own words and without its flags. A delivery's name is only that of its route. */
 export const titleOf = ({ kind, name, details: { summary, task } }: Pick<Row, "kind" | "name" | "details">): string =>

@@ -7,6 +7,7 @@ import {
   holdRow,
   type Ledger,
   lastRunInSession,
+  markResumed,
   type NewRow,
   newRunID,
   openLedger,
@@ -25,9 +26,11 @@ import { headOf } from "@agent-perks/system"
 import { captureStart, rootOf, type Start } from "@agent-perks/workspace/start"
 import { failAs, RunError } from "./errors.ts"
 import { knowsWorkspaces, recoverRuns } from "./recover.ts"
-import type { CarryOver, RunRequest, Subject } from "./types.ts"
+import type { CarryOver, Retry, RunRequest, Subject } from "./types.ts"
 
 const STORED_TASK_CHARACTERS = 20_000
+/** Each reader of a row parses its details, so a prompt and data that are longer than this are not kept there. */
+const STORED_PROMPT_CHARACTERS = 200_000
 
 export interface Submitted {
   ledger: Ledger
@@ -41,6 +44,17 @@ export interface Submitted {
 export function subjectOf({ subject, starter, prompt, directory }: RunRequest): Subject {
   const kind = starter.kind === "route" ? "delivery" : starter.kind
   return { kind, name: kind === "run" ? prompt : starter.name, ...subject, directory: resolve(directory) }
+}
+
+/** The run that a request resumes, if it resumes one. */
+const resumedBy = ({ answers }: RunRequest): Row | undefined => (answers?.text === undefined ? answers?.row : undefined)
+
+function retryOf(request: RunRequest): Retry {
+  const { timeoutMs, allow, prompt, outside, instructions, answer, sessionID, title, isRebase } = request
+  const unsent = { prompt, outside, instructions, answer, sessionID, title, isRebase }
+  // The gateway keeps a delivery itself.
+  const isKept = request.starter.kind !== "route" && JSON.stringify(unsent).length <= STORED_PROMPT_CHARACTERS
+  return { timeoutMs, allow, unsent: isKept ? unsent : undefined }
 }
 
 function rowFor(request: RunRequest, task: Task, id: string): NewRow {
@@ -60,10 +74,12 @@ function rowFor(request: RunRequest, task: Task, id: string): NewRow {
     details: {
       starter,
       task: stored,
-      answer: answers && !isRebase ? headOf(answers.text, STORED_TASK_CHARACTERS) : undefined,
-      isRebase,
+      answer: answers?.text && !isRebase ? headOf(answers.text, STORED_TASK_CHARACTERS) : undefined,
+      // The run that resumes a rebase must leave no conflict markers either.
+      isRebase: isRebase ?? resumedBy(request)?.details.isRebase,
       summary,
       carryOver,
+      retry: retryOf(request),
     },
   }
 }
@@ -92,6 +108,9 @@ export function writeRow({ ledger, request, row }: Submitted): void {
   try {
     ledger.transaction(() => {
       if (request.answers) refuseIfBusy(ledger, request.sessionID)
+      const resumed = resumedBy(request)?.id
+      if (resumed && !markResumed(ledger, resumed, row.id))
+        throw new RunError("session-busy", `${resumed} has just been resumed by another command.`)
       openRow(ledger, row)
       setSession(ledger, row.id, request.answers && request.sessionID)
     })

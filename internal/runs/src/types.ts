@@ -115,6 +115,14 @@ export type CarryOver = Pick<
   confinedEnv?: [string, string | null][]
 }
 
+/** What `perks resume` needs of a run besides. `unsent` is kept until the model has been asked. */
+export interface Retry extends Partial<Pick<RunOptions, "timeoutMs" | "allow">> {
+  unsent?: Pick<
+    RunOptions & RunInternals,
+    "prompt" | "outside" | "instructions" | "answer" | "sessionID" | "title" | "isRebase"
+  >
+}
+
 /** What only Perks' own callers set. */
 export interface RunInternals {
   /** The id for its row in the ledger. Default: a new one. */
@@ -127,8 +135,8 @@ export interface RunInternals {
   key?: string
   /** Has a later try only collect the work of the one before, however that ended, and return its result. */
   onlyCollects?: boolean
-  /** The run that this one replies to, and the user's words. */
-  answers?: { row: Row; text: string }
+  /** The run that this one replies to, and the user's words. With no words, it resumes that run. */
+  answers?: { row: Row; text?: string }
   /** The spending cap of a reply to this run, if not `maxCost`. A job's is only what is left of its day. */
   replyMaxCost?: number
   /** Reads the caller's own markers and limits out of a result, before that is stored. */

@@ -101,6 +101,7 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
     )
     const turns = report.turns ?? Math.min(spent.calls, 1)
     const result = run.conclude({ ...report, ...spent, ...safe, turns })
+    if (result.calls > 0) attempt(() => updateDetails(ledger, id, { retry: { unsent: null } }))
     attempt(() => updateDetails(ledger, id, { tool: null, providerWait: null, wanted: wanted.slice(0, 20) }))
     return { result, masker }
   } finally {

@@ -1,14 +1,14 @@
-// What `perks run` and `perks reply` share: their flags, their output and their exit codes.
+// What `perks run`, `perks reply` and `perks resume` share: their flags, their output and their exit codes.
 
 import { describeOutcome, type Outcome, openLedger, readRow } from "@agent-perks/ledger"
-import type { RunInternals, RunOptions } from "@agent-perks/runs"
+import type { RunInternals, RunOptions, RunResult } from "@agent-perks/runs"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
 import { changeLines, findingLines, replyCommand, verdictAndReason, withoutMarkers } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
-import { refuseIfUnattended } from "../runs/actions.ts"
+import { DEFAULT_TIMEOUT_MS, refuseIfUnattended } from "../runs/actions.ts"
 import { awaitStart, startDetached } from "../runs/detach.ts"
 import { renderProgress } from "../runs/render.ts"
 
@@ -16,7 +16,7 @@ export interface RunFlags {
   agent?: string
   model?: string
   check?: string
-  timeout: number
+  timeout?: number
   maxCost?: number
   maxCalls?: number
   allow?: string[]
@@ -40,18 +40,20 @@ const EXIT_CODES: Partial<Record<Outcome, number>> = {
   cancelled: 130,
 }
 
+export const exitCodeOf = ({ outcome }: { outcome: Outcome }): number => EXIT_CODES[outcome] ?? 1
+
 export const EXIT_HELP = `Exit codes: 0 done, 1 failed, 2 blocked or needs you, 3 out of budget, 4 timed out,
 5 stalled, 6 a permission was denied, 130 interrupted or stopped.`
 
 const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
 
-export function withRunFlags(command: Command): Command {
+export function withRunFlags(command: Command, timeout = "12h"): Command {
   const collect = (grant: string, earlier: string[] = []): string[] => [...earlier, grant]
   return command
     .option("--agent <name>", "the agent")
     .option("--model <provider/model>", "the model")
     .option("--check <command>", "verify the change with this command (default: workspace.check)")
-    .option("--timeout <time>", "end the run after this long, such as 90s, 30m or 8h", secondsFlag, 12 * 3600)
+    .option("--timeout <time>", `end the run after this long, such as 90s or 30m (default: ${timeout})`, secondsFlag)
     .option("--max-cost <dollars>", "start no model call once this much is spent", dollarsFlag)
     .option("--max-calls <count>", "start no more model requests than this (default: runs.max_calls)", integerFlag(1))
     .option(
@@ -73,19 +75,20 @@ async function detach(stdin: string | undefined, json: boolean | undefined): Pro
   const { ending, baseline } = await awaitStart(id)
   if (baseline) say(baseline)
   if (ending) {
-    process.exitCode = EXIT_CODES[ending.outcome] ?? 1
+    process.exitCode = exitCodeOf(ending)
     say(`${describeOutcome(ending)}. ${ending.reason}`)
   } else if (!json) say(`It runs in the background. Follow it with: perks watch ${id}`)
 }
 
-/** Makes a run with these flags, which override `options`. `stdin` is what has been read from there. */
-export async function attend(
-  options: Omit<RunOptions, "timeoutMs"> & RunInternals,
+type Options = Omit<RunOptions, "timeoutMs"> & RunInternals & { timeoutMs?: number }
+
+/** Makes a run with these flags, which override `options`. Each line of its progress and warnings begins with `prefix`. */
+export async function runWithFlags(
+  options: Options,
   flags: RunFlags,
-  stdin?: string,
-): Promise<void> {
-  if (flags.allow) refuseIfUnattended("grant a permission")
-  if (flags.detach && !flags.detachedAs) return detach(stdin, flags.json)
+  signal = stopSignal(),
+  prefix = "",
+): Promise<RunResult> {
   const { agent = options.agent, model = options.model, maxCost = options.maxCost, maxCalls = options.maxCalls } = flags
   const warned = new Set<string>()
   // The process that detaches a run returns sooner without this code.
@@ -98,21 +101,32 @@ export async function attend(
     maxCalls,
     check: flags.check?.trim(),
     id: flags.detachedAs,
-    allow: flags.allow,
-    timeoutMs: flags.timeout * 1000,
-    signal: stopSignal(),
+    allow: [...(options.allow ?? []), ...(flags.allow ?? [])],
+    timeoutMs: flags.timeout === undefined ? (options.timeoutMs ?? DEFAULT_TIMEOUT_MS) : flags.timeout * 1000,
+    signal,
     onProgress(progress) {
       if (progress.type === "warning") warned.add(progress.text)
-      if (!flags.quiet || progress.type === "warning") say(renderProgress(progress))
+      if (!flags.quiet || progress.type === "warning") say(prefix + renderProgress(progress))
     },
   })
+  for (const text of result.warnings) if (!warned.has(text)) say(prefix + renderProgress({ type: "warning", text }))
+  return result
+}
+
+/** A result as `--json` prints it. */
+export function jsonOf(result: RunResult): object {
   const { sessionID = null, ownText: _own, safeText: _safe, safeName: _name, masked: _masked, ...fields } = result
-  process.exitCode = EXIT_CODES[result.outcome] ?? 1
-  for (const text of result.warnings) if (!warned.has(text)) say(renderProgress({ type: "warning", text }))
+  return { ...fields, session: sessionID }
+}
+
+/** Makes a run as the flags say, and prints how it has ended. `stdin` is what has been read from there. */
+export async function attend(options: Options, flags: RunFlags, stdin?: string): Promise<void> {
+  if (flags.allow) refuseIfUnattended("grant a permission")
+  if (flags.detach && !flags.detachedAs) return detach(stdin, flags.json)
+  const result = await runWithFlags(options, flags)
+  process.exitCode = exitCodeOf(result)
   if (flags.json || result.text)
-    print({ ...fields, session: sessionID }, flags.json, ({ text }) =>
-      process.stdout.isTTY ? plain(withoutMarkers(text)) : text,
-    )
+    print(jsonOf(result), flags.json, () => (process.stdout.isTTY ? plain(withoutMarkers(result.text)) : result.text))
   if (flags.json) return
   const row = result.code === "ledger-failed" ? undefined : readRow(openLedger(process.env), result.id)
   const reply = row?.record && replyCommand(toEntry(row))

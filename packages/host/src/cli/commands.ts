@@ -23,6 +23,7 @@ export const COMMANDS: Record<string, Subcommand> = {
   show: { summary: "show all that is known of a run", load: () => import("./show.ts") },
   stop: { summary: "stop a run, or all of them", load: () => import("./stop.ts") },
   reply: { summary: "answer a run that needs you, and carry it on", load: () => import("./reply.ts") },
+  resume: { summary: "try a run that has failed again, or all of them", load: () => import("./resume.ts") },
   diff: { summary: "show what a run has changed", load: () => import("./diff.ts") },
   keep: { summary: "apply or commit the changes of runs in your checkout", load: () => import("./keep.ts") },
   discard: { summary: "drop a run's change", load: () => import("./discard.ts") },

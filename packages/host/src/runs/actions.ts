@@ -15,6 +15,7 @@ import {
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
 import { recoverRuns } from "@agent-perks/runs/recover"
 
+export const DEFAULT_TIMEOUT_MS: number = 12 * 3_600_000
 const STOP_WAIT_MS = 60_000
 
 export const isActive = ({ state }: Row): boolean => state !== "ended" && state !== "queued"
@@ -37,7 +38,7 @@ export async function stopRuns(ledger: Ledger, ids: string[]): Promise<Row[]> {
 }
 
 /** The command that resumes a row's goal or loop. One that is done goes on too if it checks the work, so that it does so again. */
-function taskToResume(ledger: Ledger, row: Row): string | undefined {
+export function taskToResume(ledger: Ledger, row: Row): string | undefined {
   const own = row.kind === "goal" || row.kind === "loop" ? row : innerRows(ledger, row).at(-1)
   const asked = builtinCommand(row.details.task?.kind) && row.details.task?.kind
   // A goal or loop whose run was killed has no record of its own yet. A reply that was refused never reached it.
@@ -49,40 +50,57 @@ function taskToResume(ledger: Ledger, row: Row): string | undefined {
   return minutes && outcome !== "cancelled" && (outcome !== "done" || check || alwaysChecks) ? kind : undefined
 }
 
-/** The options of a run that answers an ended one, in its session, with its agent, model, caps and confinement. */
-export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions, "timeoutMs"> & RunInternals {
-  // Only the run that a goal or loop was part of knows its caps and its confinement.
-  const parent = row.parent && readRow(ledger, row.parent)
-  if (parent) return replyTo(ledger, parent, text)
-  const { id, sessionID, directory, details, kind } = row
+/** Throws unless a new run may take over from this one. */
+export function refuseToCarryOn(ledger: Ledger, row: Row): void {
+  const { id, sessionID, details, kind } = row
   if (isActive(row)) throw new Error(`${id} has not ended. Wait for it, or: perks stop ${id}`)
   if (row.state === "queued") throw new Error(`${id} is a delivery that is queued for another try.`)
   if (kind === "delivery" && row.record?.outcome === "interrupted")
     throw new Error(
       `${id} is a delivery that was killed. The gateway tries it again, so a reply would do the work twice.`,
     )
-  if (!sessionID) throw new Error(`${id} ended before it had a session, so there is nothing to carry on.`)
   if (details.stranded) throw new Error(`A reply would begin without the work of ${id}. ${details.stranded}`)
   const busy = runInSession(ledger, sessionID)
   if (busy) throw new Error(`The run ${busy} is working in that session. Wait for it, or: perks stop ${busy}`)
   // Its session holds a stranger's text, and only the ledger knows what its route allowed.
-  if (kind === "delivery" && !details.carryOver)
+  if (kind === "delivery" && sessionID && !details.carryOver)
     throw new Error(`${id} ran before the ledger existed. Use: perks gateway replay ${row.ref}`)
   if (row.record?.within?.kind === "route")
     throw new Error(`${id} was part of a delivery. Find that with: perks gateway deliveries`)
-  if (!text.trim()) throw new Error("The reply is empty.")
+}
+
+/** What a new run takes over from an ended one: its project, name, agent, model, caps and confinement. */
+export function carriedOver({
+  directory,
+  name,
+  details,
+}: Row): Omit<RunOptions, "timeoutMs" | "prompt"> & RunInternals {
   const { confinedEnv, ...carried } = (details.carryOver ?? {}) as CarryOver
-  const task = taskToResume(ledger, row)
   return {
     // Work from before workspaces, or from a person's own session, was done in the checkout.
     place: (details.carryOver ?? details.workspace) ? "clone" : "in-place",
     ...carried,
     confinedEnv: confinedEnv && Object.fromEntries(confinedEnv),
     directory,
+    subject: { kind: "run", name },
+    summary: details.summary,
+  }
+}
+
+/** The options of a run that answers an ended one, in its session. */
+export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions, "timeoutMs"> & RunInternals {
+  // Only the run that a goal or loop was part of knows its caps and its confinement.
+  const parent = row.parent && readRow(ledger, row.parent)
+  if (parent) return replyTo(ledger, parent, text)
+  const { id, sessionID } = row
+  refuseToCarryOn(ledger, row)
+  if (!sessionID) throw new Error(`${id} ended before it had a session, so there is nothing to carry on.`)
+  if (!text.trim()) throw new Error("The reply is empty.")
+  const task = taskToResume(ledger, row)
+  return {
+    ...carriedOver(row),
     sessionID,
     answers: { row, text },
-    subject: { kind: "run", name: row.name },
-    summary: details.summary,
     ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),
   }
 }

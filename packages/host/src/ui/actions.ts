@@ -5,6 +5,7 @@ import { discardChange } from "@agent-perks/workspace/changes"
 import { isActive, replyTo, stopRuns } from "../runs/actions.ts"
 import { describeDiscard, describeKeep, keep } from "../runs/changes.ts"
 import { startDetached } from "../runs/detach.ts"
+import { resumeOf } from "../runs/resume.ts"
 
 /** A reply travels on a command line, and Windows has the shortest. */
 export const MAX_REPLY_CHARACTERS = 20_000
@@ -36,6 +37,10 @@ const ACTIONS: Record<string, Action> = {
     if (row.state !== "ended") throw new Error("It has not ended.")
     dismissRow(ledger, row)
     return { text: `Dismissed ${row.id}.` }
+  },
+  async resume(ledger, row) {
+    resumeOf(ledger, row)
+    return { text: "It goes on as this new run.", next: await startDetached(["resume", row.id]) }
   },
   async reply(ledger, row, form) {
     const text = (form.get("text") ?? "").replaceAll("\r\n", "\n")

@@ -6,6 +6,7 @@ import {
   innerRows,
   type Ledger,
   leadOf,
+  needsResume,
   type OutcomeRecord,
   type Row,
   readProgress,
@@ -133,8 +134,8 @@ async function endedView(ledger: Ledger, row: Row, notice?: Notice): Promise<Vie
   const log = progressLog(ledger, row.id)
   const canDismiss = row.state === "ended" && row.attention !== "dismissed"
   return html`
-    <div class="verdict ${toneOf(outcome)}"><p>${lead && html`<strong>${lead}</strong> `}${withCode(plain(reason))}</p>${canDismiss && button(row.id, "dismiss", "Dismiss")}</div>
-    ${["stop", "dismiss"].map((action) => noticeAt(action, notice))}
+    <div class="verdict ${toneOf(outcome)}"><p>${lead && html`<strong>${lead}</strong> `}${withCode(plain(reason))}</p>${entry.section === "needs-you" && needsResume(entry) && button(row.id, "resume", "Resume", "primary")}${canDismiss && button(row.id, "dismiss", "Dismiss")}</div>
+    ${["stop", "resume", "dismiss"].map((action) => noticeAt(action, notice))}
     ${warnings.map((warning) => html`<p class="notice warn">${plain(warning)}</p>`)}
     ${evidenceView(entry)}
     ${denied.length > 0 && section("Denied", html`<ul class="box denied">${denied.map((what) => html`<li><code>${plain(what)}</code></li>`)}</ul>`)}
