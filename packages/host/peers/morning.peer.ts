@@ -52,7 +52,7 @@ test("every page fits a phone, and follows a dark theme", async () => {
 
 test("a run shows its check, reply and diff; a conflict is shown at the change, which can then be kept by keyboard", async () => {
   await open(here.runs.done)
-  expect(await under("Last check").innerText()).toContain("14 pass, 0 fail")
+  expect(await under("Evidence").innerText()).toContain("./test.sh passed")
   expect(await under("Last reply").locator("li strong").innerText()).toBe("quantities")
   expect(await page.locator("tr.added .hljs-keyword").allInnerTexts()).toEqual(["const", "return"])
 
@@ -111,7 +111,7 @@ test("a denial is retried with its grant, and the run is then dismissed", async 
   await page.getByLabel("Your reply").fill("Go ahead")
   await page.getByRole("checkbox").check()
   await press("Send and go on")
-  await shows("The agent answered.")
+  await shows("Nothing was changed")
   expect(here.model.requests.at(-1).last).toContain("failed to push some refs")
   await press("Dismiss")
   await shows("Nothing needs you.")
