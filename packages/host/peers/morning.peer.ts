@@ -59,7 +59,7 @@ test("a run shows its check, reply and diff; a conflict is shown at the change, 
   const mine = CART.replace("return net *", "return 2 * net *")
   here.write({ "~/shop/src/cart.ts": mine })
   await press("Keep")
-  expect(await page.locator("#change [role=alert]").innerText()).toContain("conflicts with yours in: src/cart.ts")
+  expect(await page.locator("#change [role=alert]").innerText()).toContain("conflicts with your files in: src/cart.ts")
   expect(here.read("~/shop/src/cart.ts")).toBe(mine)
 
   here.write({ "~/shop/src/cart.ts": CART })
