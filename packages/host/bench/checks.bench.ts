@@ -1,7 +1,8 @@
 // What Perks spends around a check, on 50,000 committed files and 20,000 in node_modules, with the sandbox on. The check is `:`, so all
 // that a run with it takes longer than one without is ours. The starting commit's result is remembered, and its look-up counts too.
+import { readFileSync } from "node:fs"
 import { runUnattended } from "@agent-perks/runs"
-import { budget, elapsedMs, pairedCost, type Row } from "../../../bench/measure.ts"
+import { budget, elapsedMs, median, type Row } from "../../../bench/measure.ts"
 import { commitFiles, manyFiles } from "./repository.ts"
 import { createProject } from "./verdicts/try.ts"
 
@@ -10,14 +11,26 @@ const CHANGES = [
   { name: "Around each of the three checks of a change with a test", files: "new.js new.test.js", checks: 3 },
 ]
 
+const ROUNDS = 3
+const CLOCKS = ["elapsed", "processor"] as const
+
+type Times = Record<(typeof CLOCKS)[number], number>
+
+/** Of this process and the children that have ended, on Linux. A busy machine changes it little. */
+function processorMs(): number {
+  const ticks = readFileSync("/proc/self/stat", "utf8").replace(/.*\) /, "").split(" ").slice(11, 15)
+  return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
+}
+
 export default async function checks(): Promise<Row[]> {
   await using sandbox = await createProject(manyFiles("node_modules", 20_000), ["sandbox"])
   await commitFiles(sandbox, 50_000)
   const { directory, env, model } = sandbox
 
-  function timeRun(files: string, check: string, expected?: number): Promise<number> {
+  async function timeRun(files: string, check: string, expected?: number): Promise<Times> {
     model.script({ tool: "bash", args: { command: `echo ${crypto.randomUUID()} | tee ${files}` } }, "Done")
-    return elapsedMs(async () => {
+    const before = processorMs()
+    const elapsed = await elapsedMs(async () => {
       const { verification, reason } = await runUnattended({
         directory,
         env,
@@ -28,16 +41,19 @@ export default async function checks(): Promise<Row[]> {
       const ran = verification?.checks.filter(({ remembered }) => !remembered).length
       if (expected !== undefined && ran !== expected) throw new Error(`${ran} checks ran. ${reason}`)
     })
+    return { elapsed, processor: processorMs() - before }
   }
 
   await timeRun("new.js", ":")
-  const rows: Row[] = []
-  for (const { name, files, checks } of CHANGES) {
-    const { ours } = await pairedCost(5, {
-      without: () => timeRun(files, "", 0),
-      with: () => timeRun(files, ":", checks),
-    })
-    rows.push(budget(name, ours / checks, 1000))
+  const cases = CHANGES.map((change) => ({ ...change, elapsed: [] as number[], processor: [] as number[] }))
+  for (let round = 0; round < ROUNDS; round++) {
+    const without = await timeRun("new.js", "", 0)
+    for (const found of cases) {
+      const times = await timeRun(found.files, ":", found.checks)
+      for (const clock of CLOCKS) found[clock].push((times[clock] - without[clock]) / found.checks)
+    }
   }
-  return rows
+  return cases.flatMap((found) =>
+    CLOCKS.map((clock) => budget(`${found.name}, ${clock} time`, median(found[clock]), 1000)),
+  )
 }
