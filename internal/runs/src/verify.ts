@@ -16,6 +16,7 @@ import {
   type Verification,
 } from "@agent-perks/ledger"
 import { messageOf, tailOf } from "@agent-perks/system"
+import { readWorkspace } from "@agent-perks/workspace"
 import type { Start } from "@agent-perks/workspace/start"
 import { type Checker, FLAKY, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
 import { RunError } from "./errors.ts"
@@ -29,12 +30,25 @@ export interface Checking {
   command: string
   start: Start
   config: PerksConfig
+  /** Set by the first check. The later ones get the same files from the checkout. */
+  plan?: Checker["plan"]
 }
 
-function checkerFor(run: Run, { command, start, config }: Checking): Promise<Checker> {
+async function checkerFor(run: Run, checking: Checking): Promise<Checker> {
+  const { command, start, config, plan } = checking
   const onStart = (on: CheckRun["on"]): void =>
     run.report({ type: "check", text: `\`${command}\` ${CHECK_PLACES[on]}` })
-  return openChecker({ ...cloneRequest(run, config, start), run: run.row.id, command, onStart })
+  const stored = readWorkspace(run.ledger, run.row.id)
+  const known = { plan, survey: stored?.stage === "captured" ? stored.survey : undefined }
+  const checker = await openChecker({
+    ...cloneRequest(run, config, start),
+    ...known,
+    run: run.row.id,
+    command,
+    onStart,
+  })
+  checking.plan = checker.plan
+  return checker
 }
 
 /** Runs the check on the commit that the agent is to start from. It throws if the check could never pass in a workspace. */

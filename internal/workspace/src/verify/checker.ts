@@ -22,6 +22,10 @@ export interface CheckerRequest extends CloneRequest {
   /** The run whose uncommitted start the commits may build on. */
   run: string
   command: string
+  /** The plan of the run's earlier checker, which saves a look at every file of the checkout. */
+  plan?: ClonePlan
+  /** What the run saw of the checkout when it was submitted, which saves the same. */
+  survey?: ClonePlan["survey"]
   /** Called when a check really starts, and not when its result is remembered. */
   onStart?(on: CheckRun["on"]): void
 }
@@ -33,12 +37,15 @@ export interface CheckOptions {
   since?: number
   /** Throws an `ObstacleError` if the check fails for want of something that the checkout has. */
   diagnose?: boolean
+  /** Stops the check sooner than `workspace.check_minutes` would. It has then failed. */
+  limitMs?: number
 }
 
 export interface Checker extends AsyncDisposable {
   /** Git in the user's repository. It also sees the start of the run. */
   git: Git
   request: CheckerRequest
+  plan: ClonePlan
   check(on: CheckRun["on"], commit: string, options?: CheckOptions): Promise<CheckRun>
 }
 
@@ -63,7 +70,7 @@ async function conditionsOf({ config, start, command }: CheckerRequest, plan: Cl
 /** The workspace is made at the first check that has to run, and is given up when the checker is disposed of. */
 export async function openChecker(request: CheckerRequest): Promise<Checker> {
   const { run, command, start, env, signal } = request
-  const plan = await planClone(request)
+  const plan = request.plan ?? (await planClone(request, request.survey))
   const conditions = await conditionsOf(request, plan)
   const objects = join(startFolder(env, run), "objects")
   const git = gitIn(start.root, env, { env: existsSync(objects) ? { GIT_ALTERNATE_OBJECT_DIRECTORIES: objects } : {} })
@@ -72,7 +79,7 @@ export async function openChecker(request: CheckerRequest): Promise<Checker> {
   const { tree: clone } = pathsOf(env, workspace)
   let release: (() => void) | undefined
 
-  async function runOn(commit: string, diagnose?: boolean): Promise<CheckResult> {
+  async function runOn(commit: string, { diagnose, limitMs }: CheckOptions): Promise<CheckResult> {
     let wasUsed = true
     if (!release) {
       release = holdFolder(env, name)
@@ -84,18 +91,19 @@ export async function openChecker(request: CheckerRequest): Promise<Checker> {
     const notInstalled = await install(shell, clone, changed, signal)
     const { check_minutes } = await workspaceSettings(shell.config)
     await runSetup(shell, AbortSignal.any([signal, AbortSignal.timeout(check_minutes * 60_000)]))
-    const result = await runCheck(command, shell.config, shell.run, signal)
+    const limit = limitMs ? AbortSignal.any([signal, AbortSignal.timeout(limitMs)]) : signal
+    const result = await runCheck(command, shell.config, shell.run, limit)
     signal.throwIfAborted()
     const obstacle = diagnose && !result.passed && (await findObstacle(command, result, { ...plan, shell, clone }))
     if (obstacle) throw new ObstacleError(obstacle, result)
     return result.passed ? result : { ...result, output: result.output + notInstalled }
   }
 
-  async function attempt(commit: string, tree: string, diagnose?: boolean): Promise<Remembered> {
+  async function attempt(commit: string, tree: string, options: CheckOptions): Promise<Remembered> {
     const began = performance.now()
-    const { passed, summary, output, wholeOutput, timedOut } = await runOn(commit, diagnose).catch((error) => {
+    const { passed, summary, output, wholeOutput, timedOut } = await runOn(commit, options).catch((error) => {
       // A change can break the setup as well as the tests.
-      if (diagnose || !(error instanceof SetupError) || signal.aborted) throw error
+      if (options.diagnose || !(error instanceof SetupError) || signal.aborted) throw error
       const summary = "workspace.setup failed"
       return { passed: false, summary, output: error.message, wholeOutput: "", timedOut: false }
     })
@@ -106,14 +114,14 @@ export async function openChecker(request: CheckerRequest): Promise<Checker> {
   }
 
   async function check(on: CheckRun["on"], commit: string, options: CheckOptions = {}): Promise<CheckRun> {
-    const { rerun, diagnose, since = Date.now() - FAILURE_KEPT_MS } = options
+    const { rerun, since = Date.now() - FAILURE_KEPT_MS } = options
     const tree = await git(["rev-parse", `${commit}^{tree}`])
     return withMemory(env, [tree, conditions], signal, async (known, remember) => {
       const isBelieved = known && (known.passed || known.at >= since)
       if (!isBelieved) request.onStart?.(on)
-      let result = isBelieved ? known : await attempt(commit, tree, diagnose)
+      let result = isBelieved ? known : await attempt(commit, tree, options)
       if (rerun && !result.passed && !result.confirmed) {
-        const second = await attempt(commit, tree)
+        const second = await attempt(commit, tree, { limitMs: options.limitMs })
         result = second.passed ? { ...second, flaky: true } : { ...second, confirmed: true }
       }
       if (result !== known) remember(result)
@@ -125,6 +133,7 @@ export async function openChecker(request: CheckerRequest): Promise<Checker> {
   return {
     git,
     request,
+    plan,
     check,
     async [Symbol.asyncDispose]() {
       if (release) await retireFolder(env, workspace, true).finally(release)

@@ -12,6 +12,9 @@ export interface Span {
   since?: number
 }
 
+/** The test for a fix of an endless loop never ends on the old code, so that check gets ten times as long as the branch took. */
+const limitOnOldCode = (branch: CheckRun): number => Math.max(10 * branch.durationMs, 60_000)
+
 /** Whether the user's own check fails on broken tests. A linter, for one, may never read them. */
 async function wouldNotice({ check }: Checker, edits: Edits, before: CheckRun, base: string): Promise<boolean> {
   if (!before.passed) return Boolean(before.counts)
@@ -32,7 +35,8 @@ async function gather(checker: Checker, { base, tip, since }: Span): Promise<Evi
   if (lostTests(evidence)) return evidence
   const touchesTests = edits.added.length + edits.edited.length > 0
   const needsOldCode = touchesTests && (evidence.base.passed || evidence.own?.passed === false)
-  if (needsOldCode) evidence.old = await check("old-code", await edits.oldCode(), { since })
+  if (needsOldCode)
+    evidence.old = await check("old-code", await edits.oldCode(), { since, limitMs: limitOnOldCode(branch) })
 
   // A check that has just failed on the old code, under the agent's settings, has shown that it still can.
   const broken = edits.runner.length > 0 && evidence.old?.passed !== false && (await edits.brokenTests(tip))

@@ -1,6 +1,8 @@
 // Where a run's check comes from: a job, the project, and the advice that gives a project one.
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
+import { loadConfig } from "@agent-perks/config"
 import { recordOutcome } from "@agent-perks/ledger"
+import { openChecker, verifyChange } from "@agent-perks/workspace/verify"
 import { bash, machine } from "./runs.fixture.ts"
 import { EDITS, shop } from "./shop.fixture.ts"
 
@@ -63,4 +65,22 @@ test("a goal that has stalled on its check is shown with the end of the check's 
   const { stdout } = await here.perks("show", recordOutcome({ ...goal, check }, here.env).run)
   expect(stdout).toMatch(/^output +`make` exited with 1.*not ok: refunds$/ms)
   expect(stdout).not.toContain("first")
+})
+
+test("a new test that hangs on the old code is stopped long before the check's own limit, and has failed there", async () => {
+  await using here = await shop()
+  const { directory: root, env } = here
+  await here.sh(
+    "echo 'fixed=1' >> lib.sh; echo 'test $fixed || sleep 600' > test/ends.sh; git add -A; git commit -qm Fix",
+  )
+  const [tip, base] = (await here.sh("git rev-parse HEAD HEAD^")).split("\n")
+  await using checker = await openChecker({
+    ...{ run: "r", command: "./check", env, clean: false, signal: new AbortController().signal },
+    start: { root, prefix: "", head: base, commit: base },
+    config: await loadConfig({ directory: root, env }),
+  })
+  // The limit is a minute at least, which is too long for a test.
+  const check = (on, commit, options) => checker.check(on, commit, { ...options, limitMs: options.limitMs && 200 })
+  const { verdict, checks } = await verifyChange({ ...checker, check }, { base, tip })
+  expect([verdict, checks.at(-1).summary]).toEqual(["verified", "`./check` had not ended when it was stopped"])
 })
