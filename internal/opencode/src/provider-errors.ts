@@ -92,7 +92,11 @@ export function withoutWait(response: Response, body: string): Response {
 }
 
 /** Passes a response on, and breaks its stream as a lost connection would if nothing arrives for `limitMs`. Both lines retry that. */
-export function cutWhenSilent(response: Response, limitMs: number, on: { data(): void; cut(): void }): Response {
+export function cutWhenSilent(
+  response: Response,
+  limitMs: number,
+  on: { reading(isReading: boolean): void; cut(): void },
+): Response {
   const reader = response.body?.getReader()
   if (!reader) return response
   const body = new ReadableStream({
@@ -104,9 +108,12 @@ export function cutWhenSilent(response: Response, limitMs: number, on: { data():
         output.error(Object.assign(new Error("The stream timed out."), { code: "ECONNRESET" }))
         reader.cancel().catch(() => {})
       }, limitMs)
-      const { done, value } = await reader.read().finally(() => clearTimeout(timer))
+      on.reading(true)
+      const { done, value } = await reader.read().finally(() => {
+        clearTimeout(timer)
+        on.reading(false)
+      })
       if (isCut) return
-      on.data()
       if (done) output.close()
       else output.enqueue(value)
     },

@@ -72,9 +72,9 @@ export class Outage {
     this.#tell = tell
   }
 
-  /** How much of the run has gone on waiting so far. */
-  waitedMs(now: number): number {
-    return this.#waitedMs + (this.#wait ? now - this.#wait.since : 0)
+  /** How much of the run has gone on waiting so far, with a silence that has not ended yet. */
+  waitedMs(now: number, quietSince = now): number {
+    return this.#waitedMs + now - (this.#wait?.since ?? Math.max(quietSince, this.#countedUntil))
   }
 
   /**

@@ -40,6 +40,8 @@ interface Attempt {
   state: "held" | "sent" | "failed" | "answered" | "dropped"
   sentAt?: number
   heardAt: number
+  /** Whether the next part of its reply is awaited. */
+  isReading?: boolean
 }
 
 export interface OutageGuard extends Outlasting, Required<Pick<RequestWatcher, "follow">> {
@@ -63,6 +65,12 @@ export function guardOutages({ run, opencode }: HostContext, end: (verdict: Givi
   let silenceMs: number | undefined
 
   const plan = ({ model, wanted }: Attempt): Plan => outage.plan(model, wanted, now())
+
+  /** A long silence counts as a wait until the reply goes on. Otherwise a goal's time could run out before the reply is cut off. */
+  function silentSince(): number | undefined {
+    const long = now() - (silenceMs ?? 0) / 10
+    return [...attempts.values()].find(({ isReading, heardAt }) => isReading && heardAt < long)?.heardAt
+  }
 
   /** A failure is heard of several times: as a response, as a retry and as the turn's error. The first says the most. */
   function fail(attempt: Attempt | undefined, trouble: Trouble | undefined): void {
@@ -111,7 +119,7 @@ export function guardOutages({ run, opencode }: HostContext, end: (verdict: Givi
       silenceMs = settings.silenceMs
     },
     news: async () => (await untold.next()).value[0],
-    waitedMs: () => outage.waitedMs(now()),
+    waitedMs: () => outage.waitedMs(now(), silentSince()),
     isRetry: (sessionID) => ["failed", "held"].includes(attempts.get(sessionID)?.state ?? ""),
     standIn: (model) => parseModel(outage.choose(modelName(model))),
 
@@ -135,12 +143,11 @@ export function guardOutages({ run, opencode }: HostContext, end: (verdict: Givi
       const response = await answer
       if (!attempt) return response
       if (response.ok) {
-        const data = (): void => void Object.assign(attempt, { heardAt: now() })
+        const reading = (isReading: boolean): void => void Object.assign(attempt, { isReading, heardAt: now() })
         const message = `The reply was silent for ${(silenceMs ?? 0) / 1000} s (runs.max_silence_seconds).`
         outage.answering(now())
-        data()
         const cut = (): void => fail(attempt, { kind: "outage", message })
-        return silenceMs ? cutWhenSilent(response, silenceMs, { data, cut }) : response
+        return silenceMs ? cutWhenSilent(response, silenceMs, { reading, cut }) : response
       }
       const body = await response.clone().text()
       const trouble = troubleOf(errorIn(response, body), Date.now())
