@@ -112,7 +112,8 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
   if (!isUnsettled) return { masker, result: withVerdict({ ...second.result, warnings, denied }) }
   // The first answer stands, since the second try has led to nothing better.
   const cut = `Its second try ${OUTCOMES[outcome].words}: ${reason}`
-  const result = { ...first.result, change, verification, denied, warnings: [...warnings, cut] }
+  const { models = first.result.models } = second.result
+  const result = { ...first.result, change, verification, denied, models, warnings: [...warnings, cut] }
   return { masker, result: withVerdict(withTotals(ledger, result)) }
 }
 

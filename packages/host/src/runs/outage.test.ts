@@ -57,6 +57,14 @@ test("ps, report and show say until when a run waits, and a queued run stays out
   expect(await here.json("show", second.id)).toMatchObject({ outcome: "done", models: ["mock/m1"] })
 })
 
+test("a job waits out an outage", async () => {
+  await using here = await checkout()
+  const job = await here.json("scheduler", "add", "--cron", "0 0 1 1 *", "--prompt", "Tick")
+  here.model.script(...Array(3).fill(failure(503, "Overloaded", { "retry-after-ms": "10" })), "Ticked")
+  await here.perks("scheduler", "run", job.id)
+  expect(await here.json("show", job.id)).toMatchObject({ outcome: "done", calls: 4, models: ["mock/m1"] })
+})
+
 test("a fallback works under the run's caps, and a project may only choose among the user's", async () => {
   await using here = await checkout({ fallback_models: ["mock/m2"] })
   here.model.otherwise = ({ model }) => (model === "m1" ? SPENT : bash("true"))

@@ -60,6 +60,15 @@ test("a reply that cannot be sent says why, and is not lost", async () => {
   expect(await response.text()).toMatch(/role="alert"[^>]*>\w+ ended before it had a session[\s\S]*My words/)
 })
 
+test("a run that has failed can be resumed, and one that has a question cannot", async () => {
+  const pageOf = (outcome) =>
+    read(
+      `run?id=${recordOutcome({ kind: "run", name: "Task", directory, outcome, reason: "", sessionID: outcome }, env).run}`,
+    )
+  expect(await pageOf("failed")).toContain('value="resume"')
+  expect(await pageOf("blocked")).not.toContain('value="resume"')
+})
+
 test("the pages of a long list hold every run once", async () => {
   const ledger = openLedger(env)
   const ids = Array.from({ length: 700 }, (_, index) => failure(`Task ${index}`))

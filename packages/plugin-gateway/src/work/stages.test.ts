@@ -25,6 +25,14 @@ async function working(section, options) {
 const perks = async (project, ...args) =>
   JSON.parse((await project.spawn([process.execPath, join(HUB, "../bin.ts"), ...args, "--json"]).exited).stdout)
 
+test("a delivery waits out an outage within its one try", async () => {
+  await using project = await working({ routes: { noted: { prompt: "Note", deliver: false } }, max_attempts: 1 })
+  project.model.script(...Array(3).fill({ error: { status: 503, headers: { "retry-after-ms": "10" } } }), "Noted")
+  await project.send("noted", {}, { id: "patient" })
+  await project.reaches("patient", "done")
+  expect(project.model.requests).toHaveLength(4)
+})
+
 test("a failed run is kept as dead and can be looked up, and a redelivery runs it again, with the reply muted", async () => {
   await using sink = await startSink()
   const muted = { prompt: "Note {title}", deliver: false, deliver_extra: { url: sink.url } }
