@@ -5,7 +5,7 @@ import { tmpdir } from "node:os"
 import { dirname, join } from "node:path"
 
 const POINTER = join(import.meta.dirname, "../node_modules/.cache/perks-demo")
-const PERKS = join(import.meta.dirname, "../packages/host/src/bin.ts")
+export const PERKS: string = join(import.meta.dirname, "../packages/host/src/bin.ts")
 
 const lastFolder = (): string | undefined => (existsSync(POINTER) ? readFileSync(POINTER, "utf8") : undefined)
 

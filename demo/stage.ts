@@ -2,7 +2,7 @@ import { cpSync } from "node:fs"
 import { join } from "node:path"
 import { styleText } from "node:util"
 import { createSandbox, type Files, type Sandbox, type Turn } from "@agent-perks/testkit"
-import { demoFolder } from "./records.ts"
+import { demoFolder, PERKS } from "./records.ts"
 
 export const HUB: string = join(import.meta.dirname, "..")
 
@@ -37,3 +37,11 @@ export function showCalls({ calls, requests }: Turn): void {
     say("model is sent", requests[index + 1]?.last ?? "")
   }
 }
+
+export async function commitAll(project: Sandbox): Promise<void> {
+  const identity = "git config user.name demo && git config user.email demo@example.com"
+  await project.spawn(["sh", "-c", `${identity} && git add -A && git commit -m Start`]).exited
+}
+
+export const perks = (project: Sandbox, ...args: string[]): ReturnType<Sandbox["spawn"]>["exited"] =>
+  project.spawn([process.execPath, PERKS, ...args]).exited

@@ -1,7 +1,4 @@
-import { join } from "node:path"
-import { heading, sampleProject, say } from "../stage.ts"
-
-const PERKS = join(import.meta.dirname, "../../packages/host/src/bin.ts")
+import { commitAll, heading, perks, sampleProject, say } from "../stage.ts"
 
 export default async function goal(): Promise<void> {
   await using project = await sampleProject({
@@ -12,15 +9,14 @@ export default async function goal(): Promise<void> {
       notifications: { desktop: false, terminal: false, command: 'echo "$PERKS_ALERT_BODY" >> ~/phone' },
     },
   })
-  const commit = "git add -A && git -c user.name=demo -c user.email=demo@example.com commit -m Start"
-  await project.spawn(["sh", "-c", commit]).exited
+  await commitAll(project)
   const prompt = '/goal Raise the version to 2.0 --check "grep -x 2.0 VERSION"'
   const raise = { tool: "bash", args: { command: "echo 2.0 > VERSION" } }
   project.model.script("That is done. [goal:complete]", raise, "Now it is. [goal:complete]")
 
   heading("perks run: a goal's check refuses a false claim, and the change comes back as a branch")
   say("you run", `perks run '${prompt}'`)
-  const { stderr, exitCode } = await project.spawn([process.execPath, PERKS, "run", prompt]).exited
+  const { stderr, exitCode } = await perks(project, "run", prompt)
   say("it shows", stderr)
   say("your VERSION", project.read("VERSION"))
   say("exit code", String(exitCode))

@@ -1,7 +1,4 @@
-import { join } from "node:path"
-import { heading, sampleProject, say } from "../stage.ts"
-
-const PERKS = join(import.meta.dirname, "../../packages/host/src/bin.ts")
+import { heading, perks, sampleProject, say } from "../stage.ts"
 
 export default async function scheduler(): Promise<void> {
   // With this backend and no daemon, no timer is set and nothing fires by itself.
@@ -9,14 +6,14 @@ export default async function scheduler(): Promise<void> {
     "tfcode.json": { perks: { scheduler: true }, scheduler: { backend: "daemon" } },
     "app.log": "started\n",
   })
-  async function perks(...args: string[]): Promise<void> {
+  async function scheduler(...args: string[]): Promise<void> {
     say("you run", `perks scheduler ${args.map((arg) => (arg.includes(" ") ? `"${arg}"` : arg)).join(" ")}`)
-    const { stdout } = await project.spawn([process.execPath, PERKS, "scheduler", ...args]).exited
+    const { stdout } = await perks(project, "scheduler", ...args)
     say("it shows", stdout)
   }
 
   heading("Scheduler: a routine says whether it can fire, and calls the model only when there is work")
-  await perks(
+  await scheduler(
     "add",
     "--name",
     "errors",
@@ -27,12 +24,12 @@ export default async function scheduler(): Promise<void> {
     "--prompt",
     "Triage it",
   )
-  await perks("run", "errors")
+  await scheduler("run", "errors")
   say("model calls", String(project.model.requests.length))
 
   project.write({ "app.log": "started\nERROR disk full\n" })
   project.model.script("The disk is full, so uploads fail.")
   say("app.log gains", "ERROR disk full")
-  await perks("run", "errors")
+  await scheduler("run", "errors")
   say("model calls", String(project.model.requests.length))
 }

@@ -43,7 +43,7 @@ const QUOTED = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'|“[^”]*”|${"`[^`]*`"}`
 // Quoted text is skipped whole, but an apostrophe within a word opens no quote. Editors turn "--" into a dash.
 // A stray quote, as in '90s, must not pair up with one that begins a flag's value, which would hide the flags between.
 const TOKENS = new RegExp(
-  String.raw`(?<![\p{L}\p{N}])(?:${QUOTED})(?![\p{L}\p{N}])(?<!--check(?:=|[ \t]+).)|(?<!\S)((?:--|[-–—](?=max-|check\b|cooldown-|no-progress-|quota-))[a-z][\w-]*)(?:(?:=|\s+(?!--))(${QUOTED}|\S+))?`,
+  String.raw`(?<![\p{L}\p{N}])(?:${QUOTED})(?![\p{L}\p{N}])(?<!--check(?:=|[ \t]+).)|(?<!\S)((?:--|[-–—](?=max-|check\b|after\s+\d|cooldown-|no-progress-|quota-))[a-z][\w-]*)(?:(?:=|\s+(?!--))(${QUOTED}|\S+))?`,
   "gisu",
 )
 
@@ -63,6 +63,16 @@ function readNumber(flag: string, value: string): number {
   const scale = { k: 1e3, m: 1e6 }[unit.toLowerCase()]
   const number = Number(digits.replaceAll("_", ""))
   return scale ? Math.round(number * scale) : number
+}
+
+/** Rewrites each flag, with its value, that `rewrite` returns a text for. `rest` is the text after it. */
+export function rewriteFlags(
+  args: string,
+  rewrite: (flag: string, value: string | undefined, rest: string) => string | undefined,
+): string {
+  return args.replace(TOKENS, (whole: string, flag: string | undefined, value: string | undefined, index: number) =>
+    flag ? (rewrite(flag, value, args.slice(index + whole.length)) ?? whole) : whole,
+  )
 }
 
 /** Takes the flags out of a command's arguments. What looks like one and is not is an error, so that no limit is lost in silence. */

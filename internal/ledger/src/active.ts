@@ -75,6 +75,12 @@ export function markResumed(ledger: Ledger, id: string, by: string): boolean {
   return true
 }
 
+export function markRowsAnswered(ledger: Ledger, ids: string[]): void {
+  const answer =
+    "UPDATE runs SET attention = 'answered' WHERE id IN (SELECT value FROM json_each(?)) AND attention = 'needed'"
+  ledger.query(answer, JSON.stringify(ids))
+}
+
 export function requestStop(ledger: Ledger, id: string): void {
   ledger.query(`UPDATE runs SET stop = 1 WHERE id = ? AND ${HELD}`, id)
 }

@@ -48,9 +48,10 @@ export function leadOf({
 const brokeOff = ({ outcome, code }: OutcomeRecord): boolean =>
   outcome === "failed" || outcome === "interrupted" || (outcome === "budget" && code === "daily-limit")
 
-/** Whether a run or job has ended with nothing to answer, so that it only has to be tried again. */
+/** Whether a run, job or backlog has ended with nothing to answer, so that it only has to be tried again. */
 export function needsResume(record: OutcomeRecord): boolean {
   const { kind, code, sessionID, options } = record
+  if (kind === "backlog") return brokeOff(record) || record.outcome === "budget"
   // A job's tick that started no run has no options.
   const isRun = (kind === "run" || kind === "job") && Boolean(sessionID ?? options)
   return isRun && brokeOff(record) && code !== "invalid-input" && code !== "session-missing"

@@ -97,7 +97,7 @@ export function setAnnouncement(ledger: Ledger, id: string, left: Announcement |
   ledger.query("UPDATE runs SET announce = ? WHERE id = ?", left && JSON.stringify(left), id)
 }
 
-/** Once a day, deletes the rows that are too old. One stays if it needs a person, its change waits, or an undo could still want it. */
+/** Once a day, deletes the rows that are too old. One stays if it needs a person, its change waits, or an undo or its backlog could still want it. */
 export function prune(ledger: Ledger): void {
   const now = Date.now()
   if (Math.abs(now - ledger.mark("pruned")) < DAY_MS) return
@@ -105,8 +105,9 @@ export function prune(ledger: Ledger): void {
     // The age counts from the last pruning, so that a clock that is years ahead for a moment deletes nothing.
     const cutoff = Math.min(now, ledger.mark("pruned") + DAY_MS) - KEPT_MS
     const newestTicks = `SELECT seq FROM runs AS tick WHERE tick.ref = runs.ref AND ${TICK} ORDER BY at DESC LIMIT ${KEPT_TICKS}`
-    const old = `FROM runs WHERE at < ? AND stage IN ('ended', 'queued') AND attention IS NOT 'needed'
+    const old = `FROM runs WHERE at < ?1 AND stage IN ('ended', 'queued') AND attention IS NOT 'needed'
       AND NOT (${UNSETTLED}) AND details ->> 'stranded' IS NULL AND (kind != 'job' OR seq NOT IN (${newestTicks}))
+      AND coalesce(ref, '') NOT IN (SELECT id FROM runs WHERE kind = 'backlog' AND (at >= ?1 OR attention = 'needed' OR ${UNSETTLED}))
       AND max(coalesce(details ->> '$.settlement.at', 0), coalesce(details ->> '$.dismissal.at', 0)) < ${now - UNDO_MS}`
     ledger.query(`DELETE FROM progress WHERE run IN (SELECT id ${old})`, cutoff)
     ledger.query(`DELETE ${old}`, cutoff)

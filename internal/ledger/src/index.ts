@@ -1,4 +1,5 @@
 export * from "./active.ts"
+export * from "./backlogs.ts"
 export { hasLedger, type Ledger, newRunID, openLedger } from "./database.ts"
 export * from "./describe.ts"
 export { amendRecord, KEPT_TICKS, setAnnouncement } from "./endings.ts"

@@ -21,3 +21,7 @@ export function addProgress(ledger: Ledger, id: string, type: string, text: stri
 export function readProgress(ledger: Ledger, id: string, after = 0): ProgressLine[] {
   return ledger.query("SELECT line, at, type, text FROM progress WHERE run = ? AND line > ? ORDER BY line", id, after)
 }
+
+export function clearProgress(ledger: Ledger, id: string): void {
+  ledger.query("DELETE FROM progress WHERE run = ?", id)
+}

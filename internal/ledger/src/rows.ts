@@ -1,12 +1,14 @@
 import type { Task } from "@agent-perks/config/task"
 import type { JsonObject } from "@agent-perks/system"
+import type { Plan } from "./backlogs.ts"
 import type { Ledger } from "./database.ts"
 import { HELD } from "./schema.ts"
 import type { Change, OutcomeRecord, Settlement, Starter } from "./types.ts"
 
 /**
  * The stages of a run, in order, each with the state that people are shown. A process holds the row through all but the last
- * two. A delivery is `queued` until its next try, or until its reply is posted.
+ * two. A delivery is `queued` until its next try, or until its reply is posted. A backlog has one stage of its own, which
+ * takes no slot.
  */
 const STATES = {
   submit: "waiting",
@@ -16,6 +18,7 @@ const STATES = {
   collect: "finishing",
   verify: "checking",
   finish: "finishing",
+  backlog: "running",
   queued: "queued",
   ended: "ended",
 } as const
@@ -106,6 +109,14 @@ export interface RunDetails {
   resumedBy?: string
   /** How its work ended. This is kept from then until it is finished, so that another process could finish it. */
   result?: object
+  /** Only a backlog has this. */
+  plan?: Plan
+  /** Set once a backlog's check has passed on its branch. From then on it has to pass. */
+  hasPassed?: boolean
+  /** The backlog that has gone on with this one's unfinished tasks, after this one was kept. */
+  next?: string
+  /** Which task of its backlog a run works on. */
+  number?: number
   /** What a routine's gate found. */
   gate?: string
   /** How its alert went on each channel. */

@@ -44,8 +44,9 @@ function dismiss(ledger: Ledger, through: string | null, where: string, ...value
   return ledger.query<{ id: string }>(update, Date.now(), through, ...values).map(({ id }) => id)
 }
 
-/** Dismisses a row, and returns the ids. The report shows a job's repeats of one outcome as one entry, so they go too. */
+/** Dismisses a row, and returns the ids. The report shows a job's repeats of one outcome as one entry, and so it does a backlog's tasks, so they go too. */
 export function dismissRow(ledger: Ledger, { id, kind, ref, at, record }: Row): string[] {
+  if (kind === "backlog") return dismiss(ledger, id, "id = ? OR (ref = ? AND attention = 'needed')", id, id)
   const repeats = `ref = ? AND at <= ? AND attention IS NOT 'dismissed' AND record ->> 'outcome' = ? AND NOT (${UNSETTLED})`
   return dismiss(ledger, id, `id = ? OR (${repeats})`, id, kind === "job" ? ref : null, at, record?.outcome)
 }
@@ -58,7 +59,7 @@ export function undismissRow(ledger: Ledger, { id, ref }: Row): void {
   ledger.query(
     `UPDATE runs SET attention = details ->> '$.dismissal.attention', details = json_remove(details, '$.dismissal')
      WHERE attention = 'dismissed' AND (id = ?1 OR (ref = ?2 AND details ->> '$.dismissal.through' = ?1))`,
-    ...[id, ref],
+    ...[id, ref ?? id],
   )
 }
 

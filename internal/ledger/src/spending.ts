@@ -1,3 +1,4 @@
+import { backlogTotals } from "./backlogs.ts"
 import type { Ledger } from "./database.ts"
 import { rounded } from "./rows.ts"
 
@@ -15,11 +16,13 @@ export interface DailyLimits {
 export interface Caps extends DailyLimits {
   maxCost?: number
   maxCalls: number
+  /** The cap that all tasks of the backlogs `ids` share. */
+  backlog?: { ids: string[]; maxCost: number }
 }
 
 /** Why no more model requests may start. */
 export interface Refusal {
-  code: "run-cost-limit" | "run-call-limit" | "daily-limit"
+  code: "run-cost-limit" | "run-call-limit" | "backlog-cost-limit" | "daily-limit"
   reason: string
 }
 
@@ -51,11 +54,16 @@ function runRefusal({ cost, calls }: Spent, { maxCost, maxCalls }: Caps): Refusa
   return calls >= maxCalls ? { code: "run-call-limit", reason } : undefined
 }
 
+export function backlogRefusal(ledger: Ledger, cap: Caps["backlog"]): Refusal | undefined {
+  if (!cap || backlogTotals(ledger, cap.ids).cost < cap.maxCost) return undefined
+  return { code: "backlog-cost-limit", reason: `The backlog's spending cap of $${cap.maxCost} is reached.` }
+}
+
 /** Why a run may start no request now. Its own caps hold over all of its tries. */
 export function refusalFor(ledger: Ledger, id: string, caps: Caps): Refusal | undefined {
   const [spent] = ledger.query<Spent>("SELECT cost, calls FROM runs WHERE id = ?", id)
   if (!spent) throw new Error(`it has no row for the run ${id}`)
-  return runRefusal(spent, caps) ?? dailyRefusal(ledger, caps)
+  return runRefusal(spent, caps) ?? backlogRefusal(ledger, caps.backlog) ?? dailyRefusal(ledger, caps)
 }
 
 /** Adds to the spending of the day and the project that a row's work belongs to. */

@@ -63,6 +63,7 @@ export type EndCode =
   | "run-cost-limit"
   | "run-call-limit"
   | "daily-limit"
+  | "backlog-cost-limit"
   | "empty-reply"
   | "session-busy"
   | "ledger-failed"
@@ -73,6 +74,8 @@ export type EndCode =
   | "check-cannot-work"
   | "check-fails"
   | "conflicts"
+  | "not-joined"
+  | "changes-settings"
   | "suspect"
   | "not-verified"
   | "stopped"
@@ -121,8 +124,8 @@ export interface Check {
 export interface OutcomeRecord {
   /** When it ended, in ISO 8601. */
   at: string
-  kind: "goal" | "loop" | "run" | "job" | "delivery"
-  /** The goal's condition, the run's prompt, or the loop's, job's or route's name. */
+  kind: "goal" | "loop" | "run" | "job" | "delivery" | "backlog"
+  /** The goal's condition, the run's prompt, or the loop's, job's, route's or list's name. */
   name: string
   outcome: Outcome
   /** Missing where it would only repeat `outcome`. */
@@ -131,7 +134,7 @@ export interface OutcomeRecord {
   directory: string
   /** The id of its row in the ledger. */
   run?: string
-  /** The job's or delivery's id. */
+  /** The job's or delivery's id, or that of the backlog which a run is a task of. */
   id?: string
   sessionID?: string
   /** `turns`, `tokens`, `cost` and `durationMs` count from the start, or from the last resume, so that records can be summed. */

@@ -103,7 +103,12 @@ export async function admit(run: Run): Promise<Admitted> {
   const settings = await readLimits(config).catch(failAs("invalid-config"))
   for (const text of settings.warnings) run.report({ type: "warning", text })
   const limits = { ...settings.limits, max_calls: request.maxCalls ?? settings.limits.max_calls }
-  const caps = { ...dailyLimits(limits), maxCost: request.maxCost, maxCalls: limits.max_calls }
+  const caps = {
+    ...dailyLimits(limits),
+    maxCost: request.maxCost,
+    maxCalls: limits.max_calls,
+    backlog: request.listed?.cap,
+  }
   const timeoutMs = Math.min(request.timeoutMs, LONGEST_TIMEOUT_MS)
   updateDetails(ledger, row.id, { limits: { timeoutMs, maxCost: caps.maxCost, maxCalls: caps.maxCalls } })
   setStage(ledger, row.id, "admit")

@@ -3,6 +3,7 @@
 import {
   type Announcement,
   appendToLog,
+  backlogOf,
   closeOnce,
   holdRow,
   newRunID,
@@ -70,7 +71,9 @@ export async function finishRun(subject: Subject, ending: Ending, options: Finis
     // A delivery's options hold its confinement, which only the ledger may vouch for.
     const row = ledger && subject.kind !== "delivery" ? attempt(() => readRow(ledger, run)) : undefined
     const { masked, safeName } = ending
-    const announcement = silent ? {} : { name: subject.alertName ?? subject.name, always, masked, safeName }
+    // A backlog has one alert, at its end. Only a question cannot wait for that.
+    const isTask = backlogOf({ kind: subject.kind, ref: subject.id }) && ending.outcome !== "blocked"
+    const announcement = silent || isTask ? {} : { name: subject.alertName ?? subject.name, always, masked, safeName }
     const { record, isLogged } = closeOnce(
       { ...ending, ...subject, run, id: subject.id, handoff: ending.text, options: row?.details.carryOver },
       env,

@@ -22,13 +22,13 @@ export interface Place {
 }
 
 /** A command can commit a protected file without writing it. In a run that began from that commit, it would load outside the sandbox. */
-async function refuseChangedGuards(
+export async function changedGuard(
   git: Git,
   root: string,
   config: PerksConfig,
   { run, change }: { run: string; change: Change },
-): Promise<void> {
-  if (!config.builtin(builtinWithRole("sandbox").perk).on) return
+): Promise<string | undefined> {
+  if (!config.builtin(builtinWithRole("sandbox").perk).on) return undefined
   const { findProtected } = await import("@agent-perks/builtin/protected-files")
   const paths = entriesOf(
     await git(["diff", "--name-only", "--no-renames", "-z", change.base, `refs/heads/${change.branch}`]),
@@ -37,12 +37,8 @@ async function refuseChangedGuards(
     config,
     paths.map((path) => fileTarget(path, root)),
   )
-  if (!file) return
   const advice = `Read it with \`perks diff ${run}\`, and keep or discard it first.`
-  throw new RunError(
-    "workspace-failed",
-    `The run ${run} has changed ${file}, which decides what runs outside the sandbox. ${advice}`,
-  )
+  return file && `The run ${run} has changed ${file}, which decides what runs outside the sandbox. ${advice}`
 }
 
 /** The variables of a run's OpenCode and of the commands in its clone. */
@@ -93,7 +89,8 @@ export async function prepare(run: Run, config: PerksConfig, start: Start | unde
   if (!start) return { request: { ...request, directory: config.directory }, config }
   const { settled, workspace: name = row.id } = predecessorOf(run)?.details ?? {}
   const earlier = await earlierWork(run, start)
-  if (earlier) await refuseChangedGuards(gitIn(start.root, env), start.root, config, earlier)
+  const refusal = earlier && (await changedGuard(gitIn(start.root, env), start.root, config, earlier))
+  if (refusal) throw new RunError("workspace-failed", refusal)
 
   const wanted = { ...cloneRequest(run, config, start), run: row.id, name, message: messageFor(run), earlier }
   const { directory, hasUncommitted, leftOut, warnings } = await prepareWorkspace(ledger, wanted).catch(noWorkspace)

@@ -10,7 +10,9 @@ import type { Run } from "./run.ts"
 import type { RunResult, Verdict } from "./types.ts"
 
 /** With these, the agent had called its work done, and only the evidence spoke against it. */
-const CLAIMED: (EndCode | undefined)[] = ["check-fails", "suspect", "not-verified", "conflicts"]
+const CLAIMED: (EndCode | undefined)[] = ["check-fails", "suspect", "not-verified", "conflicts", "not-joined"]
+
+const placeOf = ({ request }: Run): string => (request.listed?.start ? "the backlog's branch" : "your checkout")
 
 export const hasConflicts = ({ moved }: Run): boolean => Boolean(moved?.marked.length || moved?.unmarked.length)
 
@@ -27,11 +29,11 @@ export async function withMovedChange(run: Run, start: Start | undefined): Promi
   const { marked, unmarked } = moved
   const instructions = [
     request.instructions,
-    "The user's checkout has changed since your earlier work, and that work has been moved onto it. It is this clone's last commit. Keep what the user has changed, and make your work fit it.",
+    `${request.listed?.start ? "Other tasks have changed the project" : "The user's checkout has changed"} since your earlier work, and that work has been moved on top of that. It is this clone's last commit. Keep what others have changed, and make your work fit it.`,
     marked.length > 0 &&
-      `Remove the conflict markers from these files. The side named checkout is the user's:\n${marked.join("\n")}`,
+      `Remove the conflict markers from these files. The side named checkout is not yours:\n${marked.join("\n")}`,
     unmarked.length > 0 &&
-      `These conflict too, but can have no markers. They are as the user has them, and yours are in the commit HEAD^2:\n${unmarked.join("\n")}`,
+      `These conflict too, but can have no markers. They are as the other side has them, and yours are in the commit HEAD^2:\n${unmarked.join("\n")}`,
   ]
   const next = { ...run, moved, request: { ...request, instructions: instructions.filter(Boolean).join("\n\n") } }
   if (hasConflicts(next)) run.report({ type: "note", text: `Conflicts in: ${[...marked, ...unmarked].join(", ")}` })
@@ -44,7 +46,7 @@ function unfinished(run: Run): Verdict | undefined {
   if (OUTCOMES[outcome].complete || CLAIMED.includes(code)) return undefined
   return {
     outcome: "needs-you",
-    reason: `Its change is now on top of your checkout, but the work is not finished: ${OUTCOMES[outcome].words}.`,
+    reason: `Its change is now on top of ${placeOf(run)}, but the work is not finished: ${OUTCOMES[outcome].words}.`,
   }
 }
 
@@ -61,7 +63,7 @@ export function asRebase(run: Run): Run {
 export function withoutAgent(run: Run): RunResult {
   const { sessionID = "" } = run.request
   markAnswered(run.ledger, sessionID)
-  const reason = "Its change is now on top of your checkout. There was no conflict, and no model was called."
+  const reason = `Its change is now on top of ${placeOf(run)}. There was no conflict, and no model was called.`
   return run.conclude({ outcome: "done", reason, sessionID, masked: true })
 }
 

@@ -84,7 +84,7 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
   }
 
   const began = performance.now()
-  const briefed = withInstructions(run, briefAgent(checking, before))
+  const briefed = withInstructions(run, briefAgent(run, checking, before))
   const worked = await firstRound(briefed, admitted, start)
   const usedMs = performance.now() - began
   const first = await collectAndVerify(worked)

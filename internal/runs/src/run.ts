@@ -12,11 +12,12 @@ import {
   releaseRow,
   setSession,
   setStage,
+  updateDetails,
 } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import type { Moved } from "@agent-perks/workspace/rebase"
 import { admit } from "./admit.ts"
-import { attempt, RunError, verdictOf } from "./errors.ts"
+import { attempt, failAs, RunError, verdictOf } from "./errors.ts"
 import { finishRun } from "./finish.ts"
 import { resultOf, storedResult, storeResult, withTotals } from "./result.ts"
 import { hold, type Submitted, subjectOf, submit, writeRow } from "./submit.ts"
@@ -85,8 +86,12 @@ async function runToEndOfWork(submitted: Submitted): Promise<Worked> {
       cutOff({ outcome: "cancelled", code: "stopped", reason: "You stopped it." })
   }, STOP_POLL_MS)
   try {
-    const start = await submit(run)
+    let start = await submit(run)
     const admitted = await admit(run)
+    if (request.listed?.start) {
+      start = await request.listed.start().catch(failAs("workspace-failed"))
+      updateDetails(ledger, row.id, { start })
+    }
     began = performance.now()
     // A run that has to wait for a slot says so before it loads the code of the later stages.
     return await (await import("./rounds.ts")).workInSlot(run, admitted, start)

@@ -1,5 +1,5 @@
 // A backend for tests of a run's own logic. It asks testkit's scripted model as OpenCode would, and runs its `bash`, `read` and
-// `write` calls. It has no plugins, commands or permissions. `contract.test.ts` holds it to the real one.
+// `write` calls. It has no plugins or permissions, and no command but `/goal`. `contract.test.ts` holds it to the real one.
 
 import { existsSync, readFileSync } from "node:fs"
 import { join, resolve } from "node:path"
@@ -61,10 +61,19 @@ async function callTool({ name, args }, { request: { directory: cwd, env }, sign
   return stdout + stderr
 }
 
+/** A goal has one turn here, and no check or limits of its own. */
+function endOfGoal(text) {
+  const [, reason, marker] = /^(.*)\[goal:(complete|blocked)\]$/s.exec(text) ?? []
+  if (marker === "blocked") return { outcome: "blocked", reason: reason.trim() }
+  return marker
+    ? { outcome: "done", reason: "The agent says so." }
+    : { outcome: "stalled", reason: "It gave no marker." }
+}
+
 async function converse(assignment, report) {
   const { request, task, allowance, signal, onProgress, onActivity } = assignment
   const { env, sessionID = `ses_${crypto.randomUUID().slice(0, 8)}` } = request
-  if (task.command) throw new Error(`The scripted backend has no /${task.command.name}.`)
+  if (task.command && task.kind !== "goal") throw new Error(`The scripted backend has no /${task.command.name}.`)
   const file = sessionFile(env, sessionID)
   if (request.sessionID && !existsSync(file))
     return { outcome: "failed", code: "session-missing", reason: `There is no session ${sessionID}.` }
@@ -105,6 +114,7 @@ async function converse(assignment, report) {
     if (text) onProgress({ type: "text", text })
     if (calls.length === 0 && !text && !hasActed)
       return { outcome: "failed", code: "empty-reply", reason: "The model's reply was empty." }
+    if (calls.length === 0 && task.kind === "goal") return endOfGoal(text)
     if (calls.length === 0) return { outcome: "done", code: "answered", reason: "The agent answered." }
     hasActed = true
     for (const { name, arguments: json } of calls) {

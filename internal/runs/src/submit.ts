@@ -77,6 +77,7 @@ function rowFor(request: RunRequest, task: Task, id: string): NewRow {
       answer: answers?.text && !isRebase ? headOf(answers.text, STORED_TASK_CHARACTERS) : undefined,
       // The run that resumes a rebase must leave no conflict markers either.
       isRebase: isRebase ?? resumedBy(request)?.details.isRebase,
+      number: request.listed?.number,
       summary,
       carryOver,
       retry: retryOf(request),
@@ -152,6 +153,7 @@ export async function submit(submitted: Submitted): Promise<Start | undefined> {
   if (task.error) throw new RunError("invalid-input", task.error)
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory())
     throw new RunError("invalid-input", `${directory} is not a folder`)
+  if (request.listed?.start) return undefined
   const start =
     place === "clone" || place === "clean-clone"
       ? await captureStart(ledger, { run: id, directory, env, clean: place === "clean-clone" }).catch(

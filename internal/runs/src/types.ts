@@ -1,7 +1,8 @@
 import type { Masker } from "@agent-perks/builtin"
-import type { Change, OutcomeRecord, Row, Starter } from "@agent-perks/ledger"
+import type { Caps, Change, OutcomeRecord, Row, Starter } from "@agent-perks/ledger"
 import type { PermissionRule } from "@agent-perks/opencode"
 import type { Env, SafeText } from "@agent-perks/system"
+import type { Start } from "@agent-perks/workspace/start"
 
 /** Text from a stranger or a program. It reaches the model fenced as data, in a part of its own. */
 export interface OutsideText {
@@ -123,6 +124,16 @@ export interface Retry extends Partial<Pick<RunOptions, "timeoutMs" | "allow">> 
   >
 }
 
+/** What makes a run a task of a backlog. */
+export interface Listed {
+  number: number
+  cap?: Caps["backlog"]
+  /** Set while its check is the list's, and that has never passed. The task is then not asked to make it pass. */
+  isExcused: boolean
+  /** The backlog's branch. It is asked for once the run has its slot. Without it, the run starts from the checkout. */
+  start?(): Promise<Start>
+}
+
 /** What only Perks' own callers set. */
 export interface RunInternals {
   /** The id for its row in the ledger. Default: a new one. */
@@ -147,6 +158,7 @@ export interface RunInternals {
   answer?: string
   /** Moves the change of the run that it `answers` onto the checkout. The agent is prompted only if it has something to settle. */
   isRebase?: boolean
+  listed?: Listed
   /** Marks the run that tries a release of OpenCode out, and so needs no trial before it. */
   isTrial?: boolean
   /** The variables that confine the run. A reply to it sets them again. `null` removes one. */

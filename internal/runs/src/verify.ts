@@ -6,20 +6,18 @@ import {
   CHECK_PLACES,
   type Change,
   type CheckRun,
-  describeCounts,
   failureOf,
   findingOf,
   isRejected,
-  LINE_CHARACTERS,
   readRow,
   setStage,
   type Verification,
 } from "@agent-perks/ledger"
-import { messageOf, tailOf } from "@agent-perks/system"
+import { messageOf } from "@agent-perks/system"
 import { readWorkspace } from "@agent-perks/workspace"
 import type { Start } from "@agent-perks/workspace/start"
-import { type Checker, FLAKY, forRecord, ObstacleError, openChecker, verifyChange } from "@agent-perks/workspace/verify"
-import { RunError } from "./errors.ts"
+import { type Checker, FLAKY, forRecord, openChecker, verifyChange } from "@agent-perks/workspace/verify"
+import { checkBaseline } from "./baseline.ts"
 import { changedFiles, NO_CHANGE, notVerified, passesForDone, unchecked, withNoChange } from "./evidence.ts"
 import { cloneRequest } from "./prepare.ts"
 import type { Run } from "./run.ts"
@@ -51,27 +49,27 @@ async function checkerFor(run: Run, checking: Checking): Promise<Checker> {
   return checker
 }
 
-/** Runs the check on the commit that the agent is to start from. It throws if the check could never pass in a workspace. */
 export async function checkBefore(run: Run, checking: Checking, commit: string): Promise<CheckRun> {
   await using checker = await checkerFor(run, checking)
-  // What an earlier run has broken is for this one to mend, and says nothing of the workspace.
-  const diagnose = commit === checking.start.commit
-  const found = await checker.check("base", commit, { diagnose }).catch((error) => {
-    if (!(error instanceof ObstacleError)) throw error
-    const { summary, output } = error.check
-    const reason = `The check cannot work in a workspace, so nothing was spent. ${summary}. ${error.message}`
-    throw new RunError("check-cannot-work", `${reason}\n${tailOf(output, 1000)}`.trim())
-  })
-  const notes = [describeCounts(found), found.remembered && "remembered from an earlier run"].filter(Boolean).join("; ")
-  const result = `Before the work, ${found.summary}${notes && ` (${notes})`}`
-  // A line of progress is cut at its end, which is where a runner says what has failed.
-  const output = found.passed ? "" : tailOf(found.output, Math.max(LINE_CHARACTERS - result.length - 2, 100))
-  run.report({ type: "baseline", text: output ? `${result}:\n${output}` : `${result}.` })
-  return found
+  return await checkBaseline(checker, commit, run.report)
+}
+
+const isExcused = ({ request }: Run, before: CheckRun): boolean => Boolean(request.listed?.isExcused) && !before.passed
+
+/** A check that has failed all along says nothing against a backlog's task, unless more tests fail now. */
+function excuse(run: Run, verification: Verification): Verification {
+  const [before, after] = ["base", "branch"].map((place) => verification.checks.find(({ on }) => on === place))
+  if (!before || !isExcused(run, before)) return verification
+  const isWorse = before.counts && after && (after.counts?.failed ?? Number.POSITIVE_INFINITY) > before.counts.failed
+  if (verification.verdict !== "fails" || isWorse) return verification
+  const summary = after ? "Not checked: the check fails with the change, as it did before." : verification.summary
+  return { ...verification, verdict: "unchecked", summary }
 }
 
 /** What the agent is told of the check, with its task. */
-export function briefAgent({ command }: Checking, before: CheckRun): string {
+export function briefAgent(run: Run, { command }: Checking, before: CheckRun): string {
+  if (isExcused(run, before))
+    return `The project's check, \`${command}\`, fails already. Mend it only if that is your task, and make no further test fail. ${reportCheck(before)}`
   const rule = `If you change anything, \`${command}\` has to pass afterwards, in a fresh copy of your work. Skipping, removing or weakening tests does not count.`
   return before.passed ? rule : `${rule} It fails now: ${reportCheck(before)}`
 }
@@ -108,7 +106,7 @@ async function evidenceFor(run: Run, checking: Checking, change: Change | undefi
 /** `result` with its verification. */
 export async function verify(run: Run, checking: Checking, result: RunResult): Promise<RunResult> {
   try {
-    const verification = await evidenceFor(run, checking, changedFiles(result))
+    const verification = excuse(run, await evidenceFor(run, checking, changedFiles(result)))
     return changedFiles(result) ? { ...result, verification } : withNoChange(result, verification)
   } catch (error) {
     const stopped = run.signal.reason && { ...run.signal.reason, code: run.signal.reason.code ?? "interrupted" }

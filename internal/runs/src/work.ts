@@ -1,7 +1,7 @@
 // The fourth stage: the agent works under its limits, and its last words are masked.
 
 import { type Masker, openMasker, unattendedEnv } from "@agent-perks/builtin"
-import type { PerksConfig } from "@agent-perks/config"
+import { isChecked, type PerksConfig } from "@agent-perks/config"
 import {
   describeUntil,
   markAnswered,
@@ -61,7 +61,10 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
   const { request, checkout } = place
   const backend = await loadBackend(request.env)
   const maxCost = caps.maxCost && rounded(caps.maxCost - (earlier?.cost ?? 0))
-  const check = readRow(ledger, id)?.details.check ?? run.row.details.task?.check
+  const verified = readRow(ledger, id)?.details.check ?? run.row.details.task?.check
+  // Verification and joining both run a list's check, so a backlog's goal need not. A loop's steps rest on it.
+  const isLeft = verified && request.listed && (request.listed.isExcused || !isChecked(task))
+  const check = isLeft ? undefined : verified
   const allowance = { checkout, deadline, maxCost, check, account: { id, caps } }
   // With these variables, the masker reads the env files of the checkout as well as those of its clone.
   const config = { ...place.config, env: { ...place.config.env, ...unattendedEnv(request.starter, allowance) } }
@@ -100,7 +103,9 @@ export async function work(run: Run, { limits, caps }: Admitted, place: Place, d
       },
     )
     const turns = report.turns ?? Math.min(spent.calls, 1)
-    const result = run.conclude({ ...report, ...spent, ...safe, turns })
+    // Such a goal would say that it had no check.
+    const claim = isLeft && task.command && report.outcome === "done" && { reason: "The agent says that it is done." }
+    const result = run.conclude({ ...report, ...spent, ...safe, ...claim, turns })
     if (result.calls > 0) attempt(() => updateDetails(ledger, id, { retry: { unsent: null } }))
     attempt(() => updateDetails(ledger, id, { tool: null, providerWait: null, wanted: wanted.slice(0, 20) }))
     return { result, masker }

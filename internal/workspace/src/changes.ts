@@ -3,6 +3,7 @@
 export { diffOf, otherDiffsOf } from "./keep/diff.ts"
 export { type Discarded, discardChange } from "./keep/discard.ts"
 export { type KeepOptions, type KeepResult, keepChanges } from "./keep/keep.ts"
+export { waitingChangeOf } from "./keep/pending.ts"
 export { followMove, recogniseChanges } from "./keep/recognise.ts"
 export type { RunCheck } from "./keep/together.ts"
 export { type Undone, undoChange } from "./keep/undo.ts"

@@ -1,9 +1,12 @@
-import { headOf, oneLine } from "@agent-perks/system"
+import { entriesOf, type Git, headOf, oneLine } from "@agent-perks/system"
 
 const SUBJECT_WIDTH = 72
 
 /** The line by which a commit names its run. */
 export const trailerOf = (run: string): string => `Perks-Run: ${run}`
+
+/** The run that a commit's message names. */
+const runOf = (message: string): string | undefined => /\nPerks-Run: (\w+)\s*$/.exec(message)?.[1]
 
 const wrapped = (text: string): string => text.replace(/(?=.{73})(.{1,72}) +/g, "$1\n")
 
@@ -14,4 +17,22 @@ export function commitMessage(task: string, run: string, note?: string): string 
   const subject = oneLine(first.replace(/(?<!\.)[.:]$/, ""), SUBJECT_WIDTH) || "Apply the agent's change"
   const rest = subject.endsWith("…") ? text : text.slice(first.length).trim()
   return [subject, wrapped(rest), wrapped(note ?? ""), `${trailerOf(run)}\n`].filter(Boolean).join("\n\n")
+}
+
+/** A commit on a backlog's branch. One that the user has made there names no run. */
+export interface Joined {
+  commit: string
+  parent: string
+  message: string
+  run?: string
+}
+
+/** The commits from `base` to `tip`, oldest first. */
+export async function commitsBetween(git: Git, base: string, tip: string): Promise<Joined[]> {
+  const flags = ["-z", "--reverse", "--first-parent", "--no-show-signature", "--format=%H %P%n%B"]
+  return entriesOf(await git(["log", ...flags, `${base}..${tip}`])).map((entry) => {
+    const [commit = "", parent = ""] = entry.split(/\s/, 2)
+    const message = entry.slice(entry.indexOf("\n") + 1)
+    return { commit, parent, message, run: runOf(message) }
+  })
 }

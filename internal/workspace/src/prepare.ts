@@ -6,7 +6,8 @@ import { stageAll } from "./commits.ts"
 import { leftOut } from "./copies.ts"
 import { createFolder, gitInClone, holdFolder, pathsOf } from "./folder.ts"
 import { isNameKnown, ownWorkspaces, type Preparing, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
-import { commitTree } from "./trees.ts"
+import { changedEntries, commitTree } from "./trees.ts"
+import { changedDependencies, install } from "./verify/install.ts"
 
 export interface WorkspaceRequest extends CloneRequest, Pick<Ready, "run" | "message"> {
   /** The folder that is wanted. If it is taken, the workspace gets another. */
@@ -58,9 +59,14 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
   signal.throwIfAborted()
   const skipped = copied.filter((path) => leadsOut(tree, dirname(path)))
   let start = first
-  if (await runSetup(shellIn(request, directory), signal)) {
-    // What the command has changed is not the agent's doing.
-    const git = gitInClone(env, workspace)
+  const [git, shell] = [gitInClone(env, workspace), shellIn(request, directory)]
+  // An earlier task of a backlog may have added a dependency, which the copies from the checkout lack.
+  const { installed = first } = request.start
+  const declared =
+    installed === first ? [] : await changedDependencies(git, await changedEntries(git, installed, first))
+  const notInstalled = await install(shell, tree, declared, signal)
+  if ((await runSetup(shell, signal)) || declared.length > 0) {
+    // What those commands have changed is not the agent's doing.
     const files = await stageAll(git, copied, first, tree)
     if (files !== (await git(["rev-parse", `${first}^{tree}`])))
       start = await commitTree(git, files, first, "Set up the workspace")
@@ -81,6 +87,7 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
   }
   saveWorkspace(openLedger(env), own.workspace)
   const warnings = [
+    ...(notInstalled ? [`The dependencies of ${declared.join(", ")} could not be installed in the workspace.`] : []),
     ...survey.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
     ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
   ]

@@ -4,7 +4,7 @@ import { rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { Ledger } from "@agent-perks/ledger"
 import { type Env, listFolder, makePrivateFolder } from "@agent-perks/system"
-import { findCheckout, snapshot, surveyOf } from "./checkout.ts"
+import { type Checkout, findCheckout, type Survey, snapshot, surveyOf } from "./checkout.ts"
 import { keepsFolder, startFolder } from "./folder.ts"
 import { readWorkspace, saveWorkspace } from "./record.ts"
 import { commitTree } from "./trees.ts"
@@ -19,6 +19,8 @@ export interface Start {
   head: string
   /** `head`, or a commit on top of it with the uncommitted work. That commit lasts until the run is collected. */
   commit: string
+  /** The commit whose dependencies the checkout has installed, if that is not `commit`. */
+  installed?: string
 }
 
 /** Has git write its new objects to a folder of ours, so that a run which changes nothing leaves nothing in the user's repository. */
@@ -34,6 +36,21 @@ export async function recoverKeeps(ledger: Ledger): Promise<void> {
   if (listFolder(keepsFolder(ledger.env)).length > 0) await (await import("./keep/lock.ts")).recoverAll(ledger)
 }
 
+/** The checkout's files as a commit. `scratch` names an index, and may send the new objects elsewhere too. */
+export async function startOf(
+  checkout: Checkout,
+  survey: Survey | undefined,
+  scratch: () => Env & { GIT_INDEX_FILE: string },
+): Promise<Start> {
+  const { root, prefix, head, git } = checkout
+  if (!survey?.changed.length || survey.unsupported) return { root, prefix, head, commit: head }
+  const env = scratch()
+  const files = await snapshot(checkout, survey, env)
+  rmSync(env.GIT_INDEX_FILE)
+  if (files === (await git(["rev-parse", `${head}^{tree}`]))) return { root, prefix, head, commit: head }
+  return { root, prefix, head, commit: await commitTree(git, files, head, "Uncommitted work in the checkout", env) }
+}
+
 /** There is no start outside git, or before the first commit. Whatever happens next, `collectWorkspace` has to follow. */
 export async function captureStart(
   ledger: Ledger,
@@ -43,19 +60,11 @@ export async function captureStart(
   await recoverKeeps(ledger)
   const checkout = await findCheckout(directory, env)
   if (!checkout) return undefined
-  const { root, prefix, head, common, git } = checkout
   const survey = clean ? undefined : await surveyOf(checkout, env)
   // An earlier try of this run may have left a workspace, whose record has to stay.
   if (!readWorkspace(ledger, run)?.name) saveWorkspace(ledger, { stage: "captured", run, survey })
-  if (!survey?.changed.length || survey.unsupported) return { root, prefix, head, commit: head }
-
-  const scratch = {
+  return startOf(checkout, survey, () => ({
     GIT_INDEX_FILE: join(startFolder(ledger.env, run), crypto.randomUUID()),
-    ...startObjects(ledger.env, run, common),
-  }
-  const files = await snapshot(checkout, survey, scratch)
-  rmSync(scratch.GIT_INDEX_FILE)
-  if (files === (await git(["rev-parse", `${head}^{tree}`]))) return { root, prefix, head, commit: head }
-  const commit = await commitTree(git, files, head, "Uncommitted work in the checkout", scratch)
-  return { root, prefix, head, commit }
+    ...startObjects(ledger.env, run, checkout.common),
+  }))
 }

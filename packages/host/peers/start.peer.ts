@@ -10,6 +10,7 @@ test("`bun start` plays its scenes, and says that the model is scripted, and how
   expect([stderr, exitCode]).toEqual(["", 0])
   for (const shown of [
     "The model is scripted",
+    "2 of 3 tasks have joined",
     ".env is off limits",
     "deploy to staging only",
     "limit: Too small",

@@ -14,8 +14,14 @@ export type Halt = Pick<OutcomeRecord, "outcome" | "code" | "reason">
 
 const ADMISSION_POLL_MS = 100
 
-function lowered({ maxCost, maxDailyCost, ...calls }: Caps, by: number): Caps {
-  return { ...calls, maxCost: maxCost && maxCost - by, maxDailyCost: maxDailyCost && maxDailyCost - by }
+function lowered({ maxCost, maxDailyCost, backlog, ...calls }: Caps, by: number): Caps {
+  const shared = backlog && { ...backlog, maxCost: backlog.maxCost - by }
+  return {
+    ...calls,
+    maxCost: maxCost && maxCost - by,
+    maxDailyCost: maxDailyCost && maxDailyCost - by,
+    backlog: shared,
+  }
 }
 
 /** Counts each request in the ledger, and refuses all from the first that passes a limit or continues a stall. */

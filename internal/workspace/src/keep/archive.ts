@@ -23,7 +23,7 @@ export function saveOriginals(env: Env, run: string, root: string, paths: string
     if (statAt(join(root, path))?.isFile()) copyFileSync(join(root, path), originalOf(env, run, path))
 }
 
-async function updateRefs(checkout: Checkout, refs: [ref: string, commit?: string][]): Promise<void> {
+export async function updateRefs(checkout: Checkout, refs: [ref: string, commit?: string][]): Promise<void> {
   clearStaleLocks(
     checkout,
     refs.map(([ref]) => ref),

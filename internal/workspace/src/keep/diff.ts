@@ -10,7 +10,9 @@ const editedTests = ({ record }: Row): string[] =>
 async function tipsOf(ledger: Ledger, row: Row): Promise<{ git: Git; base: string; tips: (string | undefined)[] }> {
   const { settlement } = row.details
   const archived = settlement && Date.now() - settlement.at <= UNDO_MS ? settlement.tips : undefined
-  const change = archived ? changeOf(row) : waitingChangeOf(row)
+  // What is on a backlog's branch is complete, even while more is to come.
+  const soFar = row.kind === "backlog" && row.state !== "ended" && row.details.change
+  const change = soFar || (archived ? changeOf(row) : waitingChangeOf(row))
   const checkout = await checkoutOf(ledger, row)
   const branches = await branchesOf(checkout, change)
   const own = archived?.[0] ?? (await tipOf(checkout, change, branches))?.commit
@@ -41,7 +43,7 @@ export async function otherDiffsOf(
   row: Row,
   flags: string[] = [],
 ): Promise<Record<"branch" | "diff", string>[]> {
-  const { others } = changeOf(row)
+  const { others } = row.details.change ?? changeOf(row)
   if (others.length === 0) return []
   const { git, base, tips } = await tipsOf(ledger, row)
   const diffs = others.map(async (branch, index) => {

@@ -1,10 +1,10 @@
 // Merges changes into the user's files, one after the other.
 
 import { type Change, type CheckRun, type Ledger, type Row, readRow, titleOf } from "@agent-perks/ledger"
-import { messageOf } from "@agent-perks/system"
+import { type Git, messageOf } from "@agent-perks/system"
 import type { Checkout } from "../checkout.ts"
 import { mergeTrees, pathsIn } from "../merge.ts"
-import { commitMessage, trailerOf } from "../message.ts"
+import { commitMessage, commitsBetween, trailerOf } from "../message.ts"
 import { listed } from "../trees.ts"
 import { changedDependencies } from "../verify/install.ts"
 import { archiveCommit, pruneArchive, saveOriginals } from "./archive.ts"
@@ -67,8 +67,18 @@ function conflictOf(id: string, paths: string[], what = "It conflicts with your 
   return new Refusal("conflict", `${what}: ${listed(paths)}\n${advice}`, paths)
 }
 
-function partsOf(row: Row, base: string, tip: string, own?: string): Part[] {
-  const { id: run, details, record } = row
+async function partsOf(git: Git, row: Row, base: string, tip: string, own?: string): Promise<Part[]> {
+  const { id: run, kind, details, record } = row
+  if (kind === "backlog" && !own)
+    return (await commitsBetween(git, base, tip)).map(({ parent, commit, message, run: task }) => {
+      const name = task ?? `${run}_${commit.slice(0, 7)}`
+      return {
+        run: name,
+        base: parent,
+        tip: commit,
+        message: task ? message : `${message.trim()}\n\n${trailerOf(name)}\n`,
+      }
+    })
   const { verdict, summary } = record?.verification ?? {}
   const note = verdict === "unchecked" ? undefined : summary
   const message = own
@@ -101,7 +111,7 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   const { tree, marked, unmarked } = await markConflicts(git, merge, change.branch, folder)
   const conflicts = [...new Set([...marked, ...unmarked, ...unsettled])]
   const commit: CommitPlan | undefined = options.commit
-    ? { parent: head, parts: partsOf(row, change.base, tip.commit, options.message), overlooked }
+    ? { parent: head, parts: await partsOf(git, row, change.base, tip.commit, options.message), overlooked }
     : undefined
   const [entries, archive] = await Promise.all([
     entriesBetween(batch, files.tree, tree, options.commit),

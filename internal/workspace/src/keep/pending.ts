@@ -59,7 +59,10 @@ export async function checkoutOf({ env }: Ledger, { directory, details }: Row): 
 }
 
 /** Those of a change's branches that still exist. */
-export async function branchesOf({ git }: Checkout, { branch, others }: Change): Promise<Branch[]> {
+export async function branchesOf(
+  { git }: Checkout,
+  { branch, others }: Pick<Change, "branch" | "others">,
+): Promise<Branch[]> {
   const format = "--format=%(refname:lstrip=2) %(objectname) %(tree) %(worktreepath)"
   const listing = await git(["for-each-ref", format, ...[branch, ...others].map((name) => `refs/heads/${name}`)])
   return [...listing.matchAll(/^(\S+) (\w+) (\w+) (.*)$/gm)].map(
@@ -73,7 +76,11 @@ export async function branchesOf({ git }: Checkout, { branch, others }: Change):
 }
 
 /** The change's own branch. If the user has deleted that, git may still have its commit. */
-export async function tipOf({ git }: Checkout, change: Change, branches: Branch[]): Promise<Branch | undefined> {
+export async function tipOf(
+  { git }: Checkout,
+  change: Pick<Change, "branch" | "tip">,
+  branches: Branch[],
+): Promise<Branch | undefined> {
   const own = branches.find(({ name }) => name === change.branch)
   if (own || !change.tip) return own
   const tree = await git(["rev-parse", "--verify", "--quiet", `${change.tip}^{tree}`], { accept: [1] })
@@ -86,7 +93,7 @@ export const lostBranch = ({ id, directory }: Row, { branch }: Change): Refusal 
     `${directory} no longer has the branch ${branch}. Take it off your list with: perks discard ${id}`,
   )
 
-export function refuseIfCheckedOut(branches: Branch[]): void {
+export function refuseIfCheckedOut(branches: Pick<Branch, "name" | "worktree">[]): void {
   const inUse = branches.find(({ worktree }) => worktree)
   if (!inUse) return
   const message = `The branch ${inUse.name} is checked out in ${inUse.worktree}. Switch back to your own branch there first.`

@@ -2,6 +2,7 @@
 
 import { copyFileSync, existsSync, rmSync } from "node:fs"
 import {
+  joinedTo,
   type Ledger,
   type Row,
   type Settlement,
@@ -68,7 +69,7 @@ async function undoSettlement(held: Held, row: Row, withConflicts: boolean): Pro
   const { ledger, checkout } = held
   const { id, details } = row
   const { settled, settlement } = details
-  if (!settlement) throw new Refusal("not-waiting", `There is nothing to undo for ${id}.`)
+  if (!settlement || joinedTo(settled)) throw new Refusal("not-waiting", `There is nothing to undo for ${id}.`)
   if (settlement.byHand)
     throw new Refusal("not-waiting", `You have merged ${id} with git, so take it back with git revert.`)
   const nothing = { conflicts: [], warnings: [] }

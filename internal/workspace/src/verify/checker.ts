@@ -87,7 +87,7 @@ export async function openChecker(request: CheckerRequest): Promise<Checker> {
     }
     const { directory } = await fillClone(env, workspace, plan, { commit, prefix: start.prefix, wasUsed })
     const shell = shellIn(request, directory)
-    const changed = await changedDependencies(git, await changedEntries(git, start.commit, commit))
+    const changed = await changedDependencies(git, await changedEntries(git, start.installed ?? start.commit, commit))
     const notInstalled = await install(shell, clone, changed, signal)
     const { check_minutes } = await workspaceSettings(shell.config)
     await runSetup(shell, AbortSignal.any([signal, AbortSignal.timeout(check_minutes * 60_000)]))

@@ -6,11 +6,11 @@ import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { dollarsFlag, integerFlag, secondsFlag } from "@agent-perks/system/flags"
 import { type Command, Option } from "commander"
-import { changeLines, findingLines, replyCommand, verdictAndReason, withoutMarkers } from "../report/render.ts"
+import { changeLines, findingLines, replyCommand, verdictAndReason } from "../report/render.ts"
 import { toEntry } from "../report/summarise.ts"
 import { DEFAULT_TIMEOUT_MS, refuseIfUnattended } from "../runs/actions.ts"
 import { awaitStart, startDetached } from "../runs/detach.ts"
-import { renderProgress } from "../runs/render.ts"
+import { renderProgress, withoutMarkers } from "../runs/render.ts"
 
 export interface RunFlags {
   agent?: string
@@ -45,7 +45,7 @@ export const exitCodeOf = ({ outcome }: { outcome: Outcome }): number => EXIT_CO
 export const EXIT_HELP = `Exit codes: 0 done, 1 failed, 2 blocked or needs you, 3 out of budget, 4 timed out,
 5 stalled, 6 a permission was denied, 130 interrupted or stopped.`
 
-const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
+export const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
 
 export function withRunFlags(command: Command, timeout = "12h"): Command {
   const collect = (grant: string, earlier: string[] = []): string[] => [...earlier, grant]
@@ -69,11 +69,14 @@ export function withRunFlags(command: Command, timeout = "12h"): Command {
 
 /** Starts this same command again, in the background. */
 async function detach(stdin: string | undefined, json: boolean | undefined): Promise<void> {
-  const id = await startDetached(process.argv.slice(2), stdin)
+  const id = await startDetached(process.argv.slice(2), { stdin })
+  await followStart(id, json)
+}
+
+/** Prints the id of work in the background, and how it has begun. Otherwise a mistyped flag or model would be found only in the morning. */
+export async function followStart(id: string, json: boolean | undefined): Promise<void> {
   print({ id }, json, () => id)
-  // Otherwise a mistyped flag or model would be found only in the morning.
-  const { ending, baseline } = await awaitStart(id)
-  if (baseline) say(baseline)
+  const ending = await awaitStart(id, (line) => say(line.type === "baseline" ? line.text : renderProgress(line)))
   if (ending) {
     process.exitCode = exitCodeOf(ending)
     say(`${describeOutcome(ending)}. ${ending.reason}`)

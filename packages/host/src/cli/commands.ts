@@ -18,6 +18,10 @@ export const COMMANDS: Record<string, Subcommand> = {
   disable: { summary: "switch perks off", load: switching(false) },
   doctor: { summary: "find what is wrong, and say how to fix it", load: () => import("./doctor.ts") },
   run: { summary: "run a prompt, goal or loop unattended, to its real end", load: () => import("./run.ts") },
+  backlog: {
+    summary: "work through a list, into one branch that passes your check",
+    load: () => import("./backlog.ts"),
+  },
   ps: { summary: "show what is running or waiting, and today's spending", load: () => import("./ps.ts") },
   watch: { summary: "follow a run", load: () => import("./watch.ts") },
   show: { summary: "show all that is known of a run", load: () => import("./show.ts") },

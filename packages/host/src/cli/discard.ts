@@ -1,9 +1,8 @@
-import { print } from "@agent-perks/system/cli"
-import { discardChange } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { describeDiscard, findChange } from "../runs/changes.ts"
+import { describeDiscard, discard, findChange } from "../runs/changes.ts"
 import { currentLedger } from "../runs/status.ts"
+import { attendeeOf, printRebuilt } from "./attend-backlog.ts"
 
 export function command(): Command {
   return new Command()
@@ -13,7 +12,7 @@ export function command(): Command {
       refuseIfUnattended("discard a change")
       const ledger = await currentLedger()
       const row = await findChange(ledger, given)
-      const discarded = await discardChange(ledger, row)
-      print({ id: row.id, ...discarded }, json, () => describeDiscard(row.id, discarded))
+      const discarded = await discard(ledger, row, attendeeOf({ quiet: json }))
+      printRebuilt(ledger, { id: row.id, ...discarded }, json, describeDiscard(row.id, discarded))
     })
 }

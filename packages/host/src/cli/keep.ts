@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs"
-import { CHECK_PLACES, type Ledger, type Row, waitingRows } from "@agent-perks/ledger"
+import { backlogOf, CHECK_PLACES, type Ledger, type Row, waitingRows } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import type { KeepResult } from "@agent-perks/workspace/changes"
@@ -16,8 +16,12 @@ const say = (text: string): boolean => process.stderr.write(`${plain(text)}\n`)
 function verifiedHere(ledger: Ledger): Row[] {
   const root = rootOf(process.cwd())
   return waitingRows(ledger).filter(
-    ({ directory, record }) =>
-      record?.verification?.verdict === "verified" && existsSync(directory) && rootOf(directory) === root,
+    // A backlog's task arrives with its backlog.
+    (row) =>
+      row.record?.verification?.verdict === "verified" &&
+      !backlogOf(row) &&
+      existsSync(row.directory) &&
+      rootOf(row.directory) === root,
   )
 }
 

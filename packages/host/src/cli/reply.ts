@@ -2,13 +2,14 @@ import { findRow } from "@agent-perks/ledger"
 import { Command } from "commander"
 import { refuseIfUnattended, replyTo } from "../runs/actions.ts"
 import { currentLedger } from "../runs/status.ts"
-import { attend, EXIT_HELP, type RunFlags, withRunFlags } from "./attend.ts"
+import { EXIT_HELP, type RunFlags, withRunFlags } from "./attend.ts"
+import { attendOnward } from "./attend-backlog.ts"
 
 async function reply(id: string, words: string[], flags: RunFlags): Promise<void> {
   refuseIfUnattended("answer a run")
   const ledger = await currentLedger()
   const options = (): ReturnType<typeof replyTo> => replyTo(ledger, findRow(ledger, id), words.join(" "))
-  await attend(options(), flags).catch((error) => {
+  await attendOnward(ledger, findRow(ledger, id), options(), flags).catch((error) => {
     // A process in the background has nowhere to say that another reply came first, so that is asked again here.
     options()
     throw error

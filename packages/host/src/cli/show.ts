@@ -14,9 +14,10 @@ import {
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { changeLines, nextSteps, withoutMarkers } from "../report/render.ts"
+import { taskLines, withTasks } from "../backlog/view.ts"
+import { changeLines, nextSteps } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
-import { localTime, renderProgress, renderSpan } from "../runs/render.ts"
+import { localTime, renderProgress, renderSpan, withoutMarkers } from "../runs/render.ts"
 import { type ActiveRun, currentLedger, dollars, toActive } from "../runs/status.ts"
 
 type Shown = ActiveRun & Partial<Omit<Entry, "id">> & { ref?: string; answer?: string; progress: ProgressLine[] }
@@ -28,8 +29,7 @@ function describeRun(ledger: Ledger, row: Row): Shown {
   const inner = innerRows(ledger, row).flatMap(({ record }) => record ?? [])
   const ending = row.state === "ended" ? toEntry(row, inner) : { inner }
   return {
-    ...ending,
-    ...toActive(row),
+    ...withTasks(ledger, row.id, { ...ending, ...toActive(row) }),
     ref: row.ref,
     answer: row.details.answer,
     progress: readProgress(ledger, row.id),
@@ -60,10 +60,13 @@ function toText(run: Shown): string {
         ? describeOutcome({ kind, outcome, turns: run.turns })
         : state === "queued"
           ? "queued for another try"
-          : `${state}, in turn ${run.turn}`,
+          : run.tasks
+            ? state
+            : `${state}, in turn ${run.turn}`,
     ],
     ["provider", wait && [`${describeWait(wait)}.`, `${wait.model}: ${wait.reason}`]],
     ["reason", run.reason !== leadOf(run) ? run.reason && withoutMarkers(run.reason) : undefined],
+    ["tasks", run.tasks && taskLines(run.tasks)],
     ["checks", checks.map(describeCheckRun)],
     ["output", failed && [`${failed.summary}.`, ...failed.output.split("\n").slice(-OUTPUT_LINES)]],
     ["tool", state === "running" ? run.tool : undefined],

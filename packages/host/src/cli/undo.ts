@@ -1,11 +1,9 @@
 import { UNDO_DAYS } from "@agent-perks/ledger"
-import { plain } from "@agent-perks/system"
-import { print, stopSignal } from "@agent-perks/system/cli"
-import { undoChange } from "@agent-perks/workspace/changes"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { describeUndo, findChange } from "../runs/changes.ts"
+import { describeUndo, findChange, undo } from "../runs/changes.ts"
 import { currentLedger } from "../runs/status.ts"
+import { attendeeOf, printRebuilt } from "./attend-backlog.ts"
 
 export function command(): Command {
   return new Command()
@@ -19,10 +17,9 @@ export function command(): Command {
       refuseIfUnattended("undo a keep")
       const ledger = await currentLedger()
       const row = await findChange(ledger, given)
-      // Ctrl-C would otherwise end the process between two files.
-      stopSignal()
-      const undone = await undoChange(ledger, row, { withConflicts })
+      // The attendee takes over Ctrl-C, which would otherwise end the process between two files.
+      const undone = await undo(ledger, row, attendeeOf({ quiet: json }), withConflicts)
       if (!undone.undone) process.exitCode = 1
-      print({ id: row.id, ...undone }, json, () => plain(describeUndo(row.id, undone)))
+      printRebuilt(ledger, { id: row.id, ...undone }, json, describeUndo(row.id, undone))
     })
 }

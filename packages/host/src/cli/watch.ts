@@ -4,7 +4,8 @@ import { recoverRuns } from "@agent-perks/runs/recover"
 import { plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { changeLines, findingLines, verdictAndReason } from "../report/render.ts"
+import { viewOf } from "../backlog/view.ts"
+import { changeLines, describeBacklog, findingLines, verdictAndReason } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
 import { renderProgress, shown } from "../runs/render.ts"
 import { currentLedger } from "../runs/status.ts"
@@ -21,6 +22,8 @@ async function watch(given: string, { json }: { json?: boolean }): Promise<void>
   const { id } = findRow(ledger, given)
   const printLine = <Data>(data: Data, toText: (data: Data) => string): void =>
     print(data, false, json ? JSON.stringify : toText)
+  const first = findRow(ledger, id)
+  if (first.kind === "backlog" && first.state !== "ended" && !json) print(describeBacklog(ledger, first), false, String)
   let tools: (string | null | undefined)[] = []
   for (let after = 0; ; await sleep(POLL_MS)) {
     await recoverRuns(ledger.env, { killedOnly: true })
@@ -30,6 +33,8 @@ async function watch(given: string, { json }: { json?: boolean }): Promise<void>
       printLine(line, renderProgress)
       after = line.line
     }
+    if (row.kind === "backlog" && row.state === "ended")
+      return printLine({ type: "end", ...viewOf(ledger, row) }, () => describeBacklog(ledger, row))
     if (row.state === "ended") return printLine({ type: "end", ...toEntry(row) }, renderEnding)
     // A call becomes a step only once it has ended, so one that lasts over two polls is shown while it works.
     const [{ tool }, [last, lastButOne]] = [row.details, tools]

@@ -1,26 +1,22 @@
 import { basename } from "node:path"
-import { BUILTINS } from "@agent-perks/config"
 import {
   describeChange,
   describeOutcome,
   describeSpending,
+  type Ledger,
   leadOf,
   type OutcomeRecord,
+  type Row,
   replyCommandOf,
 } from "@agent-perks/ledger"
 import { plain } from "@agent-perks/system"
-import { localTime, renderActive, shown } from "../runs/render.ts"
+import { renderRunning, taskLines, viewOf } from "../backlog/view.ts"
+import { localTime, shown, withoutMarkers } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"
 import type { Report } from "./report.ts"
 import { type Entry, groupRepeats, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
-
-const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) => new RegExp(`${pattern}()`, "gi"))
-
-/** A reply without what the agent wrote in it for Perks to read. The empty group that ends each pattern makes `$1` safe. */
-export const withoutMarkers = (text: string): string =>
-  MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
 
 type Ending = Pick<Entry, "reason"> &
   Partial<Pick<Entry, "code" | "command" | "outcome" | "kind" | "verification" | "change">>
@@ -65,6 +61,14 @@ export function changeLines(entry: Pick<Entry, "run" | "change" | "settled">): s
   return describeChange(entry).toSpliced(1, 0, shown(change.paths.slice(0, 5).join(", "), 300) + more)
 }
 
+export function describeBacklog(ledger: Ledger, row: Row): string {
+  const { id, outcome, reason, change, verification, tasks } = viewOf(ledger, row)
+  const head = outcome ? `${describeOutcome({ kind: "backlog", outcome })}. ${reason}` : `Backlog ${id} is at work.`
+  const lead = leadOf({ verification: verification ?? undefined, change: change ?? undefined })
+  const commands = outcome ? changeLines({ run: id, change: change ?? undefined, settled: row.details.settled }) : []
+  return plain([head, lead ?? [], taskLines(tasks), commands].flat().join("\n"))
+}
+
 export function replyCommand(entry: Entry): string | undefined {
   const command = entry.section === "needs-you" ? replyCommandOf(entry) : undefined
   return entry.code === "not-collected" ? undefined : (entry.retry ?? command)
@@ -94,6 +98,7 @@ function renderGroup(group: Entry[]): string[] {
     summary && shown(summary, 120),
     shown(gist(newest), 300),
     ...findingLines(newest),
+    ...(newest.tasks ? taskLines(newest.tasks) : []),
     unnamed.length > 0 && `Denied: ${shown(unnamed.join("; "), 300)}`,
     ...warnings.map((warning) => `Warning: ${shown(warning, 300)}`),
     // The goal of a delivery is named by the route's prompt, whose variables are not filled in.
@@ -136,7 +141,7 @@ export function render(
   return [
     total,
     ...needsYou,
-    ...(running.length > 0 ? [`Running (${running.length})\n${renderActive(running).replace(/^/gm, "  ")}`] : []),
+    ...(running.length > 0 ? [`Running (${running.length})\n${renderRunning(running).replace(/^/gm, "  ")}`] : []),
     ...others.flat(),
     ...(waiting.length > 0
       ? [`Changes that still wait (${waiting.length})\n${waiting.flatMap(renderWaiting).join("\n")}`]

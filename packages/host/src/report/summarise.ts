@@ -1,11 +1,12 @@
 import { OUTCOMES, type OutcomeRecord, type Row, rounded } from "@agent-perks/ledger"
 import { shellWord } from "@agent-perks/system"
+import type { WithTasks } from "../backlog/view.ts"
 import { type ActiveRun, headingOf } from "../runs/status.ts"
 
 export const SECTIONS = ["needs-you", "done", "other"] as const
 export type Section = (typeof SECTIONS)[number]
 
-export interface Entry extends OutcomeRecord, Pick<ActiveRun, "title" | "command"> {
+export interface Entry extends OutcomeRecord, Pick<ActiveRun, "title" | "command">, WithTasks {
   run: string
   section: Section
   /** What a delivery asked for, with its values filled in. */

@@ -14,6 +14,7 @@ import {
 } from "@agent-perks/ledger"
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
 import { recoverRuns } from "@agent-perks/runs/recover"
+import { asSameTask } from "../backlog/options.ts"
 
 export const DEFAULT_TIMEOUT_MS: number = 12 * 3_600_000
 const STOP_WAIT_MS = 60_000
@@ -53,6 +54,8 @@ export function taskToResume(ledger: Ledger, row: Row): string | undefined {
 /** Throws unless a new run may take over from this one. */
 export function refuseToCarryOn(ledger: Ledger, row: Row): void {
   const { id, sessionID, details, kind } = row
+  if (kind === "backlog")
+    throw new Error(`${id} is a backlog. Give the run of one of its tasks, which this lists: perks show ${id}`)
   if (isActive(row)) throw new Error(`${id} has not ended. Wait for it, or: perks stop ${id}`)
   if (row.state === "queued") throw new Error(`${id} is a delivery that is queued for another try.`)
   if (kind === "delivery" && row.record?.outcome === "interrupted")
@@ -70,11 +73,8 @@ export function refuseToCarryOn(ledger: Ledger, row: Row): void {
 }
 
 /** What a new run takes over from an ended one: its project, name, agent, model, caps and confinement. */
-export function carriedOver({
-  directory,
-  name,
-  details,
-}: Row): Omit<RunOptions, "timeoutMs" | "prompt"> & RunInternals {
+export function carriedOver(ledger: Ledger, row: Row): Omit<RunOptions, "timeoutMs" | "prompt"> & RunInternals {
+  const { directory, name, details } = row
   const { confinedEnv, ...carried } = (details.carryOver ?? {}) as CarryOver
   return {
     // Work from before workspaces, or from a person's own session, was done in the checkout.
@@ -84,6 +84,7 @@ export function carriedOver({
     directory,
     subject: { kind: "run", name },
     summary: details.summary,
+    ...asSameTask(ledger, row),
   }
 }
 
@@ -98,7 +99,7 @@ export function replyTo(ledger: Ledger, row: Row, text: string): Omit<RunOptions
   if (!text.trim()) throw new Error("The reply is empty.")
   const task = taskToResume(ledger, row)
   return {
-    ...carriedOver(row),
+    ...carriedOver(ledger, row),
     sessionID,
     answers: { row, text },
     ...(task ? { prompt: `/${task} resume`, answer: text } : { prompt: text }),

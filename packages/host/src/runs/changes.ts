@@ -1,20 +1,26 @@
 // Keeping, discarding and undoing, with their wording. The commands and the page both go through this.
 
-import { afterRebases, describeSize, findRow, type Ledger, type Row, UNDO_DAYS } from "@agent-perks/ledger"
+import { afterRebases, backlogOf, describeSize, findRow, type Ledger, type Row, UNDO_DAYS } from "@agent-perks/ledger"
 import {
   type Discarded,
+  discardChange,
   followMove,
   type KeepOptions,
   type KeepResult,
   keepChanges,
   type Undone,
+  undoChange,
 } from "@agent-perks/workspace/changes"
+import type { Rebuilt } from "../backlog/discard.ts"
+import type { Attendee } from "../backlog/serve.ts"
 
 /** The row that holds the change which a person means, after any rebase, and wherever they have moved its checkout. */
 export const findChange = (ledger: Ledger, given: string): Promise<Row> =>
   followMove(ledger, afterRebases(ledger, findRow(ledger, given)), process.cwd())
 
-export function keep(
+const isOfBacklog = (row: Row): boolean => row.kind === "backlog" || backlogOf(row) !== undefined
+
+export async function keep(
   ledger: Ledger,
   rows: Row[],
   { check = true, ...options }: KeepOptions & { check?: boolean },
@@ -22,7 +28,33 @@ export function keep(
   // Most keeps run no check, and need not load that code.
   const checkOf: KeepOptions["checkOf"] = async (row) =>
     (await import("@agent-perks/runs/check")).checkOf(row, ledger.env)
-  return keepChanges(ledger, rows, { ...options, checkOf: check ? checkOf : undefined })
+  const lists = rows.some(isOfBacklog) ? await import("../backlog/tick.ts") : undefined
+  function onResult(result: KeepResult): void {
+    const row = rows.find(({ id }) => id === result.id)
+    if (result.kept && row && lists) result.warnings.push(...lists.tickItems(ledger, row, true))
+    options.onResult?.(result)
+  }
+  return keepChanges(ledger, rows, { ...options, onResult, checkOf: check ? checkOf : undefined })
+}
+
+/** `attendee` follows the check of a backlog's branch, if that has to be built again. */
+export async function discard(ledger: Ledger, row: Row, attendee: Attendee): Promise<Discarded & Rebuilt> {
+  if (!isOfBacklog(row)) return discardChange(ledger, row)
+  return (await import("../backlog/discard.ts")).discardInBacklog(ledger, row, attendee)
+}
+
+export async function undo(
+  ledger: Ledger,
+  row: Row,
+  attendee: Attendee,
+  withConflicts?: boolean,
+): Promise<Undone & Rebuilt> {
+  if (isOfBacklog(row) && row.details.settled === "discarded")
+    return (await import("../backlog/discard.ts")).undoInBacklog(ledger, row, attendee)
+  const undone = await undoChange(ledger, row, { withConflicts })
+  if (undone.undone === "keep" && isOfBacklog(row))
+    undone.warnings.push(...(await import("../backlog/tick.ts")).tickItems(ledger, row, false))
+  return undone
 }
 
 const conflictLine = (conflicts: string[]): string | false =>
@@ -50,14 +82,23 @@ export function describeKeep(result: KeepResult): string {
     .join("\n")
 }
 
-export function describeDiscard(id: string, { settled, commit, branches }: Discarded): string {
+export function describeDiscard(id: string, { settled, commit, branches, dropped = [] }: Discarded & Rebuilt): string {
   if (settled === "kept") return `You have merged ${id} yourself, so it now counts as kept.`
   const deleted = branches.length > 0 ? `, and deleted ${branches.join(", ")}` : ""
-  return `Discarded ${id}${deleted}.${commit ? ` For ${UNDO_DAYS} days, this brings it back: perks undo ${id}` : ""}`
+  const tasks =
+    dropped.length > 0
+      ? `, and took task${dropped.length > 1 ? "s" : ""} ${dropped.join(", ")} off the backlog's branch`
+      : ""
+  return `Discarded ${id}${deleted}${tasks}.${commit ? ` For ${UNDO_DAYS} days, this brings it back: perks undo ${id}` : ""}`
 }
 
-export function describeUndo(id: string, { undone, revert, conflicts, warnings }: Undone): string {
+export function describeUndo(id: string, { undone, revert, conflicts, warnings, backlog }: Undone & Rebuilt): string {
   if (!undone) return `Nothing was changed, because ${id} is committed. To take it back, run: ${revert}`
-  const what = undone === "dismissal" ? "It is in the report again." : "Its change waits again."
+  const what =
+    undone === "dismissal"
+      ? "It is in the report again."
+      : backlog
+        ? "It is back in its backlog."
+        : "Its change waits again."
   return [`Took back the ${undone} of ${id}. ${what}`, conflictLine(conflicts), ...warnings].filter(Boolean).join("\n")
 }

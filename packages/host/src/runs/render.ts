@@ -1,4 +1,5 @@
 import { basename } from "node:path"
+import { BUILTINS } from "@agent-perks/config/catalog"
 import { describeWait } from "@agent-perks/ledger"
 import { columns, oneLine, plain } from "@agent-perks/system"
 import { type ActiveRun, dollars } from "./status.ts"
@@ -13,6 +14,12 @@ const LABELS: Record<string, string> = {
   denied: "  denied: ",
   retry: "  retrying: ",
 }
+
+const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) => new RegExp(`${pattern}()`, "gi"))
+
+/** A reply without what the agent wrote in it for Perks to read. The empty group that ends each pattern makes `$1` safe. */
+export const withoutMarkers = (text: string): string =>
+  MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
 
 /** A user's or model's text as one harmless line. */
 export const shown = (text: string, length: number): string => oneLine(plain(text.slice(0, 4 * length)), length)

@@ -2,6 +2,7 @@
 
 import { type Ledger, needsResume, OUTCOMES, type Row, readRow, rounded, rowsNeeded } from "@agent-perks/ledger"
 import type { Retry, RunInternals, RunOptions } from "@agent-perks/runs"
+import { backlogFor } from "../backlog/options.ts"
 import { carriedOver, DEFAULT_TIMEOUT_MS, refuseToCarryOn, taskToResume } from "./actions.ts"
 
 const GO_ON = "Your work was cut off before it was finished. Go on with the task from where you were."
@@ -25,7 +26,7 @@ export function resumeOf(ledger: Ledger, given: Row): RunOptions & RunInternals 
   if (record && OUTCOMES[record.outcome].answered)
     throw new Error(`${id} did not fail: its outcome is ${record.outcome}. To carry it on: perks reply ${id} "<text>"`)
   const { timeoutMs = details.limits?.timeoutMs ?? DEFAULT_TIMEOUT_MS, allow, unsent } = (details.retry ?? {}) as Retry
-  const carried = carriedOver(row)
+  const carried = carriedOver(ledger, row)
   const same = {
     ...carried,
     timeoutMs,
@@ -45,7 +46,11 @@ export function resumeOf(ledger: Ledger, given: Row): RunOptions & RunInternals 
 
 /** The runs that have failed and still need a person, oldest first. Of a job that is only its newest, since each does the same work. */
 export function runsToResume(ledger: Ledger): Row[] {
-  const failed = rowsNeeded(ledger).filter(({ record }) => record && needsResume(record))
+  const failed = rowsNeeded(ledger)
+    .filter(({ record }) => record && needsResume(record))
+    // A backlog resumes its own tasks.
+    .map((row) => backlogFor(ledger, row) ?? row)
+    .filter(({ state }) => state === "ended")
   const sameWork = ({ kind, ref, id, sessionID }: Row): string => (kind === "job" && ref) || sessionID || id
   return [...Map.groupBy(failed, sameWork).values()].flatMap((rows) => rows.slice(-1))
 }

@@ -1,9 +1,8 @@
 // The buttons of a run's page. Each calls what the command of the same name calls.
 
 import { dismissRow, type Ledger, type Row } from "@agent-perks/ledger"
-import { discardChange } from "@agent-perks/workspace/changes"
 import { isActive, replyTo, stopRuns } from "../runs/actions.ts"
-import { describeDiscard, describeKeep, keep } from "../runs/changes.ts"
+import { describeDiscard, describeKeep, discard, keep } from "../runs/changes.ts"
 import { startDetached } from "../runs/detach.ts"
 import { resumeOf } from "../runs/resume.ts"
 
@@ -26,7 +25,7 @@ const ACTIONS: Record<string, Action> = {
     return { text }
   },
   async discard(ledger, row) {
-    return { text: describeDiscard(row.id, await discardChange(ledger, row)) }
+    return { text: describeDiscard(row.id, await discard(ledger, row, { signal: new AbortController().signal })) }
   },
   async stop(ledger, row) {
     if (!isActive(row)) throw new Error("It has ended already.")

@@ -5,8 +5,8 @@ import { BUILTINS } from "@agent-perks/config"
 import { type Ledger, type Row, rowsWithRef } from "@agent-perks/ledger"
 import { type Env, messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
-import { verdictAndReason, withoutMarkers } from "../report/render.ts"
-import { shown } from "../runs/render.ts"
+import { verdictAndReason } from "../report/render.ts"
+import { shown, withoutMarkers } from "../runs/render.ts"
 import { badge, type Notice, noticeAt, page, project, runLink, time, type View, withCode } from "./layout.ts"
 
 const RECENT_RUNS = 5

@@ -1,0 +1,12 @@
+export { commitMessage, type Joined } from "../message.ts"
+export {
+  advance,
+  type BacklogBranch,
+  closeBranch,
+  dropEmpty,
+  openBranch,
+  readTip,
+  takeOff,
+  tipAsStart,
+} from "./branch.ts"
+export { type Candidate, stack } from "./stack.ts"

@@ -1,0 +1,96 @@
+// The options of the runs that work on a backlog's tasks.
+
+import { flagOf, type PerksConfig } from "@agent-perks/config"
+import { backlogOf, type Ledger, type PlannedTask, type Row, readRow, type Starter } from "@agent-perks/ledger"
+import type { CarryOver, Listed, RunInternals, RunOptions } from "@agent-perks/runs"
+import { isObject } from "@agent-perks/system"
+import { lineageOf, newestOf } from "./tasks.ts"
+
+export type TaskOptions = Omit<RunOptions, "timeoutMs"> & RunInternals
+
+/** What `perks backlog` was given, for all of its tasks. */
+export interface BacklogOptions extends Pick<CarryOver, "agent" | "model" | "maxCalls"> {
+  allow?: string[]
+  /** For each task. */
+  timeoutMs?: number
+  /** For all tasks together. */
+  maxCost?: number
+}
+
+export const optionsOf = ({ details }: Row): BacklogOptions => details.carryOver ?? {}
+
+export function capOf(backlog: Row): Listed["cap"] {
+  const { maxCost } = optionsOf(backlog)
+  return maxCost ? { ids: lineageOf(backlog), maxCost } : undefined
+}
+
+export const STARTER: Starter = { kind: "run", name: "perks backlog" }
+
+/** An item that names no command of its own is a goal. */
+export const DEFAULT_COMMAND = "goal"
+
+/** A goal's own defaults suit a chat, in which a person would soon look in. */
+const NIGHT_LIMITS = { max_minutes: 120, max_turns: 40 }
+
+/** The limits that a task gets as flags: those for a night, where neither the item nor the user's settings name their own. */
+function addedLimits({ task }: PlannedTask, { timeoutMs }: BacklogOptions, config: PerksConfig): [string, number][] {
+  const isSet = (name: string): boolean =>
+    config.layers.some(({ data }) => isObject(data[DEFAULT_COMMAND]) && name in data[DEFAULT_COMMAND])
+  const night = task.kind === DEFAULT_COMMAND ? Object.entries(NIGHT_LIMITS).filter(([name]) => !isSet(name)) : []
+  const limits = { ...Object.fromEntries(night), ...(timeoutMs && { max_minutes: Math.ceil(timeoutMs / 60_000) }) }
+  return Object.entries(limits).filter(([name]) => !(name in task.limits))
+}
+
+function listedIn(ledger: Ledger, backlog: Row, { number, task }: PlannedTask): Listed {
+  const { id, details } = backlog
+  async function start(): ReturnType<NonNullable<Listed["start"]>> {
+    const { tipAsStart } = await import("@agent-perks/workspace/backlog")
+    return tipAsStart(ledger, readRow(ledger, id) ?? backlog)
+  }
+  return {
+    number,
+    cap: capOf(backlog),
+    isExcused: task.check === undefined && !details.hasPassed,
+    start: details.start && !details.settled ? start : undefined,
+  }
+}
+
+/** The backlog that would take a run's further work. One that the user has discarded takes none. */
+export function backlogFor(ledger: Ledger, run: Row): Row | undefined {
+  const own = readRow(ledger, backlogOf(run) ?? "")
+  const backlog = own && newestOf(ledger, own)
+  return backlog?.details.settled === "discarded" ? undefined : backlog
+}
+
+/** What makes a further run in a task's session a run of that task too. */
+export function asSameTask(ledger: Ledger, run: Row): Pick<RunInternals, "listed" | "subject"> {
+  const backlog = backlogFor(ledger, run)
+  const planned = backlog?.details.plan?.tasks.find(({ number }) => number === run.details.number)
+  if (!backlog || !planned) return {}
+  return { listed: listedIn(ledger, backlog, planned), subject: { kind: "run", name: run.name, id: backlog.id } }
+}
+
+/** The options of a task's first run. */
+export function firstRunOf(ledger: Ledger, backlog: Row, planned: PlannedTask, config: PerksConfig): TaskOptions {
+  const { id, directory, details } = backlog
+  const { title, task, detail, notes } = planned
+  const options = optionsOf(backlog)
+  const flags = addedLimits(planned, options, config).map(([name, value]) => ` ${flagOf(name)} ${value}`)
+  const above = notes
+    .map((index) => details.plan?.notes[index])
+    .filter(Boolean)
+    .join("\n\n")
+  return {
+    directory,
+    prompt: `/${task.kind} ${task.command?.args}${flags.join("")}`,
+    answer: [detail, above && `The list that this task is from says:\n${above}`].filter(Boolean).join("\n\n"),
+    instructions:
+      "This is one task of a list. Other agents do the others, so do only this one, and do not edit the list.",
+    check: details.check,
+    agent: options.agent,
+    model: options.model,
+    maxCalls: options.maxCalls,
+    subject: { kind: "run", name: title, id },
+    listed: listedIn(ledger, backlog, planned),
+  }
+}
