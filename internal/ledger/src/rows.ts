@@ -89,8 +89,6 @@ export interface RunDetails {
   /** The name of its workspace's folder. */
   workspace?: string
   change?: Change
-  /** Set if some of its work is in a submodule, and so is no part of `change`. */
-  hasSubmoduleWork?: boolean
   /** What has become of the change, such as "kept". */
   settled?: string
   settlement?: Settlement

@@ -10,7 +10,6 @@ export type FindingCode =
   | "in-place"
   | "not-finished"
   | "check-not-run"
-  | "submodule-changed"
   | "failed-before"
   | "flaky"
   | "tests-added"

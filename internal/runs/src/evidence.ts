@@ -46,7 +46,6 @@ export function withoutEvidence(result: RunResult, details: RunDetails = {}): Ru
   })
   if (!result.sessionID) return result
   if (!details.workspace) return because("in-place", "it did not work in a clone")
-  if (details.hasSubmoduleWork) return because("submodule-changed", "some of its change is in a submodule")
   if (details.check && isClaimed(result)) return notVerified(result, "The run was cut off before that.")
   if (!changedFiles(result)) return withNoChange(result, unchecked("no-change", `${NO_CHANGE}.`))
   if (details.check) return because("not-finished", "the work is not finished")

@@ -78,8 +78,7 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
   const before: CheckRun = await checkBefore(run, checking, earlier?.tip ?? start.commit).catch(noWorkspace)
   async function collectAndVerify({ result, masker }: Worked, always = false): Promise<Worked> {
     const collected = await collect(ledger, row.id, result, { keepsStart: true })
-    const isWhole = collected.code !== "not-collected" && !readRow(ledger, row.id)?.details.hasSubmoduleWork
-    const isDue = isWhole && !run.signal.aborted && (always || isClaimed(collected))
+    const isDue = collected.code !== "not-collected" && !run.signal.aborted && (always || isClaimed(collected))
     return { masker, result: isDue ? await verify(run, checking, collected) : collected }
   }
 

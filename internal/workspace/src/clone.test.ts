@@ -81,7 +81,7 @@ test("a change in a submodule comes back as its branch, and goes on in a reply",
   const first =
     await here.run(`echo c > c.txt; echo x > unused/x; cd deps/lib; echo agent >> file; git commit -qam Agent
     echo '* filter=own' > .gitattributes; git config filter.own.clean 'touch ~/ran; cat'; touch file; cd ../..; echo eight >> a.txt`)
-  expect(first.change.paths).toEqual(["a.txt", "c.txt"])
+  expect(first.change.paths).toEqual(["a.txt", "c.txt", "deps/lib"])
   expect(first.warnings).toEqual([
     expect.stringContaining(`branch perks/${first.id}`),
     expect.stringContaining("unused"),
@@ -93,6 +93,21 @@ test("a change in a submodule comes back as its branch, and goes on in a reply",
   const reply = await here.run("tail -1 deps/lib/file; ls unused", { earlier: first.asEarlier })
   expect([reply.output, reply.warnings]).toEqual(["agent\n", [expect.stringContaining(`branch perks/${reply.id}`)]])
   expect((await here.run("tail -1 deps/lib/file")).output).toBe("mine\n")
+})
+
+test("a change in a nested submodule alone is a change, and is kept once its branches are merged", async () => {
+  const here = await withSubmodules()
+  await here.sh("git -C deps/lib checkout file")
+  const first = await here.run("echo agent >> deps/lib/inner/file")
+  const { id, row, output, change } = await here.run("cat deps/lib/inner/file", { earlier: first.asEarlier })
+  expect([output, change.paths]).toEqual(["inner\nagent\n", ["deps/lib"]])
+
+  const { code, reason } = await keepChange(here.ledger, row).catch((error) => error)
+  expect(code).toBe("submodule")
+  await here.sh(`${reason.slice(reason.indexOf("git -C"))}; git -C deps/lib/inner merge perks/${id}
+    git -C deps/lib commit -q --allow-empty -m Later; git commit -qam "Merge its work"`)
+  await keepChange(here.ledger, row)
+  expect(await here.sh("git status --short; cat deps/lib/inner/file")).toBe("inner\nagent\n")
 })
 
 test("a filtered file has its real content in the clone, and is never stored in the clear", async () => {

@@ -41,9 +41,8 @@ async function bringBack(
   const { tree, gitFolder } = pathsOf(env, workspace)
   if (!existsSync(tree)) return { warnings: [`Its workspace ${tree} has been deleted.`], isReusable: false }
   const [clone, checkout] = [gitInClone(env, workspace), await requireCheckout(root, env)]
-  const { commits, warnings } = await commitsOf(env, workspace, options)
-  const inSubmodules = await collectSubmodules(env, workspace)
-  if (inSubmodules.length > 0) updateDetails(openLedger(env), run, { hasSubmoduleWork: true })
+  const { links, warnings: inSubmodules } = await collectSubmodules(env, workspace)
+  const { commits, warnings } = await commitsOf(env, workspace, links, options)
   warnings.push(...inSubmodules, ...(await saveIgnored(env, clone, tree, workspace)))
   // A run that continues another takes its change over, even if it has added nothing.
   if (commits.length === 0 && continues) commits.push(start)

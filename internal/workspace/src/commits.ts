@@ -11,7 +11,7 @@ import { copyStart, gitInClone, pathsOf } from "./folder.ts"
 import type { Ready } from "./record.ts"
 import { disarm, ignoreLine, writeFiles } from "./repository.ts"
 import { followCaseRenames } from "./spelling.ts"
-import { changedEntries, commitTree, forkOf, gitlinksOf, isSubmodule } from "./trees.ts"
+import { changedEntries, commitTree, forkOf, gitlinksOf, isSubmodule, type Links, stageLinks } from "./trees.ts"
 
 export interface CollectOptions {
   /** Whether an edit of a settings file was made by the program that ran the agent, and so is no work of the agent's. */
@@ -145,6 +145,7 @@ async function sideCommits(
 export async function commitsOf(
   env: Env,
   workspace: Ready,
+  links: Links,
   options: CollectOptions,
 ): Promise<{ commits: string[]; warnings: string[] }> {
   const { run, start, skeleton, copied, message } = workspace
@@ -166,6 +167,7 @@ export async function commitsOf(
       filtering && (await holdsFiltered(filtering, git, commit, [start, ...(workspace.refs.match(/^\w+/gm) ?? [])])),
     )
   async function stage(): Promise<string> {
+    await stageLinks(git, links)
     if (head !== start) await trackCommitted(git, start, head)
     if (filtering) await noticeFiltered(filtering, git, tree, workspace.readyAt)
     const staged = await withoutHostEdits(git, start, await stageAll(git, copied, start, tree, head), options)

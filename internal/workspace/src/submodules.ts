@@ -1,4 +1,5 @@
-// A clone gets each submodule that the user has checked out. What the agent changes in one comes back as a branch of that submodule.
+// A clone gets each submodule that the user has checked out. What the agent changes in one comes back as a branch of that submodule,
+// to whose commit the run's own branch points.
 // Perks keeps a git folder of its own for each, beside the clone, so it never has to trust the one that the agent's git has used.
 
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs"
@@ -11,7 +12,7 @@ import { noticeFiltered, showFiltered, storeFiltered } from "./filters.ts"
 import { digestOf, pathsOf } from "./folder.ts"
 import type { Preparing, Ready } from "./record.ts"
 import { refsOf, remoteHeadsOf, skeletonOf, writeFiles } from "./repository.ts"
-import { commitTree, gitlinksOf, isUnder } from "./trees.ts"
+import { commitTree, gitlinksOf, isUnder, type Links, stageLinks } from "./trees.ts"
 
 /** A submodule in a clone. */
 export interface Submodule {
@@ -60,6 +61,20 @@ export interface SubmoduleRequest {
   copied: string[]
 }
 
+/** The run's branch that holds `commit` of a submodule, if there is one and the user has not merged it. */
+export async function unmergedBranchAt(git: Git, commit: string): Promise<string | undefined> {
+  const listing = await git([
+    "for-each-ref",
+    "--no-merged=HEAD",
+    "--format=%(objectname) %(refname:strip=2)",
+    `refs/heads/${branchOf("*")}`,
+  ])
+  return listing
+    .split("\n")
+    .findLast((line) => line.startsWith(commit))
+    ?.split(" ")[1]
+}
+
 /** Fills the submodules that `git` has in its index. `above` is the path of that repository in the clone. */
 export async function fillSubmodules(
   env: Env,
@@ -82,12 +97,8 @@ export async function fillSubmodules(
     }
     const { checkout, survey } = user
     const [skeleton, refs] = await Promise.all([skeletonOf(checkout, inside(path, request.copied)), refsOf(checkout)])
-    const earlier =
-      workspace.continues &&
-      (await checkout.git(["rev-parse", "--verify", "--quiet", `refs/heads/${branchOf(workspace.continues)}`], {
-        accept: [1],
-      }))
-    let start = earlier || (request.clean ? link.commit : checkout.head)
+    const earlier = await unmergedBranchAt(checkout.git, link.commit)
+    let start = earlier || request.clean ? link.commit : checkout.head
     writeFiles(own.gitFolder, { ...skeleton, HEAD: `${start}\n`, "packed-refs": refs })
     if (!earlier && !request.clean && survey.changed.length > 0) {
       const scratch = {
@@ -118,11 +129,13 @@ export async function fillSubmodules(
   return filled
 }
 
-/** Puts what the agent has changed in each submodule on a branch of the user's submodule, and returns a warning for each. */
-export async function collectSubmodules(env: Env, workspace: Ready): Promise<string[]> {
+/** Puts what the agent has changed in each submodule on a branch of the user's submodule, with a warning for each. */
+export async function collectSubmodules(env: Env, workspace: Ready): Promise<{ links: Links; warnings: string[] }> {
   const { run, root, copied, message, readyAt, submodules = [] } = workspace
+  const links: Links = new Map()
   const warnings: string[] = []
-  for (const { path, start, isContinued, hasFilters } of submodules) {
+  // The innermost come first, since the commit of the one around them has to point at theirs.
+  for (const { path, start, isContinued, hasFilters } of submodules.toReversed()) {
     const { tree, gitFolder, index, git } = placesOf(env, workspace, path)
     const isThere = existsSync(tree) && realTarget(tree) === tree
     if (!isThere) warnings.push(`It also removed the submodule ${path}. That has not come back.`)
@@ -133,11 +146,14 @@ export async function collectSubmodules(env: Env, workspace: Ready): Promise<str
     const checkout = await requireCheckout(join(root, path), env)
     rmSync(`${index}.lock`, { force: true })
     if (hasFilters) await noticeFiltered(checkout, git, tree, readyAt)
+    await stageLinks(git, links, `${path}/`)
     const staged = await stageAll(git, inside(path, copied), start, tree)
     const files = hasFilters ? await storeFiltered(checkout, git, tree, start, staged) : staged
     const isUnchanged = files === (await git(["rev-parse", `${start}^{tree}`]))
     if (isUnchanged && !isContinued) continue
-    await git(["update-ref", "refs/collected", isUnchanged ? start : await commitTree(git, files, start, message)])
+    const commit = isUnchanged ? start : await commitTree(git, files, start, message)
+    links.set(path, commit)
+    await git(["update-ref", "refs/collected", commit])
     const branch = branchOf(run)
     const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"]
     await checkout.git([
@@ -152,5 +168,5 @@ export async function collectSubmodules(env: Env, workspace: Ready): Promise<str
       `It also changed the submodule ${path}. That is on the branch ${branch} of the submodule, for you to merge or delete there.`,
     )
   }
-  return warnings
+  return { links, warnings: warnings.toReversed() }
 }

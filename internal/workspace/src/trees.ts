@@ -42,6 +42,18 @@ export async function gitlinksOf(git: Git): Promise<{ path: string; commit: stri
   }))
 }
 
+/** The commit of each submodule that the agent has changed, by its path from the clone's root. */
+export type Links = Map<string, string>
+
+/** Points git's index at those of `links` that are its own submodules. `above` is the path of that repository in the clone. */
+export async function stageLinks(git: Git, links: Links, above = ""): Promise<void> {
+  if (links.size === 0) return
+  const stdin = (await gitlinksOf(git)).flatMap(({ path }) =>
+    links.has(above + path) ? `${SUBMODULE_MODE} ${links.get(above + path)}\t${path}\0` : [],
+  )
+  await git(["update-index", "-z", "--index-info"], { stdin: stdin.join("") })
+}
+
 export const PERKS_EMAIL = "perks@localhost"
 
 /** Makes a commit that no branch points to yet. It is never signed, since nobody is there to unlock a key. */

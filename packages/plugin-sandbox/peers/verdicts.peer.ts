@@ -1,6 +1,7 @@
 // `perks run` gives a true verdict in the projects that are hardest to clone, with nothing but a check in their settings.
 
 import { expect, test } from "bun:test"
+import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { PROJECTS } from "./projects.fixture.ts"
 import { bash, NO_SETTINGS, project } from "./sandbox.fixture.ts"
 
@@ -52,4 +53,8 @@ test("a pnpm monorepo with a submodule gets a true verdict under zsh", async () 
   await machine.sh(`git -C ~/shared init -q; git -C ~/shared add -A; git -C ~/shared commit -qm Shared
     git -c protocol.file.allow=always submodule -q add ~/shared; pnpm install; git add -A; git commit -qm Monorepo`)
   expect(await verdicts(machine, PROJECTS.pnpm)).toEqual(TRUE_VERDICTS)
+
+  useScriptedBackend(machine).model.script(bash("echo 'throw 1' >> shared/index.js"), "Done")
+  const { outcome, verification } = JSON.parse((await machine.perks("run", "Tidy the submodule", "--json")).stdout)
+  expect([outcome, verification.verdict]).toEqual(["needs-you", "fails"])
 })

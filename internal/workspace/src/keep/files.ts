@@ -1,7 +1,9 @@
 // The user's files as a tree, and what it takes to get from one such tree to another.
 
 import { dirname, join } from "node:path"
+import { gitIn, shellWord } from "@agent-perks/system"
 import { type Status, snapshot, statAt, statusOf } from "../checkout.ts"
+import { unmergedBranchAt } from "../submodules.ts"
 import { changedEntries, type Entry, isSubmodule, listed } from "../trees.ts"
 import { refuseIfGitIsBusy } from "./pending.ts"
 import { Refusal } from "./refusal.ts"
@@ -48,4 +50,16 @@ export async function entriesBetween(
   if (!absent || isCommitted) return entries
   const advice = `Run this first: git sparse-checkout add ${dirname(absent)}`
   throw new Refusal("sparse", `It deletes ${absent}, which your sparse checkout leaves out. ${advice}`, [absent])
+}
+
+/** A keep writes no file of another repository, and the rest of a change may not work without its part in a submodule. */
+export async function refuseUnmergedSubmodules({ checkout, ledger }: Held, base: string, tip: string): Promise<void> {
+  for (const { path, after } of (await changedEntries(checkout.git, base, tip)).filter(isSubmodule)) {
+    const folder = join(checkout.root, path)
+    const branch =
+      after && statAt(join(folder, ".git")) && (await unmergedBranchAt(gitIn(folder, ledger.env), after.blob))
+    if (!branch) continue
+    const advice = `Merge that first: git -C ${shellWord(folder)} merge ${branch}`
+    throw new Refusal("submodule", `Some of it is in the submodule ${path}. ${advice}`, [path])
+  }
 }

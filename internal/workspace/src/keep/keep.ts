@@ -9,7 +9,7 @@ import { listed } from "../trees.ts"
 import { changedDependencies } from "../verify/install.ts"
 import { archiveCommit, pruneArchive, saveOriginals } from "./archive.ts"
 import { type CommitPlan, type Committer, type Part, refuseIfEntangled } from "./commit.ts"
-import { entriesBetween, type Files, readFiles } from "./files.ts"
+import { entriesBetween, type Files, readFiles, refuseUnmergedSubmodules } from "./files.ts"
 import { recoverHeld, withCheckout } from "./lock.ts"
 import { markConflicts, markedFiles } from "./markers.ts"
 import {
@@ -101,6 +101,7 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   if (await recognise(batch, row, head, tip)) return { ...nothing, already: true }
   if (!tip) throw lostBranch(row, change)
 
+  await refuseUnmergedSubmodules(batch, change.base, tip.commit)
   const [merge, unsettled] = await Promise.all([
     mergeTrees(git, change.base, [files.tree, tip.tree]),
     markedFiles(git, change.base, tip.commit),

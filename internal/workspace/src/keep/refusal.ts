@@ -6,6 +6,7 @@ export type RefusalCode =
   | "conflict"
   | "in-the-way"
   | "sparse"
+  | "submodule"
   | "builds-on-uncommitted"
   | "check-fails"
   | "check-not-run"
