@@ -1,8 +1,9 @@
 // Each tool's small project gets a true verdict in a clone, with no settings, but for the port of Go's stand-in registry.
 
 import { expect, test } from "bun:test"
+import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { PROJECTS } from "./projects.fixture.ts"
-import { CANARY, confined, project } from "./sandbox.fixture.ts"
+import { bash, CANARY, confined, project } from "./sandbox.fixture.ts"
 
 test.each(Object.keys(PROJECTS))(
   "%s: the test passes, a package can be added, and broken source fails",
@@ -19,3 +20,13 @@ test.each(Object.keys(PROJECTS))(
     expect(machine.read(source)).toContain("right")
   },
 )
+
+test("a Python dependency is installed for the check although the lock file is of no use, and there is no pip", async () => {
+  await using machine = await project({ workspace: { check: "check" } })
+  await PROJECTS.python.setUp(useScriptedBackend(machine))
+  machine.write({ "uv.lock": "unreadable" })
+  const edit = `sed -i '/^version/a dependencies = ["second"]' pyproject.toml; echo 'import second' >> ${PROJECTS.python.source}`
+  machine.model.script(bash(edit), "Done")
+  const { verification } = JSON.parse((await machine.perks("run", "Use it", "--json")).stdout)
+  expect(verification.verdict, verification.checks.at(-1).output).toBe("passes")
+})

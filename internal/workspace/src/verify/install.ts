@@ -8,6 +8,10 @@ import type { Entry } from "../trees.ts"
 
 const INSTALL_TIMEOUT_MS = 20 * 60_000
 
+/** An environment that uv has made has no pip. */
+const pip = (what: string): string =>
+  `test -n "$VIRTUAL_ENV" && { python -m pip install ${what} || uv pip install ${what}; }`
+
 /** By lock file, and then by manifest. Go, Cargo, Maven and Gradle fetch what they need by themselves. */
 const INSTALLERS: [file: string, command: string][] = [
   ["pnpm-lock.yaml", "pnpm install --no-frozen-lockfile"],
@@ -18,8 +22,8 @@ const INSTALLERS: [file: string, command: string][] = [
   ["uv.lock", "uv sync --inexact"],
   ["poetry.lock", "poetry install"],
   ["package.json", "npm install --no-audit --no-fund"],
-  ["requirements.txt", 'test -n "$VIRTUAL_ENV" && python -m pip install -r requirements.txt'],
-  ["pyproject.toml", 'test -n "$VIRTUAL_ENV" && python -m pip install -e .'],
+  ["requirements.txt", pip("-r requirements.txt")],
+  ["pyproject.toml", pip("-e .")],
 ]
 
 const ecosystemOf = (file: string): string => (/^(uv|poetry|requirements|pyproject)\./.test(file) ? "python" : "js")
@@ -43,21 +47,37 @@ export async function changedDependencies(git: Git, entries: Entry[]): Promise<s
   return changed
 }
 
+interface Step {
+  cwd: string
+  command: string
+}
+
+/** The ways to install what the file at `path` declares, in the order in which to try them. */
+function waysFor(tree: string, path: string): Step[] {
+  const [name, folders] = [basename(path), ancestors(join(tree, path, ".."), tree).toReversed()]
+  const found = INSTALLERS.filter(([file]) => ecosystemOf(file) === ecosystemOf(name)).flatMap(([file, command]) =>
+    folders.flatMap((cwd) => (existsSync(join(cwd, file)) ? { file, cwd, command } : [])),
+  )
+  if (ecosystemOf(name) === "js") return found.slice(0, 1)
+  // Many people install a Python project with pip although it has the lock file of another tool, which they may not even have.
+  const locked = name === "requirements.txt" ? undefined : found.find(({ file }) => file.endsWith(".lock"))
+  return [...new Set([locked, found.find(({ file }) => file === name)])].flatMap((step) => step ?? [])
+}
+
 /** Installs for each of the `changed` files in the clone `tree`, and returns what a failed install has printed. */
 export async function install({ run }: Shell, tree: string, changed: string[], signal: AbortSignal): Promise<string> {
-  const steps = new Map<string, { cwd: string; command: string }>()
-  for (const path of changed) {
-    const folders = ancestors(join(tree, path, ".."), tree).toReversed()
-    const [step] = INSTALLERS.filter(([file]) => ecosystemOf(file) === ecosystemOf(basename(path))).flatMap(
-      ([file, command]) => folders.flatMap((cwd) => (existsSync(join(cwd, file)) ? { cwd, command } : [])),
-    )
-    if (step) steps.set(`${step.cwd} ${step.command}`, step)
-  }
+  const succeeded = new Map<string, boolean>()
   let failures = ""
-  for (const { cwd, command } of steps.values()) {
-    const options = { cwd, signal, timeoutMs: INSTALL_TIMEOUT_MS, maxBytes: 1500, keep: "end" } as const
-    const { exitCode, stdout, stderr } = await run(shellArgv(command), options)
-    if (exitCode !== 0) failures += `\nBefore that, \`${command}\` had failed:\n${stdout}${stderr}`
-  }
+  for (const path of changed)
+    for (const { cwd, command } of waysFor(tree, path)) {
+      const key = `${cwd} ${command}`
+      if (!succeeded.has(key)) {
+        const options = { cwd, signal, timeoutMs: INSTALL_TIMEOUT_MS, maxBytes: 1500, keep: "end" } as const
+        const { exitCode, stdout, stderr } = await run(shellArgv(command), options)
+        succeeded.set(key, exitCode === 0)
+        if (exitCode !== 0) failures += `\nBefore that, \`${command}\` had failed:\n${stdout}${stderr}`
+      }
+      if (succeeded.get(key)) break
+    }
   return failures
 }
