@@ -53,15 +53,21 @@ interface Step {
 }
 
 /** The ways to install what the file at `path` declares, in the order in which to try them. */
-function waysFor(tree: string, path: string): Step[] {
+function waysFor(tree: string, path: string, changed: string[]): Step[] {
   const [name, folders] = [basename(path), ancestors(join(tree, path, ".."), tree).toReversed()]
   const found = INSTALLERS.filter(([file]) => ecosystemOf(file) === ecosystemOf(name)).flatMap(([file, command]) =>
     folders.flatMap((cwd) => (existsSync(join(cwd, file)) ? { file, cwd, command } : [])),
   )
-  if (ecosystemOf(name) === "js") return found.slice(0, 1)
+  // A project that has moved to another tool often still has the old lock file. The one in use is the one that has changed.
+  const locks = found.filter(({ file }) => file.includes("lock"))
+  const [locked] = [
+    ...locks.filter(({ file, cwd }) => changed.some((other) => join(tree, other) === join(cwd, file))),
+    ...locks,
+  ]
+  if (ecosystemOf(name) === "js") return locked ? [locked] : found.slice(0, 1)
   // Many people install a Python project with pip although it has the lock file of another tool, which they may not even have.
-  const locked = name === "requirements.txt" ? undefined : found.find(({ file }) => file.endsWith(".lock"))
-  return [...new Set([locked, found.find(({ file }) => file === name)])].flatMap((step) => step ?? [])
+  const own = found.find(({ file }) => file === name)
+  return [name === "requirements.txt" ? undefined : locked, own].flatMap((step) => step ?? [])
 }
 
 /** Installs for each of the `changed` files in the clone `tree`, and returns what a failed install has printed. */
@@ -69,7 +75,7 @@ export async function install({ run }: Shell, tree: string, changed: string[], s
   const succeeded = new Map<string, boolean>()
   let failures = ""
   for (const path of changed)
-    for (const { cwd, command } of waysFor(tree, path)) {
+    for (const { cwd, command } of waysFor(tree, path, changed)) {
       const key = `${cwd} ${command}`
       if (!succeeded.has(key)) {
         const options = { cwd, signal, timeoutMs: INSTALL_TIMEOUT_MS, maxBytes: 1500, keep: "end" } as const

@@ -163,11 +163,18 @@ test("a check that fails at the start is shown at once and given to the agent, a
 
 test("a dependency that the agent has added is installed for the check, which gets CI=true", async () => {
   await using here = await shop({
-    files: { "package.json": { name: "shop" }, "~/tax/package.json": { name: "tax", version: "1.0.0" } },
+    // The project has left Yarn for npm, whose lock file the agent's install changes.
+    files: {
+      "yarn.lock": "<<<<<<<\n",
+      "package.json": { name: "shop" },
+      "~/tax/package.json": { name: "tax", version: "1.0.0" },
+    },
   })
   const manifest = JSON.stringify({ name: "shop", dependencies: { tax: `file:${here.path("~/tax")}` } })
   const check = 'test "$CI" = true && test -e node_modules/tax/package.json'
-  expect((await run(here, `echo '${manifest}' > package.json`, { check })).verification.verdict).toBe("verified")
+  expect(
+    (await run(here, `echo '${manifest}' > package.json; echo {} > package-lock.json`, { check })).verification.verdict,
+  ).toBe("verified")
 })
 
 test("in the real OpenCode, five kinds of work get five first lines in the report", async () => {
