@@ -1,6 +1,8 @@
+import type { PerksConfig } from "@agent-perks/config"
 import { hint } from "@agent-perks/config"
 import { MAX_MINUTES } from "@agent-perks/driver"
 import { z } from "zod"
+import { withReadyLoops } from "./ready.ts"
 
 /** The words after `/loop` that cannot be a loop's name. */
 export const VERBS = ["list", "status", "stop", "pause", "resume", "help"]
@@ -87,3 +89,7 @@ export const settingsSchema = z.strictObject({
   cooldown_ms: z.int().min(0).max(86_400_000).default(1500).describe("The pause before a nudge."),
 })
 export type Settings = z.output<typeof settingsSchema>
+
+/** The loops that can be started in a project. */
+export const definitionNames = (config: PerksConfig): string[] =>
+  Object.keys(withReadyLoops(config.section("loops", settingsSchema, config.builtin("loops").options)).definitions)

@@ -3,7 +3,7 @@ import { join } from "node:path"
 import type { PerksConfig } from "@agent-perks/config"
 
 /** The command that runs a project's tests, as far as its files tell. */
-function suggestCheck(directory: string): string | undefined {
+export function suggestCheck(directory: string): string | undefined {
   const has = (...names: string[]): boolean => names.some((name) => existsSync(join(directory, name)))
   const holds = (name: string, pattern: RegExp): boolean =>
     has(name) && pattern.test(readFileSync(join(directory, name), "utf8"))

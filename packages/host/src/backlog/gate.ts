@@ -6,6 +6,7 @@ import { checkBaseline } from "@agent-perks/runs/baseline"
 import { guardsOf } from "@agent-perks/runs/check"
 import type { BacklogBranch } from "@agent-perks/workspace/backlog"
 import { type Checker, openChecker } from "@agent-perks/workspace/verify"
+import { withoutCheck } from "./options.ts"
 import type { TaskStatus } from "./tasks.ts"
 
 /** What a backlog's process works with. */
@@ -38,11 +39,10 @@ export async function checkOn(night: Night, command: string, commit: string): Pr
 export async function checkAtStart(night: Night, tip: string): Promise<void> {
   const { branch, report } = night
   const { check, hasPassed } = rowOf(night).details
-  if (!check)
-    return report({
-      type: "warning",
-      text: "The list has no check. Give one with --check, or set workspace.check in tfcode.json.",
-    })
+  if (!check) {
+    const { config } = await guardsOf(rowOf(night), branch.ledger.env)
+    return report({ type: "warning", text: withoutCheck(config) })
+  }
   if (hasPassed) return
   await using checker = await checkerOf(night, check)
   if ((await checkBaseline(checker, tip, report)).passed) updateDetails(branch.ledger, branch.id, { hasPassed: true })

@@ -80,6 +80,9 @@ function splitItem(text: string, below: string[]): Pick<Item, "head" | "detail">
 
 export function readItems(text: string): Items {
   const lines = text.split(/\r\n?|\n/)
+  // A colour code before a bullet would make its item a part of the one above.
+  const coded = lines.findIndex((line) => line.includes("\x1b") || line.includes("\0"))
+  if (coded >= 0) throw new ListError(coded + 1, "It has a colour code or a NUL. Save the list as plain UTF-8 text.")
   const spans = withIndented(spansOf(lines), lines)
   const wordsOf = ({ start }: Span): string => (lines[start] ?? "").replace(BULLET, "")
   const hasBox = (span: Span): boolean => span.token.type === "list_item" && BOX.test(wordsOf(span))

@@ -1,9 +1,10 @@
 // The options of the runs that work on a backlog's tasks.
 
-import { flagOf, type PerksConfig } from "@agent-perks/config"
+import { flagOf, type PerksConfig, parseTask, rewriteFlags, type Task } from "@agent-perks/config"
 import { backlogOf, type Ledger, type PlannedTask, type Row, readRow, type Starter } from "@agent-perks/ledger"
 import type { CarryOver, Listed, RunInternals, RunOptions } from "@agent-perks/runs"
 import { isObject } from "@agent-perks/system"
+import { suggestCheck } from "@agent-perks/workspace/suggest-check"
 import { lineageOf, newestOf } from "./tasks.ts"
 
 export type TaskOptions = Omit<RunOptions, "timeoutMs"> & RunInternals
@@ -22,6 +23,13 @@ export const optionsOf = ({ details }: Row): BacklogOptions => details.carryOver
 export function capOf(backlog: Row): Listed["cap"] {
   const { maxCost } = optionsOf(backlog)
   return maxCost ? { ids: lineageOf(backlog), maxCost } : undefined
+}
+
+/** What a person is told of a list that has no check. */
+export function withoutCheck({ directory }: PerksConfig): string {
+  const found = suggestCheck(directory)
+  const flag = found ? `--check "${found}"` : "--check"
+  return `The list has no check, so its branch may fail your tests. Give ${flag}, or set workspace.check in tfcode.json.`
 }
 
 export const STARTER: Starter = { kind: "run", name: "perks backlog" }
@@ -70,20 +78,40 @@ export function asSameTask(ledger: Ledger, run: Row): Pick<RunInternals, "listed
   return { listed: listedIn(ledger, backlog, planned), subject: { kind: "run", name: run.name, id: backlog.id } }
 }
 
+/**
+ * The command that starts a task. Its detail belongs in there, since a loop's reviewer sees nothing else, and only that outlasts a
+ * compaction. A flag in the detail is quoted, so that the goal does not read it.
+ */
+export function commandOf({ task, detail }: PlannedTask, flags = ""): string {
+  const { kind, definition, text, command } = task
+  // The goal would take a single word, such as "History", for one of its verbs.
+  const isOneWord = !definition && /^\w+$/.test(text)
+  const args = isOneWord ? command?.args.replace(new RegExp(`(?<!\\S)${text}(?!\\S)`), "$&.") : command?.args
+  const short = `/${kind} ${args}${flags}`
+  if (!detail) return short
+  const whole = `${short}\n\n${rewriteFlags(detail, (flag, value) => [`\`${flag}\``, value].filter(Boolean).join(" "))}`
+  const meaningOf = ({ error, check, limits }: Task): string => JSON.stringify([error, check, limits])
+  // A detail may be too long for a goal, or have a stray quote that would hide the item's flags.
+  return meaningOf(parseTask(whole)) === meaningOf(parseTask(short)) ? whole : short
+}
+
 /** The options of a task's first run. */
 export function firstRunOf(ledger: Ledger, backlog: Row, planned: PlannedTask, config: PerksConfig): TaskOptions {
   const { id, directory, details } = backlog
-  const { title, task, detail, notes } = planned
+  const { title, detail = "", notes } = planned
   const options = optionsOf(backlog)
   const flags = addedLimits(planned, options, config).map(([name, value]) => ` ${flagOf(name)} ${value}`)
   const above = notes
     .map((index) => details.plan?.notes[index])
     .filter(Boolean)
     .join("\n\n")
+  const prompt = commandOf(planned, flags.join(""))
   return {
     directory,
-    prompt: `/${task.kind} ${task.command?.args}${flags.join("")}`,
-    answer: [detail, above && `The list that this task is from says:\n${above}`].filter(Boolean).join("\n\n"),
+    prompt,
+    answer: [!prompt.endsWith(`\n${detail}`) && detail, above && `The list that this task is from says:\n${above}`]
+      .filter(Boolean)
+      .join("\n\n"),
     instructions:
       "This is one task of a list. Other agents do the others, so do only this one, and do not edit the list.",
     check: details.check,

@@ -1,6 +1,9 @@
 import { expect, test } from "bun:test"
+import { loadConfig, parseTask } from "@agent-perks/config"
+import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { planOf, refuseBadLimits } from "./plan.ts"
+import { commandOf } from "./options.ts"
+import { planOf, refuseBadTasks } from "./plan.ts"
 
 const titles = (text) => planOf(text).tasks.map(({ number, line, title }) => `${number}@${line} ${title}`)
 const only = (item) => planOf(`- [ ] ${item}\n- [ ] b\n- [ ] c`).tasks[0]
@@ -79,6 +82,7 @@ test.each(
     ["- [ ] --max-cost 2", "does not say what to do"],
     ["- [ ] a\n-[ ] b", "line 2: That is not quite a box"],
     ["- [ ] a\n- [] b", "line 2: That is not quite a box"],
+    ["- [ ] a\n\x1b[32m- [ ] b\x1b[0m", "line 2: It has a colour code"],
     ["- [ ] a\n".repeat(501), "line 501: A backlog takes 500 tasks"],
     ["x".repeat(2 ** 20 + 1), "at most 1 MiB"],
   ].map(([text, problem]) => [problem, text]),
@@ -86,8 +90,29 @@ test.each(
   expect(() => planOf(text)).toThrow(problem)
 })
 
-test("refuses a limit that the goal would refuse", async () => {
-  await expect(refuseBadLimits(planOf("- [ ] a\n- [ ] b --max-minutes 0"))).rejects.toThrow("line 2: --max-minutes 0")
+test("refuses a limit or a name that the goal or loop would refuse", async () => {
+  const definitions = { tidy: { steps: [{ name: "tidy", prompt: "Tidy up." }] } }
+  await using sandbox = await createSandbox({ files: { "tfcode.json": { loops: { definitions } } } })
+  const config = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  const second = (item) => refuseBadTasks(planOf(`- [ ] /loop tidy The parser\n- [ ] ${item}`), config)
+  await second("/loop fix The parser")
+  await expect(second("b --max-minutes 0")).rejects.toThrow("line 2: --max-minutes 0")
+  await expect(second("/loop fxi The parser")).rejects.toThrow('line 2: There is no loop "fxi"; did you mean "fix"?')
+  await expect(second("/loop status")).rejects.toThrow('line 2: There is no loop "status"')
+  await expect(second("/loop fix --after 1")).rejects.toThrow("line 2: Say what the loop is to do")
+})
+
+test.each([
+  ["/loop fix The parser\n  - Keep the old format.", { text: "The parser\n\n- Keep the old format." }],
+  [
+    'Fix it --check "make test"\n  - Try --max-cost 9 and --force.\n  - Then stop.',
+    { text: "Fix it\n\n- Try `--max-cost` 9 and `--force`.\n- Then stop.", check: "make test", limits: {} },
+  ],
+  [`Fix it\n  - ${"long ".repeat(5000)}`, { text: "Fix it" }],
+  ["History --max-cost 2", { text: "History.", limits: { max_cost: 2 } }],
+])("the goal or loop gets an item's detail as text, if it can hold that (%#)", (item, expected) => {
+  const { text, check, limits, error } = parseTask(commandOf(only(item)))
+  expect({ text, check, limits, error }).toEqual({ limits: {}, ...expected })
 })
 
 test("each task is found on its line, however the list is laid out", () => {

@@ -5,6 +5,8 @@ import {
   builtinCommand,
   checkLimits,
   flagsOf,
+  hint,
+  type PerksConfig,
   parseCommand,
   parseTask,
   rewriteFlags,
@@ -67,7 +69,7 @@ function planItem({ number, line, head, detail, notes }: Item): PlannedTask {
     number,
     line,
     source,
-    title: title || `/${command} ${args}`,
+    title,
     task,
     detail: more.trim() || undefined,
     notes,
@@ -120,15 +122,24 @@ export function planOf(text: string): Plan & { warnings: string[] } {
   return { notes, tasks, warnings }
 }
 
-/** Refuses a limit that its goal or loop would refuse only in the night. */
-export async function refuseBadLimits({ tasks }: Plan): Promise<void> {
-  for (const { task, line } of tasks.filter(({ task }) => Object.keys(task.limits).length > 0)) {
-    const { module } = BUILTINS.find(({ commands = {} }) => task.kind in commands) ?? {}
-    const { settingsSchema }: { settingsSchema: { shape: Parameters<typeof checkLimits>[1] } } = await import(
-      `${module}/settings`
-    )
+/** What the `settings` module of a builtin with a command offers. */
+interface SettingsModule {
+  settingsSchema: { shape: Parameters<typeof checkLimits>[1] }
+  definitionNames?(config: PerksConfig): string[]
+}
+
+/** Refuses a limit or a loop's name that the goal or loop itself would refuse only in the night. */
+export async function refuseBadTasks({ tasks }: Plan, config: PerksConfig): Promise<void> {
+  for (const { task, line } of tasks.filter(({ task }) => task.definition || Object.keys(task.limits).length > 0)) {
+    const { kind, definition, text } = task
+    const { module } = BUILTINS.find(({ commands = {} }) => kind in commands) ?? {}
+    const { settingsSchema, definitionNames }: SettingsModule = await import(`${module}/settings`)
+    const names = definitionNames?.(config) ?? []
     try {
       checkLimits(task, settingsSchema.shape)
+      if (definition && !names.includes(definition))
+        throw new Error(`There is no ${kind} "${definition}"; ${hint(definition, names)}`)
+      if (!text) throw new Error(`Say what the ${kind} is to do, after "${definition}".`)
     } catch (error) {
       throw new ListError(line, messageOf(error))
     }

@@ -1,14 +1,14 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs"
 import { basename } from "node:path"
 import { workspaceSettings } from "@agent-perks/builtin"
-import { flagOf } from "@agent-perks/config"
+import { flagOf, type PerksConfig } from "@agent-perks/config"
 import type { Plan, Row } from "@agent-perks/ledger"
 import { loadRunConfig } from "@agent-perks/runs/admit"
 import { columns, messageOf, plain } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
-import { STARTER } from "../backlog/options.ts"
-import { planOf, refuseBadLimits } from "../backlog/plan.ts"
+import { STARTER, withoutCheck } from "../backlog/options.ts"
+import { planOf, refuseBadTasks } from "../backlog/plan.ts"
 import type { Attendee } from "../backlog/serve.ts"
 import { refuseIfUnattended } from "../runs/actions.ts"
 import { shown } from "../runs/render.ts"
@@ -37,7 +37,12 @@ function readList(given: string, isStdin: boolean): string {
   }
 }
 
-function printPlan({ tasks, notes }: Plan, check: string | undefined, json: boolean | undefined): void {
+function printPlan(
+  { tasks, notes }: Plan,
+  check: string | undefined,
+  config: PerksConfig,
+  json: boolean | undefined,
+): void {
   const listed = tasks.map(({ number, line, title, task, detail = null, after }) => {
     const { kind, definition, check = null, limits } = task
     return { number, line, title, command: [kind, definition].filter(Boolean).join(" "), check, limits, after, detail }
@@ -54,31 +59,29 @@ function printPlan({ tasks, notes }: Plan, check: string | undefined, json: bool
   })
   const lines = [
     columns([["#", "AFTER", "AS", "TASK", "FLAGS"], ...rows]),
-    check
-      ? `Each joins the branch only if \`${check}\` passes with it.`
-      : "The list has no check. Give one with --check.",
+    check ? `Each joins the branch only if \`${check}\` passes with it.` : withoutCheck(config),
     ...(notes[0] ? [`Each is told: ${shown(notes[0], 300)}`] : []),
   ]
   print({ check: check ?? null, notes, tasks: listed }, json, () => plain(lines.join("\n")))
 }
 
 async function backlog(given: string, flags: RunFlags & { dryRun?: boolean }): Promise<void> {
+  const directory = process.cwd()
+  const config = await loadRunConfig({ env: process.env, starter: STARTER }, directory)
   // A detached process gets the list on stdin, so that it has the very text that was checked here.
   const name = given === "-" ? "stdin" : given
   const read = async (): Promise<[string, ReturnType<typeof planOf>]> => {
     const text = readList(given, given === "-" || flags.detachedAs !== undefined)
     const planned = planOf(text)
-    await refuseBadLimits(planned)
+    await refuseBadTasks(planned, config)
     return [text, planned]
   }
   const [stdin, { warnings, ...planned }] = await read().catch((error) => {
     throw new Error(`${name}: ${messageOf(error)}`)
   })
   for (const text of warnings) say(`perks: warning: ${name}: ${text}`)
-  const directory = process.cwd()
-  const config = await loadRunConfig({ env: process.env, starter: STARTER }, directory)
   const check = flags.check?.trim() ?? (await workspaceSettings(config)).check
-  if (flags.dryRun) return printPlan(planned, check, flags.json)
+  if (flags.dryRun) return printPlan(planned, check, config, flags.json)
 
   refuseIfUnattended("start a backlog")
   const isFile = given !== "-" && statSync(given, { throwIfNoEntry: false })?.isFile()
