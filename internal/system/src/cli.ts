@@ -35,9 +35,19 @@ export async function runCli(main: () => Promise<unknown>): Promise<never> {
   process.exit()
 }
 
-/** Aborts on the first Ctrl-C or termination signal. A second signal ends the process at once. */
-export function stopSignal(): AbortSignal {
+function ignore(): void {}
+
+/**
+ * Aborts on the first Ctrl-C or termination signal. A second signal ends the process at once. Work that `outlivesTerminal` goes
+ * on when its terminal is closed, and its progress is then no longer shown.
+ */
+export function stopSignal({ outlivesTerminal = false } = {}): AbortSignal {
   const control = new AbortController()
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => control.abort())
+  const stop = (): void => control.abort()
+  process.once("SIGINT", stop).once("SIGTERM", stop)
+  if (outlivesTerminal) {
+    process.off("SIGHUP", ignore).on("SIGHUP", ignore)
+    process.stderr.off("error", ignore).on("error", ignore)
+  } else process.once("SIGHUP", stop)
   return control.signal
 }

@@ -5,8 +5,13 @@ const SUBJECT_WIDTH = 72
 /** The line by which a commit names its run. */
 export const trailerOf = (run: string): string => `Perks-Run: ${run}`
 
-/** The run that a commit's message names. */
-const runOf = (message: string): string | undefined => /\nPerks-Run: (\w+)\s*$/.exec(message)?.[1]
+const TRAILERS = /(?:\nPerks-Run: \w+)+\s*$/
+
+/** The runs that a commit's message names, oldest first. A task's commit has several once it holds further work. */
+export const runsOf = (message: string): string[] => TRAILERS.exec(message)?.[0].match(/(?<=: )\w+/g) ?? []
+
+export const withEarlierRuns = (message: string, runs: string[]): string =>
+  message.replace(TRAILERS, (own) => runs.map((run) => `\n${trailerOf(run)}`).join("") + own)
 
 const wrapped = (text: string): string => text.replace(/(?=.{73})(.{1,72}) +/g, "$1\n")
 
@@ -33,6 +38,6 @@ export async function commitsBetween(git: Git, base: string, tip: string): Promi
   return entriesOf(await git(["log", ...flags, `${base}..${tip}`])).map((entry) => {
     const [commit = "", parent = ""] = entry.split(/\s/, 2)
     const message = entry.slice(entry.indexOf("\n") + 1)
-    return { commit, parent, message, run: runOf(message) }
+    return { commit, parent, message, run: runsOf(message).at(-1) }
   })
 }

@@ -18,7 +18,7 @@ import { removeFolder, startFolder } from "../folder.ts"
 import { archiveCommit, archiveRefs, restoreRefs, updateRefs } from "../keep/archive.ts"
 import { branchesOf, checkoutOf, refuseIfCheckedOut, tipOf, withOwnRow } from "../keep/pending.ts"
 import { Refusal } from "../keep/refusal.ts"
-import { commitsBetween, type Joined } from "../message.ts"
+import { commitsBetween, type Joined, runsOf } from "../message.ts"
 import { recoverKeeps, type Start, startOf } from "../start.ts"
 
 export interface BacklogBranch {
@@ -105,7 +105,11 @@ export async function closeBranch({ ledger, checkout, id }: BacklogBranch): Prom
 }
 
 /** Moves the branch from `from` to the last of `joined`. It returns false if the branch, or one of the runs, has changed meanwhile. */
-export async function advance(branch: BacklogBranch, from: string, joined: Joined[]): Promise<boolean> {
+export async function advance(
+  branch: BacklogBranch,
+  from: string,
+  joined: Pick<Joined, "commit" | "run">[],
+): Promise<boolean> {
   const { ledger, checkout, id } = branch
   async function move(): Promise<boolean> {
     const [now, to] = [await readTip(branch), joined.at(-1)?.commit ?? from]
@@ -143,11 +147,12 @@ export async function takeOff(branch: BacklogBranch): Promise<void> {
     )
   })
   for (const [index, row] of rows.entries()) {
-    const { parent: base, commit } = joined[index] as Joined
+    const { parent: base, commit, message } = joined[index] as Joined
     const change = { ...(row.details.change as Change), base, tip: commit }
     await restoreRefs(checkout, row.id, change, { tips: [commit] })
     updateDetails(ledger, row.id, { change })
     unsettleRow(ledger, row)
+    for (const run of runsOf(message).slice(0, -1)) updateDetails(ledger, run, { settled: `continued by ${row.id}` })
   }
   await updateRefs(checkout, [[`refs/heads/${branchOf(id)}`, start.commit]])
   updateDetails(ledger, id, { change: null, hasPassed: null })

@@ -9,4 +9,5 @@ export {
   takeOff,
   tipAsStart,
 } from "./branch.ts"
+export { fold } from "./fold.ts"
 export { type Candidate, stack } from "./stack.ts"

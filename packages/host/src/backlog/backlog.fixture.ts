@@ -3,6 +3,8 @@ import { afterEach } from "bun:test"
 import { bash } from "../runs/runs.fixture.ts"
 import { shop } from "../runs/shop.fixture.ts"
 
+export const list = (...titles) => titles.map((title) => `- [ ] ${title}\n`).join("")
+
 export const DONE = "It is done.\n[goal:complete]"
 export const asks = (question) => `${question}\n[goal:blocked]`
 export const does = (command, more) => [bash(command, more), DONE]

@@ -11,7 +11,7 @@ import {
   updateDetails,
 } from "@agent-perks/ledger"
 import { changedGuard, guardsOf } from "@agent-perks/runs/check"
-import { advance, commitMessage, dropEmpty, type Joined, readTip, stack } from "@agent-perks/workspace/backlog"
+import { advance, commitMessage, dropEmpty, fold, type Joined, readTip, stack } from "@agent-perks/workspace/backlog"
 import { type Judgement, judge, type Night, rowOf } from "./gate.ts"
 import { isReady, metIn, type TaskStatus, tasksOf } from "./tasks.ts"
 
@@ -40,10 +40,11 @@ export function leaveOut({ branch, report }: Night, { task, run }: Ready, code: 
   report({ type: "note", text: `Task ${task.number} does not join. ${reason}` })
 }
 
-function messageFor({ task: { title, task, detail }, run }: Ready): string {
+/** `words` take the place of the task's own. */
+function messageFor({ task: { title, task, detail }, run }: Ready, words?: string): string {
   const { verdict, summary } = run.record?.verification ?? {}
-  const words = [title, ...task.text.split("\n").slice(1), detail && `\n${detail}`].filter(Boolean).join("\n")
-  return commitMessage(words, run.id, verdict === "unchecked" ? undefined : summary)
+  const own = [title, ...task.text.split("\n").slice(1), detail && `\n${detail}`].filter(Boolean).join("\n")
+  return commitMessage(words ?? own, run.id, verdict === "unchecked" ? undefined : summary)
 }
 
 /** Moving a branch that is checked out would make the user's files look like its undoing. */
@@ -74,7 +75,8 @@ async function stackAll(
   const layers: Layer[] = []
   for (const { task, run } of ready) {
     if (layers.length >= limit || !task.after.every((number) => met.has(number))) continue
-    const candidate = { run: run.id, change: run.details.change as Change, message: messageFor({ task, run }) }
+    const message = messageFor({ task, run }, task.joined ? run.details.answer : undefined)
+    const candidate = { run: run.id, change: run.details.change as Change, message }
     const { joined, conflicts } = await stack(branch, layers.at(-1)?.joined.commit ?? tip, candidate, list)
     if (!joined && layers.length > 0) continue
     if (conflicts.length > 0)
@@ -114,6 +116,17 @@ async function passingLayers(
   return found
 }
 
+/** Moves further work on a task into the task's commit. It stays a commit of its own if it builds on a later task. */
+async function foldIn(night: Night, ready: Ready): Promise<void> {
+  const { branch } = night
+  const { commit: tip } = await readTip(branch)
+  const runs = ready.task.runs.map(({ id }) => id)
+  const folded = await fold(branch, tip, runs, messageFor(ready))
+  if (!folded) return
+  const { failure } = folded.commit === folded.tip ? {} : await judge(night, folded.commit, [ready.task])
+  if (!failure) await advance(branch, tip, [{ commit: folded.tip }])
+}
+
 /** Joins as many waiting changes as it can in one move of the branch, and returns the next one if that does not fit. `only` names one task. */
 export async function joinSome(night: Night, only?: number): Promise<Misfit | undefined> {
   const { branch, report } = night
@@ -143,6 +156,7 @@ export async function joinSome(night: Night, only?: number): Promise<Misfit | un
     return undefined
   if (hasPassed) updateDetails(branch.ledger, branch.id, { hasPassed })
   for (const { task } of passed) report({ type: "note", text: `Task ${task.number} has joined: ${task.title}` })
+  for (const layer of passed.filter(({ task }) => task.runs.length > 1)) await foldIn(night, layer)
   const culprit = layers[count]
   return culprit && { ...culprit, why: `${failure?.summary} on the branch with it.` }
 }

@@ -1,15 +1,15 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { waitFor } from "@agent-perks/testkit"
+import { BIN } from "../hub.fixture.ts"
 import { bash, DOLLAR } from "../runs/runs.fixture.ts"
 import { EDITS } from "../runs/shop.fixture.ts"
-import { adds, asks, DONE, does, states, useBacklogs } from "./backlog.fixture.ts"
+import { adds, asks, DONE, does, list, states, useBacklogs } from "./backlog.fixture.ts"
 
 setDefaultTimeout(120_000)
 const project = useBacklogs()
-const list = (...titles) => titles.map((title) => `- [ ] ${title}\n`).join("")
 
 test("only work that is done and fits joins, each task as one commit, and a keep commits and ticks those", async () => {
-  const text = `# Tonight\r\n\r\nUse plain sh.\r\n\r\n- [x] Old\r\n${list("Add one", "Add two --after 2\r\n  - It calls one.", "Cheat", "Idle", "Ask", "Follow --after 6")}`
+  const text = `# Tonight\r\n\r\nUse plain sh.\r\n\r\n- [x] Old\r\n${list("Add one", "Add two --after 2\r\n  - It calls one.", "Cheat", "Idle", "Ask", "Follow --after 2,6")}`
   const here = await project(text, {
     one: does(
       `${adds("one")}; sed -i 's/. . Add one/[x] Add one/' TODO.md; git add -A; git commit -qm First; echo x >> notes.txt`,
@@ -231,4 +231,42 @@ test.each(["kill", "stop"])("after a %s, a resume goes on with the work that was
   await here.perks("watch", id)
   expect(await here.subjects(await here.json("show", id))).toEqual(["Add one", "Add two", "Add three"])
   expect([here.model.requests.length, here.alerts().length]).toEqual([6, how === "stop" ? 1 : 2])
+})
+
+test("a resume also goes on with a task whose run is found to be killed only after it has begun", async () => {
+  const here = await project(
+    list("Add one", "Add two"),
+    {
+      one: [asks("Which?"), bash(`${adds("one")}; echo $$ > ~/pid; exec sleep 600`), DONE],
+      two: [{ error: { status: 400 } }, ...does(adds("two"))],
+    },
+    { files: { "~/pid": "" } },
+  )
+  const { id, tasks } = await here.json("backlog", "TODO.md")
+  const reply = here.start(["reply", tasks[0].run, "The first"])
+  const sleeper = Number(await waitFor(() => here.read("~/pid"), "the reply", 60_000))
+  const resumed = here.json("resume", id)
+  await waitFor(() => here.asked.two.length > 1, "the resume", 60_000)
+  for (const pid of [reply.pid, sleeper]) process.kill(pid, "SIGKILL")
+  expect(states(await resumed)).toEqual(["joined", "joined"])
+})
+
+test("it goes on when its terminal is closed, even without --detach", async () => {
+  const closed = Promise.withResolvers()
+  const here = await project(list("Add one", "Add two --after 1"), {
+    one: [() => closed.promise.then(() => bash(adds("one"))), DONE],
+    two: does(adds("two")),
+  })
+  const terminal = new Bun.Terminal({})
+  const child = Bun.spawn([process.execPath, BIN, "backlog", "TODO.md"], {
+    cwd: here.directory,
+    env: here.env,
+    terminal,
+  })
+  await waitFor(() => here.asked.one, "the first request", 60_000)
+  terminal.close()
+  child.kill("SIGHUP")
+  closed.resolve()
+  await child.exited
+  expect((await here.json("report")).entries).toMatchObject([{ outcome: "done", tasks: { length: 2 } }])
 })

@@ -26,6 +26,8 @@ export async function workThrough(night: Night, isWanted: (task: TaskStatus) => 
   const slots = (await readLimits(config)).limits.max_parallel
   let tasks = tasksOf(ledger, row)
   const wanted = new Set(tasks.filter(isWanted).map(({ number }) => number))
+  // A run that was killed a moment ago, or a reply, is still in the hands of another process. Its task is judged once it has ended.
+  const elsewhere = new Set(tasks.flatMap(({ number, state }) => (state === "running" ? number : [])))
   const working = new Set<number | "joining">()
   let [falseStarts, mayJoin] = [0, true]
   let wake = (): void => {}
@@ -89,16 +91,17 @@ export async function workThrough(night: Night, isWanted: (task: TaskStatus) => 
     const { runs, times } = backlogTotals(ledger, lineageOf(row))
     const now = `${runs} ${times} ${[...working]}`
     if (wasIdle || now !== seen) tasks = tasksOf(ledger, rowOf(night))
+    for (const task of tasks)
+      if (task.state !== "running" && elsewhere.delete(task.number) && isWanted(task)) wanted.add(task.number)
     const left = wanted.size
     const joins = !signal.aborted && mayJoin && !working.has("joining") && canJoin(tasks)
     if (joins) launch("joining", join())
     if (!signal.aborted && !night.pause) await startTasks()
     seen = joins ? "" : now
-    if (wasIdle && !joins && wanted.size === left) {
-      // A reply runs in a process of its own, and its task is waited for too.
-      if (signal.aborted || !tasks.some(({ state }) => state === "running")) return
-      await recoverRuns(ledger.env, { killedOnly: true })
-    }
+    // A reply runs in a process of its own, and its task is waited for too.
+    const awaitsOther = tasks.some(({ number, state }) => state === "running" && !working.has(number))
+    if (wasIdle && !joins && wanted.size === left && (signal.aborted || !awaitsOther)) return
+    if (awaitsOther) await recoverRuns(ledger.env, { killedOnly: true })
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, POLL_MS)
       wake = () => resolve(clearTimeout(timer))

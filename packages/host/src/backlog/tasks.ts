@@ -26,6 +26,8 @@ export interface TaskStatus extends PlannedTask {
   joined: boolean
   /** Whether tasks that wait for it can start. */
   isMet: boolean
+  /** Of a task that is `held`, the tasks that hold it up. */
+  heldBy?: number[]
 }
 
 /** A backlog, and those whose plan it has taken over. They share their tasks' runs and one cap. */
@@ -79,7 +81,9 @@ export function tasksOf(ledger: Ledger, backlog: Row): TaskStatus[] {
     return known.get(number) as boolean
   }
   return [...tasks.values()].map((task) =>
-    (task.state === "waiting" || task.state === "ready") && isStuck(task.number) ? { ...task, state: "held" } : task,
+    (task.state === "waiting" || task.state === "ready") && isStuck(task.number)
+      ? { ...task, state: "held", heldBy: task.after.filter(isStuck) }
+      : task,
   )
 }
 

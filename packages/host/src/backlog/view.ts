@@ -5,6 +5,7 @@ import {
   type Change,
   type EndCode,
   isRejected,
+  joinedTo,
   type Ledger,
   OUTCOMES,
   type Outcome,
@@ -58,15 +59,20 @@ export interface BacklogView {
 
 /** The verdict on a task's change, which a later run that changed nothing leaves as it is. */
 export function verdictOf({ runs }: TaskStatus): Verdict | null {
+  // Further work is verified alone, and must not hide that the work before it had to change tests.
+  if (
+    runs.some(({ details, record }) => joinedTo(details.settled) && record?.verification?.verdict === "tests-changed")
+  )
+    return "tests-changed"
   const run = runs.findLast(({ details, record }) => record && details.change) ?? runs.at(-1)
   return run?.details.change ? (run.record?.verification?.verdict ?? null) : null
 }
 
-export function stateWords({ state, runs, after }: TaskStatus): string {
+export function stateWords({ state, runs, heldBy = [] }: TaskStatus): string {
   const last = runs.at(-1)
   const { outcome = "done", code, verification } = last?.record ?? {}
   if (state === "running" && last) return last.details.providerWait ? "waiting for the provider" : toActive(last).state
-  if (state === "held") return `waits for ${after.join(", ")}`
+  if (state === "held") return `waits for ${heldBy.join(", ")}`
   if (state !== "ended") return { ready: "joining", "no-change": "no change" }[state as string] ?? state
   if (code === "not-joined" || code === "changes-settings") return "does not fit"
   return isRejected(verification) ? "not accepted" : OUTCOMES[outcome].words

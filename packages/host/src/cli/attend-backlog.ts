@@ -17,7 +17,7 @@ import { attend, exitCodeOf, followStart, type RunFlags, say } from "./attend.ts
 export function attendeeOf({ agent, model, check, timeout, maxCost, maxCalls, allow, ...flags }: RunFlags): Attendee {
   if (allow) refuseIfUnattended("grant a permission")
   return {
-    signal: stopSignal(),
+    signal: stopSignal({ outlivesTerminal: true }),
     id: flags.detachedAs,
     check: check?.trim(),
     options: { agent, model, maxCost, maxCalls, allow, timeoutMs: timeout && timeout * 1000 },
