@@ -1,6 +1,6 @@
 // What a builtin shows on the page of `perks ui`. It gives plain data, and the page decides how that looks.
 
-import type { Outcome } from "@agent-perks/ledger"
+import type { Outcome, Row } from "@agent-perks/ledger"
 import type { Env } from "@agent-perks/system"
 
 export interface PanelAction {
@@ -8,6 +8,8 @@ export interface PanelAction {
   name: string
   target: string
   label: string
+  /** What the user is asked first, as when it pays for a new run. */
+  question?: string
 }
 
 /** One thing that an item has done, or has still to do. */
@@ -16,6 +18,8 @@ export interface PanelEvent {
   /** The state, where there is no outcome yet. */
   outcome: Outcome | "queued" | "running"
   text: string
+  /** Why it has failed, or waits. */
+  reason?: string
   /** Its own id in the ledger, if that is not the item's. */
   ref?: string
   actions?: PanelAction[]
@@ -43,6 +47,21 @@ export interface PanelModule {
   whenEmpty: string
   /** Lists the items of all projects, and changes nothing. `directory` is where the page was started. */
   list(env: Env, directory: string): Promise<{ items: PanelItem[]; problems: string[] }>
+  /** What can be done to a row of the ledger, wherever that is listed. */
+  actionsOn?(env: Env, row: Pick<Row, "kind" | "name" | "ref" | "directory">): PanelAction[]
   /** Returns a sentence that says what has been done. */
   act(env: Env, action: Pick<PanelAction, "name" | "target">): Promise<string>
+}
+
+/** What a builtin knows of work that has no row in the ledger. */
+export interface Status {
+  /** What waits in its queue, as a sentence. */
+  queued?: string
+  /** What should have run and has not. Each `id` is that of its item on the panel. */
+  overdue?: Record<"id" | "title" | "directory" | "text" | "command", string>[]
+}
+
+/** The `/status` subpath of a builtin that declares `hasStatus`. Every report loads it, so it has to be light. */
+export interface StatusModule {
+  status(env: Env): Promise<Status>
 }

@@ -57,8 +57,8 @@ export interface Declaration {
   markers?: string[]
   /** Its subcommand of `perks`. */
   cli?: { name: string; summary: string }
-  /** Whether work can wait in a queue of its own, which its `/backlog` subpath counts. */
-  hasBacklog?: boolean
+  /** Whether it knows of work that the ledger does not, which its `/status` subpath tells of. */
+  hasStatus?: boolean
   /** Whether it installs something in the system, which its `/uninstall` subpath removes. */
   hasUninstall?: boolean
   /** The folders that it writes outside Perks' state and cache, each as a path in the home folder. */

@@ -85,11 +85,11 @@ export function closeRow(ledger: Ledger, record: OutcomeRecord, announce?: Annou
   })
 }
 
-/** Corrects the record of a row that has ended. */
+/** Corrects the record of a row that has ended. That is news, so the row gets a new time. */
 export function amendRecord(ledger: Ledger, id: string, record: OutcomeRecord): void {
   const attention = OUTCOMES[record.outcome].needsPerson ? "needed" : null
-  const update = "UPDATE runs SET record = ?, attention = iif(attention = 'needed', ?, attention) WHERE id = ?"
-  ledger.query(update, JSON.stringify(record), attention, id)
+  const update = "UPDATE runs SET at = ?, record = ?, attention = iif(attention = 'needed', ?, attention) WHERE id = ?"
+  ledger.query(update, Date.now(), JSON.stringify(record), attention, id)
 }
 
 /** Notes what is left to do for an ending, if anything is. */

@@ -2,7 +2,7 @@
 
 import type { Ledger } from "./database.ts"
 import { type Row, rounded, selectRows } from "./rows.ts"
-import { TICK, UNSETTLED } from "./schema.ts"
+import { HELD, TICK, UNSETTLED } from "./schema.ts"
 
 const LISTS = {
   needed: "attention = 'needed'",
@@ -13,19 +13,57 @@ const LISTS = {
 /** What needs a person, what else has a change to review, or all that has ended. */
 export type List = keyof typeof LISTS
 
+/** The tasks of the backlogs `except` are left out, since each of those stands for its tasks. */
+const whereOf = (list: List, except: string[]): string =>
+  `${LISTS[list]} AND (${except.length > 0 ? "coalesce(ref, '') NOT IN (SELECT value FROM json_each(?1))" : "?1 IS NOT NULL"})`
+
 /** The newest rows of a list, or those from the row with the id `from` on. */
-export function newestRows(ledger: Ledger, list: List, limit: number, from?: string): Row[] {
-  const older = from ? "AND (at, seq) <= (SELECT at, seq FROM runs WHERE id = ?)" : ""
+export function newestRows(
+  ledger: Ledger,
+  list: List,
+  limit: number,
+  { from = "", except = [] as string[] } = {},
+): Row[] {
+  const older = from ? "AND (at, seq) <= (SELECT at, seq FROM runs WHERE id = ?2)" : ""
   return selectRows(
     ledger,
-    `${LISTS[list]} ${older} ORDER BY at DESC, seq DESC LIMIT ?`,
-    ...(from ? [from] : []),
+    `${whereOf(list, except)} ${older} ORDER BY at DESC, seq DESC LIMIT ?3`,
+    JSON.stringify(except),
+    from,
     limit,
   )
 }
 
-export const countRows = (ledger: Ledger, list: Exclude<List, "ended">): number =>
-  ledger.query<{ count: number }>(`SELECT count(*) AS count FROM runs WHERE ${LISTS[list]}`)[0]?.count ?? 0
+export const countRows = (ledger: Ledger, list: Exclude<List, "ended">, except: string[] = []): number =>
+  ledger.query<{ count: number }>(
+    `SELECT count(*) AS count FROM runs WHERE ${whereOf(list, except)}`,
+    JSON.stringify(except),
+  )[0]?.count ?? 0
+
+/** The ids of the backlogs that need a person or have a change that waits. */
+export const openBacklogs = (ledger: Ledger): string[] =>
+  [LISTS.needed, UNSETTLED].flatMap((where) =>
+    ledger
+      .query<{ id: string }>(`SELECT id FROM runs WHERE ${where} AND kind = 'backlog' AND stage = 'ended'`)
+      .map(({ id }) => id),
+  )
+
+/** How many rows have ended since a time, and what those and the rows that are still at work have cost. The report counts alike. */
+export function totalsSince(ledger: Ledger, since: number): { ended: number; cost: number } {
+  const sums = `SELECT count(*) FILTER (WHERE kind != 'backlog') AS ended, total(cost) + (SELECT total(cost) FROM runs WHERE ${HELD}) +
+    (SELECT total(cost) FROM runs WHERE stage = 'queued' AND at >= ?1) AS cost FROM runs WHERE at >= ?1 AND stage = 'ended' AND parent IS NULL`
+  const { ended = 0, cost = 0 } = ledger.query<{ ended: number; cost: number }>(sums, since)[0] ?? {}
+  return { ended, cost: rounded(cost) }
+}
+
+/** A row and the replies, rebases and retries in its session, oldest first. A job's next tick begins a thread of its own. */
+export function threadOf(ledger: Ledger, row: Row): Row[] {
+  if (!row.sessionID) return [row]
+  const starts = "FROM runs WHERE session = ?1 AND parent IS NULL AND kind != 'run'"
+  const own = "(SELECT seq FROM runs WHERE id = ?2)"
+  const range = `seq >= coalesce((SELECT max(seq) ${starts} AND seq <= ${own}), 0) AND seq < coalesce((SELECT min(seq) ${starts} AND seq > ${own}), 1e18)`
+  return selectRows(ledger, `session = ?1 AND parent IS NULL AND ${range} ORDER BY seq`, row.sessionID, row.id)
+}
 
 /** The newest runs of a job, or of a delivery. */
 export const rowsWithRef = (ledger: Ledger, ref: string, limit: number): Row[] =>

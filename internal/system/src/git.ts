@@ -21,6 +21,7 @@ export interface GitOptions {
   signal?: AbortSignal
   /** Only so many bytes of the output are wanted. Without this, an output that cannot be returned whole is an error. */
   firstBytes?: number
+  encoding?: BufferEncoding
   /** Overrides none of the user's settings and variables. This is only for asking git what they are. */
   asConfigured?: boolean
 }
@@ -48,7 +49,15 @@ export function gitIn(cwd: string, base: Env, defaults: GitOptions = {}): Git {
     const values = Object.fromEntries(secrets.map(([, value], index) => [`PERKS_GIT_VALUE_${index}`, value]))
     const [settings, inherited] = options.asConfigured ? [[], base] : [SETTINGS, withoutGitLocation(base)]
     const env = { ...inherited, LC_ALL: "C", GIT_OPTIONAL_LOCKS: "0", ...defaults.env, ...given.env, ...values }
-    const how = { cwd, env, stdin, signal, timeoutMs, maxBytes: firstBytes ?? MAX_OUTPUT_BYTES }
+    const how = {
+      cwd,
+      env,
+      stdin,
+      signal,
+      timeoutMs,
+      encoding: options.encoding,
+      maxBytes: firstBytes ?? MAX_OUTPUT_BYTES,
+    }
     const { exitCode, stdout, stderr, truncated } = await run(["git", ...settings, ...passed, ...args], how)
     if (truncated && !firstBytes) throw new Error(`git ${args[0]} printed too much`)
     if (exitCode !== 0 && !accept.includes(exitCode ?? -1))

@@ -15,6 +15,8 @@ export interface ProcessOptions {
   maxBytes?: number
   /** Which end of a longer stream is kept. Default: the start. */
   keep?: "start" | "end"
+  /** How stdout becomes text. Default: UTF-8. */
+  encoding?: BufferEncoding
 }
 
 export interface ProcessResult {
@@ -44,7 +46,12 @@ export function killTree(pid: number, signal: NodeJS.Signals = "SIGKILL"): void 
   }
 }
 
-function collect(stream: Readable, limit: number, keep: "start" | "end"): () => { text: string; cut: boolean } {
+function collect(
+  stream: Readable,
+  limit: number,
+  keep: "start" | "end",
+  encoding?: BufferEncoding,
+): () => { text: string; cut: boolean } {
   const chunks: Buffer[] = []
   let kept = 0
   let seen = 0
@@ -58,7 +65,7 @@ function collect(stream: Readable, limit: number, keep: "start" | "end"): () => 
   return () => {
     const bytes = Buffer.concat(chunks)
     return {
-      text: (keep === "start" ? bytes.subarray(0, limit) : bytes.subarray(-limit)).toString(),
+      text: (keep === "start" ? bytes.subarray(0, limit) : bytes.subarray(-limit)).toString(encoding),
       cut: seen > limit,
     }
   }
@@ -79,7 +86,7 @@ export function runProcess(argv: readonly [string, ...string[]], options: Proces
     if (pid === undefined) return
 
     const cancelKillOnExit = killOnExit(pid)
-    const stdout = collect(child.stdout, maxBytes, keep)
+    const stdout = collect(child.stdout, maxBytes, keep, options.encoding)
     const stderr = collect(child.stderr, maxBytes, keep)
     const kill = (): void => killTree(pid)
     let timedOut = false

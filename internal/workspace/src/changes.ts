@@ -1,6 +1,6 @@
 // What a person can do with the change that a run has brought back.
 
-export { diffOf, otherDiffsOf } from "./keep/diff.ts"
+export { diffOf, diffOfSpan, otherDiffsOf, type Span, spanOf } from "./keep/diff.ts"
 export { type Discarded, discardChange } from "./keep/discard.ts"
 export { type KeepOptions, type KeepResult, keepChanges } from "./keep/keep.ts"
 export { waitingChangeOf } from "./keep/pending.ts"
@@ -8,3 +8,4 @@ export { followMove, recogniseChanges } from "./keep/recognise.ts"
 export type { RunCheck } from "./keep/together.ts"
 export { type Undone, undoChange } from "./keep/undo.ts"
 export { OLD_GIT } from "./merge.ts"
+export { LOCK_FILE } from "./verify/kinds.ts"

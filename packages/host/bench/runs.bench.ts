@@ -1,23 +1,13 @@
 // A whole `perks run` of one tool call against `opencode run` with no plugin, on each line, as processes that take turns.
-// Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps`, `report` and the page are
-// timed on a ledger of 200,000 rows that are spread over 90 days, a tenth of which need a person.
-import {
-  addProgress,
-  admitRequest,
-  charge,
-  type Ledger,
-  newRunID,
-  openLedger,
-  openRow,
-  setStage,
-} from "@agent-perks/ledger"
-import { createSandbox, type Line, waitFor } from "@agent-perks/testkit"
+// Accounting is what one model request adds: its check, its count, its cost and a line of progress. That, `ps` and `report` are
+// timed on a large ledger.
+import { addProgress, admitRequest, charge, newRunID, openLedger, openRow, setStage } from "@agent-perks/ledger"
+import { createSandbox, type Line } from "@agent-perks/testkit"
 import { budget, elapsedMs, type Row, race } from "../../../bench/measure.ts"
+import { fill } from "./large-ledger.ts"
 import { commitFiles } from "./repository.ts"
 
 const BIN = new URL("../src/bin.ts", import.meta.url).pathname
-const ROWS = 200_000
-const SPAN_MS = 90 * 86_400_000
 const REQUESTS = 5000
 
 async function wholeRun(line: Line, place: "in place" | "in a clone" | "in a guarded clone"): Promise<Row> {
@@ -61,21 +51,6 @@ async function queueing(): Promise<Row> {
   return budget("perks run --detach, when it has to queue", ours, 300)
 }
 
-function fill(ledger: Ledger): void {
-  const insert = `INSERT OR IGNORE INTO runs (id, stage, at, kind, name, directory, session, cost, attention, record)
-    VALUES (?, 'ended', ?, 'job', ?, ?, ?, 0.01, ?, ?)`
-  ledger.transaction(() => {
-    for (let index = 0; index < ROWS; index++) {
-      const at = Math.round(Date.now() - SPAN_MS * (1 - index / ROWS))
-      const [name, directory, sessionID] = [`job ${index % 23}`, `/srv/project-${index % 7}`, `ses_${index}`]
-      const outcome = index % 10 === 0 ? "failed" : "done"
-      const record = { at: new Date(at).toISOString(), kind: "job", name, directory, sessionID, outcome }
-      const text = JSON.stringify({ ...record, reason: "The agent answered.", handoff: "All is well. ".repeat(30) })
-      ledger.query(insert, newRunID(), at, name, directory, sessionID, outcome === "failed" ? "needed" : null, text)
-    }
-  })
-}
-
 async function onLargeLedger(): Promise<Row[]> {
   await using sandbox = await createSandbox()
   const ledger = openLedger(sandbox.env)
@@ -94,15 +69,10 @@ async function onLargeLedger(): Promise<Row[]> {
   setStage(ledger, id, "queued")
   const command = (name: string) => () => elapsedMs(() => sandbox.spawn([process.execPath, BIN, name]).exited)
   const { ps, report } = await race(11, { ps: command("ps"), report: command("report") })
-  const server = sandbox.spawn([process.execPath, BIN, "ui", "--no-open"])
-  const [url] = await waitFor(() => /http:\S+/.exec(server.output.stdout))
-  const page = (path: string) => () => elapsedMs(async () => (await fetch(url + path)).text())
-  const pages = await race(11, { today: page(""), list: page("ended"), run: page(`run?id=${id}`) })
   return [
     budget("Accounting for one request", accounting / REQUESTS, 1),
     budget("perks ps, 200,000 rows", ps, 100),
     budget("perks report, 200,000 rows", report, 100),
-    budget("The slowest page of perks ui, 200,000 rows", Math.max(...Object.values(pages)), 100),
   ]
 }
 

@@ -33,15 +33,60 @@ const STEPS = [
   { name: "review", prompt: "Review it.", review: true },
 ]
 
+const testOf = (name, call, value) => `import assert from "node:assert"
+import { test } from "node:test"
+import { ${name} } from "../${name}.mjs"
+
+test("${name}", () => assert.equal(${call}, ${value}))
+`
+const STATS = {
+  "~/stats/sum.mjs": "export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0)\n",
+  "~/stats/test/sum.test.mjs": testOf("sum", "sum([1, 2.5])", 3.5),
+  "~/stats/tfcode.json": { workspace: { check: "node --test" } },
+  "~/stats/TODO.md": "- [ ] Add the mean\n- [ ] Speed up the sum\n- [ ] Add the largest\n- [ ] Add the range\n",
+}
+
 const costing = (dollars, step) => ({
   ...(typeof step === "string" ? { text: step } : step),
   usage: { input: 0, output: Math.round(dollars * 1000) },
 })
 export const write = (filePath, content) => ({ tool: "write", args: { filePath, content } })
 
+const adds = (name, body, value) => ({
+  calls: [
+    write(`${name}.mjs`, `export function ${name}(numbers) {\n  return ${body}\n}\n`),
+    write(`test/${name}.test.mjs`, testOf(name, `${name}([1, 3])`, value)),
+  ],
+})
+/** What the agent does for each task of the list. One of them breaks the sum, and changes its test to fit. */
+const TASKS = {
+  "Add the mean": adds("mean", "numbers.reduce((total, number) => total + number) / numbers.length", 2),
+  "Speed up the sum": bash(
+    "sed -i 's/total + number/(total + number) | 0/' sum.mjs; sed -i 's/^test(/test.skip(/' test/sum.test.mjs",
+  ),
+  "Add the largest": adds("largest", "Math.max(...numbers)", 3),
+  "Add the range": adds("range", "Math.max(...numbers) - Math.min(...numbers)", 2),
+}
+
+async function workThroughTheList({ model, perksIn }) {
+  const [left, { otherwise }] = [{ ...TASKS }, model]
+  model.otherwise = ({ raw }) => {
+    const title = Object.keys(left).find((title) => raw.includes(title))
+    const step = left[title] ?? "It is done, and the tests pass.\n[goal:complete]"
+    delete left[title]
+    return costing(0.25, step)
+  }
+  const backlog = await perksIn("stats", ["backlog", "TODO.md", "--max-cost", "10"])
+  model.otherwise = otherwise
+  return backlog
+}
+
 async function setUp() {
   const port = await freePort()
-  const here = await machine({}, { config: { permission: { bash: { "git push*": "ask" } } } })
+  const here = await machine(
+    {},
+    { config: { permission: { bash: { "git push*": "ask" } } }, guards: ["sandbox", "vibeguard"] },
+  )
   // At a dollar for a thousand tokens, a night can be costly and still fill no context.
   const config = JSON.parse(here.read("~/.config/opencode/opencode.json"))
   config.provider.mock.models.m1.cost.output = 1000
@@ -56,8 +101,9 @@ async function setUp() {
     "~/search-api/src/search.py": "def search(db, words):\n    return db.query(words).all()\n",
     "~/search-api/tfcode.json": { loops: { definitions: { repair: { steps: STEPS } } } },
     "~/handbook/README.md": "# Handbook\n",
+    ...STATS,
   })
-  for (const name of ["shop", "search-api", "handbook"])
+  for (const name of ["shop", "search-api", "handbook", "stats"])
     await succeed(here, ["sh", "-ec", "git init -q; git add -A; git commit -qm Start"], { cwd: here.path(`~/${name}`) })
   /** Runs a command of `perks` in a project, with a script for the model, and returns its JSON. */
   async function perksIn(name, args, ...script) {
@@ -159,8 +205,9 @@ export async function spendANight() {
       "Staging has Postgres 13 and production has 16. Which one must the migration support?\n[goal:blocked]",
     ),
   )
+  const backlog = await workThroughTheList(here)
   addEarlierDays(here)
-  return { ...here, runs: { loop, done, denied, blocked }, job }
+  return { ...here, runs: { loop, done, denied, blocked, backlog }, job }
 }
 
 /** Starts `perks ui` and a browser that can reach nothing but loopback. */

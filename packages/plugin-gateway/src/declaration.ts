@@ -6,7 +6,7 @@ export const declaration: Declaration = {
   description: "Turns signed webhooks into agent runs",
   loadOrder: 70,
   markers: [String.raw`[*_\x60]*\[silent(?:[: ] ?([^\]]*))?\][*_\x60]*`],
-  hasBacklog: true,
+  hasStatus: true,
   hasPanel: true,
   cli: { name: "gateway", summary: "receive webhooks, and inspect their deliveries" },
 }

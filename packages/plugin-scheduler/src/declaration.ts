@@ -26,5 +26,6 @@ export const declaration: Declaration = {
   markers: [String.raw`<notes>[\s\S]*?</notes>`, String.raw`\b(?:ROUTINE_OK|JOB_FAILED:?)`],
   hasUninstall: true,
   hasPanel: true,
+  hasStatus: true,
   cli: { name: "scheduler", summary: "add, inspect and run scheduled jobs" },
 }

@@ -184,6 +184,14 @@ export async function updateJob(
   return syncTimer(env, job)
 }
 
+/** Reads no settings and validates nothing, so that a job can be paused whatever is wrong with it or its project. */
+export async function pauseJob(env: Env, id: string): Promise<JobView> {
+  refuseUnattended(env)
+  const job = await changeJob(env, id, async (stored) => Object.assign(stored, { enabled: false }))
+  writeLog(env, id, "updated", `${job.cron} (${job.timezone}), disabled.`)
+  return syncTimer(env, job)
+}
+
 /** Removes a job and its timer, and ends its run. Its log stays. */
 export async function deleteJob({ settings, env }: Project, id: string): Promise<void> {
   // An unreadable job can be deleted too. Its timer is then looked for in the backend that the settings choose.

@@ -2,7 +2,7 @@ import type { PanelItem, PanelModule } from "@agent-perks/builtin"
 import type { Env } from "@agent-perks/system"
 import { describeSchedule } from "./cron.ts"
 import { titleOf } from "./job.ts"
-import { updateJob } from "./manage.ts"
+import { pauseJob, updateJob } from "./manage.ts"
 import { openProject } from "./project.ts"
 import { startNow } from "./start-now.ts"
 import { readJob } from "./store.ts"
@@ -22,7 +22,7 @@ async function toItem(env: Env, job: JobRow): Promise<PanelItem> {
     status: status === "disabled" ? "paused" : status === "paused" ? "paused after failures" : status,
     isHealthy: ["scheduled", "running", "disabled"].includes(status),
     facts: [await describeSchedule(job), ...(next ? [`Next: ${next.slice(0, 16).replace("T", " ")}`] : [])],
-    problem: problem || undefined,
+    problem: [job.missed, problem].filter(Boolean).join(" ") || undefined,
     actions: [{ name: "run", label: "Run now" }, toggle].map((action) => ({ ...action, target: id })),
   }
 }
@@ -34,14 +34,20 @@ export const list: PanelModule["list"] = async (env) => {
 
 export const act: PanelModule["act"] = async (env, { name, target }) => {
   const job = readJob(env, target)
-  if (name === "run") return startNow(env, job).then(() => `"${titleOf(job)}" has been started.`)
+  if (name === "run")
+    return startNow(env, job).then(
+      () => `"${titleOf(job)}" was asked to run. If it does not, its newest line says why.`,
+    )
   if (name !== "pause" && name !== "resume") throw new Error(`A job has no action "${name}".`)
+  if (name === "pause") return pauseJob(env, job.id).then(() => `"${titleOf(job)}" was paused.`)
   // The page's own environment may lack the keys that the job was saved with.
-  await updateJob(
+  const { problems } = await updateJob(
     await openProject(env, job.directory),
     job.id,
-    { enabled: name === "resume" },
+    { enabled: true },
     { keepEnvironment: true },
   )
-  return `"${titleOf(job)}" is ${name === "resume" ? "resumed" : "paused"}.`
+  if (problems.length > 0)
+    throw new Error(`"${titleOf(job)}" was resumed, but its runs would fail. ${problems.join(" ")}`)
+  return `"${titleOf(job)}" was resumed.`
 }

@@ -24,6 +24,8 @@ export interface JobRow extends Pick<Job, "id" | "kind" | "cron" | "timezone" | 
   name: string
   status: Status
   next?: string
+  /** Says when it was due, if it is overdue. */
+  missed?: string
   /** The newest tick that was not skipped, so that idle ticks cannot hide a failure. */
   last?: Pick<Tick, "at" | "outcome">
 }
@@ -51,6 +53,9 @@ function statusOf({ enabled, state }: Job, due: number, now: number, stranded: b
   if (due < now - GRACE_MS) return "overdue"
   return state.failures + state.gateFailures > 0 ? "failing" : stranded ? "stranded" : "scheduled"
 }
+
+const describeMiss = ({ timezone }: Job, due: number): string =>
+  `It was due at ${localTime(timezone, due)}, and nothing has started it.`
 
 export async function launcherProblem(env: Env): Promise<string | undefined> {
   const { error } = await tryExec(env, "/bin/sh", launcherFile(env), "probe")
@@ -91,7 +96,7 @@ export async function viewJob(env: Env, stored: Job, knownProblems: string[] = [
   ])
   const recent = recentTicks(env, id)
   const status = statusOf(job, due, now, Boolean(blocker))
-  const overdue = status === "overdue" && `It was due at ${localTime(job.timezone, due)}, and nothing has started it.`
+  const overdue = status === "overdue" && describeMiss(job, due)
   return {
     id,
     meaning,
@@ -134,6 +139,7 @@ export async function listJobs(
       if (!projectProblems.has(job.directory)) projectProblems.set(job.directory, await projectProblem(env, job))
       const stranded = Boolean(projectProblems.get(job.directory)) || (noDaemon && job.backend === "daemon")
       const [last] = recentTicks(env, id, 1)
+      const status = statusOf(job, due, now, stranded)
       rows.push({
         id,
         name: titleOf(job),
@@ -141,7 +147,8 @@ export async function listJobs(
         cron,
         timezone,
         directory: job.directory,
-        status: statusOf(job, due, now, stranded),
+        status,
+        missed: status === "overdue" ? describeMiss(job, due) : undefined,
         next: job.enabled ? localTime(timezone, due > now ? due : schedule.next(now)) : undefined,
         last: last && { at: last.at, outcome: last.outcome },
       })

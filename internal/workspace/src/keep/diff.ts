@@ -1,5 +1,5 @@
 import { findingOf, type Ledger, type Row, UNDO_MS } from "@agent-perks/ledger"
-import type { Git } from "@agent-perks/system"
+import type { Git, GitOptions } from "@agent-perks/system"
 import { forkOf } from "../trees.ts"
 import { branchesOf, changeOf, checkoutOf, lostBranch, tipOf, waitingChangeOf } from "./pending.ts"
 
@@ -23,19 +23,38 @@ async function tipsOf(ledger: Ledger, row: Row): Promise<{ git: Git; base: strin
   return { git: checkout.git, base: change.base, tips: [own, ...others] }
 }
 
-const diffBetween = (git: Git, from: string, to: string, flags: string[], places: string[] = []): Promise<string> =>
-  git(["diff-tree", "-r", "--find-renames", ...(flags.length > 0 ? flags : ["--patch"]), from, to, "--", ...places])
+/** A change, as two commits. */
+export interface Span {
+  git: Git
+  from: string
+  to: string
+  /** The user's own tests that it edits. They come first, since the verdict rests on them. */
+  first: string[]
+}
 
 /** The agent's change alone, without the uncommitted work that it started from. */
-export async function diffOf(ledger: Ledger, row: Row, flags: string[] = []): Promise<string> {
+export async function spanOf(ledger: Ledger, row: Row): Promise<Span> {
   const { git, base, tips } = await tipsOf(ledger, row)
-  const diff = (places?: string[]): Promise<string> => diffBetween(git, base, tips[0] ?? "", flags, places)
-  // Edits to the user's own tests come first, since the verdict rests on them.
-  const first = flags.length > 0 ? [] : editedTests(row)
-  if (first.length === 0) return diff()
+  return { git, from: base, to: tips[0] ?? "", first: editedTests(row) }
+}
+
+export async function diffOfSpan(
+  { git, from, to, first }: Span,
+  flags: string[] = [],
+  options?: GitOptions,
+): Promise<string> {
+  const diff = (places: string[] = []): Promise<string> =>
+    git(
+      ["diff-tree", "-r", "--find-renames", ...(flags.length > 0 ? flags : ["--patch"]), from, to, "--", ...places],
+      options,
+    )
+  if (first.length === 0 || flags.length > 0) return diff()
   const parts = ["", ",exclude"].map((magic) => diff(first.map((path) => `:(top,literal${magic})${path}`)))
   return (await Promise.all(parts)).filter(Boolean).join("\n")
 }
+
+export const diffOf = async (ledger: Ledger, row: Row, flags: string[] = []): Promise<string> =>
+  diffOfSpan(await spanOf(ledger, row), flags)
 
 /** What the agent has left on other branches, each from where it forked off. A keep applies none of it. */
 export async function otherDiffsOf(
@@ -49,7 +68,13 @@ export async function otherDiffsOf(
   const diffs = others.map(async (branch, index) => {
     const tip = tips[index + 1]
     return tip
-      ? { branch, diff: await diffBetween(git, (await forkOf(git, tips[0] ?? "", tip)) || base, tip, flags) }
+      ? {
+          branch,
+          diff: await diffOfSpan(
+            { git, from: (await forkOf(git, tips[0] ?? "", tip)) || base, to: tip, first: [] },
+            flags,
+          ),
+        }
       : []
   })
   return (await Promise.all(diffs)).flat()

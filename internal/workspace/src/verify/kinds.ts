@@ -18,7 +18,7 @@ const DOCUMENT =
   /\.(mdx?|rst|adoc|txt|png|jpe?g|gif|svg|webp|ico|pdf)$|^(LICEN[CS]E|NOTICE|AUTHORS|CHANGES|CHANGELOG|README|CODEOWNERS|Dockerfile|\.git(ignore|keep)|\.editorconfig|\.npmignore)/
 const MANIFEST =
   /^(Cargo\.toml|go\.(mod|work)|pom\.xml|(build|settings)\.gradle(\.kts)?|Gemfile|composer\.json|mix\.exs|CMakeLists\.txt|requirements.*\.txt|setup\.py|.*\.(csproj|gemspec))$/
-const LOCK_FILE = /\.lockb?$|^(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$/
+export const LOCK_FILE: RegExp = /\.lockb?$|^(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum)$/
 /** Source files that a runner or an interpreter loads by their name. */
 const LOADED_BY_NAME =
   /\.(config|conf|setup|preload|workspace)\.[cm]?[jt]s$|^setupTests\.|^(sitecustomize|usercustomize|noxfile)\.py$|^\./

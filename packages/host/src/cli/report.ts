@@ -1,9 +1,13 @@
 import { parseDuration } from "@agent-perks/system"
 import { print } from "@agent-perks/system/cli"
+import { integerFlag } from "@agent-perks/system/flags"
 import { Command, InvalidArgumentError, Option } from "commander"
-import { render } from "../report/render.ts"
-import { buildReport } from "../report/report.ts"
+import { type Filters, hasFilters } from "../report/filters.ts"
+import { render, renderFound } from "../report/render.ts"
+import { buildReport, searchReport } from "../report/report.ts"
 import { currentLedger } from "../runs/status.ts"
+
+type Flags = Filters & { since: Date; limit: number; all?: boolean; json?: boolean }
 
 function parseSince(text: string): Date {
   const span = parseDuration(text)
@@ -28,8 +32,16 @@ export function command(): Command {
         .default(parseSince("24h"), "24h"),
     )
     .option("--all", "list each repeat of a job or route by itself")
+    .option("--search <words>", "only runs with these words, in the whole history")
+    .option("--project <folder>", "only runs of this project, by its path or its name")
+    .option("--day <date>", "only runs that ended on this day, such as 2027-01-31")
+    .option("--outcome <outcome>", "only runs with this outcome, such as failed")
+    .option("--limit <count>", "with a filter, list at most so many", integerFlag(1), 100)
     .option("--json", "print JSON")
-    .action(async ({ since, all = false, json }: { since: Date; all?: boolean; json?: boolean }) => {
-      print(await buildReport(await currentLedger(), since), json, (report) => render(report, all))
+    .action(async ({ since, all = false, limit, json, ...filters }: Flags, command: Command) => {
+      const ledger = await currentLedger()
+      if (!hasFilters(filters)) return print(await buildReport(ledger, since), json, (report) => render(report, all))
+      const isGiven = command.getOptionValueSource("since") !== "default"
+      print(searchReport(ledger, filters, limit, isGiven ? since : undefined), json, renderFound)
     })
 }

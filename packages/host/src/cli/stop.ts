@@ -3,8 +3,8 @@ import { print } from "@agent-perks/system/cli"
 import { Command } from "commander"
 import { viewOf } from "../backlog/view.ts"
 import { describeBacklog } from "../report/render.ts"
-import { isActive, refuseIfUnattended, stopRuns } from "../runs/actions.ts"
-import { backlogs, currentLedger, dollars } from "../runs/status.ts"
+import { describeStop, isActive, refuseIfUnattended, stopRuns } from "../runs/actions.ts"
+import { builtinStatus, currentLedger, dollars } from "../runs/status.ts"
 
 async function stop(given: string[], { all, json }: { all?: boolean; json?: boolean }): Promise<void> {
   refuseIfUnattended("stop runs")
@@ -22,12 +22,12 @@ async function stop(given: string[], { all, json }: { all?: boolean; json?: bool
   )
   if (stopped.some(isActive)) process.exitCode = 1
   const lines = stopped.map((row) => {
-    if (isActive(row)) return `${row.id} has been asked to stop, and has not done so yet.`
+    if (isActive(row)) return describeStop(row)
     if (row.kind === "backlog") return `${describeBacklog(ledger, row)}\nTo go on: perks resume ${row.id}`
     return `Stopped ${row.id} after ${dollars(row.cost)}.${row.sessionID ? ` To go on: perks reply ${row.id} "Go on"` : ""}`
   })
   // Queued work takes the slots that have just been freed.
-  const queued = all ? await backlogs(ledger.env) : []
+  const queued = all ? (await builtinStatus(ledger.env)).queued : []
   const result = stopped.map((row) => {
     const { id, state, cost, record } = row
     return { id, state, outcome: record?.outcome, cost, ...(row.kind === "backlog" && viewOf(ledger, row)) }

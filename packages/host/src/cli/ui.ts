@@ -1,4 +1,5 @@
 import { once } from "node:events"
+import { updateSearch } from "@agent-perks/ledger"
 import { print, stopSignal } from "@agent-perks/system/cli"
 import { integerFlag } from "@agent-perks/system/flags"
 import { Command } from "commander"
@@ -12,7 +13,8 @@ const MAX_BODY_BYTES = 256 * 1024
 
 async function serve({ port, open, json }: { port: number; open: boolean; json?: boolean }): Promise<void> {
   refuseIfUnattended("serve the page")
-  await currentLedger()
+  // The first search of a long history would otherwise wait for its index.
+  updateSearch(await currentLedger())
   const { fetch, path, openingPath } = guardSite(createSite(process.env, process.cwd()))
   // Stopping a run can take a minute, so no request is cut off for being slow.
   const server = Bun.serve({ hostname: "127.0.0.1", port, fetch, idleTimeout: 0, maxRequestBodySize: MAX_BODY_BYTES })

@@ -14,7 +14,7 @@ import {
   readEditable,
   readText,
 } from "@agent-perks/config"
-import { folders, isObject, withLock } from "@agent-perks/system"
+import { type Env, folders, isObject, withLock } from "@agent-perks/system"
 import { listPerks, mark, type PerkState } from "./state.ts"
 
 class PerkError extends Error {
@@ -43,15 +43,21 @@ export function parsePerks(names: readonly string[]): string[] {
   })
 }
 
-/** The project's strongest `tfcode.json` when it has one, and else the global one. */
-export function perksFile(config: Place): string {
-  const { home, config: global } = folders(config.env)
-  const projects = projectFolders(config)
-  const hidden = projects.filter((folder) => folder !== home).map((folder) => join(folder, ".tfcode"))
-  const files = [global, ...projects, ...hidden].flatMap((folder) =>
+/** The strongest `tfcode.json` in these folders, and else the global one. */
+export function settingsFile(env: Env, places: string[] = []): string {
+  const { config: global } = folders(env)
+  const files = [global, ...places].flatMap((folder) =>
     ["tfcode.json", "tfcode.jsonc"].map((name) => join(folder, name)),
   )
   return files.findLast((file) => existsSync(file)) ?? join(global, "tfcode.json")
+}
+
+/** The project's strongest `tfcode.json` when it has one, and else the global one. */
+export function perksFile(config: Place): string {
+  const { home } = folders(config.env)
+  const projects = projectFolders(config)
+  const hidden = projects.filter((folder) => folder !== home).map((folder) => join(folder, ".tfcode"))
+  return settingsFile(config.env, [...projects, ...hidden])
 }
 
 /** The one place that writes `perks.*`. It says what is in force afterwards, which may not be what was asked for. */

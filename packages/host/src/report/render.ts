@@ -13,7 +13,7 @@ import { plain } from "@agent-perks/system"
 import { renderRunning, taskLines, viewOf } from "../backlog/view.ts"
 import { localTime, shown, withoutMarkers } from "../runs/render.ts"
 import { describeToday } from "../runs/status.ts"
-import type { Report } from "./report.ts"
+import type { Found, Report } from "./report.ts"
 import { type Entry, groupRepeats, SECTIONS, type Section } from "./summarise.ts"
 
 const TITLES: Record<Section, string> = { "needs-you": "Needs you", done: "Done", other: "Quiet, skipped or set aside" }
@@ -121,9 +121,26 @@ function renderWaiting(entry: Entry): string[] {
   return [`  ${run}  ${localTime(at)}  ${shown(title, 60)}  [${shown(basename(directory), 30)}]`, ...details]
 }
 
+const renderOverdue = ({ title, directory, text, command }: Report["overdue"][number]): string[] => [
+  `  ${shown(title, 60)}  [${shown(basename(directory), 30)}]`,
+  `      ${text}`,
+  `      ${command}`,
+]
+
+export function renderFound({ cost, entries, hasMore }: Found): string {
+  if (entries.length === 0) return "No run fits."
+  const total = `${hasMore ? "The newest " : ""}${entries.length} that fit${entries.length === 1 ? "s" : ""}, ${describeSpending({ cost }) || "nothing"} spent.`
+  return [
+    total,
+    "",
+    ...entries.flatMap((entry) => renderGroup([entry])),
+    ...(hasMore ? ["", "There are more. Raise --limit."] : []),
+  ].join("\n")
+}
+
 /** The report as text. Unless `all`, repeats of a job or route with one outcome are counted, and the newest is shown. */
 export function render(
-  { since, cost, today, running, backlog, entries, waiting, older }: Report,
+  { since, cost, today, running, backlog, overdue, entries, waiting, older }: Report,
   all: boolean,
 ): string {
   const [needsYou = [], ...others] = SECTIONS.map((section) => {
@@ -141,6 +158,9 @@ export function render(
   return [
     total,
     ...needsYou,
+    ...(overdue.length > 0
+      ? [`Jobs that did not fire, and need you (${overdue.length})\n${overdue.flatMap(renderOverdue).join("\n")}`]
+      : []),
     ...(running.length > 0 ? [`Running (${running.length})\n${renderRunning(running).replace(/^/gm, "  ")}`] : []),
     ...others.flat(),
     ...(waiting.length > 0

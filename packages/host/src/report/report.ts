@@ -1,6 +1,8 @@
+import type { Status } from "@agent-perks/builtin"
 import { backlogOf, type Ledger, neededBefore, rounded, rowsSince, waitingRows } from "@agent-perks/ledger"
 import { type WithTasks, withTasks } from "../backlog/view.ts"
-import { type ActiveRun, activeRuns, backlogs, noticeMerges, type Today, today } from "../runs/status.ts"
+import { type ActiveRun, activeRuns, builtinStatus, noticeMerges, type Today, today } from "../runs/status.ts"
+import { type Filters, findRows } from "./filters.ts"
 import { type Entry, summarise, toEntry } from "./summarise.ts"
 
 export interface Report {
@@ -9,7 +11,10 @@ export interface Report {
   cost: number
   today: Today
   running: (ActiveRun & WithTasks)[]
+  /** What waits in the queues of builtins. */
   backlog: string[]
+  /** The jobs that should have fired and have not. */
+  overdue: NonNullable<Status["overdue"]>
   entries: Entry[]
   /** The changes that wait, and that `entries` lacks since they are older or dismissed. */
   waiting: Entry[]
@@ -27,17 +32,33 @@ export async function buildReport(ledger: Ledger, since: Date): Promise<Report> 
   const isInTable = ({ kind, id, section }: Entry): boolean =>
     tables.has(backlogOf({ kind, ref: id }) ?? "") &&
     !(section === "needs-you" && running.some((other) => other.id === id))
+  const { queued, overdue } = await builtinStatus(ledger.env)
   const { count, oldest } = neededBefore(ledger, since.getTime())
   return {
     since: since.toISOString(),
     cost: rounded(running.reduce((sum, run) => sum + run.cost, cost)),
     today: await today(ledger),
     running: running.map((run) => withTasks(ledger, run.id, run)),
-    backlog: await backlogs(ledger.env),
+    backlog: queued,
+    overdue,
     entries: entries.flatMap((entry) => (isInTable(entry) ? [] : withTasks(ledger, entry.run, entry))),
     waiting: waitingRows(ledger).flatMap((row) =>
       listed.has(row.id) || listed.has(backlogOf(row) ?? "") ? [] : withTasks(ledger, row.id, toEntry(row)),
     ),
     older: oldest === null ? undefined : { count, since: new Date(oldest).toISOString() },
   }
+}
+
+export interface Found {
+  cost: number
+  entries: Entry[]
+  /** Whether the limit has left older ones out. */
+  hasMore: boolean
+}
+
+/** The ended runs that fit the filters, each by itself and the newest first. */
+export function searchReport(ledger: Ledger, filters: Filters, limit: number, since?: Date): Found {
+  const { rows, next } = findRows(ledger, filters, limit, { since: since?.getTime() })
+  const entries = rows.map((row) => withTasks(ledger, row.id, toEntry(row)))
+  return { cost: rounded(rows.reduce((sum, { cost }) => sum + cost, 0)), entries, hasMore: next !== undefined }
 }

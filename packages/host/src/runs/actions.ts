@@ -4,6 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises"
 import { runContext } from "@agent-perks/builtin/run-context"
 import { builtinCommand } from "@agent-perks/config/catalog"
 import {
+  dismissRow,
+  findRow,
   innerRows,
   type Ledger,
   lastGoalOrLoop,
@@ -11,6 +13,7 @@ import {
   readRow,
   requestStop,
   runInSession,
+  waitingRows,
 } from "@agent-perks/ledger"
 import type { CarryOver, RunInternals, RunOptions } from "@agent-perks/runs"
 import { recoverRuns } from "@agent-perks/runs/recover"
@@ -113,4 +116,21 @@ export function rebaseOf(ledger: Ledger, row: Row): ReturnType<typeof replyTo> {
   if (details.settled) throw new Error(`The change of ${id} has been ${details.settled}.`)
   const prompt = "Settle the conflicts between your work and the user's checkout, and make sure that the result works."
   return { ...replyTo(ledger, row, prompt), prompt, answer: undefined, isRebase: true }
+}
+
+export const describeStop = (row: Row): string =>
+  isActive(row) ? `${row.id} has been asked to stop, and has not done so yet.` : `Stopped ${row.id}.`
+
+/** Takes entries out of the report, and returns the ids of all rows that have gone with them. */
+export function dismiss(ledger: Ledger, given: string[]): string[] {
+  const rows = given.map((id) => findRow(ledger, id))
+  const open = rows.find(({ state }) => state !== "ended")
+  if (open) throw new Error(`${open.id} has not ended.`)
+  return rows.flatMap((row) => dismissRow(ledger, row))
+}
+
+export function describeDismissal(ledger: Ledger, dismissed: string[]): string {
+  const waiting = waitingRows(ledger).flatMap(({ id }) => (dismissed.includes(id) ? id : []))
+  const note = waiting.length > 0 ? ` A change stays listed until you keep or discard it: ${waiting.join(" ")}` : ""
+  return `Dismissed ${dismissed.length === 1 ? dismissed[0] : `${dismissed.length} entries`}.${note}`
 }

@@ -17,9 +17,25 @@ const LABELS: Record<string, string> = {
 
 const MARKERS = BUILTINS.flatMap(({ markers = [] }) => markers).map((pattern) => new RegExp(`${pattern}()`, "gi"))
 
-/** A reply without what the agent wrote in it for Perks to read. The empty group that ends each pattern makes `$1` safe. */
-export const withoutMarkers = (text: string): string =>
-  MARKERS.reduce((rest, marker) => rest.replace(marker, "$1"), text).trim()
+/** Whether the match of a marker at `index` is one. In code, in a word or in the middle of a sentence, it is the agent's own text. */
+function isMarker(text: string, index: number, match: string): boolean {
+  const above = text.slice(0, index)
+  const [before = "", after = ""] = [above.split("\n").at(-1), text.slice(index + match.length).split("\n", 1)[0]]
+  const isBare = (part: string): boolean => !/[\p{L}\p{N}]/u.test(part)
+  const isOdd = (part: string, pattern: RegExp): boolean => (part.match(pattern)?.length ?? 0) % 2 === 1
+  if (isOdd(above, /^ *```/gm)) return false
+  if (isBare(before) && isBare(after)) return true
+  return !isOdd(before, /`/g) && !match.includes("`") && !/\w$/.test(before) && (isBare(before) || isBare(after))
+}
+
+/** A reply without what the agent wrote in it for Perks to read. The empty group that ends each pattern makes the first one safe. */
+export function withoutMarkers(reply: string): string {
+  let text = reply
+  for (const marker of MARKERS)
+    for (const { 0: match, 1: kept = "", index } of [...text.matchAll(marker)].reverse())
+      if (isMarker(text, index, match)) text = text.slice(0, index) + kept + text.slice(index + match.length)
+  return text.trim()
+}
 
 /** A user's or model's text as one harmless line. */
 export const shown = (text: string, length: number): string => oneLine(plain(text.slice(0, 4 * length)), length)

@@ -1,5 +1,6 @@
 // What the commands that watch and control runs have in common.
 
+import type { Status, StatusModule } from "@agent-perks/builtin"
 import { BUILTINS, builtinCommand, loadConfig, withoutProjectConfig } from "@agent-perks/config"
 import {
   describeSpending,
@@ -133,13 +134,15 @@ export function describeToday({ cost, calls, max_daily_cost, max_daily_calls }: 
   return `Unattended today: ${dollars(cost)}${limit}, and ${calls} of ${max_daily_calls} model requests.`
 }
 
-/** A sentence for each builtin that has work queued. */
-export async function backlogs(env: Env): Promise<string[]> {
-  const found = BUILTINS.filter(({ hasBacklog }) => hasBacklog).map(async ({ module }): Promise<string | undefined> => {
-    const { backlog }: { backlog(env: Env): string | undefined } = await import(`${module}/backlog`)
-    return backlog(env)
-  })
-  return (await Promise.all(found.map((sentence) => sentence.catch(messageOf)))).filter(
-    (sentence) => sentence !== undefined,
+/** What the builtins know of work that the ledger has no row for. */
+export async function builtinStatus(env: Env): Promise<{ queued: string[]; overdue: NonNullable<Status["overdue"]> }> {
+  const found = await Promise.all(
+    BUILTINS.filter(({ hasStatus }) => hasStatus).map(
+      ({ module }): Promise<Status> =>
+        import(`${module}/status`)
+          .then(({ status }: StatusModule) => status(env))
+          .catch((error) => ({ queued: messageOf(error) })),
+    ),
   )
+  return { queued: found.flatMap(({ queued }) => queued ?? []), overdue: found.flatMap(({ overdue }) => overdue ?? []) }
 }

@@ -95,7 +95,7 @@ describe("on a project whose check passes", async () => {
     const [, folder] = /saved in (\S+),.*: reports\/audit.md$/.exec(result.warnings.join())
     expect(readFileSync(`${folder}/reports/audit.md`, "utf8")).toBe("found\n")
     expect((await here.perks("report")).stdout).toMatch(new RegExp(`${result.id}.*\n +Nothing was changed`))
-    const page = await (await createSite(here.env, here.directory)(new Request("http://127.0.0.1/ended"))).text()
+    const page = await (await createSite(here.env, here.directory)(new Request("http://127.0.0.1/history"))).text()
     expect(page.split("<li").find((card) => card.includes(result.id))).toContain("Nothing was changed")
   })
 

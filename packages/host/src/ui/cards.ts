@@ -1,22 +1,30 @@
 // A run as one line or one card of a list.
 
-import { type Change, describeWait, leadOf } from "@agent-perks/ledger"
+import { describeWait, leadOf } from "@agent-perks/ledger"
 import { html } from "hono/html"
+import type { WithTasks } from "../backlog/view.ts"
 import { gist } from "../report/render.ts"
 import type { Entry } from "../report/summarise.ts"
 import { renderSpan, shown } from "../runs/render.ts"
 import type { ActiveRun } from "../runs/status.ts"
-import { badge, count, meter, money, project, runLink, time, toneOf, type View, withCode } from "./layout.ts"
+import {
+  badge,
+  changeSize,
+  count,
+  meter,
+  money,
+  project,
+  runLink,
+  time,
+  toneOf,
+  type View,
+  verdictTone,
+  withCode,
+} from "./parts.ts"
 
 /** A plain run is better known by the command that it began with, if it began with one. */
 export const kindOf = ({ kind, command }: Pick<Entry, "kind" | "command">): string =>
   (kind === "run" && command) || kind
-
-export const size = ({ added, removed }: Pick<Change, "added" | "removed">): View =>
-  html`<span class="size"><ins>+${count(added)}</ins> <del>−${count(removed)}</del></span>`
-
-export const changeSize = (change: Change): View =>
-  html`<span>${count(change.files)} file${change.files === 1 ? "" : "s"} ${size(change)}</span>`
 
 function facts(group: Entry[]): View {
   const newest = group[0] as Entry
@@ -28,17 +36,29 @@ function facts(group: Entry[]): View {
   </p>`
 }
 
-/** The newest of a group of repeats. With `why`, its reason and its warnings follow its verdict. */
-export function entryCard(group: Entry[], why: boolean): View {
+/** The newest of a group of repeats, with its verdict, its reason and its warnings. `controls` stand at its foot. */
+export function entryCard(group: Entry[], controls?: View): View {
   const entry = group[0] as Entry
-  const { run, outcome, warnings = [] } = entry
+  const { run, outcome, verification, change, warnings = [] } = entry
   const lead = leadOf(entry)
-  return html`<li class="card ${why ? `marked ${toneOf(outcome)}` : "row"}">
+  const tone = outcome === "done" && change && verification ? verdictTone(verification.verdict) : toneOf(outcome)
+  return html`<li id="run-${run}" class="card marked ${tone}">
     <h3><a href="${runLink(run)}">${shown(entry.title, 140)}</a></h3>${badge(outcome)}
-    ${why && html`<p class="why">${lead && html`<strong>${lead}</strong> `}${withCode(shown(gist(entry), 280))}</p>`}
-    ${!why && lead && html`<p class="quiet">${lead}</p>`}
-    ${why && warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
-    ${facts(group)}
+    <p class="why">${lead && html`<strong>${lead}</strong> `}${withCode(shown(gist(entry), 280))}</p>
+    ${warnings.slice(0, 2).map((warning) => html`<p class="caution">${shown(warning, 200)}</p>`)}
+    ${facts(group)}${controls && html`<div class="actions">${controls}</div>`}
+  </li>`
+}
+
+/** The same as one line. Repeats lead to the history, where each has a line of its own. */
+export function entryRow(group: Entry[], isDismissed = false): View {
+  const entry = group[0] as Entry
+  const { run, outcome, name, directory, title } = entry
+  const link = group.length > 1 ? `history?${new URLSearchParams({ search: name, project: directory })}` : runLink(run)
+  const words = [isDismissed && "Dismissed.", leadOf(entry)].filter(Boolean).join(" ")
+  return html`<li id="run-${run}" class="card row">
+    <h3><a href="${link}">${shown(group.length > 1 ? name : title, 140)}</a></h3>${badge(outcome)}
+    ${words && html`<p class="quiet">${words}</p>`}${facts(group)}
   </li>`
 }
 
@@ -55,10 +75,15 @@ const WAITS: Partial<Record<ActiveRun["state"], string>> = {
   queued: "It waits for its next try.",
 }
 
-export function activeCard(run: ActiveRun): View {
-  const { id, title, state, turn, tool, providerWait } = run
-  const why = providerWait ? `${describeWait(providerWait)}.` : WAITS[state]
-  return html`<li class="card marked ${toneOf(state)}">
+export const whyWaiting = ({ state, providerWait }: ActiveRun): string | undefined =>
+  providerWait ? `${describeWait(providerWait)}.` : WAITS[state]
+
+export function activeCard(run: ActiveRun & WithTasks): View {
+  const { id, title, state, turn, tool, tasks, cost } = run
+  const why = tasks
+    ? `${tasks.filter(({ joined }) => joined).length} of ${tasks.length} tasks have joined, for ${money(cost)}.`
+    : whyWaiting(run)
+  return html`<li id="run-${id}" class="card marked ${toneOf(state)}">
     <h3><a href="${runLink(id)}">${shown(title, 140)}</a></h3>${badge(state)}
     ${why ? html`<p class="why">${why}</p>` : limitBars(run)}
     <p class="facts">

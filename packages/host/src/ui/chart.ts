@@ -1,11 +1,10 @@
 // Stacked bars of each day's spending, by project. Widths are in percent, so the chart fits any screen and its text keeps its size.
 
-import { basename } from "node:path"
 import type { DailySpending } from "@agent-perks/ledger"
 import { scaleBand, scaleLinear } from "d3-scale"
 import { stack } from "d3-shape"
 import { html } from "hono/html"
-import { money, type View } from "./layout.ts"
+import { money, projectName, type View } from "./parts.ts"
 
 /** The style sheet has a colour for each of these, and one for all other projects together. */
 const NAMED_PROJECTS = 5
@@ -21,7 +20,7 @@ interface Series {
 function seriesOf(days: DailySpending[]): Series[] {
   const totalOf = (directories: string[]): number => days.reduce((sum, day) => sum + costOf(day, directories), 0)
   const projects = [...new Set(days.flatMap(({ costs }) => Object.keys(costs)))]
-    .map((directory) => ({ label: basename(directory), directories: [directory], total: totalOf([directory]) }))
+    .map((directory) => ({ label: projectName(directory), directories: [directory], total: totalOf([directory]) }))
     .filter(({ total }) => total > 0)
     .sort((a, b) => b.total - a.total)
   const others = projects.splice(NAMED_PROJECTS).flatMap(({ directories }) => directories)
@@ -55,12 +54,17 @@ export function spendingChart(days: DailySpending[]): View {
   const bars = layers.flatMap((layer, colour) =>
     layer
       .filter(([low, high]) => high > low)
-      .map(({ 0: low, 1: high, data: { midnight } }) => {
+      .map(({ 0: low, 1: high, data: { midnight, costs } }) => {
+        const all = money(costOf({ midnight, costs }, Object.keys(costs)))
         const place = html`x="${x(midnight)?.toFixed(2)}%" width="${x.bandwidth().toFixed(2)}%" y="${y(high).toFixed(1)}" height="${(y(low) - y(high)).toFixed(1)}"`
-        return html`<rect class="series-${colour}" ${place}><title>${dayOf(midnight)}, ${layer.key.label}: ${money(high - low)}</title></rect>`
+        return html`<rect class="series-${colour}" ${place}><title>${dayOf(midnight)}: ${all} in all. ${layer.key.label}: ${money(high - low)}</title></rect>`
       }),
   )
   const total = money(series.reduce((sum, one) => sum + one.total, 0))
+  const byDay = days.toReversed().flatMap((day) => {
+    const cost = costOf(day, Object.keys(day.costs))
+    return cost > 0 ? html`<li class="day"><span>${dayOf(day.midnight)}</span>${money(cost)}</li>` : []
+  })
   return html`<svg class="chart" width="100%" height="${HEIGHT}" role="img" aria-label="Spending by day, ${total} in all">
       ${grid}${bars}
       <text x="${AXIS_PERCENT}%" y="${HEIGHT - 4}">${dayOf(days[0]?.midnight ?? 0)}</text><text x="100%" y="${HEIGHT - 4}" text-anchor="end">Today</text>
@@ -68,5 +72,6 @@ export function spendingChart(days: DailySpending[]): View {
     <ul class="legend">
       ${series.map(({ label, directories, total }, colour) => html`<li class="series-${colour}" title="${directories.join(", ")}"><span>${label}</span>${money(total)}</li>`)}
       <li class="total"><span>In all</span>${total}</li>
-    </ul>`
+    </ul>
+    <details id="by-day"><summary>Each day</summary><ul class="legend">${byDay}</ul></details>`
 }

@@ -2,7 +2,7 @@
 
 import { html, raw } from "hono/html"
 import { Marked } from "marked"
-import type { View } from "./layout.ts"
+import type { View } from "./parts.ts"
 
 const asText = (text: string): string => String(html`${text}`)
 

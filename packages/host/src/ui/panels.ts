@@ -7,20 +7,27 @@ import { type Env, messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
 import { verdictAndReason } from "../report/render.ts"
 import { shown, withoutMarkers } from "../runs/render.ts"
-import { badge, type Notice, noticeAt, page, project, runLink, time, type View, withCode } from "./layout.ts"
+import type { Page } from "./layout.ts"
+import type { Result } from "./notices.ts"
+import { badge, button, project, runLink, time, type View, withCode } from "./parts.ts"
 
 const RECENT_RUNS = 5
+/** A job that has been started may be skipped a moment later, and its own lines then say so. */
+const NOTICE_MS = 8000
 const WITH_PANELS = BUILTINS.filter(({ hasPanel }) => hasPanel)
 
 const load = (module: string): Promise<PanelModule> => import(`${module}/panel`)
 
-function buttons(perk: string, item: string, actions: PanelAction[] = []): View[] {
-  return actions.map(({ name, target, label }) => {
-    const fields = Object.entries({ perk, item, target }).map(
-      ([key, value]) => html`<input type="hidden" name="${key}" value="${value}">`,
-    )
-    return html`<form method="post" action="jobs">${fields}<button name="action" value="${name}">${label}</button></form>`
-  })
+const buttons = (perk: string, actions: PanelAction[] = []): View[] =>
+  actions.map(({ name, target, label, question }) =>
+    button({ label, action: "panel", fields: { perk, name, target }, question }),
+  )
+
+/** What the builtins offer for a row, such as the replay of a delivery. */
+export async function panelButtons(env: Env, row: Pick<Row, "kind" | "name" | "ref" | "directory">): Promise<View[]> {
+  if (row.kind !== "job" && row.kind !== "delivery") return []
+  const found = WITH_PANELS.map(async ({ perk, module }) => buttons(perk, (await load(module)).actionsOn?.(env, row)))
+  return (await Promise.all(found)).flat()
 }
 
 function eventOf(row: Row): PanelEvent & { row: Row } {
@@ -29,27 +36,27 @@ function eventOf(row: Row): PanelEvent & { row: Row } {
   return { at, outcome, text: shown(withoutMarkers(record ? verdictAndReason(record) : "Under way"), 100), row }
 }
 
-function itemView(ledger: Ledger, perk: string, item: PanelItem, notice?: Notice): View {
+function itemView(ledger: Ledger, perk: string, item: PanelItem): View {
   const { id, title, status, isHealthy, facts, problem, actions } = item
   const events =
     item.recent?.map((event) => ({ ...event, row: rowsWithRef(ledger, event.ref ?? "", 1)[0] })) ??
     rowsWithRef(ledger, id, RECENT_RUNS).map(eventOf)
   const directory = item.directory ?? events.find(({ row }) => row)?.row?.directory
   const recent = events.map(
-    ({ at, outcome, text, row, actions }) =>
-      html`<li>${badge(outcome)}${row ? html`<a href="${runLink(row.id)}">${text}</a>` : html`<span>${text}</span>`}${time(at)}${buttons(perk, id, actions)}</li>`,
+    ({ at, outcome, text, reason, row, actions }) =>
+      html`<li>${badge(outcome)}${row ? html`<a href="${runLink(row.id)}">${text}</a>` : html`<span>${text}</span>`}${time(at)}${buttons(perk, actions)}${reason && html`<p class="caution">${shown(reason, 300)}</p>`}</li>`,
   )
-  return html`<li class="box item">
+  return html`<li id="item-${id}" class="box item">
     <div class="toolbar">
       <h3>${shown(title, 100)} ${badge(status, status === "running" ? "busy" : isHealthy ? "calm" : "warn")}</h3>
-      <div class="actions">${buttons(perk, id, actions)}</div>
+      <div class="actions">${buttons(perk, actions)}</div>
     </div>
     <p class="facts">${directory && project(directory)}${facts.map((fact) => html`<span>${fact}</span>`)}</p>
-    ${problem && html`<p class="caution">${problem}</p>`}${noticeAt(id, notice)}${recent.length > 0 && html`<ul class="recent">${recent}</ul>`}
+    ${problem && html`<p class="caution">${problem}</p>`}${recent.length > 0 && html`<ul class="recent">${recent}</ul>`}
   </li>`
 }
 
-export async function panelsPage(ledger: Ledger, directory: string, notice?: Notice): Promise<View> {
+export async function panelsPage(ledger: Ledger, directory: string): Promise<Page> {
   const panels = await Promise.all(
     WITH_PANELS.map(async ({ perk, module }) => {
       const panel = await load(module)
@@ -64,20 +71,15 @@ export async function panelsPage(ledger: Ledger, directory: string, notice?: Not
       <h2>${panel.title} <span class="count">${items.length}</span></h2>
       ${problems.map((problem) => html`<p class="notice bad">${problem}</p>`)}
       ${items.length === 0 && html`<p class="box quiet">There are none. ${withCode(panel.whenEmpty)}</p>`}
-      <ul class="cards">${items.map((item) => itemView(ledger, perk, item, notice))}</ul>
+      <ul class="cards">${items.map((item) => itemView(ledger, perk, item))}</ul>
     </section>`,
   )
-  // An action may fail just because its job is gone.
-  const isHomeless = notice && !panels.some(({ items }) => items.some(({ id }) => id === notice.at))
-  return page(
-    "Jobs and routes",
-    "jobs",
-    html`<h1>Jobs and routes</h1>${isHomeless && noticeAt(notice.at, notice)}<div id="panels" data-live>${sections}</div>`,
-  )
+  return { title: "Jobs and routes", tab: "jobs", body: html`<h1>Jobs and routes</h1>${sections}`, isLive: true }
 }
 
-export async function actOnPanel(env: Env, form: URLSearchParams): Promise<string> {
+export async function actOnPanel(env: Env, form: URLSearchParams): Promise<Result> {
   const builtin = WITH_PANELS.find(({ perk }) => perk === form.get("perk"))
   if (!builtin) throw new Error("There is no such job or route.")
-  return (await load(builtin.module)).act(env, { name: form.get("action") ?? "", target: form.get("target") ?? "" })
+  const action = { name: form.get("name") ?? "", target: form.get("target") ?? "" }
+  return { text: await (await load(builtin.module)).act(env, action), lastsMs: NOTICE_MS }
 }

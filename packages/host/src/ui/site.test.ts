@@ -1,14 +1,15 @@
-import { afterAll, expect, test } from "bun:test"
+import { afterAll, afterEach, expect, setSystemTime, test } from "bun:test"
 import { openLedger, readRow, recordOutcome } from "@agent-perks/ledger"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { guardSite } from "./access.ts"
-import { highlightLines } from "./highlight.ts"
+import { highlightLines } from "./diff/highlight.ts"
 import { markdown } from "./markdown.ts"
 import { createSite } from "./site.ts"
 
 const sandbox = await createSandbox()
 afterAll(() => sandbox.dispose())
+afterEach(() => setSystemTime())
 const { env, directory } = sandbox
 const site = guardSite(createSite(env, directory))
 const ORIGIN = "http://127.0.0.1:4000"
@@ -22,8 +23,11 @@ const ask = (path, headers = {}, body = undefined) =>
     }),
   )
 const read = async (path) => (await ask(site.path + path)).text()
-const failure = (name) =>
-  recordOutcome({ kind: "run", name, directory, outcome: "failed", reason: "It broke." }, env).run
+/** Sends a form, and returns the page that it leads to. */
+const act = async (form) => read((await ask(`${site.path}act`, { origin: ORIGIN }, form)).headers.get("location"))
+const failure = (name, more) =>
+  recordOutcome({ kind: "run", name, directory, outcome: "failed", reason: "It broke.", ...more }, env).run
+const attentionOf = (id) => readRow(openLedger(env), id).attention
 
 test("with no runs, the page says how to start one", async () => {
   expect(await read("")).toContain("perks run")
@@ -32,21 +36,21 @@ test("with no runs, the page says how to start one", async () => {
 
 test("only the holder of the link gets in, from this site, and a GET changes nothing", async () => {
   const id = failure("Work")
-  const run = `${site.path}run?id=${id}`
+  const [address, form] = [`${site.path}act`, `action=dismiss&id=${id}`]
   const answers = await Promise.all([
     ask("/"),
     ask(`/${"a".repeat(32)}/style.css`),
     ask(site.path, { host: "rebound.example:4000" }),
     ask(site.path, { origin: "http://127.0.0.1:5000" }),
-    ask(run, {}, "action=dismiss"),
-    ask(run, { origin: "null" }, "action=dismiss"),
-    ask(`${run}&action=dismiss`),
+    ask(address, {}, form),
+    ask(address, { origin: "null" }, form),
+    ask(`${address}?${form}`),
   ])
-  expect(answers.map(({ status }) => status)).toEqual([401, 401, 403, 403, 403, 403, 200])
+  expect(answers.map(({ status }) => status)).toEqual([401, 401, 403, 403, 403, 403, 404])
   for (const { headers } of answers) expect(headers.get("content-security-policy")).toStartWith("default-src 'none'")
-  expect(readRow(openLedger(env), id).attention).toBe("needed")
-  expect((await ask(run, { origin: ORIGIN }, "action=dismiss")).status).toBe(303)
-  expect(readRow(openLedger(env), id).attention).toBe("dismissed")
+  expect(attentionOf(id)).toBe("needed")
+  expect((await ask(address, { origin: ORIGIN }, form)).status).toBe(303)
+  expect(attentionOf(id)).toBe("dismissed")
 })
 
 test("the link that a browser is started with works once", async () => {
@@ -55,9 +59,49 @@ test("the link that a browser is started with works once", async () => {
 })
 
 test("a reply that cannot be sent says why, and is not lost", async () => {
-  const response = await ask(`${site.path}run?id=${failure("Early")}`, { origin: ORIGIN }, "action=reply&text=My+words")
-  expect(response.status).toBe(409)
-  expect(await response.text()).toMatch(/role="alert"[^>]*>\w+ ended before it had a session[\s\S]*My words/)
+  expect(await act(`action=reply&id=${failure("Early")}&text=My+words`)).toMatch(
+    /role="alert"[^>]*>\s*<p>\w+ ended before it had a session[\s\S]*My words/,
+  )
+})
+
+test("several entries are dismissed at once, can still be found, and come back with one undo", async () => {
+  const ids = ["First", "Second"].map((name) => failure(`${name} of a pair`))
+  const fields = ids.map((id) => `id=${id}`).join("&")
+  expect(await act(`action=dismiss&${fields}`)).toMatch(/Dismissed 2 entries[\s\S]*value="undo"/)
+  expect(ids.map(attentionOf)).toEqual(["dismissed", "dismissed"])
+  expect((await read("history?search=pair")).match(/Dismissed\./g)).toHaveLength(2)
+  await act(`action=undo&${fields}`)
+  expect(ids.map(attentionOf)).toEqual(["needed", "needed"])
+})
+
+test("the night runs from the last look, across midnight, and stays while it is being reviewed", async () => {
+  const look = () => ask(`${site.path}looked`, { origin: ORIGIN }, "-")
+  const night = async () => /id="night">([\s\S]*?)<\/p>/.exec(await read(""))[1].replace(/<[^>]*>/g, "")
+  const at = (day, hour) => setSystemTime(new Date(new Date().getFullYear(), 0, day, hour))
+  // A later year leaves the runs of the other tests behind.
+  setSystemTime(Date.now() + 400 * 86_400_000)
+  at(20, 15)
+  failure("Afternoon", { cost: 1 })
+  at(20, 18)
+  await look()
+  at(20, 23)
+  failure("Evening", { cost: 5.61 })
+  at(21, 1)
+  failure("Small hours", { cost: 0.14 })
+  for (const hour of [8, 9]) {
+    at(21, hour)
+    expect(await night()).toMatch(/at Jan 20, 18:00: 2 runs ended, and \$5\.75 was spent\.\s+.* cost \$6\.75/)
+    await look()
+  }
+  at(21, 14)
+  expect(await night()).toContain("at 09:00: 0 runs ended")
+})
+
+test("the daily limit is raised in the user's settings, whose comments stay", async () => {
+  sandbox.write({ "~/.config/tfcode/tfcode.json": '{\n  // Mine.\n  "runs": { "max_parallel": 2 }\n}\n' })
+  expect(await act("action=limit&limit=-1")).toContain('role="alert" data-id')
+  expect(await act("action=limit&limit=75")).toContain("of $75")
+  expect(sandbox.read("~/.config/tfcode/tfcode.json")).toMatch(/\/\/ Mine\.[\s\S]*"max_daily_cost": 75/)
 })
 
 test("a run that has failed can be resumed, and one that has a question cannot", async () => {
@@ -69,15 +113,16 @@ test("a run that has failed can be resumed, and one that has a question cannot",
   expect(await pageOf("blocked")).not.toContain('value="resume"')
 })
 
-test("the pages of a long list hold every run once", async () => {
-  const ledger = openLedger(env)
-  const ids = Array.from({ length: 700 }, (_, index) => failure(`Task ${index}`))
-  ledger.query("UPDATE runs SET at = seq / 7")
+test.each(["needed", "history"])("the pages of the list %s hold every run once", async (list) => {
+  const ids = Array.from({ length: 350 }, (_, index) => {
+    if (index % 7 === 0) setSystemTime(Date.now() + 1)
+    return failure(`Task ${index} of ${list}`)
+  })
   const seen = []
-  for (let path = "needed"; path; ) {
+  for (let path = list; path; ) {
     const text = await read(path)
     seen.push(...text.match(/(?<=run\?id=)\w+/g))
-    path = /href="(needed\?[^"]+)"/.exec(text)?.[1].replaceAll("&amp;", "&")
+    path = /href="([^"]+)">Earlier/.exec(text)?.[1].replaceAll("&amp;", "&")
   }
   expect(seen.filter((id) => ids.includes(id)).sort()).toEqual(ids.sort())
 })

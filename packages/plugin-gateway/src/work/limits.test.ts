@@ -1,9 +1,9 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
 import { openLedger, readOutcomes, rowsSince } from "@agent-perks/ledger"
 import { waitFor } from "@agent-perks/testkit"
-import { backlog } from "../backlog.ts"
 import { gatewayProject } from "../gateway.fixture.ts"
 import { localQueue } from "../queue/local.ts"
+import { status } from "../status.ts"
 import { agentRunner } from "./agent.ts"
 import { startWorker } from "./worker.ts"
 
@@ -46,9 +46,12 @@ test("at the daily cap deliveries stay queued, where they are shown and can be c
   await project.reaches("a", "done")
   await waitFor(() => openLedger(project.env).mark("daily alert") > 0, "the worker to find the budget used up")
   expect((await project.reaches("b", "pending")).run).toBeUndefined()
-  expect([project.model.requests.length, backlog(project.env)]).toEqual([1, expect.stringContaining("2 deliveries")])
+  expect([project.model.requests.length, (await status(project.env)).queued]).toEqual([
+    1,
+    expect.stringContaining("2 deliveries"),
+  ])
   expect(JSON.parse((await project.cli("cancel", "--json")).stdout)).toEqual({ cancelled: ["b", "c"] })
-  expect(backlog(project.env)).toBeUndefined()
+  expect(await status(project.env)).toEqual({})
 })
 
 test("a finished run is not paid for again when its reply cannot be saved, even by the next worker", async () => {

@@ -1,8 +1,9 @@
+import type { Status } from "@agent-perks/builtin"
 import type { Env } from "@agent-perks/system"
 import { OPEN, openDeliveries, storeFolders } from "./queue/database.ts"
 
 /** What waits in the queues of all projects, in words, if anything does. */
-export function backlog(env: Env): string | undefined {
+export async function status(env: Env): Promise<Status> {
   let waiting = 0
   for (const folder of storeFolders(env)) {
     const database = openDeliveries(folder, (_, message) => process.stderr.write(`perks: ${message}\n`))
@@ -10,7 +11,7 @@ export function backlog(env: Env): string | undefined {
     waiting += database.query<{ count: number }, []>(count).get()?.count ?? 0
     database.close()
   }
-  if (waiting === 0) return undefined
+  if (waiting === 0) return {}
   const what = waiting === 1 ? "1 delivery is" : `${waiting} deliveries are`
-  return `${what} queued in the gateway. To drop a project's: perks gateway cancel`
+  return { queued: `${what} queued in the gateway. To drop a project's: perks gateway cancel` }
 }

@@ -1,21 +1,19 @@
 import { basename, extname } from "node:path"
 import highlighter from "highlight.js/lib/common"
 import { html } from "hono/html"
-import { spellOutControls } from "../runs/render.ts"
 
 /** Some grammars are slow on minified code, which nobody reads for its colours. */
-const MAX_LINE_CHARACTERS = 500
+export const MAX_LINE_CHARACTERS = 500
 
 /** Lines of a file as HTML, one string for each. A comment or string that spans lines is closed and opened again at each end. */
 export function highlightLines(path: string, lines: string[]): string[] {
-  const visible = lines.map((line) => spellOutControls(line.replace(/\r$/, "")))
   const language = extname(path).slice(1) || basename(path)
-  if (!highlighter.getLanguage(language) || visible.some(({ length }) => length > MAX_LINE_CHARACTERS))
-    return visible.map((line) => String(html`${line}`))
+  if (!highlighter.getLanguage(language) || lines.some(({ length }) => length > MAX_LINE_CHARACTERS))
+    return lines.map((line) => String(html`${line}`))
 
   const open: string[] = []
   return highlighter
-    .highlight(visible.join("\n"), { language, ignoreIllegals: true })
+    .highlight(lines.join("\n"), { language, ignoreIllegals: true })
     .value.split("\n")
     .map((line) => {
       const reopened = open.join("")

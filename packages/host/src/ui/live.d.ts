@@ -1,3 +1,0 @@
-// The server imports `live.js` as text.
-declare const text: string
-export default text

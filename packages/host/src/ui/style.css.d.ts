@@ -1,3 +1,0 @@
-// The server imports `style.css` as text.
-declare const text: string
-export default text
