@@ -106,6 +106,8 @@ export interface Settlement {
   wasNeeded?: boolean
   /** The trees of the user's files around a keep. */
   files?: Record<"before" | "after", string>
+  /** The branch that the user was on at a keep. */
+  branch?: string
   /** The commits that a keep has made. */
   commits?: string[]
   /** Set if the user has merged it with git. */

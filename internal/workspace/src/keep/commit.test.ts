@@ -68,3 +68,39 @@ test.each([
 ])("the message for %j", (task, message) => {
   expect(commitMessage(task, "abc")).toBe(`${message}\n\nPerks-Run: abc\n`)
 })
+
+test.each([
+  ["commit-msg", 'echo "chore: other words" > "$1"'],
+  ["post-commit", 'test -n "$AGAIN" || AGAIN=1 git commit -q --amend -m Other'],
+])("a commit is known although a %s hook has replaced its message", async (name, script) => {
+  const here = await project()
+  const { row } = await here.run(`${edit("seven", "agent")}; echo c > c.txt`)
+  await here.sh(`mkdir -p .git/hooks; ${hook(name, script)}`)
+  const { commits } = await keepChange(here.ledger, row, { commit: true })
+  expect(await here.sh("git status -s; git rev-parse HEAD")).toBe(`${commits[0]}\n`)
+})
+
+test.each(["git add a.txt", "git add -A"])("a hook with `%s` cannot commit the user's own work", async (script) => {
+  const here = await project()
+  const { row } = await here.run(edit("seven", "agent"))
+  await here.sh(`${edit("one", "mine")}; echo d > draft.txt; mkdir -p .git/hooks; ${hook("pre-commit", script)}`)
+  const before = await here.sh(`${STATE}; ${FILES}`)
+  await expect(keepChange(here.ledger, row, { commit: true })).rejects.toThrow(/your own uncommitted work.*a.txt/)
+  expect(await here.sh(`${STATE}; ${FILES}`)).toBe(before)
+})
+
+test("a hook may format a file with the user's edits, if it sets those aside first", async () => {
+  const here = await project()
+  const { row } = await here.run(edit("seven", "agent"))
+  const format = `git diff > ~/mine; git checkout -q a.txt; ${edit("agent", "AGENT")}; git add a.txt; git apply ~/mine`
+  await here.sh(`${edit("one", "mine")}; mkdir -p .git/hooks; ${hook("pre-commit", format)}`)
+  await keepChange(here.ledger, row, { commit: true })
+  expect(await here.sh("git status -s; git show HEAD:a.txt")).toBe(` M a.txt\n${LINES.replace("seven", "AGENT")}`)
+})
+
+test("a hook's long complaint is shown from its start", async () => {
+  const here = await project()
+  const { row } = await here.run("echo c > c.txt")
+  await here.sh(`mkdir -p .git/hooks; ${hook("pre-commit", "echo First error; seq 400; exit 1")}`)
+  await expect(keepChange(here.ledger, row, { commit: true })).rejects.toThrow(/First error.*400\n.*without --commit/s)
+})

@@ -3,19 +3,23 @@
 import { spawnSync } from "node:child_process"
 import { cpSync, existsSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { type Env, entriesOf, gitIn, messageOf, type runProcess, withoutGitLocation } from "@agent-perks/system"
+import { type Env, entriesOf, gitIn, messageOf, runProcess, tailOf, withoutGitLocation } from "@agent-perks/system"
 import type { Checkout, Status } from "../checkout.ts"
 import { mergeTrees, pathsIn } from "../merge.ts"
 import { trailerOf } from "../message.ts"
 import { changedEntries, type Entry, listed, listOf, writeEntries } from "../trees.ts"
 import { Refusal } from "./refusal.ts"
 
-/** What is to become one commit. Its `message` names the `run`. */
-export type Part = Record<"run" | "base" | "tip" | "message", string>
+const HOOK_CHARACTERS = 6000
+
+/** What is to become one commit. Its `message` names the `run`. `made` is that commit, once it is known to exist. */
+export type Part = Record<"run" | "base" | "tip" | "message", string> & { made?: string }
 
 export interface CommitPlan {
   /** The commit that the user is on. */
   parent: string
+  /** The tree of the user's files before the keep. */
+  files: string
   parts: Part[]
   /** The flags that have to stay on the entries of the user's index. */
   overlooked: Status["overlooked"]
@@ -84,10 +88,35 @@ const inTerminal: typeof runProcess = async ([program, ...args], { cwd, env }) =
   return { exitCode: status, stdout: "", stderr: "its output is above", timedOut: false, truncated: false }
 }
 
+/** A hook's complaints are what the user needs next, and are longer than git's own errors. */
+const captured: typeof runProcess = async (argv, options) => {
+  const result = await runProcess(argv, options)
+  if (result.exitCode === 0) return result
+  throw new Error(`git commit failed: ${tailOf((result.stdout + result.stderr).trim(), HOOK_CHARACTERS)}`)
+}
+
 export interface Committer {
   env: Env
   /** Whether git may use this process's terminal. */
   hasTerminal?: boolean
+  /** Called whenever a part has got its `made`. */
+  onCommit(): void
+}
+
+/**
+ * A hook that formats files often ends with `git add`, which stages the user's unfinished edits in them too. A file that had
+ * such edits has then nothing left that is uncommitted. `env` names the index of the commit.
+ */
+async function refuseIfSwallowed({ git }: Checkout, plan: CommitPlan, rewritten: string[], env: Env): Promise<void> {
+  const own = new Set(pathsIn(await changedEntries(git, plan.parent, plan.files)))
+  if (!rewritten.some((path) => own.has(path))) return
+  await git(["update-index", "-q", "--refresh"], { env, accept: [1] })
+  const left = new Set(entriesOf(await git(["diff-index", "-z", "--name-only", "HEAD"], { env })))
+  const paths = rewritten.filter((path) => own.has(path) && !left.has(path))
+  if (paths.length === 0) return
+  const advice = "Commit or stash that first, or keep it without --commit."
+  const what = `A hook of yours adds your own uncommitted work to the commit, in: ${listed(paths)}.`
+  throw new Refusal("commit-failed", `${what} ${advice}`, paths)
 }
 
 /** Makes the commits with `git commit`, so that the user's identity, signing and hooks apply. It returns warnings. */
@@ -102,24 +131,27 @@ export async function makeCommits(
   const asUser = gitIn(root, withoutGitLocation(who.env), {
     asConfigured: true,
     env: { ...env, LC_ALL: who.env.LC_ALL },
-    run: who.hasTerminal ? inTerminal : undefined,
+    run: who.hasTerminal ? inTerminal : captured,
   })
-  const treeOfHead = (): Promise<string> => git(["rev-parse", "HEAD^{tree}"])
+  const readHead = async (): Promise<string[]> => (await git(["rev-parse", "HEAD^{tree}", "HEAD"])).split("\n")
   const warnings: string[] = []
-  let tree = await treeOfHead()
+  let [tree = ""] = await readHead()
   for (const part of plan.parts) {
     const wanted = await treeWith(checkout, tree, part)
     if (wanted === tree) continue
     await git(["read-tree", "--reset", "-i", "--no-sparse-checkout", wanted], { env })
     writeFileSync(join(folder, "message"), part.message)
     await asUser(["commit", "--quiet", "--cleanup=whitespace", `--file=${join(folder, "message")}`]).catch((error) => {
-      throw new Refusal("commit-failed", messageOf(error))
+      const advice =
+        "Give another message with -m if that is the cause, or keep it without --commit and commit it yourself."
+      throw new Refusal("commit-failed", `${messageOf(error)}\n${advice}`)
     })
-    tree = await treeOfHead()
-    if (tree !== wanted)
-      warnings.push(
-        `A hook of yours has changed the commit, in: ${listed(pathsIn(await changedEntries(git, wanted, tree)))}`,
-      )
+    ;[tree = "", part.made] = await readHead()
+    who.onCommit()
+    if (tree === wanted) continue
+    const rewritten = pathsIn(await changedEntries(git, wanted, tree))
+    await refuseIfSwallowed(checkout, plan, rewritten, env)
+    warnings.push(`A hook of yours has changed the commit, in: ${listed(rewritten)}`)
   }
   return warnings
 }
@@ -129,7 +161,10 @@ export async function madeCommits({ git }: Checkout, { parent, parts }: CommitPl
   const log = entriesOf(
     await git(["log", "-z", "--reverse", "--first-parent", "--no-show-signature", "--format=%H %B", `${parent}..HEAD`]),
   )
-  const made = parts.map(({ run }) => log.find((entry) => entry.includes(trailerOf(run)))?.split(" ", 1)[0])
+  // A hook may have rewritten the message, so its trailer serves only where a kill came before `made` was saved.
+  const isOf = ({ run, made }: Part, entry: string): boolean =>
+    (made !== undefined && entry.startsWith(made)) || entry.includes(trailerOf(run))
+  const made = parts.map((part) => log.find((entry) => isOf(part, entry))?.split(" ", 1)[0])
   return [made.flatMap((commit) => commit ?? []), made.at(-1) !== undefined]
 }
 

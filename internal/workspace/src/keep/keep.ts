@@ -112,7 +112,12 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   const { tree, marked, unmarked } = await markConflicts(git, merge, change.branch, folder)
   const conflicts = [...new Set([...marked, ...unmarked, ...unsettled])]
   const commit: CommitPlan | undefined = options.commit
-    ? { parent: head, parts: await partsOf(git, row, change.base, tip.commit, options.message), overlooked }
+    ? {
+        parent: head,
+        files: files.tree,
+        parts: await partsOf(git, row, change.base, tip.commit, options.message),
+        overlooked,
+      }
     : undefined
   const [entries, archive] = await Promise.all([
     entriesBetween(batch, files.tree, tree, options.commit),
@@ -130,7 +135,7 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
     throw new Refusal("edited", "Your HEAD moved meanwhile. Try again.")
   if (options.signal?.aborted) throw new Refusal("failed", "It was stopped.")
 
-  const settlement = { tips: [tip.commit], files: { before: files.tree, after: tree } }
+  const settlement = { tips: [tip.commit], files: { before: files.tree, after: tree }, branch: files.branch }
   const [dependencies, warnings] = [await changedDependencies(git, entries), [] as string[]]
   const beforeSwap = (): void => saveOriginals(ledger.env, id, root, pathsIn(entries))
   const steps = { beforeSwap, hasTerminal: options.hasTerminal }

@@ -104,7 +104,7 @@ export async function recoverTransaction(held: Held): Promise<string[]> {
   return notes
 }
 
-export interface Steps extends Partial<Committer> {
+export interface Steps extends Pick<Committer, "hasTerminal"> {
   /** Called once the new files have been written, with where the one for a path is. */
   beforeSwap?(fileOf: (path: string) => string): void
 }
@@ -126,10 +126,13 @@ export async function transact(held: Held, entries: Entry[], intent: Intent, ste
       return { ...move, fresh }
     })
     journal = { version: 1, ...intent, moves }
-    writeAtomic(journalFile(held), JSON.stringify(journal))
+    const save = (): void => writeAtomic(journalFile(held), JSON.stringify(journal))
+    save()
     swapFiles({ root: checkout.root, scratch, moves })
     if (intent.commit)
-      warnings.push(...(await makeCommits(checkout, folder, intent.commit, { env: ledger.env, ...steps })))
+      warnings.push(
+        ...(await makeCommits(checkout, folder, intent.commit, { ...steps, env: ledger.env, onCommit: save })),
+      )
     else await record(held, journal)
   } catch (error) {
     // If even this fails, the journal stays, and the next command tries again.
