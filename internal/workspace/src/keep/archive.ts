@@ -8,6 +8,7 @@ import { baseRefOf, clearStaleLocks } from "../branches.ts"
 import { type Checkout, statAt } from "../checkout.ts"
 import { digestOf, replacedFolder } from "../folder.ts"
 import { commitTree } from "../trees.ts"
+import { branchesOf } from "./pending.ts"
 
 const SETTLED = "refs/perks/settled/"
 
@@ -42,15 +43,16 @@ export function archiveRefs(checkout: Checkout, run: string, branches: string[],
   return updateRefs(checkout, [[settledRefOf(run), archive], ...gone.map((ref): [string] => [ref])])
 }
 
-/** Gives a run its branches back. */
+/** Gives a run its branches back. One that still exists may have commits of the user's, and stays as it is. */
 export async function restoreRefs(
   checkout: Checkout,
   run: string,
   change: Change,
   { tips }: Pick<Settlement, "tips">,
 ): Promise<void> {
+  const existing = new Set((await branchesOf(checkout, change)).map(({ name }) => name))
   const branches = [change.branch, ...change.others].flatMap((name, index): [string, string][] =>
-    tips[index] ? [[`refs/heads/${name}`, tips[index]]] : [],
+    tips[index] && !existing.has(name) ? [[`refs/heads/${name}`, tips[index]]] : [],
   )
   await updateRefs(checkout, [...branches, [baseRefOf(run), change.base], [settledRefOf(run)]])
 }

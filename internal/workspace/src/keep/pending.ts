@@ -2,7 +2,16 @@
 
 import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
-import { type Change, type Ledger, type Row, readRow, runInSession, successorOf, withRow } from "@agent-perks/ledger"
+import {
+  type Change,
+  joinedTo,
+  type Ledger,
+  type Row,
+  readRow,
+  runInSession,
+  successorOf,
+  withRow,
+} from "@agent-perks/ledger"
 import { type Checkout, findCheckout } from "../checkout.ts"
 import { Refusal } from "./refusal.ts"
 
@@ -42,7 +51,8 @@ export function changeOf({ id, state, details }: Row): Change {
 
 export function waitingChangeOf(row: Row): Change {
   const [change, { settled }] = [changeOf(row), row.details]
-  const advice = successorOf(settled) ? " That run has the whole change, so give its id." : ""
+  const undo = row.details.settlement && !joinedTo(settled) ? ` To have it wait again: perks undo ${row.id}` : ""
+  const advice = successorOf(settled) ? " That run has the whole change, so give its id." : undo
   if (settled) throw new Refusal("not-waiting", `The change of ${row.id} has been ${settled}.${advice}`)
   return change
 }

@@ -18,6 +18,7 @@ import { findCheckout } from "../checkout.ts"
 import { mergeTrees } from "../merge.ts"
 import { forkOf } from "../trees.ts"
 import { archiveCommit, archiveRefs, settledRefOf } from "./archive.ts"
+import { lacksChange } from "./committed.ts"
 import { type Branch, branchesOf, checkoutOf, refuseIfGitIsBusy, tipOf } from "./pending.ts"
 import type { Held } from "./transaction.ts"
 
@@ -40,7 +41,12 @@ export async function recognise(
     const from = `${(await forkOf(git, head, change.base)) || change.base}^{tree}`
     return (await mergeTrees(git, change.base, [from, tip.tree])).merged === (await git(["rev-parse", from]))
   }
-  if (fork !== tip.commit && (merged !== own || conflicts.length > 0 || (await takesBack()))) return false
+  // The history still has a merge that the user has reverted.
+  const isAbsent =
+    fork === tip.commit
+      ? await lacksChange(git, head, change.base, tip.commit)
+      : merged !== own || conflicts.length > 0 || (await takesBack())
+  if (isAbsent) return false
   // The branch is the user's to delete, since they have taken it in hand.
   await archiveRefs(checkout, id, [], await archiveCommit(checkout, tip.tree, [change.base, tip.commit]))
   settleRow(ledger, id, "kept", { tips: [tip.commit], byHand: true })

@@ -3,6 +3,7 @@ export type RefusalCode =
   | "busy"
   | "git-busy"
   | "branch-checked-out"
+  | "other-branch"
   | "conflict"
   | "in-the-way"
   | "sparse"

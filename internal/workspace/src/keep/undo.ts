@@ -11,11 +11,14 @@ import {
   UNDO_MS,
   undismissRow,
   unsettleRow,
+  updateDetails,
 } from "@agent-perks/ledger"
+import { entriesOf } from "@agent-perks/system"
 import { replacedFolder } from "../folder.ts"
 import { mergeTrees, pathsIn } from "../merge.ts"
-import { changedEntries, commitTree, listed } from "../trees.ts"
+import { changedEntries, commitTree, type Entry, listed } from "../trees.ts"
 import { originalOf, restoreRefs } from "./archive.ts"
+import { commitOf, revertOf } from "./committed.ts"
 import { entriesBetween, readFiles } from "./files.ts"
 import { withCheckout } from "./lock.ts"
 import { markConflicts } from "./markers.ts"
@@ -32,11 +35,19 @@ export interface Undone {
   warnings: string[]
 }
 
+/** Those of `entries` that the index has as the files `tree` have them, so that the next commit would still hold the change. */
+async function stillStaged({ checkout }: Held, tree: string, entries: Entry[]): Promise<string[]> {
+  const differing = new Set(entriesOf(await checkout.git(["diff-index", "--cached", "-z", "--name-only", tree])))
+  return pathsIn(entries).filter((path) => !differing.has(path))
+}
+
 /** Merges the way back from a keep into the files as they are now, so that later edits stay. */
-async function undoKeep(held: Held, { id }: Row, settlement: Settlement, withConflicts: boolean): Promise<Undone> {
+async function undoKeep(held: Held, row: Row, settlement: Settlement, withConflicts: boolean): Promise<Undone> {
   const { ledger, checkout, folder } = held
-  const { git } = checkout
-  const { before = "", after = "" } = settlement.files ?? {}
+  const [{ git }, { id }] = [checkout, row]
+  const { files, tips, branch, commits = [] } = settlement
+  // A change that the user has merged has no files of a keep around it.
+  const { before, after } = files ?? { before: `${changeOf(row).base}^{tree}`, after: `${tips[0]}^{tree}` }
   const [now, kept] = await Promise.all([readFiles(held), commitTree(git, after, [], "The files after a keep")])
   const merge = await mergeTrees(git, kept, [now.tree, before])
   const paths = pathsIn(merge.conflicts)
@@ -49,6 +60,14 @@ async function undoKeep(held: Held, { id }: Row, settlement: Settlement, withCon
     )
   const { tree, marked, unmarked } = await markConflicts(git, merge, `before ${id} was kept`, folder)
   const entries = await entriesBetween(held, now.tree, tree)
+  const isMissing = entries.length === 0 && before !== after
+  // The change is then committed or stashed on that branch, where the user would be left with no way to undo it.
+  if (isMissing && commits.length === 0 && branch !== now.branch && (await commitOf(git, branch)))
+    throw new Refusal(
+      "other-branch",
+      `${id} was kept on ${branch}, and your files do not hold it here. Switch back first.`,
+    )
+  const staged = await stillStaged(held, now.tree, entries)
   const changedSince = new Set(pathsIn(await changedEntries(git, before, tree)))
   function beforeSwap(fileOf: (path: string) => string): void {
     for (const { path, after: side } of entries) {
@@ -60,8 +79,13 @@ async function undoKeep(held: Held, { id }: Row, settlement: Settlement, withCon
   }
   const warnings = await transact(held, entries, { action: "undo", run: id, settlement }, { beforeSwap })
   rmSync(replacedFolder(ledger.env, id), { recursive: true, force: true })
-  if (entries.length === 0 && before !== after)
+  // If the user has committed the change since, that commit must not settle it again.
+  updateDetails(ledger, id, { absentFrom: now.head })
+  if (isMissing)
     warnings.push(`Your files did not hold the change${now.branch ? `, on ${now.branch}` : ""}, so none was touched.`)
+  if (before === after) warnings.push("Your files held the change before the keep too, so none was touched.")
+  if (staged.length > 0)
+    warnings.push(`Git still has the change staged or committed, until you stage these files: ${listed(staged)}`)
   return { undone: "keep", conflicts: [...marked, ...unmarked], warnings }
 }
 
@@ -70,20 +94,12 @@ async function undoSettlement(held: Held, row: Row, withConflicts: boolean): Pro
   const { id, details } = row
   const { settled, settlement } = details
   if (!settlement || joinedTo(settled)) throw new Refusal("not-waiting", `There is nothing to undo for ${id}.`)
-  if (settlement.byHand)
-    throw new Refusal("not-waiting", `You have merged ${id} with git, so take it back with git revert.`)
   const nothing = { conflicts: [], warnings: [] }
-  const { commits = [], tips } = settlement
-  if (settled === "kept" && commits.length === 0) return undoKeep(held, row, settlement, withConflicts)
-  if (settled === "kept")
-    return {
-      ...nothing,
-      undone: null,
-      revert: `git revert ${commits
-        .map((commit) => commit.slice(0, 12))
-        .reverse()
-        .join(" ")}`,
-    }
+  const { commits = [], tips, byHand } = settlement
+  if (settled === "kept") {
+    const revert = (byHand || commits.length > 0) && (await revertOf(checkout, row, settlement))
+    return revert ? { ...nothing, undone: null, revert } : undoKeep(held, row, settlement, withConflicts)
+  }
   if (!tips.some(Boolean)) throw new Refusal("not-waiting", `The branch of ${id} was gone before it was discarded.`)
   await restoreRefs(checkout, id, changeOf(row), settlement)
   unsettleRow(ledger, row)
