@@ -39,7 +39,7 @@ test("a hook that fails, even after rewriting a file, leaves everything as it wa
     `${edit("one", "mine")}; mkdir -p .git/hooks; ${hook("pre-commit", "echo tidy >> a.txt; echo Not tidy; exit 1")}`,
   )
   const before = await here.sh(`${STATE}; ${FILES}`)
-  await expect(keepChange(here.ledger, row, { commit: true })).rejects.toThrow(/Not tidy\n.*edited meanwhile: a.txt/)
+  await expect(keepChange(here.ledger, row, { commit: true })).rejects.toThrow(/Not tidy\n.*edited meanwhile: a.txt/s)
   expect(await here.sh(`${STATE}; ${FILES}`)).toBe(before)
   await here.sh(hook("pre-commit", "echo tidy >> d/c.txt; git add d"))
   expect((await keepChange(here.ledger, row, { commit: true })).warnings.join()).toContain(

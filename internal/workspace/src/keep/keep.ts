@@ -24,7 +24,7 @@ import {
 } from "./pending.ts"
 import { recognise } from "./recognise.ts"
 import { Refusal, type RefusalCode } from "./refusal.ts"
-import { BreaksCheck, openTogether, type Together, type TogetherOptions, wasVerified } from "./together.ts"
+import { BreaksCheck, doubtsAbout, openTogether, type Together, type TogetherOptions, wasVerified } from "./together.ts"
 import { type Held, transact } from "./transaction.ts"
 
 export interface KeepOptions extends TogetherOptions, Pick<Committer, "hasTerminal"> {
@@ -144,7 +144,7 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   const isAsPlanned = now.tree === files.tree && warnings.length === 0
   batch.files = isAsPlanned ? { ...files, tree, head: commits.at(-1) ?? head } : undefined
 
-  if (checks[0]?.passed === false) warnings.push(`${checks[0].summary} with the change, but it fails without it too.`)
+  warnings.push(...doubtsAbout(row, checks))
   if (dependencies.length > 0) warnings.push(`${listed(dependencies)} changed: install first.`)
   if (unmarked.length > 0)
     warnings.push(

@@ -34,8 +34,20 @@ export class BreaksCheck extends Refusal {
   }
 }
 
+/** A tree that failed its check was not verified, and is stopped like any other that breaks the tests. */
 export const wasVerified = ({ record }: Row, tree: string): boolean =>
-  Boolean(record?.verification?.checks.some((check) => check.on === "branch" && check.tree === tree))
+  Boolean(record?.verification?.checks.some((check) => check.on === "branch" && check.passed && check.tree === tree))
+
+/** What the user has to know of a change that is kept although its checks or its verdict speak against it. */
+export function doubtsAbout({ record }: Row, [together, without]: CheckRun[]): string[] {
+  const { verdict, summary = "" } = record?.verification ?? {}
+  const [more = 0, fewer = more] = [together?.counts?.failed, without?.counts?.failed]
+  const worse = more > fewer ? ` More tests fail with it: ${more}, against ${fewer}.` : ""
+  return [
+    together?.passed === false && `${together.summary} with the change, but it fails without it too.${worse}`,
+    (verdict === "suspect" || (verdict === "fails" && !together)) && summary,
+  ].flatMap((doubt) => doubt || [])
+}
 
 export function openTogether({ checkOf, onCheck, signal = new AbortController().signal }: TogetherOptions): Together {
   const checkers = new Map<string, Checker>()

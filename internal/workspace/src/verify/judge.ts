@@ -87,7 +87,7 @@ function conclude({ edits, base, branch, own, old }: Evidence, doubt?: Doubt): [
   if (!branch.passed)
     return [
       "fails",
-      `Fails: the check does not pass in a fresh workspace${base.passed ? ", and it did before" : ", as before the run"}`,
+      `Fails: the check does not pass in a fresh workspace${base.passed ? ", although it passed before" : ", as before the run"}`,
     ]
   if (doubt) return ["suspect", `Suspect: ${doubt[1]}`]
   if (own?.passed === false && (old?.passed !== false || !edits.changesExisting))

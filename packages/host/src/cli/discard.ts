@@ -1,6 +1,6 @@
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { describeDiscard, discard, findChange } from "../runs/changes.ts"
+import { describeDiscard, discard, findChange, printRefusal } from "../runs/changes.ts"
 import { currentLedger } from "../runs/status.ts"
 import { attendeeOf, printRebuilt } from "./attend-backlog.ts"
 
@@ -12,7 +12,9 @@ export function command(): Command {
       refuseIfUnattended("discard a change")
       const ledger = await currentLedger()
       const row = await findChange(ledger, given)
-      const discarded = await discard(ledger, row, attendeeOf({ quiet: json }))
+      const discarded = await discard(ledger, row, attendeeOf({ quiet: json })).catch((error) =>
+        printRefusal(error, json, { id: row.id, settled: null }),
+      )
       printRebuilt(ledger, { id: row.id, ...discarded }, json, describeDiscard(row.id, discarded))
     })
 }

@@ -1,7 +1,7 @@
 import { UNDO_DAYS } from "@agent-perks/ledger"
 import { Command } from "commander"
 import { refuseIfUnattended } from "../runs/actions.ts"
-import { describeUndo, findChange, undo } from "../runs/changes.ts"
+import { describeUndo, findChange, printRefusal, undo } from "../runs/changes.ts"
 import { currentLedger } from "../runs/status.ts"
 import { attendeeOf, printRebuilt } from "./attend-backlog.ts"
 
@@ -18,7 +18,9 @@ export function command(): Command {
       const ledger = await currentLedger()
       const row = await findChange(ledger, given)
       // The attendee takes over Ctrl-C, which would otherwise end the process between two files.
-      const undone = await undo(ledger, row, attendeeOf({ quiet: json }), withConflicts)
+      const undone = await undo(ledger, row, attendeeOf({ quiet: json }), withConflicts).catch((error) =>
+        printRefusal(error, json, { id: row.id, undone: null }),
+      )
       if (!undone.undone) process.exitCode = 1
       printRebuilt(ledger, { id: row.id, ...undone }, json, describeUndo(row.id, undone))
     })

@@ -1,6 +1,7 @@
 // Keeping, discarding and undoing, with their wording. The commands and the page both go through this.
 
 import { afterRebases, backlogOf, describeSize, findRow, type Ledger, type Row, UNDO_DAYS } from "@agent-perks/ledger"
+import { print } from "@agent-perks/system/cli"
 import {
   type Discarded,
   discardChange,
@@ -8,6 +9,7 @@ import {
   type KeepOptions,
   type KeepResult,
   keepChanges,
+  Refusal,
   type Undone,
   undoChange,
 } from "@agent-perks/workspace/changes"
@@ -55,6 +57,13 @@ export async function undo(
   if (undone.undone === "keep" && isOfBacklog(row))
     undone.warnings.push(...(await import("../backlog/tick.ts")).tickItems(ledger, row, false))
   return undone
+}
+
+/** Throws `error` again. With `--json` a refusal is printed first, since a script needs its code. */
+export function printRefusal(error: unknown, json: boolean | undefined, fields: object): never {
+  if (json && error instanceof Refusal)
+    print({ ...fields, code: error.code, reason: error.message, conflicts: error.files }, true, String)
+  throw error
 }
 
 const conflictLine = (conflicts: string[]): string | false =>

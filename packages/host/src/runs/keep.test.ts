@@ -82,6 +82,15 @@ describe("on the scripted backend", async () => {
     await reset()
   })
 
+  test("a change that fails is stopped on the very files that it failed on, and a suspect one is named", async () => {
+    const [failing, suspect] = [await run(here, "Break", EDITS.break), await run(here, "Skip", EDITS.skip)]
+    expect(await here.json("keep", failing.id)).toMatchObject({ kept: false, code: "check-fails" })
+    expect(await here.json("undo", failing.id)).toMatchObject({ exitCode: 1, undone: null, code: "not-waiting" })
+    expect((await here.perks("keep", suspect.id)).stdout).toContain("\nSuspect: 1 test")
+    expect((await here.perks("keep", failing.id, "--no-check")).stdout).toContain("\nFails: ")
+    await reset()
+  })
+
   test("a rebase with no conflict calls no model, and does not finish unfinished work", async () => {
     const done = await run(here, "Add half", EDITS.feature)
     here.model.script(bash("echo half > half.txt"))

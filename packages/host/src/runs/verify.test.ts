@@ -198,7 +198,7 @@ test("in the real OpenCode, five kinds of work get five first lines in the repor
     "done 2 Verified: the check passes, with your tests as they were too, and a new test fails on the old code.",
     "done 2 Tests changed: the check passes, but existing tests had to change with the code.",
     "needs-you 3 Suspect: 1 test that ran before is now skipped.",
-    "needs-you 3 Fails: the check does not pass in a fresh workspace, and it did before.",
+    "needs-you 3 Fails: the check does not pass in a fresh workspace, although it passed before.",
     "done 2 Nothing was changed. The check passed before the run, too.",
   ])
   expect(here.model.requests.filter(({ last }) => last.includes("You have changed no file"))).toHaveLength(1)

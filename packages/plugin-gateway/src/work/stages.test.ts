@@ -138,7 +138,7 @@ test("work that could not be collected is collected on a later try, and nobody i
 })
 
 test.each([
-  ["code.txt", "broken", "check-fails", "Fails: the check does not pass in a fresh workspace, and it did before."],
+  ["code.txt", "broken", "check-fails", "Fails: the check does not pass in a fresh workspace, although it passed before."],
   ["test/a.sh", "echo '# skipped 1'", "suspect", "Suspect: 1 test that ran before is now skipped."],
 ])("a change to %s that the route's check rejects is not pushed", async (filePath, content, code, summary) => {
   await using sink = await startSink()
@@ -172,7 +172,7 @@ test.each([
   [
     "gitea_comment",
     [{ tool: "write", args: { filePath: "code.txt", content: "broken" } }],
-    "Fails: the check does not pass in a fresh workspace, and it did before.",
+    "Fails: the check does not pass in a fresh workspace, although it passed before.",
   ],
 ])("with %s, the verdict comes before a claim that it belies", async (deliver, steps, summary) => {
   await using sink = await startSink()
