@@ -53,6 +53,7 @@ function unfinished(run: Run): Verdict | undefined {
 /** The run, whose agent's answer counts as done only if the earlier work was. */
 export function asRebase(run: Run): Run {
   const instead = unfinished(run)
+  if (!instead) return run
   return {
     ...run,
     conclude: (fields) => run.conclude(fields.outcome === "done" ? { ...fields, code: undefined, ...instead } : fields),

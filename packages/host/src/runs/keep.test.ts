@@ -121,7 +121,7 @@ describe("on the scripted backend", async () => {
     expect(await here.json("rebase", id)).toMatchObject({ outcome: "needs-you", code: "conflicts" })
     expect(await here.json("keep", id)).toMatchObject({ exitCode: 1, code: "conflict" })
     here.model.script(bash("sed -i '/^[<=>]/d' notes.txt"), "Done")
-    expect(await here.json("rebase", id)).toMatchObject({ outcome: "done", change: { added: 1 } })
+    expect(await here.json("rebase", id)).toMatchObject({ outcome: "done", code: "answered", change: { added: 1 } })
     expect(here.model.requests.at(-1).raw).toContain("Remove the conflict markers")
     await here.perks("keep", id)
     expect(here.read("notes.txt")).toBe("start\nmine\nagent\n")
