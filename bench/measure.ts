@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs"
+
 /** One comparison, both sides measured in this run. */
 export interface Row {
   case: string
@@ -19,6 +21,12 @@ export async function elapsedMs(work: () => unknown): Promise<number> {
   const start = performance.now()
   await work()
   return performance.now() - start
+}
+
+/** Of this process and the children that have ended, on Linux. A busy machine changes it little. */
+export function processorMs(): number {
+  const ticks = readFileSync("/proc/self/stat", "utf8").replace(/.*\) /, "").split(" ").slice(11, 15)
+  return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
 }
 
 /** Each contender's median over `rounds`. They take turns, so that a busy spell of the machine hits all alike. */

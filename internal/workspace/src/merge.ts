@@ -16,9 +16,18 @@ export interface Merge {
   sides: [ours: string, theirs: string]
 }
 
+const knownDrivers = new WeakMap<Git, Promise<string>>()
+
+/** The keys of the user's merge drivers. One `git` serves one command, which may make many merges. */
+function driversOf(git: Git): Promise<string> {
+  const asked = ["config", "-z", "--name-only", "--get-regexp", "^merge\\..*\\.driver$"]
+  const keys = knownDrivers.get(git) ?? git(asked, { accept: [1] })
+  knownDrivers.set(git, keys)
+  return keys
+}
+
 /** A driver such as `merge=ours` could drop one side's edit without a word, so git's own merge of lines takes the place of each. */
-async function withoutDrivers(git: Git, [ours, theirs]: string[]): Promise<[string, string][]> {
-  const keys = await git(["config", "-z", "--name-only", "--get-regexp", "^merge\\..*\\.driver$"], { accept: [1] })
+function withoutDrivers(keys: string, [ours, theirs]: string[]): [string, string][] {
   const plainMerge = `git merge-file -q -L ${ours} -L base -L ${theirs} %A %O %B || exit 1`
   return entriesOf(keys).map((key) => [key, plainMerge])
 }
@@ -26,11 +35,12 @@ async function withoutDrivers(git: Git, [ours, theirs]: string[]): Promise<[stri
 /** Merges two trees, each of which is a change to the commit `base`. */
 export async function mergeTrees(git: Git, base: string, [ours, theirs]: [string, string]): Promise<Merge> {
   // Both sides are given the base as their parent, so that the merge has that base whatever either history holds.
-  const sides = await Promise.all([
+  const [drivers, ...sides] = await Promise.all([
+    driversOf(git),
     commitTree(git, ours, base, "Our side"),
     commitTree(git, theirs, base, "Their side"),
   ])
-  const options = { accept: [1], secrets: await withoutDrivers(git, sides) }
+  const options = { accept: [1], secrets: withoutDrivers(drivers, sides) }
   const output = await git(["merge-tree", "--write-tree", "-z", "--no-messages", ...sides], options).catch((error) => {
     throw /usage: git merge-tree|unknown (rev|option)/.test(messageOf(error)) ? new Error(`${OLD_GIT}.`) : error
   })

@@ -1,8 +1,7 @@
 // What Perks spends around a check, on 50,000 committed files and 20,000 in node_modules, with the sandbox on. The check is `:`, so all
 // that a run with it takes longer than one without is ours. The starting commit's result is remembered, and its look-up counts too.
-import { readFileSync } from "node:fs"
 import { runUnattended } from "@agent-perks/runs"
-import { budget, elapsedMs, median, type Row } from "../../../bench/measure.ts"
+import { budget, elapsedMs, median, processorMs, type Row } from "../../../bench/measure.ts"
 import { commitFiles, manyFiles } from "./repository.ts"
 import { createProject } from "./verdicts/try.ts"
 
@@ -15,12 +14,6 @@ const ROUNDS = 3
 const CLOCKS = ["elapsed", "processor"] as const
 
 type Times = Record<(typeof CLOCKS)[number], number>
-
-/** Of this process and the children that have ended, on Linux. A busy machine changes it little. */
-function processorMs(): number {
-  const ticks = readFileSync("/proc/self/stat", "utf8").replace(/.*\) /, "").split(" ").slice(11, 15)
-  return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
-}
 
 export default async function checks(): Promise<Row[]> {
   await using sandbox = await createProject(manyFiles("node_modules", 20_000), ["sandbox"])

@@ -1,6 +1,6 @@
 // What an undo needs, for as long as one is offered: the commits of a change, and the very bytes that a keep has replaced.
 
-import { copyFileSync, rmSync, statSync } from "node:fs"
+import { copyFileSync, linkSync, rmSync, statSync } from "node:fs"
 import { join } from "node:path"
 import { type Change, type Settlement, UNDO_MS } from "@agent-perks/ledger"
 import { type Env, listFolder, makePrivateFolder } from "@agent-perks/system"
@@ -17,11 +17,24 @@ export const settledRefOf = (run: string): string => SETTLED + run
 export const originalOf = (env: Env, run: string, path: string): string =>
   join(replacedFolder(env, run), digestOf(path))
 
+/** The file is about to leave the checkout, so a second name saves it as well as a copy would, and writes nothing. */
+function saveFile(file: string, saved: string): void {
+  const found = statAt(file)
+  if (!found?.isFile()) return
+  try {
+    // A file that has another name already could still be edited through that.
+    if (found.nlink === 1) linkSync(file, saved)
+    else copyFileSync(file, saved)
+  } catch {
+    // The two are on different file systems, or this one has no links.
+    copyFileSync(file, saved)
+  }
+}
+
 export function saveOriginals(env: Env, run: string, root: string, paths: string[]): void {
   rmSync(replacedFolder(env, run), { recursive: true, force: true })
   makePrivateFolder(replacedFolder(env, run))
-  for (const path of paths)
-    if (statAt(join(root, path))?.isFile()) copyFileSync(join(root, path), originalOf(env, run, path))
+  for (const path of paths) saveFile(join(root, path), originalOf(env, run, path))
 }
 
 export async function updateRefs(checkout: Checkout, refs: [ref: string, commit?: string][]): Promise<void> {

@@ -1,6 +1,7 @@
 // The user's files as a tree, and what it takes to get from one such tree to another.
 
 import { dirname, join } from "node:path"
+import type { Change } from "@agent-perks/ledger"
 import { gitIn, shellWord } from "@agent-perks/system"
 import { type Status, snapshot, statAt, statusOf } from "../checkout.ts"
 import { unmergedBranchAt } from "../submodules.ts"
@@ -53,7 +54,10 @@ export async function entriesBetween(
 }
 
 /** A keep writes no file of another repository, and the rest of a change may not work without its part in a submodule. */
-export async function refuseUnmergedSubmodules({ checkout, ledger }: Held, base: string, tip: string): Promise<void> {
+export async function refuseUnmergedSubmodules({ checkout, ledger }: Held, change: Change, tip: string): Promise<void> {
+  const { base, files, paths } = change
+  const isListed = tip === change.tip && paths.length === files
+  if (isListed && !paths.some((path) => statAt(join(checkout.root, path, ".git")))) return
   for (const { path, after } of (await changedEntries(checkout.git, base, tip)).filter(isSubmodule)) {
     const folder = join(checkout.root, path)
     const branch =

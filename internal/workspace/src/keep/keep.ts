@@ -91,7 +91,9 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   const { ledger, checkout, folder, options } = batch
   const { git, root, prefix } = checkout
   const [{ id }, change] = [row, waitingChangeOf(row)]
-  const [files, branches] = await Promise.all([batch.files ?? readFiles(batch), branchesOf(checkout, change)])
+  const reading = Promise.all([batch.files ?? readFiles(batch), branchesOf(checkout, change)])
+  batch.together.prepare(row)
+  const [files, branches] = await reading
   const { head, overlooked, branch: into = null } = files
   batch.files = files
   refuseIfCheckedOut(branches.filter(({ name, worktree }) => name === change.branch || worktree === root))
@@ -101,7 +103,7 @@ async function keepOne(batch: Batch, row: Row): Promise<Kept> {
   if (await recognise(batch, row, head, tip)) return { ...nothing, already: true }
   if (!tip) throw lostBranch(row, change)
 
-  await refuseUnmergedSubmodules(batch, change.base, tip.commit)
+  await refuseUnmergedSubmodules(batch, change, tip.commit)
   const [merge, unsettled] = await Promise.all([
     mergeTrees(git, change.base, [files.tree, tip.tree]),
     markedFiles(git, change.base, tip.commit),

@@ -17,6 +17,8 @@ export interface TogetherOptions {
 }
 
 export interface Together {
+  /** Begins to read the settings of the row's check, while git reads the user's files. */
+  prepare(row: Row): void
   /** `commits` are the user's files with the change and without. It throws if the change breaks the check. */
   check(row: Row, start: Start, commits: Record<"together" | "without", string>): Promise<CheckRun[]>
   close(): Promise<void>
@@ -52,10 +54,11 @@ export function doubtsAbout({ record }: Row, [together, without]: CheckRun[]): s
 export function openTogether({ checkOf, onCheck, signal = new AbortController().signal }: TogetherOptions): Together {
   const checkers = new Map<string, Checker>()
   const began = Date.now()
+  const prepared = new Map<string, Promise<RunCheck | undefined> | undefined>()
   let current: Row
 
   async function run(row: Row, start: Start, commits: Record<"together" | "without", string>): Promise<CheckRun[]> {
-    const wanted = await checkOf?.(row)
+    const wanted = await (prepared.get(row.id) ?? checkOf?.(row))
     if (!wanted) return []
     const { openChecker, forRecord } = await import("../verify/index.ts")
     current = row
@@ -70,6 +73,11 @@ export function openTogether({ checkOf, onCheck, signal = new AbortController().
   }
 
   return {
+    prepare(row) {
+      prepared.set(row.id, checkOf?.(row))
+      // Settings that cannot be read matter only if a check has to run.
+      prepared.get(row.id)?.catch(() => {})
+    },
     async check(row, start, commits) {
       const checks = await run(row, start, commits).catch((error) => {
         if (signal.aborted) throw new Refusal("check-not-run", "It was stopped during its check.")

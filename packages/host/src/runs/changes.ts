@@ -27,7 +27,7 @@ export async function keep(
   rows: Row[],
   { check = true, ...options }: KeepOptions & { check?: boolean },
 ): Promise<KeepResult[]> {
-  // Most keeps run no check, and need not load that code.
+  // That code loads while git reads the user's files.
   const checkOf: KeepOptions["checkOf"] = async (row) =>
     (await import("@agent-perks/runs/check")).checkOf(row, ledger.env)
   const lists = rows.some(isOfBacklog) ? await import("../backlog/tick.ts") : undefined

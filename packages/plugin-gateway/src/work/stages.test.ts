@@ -138,7 +138,12 @@ test("work that could not be collected is collected on a later try, and nobody i
 })
 
 test.each([
-  ["code.txt", "broken", "check-fails", "Fails: the check does not pass in a fresh workspace, although it passed before."],
+  [
+    "code.txt",
+    "broken",
+    "check-fails",
+    "Fails: the check does not pass in a fresh workspace, although it passed before.",
+  ],
   ["test/a.sh", "echo '# skipped 1'", "suspect", "Suspect: 1 test that ran before is now skipped."],
 ])("a change to %s that the route's check rejects is not pushed", async (filePath, content, code, summary) => {
   await using sink = await startSink()
