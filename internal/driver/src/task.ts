@@ -64,7 +64,7 @@ export interface TaskPolicy<State> {
   keep(task: TaskState<State>): string
   /** Where the work stands, for the model to go on from after a compaction. */
   reminder(task: TaskState<State>): string
-  /** Where it stands, in a few words for the status line. Default: its turn. */
+  /** The task's progress in a few words, for the status line. Without it, the line shows the number of the turn. */
   position?(task: TaskState<State>): string
   /** The steps that it has gone through, if it has steps. */
   path?(task: TaskState<State>): string[]

@@ -11,7 +11,7 @@ import { confineSpawns } from "./patches/spawns.ts"
 import { EDITING_TOOLS, editTargets, fileTarget, isBrowserTool, READING_TOOLS, TOOLS } from "./tools.ts"
 
 /** Each throws to refuse. Paths are real: their links have been followed. */
-export interface Limits {
+export interface ToolRules {
   /** The place outside of the file that commands see at an absolute path, such as one in the sandbox's own /tmp. */
   locate(path: string, options?: { write?: boolean }): string
   checkRead(path: string, options?: { search?: boolean }): void
@@ -19,7 +19,7 @@ export interface Limits {
   checkUrl(url: string): void
 }
 
-export interface Confinement extends Limits {
+export interface Confinement extends ToolRules {
   /** A program that runs its arguments in the sandbox, or that stands in for `shell` there. */
   wrapper(shell?: string): string
   isWrapper(file: string): boolean
@@ -63,7 +63,7 @@ const PATCH_PATH = /^(\s*\*\*\* (?:Add File|Update File|Delete File|Move to):\s*
 const OTHER_MACHINE = /^[\w.-]{2,}:[/~]/
 
 /** OpenCode's tools run outside the sandbox, so each path in their arguments is changed to lead to the file that commands see. */
-function locateArguments({ locate }: Limits, tool: string, args: Record<string, unknown>): void {
+function locateArguments({ locate }: ToolRules, tool: string, args: Record<string, unknown>): void {
   const write = EDITING_TOOLS.has(tool)
   function located(given: string): string {
     const found = isAbsolute(given) && locate(resolve(given), { write })

@@ -20,7 +20,7 @@ import {
   updateDetails,
 } from "@agent-perks/ledger"
 import { failAs, RunError } from "./errors.ts"
-import { dailyLimits, type Limits, readLimits } from "./limits.ts"
+import { dailyLimits, type RunLimits, readLimits } from "./limits.ts"
 import { recoverRuns } from "./recover.ts"
 import type { Run } from "./run.ts"
 import type { RunRequest } from "./types.ts"
@@ -35,7 +35,7 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1
 
 export interface Admitted {
   config: PerksConfig
-  limits: Limits
+  limits: RunLimits
   caps: Caps
   timeoutMs: number
 }

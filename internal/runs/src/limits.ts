@@ -2,7 +2,7 @@ import { loadConfig, type PerksConfig, withoutProjectConfig } from "@agent-perks
 import type { DailyLimits } from "@agent-perks/ledger"
 import type { Model } from "@agent-perks/opencode/process"
 
-export interface Limits {
+export interface RunLimits {
   max_daily_cost: number | null
   max_daily_calls: number
   max_calls: number
@@ -11,7 +11,7 @@ export interface Limits {
   fallback_models: string[]
 }
 
-export const DEFAULT_LIMITS: Readonly<Limits> = {
+export const DEFAULT_LIMITS: Readonly<RunLimits> = {
   max_daily_cost: 50,
   max_daily_calls: 5000,
   max_calls: 1000,
@@ -22,14 +22,14 @@ export const DEFAULT_LIMITS: Readonly<Limits> = {
 
 const CAPS = ["max_daily_cost", "max_daily_calls", "max_calls", "max_parallel"] as const
 
-async function sectionOf(config: PerksConfig): Promise<Limits> {
+async function sectionOf(config: PerksConfig): Promise<RunLimits> {
   // Most users have no such section, and importing zod would slow `perks ps` by a third.
   if (!config.origin(["runs"])) return DEFAULT_LIMITS
   return config.section("runs", (await import("./settings.ts")).settingsSchema)
 }
 
 /** The limits that hold in a project. Its own settings may lower the user's, and a warning names each that would raise one. */
-export async function readLimits(config: PerksConfig): Promise<{ limits: Limits; warnings: string[] }> {
+export async function readLimits(config: PerksConfig): Promise<{ limits: RunLimits; warnings: string[] }> {
   const limits = { ...(await sectionOf(config)) }
   const inProject = config.layers.some(({ level, data }) => data.runs && (level === "project" || level === "directory"))
   if (!inProject) return { limits, warnings: [] }
@@ -49,11 +49,11 @@ export async function readLimits(config: PerksConfig): Promise<{ limits: Limits;
   return { limits, warnings }
 }
 
-export function dailyLimits({ max_daily_cost, max_daily_calls }: Limits): DailyLimits {
+export function dailyLimits({ max_daily_cost, max_daily_calls }: RunLimits): DailyLimits {
   return { maxDailyCost: max_daily_cost, maxDailyCalls: max_daily_calls }
 }
 
-export function unpricedWarning(model: string, { max_calls, max_daily_calls }: Limits): string {
+export function unpricedWarning(model: string, { max_calls, max_daily_calls }: RunLimits): string {
   const instead = `${max_calls} requests for one run (runs.max_calls) and ${max_daily_calls} a day (runs.max_daily_calls)`
   return `${model} has no price, so no limit in dollars applies to it. It is held to ${instead}.`
 }

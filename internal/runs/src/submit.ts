@@ -99,9 +99,9 @@ export async function hold(request: RunRequest): Promise<Submitted> {
 
 /** Two runs in one session would take each other's replies for their own. */
 function refuseIfBusy(ledger: Ledger, sessionID: string | undefined): void {
-  const holder = runInSession(ledger, sessionID)
-  const advice = `Wait for it, or: perks stop ${holder}`
-  if (holder) throw new RunError("session-busy", `The run ${holder} is working in that session. ${advice}`)
+  const other = runInSession(ledger, sessionID)
+  const advice = `Wait for it, or: perks stop ${other}`
+  if (other) throw new RunError("session-busy", `The run ${other} is working in that session. ${advice}`)
 }
 
 /** Writes the row. Nothing may be spent before this has succeeded. A reply that has to be refused gets no row. */

@@ -72,12 +72,13 @@ export interface Tries {
 }
 
 /** `collect`: the agent has ended, and its work is not on a branch yet. A delivery that has ended keeps its last stage. */
-export type Progress = Tries & ({ stage: "run" | "collect"; reply?: undefined } | { stage: "post"; reply: Reply })
+export type DeliveryProgress = Tries &
+  ({ stage: "run" | "collect"; reply?: undefined } | { stage: "post"; reply: Reply })
 
-export const START: Progress = { stage: "run", failures: 0 }
+export const START: DeliveryProgress = { stage: "run", failures: 0 }
 
 /** What the replay of a dead delivery starts with: the reply, if only its post had failed. */
-export const forReplay = ({ reply, postingSince }: Progress): Progress =>
+export const forReplay = ({ reply, postingSince }: DeliveryProgress): DeliveryProgress =>
   reply ? { stage: "post", failures: 0, reply, postingSince } : START
 
 export type Admission = "accepted" | "duplicate" | "full"
@@ -86,16 +87,16 @@ export type FinalState = "done" | "dead" | "cancelled"
 
 export interface Tracked {
   delivery: Delivery
-  progress: Progress
+  progress: DeliveryProgress
 }
 
 /** A delivery that one worker holds until it calls `retry` or `finish`. */
 export interface Lease extends Tracked {
   /** Aborts if the lease has expired, so that another worker may have the delivery. */
   lost?: AbortSignal
-  save(progress: Progress): void
-  retry(progress: Progress, delayMs: number): Promise<void>
-  finish(progress: Progress, state: FinalState): Promise<void>
+  save(progress: DeliveryProgress): void
+  retry(progress: DeliveryProgress, delayMs: number): Promise<void>
+  finish(progress: DeliveryProgress, state: FinalState): Promise<void>
   /** Returns the delivery to the queue as it was last saved, unless `retry` or `finish` has succeeded. */
   release(): Promise<void>
 }

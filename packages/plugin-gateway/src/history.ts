@@ -5,7 +5,7 @@ import type { Ending } from "@agent-perks/runs"
 import { finishRun } from "@agent-perks/runs/finish"
 import type { Env } from "@agent-perks/system"
 import type { Setup } from "./config/load.ts"
-import { digest, identityOf, type Progress, type Tracked } from "./delivery.ts"
+import { type DeliveryProgress, digest, identityOf, type Tracked } from "./delivery.ts"
 
 /** The id comes from the delivery itself, so every try names the same row, and nothing has to be stored for that. */
 export function rowFor({ folder, routes, config }: Setup, { delivery, progress }: Tracked) {
@@ -35,7 +35,7 @@ export function recordOf(setup: Setup, tracked: Tracked): Ending | undefined {
 }
 
 /** How a delivery has ended, or else how its last try did. */
-export function historyOf(env: Env, { run, imported }: Progress): Partial<Ending> {
+export function historyOf(env: Env, { run, imported }: DeliveryProgress): Partial<Ending> {
   const row = findRow(env, run)
   const ending = (row?.stage === "ended" ? row.record : (row?.details.result as Ending | undefined)) ?? imported
   return { ...ending, cost: row?.cost || ending?.cost }

@@ -153,7 +153,7 @@ test("in a clone, whatever names the checkout finds the clone, and git still has
 })
 
 test("a sandbox whose rules do not hold says so as it starts, and runs nothing", async () => {
-  // It runs the last two words alone, which start the supervisor. The relays would otherwise listen on this machine's own ports.
+  // It runs the last two words alone, which start the command loop. The relays would otherwise listen on this machine's own ports.
   const unconfined = '#!/bin/sh\n[ "$1" = --help ] || { shift $(($# - 2)); exec "$@"; }'
   await using machine = await project({}, { files: { "~/bin/bwrap": unconfined } })
   const { run } = await confined(machine, { env: { PATH: `${machine.path("~/bin")}:${machine.env.PATH}` } })
@@ -161,18 +161,18 @@ test("a sandbox whose rules do not hold says so as it starts, and runs nothing",
   expect(existsSync(machine.path("ran"))).toBe(false)
 })
 
-// On Linux the process namespace would hide a failure of this, so the supervisor runs here as it does on macOS, without Seatbelt.
-test("the supervisor gives a command a pipe for its input, and ends what commands have left running", async () => {
+// On Linux the process namespace would hide a failure of this, so the command loop runs here as it does on macOS, without Seatbelt.
+test("the command loop gives a command a pipe for its input, and ends what commands have left running", async () => {
   await using machine = await project()
   const [spool, queue] = [machine.path("~/spool"), machine.path("~/queue")]
   // A folder in this place makes the self-test's write fail, as the sandbox would.
   mkdirSync(join(spool, "self-test"), { recursive: true })
   const places = { spool, root: machine.directory, checkout: "", preload: "", hidden: machine.path("~/absent") }
   machine.write({
-    "~/supervisor": script("supervisor", { ...places, variables: [] }),
+    "~/commandLoop": script("commandLoop", { ...places, variables: [] }),
     "~/wrapper": script("wrapper", { spool, queue, shell: "sh", cat: "cat", mkfifo: "mkfifo", withheld: "" }),
   })
-  const supervisor = spawn("bash", [machine.path("~/supervisor")], {
+  const commandLoop = spawn("bash", [machine.path("~/commandLoop")], {
     env: { ...machine.env, SHLVL: "2" },
     detached: true,
   })
@@ -182,11 +182,11 @@ test("the supervisor gives a command a pipe for its input, and ends what command
     { stdin: "text" },
   )
   await waitFor(() => existsSync(join(spool, "0.args")))
-  supervisor.stdin.write("0\n")
+  commandLoop.stdin.write("0\n")
   const [input, pid] = (await command.exited).stdout.split("\n")
   expect(input).toStartWith("pipe:")
   const isRunning = async () => (await machine.sh(`cat /proc/${pid}/cmdline || :`)).includes("sleep")
   await waitFor(isRunning)
-  supervisor.stdin.end()
+  commandLoop.stdin.end()
   await waitFor(async () => !(await isRunning()), "the server to end")
 })

@@ -1,5 +1,5 @@
 // A program that holds one sandbox and its proxy. The library allows one proxy for each process and takes over its signals, so it gets
-// a process of its own. The supervisor inherits the holder's streams, and both end when their standard input does.
+// a process of its own. The command loop inherits the holder's streams, and both end when their standard input does.
 import { spawn } from "node:child_process"
 import { copyFileSync, readFileSync, writeFileSync, writeSync } from "node:fs"
 import { join } from "node:path"
@@ -32,7 +32,7 @@ async function hold(plan: Plan): Promise<void> {
   }
   const { argv, scripts } = launchOf(plan, proxy)
   if (plan.maven) writeFileSync(plan.maven.file, withMavenProxy(plan.maven.text, plan, proxy))
-  const file = join(plan.spool, "supervisor")
+  const file = join(plan.spool, "commandLoop")
   for (const [name, text] of Object.entries(scripts)) writeFileSync(join(plan.spool, name), text)
   const [program, ...words] = argv
   // At its top level, bash reads ~/.bashrc if its input is a socket.

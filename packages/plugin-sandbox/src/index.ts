@@ -17,7 +17,7 @@ import { forModel, twoPathsNote } from "./denials.ts"
 import { missingRequirement } from "./requirements.ts"
 import { ProjectSandbox } from "./sandbox.ts"
 import { type Settings, settingsSchema } from "./settings.ts"
-import { toolLimits } from "./tool-guard.ts"
+import { toolRules } from "./tool-guard.ts"
 
 /** A run's warnings are few, and others need their place among them. */
 const MAX_REPORTED = 10
@@ -78,7 +78,7 @@ async function confine(context: BuiltinContext, settings: Settings): Promise<Hoo
     },
   }
   const confinement = opencode.confine({
-    ...toolLimits(sandbox.policy, config.env, onDenial),
+    ...toolRules(sandbox.policy, config.env, onDenial),
     wrapper: (shell) => sandbox.wrapper(shell),
     isWrapper: (file) => sandbox.isWrapper(file),
     ready: async () => void (await sandbox.ready()),

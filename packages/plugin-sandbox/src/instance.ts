@@ -103,10 +103,10 @@ export async function startInstance(plan: Plan, spool: Spool, given: Env, listen
     })
   })
   async function stop(): Promise<void> {
-    // At the end of its input, the supervisor kills each command's process group.
+    // At the end of its input, the command loop kills each command's process group.
     if (isMac) {
       holder.stdin.end()
-      await withDeadline(exited, 2000, "The supervisor is stuck").catch(() => {})
+      await withDeadline(exited, 2000, "The command loop is stuck").catch(() => {})
     }
     if (pid && !hasExited) killTree(pid)
     return exited

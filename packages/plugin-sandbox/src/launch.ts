@@ -1,4 +1,4 @@
-// How the holder starts the supervisor inside the sandbox, once the proxy is running.
+// How the holder starts the command loop inside the sandbox, once the proxy is running.
 
 import { join } from "node:path"
 import { shellWord } from "@agent-perks/system"
@@ -104,14 +104,14 @@ export function launchOf(plan: Plan, proxy: RunningProxy): Launch {
   const own = Object.entries({ ...plan.variables, JAVA_TOOL_OPTIONS: java }).map(
     ([name, value = ""]) => `${name}=${value}`,
   )
-  const supervisor = (variables: string[]): string =>
-    script("supervisor", { spool, root, checkout, hidden, preload: JSON.stringify(plan.preload), variables })
+  const commandLoop = (variables: string[]): string =>
+    script("commandLoop", { spool, root, checkout, hidden, preload: JSON.stringify(plan.preload), variables })
   if ("seatbelt" in system)
     return {
       argv: ["/bin/sh", "-c", `exec ${seatbeltLine(system.seatbelt, proxy)} sh "$@"`, "sh"],
-      scripts: { supervisor: supervisor(own) },
+      scripts: { commandLoop: commandLoop(own) },
     }
   const { argv, scripts } = bubblewrapLaunch(plan, system, proxy)
   const variables = [...generateProxyEnvVars(HTTP_PORT, SOCKS_PORT, undefined, proxy.token, true), ...own]
-  return { argv, scripts: { ...scripts, supervisor: supervisor(variables) } }
+  return { argv, scripts: { ...scripts, commandLoop: commandLoop(variables) } }
 }

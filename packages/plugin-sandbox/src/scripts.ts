@@ -11,12 +11,12 @@
 /// <reference path="./shell/text.d.ts" />
 
 import { shellWord } from "@agent-perks/system"
+import commandLoop from "./shell/command-loop.sh" with { type: "text" }
 import git from "./shell/git.sh" with { type: "text" }
 import landlock from "./shell/landlock.pl" with { type: "text" }
 import mktemp from "./shell/mktemp.sh" with { type: "text" }
 import prepare from "./shell/prepare.sh" with { type: "text" }
 import queue from "./shell/queue.sh" with { type: "text" }
-import supervisor from "./shell/supervisor.sh" with { type: "text" }
 import wrapper from "./shell/wrapper.sh" with { type: "text" }
 
 /** The FIFOs that are used again. `in` is not, since a process in the background could go on reading it. */
@@ -30,7 +30,7 @@ export const LANDLOCK: string = landlock
 
 interface ScriptParameters {
   wrapper: Record<"spool" | "queue" | "shell" | "cat" | "mkfifo" | "withheld", string>
-  supervisor: Record<"spool" | "root" | "checkout" | "hidden" | "preload", string> & { variables: string[] }
+  commandLoop: Record<"spool" | "root" | "checkout" | "hidden" | "preload", string> & { variables: string[] }
   /** A relay is a port and a socat address, with a space between them. */
   prepare: Record<"folder" | "filter", string> & Record<"overlays" | "relays", string[]>
   queue: Record<string, never>
@@ -38,7 +38,7 @@ interface ScriptParameters {
   mktemp: Record<"mktemp", string>
 }
 
-const SOURCES: Record<keyof ScriptParameters, string> = { wrapper, supervisor, prepare, queue, git, mktemp }
+const SOURCES: Record<keyof ScriptParameters, string> = { wrapper, commandLoop, prepare, queue, git, mktemp }
 
 /** A script of `shell/`, with each parameter assigned to a variable `perks_<name>` after its first line. */
 export function script<Name extends keyof ScriptParameters>(name: Name, parameters: ScriptParameters[Name]): string {

@@ -65,9 +65,9 @@ async function start(settings = {}) {
   const { argv } = launchOf(plan, { port: 4000, socket: "", token: "t" })
   // The shell takes the quotes off, as it would for sandbox-exec.
   const line = argv[2].replace(/^exec env/, "printf '%s\\0'")
-  const words = execFileSync("/bin/sh", ["-c", line, "sh", "bash", "supervisor"], { encoding: "utf8" }).split("\0")
+  const words = execFileSync("/bin/sh", ["-c", line, "sh", "bash", "commandLoop"], { encoding: "utf8" }).split("\0")
   const [profile, ...command] = words.slice(words.indexOf("-p") + 1, -1)
-  expect(command).toEqual(["/bin/sh", "-c", 'exec "$@"', "sh", "bash", "supervisor"])
+  expect(command).toEqual(["/bin/sh", "-c", 'exec "$@"', "sh", "bash", "commandLoop"])
   const rules = parse(profile)
   function allows(operation, name, type = "REGULAR-FILE") {
     const covers = (word) =>
@@ -110,11 +110,11 @@ test("the folders above the workspace can be listed, as Bun needs", () => {
   ])
 })
 
-test("the supervisor can write to the spool's FIFOs, and can change nothing else there", () => {
+test("the command loop can write to the spool's FIFOs, and can change nothing else there", () => {
   const file = join(spool.commands, "0.out")
   const operations = ["file-write-data", "file-write-unlink", "file-write-create"]
   expect(operations.filter((operation) => allows(operation, file, "FIFO"))).toEqual(["file-write-data"])
-  expect(allows("file-write-data", join(spool.commands, "supervisor"))).toBe(false)
+  expect(allows("file-write-data", join(spool.commands, "commandLoop"))).toBe(false)
 })
 
 test("commands can use their own Unix sockets, and not Docker's", () => {

@@ -1,7 +1,7 @@
 // OpenCode's own tools run outside the sandbox, so each call of one is held to the same policy here.
 
 import { existsSync } from "node:fs"
-import type { Limits } from "@agent-perks/opencode"
+import type { ToolRules } from "@agent-perks/opencode"
 import { agentFolders } from "@agent-perks/opencode"
 import { type Env, isWithin, realTarget } from "@agent-perks/system"
 import { checkoutDenial, forModel, hostDenial, readDenial, writeDenial } from "./denials.ts"
@@ -11,7 +11,7 @@ import { mayWrite, ownPath, type Policy, storeHiding, storeUnder } from "./polic
 /** These show OpenCode's own environment and open files, where a command would see only its own. */
 const SYSTEM_FOLDERS = ["/proc", "/dev"]
 
-export function toolLimits(policy: Policy, env: Env, onDenial: (text: string) => void): Limits {
+export function toolRules(policy: Policy, env: Env, onDenial: (text: string) => void): ToolRules {
   const plans = agentFolders(env).writable.map(realTarget)
   const isPlan = (path: string): boolean => plans.some((folder) => isWithin(path, folder))
   function refuse(text: string): never {

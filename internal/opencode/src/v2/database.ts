@@ -33,12 +33,12 @@ export function migrateSession(query: Query, sessionID: string): void {
   query(
     "DELETE FROM job WHERE (SELECT metadata ->> 'perksHolder' FROM session_v2 WHERE id = job.session_id) IS NOT NULL",
   )
-  const find = "SELECT metadata ->> 'perksHolder' AS holder, parent_id FROM session_v2 WHERE id = ?"
-  const [{ holder, parent_id } = {}] = query(find, sessionID) as { holder?: string; parent_id?: string }[]
-  if (!holder) return
+  const find = "SELECT metadata ->> 'perksHolder' AS emptyParent, parent_id FROM session_v2 WHERE id = ?"
+  const [{ emptyParent, parent_id } = {}] = query(find, sessionID) as { emptyParent?: string; parent_id?: string }[]
+  if (!emptyParent) return
   query("UPDATE session_v2 SET metadata = json_remove(metadata, '$.perksHolder') WHERE id = ?", sessionID)
   // A subagent's session inherits the metadata, and a session that was not killed has no parent any more.
-  if (parent_id !== holder) return
+  if (parent_id !== emptyParent) return
   query("UPDATE session_v2 SET parent_id = NULL, time_suspended = NULL WHERE id = ?", sessionID)
-  query("DELETE FROM session_v2 WHERE id = ?", holder)
+  query("DELETE FROM session_v2 WHERE id = ?", emptyParent)
 }

@@ -6,11 +6,11 @@ import type { Bridge } from "./bridge.ts"
 import { framingOf, type StreamEvent } from "./framing.ts"
 
 /** The object in one event of a stream that holds a piece of the reply, and the key under which it does. */
-function textIn(data: unknown): [holder: JsonObject, key: string] | undefined {
+function textIn(data: unknown): [container: JsonObject, key: string] | undefined {
   const at = (path: KeyPath, key: string): [JsonObject, string] | undefined => {
-    const holder = dig(data, path)
-    return isObject(holder) && holder[key] && typeof holder[key] === "string" && !holder.thought
-      ? [holder, key]
+    const container = dig(data, path)
+    return isObject(container) && container[key] && typeof container[key] === "string" && !container.thought
+      ? [container, key]
       : undefined
   }
   const type = dig(data, ["type"])
@@ -66,8 +66,8 @@ export function rewriteStream(
 
   async function pass({ event, data }: StreamEvent): Promise<StreamEvent[]> {
     const json = parseJson(data)
-    const [holder, key = ""] = textIn(json) ?? []
-    if (!holder) {
+    const [container, key = ""] = textIn(json) ?? []
+    if (!container) {
       const last = isFiller(json) ? [] : await finish()
       // OpenAI's Responses format repeats each whole text in later events, and OpenCode stores that copy.
       const repeated = (name: string, value: string): string => (name === "text" && changes.get(value)) || value
@@ -76,9 +76,9 @@ export function rewriteStream(
     const from = sent
     sent = settledLength(text, marker, from)
     const earlier = held ? [held(text.slice(from, sent))] : []
-    text += holder[key]
+    text += container[key]
     held = (piece) => {
-      holder[key] = piece
+      container[key] = piece
       return { event, data: JSON.stringify(json) }
     }
     return earlier

@@ -5,9 +5,9 @@ import type { ActionOf } from "../format/schema.ts"
 import { type Facts, lookupIn } from "./facts.ts"
 
 /** Rewrites the strings at a path, in place. If the path leads to a list, each item is rewritten. */
-function rewrite(holder: unknown, [key, ...rest]: string[], edit: (text: string) => string): void {
-  if (typeof holder !== "object" || holder === null || key === undefined) return
-  const items = holder as Record<string, unknown>
+function rewrite(container: unknown, [key, ...rest]: string[], edit: (text: string) => string): void {
+  if (typeof container !== "object" || container === null || key === undefined) return
+  const items = container as Record<string, unknown>
   for (const name of key === "*" ? Object.keys(items) : Object.hasOwn(items, key) ? [key] : []) {
     const value = items[name]
     if (rest.length > 0) rewrite(value, rest, edit)

@@ -39,7 +39,7 @@ async function installDependencies(folder: string, installer: Installer): Promis
 
   await withFolderLock(folder, installer.env, async () => {
     if (isCurrent()) return
-    // This is our only edit of the file. TF Code adds its own package to it, and no registry has that.
+    // TF Code adds its own package to package.json, and no registry has that package. Overriding it is the only edit that we make there.
     const ranges = { ...manifest?.dependencies, ...manifest?.devDependencies }
     const missing = UNPUBLISHED.filter((name) => ranges[name] !== undefined && !ranges[name].includes(":"))
     for (const [name, path] of Object.entries(shimOverrides(folder, missing))) {

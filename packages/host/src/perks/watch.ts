@@ -60,7 +60,8 @@ function reloadOnChange({ opencode, registry: { builtins } }: HostContext, host:
 
   function needsReload(atMessage: boolean): boolean {
     const now = tryReread(config)
-    if (typeof now === "string" && now !== lastError) opencode.notifyUser("warn", `${now}\nPerks stay as they were.`)
+    if (typeof now === "string" && now !== lastError)
+      opencode.notifyUser("warn", `${now}\nUntil that is fixed, the same perks stay on.`)
     lastError = typeof now === "string" ? now : undefined
     if (typeof now === "string") return false
     stopSwitchedOff(now)

@@ -63,9 +63,9 @@ export function changeBar(row: Row, isAtWork: boolean): View | undefined {
   </div>`
 }
 
-/** The change of a thread. `holders` are its runs that have brought one back. After a reply, what is new comes first. */
-export async function changeView(ledger: Ledger, holders: Row[], isAtWork: boolean): Promise<View | undefined> {
-  const [row, reviewed] = [holders.at(-1), holders.at(-2)]
+/** The change of a thread. `withChanges` are its runs that have brought one back. After a reply, what is new comes first. */
+export async function changeView(ledger: Ledger, withChanges: Row[], isAtWork: boolean): Promise<View | undefined> {
+  const [row, reviewed] = [withChanges.at(-1), withChanges.at(-2)]
   if (!row) return undefined
   const { change, answer } = row.details
   const earlier = answer ? reviewed?.details.change : undefined

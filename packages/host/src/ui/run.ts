@@ -106,22 +106,22 @@ const threadFor = (ledger: Ledger, row: Row): Row[] =>
 export async function threadView(ledger: Ledger, given: Row): Promise<View> {
   const thread = threadFor(ledger, given)
   const row = thread.at(-1) as Row
-  const holders = thread.filter(({ state, details }) => state === "ended" && details.change)
+  const withChanges = thread.filter(({ state, details }) => state === "ended" && details.change)
   const conversation = section("Conversation", html`<ol class="thread">${thread.map(exchange)}</ol>`)
   if (row.state !== "ended")
-    return html`${liveView(ledger, row)}${conversation}${await changeView(ledger, holders, true)}`
+    return html`${liveView(ledger, row)}${conversation}${await changeView(ledger, withChanges, true)}`
 
   const entry = toEntry(row)
-  const verification = holders.at(-1)?.record?.verification ?? entry.verification
+  const verification = withChanges.at(-1)?.record?.verification ?? entry.verification
   const isDue = entry.section === "needs-you"
   const reply =
     row.sessionID &&
-    section(isDue ? "Your reply" : "Ask for more", replyForm(ledger, row, holders.at(-1)?.id ?? row.id, isDue))
+    section(isDue ? "Your reply" : "Ask for more", replyForm(ledger, row, withChanges.at(-1)?.id ?? row.id, isDue))
   const log = progressLog(ledger, row.id, Number.POSITIVE_INFINITY)
   const caution = entry.change && ", where it works in your checkout, without this change until you keep it"
   return html`${await verdictView(ledger, row, entry)}${evidenceView(verification)}
     ${taskView(innerRows(ledger, row).at(-1)?.record ?? entry, Boolean(verification?.checks.length))}
-    ${conversation}${await changeView(ledger, holders, false)}${reply}
+    ${conversation}${await changeView(ledger, withChanges, false)}${reply}
     <details id="more-${row.id}" class="history"><summary>Activity, and the whole conversation</summary>${log}
       ${entry.reopen && html`<p class="quiet">Open it in OpenCode${caution}:</p><pre class="command" tabindex="0">${entry.reopen}</pre>`}
     </details>`

@@ -32,7 +32,9 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
       const login = await stored()
       // `baseURL` was chosen for the first login's GitHub server, so it must not receive another server's token.
       if (login?.type !== "oauth" || login.enterpriseUrl !== first.enterpriseUrl)
-        throw new Error("The GitHub Copilot login was removed or changed. Log in and load the provider again")
+        throw new Error(
+          "The GitHub Copilot login was removed or changed. Log in, and then restart the program that embeds Perks.",
+        )
       const history = json?.messages ?? json?.input
       return send({
         Authorization: `Bearer ${login.refresh}`,

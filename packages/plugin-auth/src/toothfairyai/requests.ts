@@ -15,7 +15,9 @@ export async function providerOptions(stored: () => Promise<Login | undefined>, 
     if (!workspaceid) throw new Error("There is no ToothFairyAI login with a workspace. Log in again")
     // `baseURL` was chosen for the first login's region, so it must not receive another region's key and prompts.
     if (login.metadata?.region !== first.metadata?.region)
-      throw new Error("The ToothFairyAI login is now for another region. Restart, or load the provider again")
+      throw new Error(
+        "The ToothFairyAI login is now for another region. Restart OpenCode, or the program that embeds Perks, to use it.",
+      )
     if (!json) url.searchParams.set("workspaceid", workspaceid)
     return send({ "x-api-key": login.key }, { json: json && { ...json, workspaceid } })
   })

@@ -69,7 +69,9 @@ export function parseMarkdown(body: string): Token[] {
     throw new Error(`The body has ${bytes} bytes, and the limit is ${MAX_BODY_BYTES}. Shorten it, or attach it.`)
   const tokens = lex(withoutControls(body))
   if (measureLinks(tokens) > MAX_BODY_BYTES)
-    throw new Error(`Written out in full, the body's links exceed the limit of ${MAX_BODY_BYTES} characters.`)
+    throw new Error(
+      `The body's links exceed the limit of ${MAX_BODY_BYTES} characters, since each use of a [reference] repeats its address.`,
+    )
   return tokens
 }
 

@@ -1,7 +1,7 @@
 // Format 1, in the database and in SQS, had no stage, and kept a copy of the run's result in each delivery's progress.
 
 import type { Ending } from "@agent-perks/runs"
-import type { Progress } from "../delivery.ts"
+import type { DeliveryProgress } from "../delivery.ts"
 
 export interface OldProgress extends Partial<Ending>, Partial<Record<"failures" | "crashes" | "refusals", number>> {
   reply?: string
@@ -9,7 +9,7 @@ export interface OldProgress extends Partial<Ending>, Partial<Record<"failures" 
   forPullRequest?: Pick<Ending, "change">
 }
 
-export function fromFormat1(old: OldProgress): Progress {
+export function fromFormat1(old: OldProgress): DeliveryProgress {
   const { run, failures = 0, crashes, refusals, reply: text, postingSince, forPullRequest, ...rest } = old
   const { outcome, reason = "", sessionID, cost, masked = false } = rest
   const tries = {

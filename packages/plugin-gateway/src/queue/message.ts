@@ -1,6 +1,6 @@
 import { messageOf } from "@agent-perks/system"
 import { z } from "zod"
-import { type Delivery, digest, forReplay, laneOf, type Progress, type Tracked } from "../delivery.ts"
+import { type Delivery, type DeliveryProgress, digest, forReplay, laneOf, type Tracked } from "../delivery.ts"
 import { fromFormat1 } from "./format-1.ts"
 
 const VERSION = 2
@@ -29,7 +29,7 @@ export interface Message {
   MessageDeduplicationId: string
 }
 
-export function encode(delivery: Delivery, progress: Progress): Message {
+export function encode(delivery: Delivery, progress: DeliveryProgress): Message {
   const posting = progress.stage === "post"
   const identity = digest(
     JSON.stringify([delivery.route, delivery.fingerprint ?? delivery.id, delivery.replayedAt, posting]),
@@ -56,7 +56,7 @@ export const asDeadLetter = ({ delivery, progress }: Tracked): Tracked => ({
 export function decode(body: string): Tracked | undefined {
   try {
     const { version, job: delivery, progress: given } = envelope.parse(JSON.parse(body))
-    const progress = progressSchema.parse(version === 1 ? fromFormat1(given) : given) as Progress
+    const progress = progressSchema.parse(version === 1 ? fromFormat1(given) : given) as DeliveryProgress
     // In format 1, only a dead letter has a count of crashes that is zero.
     return version === 1 && given.crashes === 0 ? asDeadLetter({ delivery, progress }) : { delivery, progress }
   } catch {

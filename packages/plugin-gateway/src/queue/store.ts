@@ -3,10 +3,10 @@ import { setImmediate as nextTurn } from "node:timers/promises"
 import {
   type Admission,
   type Delivery,
+  type DeliveryProgress,
   forReplay,
   type Log,
   laneOf,
-  type Progress,
   START,
   type Tracked,
 } from "../delivery.ts"
@@ -42,7 +42,7 @@ function parse({ seq, state, due, job, raw, progress }: Row): StoredDelivery {
   return { seq, state, due, delivery, progress: JSON.parse(progress) }
 }
 
-const isDirect = ({ direct }: Delivery, { stage }: Progress): number => (direct || stage === "post" ? 1 : 0)
+const isDirect = ({ direct }: Delivery, { stage }: DeliveryProgress): number => (direct || stage === "post" ? 1 : 0)
 
 /** The values of the columns `job` and `raw`. */
 function pack(delivery: Delivery): [string, Uint8Array | null] {
@@ -158,7 +158,12 @@ export class Store {
   }
 
   /** Updates a delivery, unless its state has changed since it was read. */
-  update({ seq, delivery, state: from }: StoredDelivery, state: State, progress: Progress, due = Date.now()): void {
+  update(
+    { seq, delivery, state: from }: StoredDelivery,
+    state: State,
+    progress: DeliveryProgress,
+    due = Date.now(),
+  ): void {
     const update = this.#sql(
       "UPDATE deliveries SET state = ?, progress = ?, due = ?, since = ?, direct = ? WHERE seq = ? AND state = ?",
     )
@@ -169,7 +174,7 @@ export class Store {
   }
 
   /** Records that a worker on this machine has received a delivery from SQS. */
-  adopt(delivery: Delivery, progress: Progress): StoredDelivery {
+  adopt(delivery: Delivery, progress: DeliveryProgress): StoredDelivery {
     const upsert = `INSERT INTO deliveries VALUES (NULL, ?, ?, 'taken', ?, 0, 0, 0, NULL, NULL, ?, ?, ?)
       ON CONFLICT (id, route) DO UPDATE SET state = 'taken', due = excluded.due, progress = excluded.progress,
       job = excluded.job, raw = excluded.raw RETURNING *`

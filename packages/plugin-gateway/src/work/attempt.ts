@@ -6,7 +6,15 @@ import type { Ending } from "@agent-perks/runs"
 import { messageOf } from "@agent-perks/system"
 import type { Setup } from "../config/load.ts"
 import { scrub } from "../config/secrets.ts"
-import { type FinalState, type Lease, type Log, labelOf, type Progress, type Tracked, type Tries } from "../delivery.ts"
+import {
+  type DeliveryProgress,
+  type FinalState,
+  type Lease,
+  type Log,
+  labelOf,
+  type Tracked,
+  type Tries,
+} from "../delivery.ts"
 import { historyOf, markQueued, recordEnd, rowFor } from "../history.ts"
 import type { RunAgent } from "./agent.ts"
 import { sayItGaveUp } from "./post.ts"
@@ -43,7 +51,7 @@ async function untilStored({ delivery, log, signal }: Attempt, store: () => unkn
   }
 }
 
-export function save(attempt: Attempt, progress: Progress): Promise<void> {
+export function save(attempt: Attempt, progress: DeliveryProgress): Promise<void> {
   attempt.progress = progress
   return untilStored(attempt, () => attempt.lease.save(progress))
 }

@@ -17,7 +17,7 @@ interface Scanned {
 /** The cached result for one text. Caching pays because each request repeats nearly all of the previous one. */
 interface CachedResult {
   spans: Span[]
-  /** A text that we wrote is decoded only if it has to be checked again. */
+  /** The encoded parts of the text. For a text that VibeGuard itself has redacted, they are missing until a new secret makes it search the text again. */
   decoded?: Decoded[]
   /** `output` and `entries` are valid only while `Mapping.version` has this value. */
   version?: number

@@ -61,7 +61,7 @@ serve() {
   [ -z "${perks_words[0]}" ] || kill -TERM 0
 }
 
-# The supervisor goes on with its own PATH, which leads to no folder of the project.
+# The command loop goes on with its own PATH, which leads to no folder of the project.
 for perks_variable in "${perks_variables[@]}"; do
   case $perks_variable in PATH=*) perks_path=${perks_variable#PATH=} ;; *) export "${perks_variable?}" ;; esac
 done
