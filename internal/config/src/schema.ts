@@ -52,7 +52,8 @@ export function parseSettings<Schema extends z.ZodType>(
   where: (path: KeyPath) => string,
   prefix: KeyPath = [],
 ): z.output<Schema> {
-  const parsed = schema.safeParse(value, { error: reword })
+  // Settings are parsed about once, so compiling a parser for them costs more than it saves.
+  const parsed = schema.safeParse(value, { error: reword, jitless: true })
   if (parsed.success) return parsed.data
   const line = (path: KeyPath, cause: string): string =>
     `${where(path)}: ${[...prefix, ...path].join(".") || "settings"}: ${cause}`

@@ -1,27 +1,59 @@
 import { expect, test } from "bun:test"
-import { cpSync, renameSync } from "node:fs"
+import { cpSync, globSync, linkSync, renameSync, rmSync, utimesSync } from "node:fs"
 import { pathToFileURL } from "node:url"
 import { createSandbox } from "@agent-perks/testkit"
-import { currentEntries } from "./bundle.ts"
+import { cacheFolder, currentEntries } from "./bundle.ts"
 import { makeBundle } from "./make-bundle.ts"
 
-const [FIRST, SECOND] = ["one", "two"].map((name) => `packages/plugin-${name}/src/module.ts`)
+const [FIRST, SECOND, BROKEN] = ["one", "two", "broken"].map((name) => `packages/plugin-${name}/src/module.ts`)
 
-test("a bundle's code keeps its place and shares its modules; it is dropped once a source changes, or in a copy", async () => {
-  const source = (name) => `export * from "../../shared.ts"\nexport const name = "${name}", url = import.meta.url`
-  const files = { [FIRST]: source("one"), [SECOND]: source("two"), "packages/shared.ts": "export const shared = [1]" }
-  await using sandbox = await createSandbox({ files })
-  const root = sandbox.directory
-  expect(currentEntries(root)).toBeUndefined()
-  await makeBundle(root)
-  const [one, two] = await Promise.all([FIRST, SECOND].map((file) => import(currentEntries(root)[sandbox.path(file)])))
-  expect([one.name, two.name, two.url]).toEqual(["one", "two", pathToFileURL(sandbox.path(SECOND)).href])
+async function bundled() {
+  const source = (name) => `export * from "../../shared.ts"
+    export const name = "${name}", url = import.meta.url, beside = import.meta.resolve("../../shared.ts")`
+  const sandbox = await createSandbox({
+    files: {
+      [FIRST]: source("one"),
+      [SECOND]: source("two"),
+      [BROKEN]: 'throw new Error("It ran")',
+      "packages/shared.ts": "export const shared = [1]",
+    },
+  })
+  expect(currentEntries(sandbox.directory)).toBeUndefined()
+  await makeBundle(sandbox.directory)
+  return sandbox
+}
+
+const filesOf = (root) => globSync("*.cjs*", { cwd: cacheFolder(root) })
+
+test("a bundle's modules keep their place, share what they import, and run only when they are asked for", async () => {
+  await using sandbox = await bundled()
+  const start = (file) => currentEntries(sandbox.directory)[sandbox.path(file)]()
+  const [one, two] = [await start(FIRST), await start(SECOND)]
+  const [url, beside] = [SECOND, "packages/shared.ts"].map((file) => pathToFileURL(sandbox.path(file)).href)
+  expect([one.name, two.name, two.url, two.beside]).toEqual(["one", "two", url, beside])
   expect(one.shared).toBe(two.shared)
+  await expect(start(BROKEN)).rejects.toThrow("It ran")
+})
 
+test("a bundle is not used in a copy, with its file gone, or once a source changes; the next one replaces it", async () => {
+  await using sandbox = await bundled()
+  const root = sandbox.directory
   cpSync(root, sandbox.path("~/copy"), { recursive: true })
   expect(currentEntries(sandbox.path("~/copy"))).toBeUndefined()
-  // An upgrade can bring a file of the same size, which is older than the bundle.
-  sandbox.write({ "packages/next.ts": "export const shared = [2]" })
-  renameSync(sandbox.path("packages/next.ts"), sandbox.path("packages/shared.ts"))
+  for (const file of filesOf(root)) rmSync(`${cacheFolder(root)}/${file}`)
   expect(currentEntries(root)).toBeUndefined()
+
+  const shared = sandbox.path("packages/shared.ts")
+  utimesSync(shared, 1, 1)
+  await makeBundle(root)
+  linkSync(shared, sandbox.path("~/installed-elsewhere.ts"))
+  expect(currentEntries(root)).toBeDefined()
+  // An upgrade can bring a file of the same size and age.
+  sandbox.write({ "packages/next.ts": "export const shared = [2]" })
+  utimesSync(sandbox.path("packages/next.ts"), 1, 1)
+  renameSync(sandbox.path("packages/next.ts"), shared)
+  expect(currentEntries(root)).toBeUndefined()
+  await makeBundle(root)
+  expect((await currentEntries(root)[sandbox.path(FIRST)]()).shared).toEqual([2])
+  expect(filesOf(root)).toEqual([expect.any(String), expect.any(String)])
 })

@@ -1,9 +1,10 @@
-// A git install and a checkout run from source, which is about 500 modules for OpenCode to find, read and transpile at each start.
-// So the plugins are bundled once, into a cache beside the source. This file is loaded before that, and so imports very little.
+// A git install and a checkout run from source, which is about 500 modules for OpenCode to find, read and compile at each start.
+// So the plugins are compiled once, into a cache beside the source. This file is loaded before that, and so imports very little.
 
 import { readFileSync, statSync } from "node:fs"
+import { createRequire } from "node:module"
 import { join, resolve } from "node:path"
-import { fileURLToPath, pathToFileURL } from "node:url"
+import { fileURLToPath } from "node:url"
 
 export { entryUrl } from "./entry-url.ts"
 
@@ -12,33 +13,40 @@ export interface BundleIndex {
   root: string
   /** For each source file in the bundle, its `stampOf` when it was read. */
   stamps: Record<string, string>
-  /** For each entry's source file, its file in the bundle. */
-  entries: Record<string, string>
+  /** The bundle's name in its folder. */
+  file: string
 }
 
-export const cacheFolder = (root: string): string => join(root, "node_modules/.cache/perks-bundle")
+/** For each entry's source file, what starts that module. No module of the bundle runs before it is asked for. */
+type Entries = Record<string, () => Promise<object>>
 
-/** Unlike the time of modification, that of the last change cannot be carried over by an install or a copy. */
+/** Bytecode serves only the Bun that made it, and two OpenCodes on one machine may hold different ones. */
+export const cacheFolder = (root: string): string => join(root, "node_modules/.cache/perks-bundle", Bun.version)
+
+/**
+ * An install may carry over a file's size and time of modification, but makes a new file. The time of the last change would not
+ * do, because Bun links files from its cache, and so each install of the same library in another project moves that time.
+ */
 export function stampOf(file: string): string {
-  const { ctimeMs, size } = statSync(file, { throwIfNoEntry: false }) ?? {}
-  return `${ctimeMs} ${size}`
+  const { ino, birthtimeMs, mtimeMs, size } = statSync(file, { throwIfNoEntry: false }) ?? {}
+  return `${ino} ${birthtimeMs} ${mtimeMs} ${size}`
 }
 
-/** The entries of the bundle under `root`, unless there is none, or one of its sources has changed. */
-export function currentEntries(root: string): BundleIndex["entries"] | undefined {
+/** The entries of the bundle under `root`, unless there is none, it is damaged, or one of its sources has changed. */
+export function currentEntries(root: string): Entries | undefined {
   try {
     const index: BundleIndex = JSON.parse(readFileSync(join(cacheFolder(root), "index.json"), "utf8"))
     const isCurrent =
       index.root === root && Object.entries(index.stamps).every(([file, stamp]) => stampOf(file) === stamp)
-    return isCurrent ? index.entries : undefined
+    return isCurrent ? createRequire(import.meta.url)(join(cacheFolder(root), index.file)).entries : undefined
   } catch {
     return undefined
   }
 }
 
-let entries: BundleIndex["entries"] | undefined
+let entries: Entries | undefined
 
-function findEntries(): BundleIndex["entries"] {
+function findEntries(): Entries {
   if (!import.meta.url.endsWith(".ts") || typeof Bun === "undefined") return {}
   const root = resolve(import.meta.dirname, "../../..")
   const found = currentEntries(root)
@@ -53,7 +61,6 @@ export function useBundle(): void {
 }
 
 /** Imports a module by its URL, from the bundle if that is in use and has the module as an entry. */
-export function importBundled<Module extends object>(url: string | URL): Promise<Module> {
-  const bundled = entries?.[fileURLToPath(url)]
-  return import(bundled ? pathToFileURL(bundled).href : String(url))
+export async function importBundled<Module extends object>(url: string | URL): Promise<Module> {
+  return (entries?.[fileURLToPath(url)]?.() ?? import(String(url))) as Promise<Module>
 }

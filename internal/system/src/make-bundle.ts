@@ -1,5 +1,5 @@
-import { globSync, readFileSync, rmSync, statSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { globSync, readFileSync, rmSync } from "node:fs"
+import { basename, dirname, join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { type BundleIndex, cacheFolder, stampOf } from "./bundle.ts"
 import { writeAtomic } from "./files.ts"
@@ -15,28 +15,32 @@ const ENTRIES = [
 const BUNDLED =
   /^(@agent-perks\/|agent-perks|zod$|@opencode-ai\/sdk|eventsource-parser|lru-cache$|fastest-levenshtein$|resolve\.exports$)/
 
-/** An OpenCode that has been running for long may still load parts of an earlier bundle. */
-const KEPT_MS = 30 * 86_400_000
-
 /** Code that looks for a file beside itself has to go on looking beside its source. */
 function withOwnPlace(file: string): string {
+  const folder = JSON.stringify(dirname(file))
   return readFileSync(file, "utf8")
     .replaceAll("import.meta.url", () => JSON.stringify(pathToFileURL(file).href))
-    .replaceAll("import.meta.dirname", () => JSON.stringify(dirname(file)))
+    .replaceAll("import.meta.dirname", () => folder)
+    .replaceAll("import.meta.resolve", () => `((name) => Bun.pathToFileURL(Bun.resolveSync(name, ${folder})).href)`)
 }
 
-/** Bundles the plugins under `root`. Each file is named by its content and the index comes last, so processes may do this at once. */
+/** Bundles the plugins under `root`. The files are named by their content and the index comes last, so processes may do this at once. */
 export async function makeBundle(root: string): Promise<void> {
   const folder = cacheFolder(root)
+  const main = join(folder, "main.js")
+  const starts = globSync(ENTRIES, { cwd: root })
+    .map((file) => JSON.stringify(join(root, file)))
+    .map((path) => `${path}: () => import(${path})`)
   // This fails early in a folder that cannot be written.
-  writeAtomic(join(folder, "package.json"), '{ "type": "module" }\n', 0o644)
-  const index: BundleIndex = { root, stamps: {}, entries: {} }
+  writeAtomic(main, `export const entries = { ${starts.join(", ")} }\n`, 0o644)
+  const stamps: BundleIndex["stamps"] = {}
   const { outputs } = await Bun.build({
-    entrypoints: globSync(ENTRIES, { cwd: root }).map((file) => join(root, file)),
-    root,
+    entrypoints: [main],
     target: "bun",
-    splitting: true,
-    naming: { entry: "[dir]/[name]-[hash].js", chunk: "[name]-[hash].js" },
+    // Bun 1.4 has bytecode for no other format.
+    format: "cjs",
+    bytecode: true,
+    naming: "[hash].cjs",
     plugins: [
       {
         name: "note each source",
@@ -44,22 +48,23 @@ export async function makeBundle(root: string): Promise<void> {
           build.onResolve({ filter: /^[^./]/ }, ({ path }) => {
             // All parts of a process share one decision about which bundle to use.
             if (path.endsWith("/system/bundle")) return { path: join(import.meta.dirname, "bundle.ts"), external: true }
+            // The main file of jsonc-parser loads its parts in a way that a bundler cannot follow.
+            if (path === "jsonc-parser") return { path: Bun.resolveSync(`${path}/lib/esm/main.js`, root) }
             return BUNDLED.test(path) ? undefined : { path, external: true }
           })
           build.onLoad({ filter: /./ }, ({ path }) => {
-            index.stamps[path] = stampOf(path)
+            if (path !== main) stamps[path] = stampOf(path)
             return path.endsWith(".ts") ? { contents: withOwnPlace(path), loader: "ts" } : undefined
           })
         },
       },
     ],
   })
-  for (const output of outputs) {
-    const file = join(folder, output.path)
-    writeAtomic(file, await output.text(), 0o644)
-    if (output.kind === "entry-point") index.entries[join(root, output.path.replace(/-\w+\.js$/, ".ts"))] = file
-  }
-  writeAtomic(join(folder, "index.json"), JSON.stringify(index), 0o644)
-  for (const file of globSync("**/*.js", { cwd: folder }).map((name) => join(folder, name)))
-    if (statSync(file).mtimeMs < Date.now() - KEPT_MS) rmSync(file, { force: true })
+  for (const output of outputs)
+    writeAtomic(join(folder, output.path), new Uint8Array(await output.arrayBuffer()), 0o644)
+  const file = basename(outputs.find(({ kind }) => kind === "entry-point")?.path ?? "")
+  writeAtomic(join(folder, "index.json"), JSON.stringify({ root, stamps, file } satisfies BundleIndex), 0o644)
+  // A process reads a bundle whole, so one that is running does not miss its file.
+  for (const earlier of globSync("*.cjs{,.jsc}", { cwd: folder }))
+    if (!earlier.startsWith(file)) rmSync(join(folder, earlier), { force: true })
 }
