@@ -1,11 +1,11 @@
 import { statSync } from "node:fs"
 import { isHub, isLoadedByOpenCode, isOurs, type Listing } from "@agent-perks/config"
-import type { Client, Plugin } from "@agent-perks/core"
+import type { Plugin } from "@agent-perks/core"
 import { dig, isObject, messageOf } from "@agent-perks/system"
 import type { OpenCode } from "../types.ts"
 import { isSkipped } from "../v2/loading.ts"
 import { sharedIn } from "../v2/shared.ts"
-import { type Gap, type GapListener, NAMED_CLIENT, recordGaps } from "./gaps.ts"
+import { type ConnectPlugin, type Gap, NAMED_CLIENT, recordGaps } from "./gaps.ts"
 
 /** Which of the plugins in OpenCode's own lists and folders the hub has to load, because this OpenCode does not. */
 export interface Adoption {
@@ -38,9 +38,9 @@ export function adoptPlugins(opencode: OpenCode, directory: string): Adoption | 
       const record = (...gaps: Gap[]): Promise<void> =>
         recordGaps(process.env, listing, stamp, gaps).catch((error) => opencode.log("warn", messageOf(error)))
       const { gapsInHooks, withStandIns } = await import("./stand-ins.ts")
-      const clientOf = dig(input.client, [NAMED_CLIENT]) as (plugin: string, onGap: GapListener) => Client
+      const clientOf = dig(input.client, [NAMED_CLIENT]) as ConnectPlugin
       await record()
-      const hooks = await plugin({ ...input, client: clientOf(`Plugin ${listing.name}`, record) }, options)
+      const hooks = await plugin({ ...input, ...clientOf(`Plugin ${listing.name}`, record) }, options)
       // The loader explains what is wrong with anything else.
       if (!isObject(hooks)) return hooks
       await record(...gapsInHooks(hooks))

@@ -1,15 +1,16 @@
 // The `client` of a plugin for OpenCode 1. OpenCode 2 gives plugins no server address, so the usual calls are answered here.
 
-import type { Client, Config, Hooks } from "@agent-perks/core"
+import type { Config, Hooks } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { createOpencodeClient } from "@opencode-ai/sdk/client"
 import { ADAPTED } from "../connect.ts"
 import { isNotFound, sessionOf } from "../events.ts"
+import { serveInFetch } from "../patches/plugin-servers.ts"
 import { refuseRequests } from "../refuse.ts"
 import type { OpenCode } from "../types.ts"
 import type { Bridge } from "../v2/bridge.ts"
 import { routesOf } from "./client-routes.ts"
-import { type Gap, type GapListener, NAMED_CLIENT } from "./gaps.ts"
+import { type ConnectPlugin, type Gap, NAMED_CLIENT } from "./gaps.ts"
 
 /** The calls with which a plugin may be taking something away from the agent: history, a server, a setting, or the turn. */
 const GUARD_CALLS = [
@@ -23,14 +24,15 @@ const GUARD_CALLS = [
 const ID = /(?<=\/)(ses|msg|prt|per|que)_[^/]+|(?<=^\/auth\/)[^/]+/g
 const EVERY_SESSION = ""
 
-/** Returns the client, and the hooks that its calls rely on, which must run before any plugin's. */
+/** Returns what makes a client, and the hooks that its calls rely on, which must run before any plugin's. */
 export function createClient(
   bridge: Bridge,
   opencode: OpenCode,
   config: () => Config,
-): { client: Client; hooks: Hooks } {
+): { clientOf: ConnectPlugin; hooks: Hooks } {
   const { systems } = bridge
   const refusals = new Map<string, Hooks>()
+  const servers: { close(): void }[] = []
   const routes = routesOf(bridge, opencode, config)
 
   function refuse(plugin: string, call: string, body: string, sessionID = EVERY_SESSION): [Gap, message: string] {
@@ -43,7 +45,7 @@ export function createClient(
     return [{ what: `the call ${call}`, stops }, message]
   }
 
-  function clientOf(plugin: string, onGap?: GapListener): Client {
+  const clientOf: ConnectPlugin = (plugin, onGap) => {
     async function answer(request: Request): Promise<Response> {
       const { pathname, searchParams } = new URL(request.url)
       const [first = "", second = ""] = pathname.match(ID) ?? []
@@ -61,10 +63,10 @@ export function createClient(
         return Response.json({ message: messageOf(error) }, { status: isNotFound(error) ? 404 : 500 })
       }
     }
-    return Object.assign(createOpencodeClient({ baseUrl: "http://opencode.invalid", fetch: answer }), {
-      [ADAPTED]: opencode,
-      [NAMED_CLIENT]: clientOf,
-    })
+    const server = serveInFetch(answer)
+    servers.push(server)
+    const client = createOpencodeClient({ baseUrl: server.url.origin, fetch: answer })
+    return { client: Object.assign(client, { [ADAPTED]: opencode, [NAMED_CLIENT]: clientOf }), serverUrl: server.url }
   }
 
   const hooks: Hooks = {
@@ -77,6 +79,9 @@ export function createClient(
     async event({ event }) {
       if (event.type === "session.idle") systems.delete(sessionOf(event) ?? "")
     },
+    async dispose() {
+      for (const server of servers.splice(0)) server.close()
+    },
   }
-  return { client: clientOf("A plugin"), hooks }
+  return { clientOf, hooks }
 }

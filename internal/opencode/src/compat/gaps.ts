@@ -3,6 +3,7 @@
 
 import { join } from "node:path"
 import type { Listing } from "@agent-perks/config"
+import type { PluginInput } from "@agent-perks/core"
 import { type Env, folders, openStore, type Store } from "@agent-perks/system"
 
 export interface Gap {
@@ -14,7 +15,10 @@ export interface Gap {
 
 export type GapListener = (gap: Gap) => Promise<void>
 
-/** The adapter's client has, under this key, a function that makes a client for one plugin. */
+/** Makes the ways to OpenCode for one plugin, so that what it asks for in vain is known under its name. */
+export type ConnectPlugin = (plugin: string, onGap?: GapListener) => Pick<PluginInput, "client" | "serverUrl">
+
+/** The adapter's client has its `ConnectPlugin` under this key. */
 export const NAMED_CLIENT = "perksClientOf"
 
 interface Records {

@@ -7,6 +7,7 @@ import { isObject } from "@agent-perks/system"
 import { AGENTS } from "../agents.ts"
 import { sessionOf } from "../events.ts"
 import { APPLIED_SETTINGS } from "../v2/config.ts"
+import { offeredName } from "../v2/names.ts"
 import type { Gap, GapListener } from "./gaps.ts"
 import { changesSince, snapshot } from "./user-config.ts"
 
@@ -19,8 +20,13 @@ const PARTLY_OFFERED: [keyof Hooks, string][] = [
   ["provider", "the models that its provider hook adds or changes"],
 ]
 
-export const gapsInHooks = (hooks: Hooks): Gap[] =>
-  PARTLY_OFFERED.flatMap(([hook, what]) => (hooks[hook] ? { what } : []))
+export function gapsInHooks(hooks: Hooks): Gap[] {
+  const respelt = Object.keys(hooks.tool ?? {}).find((name) => offeredName(name) !== name)
+  return [
+    ...PARTLY_OFFERED.flatMap(([hook, what]) => (hooks[hook] ? { what } : [])),
+    ...(respelt ? [{ what: `its own spelling of tools such as ${respelt}, offered as ${offeredName(respelt)},` }] : []),
+  ]
+}
 
 /** What a plugin has against a request, if anything. */
 async function objection(

@@ -7,7 +7,7 @@ export type Send = (input: string | URL | Request, init?: RequestInit) => Promis
 export type Layer = (send: Send, ...call: Parameters<Send>) => Promise<Response>
 
 /** The order in which a request passes the layers, whichever was added first. */
-const ORDER = ["wrappers", "hookless engine", "model requests", "redirects"] as const
+const ORDER = ["plugin servers", "wrappers", "hookless engine", "model requests", "redirects"] as const
 type Layers = Partial<Record<(typeof ORDER)[number], Layer>>
 
 export const headersOf = (...[input, init]: Parameters<Send>): Headers =>

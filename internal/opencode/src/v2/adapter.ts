@@ -3,6 +3,7 @@
 import type { Hooks, Plugin, PluginInput } from "@agent-perks/core"
 import { messageOf } from "@agent-perks/system"
 import { createClient } from "../compat/client.ts"
+import type { ConnectPlugin } from "../compat/gaps.ts"
 import { userConfig } from "../compat/user-config.ts"
 import { refuseRequests } from "../refuse.ts"
 import { RELOAD_DELAYED } from "../reload-holds.ts"
@@ -22,15 +23,14 @@ import { bridgeReplies } from "./replies.ts"
 import { bridgeRequests } from "./requests.ts"
 import { bridgeToolCalls, hostTools, offerTools } from "./tools.ts"
 
-function pluginInput({ ctx, directory }: Bridge, client: PluginInput["client"]): PluginInput {
+function pluginInput({ ctx, directory }: Bridge, clientOf: ConnectPlugin): PluginInput {
   const { id, directory: worktree } = ctx.location.project
   return {
-    client,
+    ...clientOf("A plugin"),
     directory,
     worktree,
     project: { id, worktree, time: { created: Date.now() } },
     $: Bun.$ as unknown as PluginInput["$"],
-    serverUrl: new URL("http://opencode.invalid"),
     experimental_workspace: { register() {} },
   }
 }
@@ -55,12 +55,12 @@ export async function adapt(ctx: Context, plugins: Plugin[]): Promise<() => Prom
   const withoutEvents: Hooks[] = []
   const logins = await bridgeLogins(bridge, () => settings.whole, report)
   const opencode = connect(bridge, notices, reloader, logins)
-  const { client, hooks: clientHooks } = createClient(bridge, opencode, () =>
+  const { clientOf, hooks: clientHooks } = createClient(bridge, opencode, () =>
     settings === NO_SETTINGS ? userConfig(bridge.directory) : settings.whole,
   )
 
   async function start(): Promise<void> {
-    const input = pluginInput(bridge, client)
+    const input = pluginInput(bridge, clientOf)
     const options = Object.keys(ctx.options ?? {}).length > 0 ? ctx.options : undefined
     bridge.plugins = [clientHooks, samplingHooks(() => settings), ...withoutEvents]
     bridge.changedTools = undefined

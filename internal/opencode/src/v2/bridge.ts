@@ -6,6 +6,7 @@ import type { RequestWatcher } from "../types.ts"
 import { RUNNER_VARIABLE } from "../variables.ts"
 import { EventTranslator } from "./events.ts"
 import type { Context, HostModelInfo, HostTool } from "./host.ts"
+import { ourName } from "./names.ts"
 import { type Shared, sharedIn } from "./shared.ts"
 
 /** What the parts of the adapter share: OpenCode 2's context on one side, and the specification's hooks on the other. */
@@ -46,6 +47,11 @@ export class Bridge {
       done ??= work()
       await done
     })
+  }
+
+  /** The name under which hooks know one of OpenCode's tools, or a plugin's. */
+  toolName(offered: string): string {
+    return ourName(this.shared.pluginTools.get(offered) ?? offered)
   }
 
   has(name: HookName): boolean {

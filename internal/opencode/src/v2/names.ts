@@ -37,6 +37,9 @@ export const CODE_TOOL = "execute"
 export const ourName = (name: string): string => RENAMED_TOOLS.find(([host]) => host === name)?.[1] ?? name
 export const hostName = (name: string): string => RENAMED_TOOLS.find(([, ours]) => ours === name)?.[0] ?? name
 
+/** OpenCode 2.2.5 offers a tool that a plugin names `ast.search` as `ast_search`. */
+export const offeredName = (name: string): string => name.replace(/[^\w-]/g, "_")
+
 /** A renamed argument displaces one that already has its new name, so a guard sees the value that takes effect. */
 function renamed(args: unknown, pairs: Renames): JsonObject {
   const copy = { ...(isObject(args) ? args : {}) }

@@ -9,7 +9,7 @@ import { toJsonSchema } from "../json-schema.ts"
 import type { Bridge } from "./bridge.ts"
 import type { HostModel, ModelCall } from "./host.ts"
 import { prepareMessages, transformMessages, userMessage } from "./messages.ts"
-import { ourName, ourSelection } from "./names.ts"
+import { ourSelection } from "./names.ts"
 import { userInfo } from "./parts.ts"
 
 const EVENT_LAG_MS = 1000
@@ -50,12 +50,24 @@ function trackCosts({ events }: Bridge): (sessionID: string) => Promise<void> {
   }
 }
 
+const SUBAGENTS = "\n\nAvailable subagents:\n"
+
+/** OpenCode 1 appends the list of subagents after `tool.definition`, so a plugin that replaces the description expects it to stay. */
+function withSubagents(changed: string, original: string): string {
+  const at = original.indexOf(SUBAGENTS)
+  return at < 0 || changed.includes(SUBAGENTS.trim()) ? changed : changed + original.slice(at)
+}
+
 async function defineTools(bridge: Bridge, tools: ModelCall["tools"] = {}): Promise<void> {
   for (const [name, { description, input }] of Object.entries(tools)) {
     const given = { description, parameters: input, jsonSchema: input }
-    const output = await bridge.trigger("tool.definition", { toolID: ourName(name) }, given)
+    const output = await bridge.trigger("tool.definition", { toolID: bridge.toolName(name) }, given)
     const schema = output.parameters === input ? output.jsonSchema : await toJsonSchema(output.parameters)
-    tools[name] = { ...tools[name], description: output.description, input: schema ?? input }
+    tools[name] = {
+      ...tools[name],
+      description: withSubagents(output.description, description),
+      input: schema ?? input,
+    }
   }
 }
 

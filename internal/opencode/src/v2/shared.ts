@@ -29,8 +29,8 @@ export interface Shared {
   lastOrigin?: { messageID: string; text: string; origin: Origin }
   /** The ids of the watchers of model requests. */
   watchers: Set<string>
-  /** The names of the tools that plugins behind an adapter have added. */
-  pluginTools: Set<string>
+  /** The tools that plugins behind an adapter have added: for the name under which each is offered, the plugin's own. */
+  pluginTools: Map<string, string>
   /** Why a plugin that the runner added did not load. */
   failures: string[]
   /** Whether a hub is running, which loads the plugins that OpenCode 2 refuses. */
@@ -47,7 +47,7 @@ export const sharedIn = (directory: string): Shared =>
     answers: new Map(),
     adapters: new Set(),
     watchers: new Set(),
-    pluginTools: new Set(),
+    pluginTools: new Map(),
     failures: [],
     hasHub: false,
     shellVariables: new WeakMap(),

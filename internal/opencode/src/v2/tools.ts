@@ -6,7 +6,7 @@ import type { SelfCheckingTool } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { ToolEditor } from "./editors.ts"
 import type { HostTool, HostToolContext } from "./host.ts"
-import { CODE_TOOL, expandHome, hostArguments, hostName, ourArguments, ourName } from "./names.ts"
+import { CODE_TOOL, expandHome, hostArguments, hostName, offeredName, ourArguments } from "./names.ts"
 import { textOf } from "./parts.ts"
 import { fileMetadata } from "./tool-metadata.ts"
 
@@ -15,8 +15,8 @@ const argumentsSeen = sharedState(WHOLE_PROCESS, "tool arguments", () => new Wea
 
 /** OpenCode 2 drops the descriptions of a zod schema, and keeps those of JSON Schema. */
 async function inputSchema({ args = {}, checksArguments }: SelfCheckingTool): Promise<object> {
-  if (checksArguments) return { type: "object", properties: {} }
   const fields = Object.values(args)
+  if (checksArguments || fields.length === 0) return { type: "object", properties: {} }
   if (!fields.some((field) => field?._zod)) return { type: "object", properties: args, required: Object.keys(args) }
   return toJsonSchema((await import("@agent-perks/core")).tool.schema.object(args))
 }
@@ -89,7 +89,7 @@ export async function offerTools(bridge: Bridge, started: () => HostTool[]): Pro
   }
   function offer(editor: ToolEditor, tools: HostTool[]): void {
     for (const tool of tools) {
-      shared.pluginTools.add(tool.name)
+      shared.pluginTools.set(offeredName(tool.name), tool.name)
       addTool(editor, tool)
     }
   }
@@ -109,6 +109,8 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
   /** A tool that code calls has the call id of that code. From 2.5 on, code can outlast its call, and the event says who called. */
   const codeCalls = new Set<string>()
   await ctx.tool.hook("execute.before", async (event) => {
+    // A plugin's prompts tell the model to call its tools by their own names.
+    if (bridge.shared.pluginTools.has(offeredName(event.tool))) event.tool = offeredName(event.tool)
     const { tool, sessionID, id: callID } = event
     const seen = Object.assign(
       argumentsSeen.get(event.input as object) ?? {},
@@ -116,7 +118,7 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
     )
     const { args } = await bridge.trigger(
       "tool.execute.before",
-      { tool: ourName(tool), sessionID, callID },
+      { tool: bridge.toolName(tool), sessionID, callID },
       { args: seen },
     )
     // Such code can `fetch`, so a secret must not be restored into it. The tools that it calls come through here one by one.
@@ -132,7 +134,7 @@ export async function bridgeToolCalls(bridge: Bridge): Promise<void> {
     // In OpenCode 1 the hook sees no failure. But code sees an error's message, which may repeat a secret.
     if (!(result || fromCode) || !bridge.has("tool.execute.after")) return
     const call = {
-      tool: ourName(tool),
+      tool: bridge.toolName(tool),
       sessionID,
       callID,
       args: ourArguments(tool, event.input),

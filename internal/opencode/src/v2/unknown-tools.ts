@@ -6,7 +6,7 @@ import type { ToolWatch } from "../types.ts"
 import type { Bridge } from "./bridge.ts"
 import type { ListedTool } from "./host.ts"
 import { PRIVATE_PLUGIN_ID } from "./loading.ts"
-import { ourName } from "./names.ts"
+import { offeredName, ourName } from "./names.ts"
 
 const OUR_PLUGINS = [HUB_PACKAGE, PRIVATE_PLUGIN_ID, ...BUILTINS.map(({ module }) => module)]
 
@@ -25,7 +25,7 @@ async function unknownTest({ ctx, shared }: Bridge): Promise<(tool: ListedTool) 
 export function watchTools(bridge: Bridge): ToolWatch {
   const { ctx, shared } = bridge
   async function isUnknown(name: string): Promise<boolean> {
-    if (HOST_TOOLS.includes(name) || shared.pluginTools.has(name)) return false
+    if (HOST_TOOLS.includes(name) || shared.pluginTools.has(offeredName(name))) return false
     const listed = (await ctx.tool.list()).find(({ id }) => id === name)
     return !listed || (await unknownTest(bridge))(listed)
   }

@@ -1,36 +1,12 @@
-// The published plugins that are compared, each with one use. A use returns what a user would see of it.
+// The published plugins that are compared. Those written out here were picked first.
 
 import { randomBytes } from "node:crypto"
 import { globSync } from "node:fs"
 import { createRequire } from "node:module"
 import { join } from "node:path"
-import type { OpenCode, Reply, SandboxOptions, Turn } from "@agent-perks/testkit"
-
-export interface Surroundings {
-  /** The folder in which the plugins are installed. */
-  installed: string
-  /** A loopback server that stands in for the plugins' services, and the bodies that it has received. */
-  service: { url: string; received: string[] }
-}
-
-export interface Case {
-  version: string
-  setup?(around: Surroundings): SandboxOptions
-  /** Set if OpenCode itself reads the files of `setup`, so that the run with no plugin must have them too. */
-  ownControl?: boolean
-  use(opencode: OpenCode, around: Surroundings): Promise<unknown>
-}
-
-const bash = (command: string): Reply => ({ tool: "bash", args: { command, description: "run" } })
-const results = ({ calls, error }: Turn): unknown[] => [...calls.map((call) => call.output ?? call.error), error]
-const lastTexts = ({ requests }: Turn): string => (requests.at(-1)?.messages ?? []).map(({ text }) => text).join("\n")
-
-/** The text of the files that match, once it holds `wanted` or ten seconds have passed. */
-async function written(opencode: OpenCode, pattern: string, wanted: RegExp): Promise<string> {
-  const read = (): string => globSync(pattern, { cwd: opencode.directory }).map(opencode.read).join("\n")
-  for (let tries = 0; tries < 50 && !wanted.test(read()); tries++) await Bun.sleep(200)
-  return read()
-}
+import type { Reply } from "@agent-perks/testkit"
+import { bash, type Case, lastTexts, results, written } from "./case.ts"
+import { LATER_CASES } from "./later-cases.ts"
 
 export const CASES: Record<string, Case> = {
   "oh-my-opencode": {
@@ -194,4 +170,5 @@ export const CASES: Record<string, Case> = {
       return results(turn).slice(1)
     },
   },
+  ...LATER_CASES,
 }

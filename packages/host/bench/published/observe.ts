@@ -4,7 +4,8 @@ import { delimiter, join } from "node:path"
 import { text as readBody } from "node:stream/consumers"
 import { messageOf } from "@agent-perks/system"
 import { createSandbox, listen, OPENCODE_LINE, type OpenCode, serve } from "@agent-perks/testkit"
-import { CASES, type Case } from "./cases.ts"
+import type { Case } from "./case.ts"
+import { CASES } from "./cases.ts"
 import { OFFLINE } from "./isolate.ts"
 
 export type Aspect = "tools" | "prompt" | "commands" | "agents" | "rest" | "use"
@@ -26,7 +27,11 @@ const service = await listen(async (request, response) => {
   }
   const profile = { static: ["Likes short answers"], dynamic: [] }
   response.writeHead(200, { "content-type": "application/json" })
-  response.end(JSON.stringify({ data: [{ id: "local-llama" }], id: "m", profile, results: [], memories: [] }))
+  const rules = [
+    { key: "typescript:S3776", name: "Keep it simple", severity: "CRITICAL", type: "CODE_SMELL", tags: [] },
+  ]
+  const memory = { id: "m", profile, results: [], memories: [] }
+  response.end(JSON.stringify({ data: [{ id: "local-llama" }], ...memory, status: "UP", valid: true, rules }))
 })
 const around = { installed, service: { url: service.url, received } }
 
@@ -43,8 +48,8 @@ async function listed(opencode: OpenCode, what: "command" | "agent"): Promise<st
 
 /** Every value in a part of a request, with its path, and a line at a time. */
 function leaves(path: string, value: unknown): string[] {
-  // OpenCode 2 leaves out the name of the schema's dialect, from its own tools too.
-  if (value === undefined || path.endsWith(".$schema")) return []
+  // OpenCode 2 leaves out the name of the schema's dialect and adds `strict`, with its own tools too.
+  if (value === undefined || path.endsWith(".$schema") || (path.endsWith(".strict") && value === false)) return []
   if (typeof value === "object" && value && Object.keys(value).length > 0)
     return Object.entries(value).flatMap(([key, inner]) => leaves(`${path}.${key}`, inner))
   return (typeof value === "string" ? value : JSON.stringify(value)).split("\n").map((line) => `${path}: ${line}`)

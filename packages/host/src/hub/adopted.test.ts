@@ -24,8 +24,8 @@ const PLUGIN = `
 import { tool } from "@opencode-ai/plugin"
 import { z } from "../lib/zod.js"
 import { words } from "../lib/words.ts"
-export const Mine = async ({ client, directory }) => {
-  const [events, shown, noted, seen] = [[], [], [], []]
+export const Mine = async ({ client, directory, serverUrl }) => {
+  const [events, shown, noted, seen, called] = [[], [], [], [], []]
   const providers = client.provider.list()
   return {
     async config(config) {
@@ -47,9 +47,14 @@ export const Mine = async ({ client, directory }) => {
     tool: {
       run: tool({ description: words, args: { code: tool.schema.string() }, execute: async ({ code }, { sessionID: id, metadata }) => JSON.stringify(await eval("(async () => " + code + ")()")) }),
       browser_click: { description: "Clicks", args: { on: z.array(z.object({ id: z.string().describe("Inner") })).describe("Outer").optional() }, execute: async () => "clicked" },
+      "ast.search": { description: "Searches", args: {}, execute: async () => "found" },
       skill: tool({ description: "Ours", args: { name: tool.schema.string() }, execute: async ({ name }) => "skill " + name }),
     },
     event: async ({ event }) => void events.push(event),
+    "tool.execute.before": async ({ tool }) => void called.push(tool),
+    async "tool.definition"({ toolID }, output) {
+      if (toolID === "task") output.description = "Delegates"
+    },
     async "command.execute.before"({ command, arguments: args }) {
       if (command === "deploy" && args === "to prod") throw new Error("Not to prod")
     },
@@ -110,6 +115,24 @@ describe("a plugin in OpenCode's own folder", async () => {
     const { requests, calls } = await opencode.prompt("Click", [{ tool: "browser_click", args: {} }])
     const { on } = requests[0].tools.browser_click.parameters.properties
     expect([on.description, on.items.properties.id.description, calls[0].output]).toEqual(["Outer", "Inner", "clicked"])
+  })
+
+  test("a tool with a dot in its name is called, and seen by hooks, under that name", async () => {
+    const names = ["ast.search", OPENCODE_LINE === 2 ? "ast_search" : "ast.search"]
+    const steps = names.map((tool) => ({ tool, args: {} }))
+    const { calls } = await opencode.prompt("Search", steps)
+    expect(calls.map(({ output }) => output)).toEqual(["found", "found"])
+    expect(await inPlugin("called.slice(-3)")).toEqual(["ast.search", "ast.search", "run"])
+  })
+
+  test("the subagents are still listed when it replaces the description of their tool", async () => {
+    const [{ tools }] = (await opencode.prompt("Hello")).requests
+    expect(tools.task.description).toMatch(/^Delegates\n.*\n- scout: Scouts/s)
+  })
+
+  test("reaches OpenCode at serverUrl", async () => {
+    const agents = await inPlugin('(await fetch(new URL("/agent", serverUrl))).json()')
+    expect(agents).toContainEqual(expect.objectContaining({ name: "scout", description: "Scouts" }))
   })
 
   test("a part has one id in chat.message and in messages.transform", async () => {
@@ -238,6 +261,7 @@ describe("a plugin in OpenCode's own folder", async () => {
       const { stdout } = await perks(opencode, ...command)
       expect(stdout).toContain("Plugin mine does not get the call POST /tui/open-themes on OpenCode 2.\n")
       expect(stdout).toContain("Plugin mine does not get its change of the setting snapshot")
+      expect(stdout).toContain("its own spelling of tools such as ast.search, offered as ast_search, on OpenCode 2.")
       expect(stdout).toContain("/revert on OpenCode 2. It may be a guard")
     }
   })

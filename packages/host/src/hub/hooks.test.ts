@@ -349,7 +349,7 @@ describe("loading", () => {
       worktree: directory,
       project: { worktree: directory },
       // OpenCode 2 tells a plugin no address.
-      serverUrl: line === 1 ? `${opencode.url}/` : "http://opencode.invalid/",
+      serverUrl: line === 1 ? `${opencode.url}/` : expect.stringMatching(/^http:\/\/[\w-]{36}\.opencode\.invalid\/$/),
       shell: "shell works\n",
     })
     expect(notes()[1].type).toBe("server.connected")
