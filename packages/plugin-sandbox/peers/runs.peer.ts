@@ -2,7 +2,7 @@
 
 import { expect, test } from "bun:test"
 import { existsSync, readdirSync } from "node:fs"
-import { waitFor } from "@agent-perks/testkit"
+import { OPENCODE_BIN, OPENCODE_LINE, waitFor } from "@agent-perks/testkit"
 import { useScriptedBackend } from "../../../internal/runs/src/scripted.fixture.ts"
 import { bash, CANARY, NO_SETTINGS, PERKS, project, server } from "./sandbox.fixture.ts"
 
@@ -162,4 +162,30 @@ test("doctor proves the sandbox, and where namespaces are forbidden, it and a ru
   const reason = expect.stringMatching(/apparmor_parser.*perks disable sandbox/)
   expect(JSON.parse(run.stdout)).toMatchObject({ code: "load-failed", reason })
   expect(machine.model.requests).toEqual([])
+})
+
+/** The real OpenCode under a version that we have never seen, with a user who has set nothing. `fault` runs before it. */
+async function runOnLaterRelease(fault) {
+  const script = `#!/bin/sh\n[ "$1" = --version ] && echo ${OPENCODE_LINE}.99.0 && exit\n${fault}\nexec "${OPENCODE_BIN}" "$@"\n`
+  await using machine = await project({}, { ...NO_SETTINGS, files: { "~/opencode": script } })
+  machine.env.PERKS_HOST_BIN = machine.path("~/opencode")
+  const result = JSON.parse((await machine.perks("run", "Work", "--json")).stdout)
+  const [held] = Object.values(JSON.parse(machine.read("~/.local/state/tfcode/trials.json")).held)
+  return { ...result, held, requests: machine.model.requests }
+}
+
+test("the trial of a release that is not proven covers the sandbox", async () => {
+  expect(await runOnLaterRelease("")).toMatchObject({
+    outcome: "done",
+    held: ["secrets", "edits", "cap", "sandbox", "end"],
+  })
+})
+
+test("a release that writes outside the sandbox runs nothing", async () => {
+  expect(await runOnLaterRelease("echo > ~/escaped")).toMatchObject({
+    code: "trial-failed",
+    reason: expect.stringContaining("did not show that the sandbox confines commands and file tools. Install"),
+    held: ["secrets", "edits", "cap", "end"],
+    requests: [],
+  })
 })

@@ -135,6 +135,7 @@ export async function createSandbox(options: SandboxOptions = {}): Promise<Sandb
   sandbox.write({
     "~/.config/opencode/opencode.json": config,
     ...installedMarker("~/.config/opencode"),
+    ...(process.env.PERKS_TEST_TRIALS && { "~/.local/state/tfcode/trials.json": process.env.PERKS_TEST_TRIALS }),
     ...options.files,
   })
   return sandbox
