@@ -82,7 +82,7 @@ export default async function opencode2(): Promise<Row[]> {
   const turn = await pairedCost(61, { without: () => turnMs(bareServer), with: () => turnMs(server) })
   return [
     budget("OpenCode 2: all perks on, start", start.ours, 100),
-    { case: "OpenCode 2: all perks on, a turn", peer: "a turn with no plugin", ...turn, unit: "ms", target: 20 },
+    budget("OpenCode 2: all perks on, a turn", turn.ours, 10),
     budget("OpenCode 2: the adapter, 1 MB of history", await adapterMs(), 2),
   ]
 }

@@ -1,12 +1,10 @@
-// bun packages/host/bench/soak.ts [turns]
-//
 // Does memory stay flat? One OpenCode with every perk on, and a bare one, answer 4,000 turns in sessions of 10, none of
 // which is deleted. Each prompt holds a new token, and some turns read a file of secrets. With the perks, each session
 // also runs a goal and a loop and has a command blocked, and the gateway passes on a webhook. Every twentieth of the way,
 // a plugin inside each host forces a collection and reads the heap.
 //
 // The heap does grow at first, by design: VibeGuard keeps 64 sessions, and Goal and Loops 100 runs each. So growth is the
-// least-squares slope from turn 1,000 on. It exits with 1 if the perks add over 2 KiB a turn to OpenCode's own growth.
+// least-squares slope from turn 1,000 on. The figure is what the perks add to OpenCode's own growth.
 // The heap wavers by a MiB or two as code is compiled and dropped, which in a run of 2,000 turns can be that much alone.
 // Resident memory is printed and not judged: it rises in a bare OpenCode too.
 
@@ -14,6 +12,7 @@ import { createHmac, randomBytes } from "node:crypto"
 import { join } from "node:path"
 import { BUILTINS } from "@agent-perks/config"
 import { freePort, listen, type Step, startOpenCode, waitFor } from "@agent-perks/testkit"
+import { budget, type Row } from "../../../bench/measure.ts"
 
 interface Sample {
   turns: number
@@ -23,13 +22,11 @@ interface Sample {
   files: number
 }
 
-const TURNS = Number(process.argv[2] ?? 4000)
+const TURNS = 4000
 const SESSION_TURNS = 10
 const FULL_AFTER = 1000
-const ALLOWED_BYTES = 2048
+const ALLOWED_BYTES = 1000
 const SECRET = "shared-with-the-sender"
-if (!(TURNS >= 2 * FULL_AFTER && TURNS % (SESSION_TURNS * 20) === 0))
-  throw new Error("Give the turns as a multiple of 200, from 2000 up.")
 
 const PROBE = `import { heapStats } from "bun:jsc"
 import { readdirSync } from "node:fs"
@@ -132,6 +129,9 @@ function bytesPerTurn(samples: Sample[]): number {
   return Math.round(sum(({ turns, heap }) => (turns - middle) * heap) / sum(({ turns }) => (turns - middle) ** 2))
 }
 
-const [perks, bare] = (await Promise.all([soak(true), soak(false)])).map(bytesPerTurn) as [number, number]
-console.log(`The heap grows by ${perks} bytes a turn with every perk on, and by ${bare} with none.`)
-if (perks - Math.max(bare, 0) > ALLOWED_BYTES) process.exitCode = 1
+export default async function heap(): Promise<Row[]> {
+  const [perks, bare] = (await Promise.all([soak(true), soak(false)])).map(bytesPerTurn) as [number, number]
+  console.log(`The heap grows by ${perks} bytes a turn with every perk on, and by ${bare} with none.`)
+  const added = Math.max(0, perks - Math.max(bare, 0))
+  return [{ ...budget("All perks on, the heap's growth in a turn", added, ALLOWED_BYTES), unit: "bytes" }]
+}
