@@ -8,7 +8,7 @@ export interface Row {
   ours: number
   theirs: number
   /** For `/s` more is better; for the others, less. */
-  unit: "ns" | "µs" | "ms" | "/s" | "tokens" | "bytes" | "runs"
+  unit: "ns" | "µs" | "ms" | "/s" | "tokens" | "bytes" | "runs" | "MB"
   /** How many times better ours should be. "Under 2% of the peer" is 50. */
   target?: number
 }
