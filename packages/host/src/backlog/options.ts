@@ -1,6 +1,14 @@
 // The options of the runs that work on a backlog's tasks.
 
-import { flagOf, type PerksConfig, parseTask, rewriteFlags, type Task } from "@agent-perks/config"
+import {
+  BUILTINS,
+  builtinCommand,
+  flagOf,
+  type PerksConfig,
+  parseTask,
+  rewriteFlags,
+  type Task,
+} from "@agent-perks/config"
 import { backlogOf, type Ledger, type PlannedTask, type Row, readRow, type Starter } from "@agent-perks/ledger"
 import type { CarryOver, Listed, RunInternals, RunOptions } from "@agent-perks/runs"
 import { isObject } from "@agent-perks/system"
@@ -37,16 +45,27 @@ export const STARTER: Starter = { kind: "run", name: "perks backlog" }
 /** An item that names no command of its own is a goal. */
 export const DEFAULT_COMMAND = "goal"
 
-/** A goal's own defaults suit a chat, in which a person would soon look in. */
+/** The defaults of a goal or loop suit a chat, in which a person would soon look in. */
 const NIGHT_LIMITS = { max_minutes: 120, max_turns: 40 }
 
+/** Each place in the user's settings that may name a task's limits. */
+function settingsFor({ kind, definition = "" }: Task, config: PerksConfig): Record<string, unknown>[] {
+  const { perk = kind } = BUILTINS.find(({ commands = {} }) => kind in commands) ?? {}
+  const sections = [config.builtin(perk).options, ...config.layers.map(({ data }) => data[perk])].filter(isObject)
+  const defined = sections.map(({ definitions }) => isObject(definitions) && definitions[definition])
+  return [...sections, ...defined.filter(isObject)]
+}
+
 /** The limits that a task gets as flags: those for a night, where neither the item nor the user's settings name their own. */
-function addedLimits({ task }: PlannedTask, { timeoutMs }: BacklogOptions, config: PerksConfig): [string, number][] {
-  const isSet = (name: string): boolean =>
-    config.layers.some(({ data }) => isObject(data[DEFAULT_COMMAND]) && name in data[DEFAULT_COMMAND])
-  const night = task.kind === DEFAULT_COMMAND ? Object.entries(NIGHT_LIMITS).filter(([name]) => !isSet(name)) : []
+export function addedLimits({ task }: PlannedTask, { timeoutMs }: BacklogOptions, config: PerksConfig): string {
+  const settings = settingsFor(task, config)
+  const night = Object.entries(NIGHT_LIMITS).filter(
+    ([name]) => builtinCommand(task.kind)?.limits?.includes(name) && !settings.some((own) => name in own),
+  )
   const limits = { ...Object.fromEntries(night), ...(timeoutMs && { max_minutes: Math.ceil(timeoutMs / 60_000) }) }
-  return Object.entries(limits).filter(([name]) => !(name in task.limits))
+  return Object.entries(limits)
+    .flatMap(([name, value]) => (name in task.limits ? [] : ` ${flagOf(name)} ${value}`))
+    .join("")
 }
 
 function listedIn(ledger: Ledger, backlog: Row, { number, task }: PlannedTask): Listed {
@@ -100,12 +119,11 @@ export function firstRunOf(ledger: Ledger, backlog: Row, planned: PlannedTask, c
   const { id, directory, details } = backlog
   const { title, detail = "", notes } = planned
   const options = optionsOf(backlog)
-  const flags = addedLimits(planned, options, config).map(([name, value]) => ` ${flagOf(name)} ${value}`)
   const above = notes
     .map((index) => details.plan?.notes[index])
     .filter(Boolean)
     .join("\n\n")
-  const prompt = commandOf(planned, flags.join(""))
+  const prompt = commandOf(planned, addedLimits(planned, options, config))
   return {
     directory,
     prompt,

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test"
 import { loadConfig, parseTask } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
-import { commandOf } from "./options.ts"
+import { addedLimits, commandOf } from "./options.ts"
 import { planOf, refuseBadTasks } from "./plan.ts"
 
 const titles = (text) => planOf(text).tasks.map(({ number, line, title }) => `${number}@${line} ${title}`)
@@ -113,6 +113,21 @@ test.each([
 ])("the goal or loop gets an item's detail as text, if it can hold that (%#)", (item, expected) => {
   const { text, check, limits, error } = parseTask(commandOf(only(item)))
   expect({ text, check, limits, error }).toEqual({ limits: {}, ...expected })
+})
+
+test("a task gets the limits of a night, unless its item or the settings name their own", async () => {
+  const quick = { max_minutes: 5, steps: [{ name: "tidy", prompt: "Tidy up." }] }
+  const settings = { goal: { max_turns: 3 }, loops: { definitions: { quick } } }
+  await using sandbox = await createSandbox({ files: { "tfcode.json": settings } })
+  const config = await loadConfig({ directory: sandbox.directory, env: sandbox.env })
+  const items = ["Fix it", "Fix it --max-minutes 9", "/loop fix It", "/loop quick It"]
+  expect(items.map((item) => addedLimits(only(item), {}, config))).toEqual([
+    " --max-minutes 120",
+    "",
+    " --max-minutes 120",
+    "",
+  ])
+  expect(addedLimits(only("/loop quick It"), { timeoutMs: 1_800_000 }, config)).toBe(" --max-minutes 30")
 })
 
 test("each task is found on its line, however the list is laid out", () => {
