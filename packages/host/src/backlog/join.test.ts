@@ -1,4 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
+import { DOLLAR } from "../runs/runs.fixture.ts"
 import { EDITS } from "../runs/shop.fixture.ts"
 import { adds, does, list, states, useBacklogs } from "./backlog.fixture.ts"
 
@@ -31,6 +32,15 @@ test("changes that wait together are checked together, and bisected to find the 
   expect(steps.slice(-3)).toEqual(["checking", "Task 4 has joined", "Task 5 has joined"])
   expect([states(result), here.model.requests.length]).toEqual([Array(5).fill("joined"), 12])
   expect(await here.subjects(result)).toEqual(names.map((name) => `Add ${name}`))
+})
+
+test("a change that goes back to its run is held to its item's cap", async () => {
+  const here = await project(list("Note --max-cost 0.5"), {
+    Note: [...does("echo agent >> notes.txt"), ...does("sed -i '/^[<=>]/d' notes.txt", DOLLAR)],
+  })
+  const { id } = await here.json("backlog", "TODO.md")
+  await here.sh("echo mine >> notes.txt; git commit -qam Mine")
+  expect([states(await here.json("rebase", id)), here.model.requests.length]).toEqual([["out of budget"], 3])
 })
 
 test("further work goes into its task's commit, and leaves the branch with it", async () => {

@@ -251,6 +251,14 @@ test("a resume also goes on with a task whose run is found to be killed only aft
   expect(states(await resumed)).toEqual(["joined", "joined"])
 })
 
+test("the flags of a resume hold for a task that has begun", async () => {
+  const here = await project(list("Add one"), { one: [{ error: { status: 400 } }, ...does(adds("one"))] })
+  const { id } = await here.json("backlog", "TODO.md", "--max-calls", "1")
+  const { tasks } = await here.json("resume", id, "--max-calls", "9", "--check", "./check && true")
+  expect(states({ tasks })).toEqual(["joined"])
+  expect((await here.json("show", tasks[0].run)).verification.command).toBe("./check && true")
+})
+
 test("it goes on when its terminal is closed, even without --detach", async () => {
   const closed = Promise.withResolvers()
   const here = await project(list("Add one", "Add two --after 1"), {

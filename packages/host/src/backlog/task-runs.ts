@@ -40,7 +40,9 @@ function returnOf(night: Night, { task }: TaskStatus, run: Row): TaskOptions {
   )
   const checks = [...new Set([task.check || [], others].flat())]
   const check = checks.length > 1 ? checks.map((command) => `(${command})`).join(" && ") : checks[0]
-  const options = rebaseOf(ledger, run)
+  // A rebase is no goal, so nothing else would hold it to the item's own cap.
+  const rebase = rebaseOf(ledger, run)
+  const options = { ...rebase, maxCost: rebase.maxCost ?? task.limits.max_cost }
   return check && options.listed ? { ...options, check, listed: { ...options.listed, isExcused: false } } : options
 }
 
@@ -54,9 +56,14 @@ export function nextRunOf(night: Night, task: TaskStatus, config: PerksConfig): 
   const isFinished =
     details.isRebase || record?.code === "not-joined" || findingOf(record?.verification, "check-not-run")
   const holder = task.runs.findLast(({ details }) => details.change && !details.settled)
-  const { model, agent } = optionsOf(rowOf(night))
-  const options = isFinished && holder ? returnOf(night, task, holder) : resumeOf(ledger, run)
-  return { ...options, model: model ?? options.model, agent: agent ?? options.agent }
+  const row = rowOf(night)
+  const options =
+    isFinished && holder
+      ? returnOf(night, task, holder)
+      : { ...resumeOf(ledger, run), check: task.task.check ?? row.details.check }
+  // The flags of `perks resume` hold for a task that has begun, too.
+  const { model = options.model, agent = options.agent, maxCalls = options.maxCalls } = optionsOf(row)
+  return { ...options, model, agent, maxCalls }
 }
 
 /** Gives a change one chance to fit. Nothing else joins meanwhile, so the tree that it is made to fit stays the newest. */
