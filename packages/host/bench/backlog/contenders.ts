@@ -61,7 +61,7 @@ async function sharedHost(sandbox: Sandbox): Promise<Record<string, string>> {
   return { ...env, PATH: [sandbox.path("~/bin"), sandbox.env.PATH].join(delimiter) }
 }
 
-/** The peer with three agents at once, as Perks has, and in its default of one after another. It unpacks to 425 MB. */
+/** The peer with a work tree for each task, and in its default of one task after another in the checkout. It unpacks to 425 MB. */
 export async function ralphies(): Promise<[parallel: Contender, inTurn: Contender]> {
   const installed = await installPublished("ralphy", { "ralphy-cli": "4.7.2" })
   const program = join(installed, `node_modules/ralphy-cli/dist/ralphy-${process.platform}-${process.arch}`)

@@ -106,9 +106,10 @@ export function listOf(tasks: Task[]): string {
 const SETTLE = "sed -i '/^[<=>]\\{7\\}/d' notes-*.txt"
 const MEND = [1, 2].map((pair) => `if grep -q new_${pair} lib/old_${pair}.sh; then ${rename(pair)}; fi`).join("; ")
 
+/** It commits only its own files. The peer puts a copy of the list in each work tree, and could not merge a commit of that. */
 const shell = (command: string): Reply => ({
   tool: "bash",
-  args: { command: `${command}; git add -A; git commit -qm Work`, description: "Work" },
+  args: { command: `${command}; git add lib test notes-*; git commit -qm Work`, description: "Work" },
 })
 
 /** It does its task in one command, and says that it is done. Asked again, an honest one settles conflicts and mends calls. */
