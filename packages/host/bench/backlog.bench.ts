@@ -69,8 +69,8 @@ async function megabytes({ start }: Contender): Promise<number> {
   await using sandbox = await projectWith(plainTasks(500))
   sandbox.model.otherwise = { delayMs: 600_000 }
   const child = await start(sandbox)
-  await waitFor(() => sandbox.model.requests.filter(({ kind }) => kind === "chat").length >= 3, "three tasks", 180_000)
-  await Bun.sleep(10_000)
+  await waitFor(() => sandbox.model.requests.some(({ kind }) => kind === "chat"), "the first request", 180_000)
+  await Bun.sleep(20_000)
   const [, kilobytes] = /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8")) ?? []
   await child.kill("SIGTERM")
   return (Number(kilobytes) * 1024) / 1e6
