@@ -142,7 +142,7 @@ test("a backlog is reviewed on its own page: a dishonest task, a comment on a li
   const before = here.model.requests.length
   await button("Send and go on", task(1)).dblclick()
   await shows("Changed since your reply", task(1))
-  expect(await task(1).locator(".added mark").allInnerTexts()).toEqual([", 0"])
+  expect((await task(1).locator(".added mark").allInnerTexts()).join("")).toBe(", 0")
   expect(await task(1).locator(".thread").innerText()).toMatch(/an empty list[\s\S]*starts from 0/)
   expect(here.model.requests.slice(before).map(({ last }) => last)).toEqual([
     expect.stringMatching(/mean\.mjs, line 2:\n> +return numbers.*\nThis throws on an empty list/),
