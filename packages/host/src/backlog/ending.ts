@@ -13,8 +13,8 @@ import { stateWords, verdictOf } from "./view.ts"
 const NAMED_TASKS = 10
 
 const SUMMARIES = {
-  verified: "Verified: the check passes on the branch, and each of its tasks is verified.",
-  passes: "Passes: the check passes on the branch, with all of its tasks together.",
+  verified: "Verified: the check passes on the branch, and each task that has joined it is verified.",
+  passes: "Passes: the check passes on the branch, with all the tasks that have joined it.",
   "tests-changed": "Tests changed: the check passes on the branch, but a task had to change existing tests.",
   fails: "Fails: the list's check does not pass on the branch.",
 } satisfies Partial<Record<CheckVerdict, string>>
@@ -51,7 +51,7 @@ const isSettled = ({ state }: TaskStatus): boolean => state === "joined" || stat
 export function endingOf(ledger: Ledger, row: Row, cause?: Verdict, verification?: Verification): Verdict {
   const tasks = tasksOf(ledger, row).filter(({ state }) => state !== "kept")
   const left = tasks.filter((task) => !isSettled(task))
-  const named = left.slice(0, NAMED_TASKS).map((task) => `${task.number} (${stateWords(task)})`)
+  const named = left.slice(0, NAMED_TASKS).map((task) => `task ${task.number} (${stateWords(task)})`)
   const more = left.length > NAMED_TASKS ? `, and ${left.length - NAMED_TASKS} more` : ""
   const joined = tasks.filter((task) => task.joined).length
   const { cost } = backlogTotals(ledger, [row.id])
