@@ -1,6 +1,6 @@
 // The ways in which a backlog is put to work.
 
-import type { Ledger, NewRow, Row } from "@agent-perks/ledger"
+import { heldRows, type Ledger, type NewRow, type Plan, type Row, waitingRows } from "@agent-perks/ledger"
 import { takeOff } from "@agent-perks/workspace/backlog"
 import { canJoin } from "./join.ts"
 import { workThrough } from "./night.ts"
@@ -16,6 +16,19 @@ export const resumeBacklog = (ledger: Ledger, row: NewRow, attendee: Attendee): 
 
 export const startBacklog = (ledger: Ledger, list: List, attendee: Attendee): Promise<Row> =>
   resumeBacklog(ledger, newBacklog(list, attendee.id), attendee)
+
+/** Names each backlog that has some of these tasks already. After a kill, people type the first command again. */
+export function repeatWarnings(ledger: Ledger, { file, tasks }: Plan): string[] {
+  const sources = new Set(tasks.map(({ source }) => source))
+  const hasSome = ({ details: { plan } }: Row): boolean =>
+    file !== undefined && plan?.file === file && plan.tasks.some(({ source }) => sources.has(source))
+  return [...heldRows(ledger), ...waitingRows(ledger)]
+    .filter(hasSome)
+    .map(
+      ({ id }) =>
+        `The backlog ${id} has some of these tasks too, and they are now paid for again. See: perks show ${id}`,
+    )
+}
 
 /** The backlog that `perks resume` goes on with. It throws if there is nothing to go on with. */
 export function resumable(ledger: Ledger, given: Row): Row {

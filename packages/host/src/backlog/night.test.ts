@@ -259,6 +259,13 @@ test("the flags of a resume hold for a task that has begun", async () => {
   expect((await here.json("show", tasks[0].run)).verification.command).toBe("./check && true")
 })
 
+test("starting a list again names the backlog that has its tasks already", async () => {
+  const here = await project(list("Add one"), { one: does(adds("one")) })
+  const first = await here.json("backlog", "TODO.md")
+  expect(first.stderr).not.toContain("warning")
+  expect((await here.json("backlog", "TODO.md")).stderr).toContain(`The backlog ${first.id} has some of these tasks`)
+})
+
 test("it goes on when its terminal is closed, even without --detach", async () => {
   const closed = Promise.withResolvers()
   const here = await project(list("Add one", "Add two --after 1"), {

@@ -87,10 +87,10 @@ async function backlog(given: string, flags: RunFlags & { dryRun?: boolean }): P
   const isFile = given !== "-" && statSync(given, { throwIfNoEntry: false })?.isFile()
   const plan = { ...planned, file: isFile ? realpathSync(given) : undefined }
   const ledger = await currentLedger()
-  async function serve(attendee: Attendee): Promise<Row> {
-    const { startBacklog } = await import("../backlog/actions.ts")
-    return startBacklog(ledger, { directory, name: basename(name), plan }, { ...attendee, check })
-  }
+  const { repeatWarnings, startBacklog } = await import("../backlog/actions.ts")
+  for (const text of repeatWarnings(ledger, plan)) say(`perks: warning: ${text}`)
+  const serve = (attendee: Attendee): Promise<Row> =>
+    startBacklog(ledger, { directory, name: basename(name), plan }, { ...attendee, check })
   await attendBacklog(flags, serve, { stdin })
 }
 
