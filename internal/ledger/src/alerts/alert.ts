@@ -26,7 +26,9 @@ export function outcomeAlert(record: OutcomeRecord): Alert | undefined {
   if (!OUTCOMES[outcome].alerts || record.code === "daily-limit") return undefined
   // A goal or loop of its own is answered in its session.
   const isUnattended = record.kind !== "goal" && record.kind !== "loop"
-  const first = [describeOutcome(record), leadOf(record)].filter(Boolean).join(". ")
+  // Such a run has had no session in which to mask its reason, so the headline may be all that is sent.
+  const cause = record.code === "check-cannot-work" && "Its check cannot work in a workspace."
+  const first = [describeOutcome(record), cause || leadOf(record)].filter(Boolean).join(". ")
   const headline = [first, ...describeChange(record), isUnattended && replyCommandOf(record)].filter(Boolean).join("\n")
   return { event: "outcome", headline, detail: alertDetail(record), directory, sessionID, run, outcome }
 }

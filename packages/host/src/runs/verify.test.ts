@@ -140,6 +140,8 @@ describe("on a project whose check passes", async () => {
     const { id, exitCode, stderr } = await here.json("run", "Work", "--check", check, "--detach")
     expect([exitCode, stderr]).toEqual([1, expect.stringMatching(remedy)])
     expect(await here.json("show", id)).toMatchObject({ code: "check-cannot-work", calls: 0 })
+    const { body } = await waitFor(() => here.alerts().find(({ run }) => run === id))
+    expect(body).toStartWith("Run failed. Its check cannot work in a workspace.\n")
   })
 })
 
