@@ -102,7 +102,8 @@ export function describeDiscard(id: string, { settled, commit, branches, dropped
 }
 
 export function describeUndo(id: string, { undone, revert, conflicts, warnings, backlog }: Undone & Rebuilt): string {
-  if (!undone) return `Nothing was changed, because ${id} is committed. To take it back, run: ${revert}`
+  if (!undone)
+    return `Nothing was changed, because ${id} is committed. To take it back, stash any uncommitted work and run: ${revert}`
   const what =
     undone === "dismissal"
       ? "It is in the report again."
