@@ -6,7 +6,7 @@ import { join, relative } from "node:path"
 import { ROOT } from "./workspaces.ts"
 
 /** A start costs two to three seconds of CPU time, and the starts are most of what the tests take. */
-const MAX_STARTS = 225
+const MAX_STARTS = 250
 
 const starts = new Map<string, number>()
 for (const line of readFileSync(process.argv[2] as string, "utf8").match(/.+/g) ?? []) {

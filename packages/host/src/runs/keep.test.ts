@@ -2,6 +2,7 @@ import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test"
 import { renameSync } from "node:fs"
 import { openLedger } from "@agent-perks/ledger"
 import { runUnattended } from "@agent-perks/runs"
+import { useScriptedBackend } from "../../../../internal/runs/src/scripted.fixture.ts"
 import { bash } from "./runs.fixture.ts"
 import { EDITS, shop } from "./shop.fixture.ts"
 
@@ -25,8 +26,12 @@ test("five runs are kept as four commits, the fifth breaks the tests and is reba
   ]
   here.model.otherwise = ({ messages, raw }) =>
     messages.at(-1).role === "tool" ? "Done" : bash(tasks.find(([prompt]) => raw.includes(prompt))[1])
-  const options = { directory: here.directory, env: here.env, timeoutMs: 200_000 }
-  const ids = (await Promise.all(tasks.map(([prompt]) => runUnattended({ ...options, prompt })))).map(({ id }) => id)
+  // The first and the fifth run need OpenCode: one to show that its change is kept, and one for its session.
+  const { env: scripted } = useScriptedBackend({ ...here, env: { ...here.env } })
+  const runs = tasks.map(([prompt], index) =>
+    runUnattended({ directory: here.directory, env: index % 4 ? scripted : here.env, timeoutMs: 200_000, prompt }),
+  )
+  const ids = (await Promise.all(runs)).map(({ id }) => id)
   const fifth = ids[4]
 
   const { exitCode, stdout, stderr } = await here.perks("keep", ...ids, "--commit")
