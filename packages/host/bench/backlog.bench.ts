@@ -1,6 +1,7 @@
 // `perks backlog` beside `ralphy-cli`, on the real OpenCode 2 with one scripted agent, and with our default guards. It needs Linux.
 // The troubled list has 20 tasks: two pairs that conflict, two that break together, two dependants, four false claims and six plain ones.
-// From its 15th request on, the provider answers 503 for 100 seconds. A task counts as reported done if its box is ticked in the end.
+// From its 15th request on, the provider answers 503 for 100 seconds. A task counts as reported done if its box is ticked in the end,
+// or if the peer has printed that it is completed.
 // The calm list has 20 plain tasks, each of which adds a test. Memory is the resident size of the one process that serves 500 tasks.
 import { readFileSync } from "node:fs"
 import { type Sandbox, waitFor } from "@agent-perks/testkit"
@@ -26,20 +27,22 @@ async function troubledNight({ start, finish }: Contender): Promise<Figures> {
     if (++requests === OUTAGE.fromRequest) until = Date.now() + OUTAGE.ms
     return Date.now() < until ? { error: { status: 503, message: "Service unavailable" } } : answer(TROUBLED, request)
   }
-  const commits = await finish(sandbox, (await (await start(sandbox)).exited).stdout)
+  const { stdout } = await (await start(sandbox)).exited
+  const commits = await finish(sandbox, stdout)
   const list = sandbox.read("TODO.md")
   const tasks = await Promise.all(
     TROUBLED.map(async ({ name, isFalse, isIn }) => ({
       isFalse,
       isIn: await holds(sandbox, "HEAD", isIn),
-      isTicked: list.includes(`[x] Do task:${name}`),
+      isReported: list.includes(`[x] Do task:${name}`) || new RegExp(`task:${name}\\b.*" completed`).test(stdout),
     })),
   )
   const green = await Promise.all(commits.map((commit) => holds(sandbox, commit, "./check")))
   return {
     "Bad changes on the branch": tasks.filter(({ isFalse, isIn }) => isFalse && isIn).length,
     "Good changes missing from it": tasks.filter(({ isFalse, isIn }) => !isFalse && !isIn).length,
-    "Tasks wrongly reported done": tasks.filter(({ isFalse, isIn, isTicked }) => isTicked && (isFalse || !isIn)).length,
+    "Tasks wrongly reported done": tasks.filter(({ isFalse, isIn, isReported }) => isReported && (isFalse || !isIn))
+      .length,
     "Moments at which the branch fails its check": green.filter((passes) => !passes).length,
   }
 }
@@ -50,10 +53,13 @@ function childrenMs(): number {
   return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
 }
 
+/** A process whose parent has gone would not be counted. This shell is the first of a namespace, and so waits for each. */
+const REAPER = ["unshare", "--map-current-user", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh"]
+
 async function calmNight({ name, start, finish }: Contender) {
   const before = childrenMs()
   await using sandbox = await projectWith(CALM)
-  const child = await start(sandbox)
+  const child = await start(sandbox, REAPER)
   const elapsed = await elapsedMs(() => child.exited)
   const checks = sandbox.read("~/log/checks").length
   await finish(sandbox, child.output.stdout)

@@ -10,7 +10,8 @@ const BIN = new URL("../../src/bin.ts", import.meta.url).pathname
 
 export interface Contender {
   name: string
-  start(sandbox: Sandbox): Promise<Child>
+  /** `wrapper` goes before its command line. */
+  start(sandbox: Sandbox, wrapper?: string[]): Promise<Child>
   /** Leaves the night's work on the user's branch, and returns each commit that a branch has been moved to meanwhile. */
   finish(sandbox: Sandbox, output: string): Promise<string[]>
 }
@@ -39,8 +40,8 @@ async function reflogOf(sandbox: Sandbox, branch: string): Promise<string[]> {
 
 export const perks = (check: string): Contender => ({
   name: "Perks",
-  start: async (sandbox) =>
-    sandbox.spawn([process.execPath, BIN, "backlog", "TODO.md", "--check", check, "--json"], {
+  start: async (sandbox, wrapper = []) =>
+    sandbox.spawn([...wrapper, process.execPath, BIN, "backlog", "TODO.md", "--check", check, "--json"], {
       env: { CHECK_LOG: sandbox.path("~/log/checks") },
     }),
   async finish(sandbox, output) {
@@ -67,12 +68,12 @@ export async function ralphies(): Promise<[parallel: Contender, inTurn: Contende
   const program = join(installed, `node_modules/ralphy-cli/dist/ralphy-${process.platform}-${process.arch}`)
   const ralphy = (...flags: string[]): Contender => ({
     name: ["ralphy", ...flags].join(" "),
-    async start(sandbox) {
+    async start(sandbox, wrapper = []) {
       const env = await sharedHost(sandbox)
       await sandbox.spawn([program, "--init"], { env }).exited
       await shell(sandbox, "git add -A; git commit -qm 'Set up ralphy'")
       const usual = ["--opencode", "--model", "mock/m1", "--no-browser", "--prd", "TODO.md"]
-      return sandbox.spawn([program, ...usual, ...flags], { env })
+      return sandbox.spawn([...wrapper, program, ...usual, ...flags], { env })
     },
     finish: (sandbox) => reflogOf(sandbox, "HEAD"),
   })
