@@ -63,7 +63,6 @@ test("a detached goal is seen, watched, looked at, stopped and resumed, while a 
 })
 
 test("a blocked goal's question is shown once, with no marker, and no longer needs anyone once it is answered", async () => {
-  await using here = await machine({}, { scripted: true })
   here.model.script("I tried both.\n\nWhich database?\n[goal:blocked]")
   const { id, exitCode } = await here.json("run", "/goal Migrate")
   const { stdout } = await here.perks("report")
@@ -99,11 +98,13 @@ test("the report gives the command that retries a denial, and that grant holds f
 test("a detached run that cannot start says so at once", async () => {
   const { exitCode, stdout, stderr } = await here.perks("run", "--detach", "/goal Build it --max-turns banana")
   expect([exitCode, stderr]).toEqual([1, expect.stringMatching(/^Run failed\. .*"banana"/)])
+  // The detached runner may still be sending its alert, which the next test would otherwise find.
   await waitFor(() => here.alerts().some(({ run }) => run === stdout.trim()), "the alert")
+  await here.perks("dismiss", stdout.trim())
 })
 
 test("a killed run becomes interrupted, with its cost and one alert, and can be dismissed", async () => {
-  await using here = await machine({}, { scripted: true })
+  here.write({ "~/alerts": "" })
   here.model.script(...[1, 2, 3].map((step) => bash(`echo ${step}`, DOLLAR)), hang)
   const run = here.start(["run", "Spend"])
   const [{ id }] = await here.ps(hanging)
