@@ -167,6 +167,13 @@ describe.each([
   async function initAndProve(sandbox) {
     await succeed(sandbox, [sandbox.path("node_modules/.bin/perks"), "init"])
     await proveHub(sandbox)
+    const { output } = sandbox.spawn([sandbox.path("node_modules/.bin/perks"), "ui", "--no-open"])
+    const [url] = await waitFor(
+      () => /http:\S+/.exec(output.stdout),
+      () => output.stderr,
+    )
+    const parts = { jobs: "Routes", "style.css": "--paper", "idiomorph.js": "Idiomorph", "live.browser.js": "refresh" }
+    for (const [path, text] of Object.entries(parts)) expect(await (await fetch(url + path)).text()).toContain(text)
   }
 
   test(
