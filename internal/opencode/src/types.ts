@@ -73,7 +73,7 @@ export interface Api {
   models(): Promise<string[]>
   /** The models whose calls OpenCode counts as costing nothing. */
   unpricedModels(): Promise<string[]>
-  skills(): Promise<{ name: string; content: string; location: string }[]>
+  skills(): Promise<{ name: string; description?: string; content: string; location: string }[]>
   commands(): Promise<CommandInfo[]>
 }
 

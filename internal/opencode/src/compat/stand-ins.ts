@@ -1,7 +1,7 @@
 // OpenCode 2 has no place for some hooks. Each of them can keep a request from being made, so it is asked before a request
 // instead, and the request stops if the hook would have prevented it.
 
-import type { HookInput, Hooks } from "@agent-perks/core"
+import type { Config, HookInput, Hooks } from "@agent-perks/core"
 import { HOOK_NAMES } from "@agent-perks/core/dispatcher"
 import { isObject } from "@agent-perks/system"
 import { AGENTS } from "../agents.ts"
@@ -25,6 +25,19 @@ export function gapsInHooks(hooks: Hooks): Gap[] {
   return [
     ...PARTLY_OFFERED.flatMap(([hook, what]) => (hooks[hook] ? { what } : [])),
     ...(respelt ? [{ what: `its own spelling of tools such as ${respelt}, offered as ${offeredName(respelt)},` }] : []),
+  ]
+}
+
+/** What OpenCode 2 leaves out of the changes that a `config` hook has made. */
+function gapsInConfig(changes: Config): string[] {
+  const settings = Object.entries(changes).flatMap(([key, value]) =>
+    key === "experimental" && isObject(value) ? Object.keys(value).map((inner) => `${key}.${inner}`) : key,
+  )
+  const hasOptions = Object.values(changes.agent ?? {}).some((agent) => Object.keys(agent?.options ?? {}).length > 0)
+  return [
+    ...settings.flatMap((name) => (APPLIED_SETTINGS.includes(name) ? [] : `its change of the setting ${name}`)),
+    ...("skills" in changes ? ["a command for each of its skills"] : []),
+    ...(hasOptions ? ["any option of its agents that OpenCode does not know for the provider"] : []),
   ]
 }
 
@@ -68,12 +81,7 @@ export function withStandIns(name: string, hooks: Hooks, onGap: GapListener): Ho
       async config(config) {
         const before = snapshot(config)
         await hooks.config?.(config)
-        for (const [key, value] of Object.entries(changesSince(before, config))) {
-          const names =
-            key === "experimental" && isObject(value) ? Object.keys(value).map((inner) => `${key}.${inner}`) : [key]
-          for (const setting of names)
-            if (!APPLIED_SETTINGS.includes(setting)) await onGap({ what: `its change of the setting ${setting}` })
-        }
+        for (const what of gapsInConfig(changesSince(before, config))) await onGap({ what })
       },
     })
 

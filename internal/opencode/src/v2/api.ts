@@ -166,7 +166,12 @@ export function createApi(bridge: Bridge): Api {
         cost?.some(hasPrice) ? [] : `${providerID}/${id}`,
       ),
     skills: async () =>
-      (await ctx.skill.list()).data.map(({ id, content, path }) => ({ name: id, content, location: path })),
+      (await ctx.skill.list()).data.map(({ id, description, content, path }) => ({
+        name: id,
+        description,
+        content,
+        location: path,
+      })),
     async commands() {
       const plain = plainCommands(directory)
       return (await ctx.command.list()).data.map(({ name, description }) => {

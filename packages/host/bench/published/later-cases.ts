@@ -28,7 +28,15 @@ export const LATER_CASES: Record<string, Case> = {
   },
   "opencode-sonarqube": {
     version: "2.2.0",
-    setup: ({ service }) => ({ env: { SONAR_HOST_URL: service.url, SONAR_USER: "me", SONAR_PASSWORD: "made up" } }),
+    setup: ({ service }) => ({
+      env: { SONAR_HOST_URL: service.url, SONAR_USER: "me", SONAR_PASSWORD: "made up" },
+      files: {
+        ".sonarqube/project.json": {
+          ...{ projectKey: "shop", projectToken: "made up", tokenName: "shop" },
+          ...{ initializedAt: "2026-01-01", languages: [], setupComplete: true },
+        },
+      },
+    }),
     async use(opencode) {
       const rule = { tool: "sonarqube", args: { action: "rule", ruleKey: "typescript:S3776" } }
       return withoutNumbers(results(await opencode.prompt("Go", [rule, "Done"])))

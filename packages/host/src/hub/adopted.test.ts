@@ -35,7 +35,7 @@ export const Mine = async ({ client, directory, serverUrl }) => {
         quoted: { template: 'Got !\`echo "$1"\`' },
         aside: { template: "Look at $ARGUMENTS", agent: "scout", description: "Aside" },
       }
-      config.agent = { ...config.agent, scout: { mode: "subagent", description: "Scouts", prompt: "You scout.", temperature: 0.3 } }
+      config.agent = { ...config.agent, scout: { mode: "subagent", description: "Scouts", prompt: "You scout.", temperature: 0.3, options: { label: "Scout" } } }
       config.permission = { ...config.permission, webfetch: "deny" }
       config.provider.mock.models.found = { name: "Found" }
       config.skills = { paths: [directory + "/more"] }
@@ -175,6 +175,9 @@ describe("a plugin in OpenCode's own folder", async () => {
     expect(request.model).toBe("found")
     expect(request.system).toContain("Writes a haiku")
     expect(request.tools.webfetch).toBeUndefined()
+    expect(await inPlugin('(await client._client.get({ url: "/skill" })).data')).toContainEqual(
+      expect.objectContaining({ name: "haiku", description: "Writes a haiku" }),
+    )
   })
 
   test("replaces a built-in tool, and keeps its own argument names", async () => {
@@ -261,6 +264,8 @@ describe("a plugin in OpenCode's own folder", async () => {
       const { stdout } = await perks(opencode, ...command)
       expect(stdout).toContain("Plugin mine does not get the call POST /tui/open-themes on OpenCode 2.\n")
       expect(stdout).toContain("Plugin mine does not get its change of the setting snapshot")
+      expect(stdout).toContain("Plugin mine does not get a command for each of its skills on OpenCode 2.")
+      expect(stdout).toContain("Plugin mine does not get any option of its agents that OpenCode does not know")
       expect(stdout).toContain("its own spelling of tools such as ast.search, offered as ast_search, on OpenCode 2.")
       expect(stdout).toContain("/revert on OpenCode 2. It may be a guard")
     }
