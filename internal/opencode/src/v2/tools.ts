@@ -96,9 +96,9 @@ export async function offerTools(bridge: Bridge, started: () => HostTool[]): Pro
   await ctx.tool.transform((editor) => offer(editor, current()))
   // OpenCode 2.2.5 sets up its browser after the user's plugins, and its tools would replace theirs of the same names.
   function restore(editor: ToolEditor): void {
-    const replaced = current().filter(({ name }) => isOwnSchema(editor.get(name)?.input))
+    const replaced = current().filter(({ name }) => isOwnSchema(editor.get(offeredName(name))?.input))
     // The plugin's tool must not inherit the browser's permission, which is denied outside the desktop app.
-    for (const { name } of replaced) editor.remove(name)
+    for (const { name } of replaced) editor.remove(offeredName(name))
     offer(editor, replaced)
   }
   bridge.beforeFirstPrompt(() => ctx.tool.transform(restore))

@@ -28,12 +28,13 @@ export const LATER_CASES: Record<string, Case> = {
   },
   "opencode-sonarqube": {
     version: "2.2.0",
-    setup: ({ service }) => ({
+    setup: ({ service, installed }) => ({
       env: { SONAR_HOST_URL: service.url, SONAR_USER: "me", SONAR_PASSWORD: "made up" },
       files: {
-        ".sonarqube/project.json": {
+        // It takes the folder in which it is installed for the project.
+        [`${installed}/.sonarqube/project.json`]: {
           ...{ projectKey: "shop", projectToken: "made up", tokenName: "shop" },
-          ...{ initializedAt: "2026-01-01", languages: [], setupComplete: true },
+          ...{ _version: 2, initializedAt: "2026-01-01", languages: [], setupComplete: true },
         },
       },
     }),

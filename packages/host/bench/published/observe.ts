@@ -66,7 +66,8 @@ async function observe(name: string | undefined, { setup, use }: Omit<Case, "ver
   const { requests, error } = await opencode.prompt("Hello")
   const [{ tools = {}, system = "", messages = [], body = {} } = {}] = requests
   const seen = {
-    tools: Object.values(tools).flatMap(({ name, ...definition }) => leaves(name, definition)),
+    // OpenCode 2 spells a dot in a tool's name as an underscore.
+    tools: Object.values(tools).flatMap(({ name, ...definition }) => leaves(name.replaceAll(".", "_"), definition)),
     rest: leaves("body", { ...body, messages: undefined, tools: undefined }),
     prompt: [system, ...messages.map(({ text }) => text), error ?? ""].flatMap((text) => text.split("\n")),
     commands: await listed(opencode, "command"),

@@ -48,6 +48,7 @@ export const Mine = async ({ client, directory, serverUrl }) => {
       run: tool({ description: words, args: { code: tool.schema.string() }, execute: async ({ code }, { sessionID: id, metadata }) => JSON.stringify(await eval("(async () => " + code + ")()")) }),
       browser_click: { description: "Clicks", args: { on: z.array(z.object({ id: z.string().describe("Inner") })).describe("Outer").optional() }, execute: async () => "clicked" },
       "ast.search": { description: "Searches", args: {}, execute: async () => "found" },
+      "browser.screenshot": { description: "Takes a picture", args: {}, execute: async () => "taken" },
       skill: tool({ description: "Ours", args: { name: tool.schema.string() }, execute: async ({ name }) => "skill " + name }),
     },
     event: async ({ event }) => void events.push(event),
@@ -120,8 +121,10 @@ describe("a plugin in OpenCode's own folder", async () => {
   test("a tool with a dot in its name is called, and seen by hooks, under that name", async () => {
     const names = ["ast.search", OPENCODE_LINE === 2 ? "ast_search" : "ast.search"]
     const steps = names.map((tool) => ({ tool, args: {} }))
-    const { calls } = await opencode.prompt("Search", steps)
+    const { calls, requests } = await opencode.prompt("Search", steps)
     expect(calls.map(({ output }) => output)).toEqual(["found", "found"])
+    const tools = Object.values(requests[0].tools)
+    expect(tools.find(({ name }) => /^browser.screenshot$/.test(name)).description).toBe("Takes a picture")
     expect(await inPlugin("called.slice(-3)")).toEqual(["ast.search", "ast.search", "run"])
   })
 
