@@ -5,7 +5,12 @@ import { runUnattended } from "@agent-perks/runs"
 import { createSandbox } from "@agent-perks/testkit"
 
 await using sandbox = await createSandbox({ guards: ["vibeguard"] })
-const { outcome, reason } = await runUnattended({ directory: sandbox.directory, env: sandbox.env, prompt: "Work" })
+const { outcome, reason } = await runUnattended({
+  directory: sandbox.directory,
+  env: sandbox.env,
+  prompt: "Work",
+  timeoutMs: 300_000,
+})
 if (outcome !== "done") throw new Error(reason)
 const record = "~/.local/state/tfcode/trials.json"
 // A release in `TESTED_VERSIONS` gets no trial.
