@@ -86,9 +86,12 @@ export function secretTypeOf(name: string): SecretType | undefined {
   return type ?? undefined
 }
 
-/** Copies a slice, so that keeping it does not keep the whole original string in memory. */
+/**
+ * Copies a slice, so that keeping it does not keep the whole original string in memory. Joining it to another string and slicing
+ * that would not do, since Bun's engine then hands back the same slice.
+ */
 export function copyString(slice: string): string {
-  return ` ${slice}`.slice(1)
+  return JSON.parse(JSON.stringify(slice))
 }
 
 export function categoryOfName(name: string): string {
