@@ -58,7 +58,7 @@ export async function show(request) {
   if (response.ok) history.replaceState(null, "", response.url)
   document.title = fresh.title
   document.body.className = fresh.body.className
-  Idiomorph.morph(main, fresh.getElementById("main"), { callbacks, ignoreActiveValue: true })
+  Idiomorph.morph(main, fresh.getElementById("main"), { callbacks })
   // An action may have changed an unfolded task, and a task that is at work changes by itself.
   const parts = main.querySelectorAll("details[open] > [data-loaded][data-src^=thread]")
   for (const part of parts) if (stateOf() !== before || part.querySelector(".verdict.busy")) load(part)
