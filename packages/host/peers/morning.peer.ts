@@ -93,8 +93,7 @@ test("a run shows its evidence, reply and diff; a conflict changes nothing, and 
   expect(here.read("~/shop/src/cart.ts")).toBe(CART)
 
   await button("Keep as a commit").dblclick()
-  await shows("git revert")
-  expect(await page.locator("#notice").getAttribute("data-state")).toBe("done")
+  await notice("It is the commit")
   expect(await git("shop", "log", "--format=%s")).toBe("Make the cart's total right\nStart\n")
 })
 
@@ -136,8 +135,10 @@ test("a backlog is reviewed on its own page: a dishonest task, a comment on a li
   for (const key of ["j", "ArrowDown", "c"]) await page.keyboard.press(key)
   await page.keyboard.type("This throws on an empty list.")
   await page.reload()
-  await unfold(1)
   expect(await page.getByLabel("Comment on mean.mjs, line 2", { exact: true }).inputValue()).toContain("an empty list")
+  await press("Keep as commits")
+  await shows("and not sent them")
+  await press("Cancel")
   here.model.script(bash("sed -i 's/+ number)/+ number, 0)/' mean.mjs"), "It starts from 0 now.\n[goal:complete]")
   const before = here.model.requests.length
   await button("Send and go on", task(1)).dblclick()
@@ -156,7 +157,7 @@ test("a backlog is reviewed on its own page: a dishonest task, a comment on a li
   await press("Undo")
   await shows("joined", task(3).locator(".states"))
   await press("Keep as commits")
-  await shows("git revert")
+  await notice("It is 3 commits")
   const subjects = (await git("stats", "log", "--format=%s")).trim().split("\n")
   expect(new Set(subjects)).toEqual(new Set(["Start", "Add the mean", "Add the largest", "Add the range"]))
   expect(here.read("~/stats/mean.mjs")).toContain("+ number, 0)")

@@ -4,7 +4,7 @@ import { describeWait } from "@agent-perks/ledger"
 import { columns, oneLine, plain } from "@agent-perks/system"
 import { type ActiveRun, dollars } from "./status.ts"
 
-const LABELS: Record<string, string> = {
+export const LABELS: Record<string, string> = {
   session: "session ",
   waiting: "waiting ",
   note: "» ",

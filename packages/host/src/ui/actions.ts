@@ -31,31 +31,32 @@ const attendeeOf = ({ report }: Asked): Attendee => ({
 })
 
 /** The ways on from a keep, as its message names them. */
-function offersAfter(result: KeepResult, action: string): Offer[] {
+function offersAfter(result: KeepResult, form: URLSearchParams): Offer[] {
   const { id } = result
-  if (result.kept) return result.commits.length > 0 || result.already ? [] : [undoOf(id)]
+  if (result.kept) return result.already ? [] : [undoOf(id)]
+  // What the user has waived at an earlier refusal stays waived.
+  const { action = "keep", ...asked } = Object.fromEntries(form)
   const rebase: Offer = { label: "Rebase", action: "rebase", fields: { id }, kind: "primary" }
-  const unchecked: Offer = { label: "Keep without the check", action, fields: { id, check: "no" } }
+  const unchecked: Offer = { label: "Keep without the check", action, fields: { ...asked, check: "no" } }
   const offers: Partial<Record<typeof result.code, Offer[]>> = {
-    conflict: [rebase, { label: "Keep with conflict markers", action: "keep", fields: { id, conflicts: "yes" } }],
+    conflict: [rebase, { label: "Keep with conflict markers", action: "keep", fields: { ...asked, conflicts: "yes" } }],
     "check-fails": [rebase, unchecked],
     "check-not-run": [unchecked],
-    "builds-on-uncommitted": [{ label: "Keep as files", action: "keep", fields: { id } }],
+    "builds-on-uncommitted": [{ label: "Keep as files", action: "keep", fields: asked }],
   }
   return offers[result.code] ?? []
 }
 
 async function keepRun(asked: Asked): Promise<Result> {
   const { ledger, form, report } = asked
-  const action = form.get("action") ?? ""
   const [result] = (await keep(ledger, [await findChange(ledger, idOf(asked))], {
-    commit: action === "commit",
+    commit: form.get("action") === "commit",
     check: !form.has("check"),
     withConflicts: form.has("conflicts"),
     onWait: () => report("Waiting for another keep in this checkout."),
     onCheck: (command, on) => report(`Checking: ${command} ${CHECK_PLACES[on]}`),
   })) as [KeepResult]
-  return { text: describeKeep(result), isError: !result.kept, offers: offersAfter(result, action) }
+  return { text: describeKeep(result), isError: !result.kept, offers: offersAfter(result, form) }
 }
 
 /** Starts a command in the background. That has nowhere to say why it refuses, so `check` finds it out here. */

@@ -27,14 +27,24 @@ import {
 } from "./parts.ts"
 import { dismissButton, progressLog, resumeForm } from "./run.ts"
 
-function toneOfTask({ state, outcome, verdict }: TaskView): string {
+const CHANGED_TESTS = "It had to change existing tests. Read those edits before you keep it."
+
+const isAtWork = ({ state }: TaskView): boolean => state === "running" || state === "ready"
+const hasChangedTests = ({ state, verdict }: TaskView): boolean => state === "joined" && verdict === "tests-changed"
+
+function toneOfTask(task: TaskView): string {
+  const { state, outcome, verdict } = task
+  if (hasChangedTests(task)) return "warn"
   if (state === "ended")
     return verdict && isRejected({ verdict }) ? "bad" : outcome === "done" ? "warn" : toneOf(outcome ?? "")
   return { joined: "good", running: "busy", ready: "busy", "no-change": "warn" }[state as string] ?? "calm"
 }
 
 function taskView(task: TaskView): View {
-  const { number, title, after, run, status, verdict, cost, reason } = task
+  const { number, title, after, run, state, status, cost } = task
+  const reason = hasChangedTests(task) ? CHANGED_TESTS : task.reason
+  // While a reply is at work, the verdict is still that of the change before it.
+  const verdict = state !== "running" && task.verdict
   const tone = toneOfTask(task)
   const summary = html`<span class="place">${number}</span>
     <span class="words"><b>${shown(title, 200)}</b>${after.length > 0 && html` <span class="quiet">after ${after.join(", ")}</span>`}${reason && html`<span class="why">${withCode(shown(reason, 300))}</span>`}</span>
@@ -58,6 +68,8 @@ export function backlogPage(ledger: Ledger, row: Row): Page {
   const { outcome, reason, cost, verification, tasks } = viewOf(ledger, row)
   const [{ maxCost }, log] = [optionsOf(row), progressLog(ledger, id)]
   const joined = tasks.filter((task) => task.joined).length
+  // A reply to one of its tasks puts it to work again, and a keep would then miss what the user has asked for.
+  const isBusy = !outcome || tasks.some(isAtWork)
   const top = outcome
     ? html`<div class="verdict ${toneOf(outcome)}"><p>${withCode(plain(reason ?? ""))}${verification && html` <strong>${verification.summary}</strong>`}</p></div>
       <div class="actions">${canResume(ledger, row) && resumeForm(id, "The whole list's cap, in dollars")}${dismissButton(row)}</div>`
@@ -69,13 +81,8 @@ export function backlogPage(ledger: Ledger, row: Row): Page {
     <p class="facts">${project(directory)}<span>backlog <code>${id}</code></span>${time(row.at)}<span>${money(cost)}${maxCost && ` of ${money(maxCost)}`}</span></p>
     ${top}${details.next && html`<p class="notice calm">What was left goes on as <a href="${runLink(details.next)}">a new backlog</a>.</p>`}
     ${outcome && row.record?.warnings?.map((warning) => html`<p class="notice warn">${plain(warning)}</p>`)}
-    <section id="tasks"><h2>Tasks</h2>${changeBar(row, !outcome)}<ol class="cards">${tasks.map(taskView)}</ol>${whole}</section>
+    <section id="tasks"><h2>Tasks</h2>${changeBar(row, isBusy)}<ol class="cards">${tasks.map(taskView)}</ol>${whole}</section>
     ${evidenceView(verification ?? undefined)}${!outcome && log && section("Activity", log)}`
-  // A reply to one of its tasks may put it to work again.
-  return {
-    title: shown(name, 140),
-    body,
-    isLive: !outcome || tasks.some((task) => task.state === "running" || task.state === "ready"),
-    isWide: true,
-  }
+  // Its summary is written a while after a task has ended, so the page stays live even when nothing seems to run.
+  return { title: shown(name, 140), body, isLive: true, isWide: true }
 }

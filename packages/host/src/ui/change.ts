@@ -1,10 +1,11 @@
 // A change with what can be done to it: keep, commit, rebase, discard, or take one of those back.
 
-import { backlogOf, joinedTo, type Ledger, type Row, UNDO_MS } from "@agent-perks/ledger"
+import { backlogOf, joinedTo, type Ledger, type Row, successorOf, UNDO_MS } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
 import { diffView, lazyDiff } from "./diff/view.ts"
-import { button, changeSize, type Offer, runLink, type View } from "./parts.ts"
+import { evidenceView } from "./evidence.ts"
+import { button, changeSize, type Offer, runLink, type View, verdictBadge } from "./parts.ts"
 
 const HINT = html`<p class="quiet hint">Click a line's number to comment on it. <span class="keys"><kbd>n</kbd> <kbd>p</kbd> next and previous file, <kbd>j</kbd> <kbd>k</kbd> change, <kbd>↓</kbd> <kbd>↑</kbd> line, <kbd>c</kbd> comment</span></p>`
 
@@ -17,8 +18,7 @@ function offersFor(row: Row): Offer[] {
       "Drop this task? The branch is built again without it and the tasks that wait for it. You can undo that."
     return [{ label: "Drop this task…", action: "discard", fields, question }]
   }
-  const canUndo =
-    settlement && !settlement.byHand && !settlement.commits?.length && Date.now() - settlement.at < UNDO_MS
+  const canUndo = settlement && Date.now() - settlement.at < UNDO_MS
   if (settled)
     return canUndo ? [{ label: settled === "kept" ? "Undo the keep" : "Undo the discard", action: "undo", fields }] : []
   const isDone = record?.outcome === "done" || (kind === "backlog" && record?.verification?.verdict !== "fails")
@@ -40,16 +40,10 @@ function offersFor(row: Row): Offer[] {
   ]
 }
 
-function fateOf({ details: { settled, settlement } }: Row): View | undefined {
-  const [backlog, commits = []] = [joinedTo(settled), settlement?.commits]
+function fateOf({ details: { settled } }: Row): View | undefined {
+  const backlog = joinedTo(settled)
   if (backlog) return html`<span>It has joined <a href="${runLink(backlog)}">its backlog</a>.</span>`
-  const revert = commits
-    .map((commit) => commit.slice(0, 12))
-    .reverse()
-    .join(" ")
-  return settled
-    ? html`<span>It has been ${settled}.${revert && html` To take that back: <code>git revert ${revert}</code>`}</span>`
-    : undefined
+  return settled ? html`<span>It has been ${settled}.</span>` : undefined
 }
 
 /** The size of a row's change, and its buttons. There are none while a run is at work on it. */
@@ -63,22 +57,38 @@ export function changeBar(row: Row, isAtWork: boolean): View | undefined {
   </div>`
 }
 
-/** The change of a thread. `withChanges` are its runs that have brought one back. After a reply, what is new comes first. */
-export async function changeView(ledger: Ledger, withChanges: Row[], isAtWork: boolean): Promise<View | undefined> {
-  const [row, reviewed] = [withChanges.at(-1), withChanges.at(-2)]
+/** The runs of a thread that have ended with a change. */
+export const changesIn = (thread: Row[]): Row[] =>
+  thread.filter(({ state, details }) => state === "ended" && details.change)
+
+/** A thread's draft keeps its name while replies and rebases add runs to it. */
+export const draftOf = (thread: Row[]): string => thread[0]?.id ?? ""
+
+const folded = (row: Row, label: View | string, evidence?: View): View =>
+  html`<details id="whole-${row.id}" class="rest"><summary>${label}</summary>${evidence}${lazyDiff("diff", { row })}</details>`
+
+/** Each part of a task that has joined was verified alone, so a later verdict says nothing of it. */
+function earlierPart(row: Row): View {
+  const verification = row.record?.verification
+  const label = html`An earlier change ${verification && verdictBadge(verification.verdict)}`
+  return folded(row, label, evidenceView(verification))
+}
+
+/** The change of a thread. After a reply, what is new comes first. */
+export async function changeView(ledger: Ledger, thread: Row[], isAtWork: boolean): Promise<View | undefined> {
+  const changes = changesIn(thread)
+  const [row, reviewed] = [changes.pop(), changes.at(-1)]
   if (!row) return undefined
   const { change, answer } = row.details
   const earlier = answer ? reviewed?.details.change : undefined
   // A reply to a task that has joined begins from its backlog's branch, so all of its change is new.
   const since = earlier?.tip && earlier.base === change?.base ? reviewed?.id : undefined
-  const other = since ? row : earlier && joinedTo(reviewed?.details.settled) ? reviewed : undefined
+  const parts = changes.filter(({ details }) => details.settled && !successorOf(details.settled))
   const diff = await diffView(ledger, { row, since }).catch(
     (error) => html`<p class="notice calm">${messageOf(error)}</p>`,
   )
-  const rest =
-    other &&
-    html`<details id="whole-${other.id}" class="rest"><summary>${since ? "The whole change" : "The earlier change"}</summary>${lazyDiff("diff", { row: other })}</details>`
-  return html`<section class="change" data-comments="${row.id}"><h2>${other ? "Changed since your reply" : "Change"}</h2>
-    ${changeBar(row, isAtWork)}${HINT}${diff}${rest}
+  const isNew = since || (answer && parts.length > 0)
+  return html`<section class="change" data-comments="${draftOf(thread)}"><h2>${isNew ? "Changed since your reply" : "Change"}</h2>
+    ${changeBar(row, isAtWork)}${HINT}${diff}${since && folded(row, "The whole change")}${parts.toReversed().map(earlierPart)}
   </section>`
 }

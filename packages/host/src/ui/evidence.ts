@@ -3,6 +3,7 @@
 import {
   CHECK_PLACES,
   type CheckRun,
+  describeCheckRun,
   describeCounts,
   failureOf,
   type OutcomeRecord,
@@ -36,9 +37,12 @@ export function evidenceView(verification: Verification | undefined): View | und
   if (!verification?.checks.length) return undefined
   const { command, findings, checks, summary } = verification
   const found = findings.map(({ text, lines }) => text !== summary && html`<p>${plain(text)}</p>${output(lines)}`)
+  const failure = failureOf(verification)
+  const printed =
+    failure?.output && html`<p>${withCode(plain(describeCheckRun(failure)))}:</p>${output(failure.output)}`
   return section(
     "Evidence",
-    html`<div class="box evidence"><table><caption><code>${plain(command ?? "")}</code></caption>${checks.map(checkRow)}</table>${found}${output(failureOf(verification)?.output)}</div>`,
+    html`<div class="box evidence"><table><caption><code>${plain(command ?? "")}</code></caption>${checks.map(checkRow)}</table>${found}${printed}</div>`,
   )
 }
 

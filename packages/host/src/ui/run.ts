@@ -16,10 +16,10 @@ import { html } from "hono/html"
 import { briefReason, isAnswer } from "../report/render.ts"
 import { type Entry, toEntry } from "../report/summarise.ts"
 import { isActive } from "../runs/actions.ts"
-import { renderSpan, shown, withoutMarkers } from "../runs/render.ts"
+import { LABELS, renderSpan, shown, withoutMarkers } from "../runs/render.ts"
 import { toActive } from "../runs/status.ts"
 import { kindOf, limitBars, whyWaiting } from "./cards.ts"
-import { changeView } from "./change.ts"
+import { changesIn, changeView, draftOf } from "./change.ts"
 import { evidenceView, taskView } from "./evidence.ts"
 import type { Page } from "./layout.ts"
 import { markdown } from "./markdown.ts"
@@ -49,7 +49,7 @@ export function progressLog(ledger: Ledger, id: string, last = LIVE_LINES): View
     .filter(({ type }) => type !== "session")
     .slice(-last)
   if (lines.length === 0) return undefined
-  return html`<ol class="log">${lines.map(({ at, type, text }) => html`<li class="${type}">${time(at)}<span>${plain(text)}</span></li>`)}</ol>`
+  return html`<ol class="log">${lines.map(({ at, type, text }) => html`<li class="${type}">${time(at)}<span>${type === "check" && LABELS.check}${plain(text)}</span></li>`)}</ol>`
 }
 
 function liveView(ledger: Ledger, row: Row): View {
@@ -87,11 +87,14 @@ async function verdictView(ledger: Ledger, row: Row, entry: Entry): Promise<View
 }
 
 /** What was said to the agent in one run of a thread, and what it answered. */
-function exchange(row: Row, index: number): View {
+function exchange(row: Row, index: number, thread: Row[]): View {
   const { id, details, record, state, cost, at } = row
   const asked = index === 0 ? details.task?.text || row.name : details.answer
   const how = details.isRebase ? "Its change was moved onto newer work." : "It was resumed."
-  const words = record && state === "ended" && (withoutMarkers(record.handoff ?? "") || record.reason)
+  // A run that is cut off before it has said anything has the session's last words, which are the earlier run's.
+  const isStale =
+    record?.handoff === thread[index - 1]?.record?.handoff && !["done", "blocked"].includes(record?.outcome ?? "")
+  const words = record && state === "ended" && ((!isStale && withoutMarkers(record.handoff ?? "")) || record.reason)
   return html`<li id="turn-${id}">
     ${asked ? html`<div class="said"><h3>${index > 0 || row.kind === "run" ? "You" : "The task"}</h3><p>${plain(asked)}</p></div>` : html`<p class="quiet">${how}</p>`}
     ${words && html`<div class="box"><div class="toolbar"><h3>The agent ${badge(record.outcome)}</h3><p class="facts">${time(at)}<span>${money(cost)}</span><code>${id}</code></p></div>${markdown(plain(words))}</div>`}
@@ -106,22 +109,20 @@ const threadFor = (ledger: Ledger, row: Row): Row[] =>
 export async function threadView(ledger: Ledger, given: Row): Promise<View> {
   const thread = threadFor(ledger, given)
   const row = thread.at(-1) as Row
-  const withChanges = thread.filter(({ state, details }) => state === "ended" && details.change)
   const conversation = section("Conversation", html`<ol class="thread">${thread.map(exchange)}</ol>`)
   if (row.state !== "ended")
-    return html`${liveView(ledger, row)}${conversation}${await changeView(ledger, withChanges, true)}`
+    return html`${liveView(ledger, row)}${conversation}${await changeView(ledger, thread, true)}`
 
   const entry = toEntry(row)
-  const verification = withChanges.at(-1)?.record?.verification ?? entry.verification
+  const verification = changesIn(thread).at(-1)?.record?.verification ?? entry.verification
   const isDue = entry.section === "needs-you"
   const reply =
-    row.sessionID &&
-    section(isDue ? "Your reply" : "Ask for more", replyForm(ledger, row, withChanges.at(-1)?.id ?? row.id, isDue))
+    row.sessionID && section(isDue ? "Your reply" : "Ask for more", replyForm(ledger, row, draftOf(thread), isDue))
   const log = progressLog(ledger, row.id, Number.POSITIVE_INFINITY)
   const caution = entry.change && ", where it works in your checkout, without this change until you keep it"
   return html`${await verdictView(ledger, row, entry)}${evidenceView(verification)}
     ${taskView(innerRows(ledger, row).at(-1)?.record ?? entry, Boolean(verification?.checks.length))}
-    ${conversation}${await changeView(ledger, withChanges, false)}${reply}
+    ${conversation}${await changeView(ledger, thread, false)}${reply}
     <details id="more-${row.id}" class="history"><summary>Activity, and the whole conversation</summary>${log}
       ${entry.reopen && html`<p class="quiet">Open it in OpenCode${caution}:</p><pre class="command" tabindex="0">${entry.reopen}</pre>`}
     </details>`
@@ -151,5 +152,7 @@ export async function runPage(ledger: Ledger, given: Row): Promise<Page> {
     <p class="facts">
       ${project(row.directory)}<span>${kindOf(run)} <code>${row.id}</code></span>${time(row.at)}${facts.filter(Boolean).map((fact) => html`<span>${fact}</span>`)}
     </p>${await threadView(ledger, row)}`
-  return { title, body, isLive: row.state !== "ended", isWide: thread.some(({ details }) => details.change) }
+  // A task joins its backlog a while after it has ended.
+  const isLive = row.state !== "ended" || Boolean(backlog && row.details.change && !row.details.settled)
+  return { title, body, isLive, isWide: thread.some(({ details }) => details.change) }
 }

@@ -9,7 +9,9 @@ function change(draft, edit) {
   else localStorage.removeItem(`perks draft ${draft}`)
 }
 
-const keyOf = ({ path, line, isOld }) => `${path} ${isOld ? "-" : "+"}${line}`
+// A thread has several versions of a file, so a line is known by its text too.
+const keyOf = ({ path, line, isOld, code }) => `${path} ${isOld ? "-" : "+"}${line} ${code}`
+const codeOf = (line) => line.querySelector("code").textContent
 const placeOf = ({ path, line, isOld }) => `${path}, ${isOld ? "old " : ""}line ${line}`
 const element = (name, properties, ...children) => {
   const made = Object.assign(document.createElement(name), properties)
@@ -18,6 +20,12 @@ const element = (name, properties, ...children) => {
 }
 
 export const commentsOf = (draft) => read(draft).comments
+
+export const hasUnsent = () =>
+  [...document.querySelectorAll("form[data-draft]")].some((form) => {
+    const draft = read(form.dataset.draft)
+    return [draft, ...draft.comments].some(({ text }) => text.trim())
+  })
 
 export function forgetDraft(draft) {
   localStorage.removeItem(`perks draft ${draft}`)
@@ -96,7 +104,8 @@ export function showDrafts() {
     for (const comment of comments) {
       const lines = `.diff[data-path="${CSS.escape(comment.path)}"] [data-${comment.isOld ? "old" : "new"}="${comment.line}"]`
       for (const line of section.querySelectorAll(lines))
-        if (line.nextElementSibling?.dataset.key !== keyOf(comment)) line.after(editor(draft, comment))
+        if (codeOf(line) === comment.code && line.nextElementSibling?.dataset.key !== keyOf(comment))
+          line.after(editor(draft, comment))
     }
   }
   listComments()
@@ -106,12 +115,11 @@ export function commentOn(line) {
   const draft = line.closest("[data-comments]")?.dataset.comments
   if (!draft) return
   const { old, new: number = old } = line.dataset
-  const code = line.querySelector("code").textContent
   const comment = {
     path: line.closest(".diff").dataset.path,
     line: Number(number),
     isOld: old !== undefined,
-    code,
+    code: codeOf(line),
     text: "",
   }
   change(draft, ({ comments }) => comments.some((other) => keyOf(other) === keyOf(comment)) || comments.push(comment))

@@ -10,9 +10,19 @@ const main = document.getElementById("main")
 const announce = () => document.dispatchEvent(new Event("updated"))
 let newest = 0
 
+/** A part that has been fetched stays until its new content is there, so that the page does not jump meanwhile. */
+function isFetchedPart(old, fresh) {
+  if (!old.dataset?.loaded || !fresh.dataset?.src) return false
+  if (old.dataset.src !== fresh.dataset.src) {
+    old.dataset.src = fresh.dataset.src
+    load(old)
+  }
+  return true
+}
+
+// Idiomorph's `ignoreActiveValue` is no use for typed text: it freezes all that is inside any element with the focus.
 const callbacks = {
-  beforeNodeMorphed: (old, fresh) =>
-    !old.matches?.("[data-own]") && !(old.dataset?.loaded && old.dataset.src === fresh.dataset?.src),
+  beforeNodeMorphed: (old, fresh) => !old.matches?.("[data-own]") && !isFetchedPart(old, fresh),
   beforeNodeRemoved: (old) => !old.matches?.(".comment"),
   beforeAttributeUpdated: (name, node) =>
     name !== "open" && name !== "tabindex" && !(node.matches(TYPED) && (name === "value" || name === "checked")),

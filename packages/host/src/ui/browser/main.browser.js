@@ -1,10 +1,11 @@
 // Sends the page's forms without leaving it. Each of them works without a script too, but for comments on lines.
 
-import { commentsOf, forgetDraft, showDrafts } from "./comments.browser.js"
+import { commentsOf, forgetDraft, hasUnsent, showDrafts } from "./comments.browser.js"
 import "./keys.browser.js"
 import { keepLive, refresh, show, watchParts } from "./live.browser.js"
 
 const LOOK_MS = 60_000
+const UNSENT = "You have written a reply or comments, and not sent them. Keep the change as it is?"
 
 const dialog = document.getElementById("question")
 let isSending = false
@@ -23,7 +24,9 @@ function agrees(question) {
 async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button))
   if (form.dataset.draft) body.set("comments", JSON.stringify(commentsOf(form.dataset.draft)))
-  if (form.dataset.question && !(await agrees(form.dataset.question))) return
+  const isEarly = ["keep", "commit"].includes(button.value) && !form.closest("#notice") && hasUnsent()
+  const question = [isEarly && UNSENT, form.dataset.question].filter(Boolean).join(" ")
+  if (question && !(await agrees(question))) return
   isSending = true
   button.setAttribute("aria-busy", "true")
   document.getElementById("page").disabled = true
@@ -61,6 +64,15 @@ function settle() {
 }
 document.addEventListener("updated", settle)
 document.addEventListener("toggle", watchParts, true)
+
+// The tasks that were unfolded are so again after a reload, with their drafts in view.
+const unfolded = `unfolded ${new URLSearchParams(location.search).get("id")}`
+for (const id of JSON.parse(sessionStorage.getItem(unfolded)) ?? [])
+  document.getElementById(id)?.setAttribute("open", "")
+addEventListener("pagehide", () => {
+  const ids = [...document.querySelectorAll(".task > details[open]")].map(({ id }) => id)
+  sessionStorage.setItem(unfolded, JSON.stringify(ids))
+})
 
 /** A tab that is left open all night is not being looked at, so only the user's own doing counts. */
 function noteLook() {
