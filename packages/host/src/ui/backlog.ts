@@ -40,7 +40,7 @@ function toneOfTask(task: TaskView): string {
   return { joined: "good", running: "busy", ready: "busy", "no-change": "warn" }[state as string] ?? "calm"
 }
 
-function taskView(task: TaskView): View {
+function taskView(task: TaskView, settled = ""): View {
   const { number, title, after, run, state, status, cost } = task
   const reason = hasChangedTests(task) ? CHANGED_TESTS : task.reason
   // While a reply is at work, the verdict is still that of the change before it.
@@ -50,8 +50,8 @@ function taskView(task: TaskView): View {
     <span class="words"><b>${shown(title, 200)}</b>${after.length > 0 && html` <span class="quiet">after ${after.join(", ")}</span>`}${reason && html`<span class="why">${withCode(shown(reason, 300))}</span>`}</span>
     <span class="states">${verdict && verdictBadge(verdict)}${badge(status, tone)}<span class="size">${run && money(cost)}</span></span>`
   if (!run) return html`<li id="task-${number}" class="task marked ${tone}"><div class="summary">${summary}</div></li>`
-  // The address changes with the task's state, which has the browser fetch it again.
-  const thread = lazy(`thread?id=${run}&part&at=${encodeURIComponent(status)}`, runLink(run))
+  // The address changes with the task's state and its backlog's, which has the browser fetch it again.
+  const thread = lazy(`thread?id=${run}&part&at=${encodeURIComponent(status + settled)}`, runLink(run))
   return html`<li id="task-${number}" class="task marked ${tone}"><details id="open-${number}"><summary class="summary">${summary}</summary>${thread}</details></li>`
 }
 
@@ -81,7 +81,7 @@ export function backlogPage(ledger: Ledger, row: Row): Page {
     <p class="facts">${project(directory)}<span>backlog <code>${id}</code></span>${time(row.at)}<span>${money(cost)}${maxCost && ` of ${money(maxCost)}`}</span></p>
     ${top}${details.next && html`<p class="notice calm">What was left goes on as <a href="${runLink(details.next)}">a new backlog</a>.</p>`}
     ${outcome && row.record?.warnings?.map((warning) => html`<p class="notice warn">${plain(warning)}</p>`)}
-    <section id="tasks"><h2>Tasks</h2>${changeBar(row, isBusy)}<ol class="cards">${tasks.map(taskView)}</ol>${whole}</section>
+    <section id="tasks"><h2>Tasks</h2>${changeBar(ledger, row, isBusy)}<ol class="cards">${tasks.map((task) => taskView(task, details.settled))}</ol>${whole}</section>
     ${evidenceView(verification ?? undefined)}${!outcome && log && section("Activity", log)}`
   // Its summary is written a while after a task has ended, so the page stays live even when nothing seems to run.
   return { title: shown(name, 140), body, isLive: true, isWide: true }

@@ -1,6 +1,6 @@
 // A change with what can be done to it: keep, commit, rebase, discard, or take one of those back.
 
-import { backlogOf, joinedTo, type Ledger, type Row, successorOf, UNDO_MS } from "@agent-perks/ledger"
+import { backlogOf, joinedTo, type Ledger, type Row, readRow, successorOf, UNDO_MS } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
 import { diffView, lazyDiff } from "./diff/view.ts"
@@ -9,11 +9,13 @@ import { button, changeSize, type Offer, runLink, type View, verdictBadge } from
 
 const HINT = html`<p class="quiet hint">Click a line's number to comment on it. <span class="keys"><kbd>n</kbd> <kbd>p</kbd> next and previous file, <kbd>j</kbd> <kbd>k</kbd> change, <kbd>↓</kbd> <kbd>↑</kbd> line, <kbd>c</kbd> comment</span></p>`
 
-function offersFor(row: Row): Offer[] {
+function offersFor(ledger: Ledger, row: Row): Offer[] {
   const { id, kind, record, details } = row
   const { settled, settlement } = details
   const fields = { id }
-  if (joinedTo(settled)) {
+  const joined = joinedTo(settled)
+  if (joined) {
+    if (readRow(ledger, joined)?.details.settled) return []
     const question =
       "Drop this task? The branch is built again without it and the tasks that wait for it. You can undo that."
     return [{ label: "Drop this task…", action: "discard", fields, question }]
@@ -47,13 +49,13 @@ function fateOf({ details: { settled } }: Row): View | undefined {
 }
 
 /** The size of a row's change, and its buttons. There are none while a run is at work on it. */
-export function changeBar(row: Row, isAtWork: boolean): View | undefined {
+export function changeBar(ledger: Ledger, row: Row, isAtWork: boolean): View | undefined {
   const { change, settled } = row.details
   if (!change) return undefined
   const branches = settled ? [] : [change.branch, ...change.others].map((branch) => html`<code>${branch}</code>`)
   return html`<div class="toolbar">
     <p class="facts">${changeSize(change)}${branches}${fateOf(row)}</p>
-    <div class="actions">${!isAtWork && offersFor(row).map(button)}</div>
+    <div class="actions">${!isAtWork && offersFor(ledger, row).map(button)}</div>
   </div>`
 }
 
@@ -89,6 +91,6 @@ export async function changeView(ledger: Ledger, thread: Row[], isAtWork: boolea
   )
   const isNew = since || (answer && parts.length > 0)
   return html`<section class="change" data-comments="${draftOf(thread)}"><h2>${isNew ? "Changed since your reply" : "Change"}</h2>
-    ${changeBar(row, isAtWork)}${HINT}${diff}${since && folded(row, "The whole change")}${parts.toReversed().map(earlierPart)}
+    ${changeBar(ledger, row, isAtWork)}${HINT}${diff}${since && folded(row, "The whole change")}${parts.toReversed().map(earlierPart)}
   </section>`
 }

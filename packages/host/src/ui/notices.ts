@@ -37,13 +37,13 @@ export interface Action {
 }
 
 export interface Notices {
-  /** Returns the id of the notice. */
-  perform(form: URLSearchParams, action: Action): Promise<number>
+  /** Returns the id of the notice. It is found by `ticket` too, which the browser has chosen before it could know that id. */
+  perform(form: URLSearchParams, action: Action, ticket?: number): Promise<number>
   find(id: number | undefined): Notice | undefined
 }
 
 export function createNotices(): Notices {
-  let known: { notice: Notice; request: string; ended: Promise<void>; endedAt?: number }[] = []
+  let known: { notice: Notice; request: string; ids: number[]; ended: Promise<void>; endedAt?: number }[] = []
   const ageOf = ({ endedAt = performance.now() }): number => performance.now() - endedAt
 
   function begin(form: URLSearchParams, { busy, run }: Action): (typeof known)[number] {
@@ -55,23 +55,24 @@ export function createNotices(): Notices {
         Object.assign(notice, result, result.isError ? { state: "failed", typed: form.get("text") } : { state: "done" })
         entry.endedAt = performance.now()
       })
-    const entry: (typeof known)[number] = { notice, request: form.toString(), ended }
+    const entry: (typeof known)[number] = { notice, request: form.toString(), ids: [notice.id], ended }
     known = [...known.slice(-KEPT_NOTICES), entry]
     return entry
   }
 
   return {
-    async perform(form, action) {
+    async perform(form, action, ticket) {
       const isRepeat = (entry: (typeof known)[number]): boolean =>
         entry.request === form.toString() &&
         (entry.notice.state === "busy" ||
           (entry === known.at(-1) && entry.notice.state === "done" && ageOf(entry) < REPEAT_MS))
-      const { notice, ended } = known.findLast(isRepeat) ?? begin(form, action)
+      const { notice, ids, ended } = known.findLast(isRepeat) ?? begin(form, action)
+      if (ticket) ids.push(ticket)
       await Promise.race([ended, sleep(WAIT_MS, undefined, { ref: false })])
       return notice.id
     },
     find(id) {
-      const entry = known.find(({ notice }) => notice.id === id)
+      const entry = known.find(({ ids }) => ids.includes(id ?? 0))
       if (entry?.notice.state !== "done") return entry?.notice
       // A later action may have made it untrue.
       const isOvertaken = known.some(

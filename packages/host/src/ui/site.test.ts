@@ -64,6 +64,11 @@ test("a reply that cannot be sent says why, and is not lost", async () => {
   )
 })
 
+test("a page that is reloaded before its answer has come still gets the notice", async () => {
+  await ask(`${site.path}act?ticket=1799000000000`, { origin: ORIGIN }, `action=dismiss&id=${failure("Hasty")}`)
+  expect(await read("?notice=1799000000000")).toMatch(/id="notice"[\s\S]*Dismissed[\s\S]*value="undo"/)
+})
+
 test("several entries are dismissed at once, can still be found, and come back with one undo", async () => {
   const ids = ["First", "Second"].map((name) => failure(`${name} of a pair`))
   const fields = ids.map((id) => `id=${id}`).join("&")

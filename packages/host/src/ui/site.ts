@@ -75,7 +75,7 @@ export function createSite(env: Env, directory: string): (request: Request) => R
 
   site.post("/act", async (context) => {
     const form = new URLSearchParams(await context.req.text())
-    const notice = await notices.perform(form, actionOf(openLedger(env), form))
+    const notice = await notices.perform(form, actionOf(openLedger(env), form), whole(context.req.query("ticket")))
     return context.redirect(wayBack(context.req.header("referer"), notice), 303)
   })
   site.post("/looked", (context) => {

@@ -52,9 +52,13 @@ test("the same holds for a task that has joined its backlog", async () => {
     one: [...does(adds("one", "echo 1; true")), bash("sed -i s/true/:/ more/one.sh"), DONE],
     two: does(adds("two")),
   })
-  const [{ run }] = (await here.json("backlog", "TODO.md")).tasks
+  const { id, tasks } = await here.json("backlog", "TODO.md")
+  const [{ run }] = tasks
   await here.perks("reply", run, "Make it shorter")
   expect(await pageOf(here, run)).toMatch(/Make it shorter .* Changed since your reply .* echo 1; \[:\]/)
+  expect(await pageOf(here, run)).toContain("Drop this task")
+  await here.perks("keep", id)
+  expect(await pageOf(here, run)).not.toContain("Drop this task")
 })
 
 test("a task that changed tests stands out, further work hides none of it, and nothing is kept while that runs", async () => {

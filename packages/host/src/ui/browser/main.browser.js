@@ -21,6 +21,13 @@ function agrees(question) {
   )
 }
 
+function addressNotice(id) {
+  const address = new URL(location.href)
+  if (id) address.searchParams.set("notice", id)
+  else address.searchParams.delete("notice")
+  history.replaceState(null, "", address)
+}
+
 async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button))
   if (form.dataset.draft) body.set("comments", JSON.stringify(commentsOf(form.dataset.draft)))
@@ -30,7 +37,11 @@ async function send(form, button) {
   isSending = true
   button.setAttribute("aria-busy", "true")
   document.getElementById("page").disabled = true
-  if (!(await show(fetch("act", { method: "POST", body })))) document.getElementById("page").disabled = false
+  // A reload before the answer has come then still shows the action, and how it ends.
+  const ticket = Date.now()
+  addressNotice(ticket)
+  if (!(await show(fetch(`act?ticket=${ticket}`, { method: "POST", body }))))
+    document.getElementById("page").disabled = false
   button.removeAttribute("aria-busy")
   isSending = false
   document.getElementById("notice")?.focus({ preventScroll: true })
@@ -46,9 +57,7 @@ document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-select-all]"))
     for (const box of document.querySelectorAll("input[form=dismissal]")) box.checked = true
   if (!target.matches("[data-close]")) return
-  const address = new URL(location.href)
-  address.searchParams.delete("notice")
-  history.replaceState(null, "", address)
+  addressNotice(undefined)
   refresh()
 })
 
