@@ -32,6 +32,7 @@ const SCHEMA = `
   CREATE INDEX IF NOT EXISTS unannounced ON runs (seq) WHERE announce IS NOT NULL;
   CREATE INDEX IF NOT EXISTS needed ON runs (at) WHERE attention = 'needed';
   CREATE INDEX IF NOT EXISTS unsettled ON runs (at) WHERE ${UNSETTLED};
+  CREATE INDEX IF NOT EXISTS backlogs ON runs (attention) WHERE kind = 'backlog';
   CREATE INDEX IF NOT EXISTS orphans ON runs (directory) WHERE ${ORPHAN};
   CREATE INDEX IF NOT EXISTS by_ref ON runs (ref, at) WHERE ref IS NOT NULL;
   CREATE INDEX IF NOT EXISTS by_session ON runs (session) WHERE session IS NOT NULL;

@@ -21,10 +21,12 @@ const BATCH = 2000
 /** A row gets its time a moment before it is written, so each update looks this far back again. */
 const OVERLAP_MS = 600_000
 const TEXT_CHARACTERS = 2000
+const MOST_COMPLETIONS = 16
 
 // An entry's `rowid` is its row's time, followed by three digits of its `seq`, so that the index is in order of time.
 const TABLES = [
   "CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(words, tags, run UNINDEXED, columnsize = 0)",
+  "CREATE VIRTUAL TABLE IF NOT EXISTS temp.searched_words USING fts5vocab(main, search, instance)",
   "CREATE TABLE IF NOT EXISTS searched_projects (directory TEXT PRIMARY KEY) WITHOUT ROWID",
 ]
 
@@ -78,11 +80,31 @@ export function updateSearch(ledger: Ledger): void {
 export const searchedProjects = (ledger: Ledger): string[] =>
   ledger.query<{ directory: string }>("SELECT directory FROM searched_projects").map(({ directory }) => directory)
 
-/** A user's words are quoted, so that none of them is read as an operator. */
-function matchOf({ words = "", directories, outcome }: Search): string {
+/** The indexed words that begin with `start`, if they are few. Only ASCII is sure to be indexed as it is written. */
+function completionsOf(ledger: Ledger, start: string): string[] {
+  if (!/^[a-z0-9]+$/.test(start)) return []
+  const found: string[] = []
+  for (let from = start; found.length <= MOST_COMPLETIONS; from = `${found.at(-1)} `) {
+    const [next] = ledger.query<{ term: string }>("SELECT term FROM searched_words WHERE term >= ? LIMIT 1", from)
+    if (!next?.term.startsWith(start)) return found
+    found.push(next.term)
+  }
+  return []
+}
+
+/**
+ * A user's word is quoted, so that it is not read as an operator. For a prefix, SQLite reads every row that has it before it
+ * returns one, while whole words are read only as far as the page goes.
+ */
+function termOf(ledger: Ledger, word: string): string {
+  const whole = completionsOf(ledger, word.toLowerCase()).map((one) => `"${one}"`)
+  return whole.length > 0 ? `words:(${whole.join(" OR ")})` : `words:"${word.replace(/["\0]/g, " ")}"*`
+}
+
+function matchOf(ledger: Ledger, { words = "", directories, outcome }: Search): string {
   const terms = words.split(/\s+/).filter((word) => /[\p{L}\p{N}]/u.test(word))
   return [
-    ...terms.map((word) => `words:"${word.replace(/["\0]/g, " ")}"*`),
+    ...terms.map((word) => termOf(ledger, word)),
     ...(directories ? [`tags:(${[...directories, ""].map(projectTag).join(" OR ")})`] : []),
     ...(outcome ? [`tags:${outcomeTag(outcome)}`] : []),
   ].join(" AND ")
@@ -91,7 +113,7 @@ function matchOf({ words = "", directories, outcome }: Search): string {
 /** The newest rows that fit, dismissed ones included, and where the next page begins. Call `updateSearch` first. */
 export function searchRows(ledger: Ledger, search: Search, limit: number): { rows: Row[]; next?: number } {
   const { since = 0, before = 2 ** 42, from = Number.POSITIVE_INFINITY } = search
-  const match = matchOf(search)
+  const match = matchOf(ledger, search)
   // A row that has ended a second time has left an entry with its earlier time.
   const found = ledger.query<{ place: number; run: string }>(
     `SELECT search.rowid AS place, run FROM search CROSS JOIN runs ON id = run WHERE ${match ? "search MATCH ?1 AND" : ""}

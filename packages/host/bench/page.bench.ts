@@ -17,6 +17,9 @@ export default async function page(): Promise<Row[]> {
   const jobs: string[] = []
   for (let index = 0; index < 23; index++) jobs.push(await addJob(sandbox, { name: `job ${index}` }))
   fill(ledger, jobs)
+  ledger.query(
+    "INSERT INTO spending SELECT at / 900000 * 900000, directory, total(cost), count(*) FROM runs GROUP BY 1, 2",
+  )
   await commitFiles(sandbox, 50)
   const base = (await sandbox.spawn(["git", "rev-parse", "HEAD"]).exited).stdout.trim()
 
@@ -48,6 +51,7 @@ export default async function page(): Promise<Row[]> {
     "A search for common words, a project and an outcome": timed(
       "history?search=all+we&project=project-3&outcome=failed",
     ),
+    "A search for five words that every run has": timed("history?search=the+agent+answered+all+well"),
     "Jobs and routes": timed("jobs"),
     "A run with a diff of 50,000 lines": largeDiff,
   })

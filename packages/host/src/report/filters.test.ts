@@ -35,6 +35,14 @@ test("a run that ends after a search is found by the next one", () => {
   expect(namesOf({ search: "latecomer" })).toEqual(["Latecomer"])
 })
 
+test("the start of a word finds every word that has it, be they few or many", () => {
+  const found = () => findRows(ledger, { search: "Tick" }, 50).rows.length
+  for (const name of ["tick", "ticks", "tick2", "tické", "tickЖ", "stick"]) record(name, "shop", "done")
+  expect(found()).toBe(5)
+  for (let index = 0; index < 20; index++) record(`ticket${index}`, "shop", "done")
+  expect(found()).toBe(25)
+})
+
 test("no word is read as an operator", () => {
   expect(namesOf({ search: "index OR tax" })).toEqual([])
   const pieces = fc.constantFrom('"', "*", " ", "NOT", "(", "tags:", "^", "-", "\0", "a", "é", "'", "NEAR(")
