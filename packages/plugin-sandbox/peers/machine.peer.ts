@@ -190,3 +190,15 @@ test("the command loop gives a command a pipe for its input, and ends what comma
   commandLoop.stdin.end()
   await waitFor(async () => !(await isRunning()), "the server to end")
 })
+
+test("a run gets its registries without the tokens in their addresses, and the folder beside its checkout", async () => {
+  const address = `https://dl.cloudsmith.io/${CANARY}/acme/main/python/simple/`
+  await using machine = await project(
+    {},
+    { env: { PIP_INDEX_URL: address }, files: { "~/.condarc": `channels:\n  - ${address}\n`, "../library/a": "Beside\n" } },
+  )
+  const { ok } = await confined(machine, { clone: "one", settings: { allow_read: ["../library"] } })
+  const left = address.replace(CANARY, "withheld-by-the-sandbox")
+  expect(await ok('echo "$PIP_INDEX_URL"; cat ~/.condarc ../library/a')).toBe(`${left}\nchannels:\n  - ${left}\nBeside\n`)
+  expect(await ok("env; cat /proc/[0-9]*/environ 2>/dev/null || true")).not.toContain(CANARY)
+})

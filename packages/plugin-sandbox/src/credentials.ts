@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { type PerksConfig, projectRoot, resolvePath } from "@agent-perks/config"
 import { INLINE_CONFIG_VARIABLE } from "@agent-perks/opencode"
 import { folders, isWithin } from "@agent-perks/system"
+import { holdsLogin } from "./addresses.ts"
 import { allOwnFolders } from "./own-folders.ts"
 
 const words = (text: string): string[] => text.trim().split(/\s*,\s*/)
@@ -65,7 +66,8 @@ export function credentialStores(config: PerksConfig, platform: string): string[
 
 const SECRET_NAME =
   /(^|_)(\w*(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE)S?|PASS|PAT|CREDENTIALS?|AUTH|COOKIE|DSN|WEBHOOK|HEADERS)(_|$)|_PWD$|^AWS_ACCESS|^(OP|BW)_SESSION/i
-const URL_WITH_PASSWORD = /:\/\/[^/\s:@]*:[^/\s@]+@/
+/** Bundler names a login after its host, as in `BUNDLE_GEM__FURY__IO`. */
+const BUNDLER_LOGIN = /^BUNDLE_(?!(MIRROR|BUILD|LOCAL)__|GEM__[A-Z]+$)\w+__\w+$/
 
 export const isSecretName = (name: string): boolean => SECRET_NAME.test(name)
 
@@ -81,5 +83,5 @@ export function secretTest({ layers }: PerksConfig, allowed: string[]): (name: s
     !allowed.includes(name) &&
     // Git refuses to run if one of its numbered settings lacks its name.
     !/^GIT_CONFIG_KEY_\d+$/.test(name) &&
-    (named.has(name) || SECRET_NAME.test(name) || URL_WITH_PASSWORD.test(value))
+    (named.has(name) || SECRET_NAME.test(name) || BUNDLER_LOGIN.test(name) || holdsLogin(name, value))
 }

@@ -12,6 +12,7 @@ import {
   realTarget,
   replaceFolder,
 } from "@agent-perks/system"
+import { WITHHELD } from "./addresses.ts"
 import { isOpenToAll, isThisMachine, mayReach } from "./hosts.ts"
 import { inClone, mayWrite, ownPath, type Policy, storeHiding } from "./policy.ts"
 import { ruleAt } from "./rules.ts"
@@ -127,6 +128,8 @@ function strayWrites(policy: Policy, named: string[], { ownHome, since }: Finish
 const LOGIN_ERROR = /\b(E401|ERR_PNPM_FETCH_40[13]|YN0041)\b/
 const LOGIN_ADVICE = `The sandbox keeps the user's registry tokens from commands. Install the package outside it, or keep a read-only token in ~/.npmrc and add "~/.npmrc" to sandbox.allow_read.`
 
+const ADDRESS_ADVICE = `The sandbox has put ${WITHHELD} for what looks like a token in a registry's address. Install the package outside it, or name the file with that address in sandbox.allow_read, or its variable in sandbox.allow_env.`
+
 const SOCKET_ERROR =
   /(sock|listen|\.pipe)[\s\S]{0,500}(EPERM|not permitted)|(EPERM|not permitted).{0,200}(sock|listen|\.pipe)/i
 const SOCKET_ADVICE = refused(
@@ -180,7 +183,8 @@ export function explain(policy: Policy, finished: Finished): string[] {
       ? []
       : `Nothing listens on port ${port} inside the sandbox. If the server runs outside it, add ${port} to sandbox.forward_ports.`,
   )
-  const logins = lines.some((line) => LOGIN_ERROR.test(line)) ? [LOGIN_ADVICE] : []
+  const refusedLogin = lines.some((line) => LOGIN_ERROR.test(line)) ? [LOGIN_ADVICE] : []
+  const logins = lines.some((line) => line.includes(`/${WITHHELD}/`)) ? [ADDRESS_ADVICE] : refusedLogin
   const sockets = finished.refusesSockets && SOCKET_ERROR.test(lines.join("\n")) ? [SOCKET_ADVICE] : []
   const stray = strayWrites(policy, named, finished)
   return [...new Set([...sockets, ...writes, ...stray, ...reads, ...variables, ...ports, ...logins])].slice(0, 5)

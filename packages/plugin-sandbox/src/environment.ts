@@ -1,6 +1,7 @@
 import { delimiter, isAbsolute, join } from "node:path"
 import { variablesForClone } from "@agent-perks/builtin"
 import { type Env, isWithin, realTarget } from "@agent-perks/system"
+import { namesRegistry, WITHHELD, withoutLogins } from "./addresses.ts"
 import { RUNTIME_FOLDER } from "./bubblewrap.ts"
 import { hasOwnHome, mayWrite, type Policy } from "./policy.ts"
 import { MOVING, pnpmStore } from "./toolchains.ts"
@@ -28,6 +29,13 @@ function homeVariables(policy: Policy, ownHome: string, env: Env): Record<string
   }
 }
 
+/** The registries that variables name with a login, without it. If such a variable were only withheld, the public registry would be asked. */
+function registryVariables({ isSecret }: Policy, env: Env): Record<string, string> {
+  const named = Object.entries(env).filter(([name, value]) => /^\w+$/.test(name) && namesRegistry(name) && isSecret(name, value))
+  const cleaned = named.map(([name, value = ""]) => [name, withoutLogins(value)] as const)
+  return Object.fromEntries(cleaned.filter(([name, value]) => !isSecret(name, value)))
+}
+
 /** The variables that every command gets, whatever it was started with. The library adds those of its proxy. */
 export function commandVariables(policy: Policy, ownHome: string, env: Env): Record<string, string> {
   const isMac = policy.platform === "darwin"
@@ -45,7 +53,8 @@ export function commandVariables(policy: Policy, ownHome: string, env: Env): Rec
   const moved = isMac && policy.checkout ? variablesForClone(env, policy.checkout, policy.root) : {}
   return {
     ...Object.fromEntries(Object.entries(moved).filter(([name, value]) => !policy.isSecret(name, value))),
-    ...Object.fromEntries(withheld.map((name) => [name, "withheld-by-the-sandbox"])),
+    ...Object.fromEntries(withheld.map((name) => [name, WITHHELD])),
+    ...registryVariables(policy, env),
     ...homeVariables(policy, ownHome, env),
     ...Object.fromEntries(["TMP", "TEMP"].filter((name) => env[name]).map((name) => [name, temp])),
     TMPDIR: temp,

@@ -3,7 +3,7 @@ import { loadConfig } from "@agent-perks/config"
 import { createSandbox } from "@agent-perks/testkit"
 import * as fc from "fast-check"
 import { explain, forModel, hostDenial, twoPathsNote, writeDenial } from "./denials.ts"
-import { trustedPath } from "./environment.ts"
+import { commandVariables, trustedPath } from "./environment.ts"
 import { mayReach } from "./hosts.ts"
 import { createPolicy, mayWrite, storeHiding } from "./policy.ts"
 import { missingRequirement } from "./requirements.ts"
@@ -97,14 +97,40 @@ test("a workspace is open although our data is hidden, and other workspaces are 
 test("a variable is withheld for its name, its value or its use in the settings", () => {
   const { isSecret } = policyOf({ allow_env: ["NPM_TOKEN"] })
   const secret =
-    "ANTHROPIC_API_KEY GH_TOKEN AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK PGPASSWORD SSH_AUTH_SOCK OPENCODE_AUTH_CONTENT OPENCODE_CONFIG_CONTENT MY_LOGIN".split(
+    "ANTHROPIC_API_KEY GH_TOKEN AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK PGPASSWORD SSH_AUTH_SOCK OPENCODE_AUTH_CONTENT OPENCODE_CONFIG_CONTENT MY_LOGIN BUNDLE_GEM__FURY__IO".split(
       " ",
     )
-  const plain = "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 TOKENIZERS_PARALLELISM KEYBOARD NPM_TOKEN".split(
+  const plain = "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 TOKENIZERS_PARALLELISM KEYBOARD NPM_TOKEN BUNDLE_BUILD__PG BUNDLE_GEM__TEST".split(
     " ",
   )
   expect([...secret, ...plain].filter((name) => isSecret(name, "x"))).toEqual(secret)
   expect(["redis://:pw@host", "https://host:8443/a@b"].map((value) => isSecret("URL", value))).toEqual([true, false])
+})
+
+test("a variable that names a registry with a login still names it, so that the public one is not asked", () => {
+  const given = {
+    PIP_INDEX_URL: "https://dl.cloudsmith.io/hush/acme/main/python/simple/",
+    npm_config_registry: "https://me:hush@npm.example.com/",
+    GOPROXY: "https://hush@go.example.com/,direct",
+    UV_INDEX_ACME_PASSWORD: "hush",
+    UV_DEFAULT_INDEX: "https://hush@allowed.example.com/",
+  }
+  const policy = policyOf({ allow_env: ["UV_DEFAULT_INDEX"] })
+  const inside = Object.entries(commandVariables(policy, "/own", given)).filter(([name]) => name in given)
+  expect(Object.fromEntries(inside)).toEqual({
+    PIP_INDEX_URL: "https://dl.cloudsmith.io/withheld-by-the-sandbox/acme/main/python/simple/",
+    npm_config_registry: "https://npm.example.com/",
+    GOPROXY: "https://go.example.com/,direct",
+  })
+  const finished = { command: "pip install a", output: `404 for ${inside[0][1]}`, cwd: directory, env, frozen: [], since: 0 }
+  expect(explain(policy, finished).join()).toContain("its variable in sandbox.allow_env")
+})
+
+test("in a run, a path that leaves the project starts at the checkout", () => {
+  const settings = { allow_read: ["../other/lib"], allow_write: ["../other/bin", "out"] }
+  const policy = policyOf(settings, config, { checkout: path("~/code/shop") })
+  expect(storeHiding(policy, path("~/code/other/lib/tool.rb"))).toBeUndefined()
+  expect(policy.writable.slice(-2)).toEqual([path("~/code/other/bin"), path("out")])
 })
 
 test("of the home folder, commands see the installed programs and what the settings name", () => {

@@ -65,8 +65,12 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
   const { env } = config
   const { temp, platform = process.platform } = options
   const root = realTarget(projectRoot(config))
-  const real = (path: string): string => realTarget(resolvePath(path, root, env))
-  const [home, checkout] = [real("~/"), options.checkout && realTarget(options.checkout)]
+  const checkout = options.checkout && realTarget(options.checkout)
+  // A path such as `../library` means what lies beside the user's checkout, and not what lies beside its clone.
+  const absolute = (path: string): string =>
+    resolvePath(path, checkout && !isWithin(resolvePath(path, root, env), root) ? checkout : root, env)
+  const real = (path: string): string => realTarget(absolute(path))
+  const home = real("~/")
   const gitFolders = gitFoldersOf(root)
   const as = (access: "read" | "write" | "hidden" | "own", paths: string[]): Rule[] =>
     paths.map((path) => ({ path, access }))
@@ -119,7 +123,7 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
   const named = [
     ...agentFolders(env).installed,
     ...certificatesIn(copies),
-    ...[...settings.allow_read, ...settings.allow_write].map((path) => resolvePath(path, root, env)),
+    ...[...settings.allow_read, ...settings.allow_write].map(absolute),
     ...inHome.map((name) => join(home, name)),
     config.directory,
   ]

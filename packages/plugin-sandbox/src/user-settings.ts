@@ -4,6 +4,7 @@
 import { basename, join } from "node:path"
 import { readText } from "@agent-perks/config"
 import { configEntry, type Env, entriesOf, gitIn } from "@agent-perks/system"
+import { namesRegistry, withoutLogins } from "./addresses.ts"
 import { isSecretName } from "./credentials.ts"
 import { isOpenToAll } from "./hosts.ts"
 import { userPath } from "./toolchains.ts"
@@ -28,11 +29,6 @@ function isWithheld(key: string): boolean {
   const name = key.replace(/([a-z])([A-Z])/g, "$1_$2").replace(/[-.]/g, "_")
   return isSecretName(name) || /(^|_)(otp|username|extraheader)$|^(https?_)?proxy(_servers)?$/i.test(name)
 }
-
-const withoutLogins = (text: string): string =>
-  text
-    .replace(/:\/\/([^/\s"'<]*|[^/\s:"'<]+:(?!\d+\/)[^\s"'<]*)@/g, "://")
-    .replace(/(:\/\/[^\s"'<?]+)\?[^\s"'<]*/g, "$1")
 
 const INLINE_PAIR = /(?<=[^$][{,])\s*["']?([\w-]+)["']?\s*[=:]\s*("(?:\\.|[^"\\])*"|'[^']*'|[^,}]*)\s*,?/g
 const depthOf = (line = ""): number => line.search(/\S/)
@@ -64,7 +60,7 @@ function linesWithoutCredentials(text: string): string {
 export function withoutCredentials(name: string, text: string): string {
   // Builds keep passwords of their own in Gradle's file, under any name.
   if (name === "gradle.properties")
-    return linesWithoutCredentials(text.match(/^org\.gradle\..*[^\\\n]$/gm)?.join("\n") ?? "")
+    return withoutLogins(linesWithoutCredentials(text.match(/^org\.gradle\..*[^\\\n]$/gm)?.join("\n") ?? ""))
   if (name !== "settings.xml") return withoutLogins(linesWithoutCredentials(text))
   return withoutLogins(text)
     .replace(/<!--.*?-->|<(servers|proxies)>.*?<\/\1>/gs, "")
@@ -82,12 +78,9 @@ export function registrySettings(home: string, env: Env): Record<string, string>
   )
 }
 
-const REGISTRY_VARIABLE =
-  /^(npm_config_(.+:)?registry|(YARN_NPM|COREPACK_NPM|BUN_CONFIG)_REGISTRY.*|(PIP|UV)_.*INDEX.*|GOPROXY)$/i
-
 /** The registries that these copies and variables name, as `host:port`. A forge is left out, since the agent could push to it. */
 export function registryHosts(copies: Record<string, string>, env: Env): string[] {
-  const values = Object.entries(env).flatMap(([name, value = ""]) => (REGISTRY_VARIABLE.test(name) ? value : []))
+  const values = Object.entries(env).flatMap(([name, value = ""]) => (namesRegistry(name) ? value : []))
   const texts = Object.values(copies).map((text) => text.replace(/<settings[^>]*>|^init[-.].*/gm, ""))
   const urls = [...values, ...texts].flatMap((text) => text.match(/https?:\/\/[^\s"'<,|]+/g) ?? [])
   return urls.flatMap((text) => {
