@@ -168,6 +168,23 @@ test("a remote's HEAD still names its default branch", async () => {
   expect(run).toMatchObject({ output: "origin/trunk\n", change: undefined })
 })
 
+test("instructions that a clone cannot find are named", async () => {
+  const instructions = ["../rules.md", "docs/*.md", "~/rules.md", "/etc/rules.md", "https://example.com/rules.md"]
+  const here = await project({ "opencode.json": { instructions } })
+  expect((await here.run("true")).warnings).toEqual([expect.stringContaining("the instructions ../rules.md,")])
+})
+
+test("the clone's remotes have no login, and the checkout's keep theirs", async () => {
+  const here = await project()
+  await here.sh(`git remote add origin https://me:hush@forge.test/a.git; git remote add ssh ssh://git@forge.test/a.git
+    git remote set-url --push origin https://hush@forge.test/b.git; git config submodule.lib.url http://hush:@forge.test/lib.git`)
+  const { output } = await here.run("! grep -r hush .git || exit; git config --get-regexp 'url$' | cut -d' ' -f2 | sort")
+  expect(output).toBe(
+    "http://forge.test/lib.git\nhttps://forge.test/a.git\nhttps://forge.test/b.git\nssh://git@forge.test/a.git\n",
+  )
+  expect(await here.sh("git remote get-url origin")).toContain("me:hush@")
+})
+
 test.each([
   ["left uncommitted", "mv a.txt A.txt; mv src Src"],
   ["committed", "git mv a.txt x; git mv x A.txt; git mv src x; git mv x Src; git commit -qm Case"],

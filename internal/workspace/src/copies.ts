@@ -43,6 +43,13 @@ function namedBySettings({ listings, referencedFiles }: PerksConfig, root: strin
     .map((path) => relative(root, path).replaceAll("\\", "/"))
 }
 
+/** The instructions that the settings name by a path such as `../rules.md`. OpenCode would skip them in a clone without a word. */
+export const instructionsOutside = ({ layers, directory }: PerksConfig, root: string): string[] =>
+  layers
+    .flatMap(({ data }) => data.instructions ?? [])
+    .filter((path): path is string => typeof path === "string" && !isAbsolute(path))
+    .filter((path) => !isWithin(resolve(realTarget(directory), path), root))
+
 async function namedByIncludeFile({ root, git }: Checkout): Promise<string[]> {
   if (!existsSync(join(root, INCLUDE_FILE))) return []
   if (/\r(?!\n)|\0/.test(readFileSync(join(root, INCLUDE_FILE), "utf8")))

@@ -3,7 +3,7 @@ import { dirname } from "node:path"
 import { type Ledger, openLedger, updateDetails } from "@agent-perks/ledger"
 import { type CloneRequest, fileTime, fillClone, leadsOut, planClone, pointAt, runSetup, shellIn } from "./clone.ts"
 import { stageAll } from "./commits.ts"
-import { leftOut } from "./copies.ts"
+import { instructionsOutside, leftOut } from "./copies.ts"
 import { createFolder, gitInClone, holdFolder, pathsOf } from "./folder.ts"
 import { isNameKnown, ownWorkspaces, type Preparing, type Ready, readWorkspace, saveWorkspace } from "./record.ts"
 import { changedEntries, commitTree } from "./trees.ts"
@@ -89,6 +89,9 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
   const warnings = [
     ...(notInstalled ? [`The dependencies of ${declared.join(", ")} could not be installed in the workspace.`] : []),
     ...survey.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
+    ...instructionsOutside(request.config, plan.checkout.root).map(
+      (path) => `The agent did not get the instructions ${path}, which lie outside the repository. Name them by an absolute path.`,
+    ),
     ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
   ]
   return { directory, hasUncommitted: !earlier && commit !== head, leftOut: leftOut(ignored, copied), warnings }

@@ -20,6 +20,9 @@ const OWN_SETTINGS = ["core.repositoryformatversion\n1", "commit.gpgsign\nfalse"
   "core.logAllRefUpdates\ntrue",
 )
 
+/** A remote's address may hold a token, as in `https://TOKEN@github.com/…`, and the agent can read the clone's settings. */
+const withoutLogin = (entry: string): string => entry.replace(/(https?:\/\/)[^/\s]*@/gi, "$1")
+
 /** A path as a line of an ignore file, which matches that path alone. */
 export const ignoreLine = (path: string): string => `/${path.replace(/[\\*?[ ]/g, "\\$&")}`
 
@@ -32,7 +35,7 @@ export async function skeletonOf({ git, root, common, indexFile }: Checkout, cop
     git(["config", "--type=path", "core.excludesFile"], { accept: [1] }),
   ])
   // The sandbox may hide the file that this setting names, so the clone gets its lines in its place.
-  const settings = [...entriesOf(listed), ...(excludesFile ? ["core.excludesFile\n/dev/null"] : [])]
+  const settings = [...entriesOf(listed).map(withoutLogin), ...(excludesFile ? ["core.excludesFile\n/dev/null"] : [])]
   // A partial clone lacks the files that its sparse checkout leaves out. Any other has them all, and so has its workspace.
   const isPartial = settings.some((entry) => /^(remote\..*\.promisor|extensions\.partialclone)\n/.test(entry))
   const wanted = settings.filter((entry) => isPartial || !entry.startsWith("core.sparse"))

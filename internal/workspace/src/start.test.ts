@@ -88,3 +88,14 @@ test("a start that nobody has collected for weeks is deleted, and a recent one s
   await here.run("true")
   expect(here.folders()).toEqual([expect.stringMatching(/^spare-/), recent.id])
 })
+
+test("if the starting commit is pruned while the agent works, its files stay where the error says", async () => {
+  const here = await project()
+  await here.sh("echo dropped >> a.txt; git commit -qam Dropped")
+  const { id, work } = await here.submit()
+  const { directory } = await work("echo work > c.txt")
+  await here.sh("git reset -q --hard HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now")
+  const result = await here.collect(id).catch((error) => error.message)
+  expect(result).toContain(`is still in ${directory}`)
+  expect(await here.sh("cat c.txt", directory)).toBe("work\n")
+})
