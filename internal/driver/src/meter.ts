@@ -60,7 +60,7 @@ export class Meter {
   limitReached({ free }: Prompt, now: number): Stop | undefined {
     const { limits, spent } = this.#task
     const outOfTurns = !free && limits.maxTurns !== undefined && spent.prompts >= limits.maxTurns
-    const reason = `It reached the limit of ${limits.maxTurns} continuations.`
+    const reason = `It reached the limit of ${limits.maxTurns} continuation${limits.maxTurns === 1 ? "" : "s"}.`
     return this.overLimit(now) ?? (outOfTurns ? { outcome: "budget", reason } : undefined)
   }
 

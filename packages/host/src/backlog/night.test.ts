@@ -97,6 +97,8 @@ test("a reply carries a blocked task on, and then those that wait for it, even a
   expect(states(await here.json("show", id))).toEqual(["joined", "joined", "joined", "blocked", "waits for 4"])
 
   await here.perks("keep", id)
+  expect((await here.perks("show", id)).stdout).toContain("The backlog's branch has been kept.")
+  expect((await here.perks("show", tasks[3].run)).stdout).toContain(`(backlog ${id})`)
   expect((await here.perks("reply", tasks[3].run, "Quickly")).stderr).toContain("2 of 2 tasks have joined")
   const [next] = (await here.json("report")).entries.filter(({ change }) => change)
   expect([states(next), await here.subjects(next)]).toEqual([

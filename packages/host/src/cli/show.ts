@@ -1,4 +1,5 @@
 import {
+  backlogOf,
   describeCheckRun,
   describeOutcome,
   describeWait,
@@ -50,7 +51,7 @@ function toText(run: Shown): string {
       "findings",
       findings.flatMap(({ text, lines = [] }) => (text === run.verification?.summary ? [] : [text, lines].flat())),
     ],
-    ["id", run.ref ? `${id} (${kind} ${run.ref})` : id],
+    ["id", run.ref ? `${id} (${backlogOf(run) ? "backlog" : kind} ${run.ref})` : id],
     ["task", run.name],
     ["you said", run.answer],
     ["project", run.project],

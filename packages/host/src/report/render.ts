@@ -54,9 +54,10 @@ function lastWords({ handoff = "", reason }: Entry): string {
 }
 
 /** What a run has changed, with some of the files, and the commands that deal with it. */
-export function changeLines(entry: Pick<Entry, "run" | "change" | "settled">): string[] {
-  const { change, settled } = entry
-  if (!change) return settled ? [`Its change has been ${settled}.`] : []
+export function changeLines(entry: Pick<Entry, "run" | "change" | "settled" | "tasks">): string[] {
+  const { change, settled, tasks } = entry
+  // In a backlog this line follows those about the tasks that are left, and must not seem to be about the last of them.
+  if (!change) return settled ? [`${tasks ? "The backlog's branch" : "Its change"} has been ${settled}.`] : []
   const more = change.files > 5 ? `, and ${change.files - 5} more` : ""
   return describeChange(entry).toSpliced(1, 0, shown(change.paths.slice(0, 5).join(", "), 300) + more)
 }
@@ -65,7 +66,7 @@ export function describeBacklog(ledger: Ledger, row: Row): string {
   const { id, outcome, reason, change, verification, tasks } = viewOf(ledger, row)
   const head = outcome ? `${describeOutcome({ kind: "backlog", outcome })}. ${reason}` : `Backlog ${id} is at work.`
   const lead = leadOf({ verification: verification ?? undefined, change: change ?? undefined })
-  const commands = outcome ? changeLines({ run: id, change: change ?? undefined, settled: row.details.settled }) : []
+  const commands = outcome ? changeLines({ run: id, change: change ?? undefined, settled: row.details.settled, tasks }) : []
   return plain([head, lead ?? [], taskLines(tasks), commands].flat().join("\n"))
 }
 
