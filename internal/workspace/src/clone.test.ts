@@ -178,7 +178,9 @@ test("the clone's remotes have no login, and the checkout's keep theirs", async 
   const here = await project()
   await here.sh(`git remote add origin https://me:hush@forge.test/a.git; git remote add ssh ssh://git@forge.test/a.git
     git remote set-url --push origin https://hush@forge.test/b.git; git config submodule.lib.url http://hush:@forge.test/lib.git`)
-  const { output } = await here.run("! grep -r hush .git || exit; git config --get-regexp 'url$' | cut -d' ' -f2 | sort")
+  const { output } = await here.run(
+    "! grep -r hush .git || exit; git config --get-regexp 'url$' | cut -d' ' -f2 | sort",
+  )
   expect(output).toBe(
     "http://forge.test/lib.git\nhttps://forge.test/a.git\nhttps://forge.test/b.git\nssh://git@forge.test/a.git\n",
   )

@@ -90,7 +90,8 @@ export async function prepareWorkspace(ledger: Ledger, request: WorkspaceRequest
     ...(notInstalled ? [`The dependencies of ${declared.join(", ")} could not be installed in the workspace.`] : []),
     ...survey.nested.map((path) => `${path} is a repository of its own, so the workspace does not have it.`),
     ...instructionsOutside(request.config, plan.checkout.root).map(
-      (path) => `The agent did not get the instructions ${path}, which lie outside the repository. Name them by an absolute path.`,
+      (path) =>
+        `The agent did not get the instructions ${path}, which lie outside the repository. Name them by an absolute path.`,
     ),
     ...skipped.map((path) => `${path} was not copied, since its folder is a link out of the workspace.`),
   ]

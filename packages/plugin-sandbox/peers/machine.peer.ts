@@ -195,10 +195,32 @@ test("a run gets its registries without the tokens in their addresses, and the f
   const address = `https://dl.cloudsmith.io/${CANARY}/acme/main/python/simple/`
   await using machine = await project(
     {},
-    { env: { PIP_INDEX_URL: address }, files: { "~/.condarc": `channels:\n  - ${address}\n`, "../library/a": "Beside\n" } },
+    {
+      env: { PIP_INDEX_URL: address },
+      files: { "~/.condarc": `channels:\n  - ${address}\n`, "../library/a": "Beside\n" },
+    },
   )
   const { ok } = await confined(machine, { clone: "one", settings: { allow_read: ["../library"] } })
   const left = address.replace(CANARY, "withheld-by-the-sandbox")
-  expect(await ok('echo "$PIP_INDEX_URL"; cat ~/.condarc ../library/a')).toBe(`${left}\nchannels:\n  - ${left}\nBeside\n`)
+  expect(await ok('echo "$PIP_INDEX_URL"; cat ~/.condarc ../library/a')).toBe(
+    `${left}\nchannels:\n  - ${left}\nBeside\n`,
+  )
   expect(await ok("env; cat /proc/[0-9]*/environ 2>/dev/null || true")).not.toContain(CANARY)
+})
+
+test("the settings beside an installed program hold without their tokens, unless allow_read names them", async () => {
+  const registry = "@acme:registry=https://npm.example.com/\n"
+  const files = ["v20.1.0", "v22.1.0"].map((version) => `~/.nvm/versions/node/${version}/etc/npmrc`)
+  await using machine = await project()
+  machine.write({
+    ...Object.fromEntries(files.map((file) => [file, `${registry}//npm.example.com/:_authToken=${CANARY}\n`])),
+    "~/.nvm/versions/node/v22.1.0/bin/tool": "",
+  })
+  const env = { PATH: `${machine.path("~/.nvm/versions/node/v22.1.0/bin")}:${machine.env.PATH}` }
+  for (const clone of ["one", undefined]) {
+    const { ok } = await confined(machine, { clone, env })
+    expect(await ok(`cat ${files.join(" ")}`)).toBe(registry + registry)
+  }
+  const { ok } = await confined(machine, { clone: "two", env, settings: { allow_read: files } })
+  expect(await ok(`cat ${files[0]}`)).toContain(CANARY)
 })

@@ -20,7 +20,8 @@ test.each(KNOWN)("the token in %s is in no copy and no variable", (form) => {
     "settings.xml": (url) => `<settings><url>${url}</url></settings>`,
     "gradle.properties": (url) => `org.gradle.jvmargs=-Dmirror=${url}\n`,
   }
-  for (const [name, around] of Object.entries(files)) expect(withoutCredentials(name, around(address))).toBe(around(left))
+  for (const [name, around] of Object.entries(files))
+    expect(withoutCredentials(name, around(address))).toBe(around(left))
   for (const name of ["PIP_INDEX_URL", "ANY_NAME"])
     expect([address, left].map((value) => holdsLogin(name, value))).toEqual([true, false])
 })
@@ -38,7 +39,7 @@ test.each([
   "https://dl.cloudsmith.io/public/acme/main/python/simple/",
   "https://dl.cloudsmith.io/basic/acme/main/python/simple/",
   "https://npm-proxy.fury.io/a-company-with-a-long-name/",
-  "https://npm-proxy.fury.io/${FURY}/acme/",
+  `https://npm-proxy.fury.io/\${FURY}/acme/`,
   "https://packagecloud.io/acme/main/npm/",
   "https://acme.jfrog.io/artifactory/api/npm/CompanyReleases2024/",
   "https://acme-111122223333.d.codeartifact.eu-west-1.amazonaws.com/pypi/team-eu-west-1-v2/simple/",

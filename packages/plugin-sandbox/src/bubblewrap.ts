@@ -57,6 +57,8 @@ function listMounts(policy: Policy, { own, frozen, more, canLayer, overlays }: M
     if (path === temp) return { path, access: "link", source: "/tmp" }
     if (rule.access === "own") return { path, access, source: ownPath(policy, join(own, "home"), path) ?? "" }
     if (shows(rule) && isSocket(path)) return []
+    const copy = policy.installedCopies[path]
+    if (copy !== undefined) return { path, access: "read", source: ownFile(`settings-${digest(path)}`, copy) }
     if (rule.access === "read" && overlays && !rule.isLive && isFolder(path))
       return { path, access: "overlaid", source: path }
     if (rule.access !== "layered") return existsSync(path) ? { path, access, source: path } : []

@@ -31,7 +31,9 @@ function homeVariables(policy: Policy, ownHome: string, env: Env): Record<string
 
 /** The registries that variables name with a login, without it. If such a variable were only withheld, the public registry would be asked. */
 function registryVariables({ isSecret }: Policy, env: Env): Record<string, string> {
-  const named = Object.entries(env).filter(([name, value]) => /^\w+$/.test(name) && namesRegistry(name) && isSecret(name, value))
+  const named = Object.entries(env).filter(
+    ([name, value]) => /^\w+$/.test(name) && namesRegistry(name) && isSecret(name, value),
+  )
   const cleaned = named.map(([name, value = ""]) => [name, withoutLogins(value)] as const)
   return Object.fromEntries(cleaned.filter(([name, value]) => !isSecret(name, value)))
 }

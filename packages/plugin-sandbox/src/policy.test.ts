@@ -100,9 +100,10 @@ test("a variable is withheld for its name, its value or its use in the settings"
     "ANTHROPIC_API_KEY GH_TOKEN AWS_ACCESS_KEY_ID AWS_BEARER_TOKEN_BEDROCK PGPASSWORD SSH_AUTH_SOCK OPENCODE_AUTH_CONTENT OPENCODE_CONFIG_CONTENT MY_LOGIN BUNDLE_GEM__FURY__IO".split(
       " ",
     )
-  const plain = "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 TOKENIZERS_PARALLELISM KEYBOARD NPM_TOKEN BUNDLE_BUILD__PG BUNDLE_GEM__TEST".split(
-    " ",
-  )
+  const plain =
+    "PATH PWD OLDPWD HOME GIT_AUTHOR_NAME GIT_CONFIG_KEY_0 TOKENIZERS_PARALLELISM KEYBOARD NPM_TOKEN BUNDLE_BUILD__PG BUNDLE_GEM__TEST".split(
+      " ",
+    )
   expect([...secret, ...plain].filter((name) => isSecret(name, "x"))).toEqual(secret)
   expect(["redis://:pw@host", "https://host:8443/a@b"].map((value) => isSecret("URL", value))).toEqual([true, false])
 })
@@ -122,7 +123,14 @@ test("a variable that names a registry with a login still names it, so that the 
     npm_config_registry: "https://npm.example.com/",
     GOPROXY: "https://go.example.com/,direct",
   })
-  const finished = { command: "pip install a", output: `404 for ${inside[0][1]}`, cwd: directory, env, frozen: [], since: 0 }
+  const finished = {
+    command: "pip install a",
+    output: `404 for ${inside[0][1]}`,
+    cwd: directory,
+    env,
+    frozen: [],
+    since: 0,
+  }
   expect(explain(policy, finished).join()).toContain("its variable in sandbox.allow_env")
 })
 

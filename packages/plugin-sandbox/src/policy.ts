@@ -8,6 +8,7 @@ import { agentFolders } from "@agent-perks/opencode"
 import { isWithin, listFolder, realTarget } from "@agent-perks/system"
 import { credentialStores, secretTest } from "./credentials.ts"
 import type { Network } from "./hosts.ts"
+import { installedSettings } from "./installed-settings.ts"
 import { entriesIn } from "./own-folders.ts"
 import { type Borrowing, borrowings, gitFoldersOf } from "./repository.ts"
 import { type Rule, ruleAt, shows, within } from "./rules.ts"
@@ -40,6 +41,8 @@ export interface Policy {
   stores: string[]
   /** The user's settings for package managers without their credentials, by their place in the home folder. */
   copies: Record<string, string>
+  /** The same for the settings in /etc and beside installed programs, by their real paths. */
+  installedCopies: Record<string, string>
   isSecret(name: string, value?: string): boolean
 }
 
@@ -128,6 +131,8 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
     config.directory,
   ]
   const registries = settings.allow_hosts.includes("registries") ? registryHosts(copies, env) : []
+  const rules = [...toolchainRules([...hiding, ...opening], { home, root }, env, named), ...hiding, ...opening]
+  const installedCopies = platform === "linux" ? installedSettings(rules, env) : {}
   return {
     platform,
     settings,
@@ -139,10 +144,11 @@ export function createPolicy(config: PerksConfig, settings: Settings, options: P
     borrowings: borrowed,
     temp,
     tempFolders,
-    rules: [...toolchainRules([...hiding, ...opening], { home, root }, env, named), ...hiding, ...opening],
+    rules: [...rules, ...as("hidden", Object.keys(installedCopies))],
     writable,
     stores,
     copies,
+    installedCopies,
     isSecret: secretTest(config, settings.allow_env),
   }
 }

@@ -66,7 +66,9 @@ export function describeBacklog(ledger: Ledger, row: Row): string {
   const { id, outcome, reason, change, verification, tasks } = viewOf(ledger, row)
   const head = outcome ? `${describeOutcome({ kind: "backlog", outcome })}. ${reason}` : `Backlog ${id} is at work.`
   const lead = leadOf({ verification: verification ?? undefined, change: change ?? undefined })
-  const commands = outcome ? changeLines({ run: id, change: change ?? undefined, settled: row.details.settled, tasks }) : []
+  const commands = outcome
+    ? changeLines({ run: id, change: change ?? undefined, settled: row.details.settled, tasks })
+    : []
   return plain([head, lead ?? [], taskLines(tasks), commands].flat().join("\n"))
 }
 
