@@ -69,7 +69,16 @@ export const draftOf = (thread: Row[]): string => thread[0]?.id ?? ""
 const folded = (row: Row, label: View | string, evidence?: View): View =>
   html`<details id="whole-${row.id}" class="rest"><summary>${label}</summary>${evidence}${lazyDiff("diff", { row })}</details>`
 
-/** Each part of a task that has joined was verified alone, so a later verdict says nothing of it. */
+/**
+ * Whether a later verdict says nothing of a run's change. Each part of a task that has joined was verified alone, even if a
+ * rebuild of the backlog's branch has since made one change of them.
+ */
+function isOwnPart(row: Row): boolean {
+  const { details, record } = row
+  if (!successorOf(details.settled)) return Boolean(details.settled)
+  return Boolean(backlogOf(row)) && record?.verification?.verdict === "tests-changed"
+}
+
 function earlierPart(row: Row): View {
   const verification = row.record?.verification
   const label = html`An earlier change ${verification && verdictBadge(verification.verdict)}`
@@ -85,7 +94,7 @@ export async function changeView(ledger: Ledger, thread: Row[], isAtWork: boolea
   const earlier = answer ? reviewed?.details.change : undefined
   // A reply to a task that has joined begins from its backlog's branch, so all of its change is new.
   const since = earlier?.tip && earlier.base === change?.base ? reviewed?.id : undefined
-  const parts = changes.filter(({ details }) => details.settled && !successorOf(details.settled))
+  const parts = changes.filter(isOwnPart)
   const diff = await diffView(ledger, { row, since }).catch(
     (error) => html`<p class="notice calm">${messageOf(error)}</p>`,
   )

@@ -82,6 +82,9 @@ test("a task that changed tests stands out, further work hides none of it, and n
   expect(await pageOf(here, tasks[0].run)).toMatch(
     /two\.sh .* An earlier change verified .* An earlier change tests changed .* failed .* your own tests.*: not ok: test\/add\.sh/,
   )
+  await here.sh("echo mine > other; git add other; git commit -qm Mine")
+  await here.perks("rebase", id)
+  expect(await pageOf(here, tasks[0].run)).toContain("An earlier change tests changed")
 })
 
 test("a reply that fails does not show the earlier answer as its own", async () => {
