@@ -7,7 +7,7 @@ import { resumable } from "../backlog/actions.ts"
 import { optionsOf } from "../backlog/options.ts"
 import { type TaskView, viewOf } from "../backlog/view.ts"
 import { shown } from "../runs/render.ts"
-import { changeBar } from "./change.ts"
+import { changeBar, isJoining } from "./change.ts"
 import { lazyDiff } from "./diff/view.ts"
 import { evidenceView } from "./evidence.ts"
 import type { Page } from "./layout.ts"
@@ -40,7 +40,7 @@ function toneOfTask(task: TaskView): string {
   return { joined: "good", running: "busy", ready: "busy", "no-change": "warn" }[state as string] ?? "calm"
 }
 
-function taskView(task: TaskView, settled = ""): View {
+function taskView(task: TaskView, ofBacklog: string): View {
   const { number, title, after, run, state, status, cost } = task
   const reason = hasChangedTests(task) ? CHANGED_TESTS : task.reason
   // While a reply is at work, the verdict is still that of the change before it.
@@ -51,7 +51,7 @@ function taskView(task: TaskView, settled = ""): View {
     <span class="states">${verdict && verdictBadge(verdict)}${badge(status, tone)}<span class="size">${run && money(cost)}</span></span>`
   if (!run) return html`<li id="task-${number}" class="task marked ${tone}"><div class="summary">${summary}</div></li>`
   // The address changes with the task's state and its backlog's, which has the browser fetch it again.
-  const thread = lazy(`thread?id=${run}&part&at=${encodeURIComponent(status + settled)}`, runLink(run))
+  const thread = lazy(`thread?id=${run}&part&at=${encodeURIComponent(`${status} ${ofBacklog}`)}`, runLink(run))
   return html`<li id="task-${number}" class="task marked ${tone}"><details id="open-${number}"><summary class="summary">${summary}</summary>${thread}</details></li>`
 }
 
@@ -70,6 +70,7 @@ export function backlogPage(ledger: Ledger, row: Row): Page {
   const joined = tasks.filter((task) => task.joined).length
   // A reply to one of its tasks puts it to work again, and a keep would then miss what the user has asked for.
   const isBusy = !outcome || tasks.some(isAtWork)
+  const phase = details.settled ?? (isJoining(ledger, row) ? "joining" : "ended")
   const top = outcome
     ? html`<div class="verdict ${toneOf(outcome)}"><p>${withCode(plain(reason ?? ""))}${verification && html` <strong>${verification.summary}</strong>`}</p></div>
       <div class="actions">${canResume(ledger, row) && resumeForm(id, "The whole list's cap, in dollars")}${dismissButton(row)}</div>`
@@ -81,7 +82,7 @@ export function backlogPage(ledger: Ledger, row: Row): Page {
     <p class="facts">${project(directory)}<span>backlog <code>${id}</code></span>${time(row.at)}<span>${money(cost)}${maxCost && ` of ${money(maxCost)}`}</span></p>
     ${top}${details.next && html`<p class="notice calm">What was left goes on as <a href="${runLink(details.next)}">a new backlog</a>.</p>`}
     ${outcome && row.record?.warnings?.map((warning) => html`<p class="notice warn">${plain(warning)}</p>`)}
-    <section id="tasks"><h2>Tasks</h2>${changeBar(ledger, row, isBusy)}<ol class="cards">${tasks.map((task) => taskView(task, details.settled))}</ol>${whole}</section>
+    <section id="tasks"><h2>Tasks</h2>${changeBar(ledger, row, isBusy)}<ol class="cards">${tasks.map((task) => taskView(task, phase))}</ol>${whole}</section>
     ${evidenceView(verification ?? undefined)}${!outcome && log && section("Activity", log)}`
   // Its summary is written a while after a task has ended, so the page stays live even when nothing seems to run.
   return { title: shown(name, 140), body, isLive: true, isWide: true }

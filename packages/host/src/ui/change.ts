@@ -3,19 +3,24 @@
 import { backlogOf, joinedTo, type Ledger, type Row, readRow, successorOf, UNDO_MS } from "@agent-perks/ledger"
 import { messageOf } from "@agent-perks/system"
 import { html } from "hono/html"
+import { tasksOf } from "../backlog/tasks.ts"
 import { diffView, lazyDiff } from "./diff/view.ts"
 import { evidenceView } from "./evidence.ts"
 import { button, changeSize, type Offer, runLink, type View, verdictBadge } from "./parts.ts"
 
 const HINT = html`<p class="quiet hint">Click a line's number to comment on it. <span class="keys"><kbd>n</kbd> <kbd>p</kbd> next and previous file, <kbd>j</kbd> <kbd>k</kbd> change, <kbd>↓</kbd> <kbd>↑</kbd> line, <kbd>c</kbd> comment</span></p>`
 
+/** Whether a backlog's branch is in use, or is about to be. It cannot be built again meanwhile. */
+export const isJoining = (ledger: Ledger, backlog: Row): boolean =>
+  backlog.state !== "ended" || tasksOf(ledger, backlog).some(({ state }) => state === "ready")
+
 function offersFor(ledger: Ledger, row: Row): Offer[] {
   const { id, kind, record, details } = row
   const { settled, settlement } = details
   const fields = { id }
-  const joined = joinedTo(settled)
-  if (joined) {
-    if (readRow(ledger, joined)?.details.settled) return []
+  const backlog = readRow(ledger, joinedTo(settled) ?? "")
+  if (backlog) {
+    if (backlog.details.settled || isJoining(ledger, backlog)) return []
     const question =
       "Drop this task? The branch is built again without it and the tasks that wait for it. You can undo that."
     return [{ label: "Drop this task…", action: "discard", fields, question }]
@@ -42,9 +47,10 @@ function offersFor(ledger: Ledger, row: Row): Offer[] {
   ]
 }
 
-function fateOf({ details: { settled } }: Row): View | undefined {
-  const backlog = joinedTo(settled)
-  if (backlog) return html`<span>It has joined <a href="${runLink(backlog)}">its backlog</a>.</span>`
+function fateOf(ledger: Ledger, { details: { settled } }: Row): View | undefined {
+  const backlog = readRow(ledger, joinedTo(settled) ?? "")
+  const later = backlog && isJoining(ledger, backlog) && " It can be dropped once that has ended or been stopped."
+  if (backlog) return html`<span>It has joined <a href="${runLink(backlog.id)}">its backlog</a>.${later}</span>`
   return settled ? html`<span>It has been ${settled}.</span>` : undefined
 }
 
@@ -54,7 +60,7 @@ export function changeBar(ledger: Ledger, row: Row, isAtWork: boolean): View | u
   if (!change) return undefined
   const branches = settled ? [] : [change.branch, ...change.others].map((branch) => html`<code>${branch}</code>`)
   return html`<div class="toolbar">
-    <p class="facts">${changeSize(change)}${branches}${fateOf(row)}</p>
+    <p class="facts">${changeSize(change)}${branches}${fateOf(ledger, row)}</p>
     <div class="actions">${!isAtWork && offersFor(ledger, row).map(button)}</div>
   </div>`
 }

@@ -107,3 +107,15 @@ test("a change that fails is refused with the ways on, and the undo of a commit 
   )
   expect(await act(here, `action=undo&id=${id}`)).toContain(`git revert ${head.trim()}`)
 })
+
+test("a task is not offered for a drop while its backlog is at work, which would refuse it", async () => {
+  async function look() {
+    const [{ tasks }] = (await here.json("ps")).filter(({ tasks }) => tasks)
+    seen.push(await pageOf(here, tasks[0].run))
+    return bash(adds("two"))
+  }
+  const seen = []
+  const here = await project("- [ ] Add one\n- [ ] Add two --after 1\n", { one: does(adds("one")), two: [look, DONE] })
+  await here.json("backlog", "TODO.md")
+  expect(seen).toEqual([expect.stringMatching(/^(?!.*Drop this task).*It can be dropped once that has ended/)])
+})
