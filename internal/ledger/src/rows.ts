@@ -98,6 +98,8 @@ export interface RunDetails {
   absentFrom?: string
   /** Set if it only moves the change of the run `from` onto the checkout. */
   isRebase?: boolean
+  /** Set if its work is in the commit of a later run of its task, whose verdict covers only that run's own work. */
+  isFolded?: boolean
   /** Why its work is still in its workspace. */
   stranded?: string
   /** The options with which a reply carries it on. */

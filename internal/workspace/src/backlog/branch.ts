@@ -148,11 +148,17 @@ export async function takeOff(branch: BacklogBranch): Promise<void> {
   })
   for (const [index, row] of rows.entries()) {
     const { parent: base, commit, message } = joined[index] as Joined
-    const change = { ...(row.details.change as Change), base, tip: commit }
+    const change = {
+      ...(row.details.change as Change),
+      base,
+      tip: commit,
+      ...(await measure(checkout.git, base, commit)),
+    }
     await restoreRefs(checkout, row.id, change, { tips: [commit] })
     updateDetails(ledger, row.id, { change })
     unsettleRow(ledger, row)
-    for (const run of runsOf(message).slice(0, -1)) updateDetails(ledger, run, { settled: `continued by ${row.id}` })
+    for (const run of runsOf(message).slice(0, -1))
+      updateDetails(ledger, run, { settled: `continued by ${row.id}`, isFolded: true })
   }
   await updateRefs(checkout, [[`refs/heads/${branchOf(id)}`, start.commit]])
   updateDetails(ledger, id, { change: null, hasPassed: null })

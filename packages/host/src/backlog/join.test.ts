@@ -1,4 +1,5 @@
 import { expect, setDefaultTimeout, test } from "bun:test"
+import { openLedger, readRow } from "@agent-perks/ledger"
 import { DOLLAR } from "../runs/runs.fixture.ts"
 import { EDITS } from "../runs/shop.fixture.ts"
 import { adds, does, list, states, useBacklogs } from "./backlog.fixture.ts"
@@ -79,4 +80,17 @@ test("further work that needs a later task is a commit of its own, so that each 
   const { id, tasks } = await here.json("backlog", "TODO.md")
   await here.perks("reply", tasks[0].run, "Call the second")
   expect(await here.subjects(await here.json("show", id))).toEqual(["Add one", "Add two", "Call the second"])
+})
+
+test("a task that had to change tests says so after further work, and after its branch is built again", async () => {
+  const here = await project(list("Rename it"), { Rename: [...does(EDITS.rename), ...does(adds("two"))] })
+  const { id, tasks } = await here.json("backlog", "TODO.md")
+  const reply = await here.json("reply", tasks[0].run, "Add one more")
+  await here.sh("echo x > other; git add other; git commit -qm Other")
+  await here.perks("rebase", id)
+  expect(await here.json("show", id)).toMatchObject({
+    verification: { verdict: "tests-changed" },
+    tasks: [{ verdict: "tests-changed", joined: true }],
+  })
+  expect(readRow(openLedger(here.env), reply.id).details.change.files).toBe(4)
 })

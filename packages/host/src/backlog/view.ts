@@ -60,10 +60,8 @@ export interface BacklogView {
 /** The verdict on a task's change, which a later run that changed nothing leaves as it is. */
 export function verdictOf({ runs }: TaskStatus): Verdict | null {
   // Further work is verified alone, and must not hide that the work before it had to change tests.
-  if (
-    runs.some(({ details, record }) => joinedTo(details.settled) && record?.verification?.verdict === "tests-changed")
-  )
-    return "tests-changed"
+  const parts = runs.filter(({ details }) => joinedTo(details.settled) || details.isFolded)
+  if (parts.some(({ record }) => record?.verification?.verdict === "tests-changed")) return "tests-changed"
   const run = runs.findLast(({ details, record }) => record && details.change) ?? runs.at(-1)
   return run?.details.change ? (run.record?.verification?.verdict ?? null) : null
 }
