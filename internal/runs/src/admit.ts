@@ -109,6 +109,8 @@ export async function admit(run: Run): Promise<Admitted> {
     maxCalls: limits.max_calls,
     backlog: request.listed?.cap,
   }
+  if (!(request.timeoutMs >= 0))
+    throw new RunError("invalid-input", "Give timeoutMs, the number of milliseconds that the run may take.")
   const timeoutMs = Math.min(request.timeoutMs, LONGEST_TIMEOUT_MS)
   updateDetails(ledger, row.id, { limits: { timeoutMs, maxCost: caps.maxCost, maxCalls: caps.maxCalls } })
   setStage(ledger, row.id, "admit")

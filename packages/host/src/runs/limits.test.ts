@@ -1,5 +1,6 @@
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test"
 import { mkdirSync } from "node:fs"
+import { runUnattended } from "@agent-perks/runs"
 import { summary } from "@agent-perks/testkit"
 import { bash, DOLLAR, machine } from "./runs.fixture.ts"
 
@@ -145,5 +146,12 @@ test("a wrong limit is named", async () => {
   expect(await here.json("run", "Work")).toMatchObject({
     code: "invalid-config",
     reason: expect.stringContaining("max_daily_cost"),
+  })
+})
+
+test("a program that gives no timeout is told so", async () => {
+  expect(await runUnattended({ directory: shared.directory, env: shared.env, prompt: "Work" })).toMatchObject({
+    code: "invalid-input",
+    reason: expect.stringContaining("timeoutMs"),
   })
 })
