@@ -34,6 +34,9 @@ const CACHES = words(`
   .cache/pip .cache/uv go/pkg .cache/go-build .cargo/registry .cargo/git .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper
   .ivy2/cache .cache/coursier .nuget/packages .cache/composer .hex/packages .pub-cache/hosted .pub-cache/git`)
 
+/** Yarn 1 keeps root's cache here, as in most containers. If it cannot write there, it downloads every package again. */
+const YARN_CACHE_OF_ROOT = "/usr/local/share/.cache/yarn"
+
 /** Each of these variables moves a folder away from its usual place in the home folder. Inside, the folder is back there. */
 export const MOVING: Record<string, string> = {
   npm_config_cache: ".npm",
@@ -145,6 +148,7 @@ export function toolchainRules(
   for (const name of PROGRAMS) show(join(home, name), userPath(name, home, env))
   for (const name of INSTALLED) layer(join(home, name), userPath(name, home, env), "read")
   for (const name of CACHES) layer(join(home, name), userPath(name, home, env), "own")
+  if (process.getuid?.() === 0) layer(YARN_CACHE_OF_ROOT, YARN_CACHE_OF_ROOT, "own")
   const store = pnpmStore(root, home, env)
   layer(store, store, "own")
 
