@@ -110,7 +110,7 @@ async function workAndVerify(run: Run, admitted: Admitted, checking: Checking): 
   const isUnsettled = !OUTCOMES[outcome].answered && !run.signal.aborted && (isRejected(verification) || !change)
   if (!isUnsettled) return { masker, result: withVerdict({ ...second.result, warnings, denied }) }
   // The first answer stands, since the second try has led to nothing better.
-  const cut = `Its second try ${OUTCOMES[outcome].words}: ${reason}`
+  const cut = `Its second try did not finish (${OUTCOMES[outcome].words}): ${reason}`
   const { models = first.result.models } = second.result
   const result = { ...first.result, change, verification, denied, models, warnings: [...warnings, cut] }
   return { masker, result: withVerdict(withTotals(ledger, result)) }
