@@ -120,6 +120,7 @@ test("copies of our code meet under one global key, which holds only these entri
       "permission prompts",
       "permission services",
       "permitted files",
+      "plugin servers",
       "pretend calls",
       "reload holds",
       "request watchers",
