@@ -24,8 +24,11 @@ export async function elapsedMs(work: () => unknown): Promise<number> {
 }
 
 /** Of this process and the children that have ended, on Linux. A busy machine changes it little. */
-export function processorMs(): number {
-  const ticks = readFileSync("/proc/self/stat", "utf8").replace(/.*\) /, "").split(" ").slice(11, 15)
+export function processorMs({ onlyChildren = false } = {}): number {
+  const ticks = readFileSync("/proc/self/stat", "utf8")
+    .replace(/.*\) /, "")
+    .split(" ")
+    .slice(onlyChildren ? 13 : 11, 15)
   return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
 }
 

@@ -5,7 +5,7 @@
 // The calm list has 20 plain tasks, each of which adds a test. Memory is the resident size of the one process that serves 500 tasks.
 import { readFileSync } from "node:fs"
 import { type Sandbox, waitFor } from "@agent-perks/testkit"
-import { elapsedMs, type Row } from "../../../bench/measure.ts"
+import { elapsedMs, processorMs, type Row } from "../../../bench/measure.ts"
 import { type Contender, perks, projectWith, ralphies } from "./backlog/contenders.ts"
 import { answer, plainTasks, TROUBLED } from "./backlog/tasks.ts"
 
@@ -47,11 +47,8 @@ async function troubledNight({ start, finish }: Contender): Promise<Figures> {
   }
 }
 
-/** Of the child processes that have ended, and of theirs. A busy machine changes it little. */
-function childrenMs(): number {
-  const ticks = readFileSync("/proc/self/stat", "utf8").replace(/.*\) /, "").split(" ").slice(13, 15)
-  return ticks.reduce((sum, count) => sum + Number(count) * 10, 0)
-}
+/** This process plays the model, so its own time does not count. */
+const childrenMs = (): number => processorMs({ onlyChildren: true })
 
 /** A process whose parent has gone would not be counted. This shell is the first of a namespace, and so waits for each. */
 const REAPER = ["unshare", "--map-current-user", "--pid", "--fork", "--mount-proc", "sh", "-c", '"$@"; exit', "sh"]
