@@ -63,5 +63,6 @@ export interface Status {
 
 /** The `/status` subpath of a builtin that declares `hasStatus`. Every report loads it, so it has to be light. */
 export interface StatusModule {
-  status(env: Env): Promise<Status>
+  /** With `onlyQueued`, the caller has no use for `overdue`, which takes longer to find. */
+  status(env: Env, options?: { onlyQueued?: boolean }): Promise<Status>
 }

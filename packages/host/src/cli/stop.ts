@@ -27,7 +27,7 @@ async function stop(given: string[], { all, json }: { all?: boolean; json?: bool
     return `Stopped ${row.id} after ${dollars(row.cost)}.${row.sessionID ? ` To go on: perks reply ${row.id} "Go on"` : ""}`
   })
   // Queued work takes the slots that have just been freed.
-  const queued = all ? (await builtinStatus(ledger.env)).queued : []
+  const queued = all ? (await builtinStatus(ledger.env, { onlyQueued: true })).queued : []
   const result = stopped.map((row) => {
     const { id, state, cost, record } = row
     return { id, state, outcome: record?.outcome, cost, ...(row.kind === "backlog" && viewOf(ledger, row)) }

@@ -135,12 +135,15 @@ export function describeToday({ cost, calls, max_daily_cost, max_daily_calls }: 
 }
 
 /** What the builtins know of work that the ledger has no row for. */
-export async function builtinStatus(env: Env): Promise<{ queued: string[]; overdue: NonNullable<Status["overdue"]> }> {
+export async function builtinStatus(
+  env: Env,
+  options?: { onlyQueued?: boolean },
+): Promise<{ queued: string[]; overdue: NonNullable<Status["overdue"]> }> {
   const found = await Promise.all(
     BUILTINS.filter(({ hasStatus }) => hasStatus).map(
       ({ module }): Promise<Status> =>
         import(`${module}/status`)
-          .then(({ status }: StatusModule) => status(env))
+          .then(({ status }: StatusModule) => status(env, options))
           .catch((error) => ({ queued: messageOf(error) })),
     ),
   )
